@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: setup demo test lint format bench sample-data clean
+
+$(VENV)/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) -e '.[dev]'
+	touch $@
+
+# An editable install has no bytecode, and without it every run compiles the package again.
+setup: $(VENV)/.ready
+	@$(BIN)/python -m compileall -q evalkit
+
+demo: setup
+	$(BIN)/evalkit classify sample_data/preds.pt sample_data/labels.pt --names sample_data/classes.txt
+	$(BIN)/evalkit detect sample_data/coco.json sample_data/dets.json
+
+test: setup
+	$(BIN)/pytest -q -n 2
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# `make bench ONLY="boxes logits"` runs some of the benchmarks.
+bench: setup
+	$(PIP) -e '.[bench]'
+	$(BIN)/python -m benchmarks $(ONLY)
+
+sample-data: setup
+	$(BIN)/python sample_data/generate.py
+
+clean:
+	rm -rf $(VENV) build *.egg-info .*_cache .hypothesis benchmarks/data

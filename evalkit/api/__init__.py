@@ -1,0 +1,1 @@
+"""Read, evaluate and analyse, once for each task."""

@@ -1,0 +1,75 @@
+"""Writing to standard output and standard error."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from evalkit.core.errors import InputError
+from evalkit.core.report import Notice, Report
+from evalkit.render.grids import Style, printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def _console(stderr: bool) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # a name that the encoding cannot hold
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def _to_standard_output() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # `| head` has seen enough; the run's own status stands
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise InputError(f"cannot write to standard output: {error.strerror}.") from None
+
+
+def show(report: Report, style: Style) -> None:
+    from evalkit.render.terminal import renderables
+
+    console = _console(stderr=False)
+    with console.capture() as captured:
+        for renderable in renderables(report, style, console):
+            console.print(renderable, crop=False)
+    with _to_standard_output():
+        sys.stdout.write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
+
+
+def write(document: str) -> None:
+    """As UTF-8, whatever the terminal's encoding."""
+    with _to_standard_output():
+        sys.stdout.buffer.write(document.encode())
+
+
+def _say(label: str, colour: str, message: str) -> None:
+    from rich.text import Text
+
+    console = _console(stderr=True)
+    # In a log, one line for each message is easier to search than wrapped text.
+    console.print(
+        Text.assemble((label, colour), printable(message)), soft_wrap=not console.is_terminal
+    )
+
+
+def warn(notices: list[Notice]) -> None:
+    if notices and sys.stdout.isatty():
+        print(file=sys.stderr)
+    for notice in notices:
+        _say(f"warning [{notice.code}]: ", "bold yellow", notice.message)
+
+
+def error(problem: str, fix: str) -> None:
+    _say("error: ", "bold red", problem)
+    if fix:
+        _say("fix: ", "bold", fix)

@@ -1,0 +1,52 @@
+"""`evalkit detect`."""
+
+from typing import Annotated
+
+from evalkit.cli import instance_options as engine
+from evalkit.cli import options as shared
+from evalkit.cli.options import argument
+from evalkit.cli.run import run
+from evalkit.core.report import Report
+from evalkit.core.runtime import Runtime
+
+EXAMPLES = """Examples:
+
+evalkit detect coco.json dets.json
+
+evalkit detect coco.json dets.json --classes car,person --conf 0.5
+
+evalkit detect coco.json dets.json --max-dets 1,10,300 -o report.json"""
+
+
+def command(
+    truth: Annotated[str, argument("TRUTH", "COCO annotations.")],
+    preds: Annotated[str, argument("PREDS", "COCO results: image_id, category_id, bbox, score.")],
+    conf: engine.Conf = None,
+    conf_iou: engine.ConfIou = None,
+    iou: engine.Iou = None,
+    max_dets: engine.MaxDets = None,
+    area_ranges: engine.AreaRanges = None,
+    classes: engine.Classes = None,
+    class_agnostic: engine.ClassAgnostic = False,
+    format: shared.FormatOption = shared.Format.table,
+    output: shared.OutputOption = None,
+    confusion: shared.MatrixOption = shared.Matrix.counts,
+    full: shared.FullOption = False,
+    skip_unknown_images: engine.SkipUnknownImages = False,
+    strict: shared.StrictOption = False,
+    allow: shared.AllowOption = None,
+    device: shared.DeviceOption = "auto",
+    backend: shared.BackendOption = shared.Library.auto,
+) -> None:
+    """Score an object detector: COCO mAP by size and class, and a confusion matrix."""
+    given = dict(locals())
+
+    def evaluate(runtime: Runtime) -> Report:
+        from evalkit.api.instances import evaluate_instances
+
+        options = engine.instance_options(given)
+        return evaluate_instances(
+            truth, preds, options, runtime, skip_unknown_images=skip_unknown_images
+        )
+
+    run(given, [truth, preds], evaluate)

@@ -1,0 +1,59 @@
+"""The `evalkit` program: its commands, and how a run ends."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated, NoReturn
+
+import typer
+
+from evalkit import __version__
+from evalkit.cli import classify, detect
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("classify", epilog=classify.EXAMPLES)(classify.command)
+app.command("detect", epilog=detect.EXAMPLES)(detect.command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"evalkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback(
+    epilog="Examples:\n\nevalkit classify preds.pt labels.pt\n\nevalkit detect coco.json dets.json"
+)
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Evaluate models from files, on the GPU when there is one.
+
+    Exit status: 0 done, 2 bad input or usage, 3 a bug in evalkit.
+    """
+
+
+def main() -> NoReturn:
+    if sys.argv[1:2] in (["classify"], ["detect"]):
+        # These commands make few cycles and no matrix products, and they are over in a moment.
+        gc.disable()
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = 0
+    try:
+        app(prog_name="evalkit")
+    except SystemExit as ending:
+        status = int(ending.code or 0)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(status)  # taking NumPy and torch apart would add a tenth to the run

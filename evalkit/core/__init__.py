@@ -1,0 +1,1 @@
+"""Column types, the report, errors and the array backends."""

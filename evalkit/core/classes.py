@@ -1,0 +1,34 @@
+"""The classes of a data set, and finding one by what a user typed."""
+
+from msgspec import Struct
+
+from evalkit.core.errors import InputError, nearest
+
+Id = int | str
+
+
+class Classes(Struct, frozen=True):
+    """Arrays refer to a class by its position here, so no id ever sizes an array."""
+
+    ids: list[Id]
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def find(self, wanted: Id, option: str) -> int:
+        """The position of the class with this name or id."""
+        text = str(wanted)
+        named = [n for n, name in enumerate(self.names) if name == text]
+        numbered = [n for n, class_id in enumerate(self.ids) if str(class_id) == text]
+        if len(named) > 1:
+            ids = " or ".join(str(self.ids[n]) for n in named)
+            raise InputError(f"{option}: several classes are named '{text}'.", fix=f"Pass {ids}.")
+        if not named and not numbered:
+            raise InputError(
+                f"{option}: there is no class '{text}'.", fix=nearest(text, self.names)
+            )
+        return (named or numbered)[0]
+
+    def select(self, positions: list[int]) -> "Classes":
+        return Classes([self.ids[n] for n in positions], [self.names[n] for n in positions])

@@ -1,0 +1,71 @@
+"""Choosing where to compute, without importing torch on a machine that has no GPU."""
+
+import os
+import re
+import sys
+from typing import TYPE_CHECKING
+
+from evalkit.core.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from evalkit.core.backend import Backend
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def has_nvidia_driver() -> bool:
+    """A cheap sign that torch might find a GPU."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    windows = os.path.join(os.environ.get("SYSTEMROOT", "/"), "System32", "nvcuda.dll")
+    signs = ("/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", windows)  # dxg: WSL
+    return any(os.path.exists(sign) for sign in signs)
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", device):
+        raise InputError(f"'{device}' is not a device.", fix="Pass --device auto, cpu or cuda[:N].")
+
+
+def resolve_device(device: str) -> str:
+    """'cpu' or 'cuda:N', for a device that is really there."""
+    check_device_name(device)
+    if device == "cpu" or (device == "auto" and not has_nvidia_driver()):
+        return "cpu"
+    import torch
+
+    present = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if device == "auto":
+        return f"cuda:{torch.cuda.current_device()}" if present else "cpu"
+    index = int(device.partition(":")[2] or (torch.cuda.current_device() if present else 0))
+    if index >= present:
+        raise InputError(
+            f"--device {device} was asked for, and torch {torch.__version__} finds "
+            f"{counted(present, 'CUDA device')}.",
+            fix="Pass --device cpu, or leave the option out.",
+        )
+    return f"cuda:{index}"
+
+
+def make_backend(device: str, library: str) -> "Backend":
+    """The backend for a resolved device; `library` is auto, numpy or torch."""
+    if device == "cpu" and library != "torch":
+        from evalkit.core.backend import NumpyBackend
+
+        return NumpyBackend(threads=min(usable_cores(), 8))
+    from evalkit.core.torch_backend import TorchBackend
+
+    return TorchBackend(device)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    torch = sys.modules.get("torch")
+    if isinstance(error, MemoryError) or (torch and isinstance(error, torch.OutOfMemoryError)):
+        return True
+    # A card too full to start a context, and torch's CPU allocator, raise plain RuntimeErrors.
+    signs = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)

@@ -1,0 +1,12 @@
+"""A classifier's outputs and the true labels, as they were read."""
+
+import numpy as np
+from msgspec import Struct
+
+
+class Examples(Struct, frozen=True):
+    predictions: np.ndarray
+    labels: np.ndarray
+    predictions_file: str = "predictions"
+    labels_file: str = "labels"
+    names: dict[int, str] = {}  # by class index

@@ -1,0 +1,33 @@
+"""Instance masks, kept in COCO's compressed run-length encoding from file to overlap."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+
+class Masks(Struct, frozen=True):
+    """Masks whose encoding has been checked, so that the C codec can be trusted with them.
+
+    The encodings lie end to end in a few large chunks, as they were read: half a million small
+    strings would cost more to make and to pass between processes than to compare.
+    """
+
+    chunks: list[bytes]
+    span: np.ndarray  # (n, 3) chunk, start, stop
+    size: np.ndarray  # (n, 2) height, width
+    area: np.ndarray  # (n,) pixels set
+    columns: np.ndarray  # (n, 2) no pixel is set before the first, nor from the second on
+
+    def select(self, rows: np.ndarray) -> "Masks":
+        return Masks(
+            self.chunks, self.span[rows], self.size[rows], self.area[rows], self.columns[rows]
+        )
+
+    def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        """Some of the masks, as `pycocotools.mask` takes them."""
+        spans, sizes = self.span[rows].T.tolist(), self.size[rows].tolist()
+        return [
+            {"size": size, "counts": self.chunks[chunk][start:stop]}
+            for chunk, start, stop, size in zip(*spans, sizes, strict=True)
+        ]

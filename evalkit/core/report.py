@@ -1,0 +1,109 @@
+"""The one report that every task produces and every output format shows."""
+
+import math
+from typing import Any, Literal
+
+from msgspec import Struct
+
+SCHEMA_VERSION = 1
+
+Unit = Literal["fraction", "number", "count", "setting", "text"]
+Value = int | float | None
+
+
+class Metric(Struct, frozen=True):
+    """A figure, or any other column of a table: declared once, beside its arithmetic."""
+
+    name: str
+    label: str
+    unit: Unit = "fraction"
+    better: Literal["higher", "lower"] | None = "higher"
+
+
+def count_column(name: str, label: str) -> Metric:
+    return Metric(name, label, "count", None)
+
+
+def text_column(name: str, label: str) -> Metric:
+    return Metric(name, label, "text", None)
+
+
+class Notice(Struct, frozen=True):
+    """A warning. A suspect one points at a mistake in the input, and `--strict` refuses it."""
+
+    code: str
+    message: str
+    suspect: bool = False
+
+
+class Table(Struct):
+    name: str
+    title: str
+    columns: list[Metric]
+    rows: list[dict[str, Any]]
+    sideways: bool = False  # best shown with a column for each row
+
+
+class Confusion(Struct):
+    """A sparse confusion matrix: rows are true classes, columns predicted ones."""
+
+    title: str
+    labels: list[str]
+    cells: list[tuple[int, int, int]]  # row, column, count; only counts above zero
+    background: bool = False  # whether the last label stands for "nothing there"
+
+    @classmethod
+    def of(cls, title: str, names: list[str], cells: Any, background: bool = False) -> "Confusion":
+        """From a (cells, 3) array."""
+        labels = [*names, "background"] if background else names
+        return cls(title, labels, list(zip(*cells.T.tolist(), strict=True)), background)
+
+
+class Curve(Struct):
+    """Precision against recall ("pr"), or true against false positive rate ("roc")."""
+
+    kind: Literal["pr", "roc"]
+    class_id: int | str | None  # None: the mean over classes
+    x: list[float]
+    y: list[float]
+    iou: float | None = None
+
+
+class View(Struct):
+    """Figures that a person should see side by side."""
+
+    title: str
+    columns: list[str]
+    averages: list[str] = []  # rows under the classes: "macro" shows each `macro_<column>` metric
+
+
+class Display(Struct):
+    """What to put in front of a person first. It holds no results."""
+
+    title: str
+    notes: list[str]  # how the input was read
+    summary: list[View]  # of `metrics`
+    class_views: list[View] = []  # of `classes`
+    weakest_by: str | None = None  # the per-class figure that picks the weakest classes
+
+
+class Report(Struct, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    task: str
+    settings: dict[str, Any]
+    counts: dict[str, int]  # the size of the input: examples, images, objects...
+    metrics: dict[str, Value]
+    classes: list[dict[str, Any]] = []
+    warnings: list[Notice] = []
+    gates: list[Any] = []
+    tables: list[Table] = []
+    confusion: Confusion | None = None
+    curves: list[Curve] = []
+    definitions: list[Metric]  # of every key in `metrics` and `classes`
+    display: Display
+
+
+def defined(value: Any) -> Value:
+    """A scalar for a report: a plain number, or None where arithmetic left NaN."""
+    number = value.item() if hasattr(value, "item") else value
+    return None if number is None or math.isnan(number) else number

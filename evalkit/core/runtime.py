@@ -1,0 +1,63 @@
+"""How a run may use the machine: its device, worker processes and progress reports."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from evalkit.core import devices
+from evalkit.core.errors import InputError
+from evalkit.core.report import Notice, Report
+from evalkit.core.workers import Job
+
+if TYPE_CHECKING:
+    from evalkit.core.backend import Backend
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in all
+
+
+class Runtime:
+    def __init__(
+        self,
+        device: str = "auto",
+        backend: str = "auto",
+        processes: int = 1,  # only the command line asks for more: a library does not fork
+        progress: Progress = lambda stage, done, total: None,
+    ) -> None:
+        devices.check_device_name(device)
+        if backend == "numpy" and device.startswith("cuda"):
+            raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
+        self.device = "cpu" if backend == "numpy" else device
+        self.backend, self.processes, self.progress = backend, processes, progress
+
+    def track(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
+        for done, result in enumerate(results, 1):
+            self.progress(stage, done, total)
+            yield result
+
+    def start(
+        self, stage: str, work: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> Job[Task, Result]:
+        """Begin work that holds the GIL, in other processes where this run may have them."""
+        return Job(work, tasks, self.processes, lambda done: self.progress(stage, done, len(tasks)))
+
+    def compute(self, evaluate: "Callable[[Backend], Report]") -> Report:
+        """Evaluate on the chosen device, and record in the report which one really ran."""
+        device = devices.resolve_device(self.device)
+        try:
+            return self._compute_on(device, evaluate)
+        except RuntimeError as error:
+            if device == "cpu" or not devices.is_out_of_memory(error):
+                raise
+            if self.device != "auto":
+                raise InputError(f"{device} ran out of memory.", fix="Pass --device cpu.") from None
+        report = self._compute_on("cpu", evaluate)
+        message = f"{device} ran out of memory, so this ran on the CPU. The results are the same."
+        report.warnings.append(Notice("gpu_out_of_memory", message))
+        return report
+
+    def _compute_on(self, device: str, evaluate: "Callable[[Backend], Report]") -> Report:
+        xp = devices.make_backend(device, self.backend)
+        report = evaluate(xp)
+        report.settings |= {"device": xp.device, "backend": xp.name}
+        return report

@@ -1,0 +1,1 @@
+"""File formats, read into the typed columns of `evalkit.core`."""

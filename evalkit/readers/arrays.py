@@ -1,0 +1,171 @@
+"""Arrays in .npy, .npz and .pt files. Reading never runs code from a file."""
+
+import io
+import pickle
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from evalkit.core.errors import InputError, listing, nearest, show
+from evalkit.readers.files import read_content
+
+PREDICTION_KEYS = (
+    *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "outputs"),
+    *("output", "preds", "predictions", "pred", "prediction", "predicted", "y_pred", "y_hat"),
+)
+LABEL_KEYS = (
+    *("labels", "label", "label_ids", "targets", "target", "y_true", "y", "truth", "gt"),
+    "ground_truth",
+)
+EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
+
+
+def load(path: str) -> Any:
+    """What a file holds: an array, or containers of arrays and tensors. Recognised by content."""
+    content = read_content(path)
+    source = io.BytesIO(content) if isinstance(content, bytes) else path  # a pipe is read once
+    try:
+        if content[:6] == b"\x93NUMPY":
+            return np.load(source, mmap_mode="r" if source is path else None, allow_pickle=False)
+        if content[:2] == b"PK":
+            with zipfile.ZipFile(source) as archive:
+                is_npz = all(name.endswith(".npy") for name in archive.namelist())
+            if isinstance(source, io.BytesIO):
+                source.seek(0)
+            if is_npz:
+                with np.load(source, allow_pickle=False) as arrays:
+                    return dict(arrays)
+            return _load_torch(source, path)
+        if content[:1] == b"\x80":  # torch's older format, a bare pickle
+            return _load_torch(source, path)
+    except InputError:
+        raise
+    except (ValueError, OSError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+        if "object" in str(error).lower():
+            problem = "it holds Python objects, which are not loaded because that can run code."
+            fix = "Save plain numbers: np.save('preds.npy', np.concatenate(batches))."
+            raise InputError(problem, file=path, fix=fix) from None
+        raise _damaged(path, error) from None
+    raise InputError(
+        f"this is not a .pt, .npy or .npz file: it begins {show(content[:16])}.",
+        file=path,
+        fix="Save the array with torch.save or numpy.save.",
+    )
+
+
+def _damaged(path: str, error: Exception) -> InputError:
+    reason = str(error).partition("\n")[0][:120] or type(error).__name__
+    return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
+
+
+def _load_torch(source: Any, path: str) -> Any:
+    import torch
+
+    rebuilders = [np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
+    allowed: list[Any] = [np.ndarray, np.dtype, *rebuilders]
+    allowed += [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]  # type: ignore[union-attr]
+    allowed += {type(np.dtype(code)) for code in "?bhilqBHILQefdU"}
+    try:
+        with torch.serialization.safe_globals(allowed), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return torch.load(source, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        needed = re.search(r"GLOBAL (\S+)", str(error))
+        what = needed[1] if needed else "more than tensors"
+        problem = f"loading it needs {what}, and evalkit never runs code from a data file."
+        raise InputError(problem, file=path, fix=EXPORT) from None
+    except Exception as error:  # the unpickler fails in many ways on a damaged file
+        raise _damaged(path, error) from None
+
+
+def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> np.ndarray:
+    """The predictions or the labels among what a file holds; `both` if it is to hold the two."""
+    role, option = ("labels", "--label-key") if labels else ("predictions", "--pred-key")
+    if _is_sequence(held) and held and all(isinstance(batch, Mapping) for batch in held):
+        held = {name: [batch.get(name) for batch in held] for name in held[0]}
+    if isinstance(held, Mapping):
+        by_name = {str(name): value for name, value in held.items()}
+        if key is None:
+            key = _usual_key(list(by_name), labels, both)
+        if key is None:
+            raise InputError(
+                f"it is not clear which of its entries ({listing(list(by_name), 10)}) holds the "
+                f"{role}.",
+                file=path,
+                fix=f"Name it with {option}.",
+            )
+        if key not in by_name:
+            raise InputError(f"it has no entry '{key}'.", file=path, fix=nearest(key, by_name))
+        return as_array(by_name[key], path)
+    if key is not None:
+        raise InputError("it has no named entries.", file=path, fix=f"Leave {option} out.")
+    if not both:
+        return as_array(held, path)
+    if _is_sequence(held) and held and all(isinstance(b, tuple) and len(b) == 2 for b in held):
+        return as_array([batch[labels] for batch in held], path)
+    if _is_sequence(held) and len(held) == 2:
+        return as_array(held[labels], path)
+    raise InputError("it holds no labels.", file=path, fix="Give the labels' file after it.")
+
+
+def _usual_key(names: list[str], labels: bool, both: bool) -> str | None:
+    usual, others = (LABEL_KEYS, PREDICTION_KEYS) if labels else (PREDICTION_KEYS, LABEL_KEYS)
+    found = [name for name in names if name.lower() in usual]
+    if not found and len(names) == 1 and not both and names[0].lower() not in others:
+        return names[0]
+    return found[0] if len(found) == 1 else None
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def as_array(value: Any, path: str) -> np.ndarray:
+    """A tensor, an array, or a list of batches of them, as one array of real numbers."""
+    if hasattr(value, "detach"):
+        array = _from_tensor(value, path)
+    elif _is_sequence(value) and value and all(getattr(part, "ndim", 0) for part in value):
+        array = _join_batches([as_array(part, path) for part in value], path)
+    else:
+        if _is_sequence(value):
+            value = [part.tolist() if hasattr(part, "detach") else part for part in value]
+        try:
+            array = np.asarray(value)
+        except (ValueError, TypeError, RuntimeError):
+            raise InputError("its rows differ in length or kind.", file=path, fix=EXPORT) from None
+    if array.dtype.kind not in "biuf":
+        found = show(array.reshape(-1)[:3].tolist())
+        fix = "Save scores or class indices, and give class names with --names."
+        raise InputError(f"it holds {found}, not real numbers.", file=path, fix=fix)
+    if array.itemsize > 8:
+        return array.astype(np.float64)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _from_tensor(tensor: Any, path: str) -> np.ndarray:
+    import torch
+
+    try:
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+        if tensor.is_floating_point() and tensor.dtype not in (torch.half, torch.double):
+            tensor = tensor.float()  # NumPy lacks bfloat16 and float8
+        return tensor.numpy(force=True)
+    except (RuntimeError, TypeError, NotImplementedError) as error:
+        raise _damaged(path, error) from None
+
+
+def _join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
+    for number, batch in enumerate(batches):
+        if batch.shape[1:] != batches[0].shape[1:]:
+            raise InputError(
+                f"its shape is {batch.shape}, and the first batch's is {batches[0].shape}.",
+                file=path,
+                record=f"batch [{number}]",
+                fix="Save batches that differ only in length, or one tensor.",
+            )
+    return np.concatenate(batches)

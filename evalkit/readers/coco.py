@@ -1,0 +1,149 @@
+"""COCO JSON: a dataset object for truth; a list, or a dataset object, for results."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from evalkit.core.errors import InputError, show
+from evalkit.core.runtime import Runtime
+from evalkit.core.workers import Job
+from evalkit.readers import coco_records as records
+from evalkit.readers.coco_lenient import FieldError, Normaliser, as_id, required
+from evalkit.readers.files import decode_json, read_content
+from evalkit.readers.tables import CategoryEntry, ImageEntry
+
+if TYPE_CHECKING:
+    from evalkit.readers.listing import Listing
+
+Entry = TypeVar("Entry")
+SWAPPED = "The truth comes first, then the predictions: are the arguments swapped?"
+
+
+class Dataset(Struct):
+    annotations: Raw
+    images: Any = None
+    categories: Any = None
+
+
+class CocoFile:
+    """A file that is decoded in the background from the start of a `with` block."""
+
+    def __init__(self, path: str, runtime: Runtime, *, truth: bool, masks: bool) -> None:
+        self.path, self.runtime, self.truth, self.masks = path, runtime, truth, masks
+        self._content = read_content(path)
+        self._jobs = ExitStack()
+        self._job: Job[tuple[int, int], records.Piece] | None = None
+        self._images: Any = None
+        self._categories: Any = None
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._jobs.close()
+
+    def finish(self) -> "Listing":
+        listing = self._listing()
+        if not self.masks and listing.lacks_geometry():
+            self.masks = True  # a missing box or area is the mask's
+            self._start()
+            listing = self._listing()
+        return listing
+
+    def _start(self) -> None:
+        array: Any = self._content
+        if re.compile(rb"\s*\{").match(array):
+            try:
+                dataset = msgspec.json.decode(memoryview(array), type=Dataset)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                return
+            array = memoryview(dataset.annotations)
+            self._images, self._categories = dataset.images, dataset.categories
+        elif self.truth:
+            return
+        if spans := records.cut_into_pieces(array):
+            decode = records.piece_decoder(array, records.record_types(self.truth, self.masks))
+            job = self.runtime.start(f"Reading {self.path}", decode, spans)
+            self._job = self._jobs.enter_context(job)
+
+    def _listing(self) -> "Listing":
+        from evalkit.readers.listing import listing_from_pieces
+
+        id_tables = None
+        try:
+            pieces = self._job.results() if self._job else None
+        except records.OddRecordError:
+            pieces = None
+        self._jobs.close()
+        self._job = None
+        if pieces is None:
+            normaliser = Normaliser(self.path, self.truth, self.masks)
+            pieces = normaliser.pieces(self._parse_whole())
+            id_tables = list(normaliser.image_ids), list(normaliser.category_ids)
+        listing = listing_from_pieces(self.path, pieces, self.truth, self.masks, id_tables)
+        listing.images = self._table("images", self._images, _image_entry)
+        listing.categories = self._table("categories", self._categories, _category_entry)
+        return listing
+
+    def _parse_whole(self) -> list[Any]:
+        document = decode_json(self._content, self.path)
+        if isinstance(document, list):
+            if self.truth:
+                problem = "this is a list, as results are, and COCO truth is an object."
+                raise InputError(problem, file=self.path, fix=SWAPPED)
+            return document
+        if not isinstance(document, dict) or not isinstance(document.get("annotations"), list):
+            found = f"keys {show(list(document))}" if isinstance(document, dict) else show(document)
+            expected = (
+                "COCO truth is an object" if self.truth else "Results are a list, or an object"
+            )
+            raise InputError(
+                f"there is no list of annotations; found {found}.",
+                file=self.path,
+                fix=f"{expected} with an 'annotations' list.",
+            )
+        self._images, self._categories = document.get("images"), document.get("categories")
+        return document["annotations"]
+
+    def _table(self, key: str, items: Any, entry: Callable[[Any], Entry]) -> list[Entry]:
+        if not items or not isinstance(items, list):
+            if not self.truth:
+                return []
+            fix = f"COCO truth lists all its {key}, also those that have no annotation."
+            raise InputError(f"'{key}' is missing or empty.", file=self.path, fix=fix)
+        table: list[Entry] = []
+        try:
+            for item in items:
+                table.append(entry(item))
+        except FieldError as error:
+            problem, fix = error.args
+            place = f"{key} [{len(table)}]"
+            raise InputError(problem, file=self.path, record=place, fix=fix) from None
+        return table
+
+
+def _image_entry(item: Any) -> ImageEntry:
+    image_id = as_id(required(item, "id"), "id")
+    name = item.get("file_name")
+    name = name if isinstance(name, str) and name else None
+    return ImageEntry(image_id, name, _side(item.get("height")), _side(item.get("width")))
+
+
+def _side(value: Any) -> int:
+    """Boxes are scored without the image's size, so junk there means 'unknown'."""
+    try:
+        side = int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return 0
+    return side if 0 < side < 1 << 31 else 0
+
+
+def _category_entry(item: Any) -> CategoryEntry:
+    category_id = as_id(required(item, "id"), "id")
+    name = item.get("name")
+    return CategoryEntry(category_id, None if name in (None, "") else str(name))

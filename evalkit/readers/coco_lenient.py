@@ -1,0 +1,104 @@
+"""COCO records in any reasonable spelling, and the reason when one has no reading."""
+
+import json
+import math
+import re
+from typing import Any
+
+from msgspec import Raw
+
+from evalkit.core.classes import Id
+from evalkit.core.errors import InputError, show
+from evalkit.readers import coco_records as records
+from evalkit.readers.coco_records import NO_BOX, NO_ID, Box, Piece
+
+RECORDS_PER_PIECE = 512
+WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
+
+
+class FieldError(Exception):
+    """What is wrong with a field, and the fix; the caller knows the file and the record."""
+
+
+def as_id(value: Any, field: str) -> Id:
+    """7, 7.0 and "7" are one id."""
+    if isinstance(value, str):
+        return int(value) if WHOLE_NUMBER.fullmatch(value.strip()) else value
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    raise FieldError(f"{field} is {show(value)}.", "An id is a whole number or text.")
+
+
+def _number(value: Any, field: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise FieldError(f"{field} holds {show(value)}.", "It must be a number.") from None
+    if not math.isfinite(number):
+        fix = "It must be finite. Find where the model or the export overflows; do not drop it."
+        raise FieldError(f"{field} holds {show(value)}.", fix)
+    return number
+
+
+def required(record: Any, field: str) -> Any:
+    if not isinstance(record, dict):
+        raise FieldError(f"it is {show(record)}.", f"Each record is an object with '{field}'.")
+    if field not in record:
+        raise FieldError(f"it has no '{field}', only {show(list(record))}.", f"Add '{field}'.")
+    return record[field]
+
+
+def _box(value: Any) -> Box:
+    if value is None or value == []:
+        return NO_BOX
+    if not isinstance(value, list) or len(value) != 4:
+        raise FieldError(f"bbox is {show(value)}.", "A box is [x, y, width, height].")
+    return Box(*(_number(side, "bbox") for side in value))
+
+
+def _flag(value: Any, field: str) -> bool:
+    if isinstance(value, str) and value.lower() in ("", "true", "false"):
+        return value.lower() == "true"
+    return value is not None and _number(value, field) != 0
+
+
+class Normaliser:
+    """Turns parsed JSON into the quick path's records, with ids replaced by their positions."""
+
+    def __init__(self, path: str, truth: bool, masks: bool) -> None:
+        self.path, self.truth, self.masks = path, truth, masks
+        self.image_ids: dict[Id, int] = {}
+        self.category_ids: dict[Id, int] = {}
+
+    def pieces(self, items: list[Any]) -> list[Piece]:
+        kind = records.record_types(self.truth, self.masks)[-1]
+        pieces, batch = [], []
+        for number, item in enumerate(items):
+            try:
+                batch.append(kind(**self._fields(item)))
+            except FieldError as error:
+                place = f"{'annotation' if self.truth else 'detection'} [{number}]"
+                problem, fix = error.args
+                raise InputError(problem, file=self.path, record=place, fix=fix) from None
+            if len(batch) == RECORDS_PER_PIECE:
+                pieces.append(records.pack(batch))
+                batch = []
+        return [*pieces, records.pack(batch)]
+
+    def _fields(self, item: Any) -> dict[str, Any]:
+        image = as_id(required(item, "image_id"), "image_id")
+        category = as_id(required(item, "category_id"), "category_id")
+        fields: dict[str, Any] = {
+            "image_id": self.image_ids.setdefault(image, len(self.image_ids)),
+            "category_id": self.category_ids.setdefault(category, len(self.category_ids)),
+            "bbox": _box(item.get("bbox")),
+        }
+        if self.masks:
+            fields["segmentation"] = Raw(json.dumps(item.get("segmentation")).encode())
+        if not self.truth:
+            return fields | {"score": _number(required(item, "score"), "score")}
+        if item.get("area") not in (None, ""):
+            fields["area"] = _number(item["area"], "area")
+        if type(item.get("id")) is int and abs(item["id"]) < -NO_ID:
+            fields["id"] = item["id"]
+        return fields | {"iscrowd": _flag(item.get("iscrowd"), "iscrowd")}

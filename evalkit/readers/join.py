@@ -1,0 +1,142 @@
+"""Which of the truth's images and classes each record refers to."""
+
+import numpy as np
+
+from evalkit.core.errors import counted, listing, show
+from evalkit.core.report import Notice
+from evalkit.readers import tables
+from evalkit.readers.listing import IdColumn, Listing
+from evalkit.readers.tables import AMBIGUOUS, UNKNOWN, CategoryEntry, Entry, ImageEntry
+
+
+class Join:
+    """Gives rows their positions in the truth's tables, negative where there is none."""
+
+    def __init__(self, truth: Listing, notices: list[Notice]) -> None:
+        self.images: list[ImageEntry] = tables.in_id_order(truth.images, truth.path, "image")
+        self.categories: list[CategoryEntry] = tables.in_id_order(
+            truth.categories, truth.path, "category"
+        )
+        self.truth, self.notices = truth, notices
+
+    def objects(self) -> tuple[np.ndarray, np.ndarray]:
+        truth = self.truth
+        images = tables.positions_by_id(self.images, truth.image.values)
+        labels = tables.positions_by_id(self.categories, truth.category.values)
+        self._left_out("unlisted_images", truth, truth.image, images, "images")
+        self._left_out("undeclared_category", truth, truth.category, labels, "categories")
+        return truth.image.mapped(images), truth.category.mapped(labels)
+
+    def detections(self, results: Listing, skip_unknown: bool) -> tuple[np.ndarray, np.ndarray]:
+        images, labels = self._result_images(results), self._result_labels(results)
+        image = results.image.mapped(images)
+        if AMBIGUOUS in images:
+            raise results.error(
+                int(np.argmax(image == AMBIGUOUS)),
+                f"several images in {self.truth.path} go by its file name.",
+                "Refer to images by the truth's ids, or by its full file names.",
+            )
+        if UNKNOWN in images and not skip_unknown:
+            unknown = [i for i, n in zip(results.image.values, images, strict=True) if n < 0]
+            raise results.error(
+                int(np.argmax(image < 0)),
+                f"{self.truth.path} does not list this image. The detections name "
+                f"{counted(len(unknown), 'unknown image')} ({listing(unknown)}); the truth's ids "
+                f"are {listing([entry.id for entry in self.images], 3)}.",
+                "Check that both files are of the same split, or pass --skip-unknown-images.",
+            )
+        # Skipping was asked for, so it is no suspected mistake.
+        self._left_out("unknown_images", results, results.image, images, "images", suspect=False)
+        self._left_out("undeclared_category", results, results.category, labels, "categories")
+        return image, results.category.mapped(labels)
+
+    def _result_images(self, results: Listing) -> list[int]:
+        ids = results.image.values
+        by_id = tables.positions_by_id(self.images, ids)
+        names = [entry.name for entry in self.images]
+        if own_names := _own_names(results.images, ids, results.path, "image"):
+            by_name = tables.positions_by_name(names, own_names, tables.FILE_SPELLINGS)
+            return self._prefer_names(by_id, by_name, names, own_names, "images")
+        if UNKNOWN in by_id:
+            by_name = tables.positions_by_name(names, list(map(str, ids)), tables.FILE_SPELLINGS)
+            if by_name.count(UNKNOWN) < by_id.count(UNKNOWN):
+                message = f"The image ids in {results.path} were joined to the truth's file names."
+                self.notices.append(Notice("joined_by_name", message))
+                return by_name
+        return by_id
+
+    def _result_labels(self, results: Listing) -> list[int]:
+        ids = results.category.values
+        by_id = tables.positions_by_id(self.categories, ids)
+        own_names = _own_names(results.categories, ids, results.path, "category")
+        if not own_names:
+            return by_id
+        # Roboflow declares a parent category, never annotated, that may share a child's name.
+        used = set(self.truth.category.values)
+        taken = {entry.name for entry in self.categories if entry.id in used}
+        names = [c.name if c.id in used or c.name not in taken else None for c in self.categories]
+        by_name = tables.positions_by_name(names, own_names, tables.CLASS_SPELLINGS)
+        labels = self._prefer_names(by_id, by_name, names, own_names, "categories")
+        if AMBIGUOUS in labels:
+            code = labels.index(AMBIGUOUS)
+            raise results.error(
+                int(np.argmax(results.category.codes == code)),
+                f"several categories in {self.truth.path} are named {show(own_names[code])}.",
+                "Give them different names, or use the truth's category ids.",
+            )
+        return labels
+
+    def _prefer_names(
+        self,
+        by_id: list[int],
+        by_name: list[int],
+        names: list[str | None],
+        own_names: list[str | None],
+        what: str,
+    ) -> list[int]:
+        """Both files have a table, so ids mean something only within their own file."""
+        if all(position == UNKNOWN for position in by_name):
+            if any(names):
+                message = (
+                    f"The two files' {what} have no name in common (one is {show(own_names[0])}), "
+                    "so they were joined by id. Check that the ids mean the same in both."
+                )
+                self.notices.append(Notice("names_differ", message, suspect=True))
+            return by_id
+        chosen = [
+            i if name is None or (n == AMBIGUOUS and i >= 0 and names[i] == name) else n
+            for i, n, name in zip(by_id, by_name, own_names, strict=True)
+        ]
+        if chosen != by_id:
+            message = f"The two files number their {what} differently; they were joined by name."
+            self.notices.append(Notice("joined_by_name", message))
+        return chosen
+
+    def _left_out(
+        self,
+        code: str,
+        source: Listing,
+        column: IdColumn,
+        positions: list[int],
+        what: str,
+        suspect: bool = True,
+    ) -> None:
+        if UNKNOWN not in positions:
+            return
+        ids = [i for i, n in zip(column.values, positions, strict=True) if n < 0]
+        rows = int((column.mapped(positions) < 0).sum())
+        noun = "annotation" if source is self.truth else "detection"
+        message = (
+            f"Left out {counted(rows, noun)} of {source.path}: the truth's {what} do not include "
+            f"id {listing(ids, 8)}. Declare them there, or correct the ids."
+        )
+        self.notices.append(Notice(code, message, suspect))
+
+
+def _own_names(
+    entries: list[Entry], ids: list[int | str], path: str, noun: str
+) -> list[str | None] | None:
+    """The name that a file's own table gives each id, if it gives any."""
+    name_of = {entry.id: entry.name for entry in tables.in_id_order(entries, path, noun)}
+    names = [name_of.get(wanted) for wanted in ids] if name_of else []
+    return names if any(names) else None

@@ -1,0 +1,113 @@
+"""The instances of one file as columns, before they are joined to the truth's tables."""
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.classes import Id
+from evalkit.core.errors import InputError
+from evalkit.readers import coco_records as records
+from evalkit.readers.tables import CategoryEntry, ImageEntry
+
+DENSE_IDS = 1 << 22
+
+
+class IdColumn(Struct, frozen=True):
+    """Row n has the id `values[codes[n]]`. Joins are then made once per id, not per row."""
+
+    codes: np.ndarray
+    values: list[Id]
+
+    def mapped(self, positions: list[int]) -> np.ndarray:
+        return np.array(positions, np.int64)[self.codes]
+
+
+class SegmentationChunk(Struct, frozen=True):
+    """The unchecked segmentations of consecutive rows, end to end."""
+
+    data: bytes
+    length: np.ndarray  # (n,) bytes
+    size: np.ndarray | None  # (n, 2) if the data is compressed run lengths; None if it is JSON
+
+
+class Listing(Struct):
+    path: str
+    image: IdColumn
+    category: IdColumn
+    box: np.ndarray  # (n, 4) xywh; NaN where not given
+    score: np.ndarray | None = None  # for detections; the next three are for objects
+    area: np.ndarray | None = None  # NaN where not given
+    crowd: np.ndarray | None = None
+    annotation_ids: np.ndarray | None = None  # only those that are given
+    segmentations: list[SegmentationChunk] | None = None  # None if they were not read
+    images: list[ImageEntry] = []
+    categories: list[CategoryEntry] = []
+
+    def __len__(self) -> int:
+        return len(self.box)
+
+    def lacks_geometry(self) -> bool:
+        return bool(
+            np.isnan(self.box[:, 0]).any() or (self.area is not None and np.isnan(self.area).any())
+        )
+
+    def error(self, row: int, problem: str, fix: str) -> InputError:
+        noun = "annotation" if self.score is None else "detection"
+        place = f"{noun} [{row}] on image {self.image.values[self.image.codes[row]]!r}"
+        return InputError(problem, file=self.path, record=place, fix=fix)
+
+
+def id_column(ids: np.ndarray) -> IdColumn:
+    if not len(ids):
+        return IdColumn(np.zeros(0, np.int64), [])
+    low, high = int(ids.min()), int(ids.max())
+    if high - low >= DENSE_IDS:
+        values, codes = np.unique(ids, return_inverse=True)
+        return IdColumn(codes, values.tolist())
+    offsets = ids - low
+    present = np.zeros(high - low + 1, bool)
+    present[offsets] = True
+    used = np.flatnonzero(present)
+    code_of = np.empty(len(present), np.int32)
+    code_of[used] = np.arange(len(used))
+    return IdColumn(code_of[offsets], (used + low).tolist())
+
+
+def listing_from_pieces(
+    path: str,
+    pieces: list[records.Piece],
+    truth: bool,
+    masks: bool,
+    id_tables: tuple[list[Id], list[Id]] | None,
+) -> Listing:
+    """With `id_tables`, the pieces hold positions in those tables in place of ids."""
+    layout = np.dtype(records.OBJECT_FIELDS if truth else records.DETECTION_FIELDS)
+    count = sum(len(piece.rows) for piece in pieces) // layout.itemsize
+    column = {
+        name: np.empty((count, *layout[name].shape), layout[name].base)
+        for name in layout.names or ()
+    }
+    start = 0
+    for piece in pieces:
+        rows = np.frombuffer(piece.rows, layout)
+        for name, values in column.items():
+            values[start : start + len(rows)] = rows[name]
+        start += len(rows)
+        piece.rows = b""  # hold one copy at a time
+
+    if id_tables:
+        image, category = map(IdColumn, (column["image"], column["category"]), id_tables)
+    else:
+        image, category = id_column(column["image"]), id_column(column["category"])
+    listing = Listing(path, image, category, column["box"], column.get("score"), column.get("area"))
+    if truth:
+        listing.crowd = column["crowd"] != 0
+        listing.annotation_ids = column["id"][column["id"] != records.NO_ID]
+    if masks:
+        listing.segmentations = [_chunk(piece) for piece in pieces if piece.segmentation_rows]
+    return listing
+
+
+def _chunk(piece: records.Piece) -> SegmentationChunk:
+    rows = np.frombuffer(piece.segmentation_rows, np.dtype(records.SEGMENTATION_FIELDS))
+    is_json = rows["size"][0, 0] < 0
+    return SegmentationChunk(piece.segmentations, rows["length"], None if is_json else rows["size"])

@@ -1,0 +1,177 @@
+"""Two listings made into one checked set of scenes: joined, with every box, area and mask."""
+
+import numpy as np
+
+from evalkit.core.classes import Classes
+from evalkit.core.errors import InputError, counted
+from evalkit.core.instances import Images, Instances, Scenes
+from evalkit.core.masks import Masks
+from evalkit.core.report import Notice
+from evalkit.core.runtime import Runtime
+from evalkit.readers.join import Join
+from evalkit.readers.listing import Listing
+
+LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
+
+
+def build_scenes(
+    truth: Listing, results: Listing, runtime: Runtime, *, masks: bool, skip_unknown_images: bool
+) -> tuple[Scenes, list[Notice]]:
+    notices = _annotation_id_notices(truth)
+    join = Join(truth, notices)
+    images = Images(
+        [entry.id for entry in join.images],
+        [entry.name for entry in join.images],
+        np.array([[e.height for e in join.images], [e.width for e in join.images]]).T.copy(),
+    )
+    classes = Classes(
+        [entry.id for entry in join.categories],
+        [entry.name or str(entry.id) for entry in join.categories],
+    )
+    _refuse_negative_sizes(truth)
+    places = join.objects(), join.detections(results, skip_unknown_images)
+    objects, detections = (
+        _instances(listing, image, label, images, runtime, masks, notices)
+        for listing, (image, label) in zip((truth, results), places, strict=True)
+    )
+    return Scenes(images, classes, objects, detections), notices
+
+
+def _instances(
+    listing: Listing,
+    image: np.ndarray,
+    label: np.ndarray,
+    images: Images,
+    runtime: Runtime,
+    compare_masks: bool,
+    notices: list[Notice],
+) -> Instances:
+    keep = (image >= 0) & (label >= 0)
+    box, masks = listing.box, None
+    boxless = np.isnan(box[:, 0])
+    _refuse_huge_boxes(listing)
+    if listing.segmentations is not None:
+        wanted = keep.copy()
+        if not compare_masks and listing.area is not None:
+            wanted &= boxless | np.isnan(listing.area)
+        masks, absent = _masks(listing, image, wanted, images, runtime)
+        if compare_masks:
+            keep &= _usable_masks(listing, masks, absent, keep, notices)
+        else:
+            _fill_boxes(listing, masks, boxless & keep)
+
+    area = box[:, 2] * box[:, 3]
+    # As in pycocotools, results are sized by their boxes if they come with boxes.
+    if masks is not None and (listing.area is not None or boxless.any()):
+        area = np.where((masks.size[:, 0] > 0) | np.isnan(area), masks.area, area)
+    if listing.area is not None:
+        area = np.where(np.isnan(listing.area), area, listing.area)
+    masks = masks if compare_masks else None
+    return Instances(image, label, box, area, listing.score, listing.crowd, masks).select(keep)
+
+
+def _masks(
+    listing: Listing, image: np.ndarray, wanted: np.ndarray, images: Images, runtime: Runtime
+) -> tuple[Masks, np.ndarray]:
+    from evalkit.readers.segmentations import read_masks
+
+    due = images.size.take(image, axis=0)
+    due[~wanted] = -1
+    masks, absent = read_masks(listing, due, runtime)
+    drawn = wanted & (masks.size[:, 0] > 0)
+    if not images.size.all():  # where the truth gives no size, the image's masks must agree
+        sizing = drawn & (due == 0).any(axis=1)
+        images.size[image[sizing]] = masks.size[sizing]
+        due = images.size.take(image, axis=0)
+    wrong = drawn & ((masks.size[:, 0] != due[:, 0]) | (masks.size[:, 1] != due[:, 1]))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise listing.error(
+            row,
+            f"the mask's size is {masks.size[row].tolist()}, and the image's height and width "
+            f"are {due[row].tolist()} ({counted(int(wrong.sum()), 'mask')} of a wrong size).",
+            "Resize masks to the original image before encoding them.",
+        )
+    return masks, absent
+
+
+def _usable_masks(
+    listing: Listing, masks: Masks, absent: np.ndarray, keep: np.ndarray, notices: list[Notice]
+) -> np.ndarray:
+    fix = "Masks are needed here. To score boxes, run evalkit detect."
+    if listing.score is not None:
+        if absent.any():
+            raise listing.error(int(absent.argmax()), "it has no segmentation.", fix)
+        return keep  # a detection with an empty mask is a false positive
+    empty = keep & (masks.size[:, 0] == 0)
+    if empty.any() and empty.sum() == keep.sum():
+        raise InputError("no annotation has a segmentation.", file=listing.path, fix=fix)
+    if empty.any():
+        message = (
+            f"Left out {counted(int(empty.sum()), 'annotation')} of {listing.path} with an empty "
+            f"segmentation (the first is [{int(empty.argmax())}]). Detections of such objects "
+            "count as false positives; draw their masks."
+        )
+        notices.append(Notice("empty_segmentation", message, suspect=True))
+    return ~empty
+
+
+def _fill_boxes(listing: Listing, masks: Masks, boxless: np.ndarray) -> None:
+    from pycocotools.mask import toBbox
+
+    rows = np.flatnonzero(boxless)
+    if len(nothing := rows[masks.size[rows, 0] == 0]):
+        problem = "it has neither a bbox nor a segmentation."
+        raise listing.error(int(nothing[0]), problem, "Add 'bbox': [x, y, width, height].")
+    for start in range(0, len(rows), 4096):
+        block = rows[start : start + 4096]
+        listing.box[block] = toBbox(masks.encoded(block))
+
+
+def _refuse_huge_boxes(listing: Listing) -> None:
+    low, high = (
+        np.fmin.reduce(listing.box, None, initial=0),
+        np.fmax.reduce(listing.box, None, initial=0),
+    )
+    if max(-low, high) > LARGEST_COORDINATE:
+        row = int((np.abs(listing.box) > LARGEST_COORDINATE).any(axis=1).argmax())
+        problem = f"bbox {listing.box[row].tolist()} is beyond any image."
+        raise listing.error(row, problem, "Find where the model or the export overflows.")
+
+
+def _refuse_negative_sizes(truth: Listing) -> None:
+    assert truth.area is not None
+    negative = (truth.box[:, 2] < 0) | (truth.box[:, 3] < 0)
+    if negative.any():
+        row = int(negative.argmax())
+        raise truth.error(
+            row,
+            f"bbox {truth.box[row].tolist()} has a negative width or height "
+            f"({counted(int(negative.sum()), 'such box')}).",
+            "A box is [left, top, width, height]: order the corners before subtracting them.",
+        )
+    if (truth.area < 0).any():
+        row = int((truth.area < 0).argmax())
+        problem = f"its area {truth.area[row]:g} is negative."
+        raise truth.error(row, problem, "Correct it, or leave 'area' out to have it measured.")
+
+
+def _annotation_id_notices(truth: Listing) -> list[Notice]:
+    if truth.annotation_ids is None:
+        return []
+    ids = np.sort(truth.annotation_ids)
+    notices = []
+    if (ids == 0).any():
+        message = (
+            f"{truth.path} has an annotation with id 0. It is scored like any other; pycocotools "
+            "never counts it as found, and can report less."
+        )
+        notices.append(Notice("annotation_id_zero", message))
+    if len(repeated := ids[1:][ids[1:] == ids[:-1]]):
+        message = (
+            f"{truth.path} repeats annotation ids ({counted(len(repeated), 'time')}, first "
+            f"{repeated[0]}). Each annotation is scored; pycocotools mixes them up, and will "
+            "differ."
+        )
+        notices.append(Notice("repeated_annotation_ids", message))
+    return notices

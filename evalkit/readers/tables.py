@@ -1,0 +1,98 @@
+"""The images and categories that a file declares, and finding them by id or by name."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from evalkit.core.classes import Id
+from evalkit.core.errors import InputError
+
+AMBIGUOUS = -2
+UNKNOWN = -1
+
+
+class ImageEntry(Struct, frozen=True, gc=False):
+    id: Id
+    name: str | None
+    height: int = 0
+    width: int = 0
+
+
+class CategoryEntry(Struct, frozen=True, gc=False):
+    id: Id
+    name: str | None
+
+
+Entry = TypeVar("Entry", ImageEntry, CategoryEntry)
+
+
+def in_id_order(entries: list[Entry], path: str, noun: str) -> list[Entry]:
+    """Numbers ascending, then text. An entry that is merely repeated counts once."""
+    by_id: dict[Id, Entry] = {}
+    for entry in entries:
+        if by_id.setdefault(entry.id, entry) != entry:
+            raise InputError(
+                f"{noun} id {entry.id!r} is declared twice, differently "
+                f"({by_id[entry.id].name!r} and {entry.name!r}).",
+                file=path,
+                fix="Give each its own id. This is common after merging data sets.",
+            )
+    return sorted(by_id.values(), key=lambda entry: (isinstance(entry.id, str), entry.id))
+
+
+def positions_by_id(entries: Sequence[Entry], ids: Iterable[Id]) -> list[int]:
+    position = {entry.id: n for n, entry in enumerate(entries)}
+    return [position.get(wanted, UNKNOWN) for wanted in ids]
+
+
+def base_name(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def stem(name: str) -> str:
+    base = base_name(name)
+    return base.rpartition(".")[0] or base
+
+
+def _unpadded(name: str) -> str:
+    """Ultralytics writes a stem such as 000139 as the number 139."""
+    return name.lstrip("0") or "0" if name.isdecimal() else name
+
+
+def _same(name: str) -> str:
+    return name
+
+
+# Ways to spell (a declared name, a wanted name), the strictest first.
+Spelling = tuple[Callable[[str], str], Callable[[str], str]]
+FILE_SPELLINGS: list[Spelling] = [
+    (_same, _same),
+    (base_name, base_name),
+    (stem, _same),
+    (stem, stem),
+    (lambda name: _unpadded(stem(name)), _unpadded),
+]
+CLASS_SPELLINGS: list[Spelling] = [
+    (_same, _same),
+    (lambda name: name.strip().casefold(), lambda name: name.strip().casefold()),
+]
+
+
+def positions_by_name(
+    declared: Sequence[str | None], wanted: Sequence[str | None], spellings: list[Spelling]
+) -> list[int]:
+    """Where each wanted name is declared, by the strictest spelling that finds it."""
+    found = [UNKNOWN] * len(wanted)
+    for spell_declared, spell_wanted in spellings:
+        if UNKNOWN not in found:
+            break
+        position: dict[str, int] = {}
+        for n, name in enumerate(declared):
+            if name is not None:
+                key = spell_declared(name)
+                position[key] = AMBIGUOUS if key in position else n
+        for n, name in enumerate(wanted):
+            if found[n] == UNKNOWN and name is not None:
+                found[n] = position.get(spell_wanted(name), UNKNOWN)
+    return found

@@ -1,0 +1,1 @@
+"""Reports as text. Nothing here knows a task."""

@@ -1,0 +1,88 @@
+"""A confusion matrix as a grid, or, where that is too large, its most confused pairs."""
+
+import heapq
+from collections import Counter
+
+from evalkit.core.report import Confusion
+from evalkit.render.grids import Grid, Style, printable, rounded
+
+PAIRS_SHOWN = 10
+MOST_DRAWN = 300  # classes; beyond this the grid is of no use to a person, even on request
+EMPTY = "."
+READINGS = {
+    "counts": "Rows are true classes, columns predicted; shaded by share of the row.",
+    "rows": "Rows are true classes, columns predicted; each row adds up to 1.",
+    "columns": "Rows are true classes, columns predicted; each column adds up to 1.",
+}
+
+
+def occurring(confusion: Confusion) -> list[int]:
+    used = {n for row, column, _ in confusion.cells for n in (row, column)}
+    return sorted(used | {len(confusion.labels) - 1} if confusion.background and used else used)
+
+
+def _name(confusion: Confusion, n: int) -> str:
+    if confusion.background and n == len(confusion.labels) - 1:
+        return "(background)"  # the brackets tell it from a class of that name
+    return printable(confusion.labels[n])
+
+
+def _totals(confusion: Confusion, axis: int) -> Counter[int]:
+    totals: Counter[int] = Counter()
+    for entry in confusion.cells:
+        totals[entry[axis]] += entry[2]
+    return totals
+
+
+def matrix_grid(confusion: Confusion, style: Style, numbered: bool = False) -> Grid:
+    """`numbered` heads the columns with short numbers, and puts those before the rows' names."""
+    used = occurring(confusion)
+    axis = int(style.confusion == "columns")
+    totals = _totals(confusion, axis)
+    position = {n: place for place, n in enumerate(used)}
+    rows = [[EMPTY] * len(used) for _ in used]
+    shades = [[0.0] * len(used) for _ in used]
+    for entry in confusion.cells:
+        row, column, count = entry
+        share = count / totals[entry[axis]]
+        text = f"{count:,}" if style.confusion == "counts" else rounded(share, 2)
+        rows[position[row]][position[column]], shades[position[row]][position[column]] = text, share
+    header = names = [_name(confusion, n) for n in used]
+    if numbered:
+        header = [
+            "bg" if confusion.background and n == len(confusion.labels) - 1 else str(n)
+            for n in used
+        ]
+        names = [
+            name if name == key else f"{key} {name}"
+            for key, name in zip(header, names, strict=True)
+        ]
+    named = [[name, *row] for name, row in zip(names, rows, strict=True)]
+    return Grid(confusion.title, ["", *header], named, 1, [], READINGS[style.confusion], shades)
+
+
+def pairs_grid(confusion: Confusion) -> Grid:
+    totals = _totals(confusion, 0)
+    background = len(confusion.labels) - 1 if confusion.background else None
+    # Misses and false alarms are in the per-class table, and would crowd these out.
+    mistakes = (e for e in confusion.cells if e[0] != e[1] and background not in e[:2])
+    rows = [
+        [
+            _name(confusion, row),
+            _name(confusion, column),
+            f"{count:,}",
+            rounded(count / totals[row]),
+        ]
+        for row, column, count in heapq.nlargest(PAIRS_SHOWN, mistakes, key=lambda entry: entry[2])
+    ]
+    size = len(occurring(confusion))
+    rest = (
+        "--full draws it, and -o report.json has it"
+        if size <= MOST_DRAWN
+        else "-o report.json has it"
+    )
+    caption = f"The {size:,} x {size:,} matrix does not fit here; {rest}."
+    title = (
+        f"{confusion.title}: {'the most confused pairs' if rows else 'no two classes are confused'}"
+    )
+    return Grid(title, ["True", "Predicted", "Count", "Share of true"], rows, 2, [], caption)

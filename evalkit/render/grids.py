@@ -1,0 +1,121 @@
+"""A report's tables as text cells, built once for every format that people read."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from evalkit.core.report import Metric, Report, Table, View
+
+MOST_CLASSES = 30
+WEAKEST_SHOWN = 15
+UNDEFINED = "-"
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Style(Struct, frozen=True):
+    full: bool = False  # every class and the whole matrix, however large
+    confusion: Literal["counts", "rows", "columns"] = "counts"
+
+
+class Grid(Struct):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 0  # so many columns on the left hold text; the rest hold numbers
+    footer: list[list[str]] = []
+    caption: str = ""
+    shades: list[list[float]] = []  # from 0 to 1, for the number cells of a confusion matrix
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def cell(value: Any, metric: Metric) -> str:
+    if value is None:
+        return UNDEFINED
+    if metric.unit == "text":
+        return printable(str(value))
+    if metric.unit == "count":
+        return f"{value:,}"
+    if metric.unit == "setting":
+        return f"{value:.2f}" if abs(value - round(value, 2)) < 1e-9 else f"{value:g}"
+    return rounded(value) if metric.unit == "fraction" else f"{value:,.3f}"
+
+
+def rounded(fraction: float, places: int = 3) -> str:
+    """Never shows as perfect what is not."""
+    step = 10**-places
+    return f"{min(fraction, 1 - step) if fraction < 1 - 1e-12 else fraction:.{places}f}"
+
+
+def summary_grids(report: Report) -> list[Grid]:
+    declared = {metric.name: metric for metric in report.definitions}
+    grids = [
+        Grid(
+            printable(view.title),
+            [declared[name].label for name in view.columns],
+            [[cell(report.metrics[name], declared[name]) for name in view.columns]],
+        )
+        for view in report.display.summary
+    ]
+    return grids + [table_grid(table) for table in report.tables]
+
+
+def table_grid(table: Table) -> Grid:
+    header = [column.label for column in table.columns]
+    rows = [[cell(row[column.name], column) for column in table.columns] for row in table.rows]
+    if table.sideways:
+        header, *rows = map(list, zip(header, *rows, strict=True))
+        return Grid(table.title, header, rows, 1)
+    units = [column.unit for column in table.columns]
+    text_columns = next((n for n, unit in enumerate(units) if unit != "text"), len(units))
+    return Grid(table.title, header, rows, text_columns)
+
+
+def class_grids(report: Report, style: Style) -> list[Grid]:
+    shown, caption = _classes_to_show(report, style)
+    if not shown:
+        return []
+    grids = [_class_grid(report, view, shown) for view in report.display.class_views]
+    if grids:
+        grids[-1].caption = caption
+    return grids
+
+
+def _classes_to_show(report: Report, style: Style) -> tuple[list[dict[str, Any]], str]:
+    if style.full or report.display.weakest_by is None:
+        return report.classes, ""
+    present = [row for row in report.classes if row["support"] or row.get("fp")]
+    rest = "--full shows all, and so does -o report.json."
+    if len(present) > MOST_CLASSES:
+        key = report.display.weakest_by
+        label = next(metric.label for metric in report.definitions if metric.name == key)
+        present.sort(key=lambda row: (not row["support"], row[key] or 0, -row["support"]))
+        shown = (
+            f"These are the {WEAKEST_SHOWN} weakest of {len(report.classes):,} classes by {label}"
+        )
+        return present[:WEAKEST_SHOWN], f"{shown}; {rest}"
+    absent = len(report.classes) - len(present)
+    return present, f"Classes that never occur ({absent:,}) are not shown; {rest}" if absent else ""
+
+
+def _class_grid(report: Report, view: View, shown: list[dict[str, Any]]) -> Grid:
+    declared = {metric.name: metric for metric in report.definitions}
+    columns = [declared[name] for name in view.columns]
+    rows = [[printable(row["name"]), *(cell(row[c.name], c) for c in columns)] for row in shown]
+    footer = [
+        [
+            f"{average} avg",
+            *(
+                cell(report.metrics[name], c)
+                if (name := f"{average}_{c.name}") in report.metrics
+                else ""
+                for c in columns
+            ),
+        ]
+        for average in view.averages
+    ]
+    return Grid(view.title, ["Class", *(c.label for c in columns)], rows, 1, footer)

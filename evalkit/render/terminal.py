@@ -1,0 +1,131 @@
+"""A report for the terminal. No number is ever cut: a table too wide continues below."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from evalkit.core.report import Confusion, Report
+from evalkit.render import confusion as matrices
+from evalkit.render.grids import Grid, Style, class_grids, printable, summary_grids
+
+GAP = 2
+LEAST_NAME_WIDTH = 14
+SHADE_GLYPHS = "░▒▓█"  # for terminals without colour, and pipes
+RIGHT_SHADES = ("default", "white on color(22)", "white on color(28)", "black on color(34)")
+WRONG_SHADES = ("red", "white on color(52)", "white on color(124)", "white on color(160)")
+SHADE_STEPS = (0.1, 0.35, 0.7)
+RULE_UNDER_HEAD = box.Box("    \n    \n ── \n    \n ── \n    \n    \n    \n")
+ASCII_RULE_UNDER_HEAD = box.Box("    \n    \n -- \n    \n -- \n    \n    \n    \n", ascii=True)
+
+
+def renderables(report: Report, style: Style, console: Console) -> Iterator[RenderableType]:
+    yield Text(printable(report.display.title), "bold")
+    for note in (*report.display.notes, _where(report)):
+        yield Text(printable(note), "dim")
+    grids = [*summary_grids(report), *class_grids(report, style)]
+    if report.confusion and report.confusion.cells:
+        grids.append(_confusion_grid(report.confusion, style, console))
+    for grid in grids:
+        yield Text()
+        if grid.title:
+            yield Text(grid.title, "bold")
+        if grid.rows:
+            yield from _tables(grid, console)
+        if grid.caption:
+            yield Text(grid.caption, "dim")
+
+
+def _where(report: Report) -> str:
+    return f"Computed on {report.settings['device']} with {report.settings['backend']}"
+
+
+def _confusion_grid(confusion: Confusion, style: Style, console: Console) -> Grid:
+    size = len(matrices.occurring(confusion))
+    if size <= (matrices.MOST_DRAWN if style.full else console.width // 3):
+        for numbered in (False, True):
+            grid = matrices.matrix_grid(confusion, style, numbered)
+            if console.no_color or console.color_system is None:
+                _shade_with_glyphs(grid, console)
+            if len(_layout(grid, console.width)[1]) == 1:
+                return grid
+        if style.full:
+            return grid
+    return matrices.pairs_grid(confusion)
+
+
+def _shade(share: float) -> int:
+    return sum(share >= step for step in SHADE_STEPS)
+
+
+def _shade_with_glyphs(grid: Grid, console: Console) -> None:
+    glyphs = " -+#" if console.options.ascii_only else SHADE_GLYPHS
+    for row, shares in zip(grid.rows, grid.shades, strict=True):
+        row[1:] = [
+            (glyphs[_shade(share)] if share else "") + text
+            for text, share in zip(row[1:], shares, strict=True)
+        ]
+
+
+def _gap(grid: Grid) -> int:
+    return 1 if grid.shades else GAP
+
+
+def _layout(grid: Grid, room: int) -> tuple[list[int], list[list[int]]]:
+    """The width of each column, and the columns of each panel that fits the room."""
+    gap, texts, count = _gap(grid), grid.text_columns, len(grid.header)
+    body = [max(map(cell_len, column)) for column in zip(*grid.rows, *grid.footer, strict=True)]
+
+    def excess() -> int:
+        return sum(widths) + gap * (count - 1) - room
+
+    widths = [max(width, cell_len(name), 1) for width, name in zip(body, grid.header, strict=True)]
+    if excess() > 0 and not grid.shades:  # let the headings wrap
+        words = [max(map(cell_len, name.split()), default=1) for name in grid.header]
+        widths = list(map(max, body, words))
+    while texts and excess() > 0:  # then the names
+        widest = max(range(texts), key=widths.__getitem__)
+        if widths[widest] <= LEAST_NAME_WIDTH:
+            break
+        widths[widest] = max(widths[widest] - max(excess() // texts, 1), LEAST_NAME_WIDTH)
+
+    panels = [list(range(texts))]
+    for column in range(texts, count):
+        used = sum(widths[n] + gap for n in panels[-1])
+        if used + widths[column] > room and len(panels[-1]) > texts:
+            panels.append(list(range(texts)))
+        panels[-1].append(column)
+    return widths, panels
+
+
+def _tables(grid: Grid, console: Console) -> Iterator[RenderableType]:
+    widths, panels = _layout(grid, console.width)
+    rule = ASCII_RULE_UNDER_HEAD if console.options.ascii_only else RULE_UNDER_HEAD
+    for number, panel in enumerate(panels):
+        if number:
+            yield Text()
+        table = Table(box=rule, show_edge=False, padding=0, border_style="dim", header_style="none")
+        for column in panel:
+            # The box draws one space between columns; the rest of the gap is part of the width.
+            is_text = column < grid.text_columns
+            spare = 0 if column == panel[min(grid.text_columns, len(panel) - 1)] else _gap(grid) - 1
+            table.add_column(
+                Text(grid.header[column]),
+                justify="left" if is_text else "right",
+                width=widths[column] + spare,
+                overflow="fold",
+            )
+        for row, cells in enumerate([*grid.rows, *grid.footer]):
+            texts = [Text(cells[column], _cell_style(grid, row, column)) for column in panel]
+            table.add_row(*texts, end_section=row == len(grid.rows) - 1)
+        yield table
+
+
+def _cell_style(grid: Grid, row: int, column: int) -> str:
+    if not grid.shades or column == 0:
+        return ""
+    share = grid.shades[row][column - 1]
+    return (RIGHT_SHADES if row == column - 1 else WRONG_SHADES)[_shade(share)] if share else "dim"

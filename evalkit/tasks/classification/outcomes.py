@@ -1,0 +1,181 @@
+"""From scores to one row of outcomes for each example."""
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.arrays import even_blocks
+from evalkit.core.backend import Array, Backend, NumpyBackend
+from evalkit.core.errors import InputError
+from evalkit.core.runtime import Runtime
+from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.problem import Problem
+from evalkit.tasks.classification.ranking import Keys
+
+EPSILON = float(np.finfo(np.float64).eps)
+STEADY_BITS = 42
+
+
+class Outcomes(Struct, kw_only=True):
+    """Each array has a row for each example. What the input cannot tell is None."""
+
+    labels: np.ndarray  # (n,) positions; multi-label: (n, classes) booleans
+    predicted: np.ndarray  # the same shape
+    flagged: dict[int, np.ndarray] = {}  # one-vs-rest decisions of classes with own thresholds
+    keys: Keys | None = None
+    log_loss: np.ndarray | None = None
+    brier: np.ndarray | None = None
+    place: np.ndarray | None = None  # of the true class: 0 if it has the top score
+    confidence: np.ndarray | None = None  # the top probability
+    top_is_right: np.ndarray | None = None
+
+
+def find_outcomes(
+    xp: Backend, problem: Problem, options: ClassifyOptions, runtime: Runtime
+) -> Outcomes:
+    if problem.scores == "indices":
+        return Outcomes(labels=problem.labels, predicted=problem.predictions)
+    thresholds = class_thresholds(problem, options)
+    if problem.kind == "multilabel":
+        return _independent(xp, problem, thresholds, runtime)
+    outcomes = _exclusive(xp, problem, runtime)
+    if thresholds:
+        _apply_thresholds(outcomes, thresholds)
+    return outcomes
+
+
+def class_thresholds(problem: Problem, options: ClassifyOptions) -> dict[int, float]:
+    """The threshold of each class that has one, by position."""
+    own = {problem.classes.find(c, "--threshold"): t for c, t in options.class_thresholds.items()}
+    if problem.kind == "multilabel":
+        default = 0.5 if options.threshold is None else options.threshold
+        return dict.fromkeys(range(len(problem.classes)), default) | own
+    if options.threshold is None:
+        return own
+    if own:
+        raise InputError("a binary task has one --threshold.", fix="Give VALUE or CLASS=VALUE.")
+    return {problem.positive: options.threshold}
+
+
+def _row_blocks(xp: Backend, scores: np.ndarray) -> list[slice]:
+    return even_blocks(len(scores), 2 * xp.block_size // scores.shape[1])
+
+
+def _exclusive(xp: Backend, problem: Problem, runtime: Runtime) -> Outcomes:
+    stored, logits = problem.predictions, problem.scores == "logits"
+    scores = stored
+    if stored.ndim == 1:
+        own = stored.astype(np.float64)
+        scores = np.stack([np.zeros_like(own) if logits else 1 - own, own], axis=1)
+
+    def summarise(block: slice) -> list[np.ndarray]:
+        rows = xp.floats(xp.put(scores[block]))
+        return [xp.get(part) for part in _summary(xp, rows, xp.put(problem.labels[block]), logits)]
+
+    blocks = _row_blocks(xp, scores)
+    parts = runtime.track("Scoring", xp.map(summarise, blocks), len(blocks))
+    top, place, peak, true, rest, squares = map(np.concatenate, zip(*parts, strict=True))
+    if stored.ndim == 1:
+        top = (stored >= (0 if logits else 0.5)).astype(np.int64)
+    if logits:
+        rest = _steady(rest)
+        keys = Keys(scores, "log_probability", (peak, np.log1p(rest)))
+        true, peak, squares = (
+            np.exp(true - peak) / (1 + rest),
+            1 / (1 + rest),
+            (1 + squares) / (1 + rest) ** 2,
+        )
+    else:
+        keys = Keys(scores, "probability")
+    if scores.shape[1] == 2 and (logits or stored.ndim == 1):
+        signed = scores[:, 1].astype(np.float64) - (scores[:, 0] if logits else 0)
+        if not logits and stored.dtype.kind == "f":
+            signed = stored  # thresholds are compared at the precision that was stored
+        keys = Keys(np.stack([-signed, signed], axis=1), "log_odds" if logits else "signed")
+    return Outcomes(
+        labels=problem.labels,
+        predicted=top,
+        keys=keys,
+        log_loss=-np.log(np.clip(true, EPSILON, 1 - EPSILON)),
+        # scikit-learn halves the binary score, so that it equals the one-column form.
+        brier=np.maximum(squares - 2 * true + 1, 0) / (2 if scores.shape[1] == 2 else 1),
+        place=place,
+        confidence=peak,
+        top_is_right=top == problem.labels,
+    )
+
+
+def _summary(xp: Backend, scores: Array, labels: Array, logits: bool) -> list[Array]:
+    """Per row: the top class, the true class's place, the top and the true score, and the sum and
+    the sum of squares of the probabilities; for logits, of exp(logit - top) without the top."""
+    row = xp.arange(len(scores))
+    top = xp.argmax(scores, 1)
+    peak, true = scores[row, top], scores[row, labels]
+    place = xp.sum(scores >= true[:, None], 1) - 1
+    if (scores == true[:, None]).sum() > len(scores):  # scikit-learn puts the later class first
+        earlier = xp.arange(scores.shape[1]) < labels[:, None]
+        place -= xp.sum((scores == true[:, None]) & earlier, 1)
+    if logits:
+        scores -= peak[:, None]
+        scores = xp.exp(scores)
+        scores[row, top] = 0.0  # added as 1, the top would round a confident row's rest away
+    total = xp.sum(scores, 1)
+    scores *= scores
+    return [top, place, peak, true, total, xp.sum(scores, 1)]
+
+
+def _steady(sums: np.ndarray) -> np.ndarray:
+    """Without the last bits, which depend on the order of adding and would break true ties."""
+    mantissa, exponent = np.frexp(sums)
+    return np.ldexp(np.round(np.ldexp(mantissa, STEADY_BITS)), exponent - STEADY_BITS)
+
+
+def _apply_thresholds(outcomes: Outcomes, thresholds: dict[int, float]) -> None:
+    """A class with a threshold is predicted if it reaches it; else the best of the others is."""
+    keys, host = outcomes.keys, NumpyBackend()
+    assert keys is not None
+    for label, threshold in thresholds.items():
+        column = keys.columns(host, slice(label, label + 1))[0]
+        outcomes.flagged[label] = column >= keys.cutoff(threshold, label)
+    outcomes.predicted = np.empty_like(outcomes.labels)
+    for block in _row_blocks(host, keys.values):
+        scores = keys.values[block].astype(np.float64)
+        if keys.scale == "signed":
+            scores[:, 0] += 1
+        standing = np.ones(
+            scores.shape, np.int8
+        )  # reached its threshold 2, has none 1, missed it 0
+        for label, flags in outcomes.flagged.items():
+            standing[:, label] = 2 * flags[block]
+        scores[standing < standing.max(axis=1, keepdims=True)] = -np.inf
+        outcomes.predicted[block] = scores.argmax(axis=1)
+
+
+def _independent(
+    xp: Backend, problem: Problem, thresholds: dict[int, float], runtime: Runtime
+) -> Outcomes:
+    logits = problem.scores == "logits"
+    keys = Keys(problem.predictions, "log_odds" if logits else "probability")
+    cutoffs = xp.put(np.array([keys.cutoff(t, label) for label, t in thresholds.items()], float))
+
+    def summarise(block: slice) -> list[np.ndarray]:
+        scores, labels = xp.floats(xp.put(keys.values[block])), xp.put(problem.labels[block])
+        if logits:
+            right = 1 / (1 + xp.exp(xp.clip(xp.where(labels, -scores, scores), None, 700.0)))
+        else:
+            right = xp.where(labels, scores, 1 - scores)
+        loss = -xp.log(xp.clip(right, EPSILON, 1 - EPSILON))
+        return [
+            xp.get(a) for a in (scores >= cutoffs, xp.sum(loss, 1), xp.sum((1 - right) ** 2, 1))
+        ]
+
+    blocks = _row_blocks(xp, keys.values)
+    parts = runtime.track("Scoring", xp.map(summarise, blocks), len(blocks))
+    predicted, loss, brier = map(np.concatenate, zip(*parts, strict=True))
+    columns = len(problem.classes)
+    return Outcomes(
+        labels=problem.labels,
+        predicted=predicted,
+        keys=keys,
+        log_loss=loss / columns,
+        brier=brier / columns,
+    )

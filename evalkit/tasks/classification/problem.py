@@ -1,0 +1,236 @@
+"""Deciding, once for the whole input, what kind of task and of scores it is."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.classes import Classes
+from evalkit.core.errors import InputError, listing
+from evalkit.core.examples import Examples
+from evalkit.core.report import Notice
+from evalkit.tasks.classification import shapes
+from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
+
+RANGE_TOLERANCE = 1e-3
+SUM_TOLERANCE = 1e-2
+
+
+class Problem(Struct, kw_only=True):
+    kind: Literal["binary", "multiclass", "multilabel"]
+    scores: ScoreKind
+    classes: Classes
+    labels: np.ndarray  # (n,) positions in `classes`; multi-label: (n, classes) booleans
+    # Indices: (n,) positions. Scores, as stored: (n, classes), or (n,) for class 1 alone.
+    predictions: np.ndarray
+    ignored: int | None = None  # the position of the class that enters no average
+    ignored_rows: int = 0
+    positive: int = 1
+    notices: list[Notice] = []
+
+
+def interpret(examples: Examples, options: ClassifyOptions) -> Problem:
+    predictions = shapes.tidy(examples.predictions, examples.predictions_file)
+    labels = shapes.tidy(examples.labels, examples.labels_file)
+    shapes.check_lengths(predictions, labels, examples)
+    shapes.finite_range(labels, examples.labels_file)
+    extent = shapes.finite_range(predictions, examples.predictions_file)
+    if labels.ndim == 2:
+        labels = shapes.as_indicators(labels, examples.labels_file)
+        if predictions.ndim == 2 and predictions.shape != labels.shape:
+            raise InputError(
+                f"the columns differ: {examples.predictions_file} has {predictions.shape[1]} and "
+                f"{examples.labels_file} has {labels.shape[1]}.",
+                fix="Both need one column for each class, in the same order.",
+            )
+    if options.multilabel or (labels.ndim == 2 and (labels.sum(axis=1) != 1).any()):
+        problem = _multilabel(predictions, labels, extent, examples, options)
+    else:
+        labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
+        problem = _exclusive(predictions, labels, extent, examples, options)
+    _refuse_idle_options(problem, options)
+    if options.positive is not None:
+        problem.positive = problem.classes.find(options.positive, "--positive")
+    return problem
+
+
+def _multilabel(
+    predictions: np.ndarray,
+    labels: np.ndarray,
+    extent: tuple[float, float],
+    examples: Examples,
+    options: ClassifyOptions,
+) -> Problem:
+    if predictions.ndim != 2 or labels.ndim != 2 or options.scores == "indices":
+        raise InputError(
+            "a multi-label task needs a score and a 0 or 1 label for each example and class; the "
+            f"predictions have shape {predictions.shape} and the labels {labels.shape}.",
+            fix="Give two (examples, classes) arrays. With one class to an example, every row of "
+            "one-hot labels has exactly one 1, and --multilabel does not apply.",
+        )
+    scores, notices = _score_kind(predictions, extent, False, examples, options)
+    classes = _named(list(range(labels.shape[1])), examples, exact=True)
+    return Problem(
+        kind="multilabel",
+        scores=scores,
+        classes=classes,
+        labels=labels,
+        predictions=predictions,
+        notices=notices,
+    )
+
+
+def _exclusive(
+    predictions: np.ndarray,
+    labels: np.ndarray,
+    extent: tuple[float, float],
+    examples: Examples,
+    options: ClassifyOptions,
+) -> Problem:
+    ignored = options.ignore_index
+    labels = shapes.as_indices(labels, examples.labels_file, ignored, shapes.SWAPPED)
+    kept = labels != ignored
+    if not kept.any():
+        problem = f"every label is {ignored}, so nothing is left."
+        raise InputError(problem, file=examples.labels_file, fix="Check --ignore-index.")
+    notices: list[Notice] = []
+    if _holds_indices(predictions, extent, labels[kept], examples, options):
+        fix = "If these are scores, pass --scores logits or --scores probabilities."
+        predictions = shapes.as_indices(predictions, examples.predictions_file, ignored, fix)
+        seen = {*np.unique(labels[kept]).tolist(), *np.unique(predictions[kept]).tolist()}
+        ids = sorted(seen | set(examples.names))
+        if set(ids) - {ignored} <= {0, 1}:
+            ids = sorted({0, 1, *ids})
+        scores: ScoreKind = "indices"
+        labels, predictions = np.searchsorted(ids, labels), np.searchsorted(ids, predictions)
+    else:
+        ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
+        shapes.check_label_range(labels, kept, len(ids), examples)
+        scores, notices = _score_kind(predictions, extent, True, examples, options)
+    if not kept.all():
+        labels, predictions = labels[kept], predictions[kept]
+    binary = set(ids) - {ignored} == {0, 1}
+    return Problem(
+        kind="binary" if binary and (scores == "indices" or len(ids) == 2) else "multiclass",
+        scores=scores,
+        classes=_named(ids, examples, exact=scores != "indices", ignored=ignored),
+        labels=labels,
+        predictions=predictions,
+        ignored=ids.index(ignored) if ignored in ids else None,
+        ignored_rows=int((~kept).sum()),
+        positive=ids.index(1) if binary else 1,
+        notices=notices,
+    )
+
+
+def _holds_indices(
+    predictions: np.ndarray,
+    extent: tuple[float, float],
+    labels: np.ndarray,
+    examples: Examples,
+    options: ClassifyOptions,
+) -> bool:
+    if options.scores == "indices" and predictions.ndim == 2:
+        raise InputError(
+            f"class indices are one to an example, and its shape is {predictions.shape}.",
+            file=examples.predictions_file,
+            fix="Keep the first column of a top-k list, or leave --scores out.",
+        )
+    if options.scores or predictions.ndim == 2:
+        return options.scores == "indices"
+    if predictions.dtype.kind != "f":
+        return True
+    # Floats can be indices too, unless they read as a binary task's logits or probabilities.
+    if not shapes.is_whole(predictions):
+        return False
+    low, high = extent
+    return bool(labels.max() > 1) or (high > 1 and (low >= 0 or low == options.ignore_index))
+
+
+def _score_kind(
+    scores: np.ndarray,
+    extent: tuple[float, float],
+    exclusive: bool,
+    examples: Examples,
+    options: ClassifyOptions,
+) -> tuple[ScoreKind, list[Notice]]:
+    low, high = extent
+    file = examples.predictions_file
+    in_range = low >= -RANGE_TOLERANCE and high <= 1 + RANGE_TOLERANCE
+    if options.scores == "probabilities" and not in_range:
+        problem = f"its values run from {low:.4g} to {high:.4g}, so they are not probabilities."
+        raise InputError(problem, file=file, fix="Leave --scores out, or pass --scores logits.")
+    if options.scores:
+        return options.scores, []
+    if not in_range:
+        return "logits", _rank_list_notices(scores, extent, file)
+    if exclusive and scores.ndim == 2:
+        sums = scores.sum(axis=1, dtype=np.float64)
+        if (off := np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)).size:
+            message = (
+                f"The scores in {file} lie between 0 and 1, but row [{off[0]}] adds up to "
+                f"{sums[off[0]]:.3g}, so they were read as logits. If that is wrong, pass --scores "
+                "probabilities, or --multilabel for independent classes."
+            )
+            return "logits", [Notice("scores_do_not_sum", message, suspect=True)]
+    if shapes.is_whole(scores[:64]) and shapes.is_whole(scores):
+        message = (
+            f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
+            "say little about decisions; save the probabilities to get their use."
+        )
+        return "probabilities", [Notice("hard_scores", message)]
+    return "probabilities", []
+
+
+def _rank_list_notices(scores: np.ndarray, extent: tuple[float, float], file: str) -> list[Notice]:
+    if scores.dtype.kind == "f" or scores.ndim == 1 or extent[0] < 0:
+        return []
+    message = (
+        f"{file} holds whole numbers in several columns, and they were read as logits. If they are "
+        "top-k class indices, keep the first column; if they are scores, pass --scores logits."
+    )
+    return [Notice("integer_scores", message, suspect=True)]
+
+
+def _named(ids: list[int], examples: Examples, exact: bool, ignored: int | None = None) -> Classes:
+    names = examples.names
+    unnamed = [i for i in ids if i not in names and i != ignored]
+    if names and (unnamed or (exact and not set(names) <= set(ids))):
+        raise InputError(
+            f"--names has {len(names):,} names (for {listing(sorted(names), 3)}), and there are "
+            f"{len(ids):,} classes" + (f"; none is for {listing(unnamed)}." if unnamed else "."),
+            fix="Give one name for each class, in the order of the class indices from 0.",
+        )
+    return Classes(list(ids), [names.get(i, str(i)) for i in ids])
+
+
+def _refuse_idle_options(problem: Problem, options: ClassifyOptions) -> None:
+    """An option that cannot apply is refused, so that nobody believes that it did."""
+    multilabel, indices = problem.kind == "multilabel", problem.scores == "indices"
+    needs_scores = "needs scores, and the predictions are class indices."
+    for idle, message, fix in (
+        (options.top_k and indices, f"--top-k {needs_scores}", "Save the logits."),
+        (options.has_thresholds and indices, f"--threshold {needs_scores}", "Save the logits."),
+        (
+            options.top_k and multilabel,
+            "--top-k needs one true class to an example.",
+            "Leave it out.",
+        ),
+        (
+            options.threshold is not None and problem.kind == "multiclass",
+            "--threshold cannot apply to all of several exclusive classes: the highest score wins.",
+            "Give it for one class, as --threshold CLASS=VALUE.",
+        ),
+        (
+            options.ignore_index is not None and multilabel,
+            "--ignore-index drops rows by their one true class, and this task is multi-label.",
+            "Remove the rows or the column from both files.",
+        ),
+        (
+            options.positive is not None and problem.kind != "binary",
+            "--positive is for binary tasks.",
+            "Leave it out: every class has its own row in the report.",
+        ),
+    ):
+        if idle:
+            raise InputError(message, fix=fix)

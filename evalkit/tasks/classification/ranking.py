@@ -1,0 +1,127 @@
+"""One-vs-rest AUROC, average precision and their curves, from one sort for each class."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.arrays import even_blocks
+from evalkit.core.backend import Array, Backend
+from evalkit.core.classes import Classes
+from evalkit.core.rates import ratio
+from evalkit.core.report import Curve
+
+LEAST_BLOCK = 1 << 20  # elements; narrower blocks would read each cache line many times
+CURVE_POINTS = 20_000  # for all classes together
+
+
+class Keys(Struct, frozen=True):
+    """For each example and class, a number that rises with the probability and never saturates."""
+
+    values: np.ndarray  # (n, classes)
+    # "signed": class 1 has its probability p, and class 0 has -p, because 1 - p rounds into ties.
+    scale: Literal["probability", "signed", "log_odds", "log_probability"]
+    offsets: tuple[np.ndarray, ...] = ()  # each (n,); subtracted in turn, for log-softmax
+
+    def columns(self, xp: Backend, classes: slice, rows: np.ndarray | slice = slice(None)) -> Array:
+        """(classes, n) as a fresh float64 array."""
+        keys = xp.floats(xp.put(self.values[rows, classes]).T)
+        for offset in self.offsets:
+            keys -= xp.put(offset[rows])
+        return keys
+
+    def cutoff(self, threshold: float, label: int) -> float:
+        """The key from which on the class's probability is at least `threshold`."""
+        if self.scale in ("probability", "signed"):
+            key = threshold - 1 if self.scale == "signed" and label == 0 else threshold
+            # A stored 0.7 must reach a threshold of 0.7, though float32 holds it as 0.69999999.
+            return float(self.values.dtype.type(key)) if self.values.dtype.kind == "f" else key
+        if threshold == 0:
+            return -math.inf
+        if self.scale == "log_probability":
+            return math.log(threshold)
+        return math.log(threshold / (1 - threshold)) if threshold < 1 else math.inf
+
+
+class Ranking:
+    """Where each class's positives stand among all examples; class by class, the best first.
+
+    `above` counts the examples that score higher than a positive, `reached` those that score at
+    least as high.
+    """
+
+    def __init__(self, examples: int, support: np.ndarray, above: np.ndarray, reached: np.ndarray):
+        self.support, self.negatives = support, examples - support
+        self.label = np.repeat(np.arange(len(support)), support)
+        self._start = np.cumsum(support) - support
+        place = self.label * (examples + 1) + reached
+        self.true_above = place.searchsorted(place, "left") - self._start[self.label]
+        self.true = place.searchsorted(place, "right") - self._start[self.label]
+        self.false_above, self.false = above - self.true_above, reached - self.true
+
+    def _sum(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.label, values, len(self.support))
+
+    def average_precision(self) -> np.ndarray:
+        return ratio(self._sum(self.true / (self.true + self.false)), self.support)
+
+    def auroc(self) -> np.ndarray:
+        """The share of positive-negative pairs in the right order; a tie counts half."""
+        wrong = self._sum(self.false_above + self.false) / 2
+        return 1 - ratio(wrong, self.support * self.negatives)
+
+    def curves(self, classes: Classes) -> Iterator[Curve]:
+        """Exact points, thinned evenly where there are many."""
+        most = int(np.clip(CURVE_POINTS // len(classes), 10, 200))
+        for n in np.flatnonzero(self.support):
+            start, support, negatives = self._start[n], self.support[n], self.negatives[n]
+            steps = np.linspace(start, start + support - 1, min(most, support)).round().astype(int)
+            at = steps[np.diff(self.true[steps], prepend=0) > 0]
+            true, false = self.true[at], self.false[at]
+            precision = true / (true + false)
+            yield Curve("pr", classes.ids[n], (true / support).tolist(), precision.tolist())
+            if negatives:
+                x = np.stack([self.false_above[at], false], axis=1).ravel() / negatives
+                y = np.stack([self.true_above[at], true], axis=1).ravel() / support
+                yield Curve("roc", classes.ids[n], [0.0, *x.tolist(), 1.0], [0.0, *y.tolist(), 1.0])
+
+
+def rank(
+    xp: Backend,
+    keys: Keys,
+    labels: np.ndarray,
+    rows: np.ndarray | slice = slice(None),
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Ranking:
+    """`labels` is (n,) positions or (n, classes) booleans; `rows` may repeat and omit examples."""
+    labels, classes = labels[rows], keys.values.shape[1]
+    count = len(labels)
+    if labels.ndim == 1:
+        example = np.argsort(labels, kind="stable")
+        label = labels[example]
+    else:
+        label, example = np.nonzero(labels.T)
+    first = label.searchsorted(np.arange(classes + 1)).tolist()
+
+    def rank_block(block: slice) -> tuple[np.ndarray, np.ndarray]:
+        base, stop = first[block.start], first[block.stop]
+        columns = keys.columns(xp, block, rows)
+        columns *= -1  # so that ascending order puts the best first
+        positives = columns[xp.put(label[base:stop] - block.start), xp.put(example[base:stop])]
+        columns = xp.sort(columns)
+        above, reached = [xp.zeros(0, "int64")], [xp.zeros(0, "int64")]
+        for n in range(block.start, block.stop):
+            if first[n] < first[n + 1]:
+                own = xp.sort(positives[first[n] - base : first[n + 1] - base])
+                above.append(xp.searchsorted(columns[n - block.start], own))
+                reached.append(xp.searchsorted(columns[n - block.start], own, right=True))
+        return xp.get(xp.concat(above)), xp.get(xp.concat(reached))
+
+    blocks = even_blocks(classes, max(xp.block_size, LEAST_BLOCK) // max(count, 1))
+    parts = []
+    for part in xp.map(rank_block, blocks):
+        parts.append(part)
+        progress(len(parts), len(blocks))
+    return Ranking(count, np.diff(first), *map(np.concatenate, zip(*parts, strict=True)))

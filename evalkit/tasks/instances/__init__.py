@@ -1,0 +1,1 @@
+"""The engine that boxes and masks share: rank, pair, match, accumulate."""

@@ -1,0 +1,46 @@
+"""Box overlap, in the very operations of pycocotools so that a boundary case falls the same way."""
+
+from evalkit.core.backend import Array, Backend
+from evalkit.core.instances import Scenes
+from evalkit.tasks.instances.pairs import Pairs, Side, Sweep, no_pairs
+
+
+class BoxIou:
+    def __init__(self, scenes: Scenes) -> None:
+        self.scenes = scenes
+
+    def pairs(self, xp: Backend, detections: Side, objects: Side, floor: float) -> Pairs:
+        if not len(detections.rows) or not len(objects.rows):
+            return no_pairs(xp)
+        assert self.scenes.objects.crowd is not None
+        predicted = xp.put(self.scenes.detections.box)
+        true = xp.take(xp.put(self.scenes.objects.box), objects.rows)
+        crowd = xp.put(self.scenes.objects.crowd)[objects.rows]
+
+        def bounds(block: slice) -> tuple[Array, Array]:
+            # An IoU of t needs at least t of the detection's width in common; 0.99 is for rounding.
+            box = xp.take(predicted, detections.rows[block])
+            needed = box[:, 2] * (floor * 0.99)
+            return box[:, 0] + needed, box[:, 0] + box[:, 2] - needed
+
+        def sift(detection: Array, obj: Array) -> Pairs:
+            ours = xp.take(predicted, detections.rows[detection])
+            iou = box_iou(xp, ours, xp.take(true, obj), crowd[obj])
+            return Pairs(detection, obj, iou).select(xp.nonzero(iou >= floor))
+
+        sweep = Sweep(xp, objects.group, true[:, 0], true[:, 0] + true[:, 2])
+        return sweep.search(detections.group, bounds, sift)
+
+
+def box_iou(xp: Backend, predicted: Array, true: Array, crowd: Array) -> Array:
+    """Row by row, for (n, 4) xywh boxes. Against a crowd, the union is the detection alone."""
+
+    def common(axis: int) -> Array:
+        start, other = predicted[:, axis], true[:, axis]
+        stop = xp.minimum(start + predicted[:, axis + 2], other + true[:, axis + 2])
+        return xp.clip(stop - xp.maximum(start, other), 0, None)
+
+    intersection = common(0) * common(1)
+    own = predicted[:, 2] * predicted[:, 3]
+    union = xp.where(crowd, own, own + true[:, 2] * true[:, 3] - intersection)
+    return intersection / xp.where(intersection > 0, union, 1.0)

@@ -1,0 +1,113 @@
+"""The figures of an instance evaluation, each declared beside its arithmetic."""
+
+from functools import cached_property
+
+import numpy as np
+
+from evalkit.core import rates
+from evalkit.core.backend import Backend
+from evalkit.core.formula import Formula
+from evalkit.core.report import Metric, count_column
+from evalkit.tasks.instances.accumulate import Tally
+from evalkit.tasks.instances.operating_point import operating_point
+from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.instances.outcomes import Outcomes
+
+
+class Evaluation:
+    """What all weightings of the images share."""
+
+    def __init__(self, xp: Backend, outcomes: Outcomes, options: InstanceOptions) -> None:
+        self.xp, self.outcomes, self.options = xp, outcomes, options
+        self.point = operating_point(outcomes, options)
+        self._tallies: dict[int, Tally] = {}
+
+    def tally(self, area: int) -> Tally:
+        if area not in self._tallies:
+            lanes = [self.options.lanes.index(t) for t in self.options.thresholds]
+            self._tallies[area] = Tally(self.xp, self.outcomes, lanes, area, self.options.caps[-1])
+        return self._tallies[area]
+
+
+class Measured:
+    """The evaluation under one weighting of its images; each part is computed when first needed."""
+
+    def __init__(self, evaluation: Evaluation, weights: np.ndarray | None = None) -> None:
+        self.evaluation, self.weights = evaluation, weights
+        self._curves: dict[int, np.ndarray] = {}
+
+    def curves(self, area: int = 0) -> np.ndarray:
+        """(thresholds, classes, recall points)"""
+        if area not in self._curves:
+            self._curves[area] = self.evaluation.tally(area).precision(self.weights)
+        return self._curves[area]
+
+    def support(self, area: int = 0) -> np.ndarray:
+        return self.evaluation.tally(area).support(self.weights)
+
+    def ap(self, area: int = 0) -> np.ndarray:
+        return self.curves(area).mean(axis=2).mean(axis=0)
+
+    def ap_at(self, iou: float) -> np.ndarray:
+        for lane, threshold in enumerate(self.evaluation.options.thresholds):
+            if abs(threshold - iou) < 1e-12:
+                return self.curves()[lane].mean(axis=1)
+        return np.full(self.evaluation.outcomes.classes, np.nan)
+
+    def ar(self, area: int = 0, cap: int | None = None) -> np.ndarray:
+        cap = cap or self.evaluation.options.caps[-1]
+        return self.evaluation.tally(area).recall(cap, self.weights).mean(axis=0)
+
+    @cached_property
+    def counts(self) -> rates.Counts:
+        return rates.Counts(*self.evaluation.point.counts(self.evaluation.outcomes, self.weights))
+
+
+def overall_formulas(options: InstanceOptions) -> list[Formula[Measured]]:
+    mean = rates.mean_defined
+    sizes = list(enumerate((size.name for size in options.area_ranges), 1))
+
+    def by_size(area: int, name: str) -> list[Formula[Measured]]:
+        return [
+            Formula(Metric(f"map_{name}", f"mAP {name}"), lambda m: mean(m.ap(area))),
+            Formula(Metric(f"mar_{name}", f"mAR {name}"), lambda m: mean(m.ar(area))),
+        ]
+
+    def by_cap(cap: int) -> Formula[Measured]:
+        return Formula(Metric(f"mar_{cap}", f"mAR@{cap}"), lambda m: mean(m.ar(cap=cap)))
+
+    sized = [by_size(area, name) for area, name in sizes]
+    return [
+        Formula(Metric("map", "mAP"), lambda m: mean(m.ap())),
+        Formula(Metric("map_50", "mAP@.50"), lambda m: mean(m.ap_at(0.5))),
+        Formula(Metric("map_75", "mAP@.75"), lambda m: mean(m.ap_at(0.75))),
+        *(ap for ap, _ in sized),
+        *map(by_cap, options.caps),
+        *(ar for _, ar in sized),
+        Formula(Metric("precision", "Precision"), lambda m: m.counts.pooled().precision()),
+        Formula(Metric("recall", "Recall"), lambda m: m.counts.pooled().recall()),
+        Formula(Metric("f1", "F1"), lambda m: m.counts.pooled().f_score()),
+        Formula(Metric("tp", "TP", "count"), lambda m: m.counts.tp.sum()),
+        Formula(Metric("fp", "FP", "count", "lower"), lambda m: m.counts.fp.sum()),
+        Formula(Metric("fn", "FN", "count", "lower"), lambda m: m.counts.fn.sum()),
+    ]
+
+
+def class_formulas(options: InstanceOptions) -> list[Formula[Measured]]:
+    def by_size(area: int, name: str) -> Formula[Measured]:
+        return Formula(Metric(f"ap_{name}", f"AP {name}"), lambda m: m.ap(area))
+
+    return [
+        Formula(count_column("support", "Objects"), lambda m: m.support()),
+        Formula(Metric("ap", "AP"), lambda m: m.ap()),
+        Formula(Metric("ap_50", "AP @.50"), lambda m: m.ap_at(0.5)),
+        Formula(Metric("ap_75", "AP @.75"), lambda m: m.ap_at(0.75)),
+        *(by_size(area, size.name) for area, size in enumerate(options.area_ranges, 1)),
+        Formula(Metric("ar", "AR"), lambda m: m.ar()),
+        Formula(Metric("precision", "Precision"), lambda m: m.counts.precision()),
+        Formula(Metric("recall", "Recall"), lambda m: m.counts.recall()),
+        Formula(Metric("f1", "F1"), lambda m: m.counts.f_score()),
+        Formula(Metric("tp", "TP", "count"), lambda m: m.counts.tp),
+        Formula(Metric("fp", "FP", "count", "lower"), lambda m: m.counts.fp),
+        Formula(Metric("fn", "FN", "count", "lower"), lambda m: m.counts.fn),
+    ]

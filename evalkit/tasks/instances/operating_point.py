@@ -1,0 +1,82 @@
+"""What a user of the model would see: the detections at or above one confidence."""
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.arrays import count_pairs
+from evalkit.core.backend import Backend
+from evalkit.tasks.instances.matching import effective, match
+from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.instances.outcomes import Outcomes
+from evalkit.tasks.instances.pairs import Side, Similarity
+
+
+class OperatingPoint(Struct, frozen=True):
+    """Positions in the outcomes. Crowds, and the detections that they absorb, are in none."""
+
+    found: np.ndarray  # objects
+    missed: np.ndarray  # objects
+    false: np.ndarray  # detections
+
+    def counts(
+        self, outcomes: Outcomes, weights: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """True positives, false positives and false negatives, per class."""
+
+        def per_class(label: np.ndarray, image: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            weight = None if weights is None else weights[image[rows]]
+            return np.bincount(label[rows], weight, outcomes.classes).astype(np.int64)
+
+        objects, detections = outcomes.objects, outcomes.detections
+        return (
+            per_class(objects.label, objects.image, self.found),
+            per_class(detections.label, detections.image, self.false),
+            per_class(objects.label, objects.image, self.missed),
+        )
+
+
+def operating_point(outcomes: Outcomes, options: InstanceOptions) -> OperatingPoint:
+    """Matching goes by falling score, so cutting at a confidence changes no match above it."""
+    detections, objects, matches = outcomes.detections, outcomes.objects, outcomes.matches
+    confident = detections.score >= options.conf
+    lane = 1 << options.lanes.index(options.conf_iou)
+    made = ((matches.lanes[0] & lane) != 0) & confident[matches.detection]
+    found = np.zeros(len(objects.row), bool)
+    found[matches.object[made]] = True
+    false = confident & detections.counts[0]
+    false[matches.detection[made]] = False
+    return OperatingPoint(
+        np.flatnonzero(found & objects.counts[0]),
+        np.flatnonzero(~found & objects.counts[0]),
+        np.flatnonzero(false),
+    )
+
+
+def confusion_cells(
+    xp: Backend, outcomes: Outcomes, point: OperatingPoint, similarity: Similarity, iou: float
+) -> np.ndarray:
+    """(cells, 3) true class, predicted class and count; background comes after the last class.
+
+    The diagonal is the true positives. False positives are then matched to missed objects of other
+    classes, so each row adds up to TP + FN and each column to TP + FP.
+    """
+    detections, objects, background = outcomes.detections, outcomes.objects, outcomes.classes
+    false, missed = point.false, point.missed
+    taken_for = np.full(len(missed), background)
+    stray = np.ones(len(false), bool)
+    if outcomes.classes > 1:
+        false = false[np.lexsort((-detections.score[false], detections.image[false]))]
+        ours = Side(xp.put(detections.row[false]), xp.put(detections.image[false]))
+        theirs = Side(xp.put(objects.row[missed]), xp.put(objects.image[missed]))
+        pairs = similarity.pairs(xp, ours, theirs, effective(iou))
+        predicted = xp.put(detections.label[false])[pairs.detection]
+        pairs = pairs.select(predicted != xp.put(objects.label[missed])[pairs.object])
+        never = xp.zeros(len(missed), "bool")
+        won = match(xp, pairs, ours.group, [iou], ~never[:, None], never)
+        pairs = pairs.select(won[:, 0] != 0)
+        taken_for[xp.get(pairs.object)] = detections.label[false[xp.get(pairs.detection)]]
+        stray[xp.get(pairs.detection)] = False
+    hits = objects.label[point.found]
+    rows = np.concatenate([hits, objects.label[missed], np.full(stray.sum(), background)])
+    columns = np.concatenate([hits, taken_for, detections.label[false[stray]]])
+    return count_pairs(xp, xp.put(rows), xp.put(columns), background + 1)

@@ -1,0 +1,110 @@
+"""From scenes to outcomes: what became of every detection and object. Metrics need nothing else."""
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.arrays import descending_rank, order_by, place_in_run
+from evalkit.core.backend import Array, Backend
+from evalkit.core.instances import Instances, Scenes
+from evalkit.tasks.instances.matching import effective, match
+from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.instances.pairs import Side, Similarity
+
+
+class RankedDetections(Struct, frozen=True):
+    """Those within the largest cap, by class, falling score, image and file order."""
+
+    row: np.ndarray  # (n,) in Scenes.detections
+    image: np.ndarray
+    label: np.ndarray
+    score: np.ndarray
+    rank: np.ndarray  # 0 for the best of its image and class
+    counts: np.ndarray  # (ranges, n) whether it is a false positive there if left unmatched
+
+
+class Objects(Struct, frozen=True):
+    row: np.ndarray  # (n,) in Scenes.objects
+    image: np.ndarray
+    label: np.ndarray
+    counts: np.ndarray  # (ranges, n) whether it must be found there
+
+
+class Matches(Struct, frozen=True):
+    """In the order of their detections."""
+
+    detection: np.ndarray  # (n,) position in RankedDetections
+    object: np.ndarray  # (n,) position in Objects
+    lanes: np.ndarray  # (ranges, n) bit t: matched at InstanceOptions.lanes[t]
+
+
+class Outcomes(Struct, frozen=True):
+    classes: int
+    detections: RankedDetections
+    objects: Objects
+    matches: Matches
+    confident_over_cap: int  # detections at or above `conf` that the cap cut off
+
+
+def find_outcomes(
+    xp: Backend, scenes: Scenes, similarity: Similarity, options: InstanceOptions
+) -> Outcomes:
+    assert scenes.detections.score is not None
+    assert scenes.objects.crowd is not None
+    classes = 1 if options.class_agnostic else len(scenes.classes)
+    all_scores = xp.put(scenes.detections.score)
+    score_rank, score_bound = descending_rank(xp, all_scores)
+    detections = _grouped(xp, scenes, scenes.detections, classes, (score_rank, score_bound))
+    objects = _grouped(xp, scenes, scenes.objects, classes)
+
+    rank = place_in_run(xp, detections.group)
+    over_cap = rank >= options.caps[-1]
+    cut = int((all_scores[detections.rows[over_cap]] >= options.conf).sum())
+    if over_cap.any():
+        kept = xp.nonzero(~over_cap)
+        detections, rank = Side(detections.rows[kept], detections.group[kept]), rank[kept]
+
+    object_rows = xp.get(objects.rows)
+    crowd = scenes.objects.crowd[object_rows]
+    counts = _in_ranges(scenes.objects.area[object_rows], options) & ~crowd
+    pairs = similarity.pairs(xp, detections, objects, effective(options.lanes[0]))
+    won = match(xp, pairs, detections.group, options.lanes, xp.put(counts.T), xp.put(crowd))
+
+    label = xp.put(scenes.detections.label)[detections.rows] * (classes > 1)
+    ranking = order_by(xp, (label, classes), (score_rank[detections.rows], score_bound))
+    position = xp.zeros(len(ranking), "int64")
+    position[ranking] = xp.arange(len(ranking))
+    matched = xp.nonzero(xp.sum(won, 1) != 0)
+    matched = matched[order_by(xp, (position[pairs.detection[matched]], len(ranking)))]
+    rows = detections.rows[ranking]
+    ranked = RankedDetections(
+        row=xp.get(rows),
+        image=xp.get(xp.put(scenes.detections.image)[rows]),
+        label=xp.get(label[ranking]),
+        score=xp.get(all_scores[rows]),
+        rank=xp.get(rank[ranking]),
+        counts=_in_ranges(xp.get(xp.put(scenes.detections.area)[rows]), options),
+    )
+    matches = Matches(
+        xp.get(position[pairs.detection[matched]]),
+        xp.get(pairs.object[matched]),
+        xp.get(xp.take(won, matched)).T.copy(),
+    )
+    image, label = np.divmod(xp.get(objects.group), classes)
+    return Outcomes(classes, ranked, Objects(object_rows, image, label, counts), matches, cut)
+
+
+def _grouped(
+    xp: Backend, scenes: Scenes, instances: Instances, classes: int, *keys: tuple[Array, int]
+) -> Side:
+    """In order of image and class, then of `keys`, then of the file."""
+    image, label = xp.put(instances.image), xp.put(instances.label)
+    if classes == len(scenes.classes):
+        group = image * classes + label
+    else:  # class-agnostic: pycocotools lists an image's instances class by class, deciding ties
+        group, keys = image, (*keys, (label, len(scenes.classes)))
+    rows = order_by(xp, (group, len(scenes.images) * classes), *keys)
+    return Side(rows, group[rows])
+
+
+def _in_ranges(area: np.ndarray, options: InstanceOptions) -> np.ndarray:
+    return np.stack([(area >= size.low) & (area <= size.high) for size in options.ranges])
