@@ -1,9 +1,30 @@
-"""Read and evaluate boxes or instance masks."""
+"""Read and evaluate boxes or instance masks. NumPy loads late, once the workers are decoding."""
 
-from evalkit.core.report import Report
+from typing import TYPE_CHECKING
+
+from evalkit.core.report import Notice, Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers.coco import CocoFile
 from evalkit.tasks.instances.options import InstanceOptions
+
+if TYPE_CHECKING:
+    from evalkit.core.instances import Scenes
+
+
+def read_scenes(
+    truth: str,
+    predictions: str,
+    runtime: Runtime,
+    *,
+    masks: bool = False,
+    skip_unknown_images: bool = False,
+) -> tuple["Scenes", list[Notice]]:
+    truth_file = CocoFile(truth, runtime, truth=True, masks=masks)
+    with CocoFile(predictions, runtime, truth=False, masks=masks) as results_file, truth_file:
+        from evalkit.readers.scenes import build_scenes
+
+        listings = truth_file.finish(), results_file.finish()
+    return build_scenes(*listings, runtime, masks=masks, skip_unknown_images=skip_unknown_images)
 
 
 def evaluate_instances(
@@ -15,19 +36,11 @@ def evaluate_instances(
     masks: bool = False,
     skip_unknown_images: bool = False,
 ) -> Report:
-    truth_file = CocoFile(truth, runtime, truth=True, masks=masks)
-    with CocoFile(predictions, runtime, truth=False, masks=masks) as results_file, truth_file:
-        # These bring NumPy, which loads while the workers are already decoding.
-        from evalkit.readers.scenes import build_scenes
-        from evalkit.tasks.instances.evaluate import evaluate
+    scenes, notices = read_scenes(
+        truth, predictions, runtime, masks=masks, skip_unknown_images=skip_unknown_images
+    )
+    from evalkit.tasks.instances.evaluate import evaluate
 
-        scenes, notices = build_scenes(
-            truth_file.finish(),
-            results_file.finish(),
-            runtime,
-            masks=masks,
-            skip_unknown_images=skip_unknown_images,
-        )
     report = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))
     report.warnings[:0] = notices
     return report

@@ -1,6 +1,5 @@
 """The `evalkit` program: its commands, and how a run ends."""
 
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -10,6 +9,7 @@ import typer
 
 from evalkit import __version__
 from evalkit.cli import classify, detect
+from evalkit.cli.tuning import tune_process
 
 app = typer.Typer(
     add_completion=False,
@@ -45,9 +45,7 @@ def _program(
 
 def main() -> NoReturn:
     if sys.argv[1:2] in (["classify"], ["detect"]):
-        # These commands make few cycles and no matrix products, and they are over in a moment.
-        gc.disable()
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        tune_process()
     status = 0
     try:
         app(prog_name="evalkit")

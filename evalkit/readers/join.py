@@ -1,5 +1,7 @@
 """Which of the truth's images and classes each record refers to."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from evalkit.core.errors import counted, listing, show
@@ -134,7 +136,7 @@ class Join:
 
 
 def _own_names(
-    entries: list[Entry], ids: list[int | str], path: str, noun: str
+    entries: list[Entry], ids: Sequence[int | str], path: str, noun: str
 ) -> list[str | None] | None:
     """The name that a file's own table gives each id, if it gives any."""
     name_of = {entry.id: entry.name for entry in tables.in_id_order(entries, path, noun)}

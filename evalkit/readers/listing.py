@@ -1,5 +1,7 @@
 """The instances of one file as columns, before they are joined to the truth's tables."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 
@@ -15,7 +17,7 @@ class IdColumn(Struct, frozen=True):
     """Row n has the id `values[codes[n]]`. Joins are then made once per id, not per row."""
 
     codes: np.ndarray
-    values: list[Id]
+    values: Sequence[Id]
 
     def mapped(self, positions: list[int]) -> np.ndarray:
         return np.array(positions, np.int64)[self.codes]

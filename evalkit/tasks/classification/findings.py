@@ -19,8 +19,8 @@ def findings(m: Measured) -> Iterator[Notice]:
     else:
         headline, accuracy = "Per-label accuracy", 1 - hamming_loss(m)
     if accuracy >= GOOD_HEADLINE:
-        yield from _hidden_classes(m, f"{headline} {accuracy:.1%}")
-    yield from _against_guessing(m, f"{headline} {accuracy:.1%}")
+        yield from _hidden_classes(m, f"{headline} {accuracy:.3f}")
+    yield from _against_guessing(m, f"{headline} {accuracy:.3f}")
     if (
         m.exclusive
         and (m.counts.fp != m.decisions.fp).any() | (m.counts.tp != m.decisions.tp).any()
@@ -38,12 +38,12 @@ def _hidden_classes(m: Measured, headline: str) -> Iterator[Notice]:
     missed = (m.support > 0) & (recall <= FAILING_RECALL)
     cried_wolf = (m.support > 0) & ~missed & (precision <= FAILING_PRECISION)
     parts = [
-        f"{names[n]} is missed in {counts.fn[n]:,} of {m.support[n]:,} (recall {recall[n]:.1%})"
+        f"{names[n]} is missed in {counts.fn[n]:,} of {m.support[n]:,} (recall {recall[n]:.3f})"
         for n in np.lexsort((-counts.fn, recall))
         if missed[n]
     ] + [
         f"{names[n]} is a false alarm in {counts.fp[n]:,} of {counts.fp[n] + counts.tp[n]:,} "
-        f"(precision {precision[n]:.1%})"
+        f"(precision {precision[n]:.3f})"
         for n in np.flatnonzero(cried_wolf)
     ]
     if parts:
@@ -75,5 +75,5 @@ def _against_guessing(m: Measured, headline: str) -> Iterator[Notice]:
         guessed = np.maximum(m.support, m.total - m.support).sum()
         guess = "each label's commonest answer"
     if ours <= guessed:
-        message = f"{headline} is no better than always guessing {guess} ({guessed / chances:.1%})."
+        message = f"{headline} is no better than always guessing {guess} ({guessed / chances:.3f})."
         yield Notice("no_better_than_guessing", message)

@@ -93,7 +93,6 @@ def _exclusive(
     if not kept.any():
         problem = f"every label is {ignored}, so nothing is left."
         raise InputError(problem, file=examples.labels_file, fix="Check --ignore-index.")
-    notices: list[Notice] = []
     if _holds_indices(predictions, extent, labels[kept], examples, options):
         fix = "If these are scores, pass --scores logits or --scores probabilities."
         predictions = shapes.as_indices(predictions, examples.predictions_file, ignored, fix)
@@ -102,6 +101,7 @@ def _exclusive(
         if set(ids) - {ignored} <= {0, 1}:
             ids = sorted({0, 1, *ids})
         scores: ScoreKind = "indices"
+        notices = _stray_index_notices(predictions[kept], labels[kept], examples)
         labels, predictions = np.searchsorted(ids, labels), np.searchsorted(ids, predictions)
     else:
         ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
@@ -144,7 +144,10 @@ def _holds_indices(
     if not shapes.is_whole(predictions):
         return False
     low, high = extent
-    return bool(labels.max() > 1) or (high > 1 and (low >= 0 or low == options.ignore_index))
+    if labels.max() > 1:
+        return True
+    mostly_binary = np.isin(predictions, (0, 1)).mean() >= 0.5
+    return bool(high > 1 and (low >= 0 or low == options.ignore_index) and mostly_binary)
 
 
 def _score_kind(
@@ -180,6 +183,21 @@ def _score_kind(
         )
         return "probabilities", [Notice("hard_scores", message)]
     return "probabilities", []
+
+
+def _stray_index_notices(
+    predictions: np.ndarray, labels: np.ndarray, examples: Examples
+) -> list[Notice]:
+    stray = ~np.isin(predictions, labels)
+    if stray.mean() <= 0.5:
+        return []
+    message = (
+        f"{examples.predictions_file} was read as class indices, and {stray.mean():.0%} of them "
+        f"({listing(np.unique(predictions[stray]).tolist(), 3)}) are no example's label. Check "
+        "that "
+        "both files number the classes alike; if these are scores, pass --scores logits."
+    )
+    return [Notice("stray_predictions", message, suspect=True)]
 
 
 def _rank_list_notices(scores: np.ndarray, extent: tuple[float, float], file: str) -> list[Notice]:

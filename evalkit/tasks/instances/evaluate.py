@@ -37,7 +37,7 @@ ANY_CLASS = Classes(["any"], ["any class"])
 def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Runtime) -> Report:
     if options.classes:
         scenes = _only_classes(scenes, options.classes)
-    similarity: Similarity = BoxIou(scenes)
+    similarity = similarity_of(scenes, runtime)
     runtime.progress("Matching", 0, 2)
     outcomes = find_outcomes(xp, scenes, similarity, options)
     runtime.progress("Matching", 1, 2)
@@ -64,6 +64,10 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     )
     report.warnings += checks.result_notices(report)
     return report
+
+
+def similarity_of(scenes: Scenes, runtime: Runtime) -> Similarity:
+    return BoxIou(scenes)
 
 
 def _only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:

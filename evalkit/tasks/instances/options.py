@@ -75,7 +75,7 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
             if not valid or names.count(area.name) > 1:
                 raise InputError(
                     f"--area-ranges: '{area.name}' cannot name a range.",
-                    fix="Use each name once, in lower case, starting with a letter; 'all' is taken.",
+                    fix="Use each name once, in lower case, from a letter on; 'all' is taken.",
                 )
             if not 0 <= area.low < area.high:
                 raise InputError(

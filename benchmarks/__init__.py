@@ -1,0 +1,1 @@
+"""Benchmarks: whole processes on seeded synthetic workloads. Run them with `make bench`."""

@@ -1,0 +1,57 @@
+"""Timing whole processes against each other."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+Command = list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    mebibytes: float  # the peak of the largest single process
+    output: str
+
+
+def evalkit(*args: object) -> Command:
+    return [sys.executable, "-m", "evalkit", *map(str, args)]
+
+
+def python(program: str, *args: object) -> Command:
+    return [sys.executable, "-c", program, *map(str, args)]
+
+
+def run(command: Command) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        output = child.stdout.read().decode()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{command} ended with status {os.waitstatus_to_exitcode(status)}")
+    unit = 1 << (20 if sys.platform == "darwin" else 10)
+    return Run(time.perf_counter() - start, usage.ru_maxrss / unit, output)
+
+
+def race(title: str, commands: dict[str, Command], rounds: int, against: list[str]) -> None:
+    """Print medians, and each one's ratio to the fastest of `against`. Turns rotate against drift."""
+    names = list(commands)
+    runs: dict[str, list[Run]] = {name: [] for name in names}
+    for turn in range(rounds):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            runs[name].append(run(commands[name]))
+    seconds = {name: statistics.median(r.seconds for r in runs[name]) for name in names}
+    memory = {name: max(r.mebibytes for r in runs[name]) for name in names}
+    best = min(against, key=seconds.__getitem__)
+    print(f"\n{title}: medians of {rounds} runs, and ratios to {best}")
+    for name in names:
+        pairs = zip(runs[name], runs[best], strict=True)
+        ratio = statistics.median(ours.seconds / theirs.seconds for ours, theirs in pairs)
+        print(
+            f"  {name:26} {seconds[name]:6.2f} s {ratio:5.2f}x "
+            f"{memory[name]:6.0f} MiB {memory[name] / memory[best]:5.2f}x",
+            flush=True,
+        )

@@ -1,0 +1,123 @@
+"""Seeded synthetic workloads, shaped like the field's standard validation sets.
+
+python -m benchmarks.workloads KIND FOLDER SCALE
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from pycocotools import mask as rle
+
+WIDTH, HEIGHT = 640, 480
+CORNERS = 20
+
+
+def random_boxes(rng: np.random.Generator, count: int, typical_side: float) -> np.ndarray:
+    side = rng.lognormal(np.log(typical_side), 1.0 if typical_side > 40 else 0.3, (count, 1))
+    size = np.clip(side * rng.lognormal(0, 0.35, (count, 2)), 3, (WIDTH - 1, HEIGHT - 1))
+    return np.hstack([rng.random((count, 2)) * ((WIDTH, HEIGHT) - size), size])
+
+
+def outlines(boxes: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """One star-shaped polygon inside each box, as rows of x, y, x, y..."""
+    angle = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
+    unit = np.stack([np.cos(angle), np.sin(angle)], axis=1) * radii[:, :, None]
+    points = boxes[:, None, :2] + (unit + 1) / 2 * boxes[:, None, 2:]
+    return points.reshape(len(boxes), -1).round(2)
+
+
+def encode(polygon: list[float]) -> dict:
+    mask = rle.frPyObjects([polygon], HEIGHT, WIDTH)[0]
+    return {"size": mask["size"], "counts": mask["counts"].decode()}
+
+
+def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> None:
+    crowded = kind == "crowd"
+    images = int((1500 if crowded else 5000) * scale)
+    classes, side, per_image = (1, 30, 300) if crowded else (80, 55, 100)
+    frequency = 1 / np.arange(1, classes + 1)
+    frequency /= frequency.sum()
+    image_ids = np.sort(rng.choice(images * 100, images, replace=False)) + 1
+    category_ids = np.arange(classes) * 9 // 8 + 1
+
+    objects = rng.poisson(150, images) if crowded else rng.geometric(1 / 7.4, images)
+    first = np.cumsum(objects) - objects
+    gt_image = np.repeat(np.arange(images), objects)
+    scene = rng.choice(classes, (images, 4), p=frequency)
+    gt_class = scene[gt_image, rng.integers(0, 4, len(gt_image))]
+    gt_box = random_boxes(rng, len(gt_image), side).round(2)
+    radii = rng.uniform(0.7, 1, (len(gt_image), CORNERS))
+
+    # Each detection is a well-placed copy of an object, a loose copy, or clutter.
+    image = np.repeat(np.arange(images), per_image)
+    slot = np.tile(np.arange(per_image), images)
+    source = first[image] + slot % objects[image]
+    good = (slot < objects[image]) & (rng.random(len(image)) < 0.8)
+    clutter = ~good & (rng.random(len(image)) < 0.5)
+    noise = np.where(good, rng.uniform(0.01, 0.12, len(image)), 0.3)[:, None]
+    box = (
+        gt_box[source] + rng.normal(size=(len(image), 4)) * noise * gt_box[source][:, [2, 3, 2, 3]]
+    )
+    box[clutter] = random_boxes(rng, clutter.sum(), side)
+    box = np.clip(box, (0, 0, 1, 1), (WIDTH - 2, HEIGHT - 2, WIDTH, HEIGHT)).round(3)
+    wrong = rng.random(len(image)) < np.where(good, 0.08, 0.4)
+    label = np.where(wrong, rng.choice(classes, len(image), p=frequency), gt_class[source])
+    score = np.where(good, rng.beta(2, 2, len(image)), rng.beta(0.5, 9, len(image))).round(5)
+
+    annotations = []
+    for n, polygon in enumerate(outlines(gt_box, radii).tolist()):
+        mask, crowd = encode(polygon), int(rng.random() < 0.012)
+        annotations.append(
+            {
+                "segmentation": mask if crowd else [polygon],
+                "area": float(rle.area(mask)),
+                "iscrowd": crowd,
+                "image_id": int(image_ids[gt_image[n]]),
+                "bbox": gt_box[n].tolist(),
+                "category_id": int(category_ids[gt_class[n]]),
+                "id": n + 1,
+            }
+        )
+    truth = {
+        "info": {"description": f"synthetic {kind} workload"},
+        "images": [
+            {"id": i, "file_name": f"{i:012d}.jpg", "width": WIDTH, "height": HEIGHT}
+            for i in image_ids.tolist()
+        ],
+        "annotations": annotations,
+        "categories": [{"id": c, "name": f"class {c}"} for c in category_ids.tolist()],
+    }
+    columns = (image_ids[image], category_ids[label], box, score)
+    detections = [
+        {"image_id": i, "category_id": c, "bbox": b, "score": s}
+        for i, c, b, s in zip(*(column.tolist() for column in columns))
+    ]
+    if kind == "masks":
+        for detection, polygon in zip(detections, outlines(box, radii[source])):
+            detection["segmentation"] = encode(polygon.tolist())
+    (out / "gt.json").write_text(json.dumps(truth))
+    (out / "dets.json").write_text(json.dumps(detections))
+
+
+def write_logits(out: Path, rng: np.random.Generator, scale: float) -> None:
+    samples, classes = int(50_000 * scale), 1000
+    labels = rng.integers(0, classes, samples)
+    logits = rng.standard_normal((samples, classes), dtype=np.float32)
+    logits[np.arange(samples), labels] += rng.normal(4.5, 1.5, samples).astype(np.float32)
+    np.save(out / "preds.npy", logits)
+    np.save(out / "labels.npy", labels)
+
+
+def write(kind: str, out: Path, scale: float) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    if kind == "logits":
+        write_logits(out, rng, scale)
+    else:
+        write_coco(out, rng, kind, scale)
+
+
+if __name__ == "__main__":
+    write(sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]))

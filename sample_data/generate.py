@@ -1,0 +1,130 @@
+"""Write the synthetic sample data. Run `make sample-data`; everything follows from SEED."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from pycocotools import mask as codec
+from torch import nn
+
+SEED = 7
+HERE = Path(__file__).parent
+DEFECTS = {"ok": 0.72, "scratch": 0.13, "stain": 0.12, "crack": 0.03}
+PATCH = 16
+HEIGHT, WIDTH = 240, 320
+# name: (typical side in pixels, height over width, share of objects, chance of being found)
+STREET = {
+    "person": (45, 2.2, 0.35, 0.9),
+    "car": (70, 0.6, 0.3, 0.95),
+    "truck": (110, 0.7, 0.1, 0.85),
+    "bicycle": (40, 0.9, 0.1, 0.7),
+    "sign": (18, 1.0, 0.15, 0.6),
+}
+
+
+def surface_patches(rng: np.random.Generator, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Noisy metal: a scratch is a bright line, a stain a dark blot, a crack a faint dark thread."""
+    labels = rng.choice(len(DEFECTS), count, p=list(DEFECTS.values()))
+    patches = rng.normal(0, 0.3, (count, PATCH, PATCH))
+    y, x = np.mgrid[:PATCH, :PATCH]
+    for patch, label in zip(patches, labels, strict=True):
+        row, column = rng.integers(4, PATCH - 4, 2)
+        if label == 1:
+            patch[row, column - 4 : column + 4] += rng.uniform(0.6, 1.4)
+        elif label == 2:
+            patch -= rng.uniform(0.6, 1.4) * np.exp(-((y - row) ** 2 + (x - column) ** 2) / 8)
+        elif label == 3:
+            thread = np.clip(column + rng.integers(-1, 2, 10).cumsum(), 0, PATCH - 1)
+            patch[np.arange(3, 13), thread] -= rng.uniform(0.3, 0.7)
+    return torch.tensor(patches, dtype=torch.float32)[:, None], torch.tensor(labels)
+
+
+def write_classifier(rng: np.random.Generator) -> None:
+    torch.manual_seed(SEED)
+    torch.set_num_threads(1)
+    model = nn.Sequential(
+        *(nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.AdaptiveMaxPool2d(1)),
+        *(nn.Flatten(), nn.Linear(16, len(DEFECTS))),
+    )
+    patches, labels = surface_patches(rng, 6000)
+    optimiser = torch.optim.Adam(model.parameters(), 3e-3)
+    for _ in range(8):
+        for batch in torch.randperm(len(labels)).split(64):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(model(patches[batch]), labels[batch]).backward()
+            optimiser.step()
+    patches, labels = surface_patches(rng, 2000)
+    with torch.no_grad():
+        torch.save(model.eval()(patches), HERE / "preds.pt")
+    torch.save(labels, HERE / "labels.pt")
+    (HERE / "classes.txt").write_text("\n".join(DEFECTS) + "\n")
+
+
+def random_box(rng: np.random.Generator, name: str) -> np.ndarray:
+    side, aspect, _, _ = STREET[name]
+    size = side * rng.lognormal(0, 0.5) * np.array([aspect**-0.5, aspect**0.5])
+    size = np.clip(size, 5, (WIDTH - 10, HEIGHT - 10))
+    return np.concatenate([rng.random(2) * ((WIDTH, HEIGHT) - size), size]).round(1)
+
+
+def outline(box: np.ndarray) -> list[float]:
+    """An octagon that fills the box."""
+    corners = np.array([0.3, 0, 0.7, 0, 1, 0.3, 1, 0.7, 0.7, 1, 0.3, 1, 0, 0.7, 0, 0.3])
+    return (box[:2] + corners.reshape(8, 2) * box[2:]).round(1).ravel().tolist()
+
+
+def run_lengths(box: np.ndarray) -> dict:
+    encoded = codec.frPyObjects([outline(box)], HEIGHT, WIDTH)[0]
+    return {"size": encoded["size"], "counts": encoded["counts"].decode()}
+
+
+def write_scenes(rng: np.random.Generator) -> None:
+    names = list(STREET)
+    annotations, detections = [], []
+
+    def record(image: int, name: str, box: np.ndarray) -> dict:
+        return {"image_id": image, "category_id": names.index(name) + 1, "bbox": box.tolist()}
+
+    def annotate(image: int, name: str, box: np.ndarray, crowd: bool = False) -> None:
+        mask = run_lengths(box)
+        fields = {"id": len(annotations) + 1, "area": int(codec.area(mask)), "iscrowd": int(crowd)}
+        fields["segmentation"] = mask if crowd else [outline(box)]
+        annotations.append(record(image, name, box) | fields)
+
+    def detect(image: int, name: str, box: np.ndarray, score: float) -> None:
+        box = np.maximum(box, (0, 0, 2, 2)).round(1)
+        fields = {"score": round(score, 3), "segmentation": run_lengths(box)}
+        detections.append(record(image, name, box) | fields)
+
+    for image in range(1, 41):
+        for name in rng.choice(names, rng.integers(2, 9), p=[kind[2] for kind in STREET.values()]):
+            box = random_box(rng, name)
+            annotate(image, name, box)
+            if rng.random() < STREET[name][3]:
+                guess = "car" if name == "truck" and rng.random() < 0.3 else name
+                error = rng.normal(size=4) * (0.7 + 0.035 * box[[2, 3, 2, 3]])
+                detect(image, guess, box + error, rng.beta(5, 2))
+        for name in rng.choice(names, rng.integers(0, 4)):
+            detect(image, name, random_box(rng, name), rng.beta(1.2, 5))
+        if image % 10 == 0:
+            annotate(image, "person", np.array([20.0, 120, 200, 100]), crowd=True)
+            detect(image, "person", np.array([90.0, 140, 25, 60]), 0.8)
+
+    truth = {
+        "info": {"description": "Synthetic street scenes, from sample_data/generate.py"},
+        "images": [
+            {"id": n, "file_name": f"street_{n:02d}.jpg", "height": HEIGHT, "width": WIDTH}
+            for n in range(1, 41)
+        ],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(names, 1)],
+        "annotations": annotations,
+    }
+    (HERE / "coco.json").write_text(json.dumps(truth) + "\n")
+    (HERE / "dets.json").write_text(json.dumps(detections) + "\n")
+
+
+if __name__ == "__main__":
+    write_classifier(np.random.default_rng(SEED))
+    write_scenes(np.random.default_rng(SEED))

@@ -1,0 +1,50 @@
+"""Running evalkit as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from evalkit.cli.main import app
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "sample_data"
+
+
+def invoke(*args, columns=80, **env):
+    """In this process, which is quick."""
+    return CliRunner().invoke(app, list(map(str, args)), env={"COLUMNS": str(columns), **env})
+
+
+def spawn(*args, env=None, **options):
+    """The real program."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    environment = os.environ | {"COLUMNS": "80"} | (env or {})
+    command = [sys.executable, "-m", "evalkit", *map(str, args)]
+    return subprocess.run(command, text=True, env=environment, timeout=120, check=False, **options)
+
+
+def report(*args, status=0):
+    result = invoke(*args, "--format", "json")
+    assert result.exit_code == status, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(*args):
+    """The message of a run that must end in status 2 with no output."""
+    result = invoke(*args)
+    assert result.exit_code == 2, result.stderr or result.stdout
+    assert result.stdout == ""
+    return " ".join(result.stderr.split())
+
+
+def warnings(document):
+    return {warning["code"]: warning["message"] for warning in document["warnings"]}
+
+
+def write_json(name, document):
+    Path(name).write_text(json.dumps(document))
+    return str(name)

@@ -1,0 +1,59 @@
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+from torch.overrides import TorchFunctionMode
+
+from evalkit.core.backend import NumpyBackend
+from evalkit.core.torch_backend import TorchBackend
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+class AsOnAGpu(TorchFunctionMode):
+    """Fails on the CPU where CUDA would: host arrays mixed in, and operations that it lacks."""
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        name = getattr(func, "__name__", "")
+        flat = [x for arg in args for x in (arg if isinstance(arg, tuple | list) else [arg])]
+        tensors = [x for x in flat if isinstance(x, torch.Tensor)]
+        assert name not in ("__array__", "__array_wrap__"), "implicit conversion to NumPy"
+        assert not any(isinstance(x, np.ndarray) for x in flat), f"a NumPy array given to {name}"
+        assert not any(t.is_meta for t in tensors), f"a tensor without a device given to {name}"
+        assert not any(t.dtype in (torch.uint16, torch.uint32, torch.uint64) for t in tensors)
+        if "matmul" in name:
+            assert all(t.is_floating_point() for t in tensors), "CUDA has no integer matmul"
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor) and result.dtype == torch.float32:
+            assert any(t.dtype == torch.float32 for t in tensors), f"{name} fell to float32"
+        return result
+
+
+@pytest.fixture(params=["numpy", "torch", *(["cuda"] if torch.cuda.is_available() else [])])
+def xp(request):
+    with ExitStack() as stack:
+        if request.param == "numpy":
+            yield NumpyBackend(threads=2)
+        elif request.param == "cuda":
+            yield TorchBackend("cuda:0")
+        else:
+            stack.enter_context(torch.device("meta"))
+            stack.enter_context(AsOnAGpu())
+            yield TorchBackend("cpu")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
