@@ -17,6 +17,8 @@ setup: $(VENV)/.ready
 demo: setup
 	$(BIN)/evalkit classify sample_data/preds.pt sample_data/labels.pt --names sample_data/classes.txt
 	$(BIN)/evalkit detect sample_data/coco.json sample_data/dets.json
+	$(BIN)/evalkit segment sample_data/coco.json sample_data/dets.json
+	$(BIN)/evalkit segment sample_data/maps/truth sample_data/maps/predicted --names sample_data/maps/classes.txt
 
 test: setup
 	$(BIN)/pytest -q -n 2

@@ -19,6 +19,12 @@ run = peer.COCOeval(truth, truth.loadRes(sys.argv[3]), sys.argv[4])
 run.evaluate(); run.accumulate(); run.summarize()
 print(float(run.stats[0]))
 """
+DECODE = """
+import concurrent.futures, os, pathlib, sys, numpy, PIL.Image
+paths = [path for folder in sys.argv[1:] for path in pathlib.Path(folder).iterdir()]
+with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count(), 16)) as pool:
+    list(pool.map(lambda path: numpy.asarray(PIL.Image.open(path)).shape, paths))
+"""
 
 
 def workload(kind: str, scale: int = 1) -> Path:
@@ -64,10 +70,44 @@ def logits(args: argparse.Namespace) -> None:
     race("logits", ours | {"loading only": load}, args.rounds, ["loading only"])
 
 
+def maps(args: argparse.Namespace) -> None:
+    folders = [workload("maps") / side for side in ("truth", "predicted")]
+    ours = on_devices(args, "segment", *folders)
+    answers = {name: metric(command, "miou") for name, command in ours.items()}
+    others = {"decoding only": python(DECODE, *folders)}
+    if importlib.util.find_spec("hotcoco"):
+        flags = [
+            "--gt",
+            str(folders[0]),
+            "--pred",
+            str(folders[1]),
+            "--classes",
+            "19",
+            "--json",
+        ]
+        others["hotcoco"] = [
+            str(Path(sys.executable).with_name("coco")),
+            "semantic",
+            "eval",
+            *flags,
+        ]
+        answers["hotcoco"] = json.loads(run(others["hotcoco"]).output)["metrics"]["mIoU"]
+    check_agreement(answers)
+    race("500 label maps", ours | others, args.rounds, ["decoding only"])
+    larger = run(
+        evalkit("segment", *(workload("maps", 10) / f.name for f in folders), "--device", "cpu")
+    )
+    print(
+        f"  {'evalkit, 5,000 maps':26} {larger.seconds:6.2f} s        {larger.mebibytes:6.0f} MiB"
+    )
+
+
 BENCHMARKS = {
     "boxes": partial(coco, "boxes"),
     "crowd": partial(coco, "crowd"),
+    "masks": partial(coco, "masks"),
     "logits": logits,
+    "maps": maps,
 }
 
 

@@ -37,7 +37,7 @@ def run(command: Command) -> Run:
 
 
 def race(title: str, commands: dict[str, Command], rounds: int, against: list[str]) -> None:
-    """Print medians, and each one's ratio to the fastest of `against`. Turns rotate against drift."""
+    """Print medians, and ratios to the fastest of `against`. Turns rotate, to cancel drift."""
     names = list(commands)
     runs: dict[str, list[Run]] = {name: [] for name in names}
     for turn in range(rounds):

@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw
 from pycocotools import mask as rle
 
 WIDTH, HEIGHT = 640, 480
 CORNERS = 20
+DISTINCT_MAPS = 100
 
 
 def random_boxes(rng: np.random.Generator, count: int, typical_side: float) -> np.ndarray:
@@ -92,10 +94,10 @@ def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> 
     columns = (image_ids[image], category_ids[label], box, score)
     detections = [
         {"image_id": i, "category_id": c, "bbox": b, "score": s}
-        for i, c, b, s in zip(*(column.tolist() for column in columns))
+        for i, c, b, s in zip(*(column.tolist() for column in columns), strict=True)
     ]
     if kind == "masks":
-        for detection, polygon in zip(detections, outlines(box, radii[source])):
+        for detection, polygon in zip(detections, outlines(box, radii[source]), strict=True):
             detection["segmentation"] = encode(polygon.tolist())
     (out / "gt.json").write_text(json.dumps(truth))
     (out / "dets.json").write_text(json.dumps(detections))
@@ -110,11 +112,38 @@ def write_logits(out: Path, rng: np.random.Generator, scale: float) -> None:
     np.save(out / "labels.npy", labels)
 
 
+def write_label_maps(out: Path, rng: np.random.Generator, scale: float) -> None:
+    """2048 x 1024, 19 classes and void: blobs over bands, and the same a little off."""
+    for side in ("truth", "predicted"):
+        (out / side).mkdir(exist_ok=True)
+    for n in range(int(500 * scale)):
+        if n >= DISTINCT_MAPS:  # decoding costs the same, and the disk stays small
+            for side in ("truth", "predicted"):
+                (out / side / f"{n}.png").unlink(missing_ok=True)
+                (out / side / f"{n}.png").hardlink_to(out / side / f"{n % DISTINCT_MAPS}.png")
+            continue
+        boxes = random_boxes(rng, 120, 55) * (3.2, 2.1, 3.2, 2.1)
+        boxes = boxes[np.argsort(-boxes[:, 2] * boxes[:, 3])]
+        radii, labels = rng.uniform(0.7, 1, (len(boxes), CORNERS)), rng.integers(0, 19, len(boxes))
+        for side, noise in (("truth", 0), ("predicted", 4)):
+            image = Image.new("L", (2048, 1024))
+            canvas = ImageDraw.Draw(image)
+            canvas.rectangle((0, 0, 2048, 400), 10)
+            shapes = outlines(boxes, radii) + rng.normal(0, noise, (len(boxes), 2 * CORNERS))
+            for polygon, label in zip(shapes.tolist(), labels.tolist(), strict=True):
+                canvas.polygon(polygon, label)
+            if side == "truth":
+                canvas.rectangle((0, 960, 2048, 1024), 255)
+            image.save(out / side / f"{n}.png")
+
+
 def write(kind: str, out: Path, scale: float) -> None:
     out.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(0)
     if kind == "logits":
         write_logits(out, rng, scale)
+    elif kind == "maps":
+        write_label_maps(out, rng, scale)
     else:
         write_coco(out, rng, kind, scale)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image, ImageDraw
 from pycocotools import mask as codec
 from torch import nn
 
@@ -125,6 +126,37 @@ def write_scenes(rng: np.random.Generator) -> None:
     (HERE / "dets.json").write_text(json.dumps(detections) + "\n")
 
 
+def write_label_maps(rng: np.random.Generator) -> None:
+    """Palette PNGs of a road under a sky. The predictions are a little off, and miss most poles."""
+    names = ["sky", "road", "building", "car", "pole"]
+    palette = [70, 130, 180, 128, 64, 128, 70, 70, 70, 0, 0, 142, 220, 220, 0] + [0] * 753
+    for number in range(8):
+        horizon = int(rng.integers(100, 140))
+        shapes = [(1, [0, horizon, WIDTH, HEIGHT])]
+        for label, width, height, drop, count in (
+            (2, 60, 80, 0, 3),
+            (3, 50, 25, 50, 2),
+            (4, 3, 70, 20, 3),
+        ):
+            for x in rng.integers(0, WIDTH - width, count):
+                shapes.append((label, [x, horizon + drop - height, x + width, horizon + drop]))
+        for side in ("truth", "predicted"):
+            image = Image.new("P", (WIDTH, HEIGHT))
+            image.putpalette(palette)
+            canvas = ImageDraw.Draw(image)
+            for label, corners in shapes:
+                if side == "truth":
+                    canvas.rectangle(corners, label)
+                elif label != 4 or rng.random() < 0.25:
+                    canvas.rectangle((corners + np.tile(rng.integers(-2, 3, 2), 2)).tolist(), label)
+            if side == "truth":
+                canvas.rectangle([0, HEIGHT - 12, WIDTH, HEIGHT], 255)  # the camera's own bonnet
+            (HERE / "maps" / side).mkdir(parents=True, exist_ok=True)
+            image.save(HERE / "maps" / side / f"road_{number}.png")
+    (HERE / "maps" / "classes.txt").write_text("\n".join(names) + "\n")
+
+
 if __name__ == "__main__":
     write_classifier(np.random.default_rng(SEED))
     write_scenes(np.random.default_rng(SEED))
+    write_label_maps(np.random.default_rng(SEED))

@@ -16,7 +16,7 @@ from scenes import oracle, random_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")
 seeds = st.integers(0, 2**32)
-KINDS = ["bbox"]
+KINDS = ["bbox", "segm"]
 VARIANTS = [
     InstanceOptions(),
     InstanceOptions(iou=(0.1, 1 / 3, 0.75, 1.0), max_dets=(2, 3)),

@@ -25,8 +25,12 @@ def read_examples(
     held = arrays.load(predictions)
     held_labels = held if both else arrays.load(labels)
     return Examples(
-        arrays.pick(held, predictions, labels=False, key=pred_key, both=both),
-        arrays.pick(held_labels, labels, labels=True, key=label_key, both=both),
+        arrays.as_array(
+            arrays.pick(held, predictions, labels=False, key=pred_key, both=both), predictions
+        ),
+        arrays.as_array(
+            arrays.pick(held_labels, labels, labels=True, key=label_key, both=both), labels
+        ),
         predictions,
         labels,
         class_names,

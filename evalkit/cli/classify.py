@@ -37,7 +37,7 @@ def command(
         str | None,
         option(
             "Metrics",
-            "Class names in index order: a,b,c or a text or JSON file.",
+            shared.NAMES_HELP,
             "--names",
             metavar="NAMES",
         ),
@@ -89,11 +89,9 @@ def command(
     ] = None,
     pred_key: Annotated[
         str | None,
-        option("Input", "The entry of a dict or .npz with the predictions.", metavar="KEY"),
+        option("Input", shared.PRED_KEY_HELP, metavar="KEY"),
     ] = None,
-    label_key: Annotated[
-        str | None, option("Input", "The entry with the labels.", metavar="KEY")
-    ] = None,
+    label_key: Annotated[str | None, option("Input", shared.LABEL_KEY_HELP, metavar="KEY")] = None,
     strict: shared.StrictOption = False,
     allow: shared.AllowOption = None,
     device: shared.DeviceOption = "auto",

@@ -6,8 +6,6 @@ from evalkit.cli import instance_options as engine
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument
 from evalkit.cli.run import run
-from evalkit.core.report import Report
-from evalkit.core.runtime import Runtime
 
 EXAMPLES = """Examples:
 
@@ -40,13 +38,4 @@ def command(
 ) -> None:
     """Score an object detector: COCO mAP by size and class, and a confusion matrix."""
     given = dict(locals())
-
-    def evaluate(runtime: Runtime) -> Report:
-        from evalkit.api.instances import evaluate_instances
-
-        options = engine.instance_options(given)
-        return evaluate_instances(
-            truth, preds, options, runtime, skip_unknown_images=skip_unknown_images
-        )
-
-    run(given, [truth, preds], evaluate)
+    run(given, [truth, preds], lambda runtime: engine.evaluate(given, runtime, masks=False))

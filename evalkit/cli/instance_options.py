@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any
 
-from evalkit.cli.options import number, option, whole_numbers
+from evalkit.cli.options import is_given, number, option, whole_numbers
 from evalkit.core.errors import InputError
+from evalkit.core.report import Report
+from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances import options as engine
 
-PANEL = "Metrics"
+PANEL = "Instances"
 Iou = Annotated[
     str | None,
     option(
@@ -45,29 +47,21 @@ ClassAgnostic = Annotated[bool, option(PANEL, "Treat all classes as one.", "--cl
 SkipUnknownImages = Annotated[
     bool,
     option(
-        "Input",
+        PANEL,
         "Leave out detections on images that the truth does not list.",
         "--skip-unknown-images",
     ),
 ]
 
 
-def instance_options(given: dict[str, Any]) -> engine.InstanceOptions:
-    parsers: dict[str, Any] = {
-        "iou": _thresholds,
-        "conf": float,
-        "conf_iou": float,
-        "max_dets": lambda text: whole_numbers(text, "--max-dets"),
-        "area_ranges": _area_ranges,
-        "classes": lambda texts: tuple(n.strip() for text in texts for n in text.split(",")),
-        "class_agnostic": bool,
-    }
-    chosen = {
-        name: parse(given[name])
-        for name, parse in parsers.items()
-        if given[name] not in (None, [], ())
-    }
-    return engine.InstanceOptions(**chosen)
+def evaluate(given: dict[str, Any], runtime: Runtime, *, masks: bool) -> Report:
+    from evalkit.api.instances import evaluate_instances
+
+    chosen = {name: parse(given[name]) for name, parse in PARSERS.items() if is_given(given[name])}
+    options, skip = engine.InstanceOptions(**chosen), given["skip_unknown_images"]
+    return evaluate_instances(
+        given["truth"], given["preds"], options, runtime, masks=masks, skip_unknown_images=skip
+    )
 
 
 def _thresholds(text: str) -> tuple[float, ...]:
@@ -95,3 +89,14 @@ def _area_ranges(text: str) -> tuple[engine.AreaRange, ...]:
             raise InputError(f"--area-ranges: cannot read '{part}'.", fix=fix)
         ranges.append(engine.AreaRange(name.strip(), *map(area, span.split(":"))))
     return tuple(ranges)
+
+
+PARSERS: dict[str, Any] = {
+    "iou": _thresholds,
+    "conf": float,
+    "conf_iou": float,
+    "max_dets": lambda text: whole_numbers(text, "--max-dets"),
+    "area_ranges": _area_ranges,
+    "classes": lambda texts: tuple(n.strip() for text in texts for n in text.split(",")),
+    "class_agnostic": bool,
+}

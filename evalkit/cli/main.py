@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from evalkit import __version__
-from evalkit.cli import classify, detect
+from evalkit.cli import classify, detect, segment
 from evalkit.cli.tuning import tune_process
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command("classify", epilog=classify.EXAMPLES)(classify.command)
 app.command("detect", epilog=detect.EXAMPLES)(detect.command)
+app.command("segment", epilog=segment.EXAMPLES)(segment.command)
 
 
 def _show_version(asked: bool) -> None:
@@ -44,7 +45,7 @@ def _program(
 
 
 def main() -> NoReturn:
-    if sys.argv[1:2] in (["classify"], ["detect"]):
+    if sys.argv[1:2] in (["classify"], ["detect"], ["segment"]):
         tune_process()
     status = 0
     try:

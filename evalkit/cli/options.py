@@ -83,6 +83,23 @@ BackendOption = Annotated[
 ]
 
 
+NAMES_HELP = "Class names in index order: a,b,c or a text or JSON file."
+PRED_KEY_HELP = "The entry of a dict or .npz with the predictions."
+LABEL_KEY_HELP = "The entry with the labels."
+
+
+def is_given(value: Any) -> bool:
+    return value is not None and value is not False and value not in ([], ())
+
+
+def refuse_given(given: dict[str, Any], names: tuple[str, ...], kind: str) -> None:
+    """An option that cannot apply is refused, so that nobody believes that it did."""
+    for name in names:
+        if is_given(given[name]):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} does not apply to {kind}.", fix="Leave it out.")
+
+
 def number(text: str, flag: str) -> float:
     try:
         return float(text)

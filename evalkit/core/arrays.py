@@ -82,15 +82,20 @@ def weighted_blocks(costs: np.ndarray, budget: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([*cuts, len(costs)])]
 
 
-def count_pairs(xp: Backend, rows: Array, columns: Array, size: int) -> np.ndarray:
+def count_pairs(
+    xp: Backend, rows: Array, columns: Array, size: int, weights: Array | None = None
+) -> np.ndarray:
     """(cells, 3) on the host: row, column and count of each pair that occurs, in row order."""
     keys = rows * size + columns
     if size * size <= DENSE_CELLS:
-        dense = xp.bincount(keys, size * size)
+        dense = xp.bincount(keys, size * size, weights)
         cells = xp.nonzero(dense)
         counts = dense[cells]
     else:
-        keys = xp.sort(keys)
-        starts = xp.nonzero(run_flags(xp, keys))
-        cells, counts = keys[starts], run_lengths(xp, starts, len(keys))
+        order = xp.argsort(keys)
+        opens = run_flags(xp, keys[order])
+        cells = keys[order][opens]
+        counts = xp.bincount(
+            xp.cumsum(opens) - 1, len(cells), None if weights is None else weights[order]
+        )
     return np.stack([*np.divmod(xp.get(cells), size), xp.get(counts)], axis=1)

@@ -1,8 +1,10 @@
 """The classes of a data set, and finding one by what a user typed."""
 
+from collections.abc import Container
+
 from msgspec import Struct
 
-from evalkit.core.errors import InputError, nearest
+from evalkit.core.errors import InputError, listing, nearest
 
 Id = int | str
 
@@ -29,6 +31,27 @@ class Classes(Struct, frozen=True):
                 f"{option}: there is no class '{text}'.", fix=nearest(text, self.names)
             )
         return (named or numbered)[0]
+
+    @classmethod
+    def named(
+        cls,
+        ids: list[int],
+        names: dict[int, str],
+        *,
+        exact: bool,
+        ignored: Container[int | None] = (),
+    ) -> "Classes":
+        """Classes by index. `exact`: the input fixes their number, so no name may be left over."""
+        unnamed = [i for i in ids if i not in names and i not in ignored]
+        if names and (unnamed or (exact and not set(names) <= set(ids))):
+            raise InputError(
+                f"there are {len(names):,} names (for {listing(sorted(names), 3)}) and "
+                f"{len(ids):,} classes"
+                + (f"; none is for {listing(unnamed)}." if unnamed else "."),
+                file="--names",
+                fix="Give one name for each class, in the order of the class indices from 0.",
+            )
+        return cls(list(ids), [names.get(i, str(i)) for i in ids])
 
     def select(self, positions: list[int]) -> "Classes":
         return Classes([self.ids[n] for n in positions], [self.names[n] for n in positions])

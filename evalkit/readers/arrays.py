@@ -83,7 +83,7 @@ def _load_torch(source: Any, path: str) -> Any:
         raise _damaged(path, error) from None
 
 
-def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> np.ndarray:
+def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> Any:
     """The predictions or the labels among what a file holds; `both` if it is to hold the two."""
     role, option = ("labels", "--label-key") if labels else ("predictions", "--pred-key")
     if _is_sequence(held) and held and all(isinstance(batch, Mapping) for batch in held):
@@ -101,15 +101,15 @@ def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> 
             )
         if key not in by_name:
             raise InputError(f"it has no entry '{key}'.", file=path, fix=nearest(key, by_name))
-        return as_array(by_name[key], path)
+        return by_name[key]
     if key is not None:
         raise InputError("it has no named entries.", file=path, fix=f"Leave {option} out.")
     if not both:
-        return as_array(held, path)
+        return held
     if _is_sequence(held) and held and all(isinstance(b, tuple) and len(b) == 2 for b in held):
-        return as_array([batch[labels] for batch in held], path)
+        return [batch[labels] for batch in held]
     if _is_sequence(held) and len(held) == 2:
-        return as_array(held[labels], path)
+        return held[labels]
     raise InputError("it holds no labels.", file=path, fix="Give the labels' file after it.")
 
 

@@ -9,10 +9,10 @@ from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, listing
 from evalkit.core.examples import Examples
 from evalkit.core.report import Notice
+from evalkit.core.scores import is_whole, within_unit_range
 from evalkit.tasks.classification import shapes
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 
-RANGE_TOLERANCE = 1e-3
 SUM_TOLERANCE = 1e-2
 
 
@@ -69,7 +69,7 @@ def _multilabel(
             "one-hot labels has exactly one 1, and --multilabel does not apply.",
         )
     scores, notices = _score_kind(predictions, extent, False, examples, options)
-    classes = _named(list(range(labels.shape[1])), examples, exact=True)
+    classes = Classes.named(list(range(labels.shape[1])), examples.names, exact=True)
     return Problem(
         kind="multilabel",
         scores=scores,
@@ -113,7 +113,7 @@ def _exclusive(
     return Problem(
         kind="binary" if binary and (scores == "indices" or len(ids) == 2) else "multiclass",
         scores=scores,
-        classes=_named(ids, examples, exact=scores != "indices", ignored=ignored),
+        classes=Classes.named(ids, examples.names, exact=scores != "indices", ignored=[ignored]),
         labels=labels,
         predictions=predictions,
         ignored=ids.index(ignored) if ignored in ids else None,
@@ -141,7 +141,7 @@ def _holds_indices(
     if predictions.dtype.kind != "f":
         return True
     # Floats can be indices too, unless they read as a binary task's logits or probabilities.
-    if not shapes.is_whole(predictions):
+    if not is_whole(predictions):
         return False
     low, high = extent
     if labels.max() > 1:
@@ -159,7 +159,7 @@ def _score_kind(
 ) -> tuple[ScoreKind, list[Notice]]:
     low, high = extent
     file = examples.predictions_file
-    in_range = low >= -RANGE_TOLERANCE and high <= 1 + RANGE_TOLERANCE
+    in_range = within_unit_range(low, high)
     if options.scores == "probabilities" and not in_range:
         problem = f"its values run from {low:.4g} to {high:.4g}, so they are not probabilities."
         raise InputError(problem, file=file, fix="Leave --scores out, or pass --scores logits.")
@@ -176,7 +176,7 @@ def _score_kind(
                 "probabilities, or --multilabel for independent classes."
             )
             return "logits", [Notice("scores_do_not_sum", message, suspect=True)]
-    if shapes.is_whole(scores[:64]) and shapes.is_whole(scores):
+    if is_whole(scores[:64]) and is_whole(scores):
         message = (
             f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
             "say little about decisions; save the probabilities to get their use."
@@ -208,18 +208,6 @@ def _rank_list_notices(scores: np.ndarray, extent: tuple[float, float], file: st
         "top-k class indices, keep the first column; if they are scores, pass --scores logits."
     )
     return [Notice("integer_scores", message, suspect=True)]
-
-
-def _named(ids: list[int], examples: Examples, exact: bool, ignored: int | None = None) -> Classes:
-    names = examples.names
-    unnamed = [i for i in ids if i not in names and i != ignored]
-    if names and (unnamed or (exact and not set(names) <= set(ids))):
-        raise InputError(
-            f"--names has {len(names):,} names (for {listing(sorted(names), 3)}), and there are "
-            f"{len(ids):,} classes" + (f"; none is for {listing(unnamed)}." if unnamed else "."),
-            fix="Give one name for each class, in the order of the class indices from 0.",
-        )
-    return Classes(list(ids), [names.get(i, str(i)) for i in ids])
 
 
 def _refuse_idle_options(problem: Problem, options: ClassifyOptions) -> None:

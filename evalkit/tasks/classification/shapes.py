@@ -4,6 +4,7 @@ import numpy as np
 
 from evalkit.core.errors import InputError, counted
 from evalkit.core.examples import Examples
+from evalkit.core.scores import is_whole
 
 SWAPPED = "The predictions come first, then the labels: are the arguments swapped?"
 LARGEST_INDEX = 1 << 53
@@ -56,10 +57,6 @@ def check_lengths(predictions: np.ndarray, labels: np.ndarray, examples: Example
         f"(shape {predictions.shape}) and {examples.labels_file} has {len(labels):,}.",
         fix=fix,
     )
-
-
-def is_whole(array: np.ndarray) -> bool:
-    return array.dtype.kind != "f" or bool((array == np.floor(array)).all())
 
 
 def as_indices(array: np.ndarray, file: str, ignored: int | None, fix: str) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evalkit.core.errors import counted, listing
 from evalkit.core.instances import Scenes
-from evalkit.core.report import Notice, Report
+from evalkit.core.report import Notice
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
 
@@ -89,20 +89,3 @@ def _geometry_notices(scenes: Scenes) -> Iterator[Notice]:
             "Every object's area is 0, so all are small. Leave 'area' out to have it measured."
         )
         yield Notice("zero_areas", message, suspect=True)
-
-
-def result_notices(report: Report) -> Iterator[Notice]:
-    overall = report.metrics["map"]
-    if overall is None or overall < 0.2:
-        return
-    failing = [row for row in report.classes if row["support"] >= 5 and row["ap"] < overall / 4]
-    if failing:
-        failing.sort(key=lambda row: row["ap"])
-        parts = [
-            f"{row['name']} (AP {row['ap']:.3f}, {row['support']:,} objects)" for row in failing
-        ]
-        message = (
-            f"mAP {overall:.3f} hides {counted(len(failing), 'failing class')}: "
-            f"{listing(parts, 3)}."
-        )
-        yield Notice("hidden_class", message)

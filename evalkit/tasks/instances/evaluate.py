@@ -9,6 +9,7 @@ from evalkit.core import formula, rates
 from evalkit.core.backend import Backend
 from evalkit.core.classes import Classes
 from evalkit.core.errors import counted
+from evalkit.core.findings import hidden_classes
 from evalkit.core.instances import Instances, Scenes
 from evalkit.core.report import (
     Confusion,
@@ -50,7 +51,7 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     cells = confusion_cells(xp, outcomes, evaluation.point, similarity, options.conf_iou)
     at_conf = f"at confidence {options.conf:g} and IoU {options.conf_iou:g}"
     report = Report(
-        task="detect",
+        task="detect" if scenes.objects.masks is None else "segment",
         settings=_settings(scenes, options),
         counts=_counts(scenes),
         metrics=formula.values(overall, measured),
@@ -62,12 +63,16 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         definitions=formula.definitions(overall, per_class),
         display=_display(scenes, options, at_conf),
     )
-    report.warnings += checks.result_notices(report)
+    report.warnings += hidden_classes(report, "map", "ap", least_support=5)
     return report
 
 
 def similarity_of(scenes: Scenes, runtime: Runtime) -> Similarity:
-    return BoxIou(scenes)
+    if scenes.objects.masks is None:
+        return BoxIou(scenes)
+    from evalkit.tasks.instances.masks import MaskIou
+
+    return MaskIou(scenes, runtime)
 
 
 def _only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:

@@ -1,0 +1,77 @@
+"""One image file as a label map."""
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from evalkit.core.errors import InputError
+from evalkit.readers.colours import Colours
+from evalkit.readers.files import reading
+
+FORMATS = ("PNG", "TIFF", "BMP", "GIF")
+
+
+def read_label_image(path: str, colours: Colours | None) -> np.ndarray:
+    """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
+    with reading(path), open(path, "rb") as file:
+        try:
+            with Image.open(file, formats=FORMATS) as image:
+                pixels, mode, frames = np.asarray(image), image.mode, getattr(image, "n_frames", 1)
+                palette = image.getpalette() if colours and mode == "P" else None
+        except Exception as error:  # Pillow's decoders fail in many ways
+            reason = "it is no PNG" if isinstance(error, UnidentifiedImageError) else error
+            problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
+            raise InputError(problem, file=path, fix="Save it again, as a PNG.") from None
+    if frames > 1 or mode in ("F", "CMYK", "LAB", "YCbCr"):
+        problem = f"it has {frames} pages." if frames > 1 else f"its pixels are of mode {mode}."
+        raise InputError(problem, file=path, fix="Save one grey or palette PNG for each image.")
+    if colours and palette:
+        return _through_palette(pixels, palette, colours)
+    if mode == "1":
+        return pixels.astype(np.uint8)
+    if pixels.ndim == 2:
+        return pixels if pixels.dtype.isnative else pixels.astype(np.int32)
+    if pixels.shape[2] == 2:  # grey with alpha
+        return _without_alpha(pixels, pixels[..., 0], path)
+    if colours:
+        return _through_colours(pixels, colours, path)
+    coloured = (pixels[..., 0] != pixels[..., 1]) | (pixels[..., 0] != pixels[..., 2])
+    if coloured.any():
+        fix = "Say which class each colour is with --colors FILE."
+        raise _pixel_error(path, pixels, coloured, "is not grey", fix)
+    return _without_alpha(pixels, pixels[..., 0], path) if mode == "RGBA" else pixels[..., 0]
+
+
+def _without_alpha(pixels: np.ndarray, grey: np.ndarray, path: str) -> np.ndarray:
+    alpha = pixels[..., -1]
+    if grey.min() == grey.max() and alpha.min() != alpha.max():
+        problem = "its mask is only in the alpha channel."
+        raise InputError(problem, file=path, fix="Save that channel as a grey PNG.")
+    return grey
+
+
+def _through_palette(pixels: np.ndarray, palette: list[int], colours: Colours) -> np.ndarray:
+    """Palette entries that the table lacks, such as VOC's void, keep their index."""
+    classes = np.arange(256, dtype=np.int32)
+    for index in range(len(palette) // 3):
+        colour = int.from_bytes(palette[3 * index : 3 * index + 3])
+        classes[index] = colours.classes.get(colour, index)
+    return classes[pixels]
+
+
+def _through_colours(pixels: np.ndarray, colours: Colours, path: str) -> np.ndarray:
+    known, classes = np.array(sorted(colours.classes.items()), np.int32).T
+    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
+    packed = red << 16 | green << 8 | blue
+    position = known[:-1].searchsorted(packed)
+    if (unknown := known[position] != packed).any():
+        fix = "Add the colour to the table. Blended edges come from resizing other than by nearest."
+        raise _pixel_error(path, pixels, unknown, "is not in the colour table", fix)
+    return classes[position]
+
+
+def _pixel_error(
+    path: str, pixels: np.ndarray, wrong: np.ndarray, why: str, fix: str
+) -> InputError:
+    y, x = np.unravel_index(wrong.argmax(), wrong.shape)
+    problem = f"the colour {tuple(pixels[y, x, :3].tolist())} {why}."
+    return InputError(problem, file=path, record=f"pixel x={x}, y={y}", fix=fix)
