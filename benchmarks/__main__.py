@@ -91,7 +91,7 @@ def maps(args: argparse.Namespace) -> None:
             "eval",
             *flags,
         ]
-        answers["hotcoco"] = json.loads(run(others["hotcoco"]).output)["metrics"]["mIoU"]
+        answers["hotcoco"] = json.loads(run(others["hotcoco"]).output)["mIoU"]
     check_agreement(answers)
     race("500 label maps", ours | others, args.rounds, ["decoding only"])
     larger = run(

@@ -26,7 +26,7 @@ class Masks(Struct, frozen=True):
 
     def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:
         """Some of the masks, as `pycocotools.mask` takes them."""
-        spans, sizes = self.span[rows].T.tolist(), self.size[rows].tolist()
+        spans, sizes = self.span.take(rows, 0).T.tolist(), self.size.take(rows, 0).tolist()
         return [
             {"size": size, "counts": self.chunks[chunk][start:stop]}
             for chunk, start, stop, size in zip(*spans, sizes, strict=True)

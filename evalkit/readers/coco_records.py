@@ -7,10 +7,10 @@ import re
 import struct
 from collections.abc import Callable
 from math import nan
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from evalkit.readers.files import release
 
@@ -60,8 +60,13 @@ class SegmentedDetection(Detection, gc=False):
     segmentation: Raw = NO_SEGMENTATION
 
 
+class Size(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    height: Annotated[int, Meta(ge=0)]
+    width: int
+
+
 class CompressedRle(Struct, gc=False):
-    size: tuple[int, int]
+    size: Size
     counts: str
 
 
@@ -107,10 +112,8 @@ def _pack_segmentations(segmentations: list[Any]) -> tuple[bytes, bytes]:
     row = _packer(SEGMENTATION_FIELDS)
     if isinstance(segmentations[0], Raw):
         return b"".join([row(len(s), -1, -1) for s in segmentations]), b"".join(segmentations)
-    counts = "".join([s.counts for s in segmentations]).encode("ascii")
-    if segmentations[0].size[0] < 0:
-        raise ValueError("a negative size would read as JSON")
-    return b"".join([row(len(s.counts), *s.size) for s in segmentations]), counts
+    rows = [row(len(s.counts), (size := s.size).height, size.width) for s in segmentations]
+    return b"".join(rows), "".join([s.counts for s in segmentations]).encode("ascii")
 
 
 def record_types(truth: bool, masks: bool) -> list[type]:

@@ -20,7 +20,8 @@ class BadMaskError(Exception):
 
 
 def check_sizes(size: np.ndarray) -> None:
-    wrong = (size < 1).any(axis=1) | (size.astype(float).prod(axis=1) > MOST_PIXELS)
+    height, width = size.T.astype(float)
+    wrong = (height < 1) | (width < 1) | (height * width > MOST_PIXELS)
     _refuse(wrong, f"its size must be positive and under {MOST_PIXELS + 1:,} pixels")
 
 
@@ -58,17 +59,20 @@ def _numbers(groups: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarr
         raise BadMaskError(int(mask), "its counts hold a character outside '0' to 'o'")
     final = groups < 32
     _refuse(~final[ends - 1], "its counts stop in the middle of a number")
-    numbers = ((groups[final] ^ 16).view(np.int8) - 16).astype(np.int64)
+    highest = (groups[final] ^ 16).view(np.int8)
+    highest -= 16
+    numbers = highest.astype(np.int64)
 
     # Few numbers have lower groups. Add those, from the highest down.
     lower = np.flatnonzero(~final)
     stop = ends - lower.searchsorted(ends)
     owner = lower - np.arange(len(lower))
     for depth in range(1, MOST_GROUPS):
-        now = final[lower + depth]
-        target = owner[now]
-        numbers[target] = numbers[target] * 32 + (groups[lower[now]] & 31)
-        lower, owner = lower[~now], owner[~now]
+        ready = final[depth:].take(lower)
+        now, later = np.flatnonzero(ready), np.flatnonzero(~ready)
+        target = owner.take(now)
+        numbers[target] = numbers.take(target) * 32 + (groups.take(lower.take(now)) - 32)
+        lower, owner = lower.take(later), owner.take(later)
         if not len(lower):
             return numbers, stop
     raise BadMaskError(int(ends.searchsorted(lower[0], "right")), "it has a run that is too long")

@@ -1,5 +1,6 @@
 """COCO's three spellings of a mask, checked and brought to compressed run lengths."""
 
+import math
 from typing import Annotated, Any
 
 import msgspec
@@ -17,6 +18,7 @@ from evalkit.readers.rle import BadMaskError
 # The codec traces an outline in steps of a fifth of a pixel, in 32-bit integers. So a polygon may
 # leave its image, but not by more than this many image sizes.
 FARTHEST = 10
+LONGEST_OUTLINE = 4_000_000  # the codec takes 80 bytes for each pixel of it
 FIX = "Encode masks at the image's own size with pycocotools.mask.encode, and decode counts to str."
 
 Side = Annotated[int, Meta(ge=0, le=rle.MOST_PIXELS)]
@@ -140,11 +142,17 @@ def _draw(parts: list[Any], height: int, width: int) -> dict[str, Any] | None:
             continue  # it covers no pixels, and the codec would take four numbers for a box
         if not 0 < height * width <= rle.MOST_PIXELS or max(height, width) > 1 << 20:
             raise BadMaskError(0, "a polygon needs a usable width and height in the truth's images")
-        total = sum(part)
-        if min(part) < -reach or max(part) > reach or total != total:
+        if min(part) < -reach or max(part) > reach or math.isnan(sum(part)):
             raise BadMaskError(0, f"a polygon reaches far outside its {width} x {height} image")
+        if len(part) * reach > LONGEST_OUTLINE and _length(part) > LONGEST_OUTLINE:
+            raise BadMaskError(0, f"a polygon's outline is over {LONGEST_OUTLINE:,} pixels long")
         drawn.append(part)
     if not drawn:
         return None
     encoded = codec.frPyObjects(drawn, height, width)
     return encoded[0] if len(encoded) == 1 else codec.merge(encoded)
+
+
+def _length(part: list[float]) -> float:
+    points = np.reshape(part, (-1, 2))
+    return float(np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum())

@@ -1,15 +1,18 @@
 """Mask overlap on run lengths. It runs on the CPU whatever the device: see docs/benchmarks.md."""
 
+from itertools import pairwise
+
 import numpy as np
 from pycocotools import mask as codec
 
-from evalkit.core.arrays import even_blocks, run_flags
+from evalkit.core.arrays import even_blocks, order_by, run_flags
 from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.instances import Scenes
 from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances.pairs import Pairs, Side, Sweep, no_pairs
 
-PAIRS_PER_TASK = 1024
+PAIRS_PER_TASK = 512
+OBJECTS_PER_CALL = 4  # a call costs as much as five pairs, and a wider table holds unwanted ones
 HOST = NumpyBackend()
 
 
@@ -26,15 +29,13 @@ class MaskIou:
             return no_pairs(xp)
         detections, objects = (Side(xp.get(s.rows), xp.get(s.group)) for s in (detections, objects))
         found = self._candidates(detections, objects, floor)
-        ours, theirs = detections.rows[found.detection], objects.rows[found.object]
-        group = detections.group[found.detection]
-
-        def overlap(block: slice) -> np.ndarray:
-            return self._iou(ours[block], theirs[block], group[block])
-
-        blocks = even_blocks(len(ours), PAIRS_PER_TASK)
-        with self.runtime.start("Comparing masks", overlap, blocks) as job:
-            iou = np.concatenate(job.results())
+        order = order_by(HOST, (found.object, len(objects.rows)))
+        ours, theirs = detections.rows[found.detection[order]], objects.rows[found.object[order]]
+        blocks, iou = even_blocks(len(order), PAIRS_PER_TASK), np.empty(len(order))
+        with self.runtime.start(
+            "Comparing masks", lambda b: self._iou(ours[b], theirs[b]), blocks
+        ) as job:
+            iou[order] = np.concatenate(job.results())
         keep = iou >= floor
         return Pairs(*(xp.put(column[keep]) for column in (found.detection, found.object, iou)))
 
@@ -55,25 +56,14 @@ class MaskIou:
 
         return Sweep(HOST, objects.group, left, right).search(detections.group, bounds, sift)
 
-    def _iou(self, detection_row: Array, object_row: Array, group: Array) -> np.ndarray:
-        """For pairs in order of group: one call of the codec a group, so a mask is read once."""
-        opens = run_flags(HOST, group)
-        table = np.cumsum(opens) - 1
-        (_, ours, row), (_, theirs, column) = (
-            np.unique(table << 40 | rows, return_index=True, return_inverse=True)
-            for rows in (detection_row, object_row)
-        )
-        predicted, true = (
-            self.predicted.encoded(detection_row[ours]),
-            self.true.encoded(object_row[theirs]),
-        )
-        crowd = self.crowd[object_row[theirs]].tolist()
-        rows = np.append(group[ours].searchsorted(group[opens]), len(ours))
-        columns = np.append(group[theirs].searchsorted(group[opens]), len(theirs))
-        edges = np.stack([rows[:-1], rows[1:], columns[:-1], columns[1:]], axis=1).tolist()
-        tables = [codec.iou(predicted[a:b], true[c:d], crowd[c:d]).ravel() for a, b, c, d in edges]
-
-        width = np.diff(columns)
-        start = np.cumsum([0, *map(len, tables)])[table]
-        cell = start + (row - rows[table]) * width[table] + column - columns[table]
-        return np.concatenate([np.zeros(0), *tables])[cell]
+    def _iou(self, detection: np.ndarray, obj: np.ndarray) -> np.ndarray:
+        """For pairs of rows, in order of object. The codec gives a table for a few at a time."""
+        opens = run_flags(HOST, obj)
+        starts, owner = np.flatnonzero(opens), np.cumsum(opens) - 1
+        predicted, true = self.predicted.encoded(detection), self.true.encoded(obj[starts])
+        crowd, iou = self.crowd[obj[starts]].tolist(), np.empty(len(obj))
+        for call, (start, stop) in enumerate(pairwise([*starts[::OBJECTS_PER_CALL], len(obj)])):
+            few = slice(call * OBJECTS_PER_CALL, (call + 1) * OBJECTS_PER_CALL)
+            table = codec.iou(predicted[start:stop], true[few], crowd[few])
+            iou[start:stop] = table[np.arange(stop - start), owner[start:stop] - few.start]
+        return iou

@@ -1,0 +1,133 @@
+"""`evalkit segment` on instance masks, and the check that guards the C codec."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocotools import mask as codec
+
+from commands import SAMPLES, invoke, refusal, report, spawn, warnings
+from evalkit.readers import rle
+from scenes import coco_numbers, drawn, oracle, polygons, random_scenes, save, uncompressed
+
+pytestmark = pytest.mark.usefixtures("folder")
+FILES = SAMPLES / "coco.json", SAMPLES / "dets.json"
+
+
+@pytest.fixture
+def sample():
+    return [json.loads(path.read_text()) for path in FILES]
+
+
+def assert_equals_pycocotools(document, truth, results):
+    due = coco_numbers(oracle(truth, results, "segm"))
+    assert {name: document["metrics"][name] for name in due} == pytest.approx(due, abs=1e-12)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch"])
+def test_the_real_program(sample, backend):
+    document = json.loads(spawn("segment", *FILES, "--format", "json", "--backend", backend).stdout)
+    assert_equals_pycocotools(document, *sample)
+    assert (document["task"], document["settings"]["kind"]) == ("segment", "masks")
+    assert invoke("segment", *FILES).stdout.startswith("Instance masks")
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32))
+def test_results_may_be_polygons_or_plain_run_lengths(seed):
+    truth, results = random_scenes(seed)
+    rng, spelled = np.random.default_rng(seed), []
+    for annotation in truth["annotations"]:
+        annotation["segmentation"] = polygons(rng, annotation["bbox"])
+    for detection in results:
+        parts = polygons(rng, detection.pop("bbox"))
+        detection["segmentation"] = drawn(parts)
+        forms = [parts, [[1, 1, 9, 9], *parts], uncompressed(drawn(parts))]
+        spelled.append(detection | {"segmentation": forms[rng.integers(3)]})
+    assert_equals_pycocotools(report("segment", *save(truth, spelled)), truth, results)
+
+
+def test_truth_without_a_mask_is_left_out_and_counted(sample):
+    truth, results = sample
+    for annotation, nothing in zip(truth["annotations"], ([], None, [[1, 2]]), strict=False):
+        annotation["segmentation"] = nothing
+    document = report("segment", *save(truth, results))
+    assert "3 annotations" in warnings(document)["empty_segmentation"]
+    assert_equals_pycocotools(document, truth | {"annotations": truth["annotations"][3:]}, results)
+
+
+def test_no_results(sample):
+    assert report("segment", *save(sample[0], []))["metrics"]["map"] == 0
+
+
+SIZE = [240, 320]
+
+
+@pytest.mark.parametrize("side", ["detection", "annotation"])
+@pytest.mark.parametrize(
+    ("segmentation", "said"),
+    [
+        ({"size": [120, 160], "counts": "Phb0"}, "size is [120, 160]"),
+        ({"size": SIZE, "counts": "Phb0"}, "runs cover 19,200 pixels"),
+        ({"size": SIZE, "counts": [5, 5]}, "runs cover 10 pixels"),
+        ({"size": SIZE, "counts": [76801, -1]}, "neither polygons"),
+        ({"size": SIZE, "counts": "QP[2O"}, "negative length"),
+        ({"size": SIZE, "counts": "b'PP[2'"}, "character outside"),
+        ({"size": SIZE, "counts": "é"}, "character outside"),
+        ({"size": SIZE, "counts": "PP["}, "middle of a number"),
+        ({"size": SIZE, "counts": "oooooooo0"}, "too long"),
+        ({"size": SIZE, "counts": ""}, "empty"),
+        ({"size": [10**6, 10**6], "counts": "1"}, "size must be"),
+        ({"size": [-240, 320], "counts": "1"}, "neither polygons"),
+        ([[0, 0, 9, 0, 9, 9, 5]], "x, y pairs"),
+        ([[0, 0, 1e12, 0, 9, 9]], "far outside"),
+        ([[0, 0, 3000, 3000] * 2000], "outline is over"),
+        ([[0, 0, float("nan"), 0, 9, 9]], "finite"),
+    ],
+)
+def test_a_malformed_mask_is_refused_by_record(sample, side, segmentation, said):
+    (sample[1] if side == "detection" else sample[0]["annotations"])[9]["segmentation"] = (
+        segmentation
+    )
+    message = refusal("segment", *save(*sample))
+    assert f"{side} [9]" in message
+    assert said in message
+
+
+def test_boxes_where_masks_are_needed(sample):
+    for detection in sample[1]:
+        del detection["segmentation"]
+    assert "evalkit detect" in refusal("segment", *save(*sample))
+
+
+def test_options_of_the_other_kind_are_refused():
+    assert "--resize does not apply" in refusal("segment", *FILES, "--resize")
+    maps = SAMPLES / "maps" / "truth"
+    assert "--conf does not apply" in refusal("segment", maps, maps, "--conf", "0")
+
+
+@given(st.integers(0, 2**32))
+def test_areas_and_columns_equal_the_pixels(seed):
+    rng = np.random.default_rng(seed)
+    pixels = [
+        rng.random(rng.choice([1, 3, 70], 2)) < rng.choice([0, 0.01, 0.5, 1]) for _ in range(5)
+    ]
+    counts = [codec.encode(np.asfortranarray(mask, np.uint8))["counts"] for mask in pixels]
+    sizes = np.array([mask.shape for mask in pixels])
+    area, columns = rle.measure(b"".join(counts), np.array(list(map(len, counts))), sizes)
+    assert area.tolist() == [mask.sum() for mask in pixels]
+    for mask, span in zip(pixels, columns.tolist(), strict=True):
+        if (used := np.flatnonzero(mask.any(axis=0))).size:
+            assert span == [used[0], used[-1] + 1]
+
+
+@settings(max_examples=300)
+@given(st.text("0123456OPQo", min_size=1, max_size=8))
+def test_whatever_passes_the_check_decodes_to_the_same_area(text):
+    try:
+        area, _ = rle.measure(text.encode(), np.array([len(text)]), np.array([[2, 3]]))
+    except rle.BadMaskError:
+        return
+    assert codec.decode({"size": [2, 3], "counts": text}).sum() == area[0]
