@@ -19,6 +19,7 @@ demo: setup
 	$(BIN)/evalkit detect sample_data/coco.json sample_data/dets.json
 	$(BIN)/evalkit segment sample_data/coco.json sample_data/dets.json
 	$(BIN)/evalkit segment sample_data/maps/truth sample_data/maps/predicted --names sample_data/maps/classes.txt
+	$(BIN)/evalkit speed sample_data/model.py --batch-size 1,8 --seconds 1
 
 test: setup
 	$(BIN)/pytest -q -n 2

@@ -6,6 +6,7 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks.timing import Command, evalkit, python, race, run
 
@@ -24,6 +25,17 @@ import concurrent.futures, os, pathlib, sys, numpy, PIL.Image
 paths = [path for folder in sys.argv[1:] for path in pathlib.Path(folder).iterdir()]
 with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count(), 16)) as pool:
     list(pool.map(lambda path: numpy.asarray(PIL.Image.open(path)).shape, paths))
+"""
+TORCH_TIMER = """
+import runpy, sys, torch
+from torch.utils.benchmark import Timer
+model = runpy.run_path(sys.argv[1])["DefectNet"]().eval().to(sys.argv[2])
+x = torch.randn(8, 3, 224, 224, device=sys.argv[2])
+wait = "; torch.cuda.synchronize()" if x.is_cuda else ""
+timer = Timer("model(x)" + wait, globals={"model": model, "x": x, "torch": torch}, num_threads=2)
+with torch.inference_mode():
+    timer.blocked_autorange(min_run_time=0.5)
+    print(timer.blocked_autorange(min_run_time=2).median * 1000)
 """
 
 
@@ -102,12 +114,26 @@ def maps(args: argparse.Namespace) -> None:
     )
 
 
+def latency(args: argparse.Namespace) -> None:
+    model = Path(__file__).parent.parent / "sample_data" / "model.py"
+    flags = "--batch-size", 8, "--threads", 2, "--seconds", 2, "--device", args.device
+    ours, theirs = [], []
+    for _ in range(args.rounds):
+        ours.append(metric(evalkit("speed", model, *flags), "latency_p50_ms"))
+        theirs.append(float(run(python(TORCH_TIMER, model, args.device)).output))
+    ratio = median(a / b for a, b in zip(ours, theirs, strict=True))
+    print(f"\nlatency on {args.device}: medians of {args.rounds} runs at batch size 8, 2 threads")
+    print(f"  {'evalkit speed':26} {median(ours):6.3f} ms {ratio:5.3f}x")
+    print(f"  {'torch.utils.benchmark':26} {median(theirs):6.3f} ms")
+
+
 BENCHMARKS = {
     "boxes": partial(coco, "boxes"),
     "crowd": partial(coco, "crowd"),
     "masks": partial(coco, "masks"),
     "logits": logits,
     "maps": maps,
+    "latency": latency,
 }
 
 

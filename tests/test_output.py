@@ -155,7 +155,7 @@ def imported_by(*args):
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("command", [[], ["classify"], ["detect"], ["segment"]])
+@pytest.mark.parametrize("command", [[], ["classify"], ["detect"], ["segment"], ["speed"]])
 def test_help_has_examples_and_imports_neither_torch_nor_numpy(command):
     assert "Examples" in invoke(*command, "--help").stdout
     modules = imported_by(*command, "--help")

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from evalkit.core.errors import InputError
@@ -50,6 +50,27 @@ def write(document: str) -> None:
     """As UTF-8, whatever the terminal's encoding."""
     with _to_standard_output():
         sys.stdout.buffer.write(document.encode())
+
+
+@contextmanager
+def shielded_from_users_code() -> Iterator[None]:
+    """Keep its prints, from Python or from C, out of the report, and -o where it was meant."""
+    sys.stdout.flush()
+    original, folder = os.dup(1), os.getcwd()
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if sys.__stdout__:
+            sys.__stdout__.flush()
+        if os.name == "posix":
+            import ctypes
+
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(original, 1)
+        os.close(original)
+        os.chdir(folder)
 
 
 def _say(label: str, colour: str, message: str) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from evalkit import __version__
-from evalkit.cli import classify, detect, segment
+from evalkit.cli import classify, detect, segment, speed
 from evalkit.cli.tuning import tune_process
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command("classify", epilog=classify.EXAMPLES)(classify.command)
 app.command("detect", epilog=detect.EXAMPLES)(detect.command)
 app.command("segment", epilog=segment.EXAMPLES)(segment.command)
+app.command("speed", epilog=speed.EXAMPLES)(speed.command)
 
 
 def _show_version(asked: bool) -> None:
@@ -45,8 +46,9 @@ def _program(
 
 
 def main() -> NoReturn:
-    if sys.argv[1:2] in (["classify"], ["detect"], ["segment"]):
-        tune_process()
+    if sys.argv[1:2] not in (["classify"], ["detect"], ["segment"]):
+        sys.exit(app(prog_name="evalkit"))  # `speed` runs a user's code, so it ends as Python does
+    tune_process()
     status = 0
     try:
         app(prog_name="evalkit")

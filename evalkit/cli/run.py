@@ -54,7 +54,7 @@ def run(
             report = evaluate(Runtime(given["device"], str(given["backend"]), processes, progress))
         if given["strict"]:
             _refuse_suspects(report, given["allow"] or [])
-        style = Style(given["full"], given["confusion"])
+        style = Style(given.get("full", False), given.get("confusion", "counts"))
         outputs.write(paths, report, style)
         if given["format"] == "table":
             console.show(report, style)

@@ -27,13 +27,17 @@ def has_nvidia_driver() -> bool:
 
 
 def check_device_name(device: str) -> None:
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", device):
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", device):
         raise InputError(f"'{device}' is not a device.", fix="Pass --device auto, cpu or cuda[:N].")
 
 
 def resolve_device(device: str) -> str:
     """'cpu' or 'cuda:N', for a device that is really there."""
     check_device_name(device)
+    if device == "mps":
+        raise InputError(
+            "MPS has no float64, so only evalkit speed uses it.", fix="Pass --device cpu."
+        )
     if device == "cpu" or (device == "auto" and not has_nvidia_driver()):
         return "cpu"
     import torch
@@ -67,5 +71,22 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError) or (torch and isinstance(error, torch.OutOfMemoryError)):
         return True
     # A card too full to start a context, and torch's CPU allocator, raise plain RuntimeErrors.
-    signs = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")
-    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    signs = (
+        "out of memory",
+        "can't allocate memory",
+        "_ALLOC_FAILED",
+        "bad_alloc",
+        "Failed to allocate",
+    )
+    return any(sign in str(error) for sign in signs)
+
+
+def processor_name() -> str:
+    import platform
+
+    try:
+        with open("/proc/cpuinfo") as file:
+            named = re.search(r"model name\s*: (.+)", file.read(3000))
+    except OSError:
+        named = None
+    return named[1] if named else platform.processor() or platform.machine()

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 SCHEMA_VERSION = 1
 
-Unit = Literal["fraction", "number", "count", "setting", "text"]
+Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "text"]
 Value = int | float | None
 
 
@@ -41,6 +41,7 @@ class Table(Struct):
     title: str
     columns: list[Metric]
     rows: list[dict[str, Any]]
+    note: str = ""
     sideways: bool = False  # best shown with a column for each row
 
 

@@ -60,4 +60,5 @@ class Runtime:
         xp = devices.make_backend(device, self.backend)
         report = evaluate(xp)
         report.settings |= {"device": xp.device, "backend": xp.name}
+        report.display.notes.append(f"Computed on {xp.device} with {xp.name}")
         return report

@@ -40,9 +40,9 @@ def load(path: str) -> Any:
             if is_npz:
                 with np.load(source, allow_pickle=False) as arrays:
                     return dict(arrays)
-            return _load_torch(source, path)
+            return load_torch(source, path)
         if content[:1] == b"\x80":  # torch's older format, a bare pickle
-            return _load_torch(source, path)
+            return load_torch(source, path)
     except InputError:
         raise
     except (ValueError, OSError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
@@ -63,7 +63,7 @@ def _damaged(path: str, error: Exception) -> InputError:
     return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
 
 
-def _load_torch(source: Any, path: str) -> Any:
+def load_torch(source: Any, path: str) -> Any:
     import torch
 
     rebuilders = [np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]]

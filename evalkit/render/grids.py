@@ -40,9 +40,24 @@ def cell(value: Any, metric: Metric) -> str:
         return printable(str(value))
     if metric.unit == "count":
         return f"{value:,}"
+    if metric.unit == "quantity":
+        return quantity(value)
+    if metric.unit == "measure":  # about three significant digits: more would be noise
+        return (
+            f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+            if abs(value) >= 1
+            else f"{value:.3g}"
+        )
     if metric.unit == "setting":
         return f"{value:.2f}" if abs(value - round(value, 2)) < 1e-9 else f"{value:g}"
     return rounded(value) if metric.unit == "fraction" else f"{value:,.3f}"
+
+
+def quantity(value: float) -> str:
+    for scale, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M")):
+        if abs(value) >= scale:
+            return f"{value / scale:.2f} {prefix}"
+    return f"{value:,.0f}"
 
 
 def rounded(fraction: float, places: int = 3) -> str:
@@ -72,7 +87,7 @@ def table_grid(table: Table) -> Grid:
         return Grid(table.title, header, rows, 1)
     units = [column.unit for column in table.columns]
     text_columns = next((n for n, unit in enumerate(units) if unit != "text"), len(units))
-    return Grid(table.title, header, rows, text_columns)
+    return Grid(table.title, header, rows, text_columns, caption=table.note)
 
 
 def class_grids(report: Report, style: Style) -> list[Grid]:

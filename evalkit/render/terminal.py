@@ -24,7 +24,7 @@ ASCII_RULE_UNDER_HEAD = box.Box("    \n    \n -- \n    \n -- \n    \n    \n    \
 
 def renderables(report: Report, style: Style, console: Console) -> Iterator[RenderableType]:
     yield Text(printable(report.display.title), "bold")
-    for note in (*report.display.notes, _where(report)):
+    for note in report.display.notes:
         yield Text(printable(note), "dim")
     grids = [*summary_grids(report), *class_grids(report, style)]
     if report.confusion and report.confusion.cells:
@@ -37,10 +37,6 @@ def renderables(report: Report, style: Style, console: Console) -> Iterator[Rend
             yield from _tables(grid, console)
         if grid.caption:
             yield Text(grid.caption, "dim")
-
-
-def _where(report: Report) -> str:
-    return f"Computed on {report.settings['device']} with {report.settings['backend']}"
 
 
 def _confusion_grid(confusion: Confusion, style: Style, console: Console) -> Grid:

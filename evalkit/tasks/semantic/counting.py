@@ -1,10 +1,11 @@
 """From each pair of label maps to its few (true value, predicted value, pixels) cells."""
 
+from array import array
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from evalkit.core.arrays import count_pairs, run_lengths
+from evalkit.core.arrays import count_pairs, even_blocks, run_lengths
 from evalkit.core.backend import Array, Backend
 from evalkit.core.devices import usable_cores
 from evalkit.core.errors import InputError
@@ -12,20 +13,51 @@ from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.runtime import Runtime
 
 MOST_THREADS = 16
+IMAGES_QUEUED = 512
 LARGEST_LABEL = 1 << 30
 
 
-def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> np.ndarray:
-    """(cells, 4): image, true value, predicted value, pixels. Each thread holds one pair."""
+class PixelCounts:
+    """The (true value, predicted value) cells that occur, and each image's pixels in them."""
 
-    def count(image: int) -> np.ndarray:
-        cells = count_pair(xp, *maps.load(image), resize)
-        return np.column_stack([np.full(len(cells), image), cells])
+    def __init__(self) -> None:
+        self._cells: dict[tuple[int, int], int] = {}
+        self._cell, self._pixels, self._per_image = array("i"), array("d"), array("q")
 
-    # Pillow and the array libraries release the GIL, so threads keep every core busy.
+    def add(self, cells: np.ndarray) -> None:
+        """One image's (cells, 3): true value, predicted value, pixels."""
+        for true, predicted, pixels in cells.tolist():
+            self._cell.append(self._cells.setdefault((true, predicted), len(self._cells)))
+            self._pixels.append(pixels)
+        self._per_image.append(len(cells))
+
+    def values(self) -> np.ndarray:
+        """(2, cells) true and predicted."""
+        return np.array(list(self._cells)).T.copy()
+
+    def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """(cells,) Weights are whole numbers per image, and act as repeating it."""
+        pixels = np.asarray(self._pixels)
+        if weights is not None:
+            pixels = pixels * np.repeat(weights, self._per_image)
+        return np.bincount(self._cell, pixels).astype(np.int64)
+
+    def first_image(self, cell: int) -> int:
+        return int(np.cumsum(self._per_image).searchsorted(self._cell.index(cell), "right"))
+
+
+def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> PixelCounts:
+    """Pillow and the array libraries release the GIL, so threads keep every core busy."""
+    counts, images = PixelCounts(), range(len(maps.images))
     with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
-        parts = pool.map(count, range(len(maps.images)))
-        return np.concatenate(list(runtime.track("Counting pixels", parts, len(maps.images))))
+        parts = (
+            cells
+            for block in even_blocks(len(images), IMAGES_QUEUED)
+            for cells in pool.map(lambda n: count_pair(xp, *maps.load(n), resize), images[block])
+        )
+        for cells in runtime.track("Counting pixels", parts, len(images)):
+            counts.add(cells)
+    return counts
 
 
 def count_pair(xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool) -> np.ndarray:

@@ -10,7 +10,7 @@ from evalkit.tasks.semantic.outcomes import Outcomes
 
 def measure(outcomes: Outcomes, weights: np.ndarray | None = None) -> Counts:
     """Per scored class. Weights are whole numbers per image, and act as repeating it."""
-    pixels = outcomes.pixels if weights is None else outcomes.pixels * weights[outcomes.image]
+    pixels = outcomes.counts.totals(weights)[outcomes.cell]
     right = pixels * (outcomes.true == outcomes.predicted)
     tp, support, guessed = (
         np.bincount(bins, counts, len(outcomes.classes)).astype(np.int64)[outcomes.scored]

@@ -9,13 +9,15 @@ from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError
 from evalkit.core.label_maps import LabelMaps
 from evalkit.core.report import Notice
+from evalkit.tasks.semantic.counting import PixelCounts
 from evalkit.tasks.semantic.options import VOID, SemanticOptions
 
 
 class Outcomes(Struct, frozen=True, kw_only=True):
-    """One row for each image and cell of its confusion matrix."""
+    """The confusion matrix, as one row for each cell that is not ignored."""
 
-    image: np.ndarray
+    counts: PixelCounts
+    cell: np.ndarray  # position in `counts`
     true: np.ndarray  # position in `classes`
     predicted: np.ndarray
     pixels: np.ndarray
@@ -27,8 +29,8 @@ class Outcomes(Struct, frozen=True, kw_only=True):
     notices: list[Notice]
 
 
-def find_outcomes(cells: np.ndarray, maps: LabelMaps, options: SemanticOptions) -> Outcomes:
-    image, true, predicted, pixels = cells.T.copy()
+def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> Outcomes:
+    (true, predicted), pixels = counts.values(), counts.totals()
     ignored = sorted({VOID} if options.ignore_index is None else set(options.ignore_index))
     notes = []
     if sides := _binary_sides(true, predicted, maps, options):
@@ -39,7 +41,7 @@ def find_outcomes(cells: np.ndarray, maps: LabelMaps, options: SemanticOptions) 
     kept = ~np.isin(true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")
-    _check_range(image[kept], true[kept], predicted[kept], maps, ignored)
+    _check_range(counts, kept, (true, predicted), maps, ignored)
 
     declared = {*maps.names, *range(maps.channels or 0)} - set(ignored)
     ids = sorted({*np.unique(true[kept]).tolist(), *np.unique(predicted[kept]).tolist(), *declared})
@@ -51,7 +53,8 @@ def find_outcomes(cells: np.ndarray, maps: LabelMaps, options: SemanticOptions) 
         problem = f"there are {len(maps.names)} names, and scores for {maps.channels} classes."
         raise InputError(problem, file="--names", fix="Give one name for each class.")
     return Outcomes(
-        image=image[kept],
+        counts=counts,
+        cell=np.flatnonzero(kept),
         true=np.searchsorted(ids, true[kept]),
         predicted=np.searchsorted(ids, predicted[kept]),
         pixels=pixels[kept],
@@ -83,12 +86,23 @@ def _binary_sides(
 
 
 def _check_range(
-    image: np.ndarray, true: np.ndarray, predicted: np.ndarray, maps: LabelMaps, ignored: list[int]
+    counts: PixelCounts,
+    kept: np.ndarray,
+    sides: tuple[np.ndarray, ...],
+    maps: LabelMaps,
+    ignored: list[int],
 ) -> None:
-    for side, values in enumerate((true, predicted)):
-        wrong = ((values < 0) | (values >= (maps.channels or np.inf))) & ~np.isin(values, ignored)
+    for side, values in enumerate(sides):
+        wrong = (
+            kept
+            & ((values < 0) | (values >= (maps.channels or np.inf)))
+            & ~np.isin(values, ignored)
+        )
         if wrong.any():
-            value, source = values[wrong][0], maps.load(int(image[wrong][0]))[side]
+            value, source = (
+                values[wrong][0],
+                maps.load(counts.first_image(int(wrong.argmax())))[side],
+            )
             limit = (
                 f"; the scores are for classes 0 to {maps.channels - 1}" if maps.channels else ""
             )

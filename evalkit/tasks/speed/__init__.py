@@ -1,0 +1,1 @@
+"""How fast a model is, and how much arithmetic and memory it takes."""

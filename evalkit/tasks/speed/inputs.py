@@ -1,0 +1,89 @@
+"""Making a model's inputs, and resizing their batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from evalkit.core.errors import InputError, nearest
+from evalkit.core.models import Inputs
+from evalkit.tasks.speed.options import InputSpec
+
+SHORT_NAMES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "fp64": "float64"}
+
+
+def dtype_named(name: str, option: str) -> torch.dtype:
+    dtype = getattr(torch, SHORT_NAMES.get(name, name), None)
+    if not isinstance(dtype, torch.dtype):
+        usual = [*SHORT_NAMES.values(), "int64", "int32", "uint8", "bool"]
+        raise InputError(f"{option}: '{name}' is not a type.", fix=nearest(name, usual))
+    return dtype
+
+
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def generate(specs: tuple[InputSpec, ...], floating: torch.dtype) -> Inputs:
+    """Seeded normal values; whole numbers are 1, which is valid as a token and as a mask."""
+    generator, made = torch.Generator().manual_seed(0), []
+    for spec in specs:
+        dtype = dtype_named(spec.dtype, "--input-shape") if spec.dtype else floating
+        if dtype.is_floating_point:
+            made.append(torch.randn(spec.shape, generator=generator, device="cpu").to(dtype))
+        else:
+            made.append(torch.ones(spec.shape, dtype=dtype, device="cpu"))
+    return tuple(made), {}
+
+
+def tensors(inputs: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(inputs) if isinstance(leaf, torch.Tensor)]
+
+
+def transform(inputs: Inputs, change: Callable[[torch.Tensor], torch.Tensor]) -> Inputs:
+    return tree_map_only(torch.Tensor, change, inputs)
+
+
+def batch_size(inputs: Inputs) -> int:
+    """The first axis of the first input; or, as detection models take them, a list of images."""
+    if _is_list_of_images(inputs):
+        return len(inputs[0][0])
+    return next((len(tensor) for tensor in tensors(inputs) if tensor.ndim), 1)
+
+
+def _is_list_of_images(inputs: Inputs) -> bool:
+    first = inputs[0][0] if inputs[0] else None
+    return (
+        isinstance(first, list) and bool(first) and all(getattr(x, "ndim", 0) == 3 for x in first)
+    )
+
+
+def rebatched(inputs: Inputs, size: int) -> Inputs:
+    """Every input that has the batch as its first axis, with its rows repeated or cut."""
+    current = batch_size(inputs)
+    if size == current:
+        return inputs
+    if _is_list_of_images(inputs):
+        images, *others = inputs[0]
+        return ([images[n % current].clone() for n in range(size)], *others), inputs[1]
+
+    def resize(tensor: torch.Tensor) -> torch.Tensor:
+        if not tensor.ndim or len(tensor) != current:
+            return tensor
+        return tensor.repeat(-(-size // current), *[1] * (tensor.ndim - 1))[:size].clone()
+
+    return transform(inputs, resize)
+
+
+def describe(inputs: Inputs, size: int | None = None) -> list[str]:
+    """As --input-shape takes them; with `size`, as `rebatched` would make them."""
+    current = None if size is None or _is_list_of_images(inputs) else batch_size(inputs)
+    described = []
+    for tensor in tensors(inputs):
+        shape = [
+            size if axis == 0 and side == current else side
+            for axis, side in enumerate(tensor.shape)
+        ]
+        described.append(f"{','.join(map(str, shape))}:{name_of(tensor.dtype)}")
+    return described

@@ -1,0 +1,43 @@
+"""The settings of a speed measurement, checked before the model is loaded."""
+
+from msgspec import Struct
+
+from evalkit.core.errors import InputError
+
+
+class InputSpec(Struct, frozen=True):
+    shape: tuple[int, ...]
+    dtype: str | None = None  # None: the model's floating-point type
+
+
+DEFAULT_INPUT = InputSpec((1, 3, 224, 224))
+
+
+class SpeedOptions(Struct, frozen=True, kw_only=True):
+    inputs: tuple[InputSpec, ...] = ()
+    batch_sizes: tuple[int, ...] = ()  # none: the first axis of the first input
+    warmup: int | None = None
+    iterations: int | None = None
+    seconds: float | None = None
+    dtype: str | None = None
+    channels_last: bool = False
+    compile: bool = False
+    threads: int | None = None
+    layer_depth: int | None = None  # None: no table of layers
+
+    def __post_init__(self) -> None:
+        positive = {
+            "--input-shape": [side for spec in self.inputs for side in spec.shape],
+            "--batch-size": self.batch_sizes,
+            "--iterations": [self.iterations],
+            "--seconds": [self.seconds],
+            "--threads": [self.threads],
+            "--depth": [self.layer_depth],
+        }
+        for option, values in positive.items():
+            if any(value is not None and not 0 < value < 1 << 31 for value in values):
+                raise InputError(f"{option} takes positive numbers.", fix="--help shows its form.")
+        if self.warmup is not None and self.warmup < 0:
+            raise InputError("--warmup is negative.", fix="Give a number of calls, or 0.")
+        if self.iterations is not None and self.seconds is not None:
+            raise InputError("--iterations and --seconds both say when to stop.", fix="Give one.")

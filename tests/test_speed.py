@@ -1,0 +1,306 @@
+"""`evalkit speed`: finding the model, and counts that are worked out from the architecture."""
+
+import json
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+import torch
+from torch import nn
+
+from commands import SAMPLES, invoke, refusal, report, spawn, warnings
+
+QUICK = "--warmup", "1", "--iterations", "5"
+HEADER = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
+NET = """
+class Part(nn.Linear):
+    def __init__(self): super().__init__(4, 4, bias=False)
+class Net(nn.Module):
+    def __init__(self, width=2):
+        super().__init__()
+        self.part, self.head = Part(), nn.Linear(4, width, bias=False)
+    def forward(self, x): return self.head(self.part(x))
+"""
+
+
+@pytest.fixture(autouse=True)
+def _own_imports(folder, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    for name in ("model", "sibling", "package", "package.model", "package.parts"):
+        sys.modules.pop(name, None)
+
+
+def model_file(source):
+    Path("model.py").write_text(HEADER + source)
+    return "model.py"
+
+
+def measured(source, shape="1,4", *flags):
+    return report(
+        "speed", model_file(source), *QUICK, *(["--input-shape", shape] if shape else []), *flags
+    )
+
+
+def forward(expression, members="pass"):
+    return f"""
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        {members}
+    def forward(self, x): return {expression}
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "params"),
+    [
+        ("", "Net", 24),
+        ("net = Net(3); part = net.part; loss = nn.MSELoss(); act = nn.ReLU()", "net", 28),
+        ("teacher = Net(9); model = Net(3)", "model", 28),
+        ("def get_model(): return Net(5)\ndef unrelated(): return 1", "get_model", 36),
+        ("def tiny():\n    net = Net(1)\n    return net.eval()", "tiny", 20),
+        ("def train():\n    raise SystemExit\n    return Net()", "Net", 24),
+        ("class DiceLoss(nn.Module): pass", "Net", 24),
+        ("if __name__ == '__main__':\n    raise SystemExit", "Net", 24),
+        ("import argparse; argparse.ArgumentParser().parse_args()", "Net", 24),
+    ],
+)
+def test_the_model_is_found(source, name, params):
+    document = measured(NET + source)
+    assert (document["settings"]["model"], document["metrics"]["params"]) == (name, params)
+
+
+def test_an_ambiguous_file_lists_its_candidates_and_a_name_settles_it():
+    file = model_file(NET + "def small(): return Net(1)\ndef large(): return Net(9)")
+    assert "several models: small, large" in refusal("speed", file)
+    assert "Did you mean 'large'" in refusal("speed", "model.py:larg")
+    document = report("speed", "model.py:Net", "--arg", "width=7", "--input-shape", "1,4", *QUICK)
+    assert document["metrics"]["params"] == 44
+
+
+def test_sibling_and_relative_imports():
+    Path("package").mkdir()
+    for name, text in {"__init__": "", "sibling": "WIDTH = 3", "parts": HEADER + NET}.items():
+        Path("package", f"{name}.py").write_text(text)
+    Path("package/model.py").write_text(
+        "from sibling import WIDTH\nfrom .parts import Net\nm = Net(WIDTH)"
+    )
+    assert (
+        report("speed", "package/model.py", "--input-shape", "1,4", *QUICK)["metrics"]["params"]
+        == 28
+    )
+
+
+def test_the_models_prints_stay_out_of_the_json():
+    source = "import os; print('hello'); os.system('echo child')" + forward("print('call') or x")
+    result = spawn("speed", model_file(source), "--format", "json", *QUICK)
+    assert json.loads(result.stdout)["settings"]["inputs"] == ["1,3,224,224:float32"]
+    assert {"hello", "child", "call"} <= set(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "said"),
+    [
+        (NET, "", "model.py, line 11: running Net on 1,3,224,224:float32 failed at `def forward"),
+        ("def broken(:", "", "model.py, line 4"),
+        ("import no_such_module", "", "line 4: running the file failed"),
+        ("raise SystemExit(0)", "", "SystemExit"),
+        ("x = 1", "", "holds no model"),
+        ("def get_model(depth): ...", "", "get_model(depth) cannot be built"),
+        ("def get_model(): return 3", "", "no network"),
+        (NET, "--arg depth=3", "unexpected keyword"),
+        (NET, "--input-shape 1,4:flaot32", "Did you mean 'float32'"),
+        (NET, "--input-shape 1,4 --channels-last", "four axes"),
+        (NET, "--batch-size 0", "positive"),
+        (NET, "--seconds 1 --iterations 1", "Give one"),
+    ],
+)
+def test_refusals(source, flags, said):
+    assert said in refusal("speed", model_file(source), *flags.split())
+
+
+def test_weights_are_loaded_and_must_fit():
+    source = forward("x if self.a.weight.sum() == 16 else 1 / 0", "self.a = nn.Linear(4, 4, False)")
+    torch.save({"epoch": 1, "state_dict": {"module.a.weight": torch.ones(4, 4)}}, "w.pt")
+    assert measured(source, "1,4", "--weights", "w.pt")["metrics"]["macs"] == 0
+    assert "unexpected: a.weight" in refusal("speed", model_file(NET), "--weights", "w.pt")
+
+
+COUNTS = {
+    "grouped convolution": ("model = nn.Conv2d(4, 6, 3, 2, groups=2)", "2,4,9,9", 6 * 2 * 9 * 16),
+    "transposed convolution": (
+        "model = nn.ConvTranspose2d(4, 6, 4, 2, 1)",
+        "1,4,5,5",
+        4 * 6 * 16 * 25,
+    ),
+    "encoder on its fast path": (
+        "model = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)",
+        "3,10,16",
+        10 * (4 * 16 * 16 + 2 * 16 * 32) + 2 * 10 * 10 * 16,
+    ),
+    "attention": (
+        forward("F.scaled_dot_product_attention(x, x[:, :, :5], x[:, :, :5])"),
+        "1,2,7,8",
+        2 * 2 * 7 * 5 * 8,
+    ),
+    "LSTM": (
+        "model = nn.LSTM(3, 5, batch_first=True, bidirectional=True)",
+        "2,7,3",
+        7 * 2 * 4 * 5 * 8,
+    ),
+    "GRU": ("model = nn.GRU(3, 5, batch_first=True)", "1,7,3", 7 * 3 * 5 * 8),
+    "vectors": (
+        forward("(x[0] @ x[0, 0]) @ torch.addmv(x[0, :, 0], x[0], x[0, 0])"),
+        "1,3,4",
+        12 + 12 + 3,
+    ),
+    "in place": (forward("x[0].clone().addmm_(x[0], x[0]), torch.addbmm(x[0], x, x)"), "1,3,3", 54),
+    "shared": (forward("self.a(self.a(x))", "self.a = self.b = nn.Linear(4, 4)"), "1,4", 32),
+    "data-dependent": (
+        forward("self.a(x) if x.abs().sum() > 0 else x", "self.a = nn.LazyLinear(3)"),
+        "1,4",
+        12,
+    ),
+    "upsampling": ("model = nn.Upsample(scale_factor=2, mode='bilinear')", "1,1,4,4", 0),
+}
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_macs_for_one_sample(name):
+    source, shape, macs = COUNTS[name]
+    document = measured(source, shape)
+    assert (document["metrics"]["macs"], document["metrics"]["flops"]) == (macs, 2 * macs)
+    assert "uncounted_operators" not in warnings(document)
+
+
+def test_heavy_operators_without_a_formula_are_named():
+    document = measured(forward("self.a(x, x)", "self.a = nn.Bilinear(4, 4, 4)"))
+    assert "_trilinear" in warnings(document)["uncounted_operators"]
+
+
+def test_thop_is_shown_beside_and_may_fail():
+    document = measured(forward("self.a(x) @ self.a.weight", "self.a = nn.Linear(4, 4)"), "2,4")
+    assert (document["metrics"]["macs"], document["metrics"]["thop_macs"]) == (32, 16)
+    assert "0.50 times" in warnings(document)["thop_differs"]
+    uncopyable = measured(forward("x", "self.a = (n for n in [])"))
+    assert uncopyable["metrics"]["thop_macs"] is None
+    assert "thop_failed" in warnings(uncopyable)
+
+
+def test_timed_calls_run_as_in_deployment():
+    source = (
+        NET
+        + """
+calls = []
+class Spy(Net):
+    def forward(self, x):
+        calls.append((
+            self.training, torch.is_inference_mode_enabled(),
+            torch.backends.mha.get_fastpath_enabled(), torch.backends.mkldnn.enabled,
+            torch.backends.cudnn.enabled, len(self.head._forward_hooks),
+            len(list(self.buffers())), len(x), x.dtype,
+        ))
+        return super().forward(x)
+"""
+    )
+    measured(source, "1,4", "--layers", "--batch-size", "3", "--dtype", "bf16")
+    assert (
+        sys.modules["model"].calls[-6:]
+        == [(False, True, True, True, True, 0, 0, 3, torch.bfloat16)] * 6
+    )
+
+
+def test_channels_last_reaches_weights_and_inputs():
+    check = "all(t.is_contiguous(memory_format=torch.channels_last) for t in (x, self.a.weight))"
+    source = forward(f"self.a(x) if {check} else 1 / 0", "self.a = nn.Conv2d(3, 2, 3)")
+    assert measured(source, "1,3,5,5", "--channels-last", "--batch-size", "2")["settings"][
+        "channels_last"
+    ]
+
+
+def test_compiling_is_not_stopped_by_counting(monkeypatch):
+    graphs, compile_ = [], torch.compile
+    monkeypatch.setattr(
+        torch,
+        "compile",
+        lambda m, **k: compile_(m, backend=lambda g, _: graphs.append(g) or g, **k),
+    )
+    metrics = measured(NET, "1,4", "--compile", "--batch-size", "1,2")["metrics"]
+    assert (len(graphs), metrics["macs"]) == (2, 24)
+    assert metrics["first_call_ms"] > 0
+
+
+def test_example_inputs_by_keyword_are_rebatched():
+    source = """
+class Net(nn.Embedding):
+    def forward(self, tokens, scale): return super().forward(tokens) @ self.weight.T * scale
+model = Net(9, 4)
+def example_inputs(): return {"tokens": torch.zeros(2, 5, dtype=torch.long), "scale": 2}
+"""
+    document = measured(source, None, "--batch-size", "3")
+    assert (document["settings"]["inputs"], document["metrics"]["macs"]) == (
+        ["3,5:int64"],
+        5 * 4 * 9,
+    )
+
+
+def test_a_sweep_survives_running_out_of_memory():
+    source = forward("x.new_empty(1 << 50) if len(x) == 8 else x + 1")
+    document = measured(source, "1,1000", "--batch-size", "8,2,2000000000,4")
+    rows = document["tables"][0]["rows"]
+    assert [row["fps"] is None for row in rows] == [True, False, True, False]
+    assert document["metrics"]["batch_size"] == 2
+    assert document["metrics"]["fps"] == pytest.approx(
+        2000 / document["metrics"]["latency_mean_ms"]
+    )
+    assert "8, 2000000000" in warnings(document)["out_of_memory"]
+
+
+def test_peak_memory_is_weights_inputs_and_the_most_alive_at_once():
+    source = forward("((x + 1) + 1) + 1", "self.a = nn.Parameter(torch.ones(500_000))")
+    assert measured(source, "1,1000000")["metrics"]["peak_memory_mb"] == pytest.approx(
+        2 + 4 + 8, rel=0.1
+    )
+
+
+def test_layers_add_up():
+    document = report("speed", SAMPLES / "model.py", "--layers", *QUICK)
+    rows = {row["module"]: row for row in document["tables"][1]["rows"]}
+    assert rows["stem"]["macs"] == 56 * 56 * 16 * 3 * 4 * 4
+    assert rows["attention"]["macs"] == 196 * 4 * 64 * 64 + 2 * 196 * 196 * 64
+    top = [rows[name] for name in ("stem", "blocks", "attention", "head")]
+    assert all(
+        sum(row[key] for row in top) == document["metrics"][key] for key in ("macs", "params")
+    )
+    assert 0 < sum(row["time_share"] for row in top) <= 1
+    text = invoke("speed", SAMPLES / "model.py", "--layers", *QUICK).stdout
+    assert all(word in text for word in ("FLOPs (2 x MACs)", "Batch", "thread", "TF32", "blocks.1"))
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_an_exported_program(training):
+    network = nn.Sequential(nn.Conv2d(3, 2, 3), nn.Dropout(), nn.Flatten(), nn.Linear(18, 5))
+    torch.export.save(
+        torch.export.export(network.train(training), (torch.ones(2, 3, 5, 5),)), "m.pt2"
+    )
+    document = report("speed", "m.pt2", *QUICK)
+    assert [document["metrics"][key] for key in ("params", "macs", "batch_size")] == [151, 576, 2]
+    assert ("training_mode" in warnings(document)) == training
+
+
+def test_an_onnx_file_is_timed():
+    x, y = (onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, ["n", 6]) for n in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "g", [x], [y])
+    onnx.save(
+        onnx.helper.make_model(
+            graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 17)]
+        ),
+        "m.onnx",
+    )
+    document = report("speed", "m.onnx", "--batch-size", "4", *QUICK)
+    assert (document["settings"]["inputs"], document["metrics"]["macs"]) == (["4,6:float32"], None)
+    assert document["metrics"]["fps"] > 0
+    assert "1,7:float32" in refusal("speed", "m.onnx", "--input-shape", "1,7")
