@@ -12,6 +12,7 @@ from commands import SAMPLES, refusal, report
 from evalkit.core import arrays, devices
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.errors import InputError
+from evalkit.core.evidence import Evaluated
 from evalkit.core.report import Display, Report
 from evalkit.core.runtime import Runtime
 
@@ -87,13 +88,15 @@ def exhausting_the_gpu(monkeypatch):
     def evaluate(xp):
         if xp.device != "cpu":
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return Report(
-            task="t",
-            settings={},
-            counts={},
-            metrics={},
-            definitions=[],
-            display=Display("", [], []),
+        return Evaluated(
+            Report(
+                task="t",
+                settings={},
+                counts={},
+                metrics={},
+                definitions=[],
+                display=Display("", [], []),
+            )
         )
 
     monkeypatch.setattr(devices, "resolve_device", lambda device: "cuda:0")
@@ -102,7 +105,7 @@ def exhausting_the_gpu(monkeypatch):
 
 
 def test_auto_finishes_on_the_cpu_when_the_gpu_is_full(monkeypatch):
-    result = Runtime("auto").compute(exhausting_the_gpu(monkeypatch))
+    result = Runtime("auto").compute(exhausting_the_gpu(monkeypatch)).report
     assert result.settings["device"] == "cpu"
     assert [notice.code for notice in result.warnings] == ["gpu_out_of_memory"]
 

@@ -23,7 +23,7 @@ few = settings(max_examples=15)
 def run(xp, predictions, labels, **options):
     options = ClassifyOptions(**options)
     problem = interpret(Examples(np.asarray(predictions), np.asarray(labels)), options)
-    return evaluate(xp, problem, options, Runtime())
+    return evaluate(xp, problem, options, Runtime()).report
 
 
 def assert_equals(ours, due):

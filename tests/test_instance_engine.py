@@ -63,7 +63,7 @@ def test_counts_equal_pycocotools_matches_and_the_matrix_agrees(xp, kind, seed, 
     truth, detections = random_scenes(seed, masks=kind == "segm")
     options = InstanceOptions(conf=conf, iou=(0.75,))
     scenes, _ = outcomes_of(xp, truth, detections, options, kind)
-    result = evaluate(xp, scenes, options, Runtime())
+    result = evaluate(xp, scenes, options, Runtime()).report
     matrix = np.zeros((len(result.classes) + 1,) * 2, int)
     for row, column, count in result.confusion.cells:
         matrix[row, column] = count

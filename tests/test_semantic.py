@@ -75,7 +75,7 @@ def test_counting_runs_equals_counting_pixels(xp, seed, dtype, as_scores):
     true = rng.choice(values, (5, 3)).repeat(3, axis=1).astype(dtype)
     scores = rng.integers(0, 3, (4, 5, 9)).astype(np.float16)
     predicted = scores.argmax(axis=0)
-    cells = count_pair(
+    cells, _ = count_pair(
         xp, LabelMap(true, ""), LabelMap(scores if as_scores else predicted, ""), False
     )
     pairs, counts = np.unique(

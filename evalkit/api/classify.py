@@ -1,42 +1,65 @@
 """Read and evaluate a classifier's outputs."""
 
+from msgspec import Struct
+
+from evalkit.analysis.plan import Plan
+from evalkit.api.assess import assess
+from evalkit.core import formula
+from evalkit.core.evidence import Evaluated
 from evalkit.core.examples import Examples
 from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers import arrays
 from evalkit.readers.names import read_names
+from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.evaluate import evaluate
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.problem import interpret
 
 
-def read_examples(
-    predictions: str,
-    labels: str | None,
-    *,
-    names: str | None = None,
-    pred_key: str | None = None,
-    label_key: str | None = None,
-) -> Examples:
+class Reading(Struct, frozen=True, kw_only=True):
+    """The options that say how to read the files."""
+
+    names: str | None = None
+    pred_key: str | None = None
+    label_key: str | None = None
+
+
+def read_examples(predictions: str, labels: str | None, reading: Reading) -> Examples:
     """Without a file of labels, the predictions' file holds both."""
-    class_names = {} if names is None else read_names(names)
-    both = labels is None
-    labels = labels or predictions
+    names = {} if reading.names is None else read_names(reading.names)
+    both, labels = labels is None, labels or predictions
     held = arrays.load(predictions)
-    held_labels = held if both else arrays.load(labels)
+    scores = arrays.pick(held, predictions, labels=False, key=reading.pred_key, both=both)
+    true = arrays.pick(
+        held if both else arrays.load(labels), labels, labels=True, key=reading.label_key, both=both
+    )
     return Examples(
-        arrays.as_array(
-            arrays.pick(held, predictions, labels=False, key=pred_key, both=both), predictions
-        ),
-        arrays.as_array(
-            arrays.pick(held_labels, labels, labels=True, key=label_key, both=both), labels
-        ),
+        arrays.as_array(scores, predictions),
+        arrays.as_array(true, labels),
         predictions,
         labels,
-        class_names,
+        names,
     )
 
 
-def classify(examples: Examples, options: ClassifyOptions, runtime: Runtime) -> Report:
-    problem = interpret(examples, options)
-    return runtime.compute(lambda xp: evaluate(xp, problem, options, runtime))
+def classify(
+    predictions: str,
+    labels: str | None,
+    reading: Reading,
+    options: ClassifyOptions,
+    plan: Plan,
+    runtime: Runtime,
+) -> Report:
+    def score(path: str) -> Evaluated:
+        problem = interpret(read_examples(path, labels, reading), options)
+        if path == predictions:
+            overall, per_class = (
+                metrics.overall_formulas(problem, options),
+                metrics.class_formulas(options),
+            )
+            plan.check_metrics(formula.names(overall), formula.names(per_class))
+            plan.check_classes(problem.classes)
+        return runtime.compute(lambda xp: evaluate(xp, problem, options, runtime))
+
+    return assess(plan, runtime, lambda: score(predictions), score)

@@ -2,12 +2,15 @@
 
 from typing import TYPE_CHECKING
 
+from evalkit.analysis.plan import Plan
+from evalkit.api.assess import assess
 from evalkit.core.report import Notice, Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers.coco import CocoFile
 from evalkit.tasks.instances.options import InstanceOptions
 
 if TYPE_CHECKING:
+    from evalkit.core.evidence import Evaluated
     from evalkit.core.instances import Scenes
 
 
@@ -31,16 +34,27 @@ def evaluate_instances(
     truth: str,
     predictions: str,
     options: InstanceOptions,
+    plan: Plan,
     runtime: Runtime,
     *,
     masks: bool = False,
     skip_unknown_images: bool = False,
 ) -> Report:
-    scenes, notices = read_scenes(
-        truth, predictions, runtime, masks=masks, skip_unknown_images=skip_unknown_images
-    )
-    from evalkit.tasks.instances.evaluate import evaluate
+    def score(path: str) -> "Evaluated":
+        scenes, notices = read_scenes(
+            truth, path, runtime, masks=masks, skip_unknown_images=skip_unknown_images
+        )
+        from evalkit.tasks.instances.evaluate import evaluate
 
-    report = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))
-    report.warnings[:0] = notices
-    return report
+        if not options.class_agnostic:
+            plan.check_classes(scenes.classes)
+        evaluated = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))
+        evaluated.report.warnings[:0] = notices
+        return evaluated
+
+    if plan.gates:
+        from evalkit.core.formula import names
+        from evalkit.tasks.instances.metrics import class_formulas, overall_formulas
+
+        plan.check_metrics(names(overall_formulas(options)), names(class_formulas(options)))
+    return assess(plan, runtime, lambda: score(predictions), score)

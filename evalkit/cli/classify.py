@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Annotated
 
+from evalkit.cli import gate_options as gating
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, option
 from evalkit.cli.run import run
@@ -16,7 +17,7 @@ evalkit classify preds.pt labels.pt --names ok,scratch,crack
 
 evalkit classify preds.npy labels.npy --threshold 0.3 --beta 2
 
-evalkit classify outputs.npz --confusion rows -o report.json"""
+evalkit classify new.pt labels.pt --baseline old.pt --gate 'f1[*] not worse'"""
 
 
 class Scores(StrEnum):
@@ -64,6 +65,12 @@ def command(
     ignore_index: Annotated[
         int | None, option("Metrics", "Leave out the rows with this label.", metavar="LABEL")
     ] = None,
+    gate: gating.Gates = None,
+    warn: gating.Warn = None,
+    baseline: gating.Baseline = None,
+    intervals: gating.Intervals = False,
+    resamples: gating.Resamples = 1000,
+    config: gating.Config = None,
     format: shared.FormatOption = shared.Format.table,
     output: shared.OutputOption = None,
     confusion: shared.MatrixOption = shared.Matrix.counts,
@@ -101,7 +108,7 @@ def command(
     given = dict(locals())
 
     def evaluate(runtime: Runtime) -> Report:
-        from evalkit.api.classify import classify, read_examples
+        from evalkit.api.classify import Reading, classify
         from evalkit.tasks.classification.options import ClassifyOptions
 
         if labels and labels_file:
@@ -117,10 +124,10 @@ def command(
             ignore_index=ignore_index,
             positive=positive,
         )
-        examples = read_examples(
-            preds, labels or labels_file, names=names, pred_key=pred_key, label_key=label_key
+        reading = Reading(names=names, pred_key=pred_key, label_key=label_key)
+        return classify(
+            preds, labels or labels_file, reading, options, gating.plan(given, "classify"), runtime
         )
-        return classify(examples, options, runtime)
 
     run(given, [preds, labels, labels_file, names], evaluate)
 

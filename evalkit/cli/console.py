@@ -3,9 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice, Report
@@ -39,11 +39,23 @@ def show(report: Report, style: Style) -> None:
     from evalkit.render.terminal import renderables
 
     console = _console(stderr=False)
+    _print(console, renderables(report, style, console))
+
+
+def conclude(report: Report, style: Style, stderr: bool) -> None:
+    """The gates' verdicts come last, where a person reading a log looks first."""
+    if report.gates:
+        from evalkit.render.terminal import verdicts
+
+        _print(_console(stderr), verdicts(report, style))
+
+
+def _print(console: "Console", renderables: Iterable[Any]) -> None:
     with console.capture() as captured:
-        for renderable in renderables(report, style, console):
+        for renderable in renderables:
             console.print(renderable, crop=False)
     with _to_standard_output():
-        sys.stdout.write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
+        console.file.write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
 
 
 def write(document: str) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from evalkit.cli import gate_options as gating
 from evalkit.cli import instance_options as engine
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument
@@ -13,7 +14,7 @@ evalkit detect coco.json dets.json
 
 evalkit detect coco.json dets.json --classes car,person --conf 0.5
 
-evalkit detect coco.json dets.json --max-dets 1,10,300 -o report.json"""
+evalkit detect coco.json dets.json --gate 'map >= 0.35' -o report.json"""
 
 
 def command(
@@ -26,6 +27,12 @@ def command(
     area_ranges: engine.AreaRanges = None,
     classes: engine.Classes = None,
     class_agnostic: engine.ClassAgnostic = False,
+    gate: gating.Gates = None,
+    warn: gating.Warn = None,
+    baseline: gating.Baseline = None,
+    intervals: gating.Intervals = False,
+    resamples: gating.Resamples = 1000,
+    config: gating.Config = None,
     format: shared.FormatOption = shared.Format.table,
     output: shared.OutputOption = None,
     confusion: shared.MatrixOption = shared.Matrix.counts,

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from evalkit.cli import gate_options
 from evalkit.cli.options import is_given, number, option, whole_numbers
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
@@ -59,8 +60,15 @@ def evaluate(given: dict[str, Any], runtime: Runtime, *, masks: bool) -> Report:
 
     chosen = {name: parse(given[name]) for name, parse in PARSERS.items() if is_given(given[name])}
     options, skip = engine.InstanceOptions(**chosen), given["skip_unknown_images"]
+    plan = gate_options.plan(given, "segment" if masks else "detect")
     return evaluate_instances(
-        given["truth"], given["preds"], options, runtime, masks=masks, skip_unknown_images=skip
+        given["truth"],
+        given["preds"],
+        options,
+        plan,
+        runtime,
+        masks=masks,
+        skip_unknown_images=skip,
     )
 
 

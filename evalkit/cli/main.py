@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from evalkit import __version__
-from evalkit.cli import classify, detect, segment, speed
+from evalkit.cli import classify, detect, report, segment, speed
 from evalkit.cli.tuning import tune_process
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command("classify", epilog=classify.EXAMPLES)(classify.command)
 app.command("detect", epilog=detect.EXAMPLES)(detect.command)
 app.command("segment", epilog=segment.EXAMPLES)(segment.command)
 app.command("speed", epilog=speed.EXAMPLES)(speed.command)
+app.command("report", epilog=report.EXAMPLES)(report.command)
 
 
 def _show_version(asked: bool) -> None:
@@ -41,7 +42,7 @@ def _program(
 ) -> None:
     """Evaluate models from files, on the GPU when there is one.
 
-    Exit status: 0 done, 2 bad input or usage, 3 a bug in evalkit.
+    Exit status: 0 done, 1 a gate failed, 2 bad input or usage, 3 a bug in evalkit.
     """
 
 

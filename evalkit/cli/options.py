@@ -46,7 +46,11 @@ FormatOption = Annotated[
 OutputOption = Annotated[
     list[str] | None,
     option(
-        "Output", "Also write a .json or .md report. Repeatable.", "--output", "-o", metavar="FILE"
+        "Output",
+        "Also write .json, .md, .csv or JUnit .xml. Repeatable.",
+        "--output",
+        "-o",
+        metavar="FILE",
     ),
 ]
 FullOption = Annotated[
@@ -83,6 +87,9 @@ BackendOption = Annotated[
 ]
 
 
+# Accepted where nothing is computed, so that one set of flags serves every command.
+IdleDevice = Annotated[str, typer.Option("--device", hidden=True)]
+IdleBackend = Annotated[Library, typer.Option("--backend", hidden=True)]
 NAMES_HELP = "Class names in index order: a,b,c or a text or JSON file."
 PRED_KEY_HELP = "The entry of a dict or .npz with the predictions."
 LABEL_KEY_HELP = "The entry with the labels."

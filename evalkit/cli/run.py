@@ -16,7 +16,7 @@ from evalkit.core.runtime import Runtime
 from evalkit.render import formats
 from evalkit.render.grids import Style
 
-BAD_INPUT, BUG, INTERRUPTED = 2, 3, 130
+GATE_FAILED, BAD_INPUT, BUG, INTERRUPTED = 1, 2, 3, 130
 MOST_PROCESSES = 16
 
 
@@ -61,6 +61,10 @@ def run(
         else:
             console.write(formats.render(given["format"], report, style))
         console.warn(report.warnings)
+        console.conclude(report, style, stderr=given["format"] != "table")
+        outputs.tell_github(report, style)
+    if any(verdict.blocks for verdict in report.gates):
+        raise typer.Exit(GATE_FAILED)
 
 
 def _refuse_suspects(report: Report, allow: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from evalkit.cli import gate_options as gating
 from evalkit.cli import instance_options as engine
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, option
@@ -70,6 +71,12 @@ def command(
     ] = None,
     pred_key: Annotated[str | None, option(MAPS, shared.PRED_KEY_HELP, metavar="KEY")] = None,
     label_key: Annotated[str | None, option(MAPS, shared.LABEL_KEY_HELP, metavar="KEY")] = None,
+    gate: gating.Gates = None,
+    warn: gating.Warn = None,
+    baseline: gating.Baseline = None,
+    intervals: gating.Intervals = False,
+    resamples: gating.Resamples = 1000,
+    config: gating.Config = None,
     format: shared.FormatOption = shared.Format.table,
     output: shared.OutputOption = None,
     confusion: shared.MatrixOption = shared.Matrix.counts,
@@ -110,4 +117,6 @@ def _label_maps(given: dict[str, Any], runtime: Runtime) -> Report:
         )
     options = SemanticOptions(ignore_index=ignored, resize=given["resize"])
     reading = Reading(**{name: given[name] for name in READING})
-    return evaluate_label_maps(given["truth"], given["preds"], reading, options, runtime)
+    return evaluate_label_maps(
+        given["truth"], given["preds"], reading, options, gating.plan(given, "segment"), runtime
+    )

@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any
 
 from evalkit.cli import console
+from evalkit.cli import gate_options as gating
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, option
 from evalkit.cli.run import run
@@ -74,6 +75,10 @@ def command(
     depth: Annotated[
         int | None, option("Output", "How many levels of modules --layers shows (2).", metavar="N")
     ] = None,
+    gate: gating.Gates = None,
+    warn: gating.Warn = None,
+    baseline: gating.SavedBaseline = None,
+    config: gating.Config = None,
     format: shared.FormatOption = shared.Format.table,
     output: shared.OutputOption = None,
     strict: shared.StrictOption = False,
@@ -103,11 +108,11 @@ def command(
             threads=threads,
             layer_depth=(2 if depth is None else depth) if layers else None,
         )
-        arguments = dict(map(_argument, arg or []))
+        arguments, plan = dict(map(_argument, arg or [])), gating.plan(given, "speed")
         from evalkit.api.speed import measure_speed
 
         with console.shielded_from_users_code():
-            return measure_speed(model, arguments, weights, options, runtime)
+            return measure_speed(model, arguments, weights, options, plan, runtime)
 
     run(given, [model, weights], evaluate)
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from msgspec import Struct
 
 from evalkit.core.classes import Classes
-from evalkit.core.report import Metric, Value, defined
+from evalkit.core.report import Metric, defined
+from evalkit.core.verdicts import Value
 
 State = TypeVar("State")
 
@@ -22,10 +24,14 @@ def values(formulas: Sequence[Formula[State]], state: State) -> dict[str, Value]
     return {formula.metric.name: defined(formula.compute(state)) for formula in formulas}
 
 
+def names(formulas: Sequence[Formula[State]]) -> list[str]:
+    return [formula.metric.name for formula in formulas]
+
+
 def class_rows(
     formulas: Sequence[Formula[State]], state: State, classes: Classes
 ) -> list[dict[str, Any]]:
-    keys = ["id", "name", *(formula.metric.name for formula in formulas)]
+    keys = ["id", "name", *names(formulas)]
     columns = [map(defined, formula.compute(state).tolist()) for formula in formulas]
     rows = zip(classes.ids, classes.names, *columns, strict=True)
     return [dict(zip(keys, row, strict=True)) for row in rows]
@@ -34,3 +40,11 @@ def class_rows(
 def definitions(*groups: Sequence[Formula[State]]) -> list[Metric]:
     """Each name once: a metric that is both overall and per class is one kind of figure."""
     return list({f.metric.name: f.metric for group in groups for f in group}.values())
+
+
+def flat_values(
+    formulas: Sequence[Formula[State]], wanted: Sequence[str], state: State
+) -> list[Any]:
+    """The named formulas' results, in that order, each as a vector of floats."""
+    by_name = {formula.metric.name: formula for formula in formulas}
+    return [np.asarray(by_name[name].compute(state), float).reshape(-1) for name in wanted]

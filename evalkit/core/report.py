@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from evalkit.core.verdicts import Comparison, Fingerprint, Interval, Value, Verdict
+
 SCHEMA_VERSION = 1
 
 Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "text"]
-Value = int | float | None
 
 
 class Metric(Struct, frozen=True):
@@ -86,6 +87,8 @@ class Display(Struct):
     summary: list[View]  # of `metrics`
     class_views: list[View] = []  # of `classes`
     weakest_by: str | None = None  # the per-class figure that picks the weakest classes
+    compared: list[str] = []  # the metrics that get intervals and paired tests by default
+    compared_by_class: list[str] = []
 
 
 class Report(Struct, kw_only=True):
@@ -96,10 +99,13 @@ class Report(Struct, kw_only=True):
     metrics: dict[str, Value]
     classes: list[dict[str, Any]] = []
     warnings: list[Notice] = []
-    gates: list[Any] = []
+    gates: list[Verdict] = []
+    intervals: list[Interval] = []
+    comparison: Comparison | None = None
     tables: list[Table] = []
     confusion: Confusion | None = None
     curves: list[Curve] = []
+    fingerprint: Fingerprint = Fingerprint()
     definitions: list[Metric]  # of every key in `metrics` and `classes`
     display: Display
 

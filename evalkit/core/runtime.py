@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from evalkit.core import devices
 from evalkit.core.errors import InputError
-from evalkit.core.report import Notice, Report
+from evalkit.core.report import Notice
 from evalkit.core.workers import Job
 
 if TYPE_CHECKING:
     from evalkit.core.backend import Backend
+    from evalkit.core.evidence import Evaluated
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -41,7 +42,7 @@ class Runtime:
         """Begin work that holds the GIL, in other processes where this run may have them."""
         return Job(work, tasks, self.processes, lambda done: self.progress(stage, done, len(tasks)))
 
-    def compute(self, evaluate: "Callable[[Backend], Report]") -> Report:
+    def compute(self, evaluate: "Callable[[Backend], Evaluated]") -> "Evaluated":
         """Evaluate on the chosen device, and record in the report which one really ran."""
         device = devices.resolve_device(self.device)
         try:
@@ -51,14 +52,14 @@ class Runtime:
                 raise
             if self.device != "auto":
                 raise InputError(f"{device} ran out of memory.", fix="Pass --device cpu.") from None
-        report = self._compute_on("cpu", evaluate)
+        evaluated = self._compute_on("cpu", evaluate)
         message = f"{device} ran out of memory, so this ran on the CPU. The results are the same."
-        report.warnings.append(Notice("gpu_out_of_memory", message))
-        return report
+        evaluated.report.warnings.append(Notice("gpu_out_of_memory", message))
+        return evaluated
 
-    def _compute_on(self, device: str, evaluate: "Callable[[Backend], Report]") -> Report:
+    def _compute_on(self, device: str, evaluate: "Callable[[Backend], Evaluated]") -> "Evaluated":
         xp = devices.make_backend(device, self.backend)
-        report = evaluate(xp)
-        report.settings |= {"device": xp.device, "backend": xp.name}
-        report.display.notes.append(f"Computed on {xp.device} with {xp.name}")
-        return report
+        evaluated = evaluate(xp)
+        evaluated.report.settings |= {"device": xp.device, "backend": xp.name}
+        evaluated.report.display.notes.append(f"Computed on {xp.device} with {xp.name}")
+        return evaluated

@@ -5,7 +5,7 @@ import importlib
 from evalkit.core.report import Report
 from evalkit.render.grids import Style
 
-BY_SUFFIX = {".json": "json", ".md": "markdown"}
+BY_SUFFIX = {".json": "json", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
 
 
 def render(name: str, report: Report, style: Style) -> str:

@@ -10,7 +10,7 @@ from evalkit.core.report import Metric, Report, Table, View
 MOST_CLASSES = 30
 WEAKEST_SHOWN = 15
 UNDEFINED = "-"
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class Style(Struct, frozen=True):
@@ -26,6 +26,7 @@ class Grid(Struct):
     footer: list[list[str]] = []
     caption: str = ""
     shades: list[list[float]] = []  # from 0 to 1, for the number cells of a confusion matrix
+    tight: bool = False  # one space between columns, where two would not fit
 
 
 def printable(text: str) -> str:
@@ -39,7 +40,7 @@ def cell(value: Any, metric: Metric) -> str:
     if metric.unit == "text":
         return printable(str(value))
     if metric.unit == "count":
-        return f"{value:,}"
+        return f"{value:,.0f}"
     if metric.unit == "quantity":
         return quantity(value)
     if metric.unit == "measure":  # about three significant digits: more would be noise
@@ -91,7 +92,7 @@ def table_grid(table: Table) -> Grid:
 
 
 def class_grids(report: Report, style: Style) -> list[Grid]:
-    shown, caption = _classes_to_show(report, style)
+    shown, caption = shown_classes(report, style)
     if not shown:
         return []
     grids = [_class_grid(report, view, shown) for view in report.display.class_views]
@@ -100,7 +101,7 @@ def class_grids(report: Report, style: Style) -> list[Grid]:
     return grids
 
 
-def _classes_to_show(report: Report, style: Style) -> tuple[list[dict[str, Any]], str]:
+def shown_classes(report: Report, style: Style) -> tuple[list[dict[str, Any]], str]:
     if style.full or report.display.weakest_by is None:
         return report.classes, ""
     present = [row for row in report.classes if row["support"] or row.get("fp")]

@@ -4,9 +4,12 @@ import re
 
 from evalkit.core.report import Report
 from evalkit.render import confusion as matrices
+from evalkit.render import judgement
 from evalkit.render.grids import Grid, Style, class_grids, printable, summary_grids
 
 MOST_COLUMNS = 16
+MOST_BYTES = 65_000  # a pull request comment holds 65,536 characters
+CUT_NOTE = "\n\nCut here to fit a pull request comment; the JSON report has everything.\n"
 # As character references these stay text everywhere: no markup, maths, emoji, link or mention.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=\S)")
 
@@ -16,17 +19,32 @@ def escape(text: str) -> str:
 
 
 def render(report: Report, style: Style) -> str:
-    parts = [f"## {escape(report.display.title)}"]
+    """The verdict, the failures, then the tables: what a size limit cuts is what matters least."""
+    title = escape(report.display.title)
+    parts = (
+        [f"## {judgement.headline(report)}", f"**{title}**"] if report.gates else [f"## {title}"]
+    )
     parts.append(" ".join(f"{escape(note)}." for note in report.display.notes))
+    for verdict in sorted(report.gates, key=lambda v: (not v.blocks, v.passed)):
+        lines = (f"\n  - {escape(line)}" for line in judgement.details(verdict, style))
+        parts.append(f"- **{judgement.mark(verdict)}** {escape(verdict.gate)}{''.join(lines)}")
     parts += [f"> **Warning:** {escape(notice.message)}" for notice in report.warnings]
-    grids = [*summary_grids(report), *class_grids(report, style)]
+    grids = [
+        *judgement.comparison_grids(report, style),
+        *summary_grids(report),
+        *judgement.interval_grids(report, style),
+        *class_grids(report, style),
+    ]
     if report.confusion and report.confusion.cells:
         most = matrices.MOST_DRAWN if style.full else MOST_COLUMNS
         if len(matrices.occurring(report.confusion)) <= most:
             grids.append(matrices.matrix_grid(report.confusion, style))
         else:
             grids.append(matrices.pairs_grid(report.confusion))
-    return "\n\n".join([*parts, *map(_table, grids)]) + "\n"
+    document = ("\n\n".join([*parts, *map(_table, grids)]) + "\n").encode()
+    if len(document) <= MOST_BYTES:
+        return document.decode()
+    return document[: max(document.rfind(b"\n", 0, MOST_BYTES), 0)].decode() + CUT_NOTE
 
 
 def _table(grid: Grid) -> str:
@@ -35,5 +53,9 @@ def _table(grid: Grid) -> str:
 
     rule = ["---" if n < grid.text_columns else "---:" for n in range(len(grid.header))]
     lines = [line(grid.header), f"|{'|'.join(rule)}|", *map(line, grid.rows + grid.footer)]
-    parts = [grid.title and f"**{escape(grid.title)}**", "\n".join(lines), escape(grid.caption)]
+    parts = [
+        grid.title and f"**{escape(grid.title)}**",
+        "\n".join(lines) if grid.rows else "",
+        escape(grid.caption),
+    ]
     return "\n\n".join(part for part in parts if part)

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from evalkit.core.report import Confusion, Report
 from evalkit.render import confusion as matrices
+from evalkit.render import judgement
 from evalkit.render.grids import Grid, Style, class_grids, printable, summary_grids
 
 GAP = 2
@@ -18,6 +19,12 @@ SHADE_GLYPHS = "░▒▓█"  # for terminals without colour, and pipes
 RIGHT_SHADES = ("default", "white on color(22)", "white on color(28)", "black on color(34)")
 WRONG_SHADES = ("red", "white on color(52)", "white on color(124)", "white on color(160)")
 SHADE_STEPS = (0.1, 0.35, 0.7)
+MARK_STYLES = {
+    "FAIL": "bold red",
+    "WARN": "bold yellow",
+    "UNDECIDED": "bold yellow",
+    "PASS": "bold green",
+}
 RULE_UNDER_HEAD = box.Box("    \n    \n ── \n    \n ── \n    \n    \n    \n")
 ASCII_RULE_UNDER_HEAD = box.Box("    \n    \n -- \n    \n -- \n    \n    \n    \n", ascii=True)
 
@@ -29,6 +36,7 @@ def renderables(report: Report, style: Style, console: Console) -> Iterator[Rend
     grids = [*summary_grids(report), *class_grids(report, style)]
     if report.confusion and report.confusion.cells:
         grids.append(_confusion_grid(report.confusion, style, console))
+    grids += [*judgement.interval_grids(report, style), *judgement.comparison_grids(report, style)]
     for grid in grids:
         yield Text()
         if grid.title:
@@ -37,6 +45,20 @@ def renderables(report: Report, style: Style, console: Console) -> Iterator[Rend
             yield from _tables(grid, console)
         if grid.caption:
             yield Text(grid.caption, "dim")
+
+
+def verdicts(report: Report, style: Style) -> Iterator[RenderableType]:
+    marks = [judgement.mark(verdict) for verdict in report.gates]
+    yield Text()
+    yield Text(judgement.headline(report), next(MARK_STYLES[m] for m in MARK_STYLES if m in marks))
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for mark, verdict in zip(marks, report.gates, strict=True):
+        table.add_row(Text(mark, MARK_STYLES[mark]), Text(printable(verdict.gate), "bold"))
+        for line in judgement.details(verdict, style):
+            table.add_row("", Text(printable(line)))
+    yield table
 
 
 def _confusion_grid(confusion: Confusion, style: Style, console: Console) -> Grid:
@@ -67,7 +89,7 @@ def _shade_with_glyphs(grid: Grid, console: Console) -> None:
 
 
 def _gap(grid: Grid) -> int:
-    return 1 if grid.shades else GAP
+    return 1 if grid.shades or grid.tight else GAP
 
 
 def _layout(grid: Grid, room: int) -> tuple[list[int], list[list[int]]]:

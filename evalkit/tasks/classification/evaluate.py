@@ -3,22 +3,30 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from evalkit.core import formula
 from evalkit.core.arrays import count_pairs
 from evalkit.core.backend import Backend
 from evalkit.core.errors import counted
+from evalkit.core.evidence import Evaluated, digest
 from evalkit.core.report import Confusion, Display, Report, View
 from evalkit.core.runtime import Runtime
+from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.classification import metrics
+from evalkit.tasks.classification.evidence import ExampleEvidence
 from evalkit.tasks.classification.findings import findings
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
 from evalkit.tasks.classification.problem import Problem
 
+MOST_RERANKED = 200_000  # scores; each resample sorts them again, so more is done only for a gate
 TITLES = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label"}
 
 
-def evaluate(xp: Backend, problem: Problem, options: ClassifyOptions, runtime: Runtime) -> Report:
+def evaluate(
+    xp: Backend, problem: Problem, options: ClassifyOptions, runtime: Runtime
+) -> Evaluated:
     outcomes = find_outcomes(xp, problem, options, runtime)
     measured = metrics.Measured(xp, problem, outcomes, None, partial(runtime.progress, "Ranking"))
     overall = metrics.overall_formulas(problem, options)
@@ -30,7 +38,7 @@ def evaluate(xp: Backend, problem: Problem, options: ClassifyOptions, runtime: R
         confusion = Confusion.of("Confusion", problem.classes.names, cells)
     if problem.ignored is not None:
         del rows[problem.ignored]
-    return Report(
+    report = Report(
         task="classify",
         settings=_settings(problem, options),
         counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
@@ -39,9 +47,32 @@ def evaluate(xp: Backend, problem: Problem, options: ClassifyOptions, runtime: R
         warnings=[*problem.notices, *findings(measured)],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
+        fingerprint=_fingerprint(problem),
         definitions=formula.definitions(overall, per_class),
         display=_display(problem, options, len(rows)),
     )
+    return Evaluated(report, ExampleEvidence(problem, outcomes, options))
+
+
+def _fingerprint(problem: Problem) -> Fingerprint:
+    labels = (
+        problem.labels
+        if problem.labels.ndim == 2
+        else np.array(problem.classes.ids)[problem.labels]
+    )
+    return Fingerprint(digest([labels]), ["kind", "beta", "thresholds", "ignore_index", "positive"])
+
+
+def _compared(problem: Problem) -> list[str]:
+    names = {
+        "binary": ["accuracy", "precision", "recall", "f1", "mcc"],
+        "multiclass": ["accuracy", "balanced_accuracy", "macro_f1", "mcc"],
+        "multilabel": ["subset_accuracy", "hamming_loss", "macro_f1", "micro_f1"],
+    }[problem.kind]
+    if problem.scores == "indices":
+        return names
+    ranked = ["auroc", "average_precision"] if problem.predictions.size <= MOST_RERANKED else []
+    return [*names, *ranked, "log_loss"]
 
 
 def _settings(problem: Problem, options: ClassifyOptions) -> dict[str, Any]:
@@ -85,6 +116,8 @@ def _display(problem: Problem, options: ClassifyOptions, classes: int) -> Displa
             View("By class", ["support", *rates, *last, *ranked], ["macro", "weighted", "micro"])
         ],
         weakest_by="f1",
+        compared=_compared(problem),
+        compared_by_class=["recall", "precision"],
     )
 
 

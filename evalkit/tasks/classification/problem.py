@@ -25,6 +25,7 @@ class Problem(Struct, kw_only=True):
     predictions: np.ndarray
     ignored: int | None = None  # the position of the class that enters no average
     ignored_rows: int = 0
+    rows: np.ndarray | None = None  # in the files, if some were left out
     positive: int = 1
     notices: list[Notice] = []
 
@@ -118,6 +119,7 @@ def _exclusive(
         predictions=predictions,
         ignored=ids.index(ignored) if ignored in ids else None,
         ignored_rows=int((~kept).sum()),
+        rows=None if kept.all() else np.flatnonzero(kept),
         positive=ids.index(1) if binary else 1,
         notices=notices,
     )

@@ -9,6 +9,7 @@ from evalkit.core import formula, rates
 from evalkit.core.backend import Backend
 from evalkit.core.classes import Classes
 from evalkit.core.errors import counted
+from evalkit.core.evidence import Evaluated
 from evalkit.core.findings import hidden_classes
 from evalkit.core.instances import Instances, Scenes
 from evalkit.core.report import (
@@ -24,9 +25,11 @@ from evalkit.core.report import (
     text_column,
 )
 from evalkit.core.runtime import Runtime
+from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.instances import checks, metrics
 from evalkit.tasks.instances.accumulate import RECALL_POINTS
 from evalkit.tasks.instances.boxes import BoxIou
+from evalkit.tasks.instances.evidence import ImageEvidence, truth_digest
 from evalkit.tasks.instances.operating_point import confusion_cells
 from evalkit.tasks.instances.options import LARGEST_AREA, AreaRange, InstanceOptions
 from evalkit.tasks.instances.outcomes import find_outcomes
@@ -35,7 +38,7 @@ from evalkit.tasks.instances.pairs import Similarity
 ANY_CLASS = Classes(["any"], ["any class"])
 
 
-def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Runtime) -> Report:
+def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Runtime) -> Evaluated:
     if options.classes:
         scenes = _only_classes(scenes, options.classes)
     similarity = similarity_of(scenes, runtime)
@@ -50,9 +53,10 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     overall, per_class = metrics.overall_formulas(options), metrics.class_formulas(options)
     cells = confusion_cells(xp, outcomes, evaluation.point, similarity, options.conf_iou)
     at_conf = f"at confidence {options.conf:g} and IoU {options.conf_iou:g}"
+    settings = _settings(scenes, options)
     report = Report(
         task="detect" if scenes.objects.masks is None else "segment",
-        settings=_settings(scenes, options),
+        settings=settings,
         counts=_counts(scenes),
         metrics=formula.values(overall, measured),
         classes=formula.class_rows(per_class, measured, classes),
@@ -60,11 +64,12 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         tables=[_size_table(measured), _iou_table(measured)],
         confusion=Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True),
         curves=_curves(measured, classes),
+        fingerprint=Fingerprint(truth_digest(scenes), list(settings)),
         definitions=formula.definitions(overall, per_class),
         display=_display(scenes, options, at_conf),
     )
     report.warnings += hidden_classes(report, "map", "ap", least_support=5)
-    return report
+    return Evaluated(report, ImageEvidence(scenes.images, outcomes, options))
 
 
 def similarity_of(scenes: Scenes, runtime: Runtime) -> Similarity:
@@ -198,4 +203,6 @@ def _display(scenes: Scenes, options: InstanceOptions, at_conf: str) -> Display:
             View(f"Classes {at_conf}", at_point),
         ],
         weakest_by="ap",
+        compared=["map", *(f"map_{n}" for n in fixed), "precision", "recall", "f1"],
+        compared_by_class=["ap", "recall"],
     )

@@ -1,11 +1,12 @@
 """From each pair of label maps to its few (true value, predicted value, pixels) cells."""
 
+import zlib
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from evalkit.core.arrays import count_pairs, even_blocks, run_lengths
+from evalkit.core.arrays import count_pairs, even_blocks, run_flags, run_lengths
 from evalkit.core.backend import Array, Backend
 from evalkit.core.devices import usable_cores
 from evalkit.core.errors import InputError
@@ -23,13 +24,15 @@ class PixelCounts:
     def __init__(self) -> None:
         self._cells: dict[tuple[int, int], int] = {}
         self._cell, self._pixels, self._per_image = array("i"), array("d"), array("q")
+        self.checksums: list[int] = []  # of each image's truth
 
-    def add(self, cells: np.ndarray) -> None:
+    def add(self, cells: np.ndarray, checksum: int) -> None:
         """One image's (cells, 3): true value, predicted value, pixels."""
         for true, predicted, pixels in cells.tolist():
             self._cell.append(self._cells.setdefault((true, predicted), len(self._cells)))
             self._pixels.append(pixels)
         self._per_image.append(len(cells))
+        self.checksums.append(checksum)
 
     def values(self) -> np.ndarray:
         """(2, cells) true and predicted."""
@@ -41,6 +44,12 @@ class PixelCounts:
         if weights is not None:
             pixels = pixels * np.repeat(weights, self._per_image)
         return np.bincount(self._cell, pixels).astype(np.int64)
+
+    def by_image(self, cells: np.ndarray) -> np.ndarray:
+        """(images,) the pixels in some of the cells."""
+        images = np.repeat(np.arange(len(self._per_image)), self._per_image)
+        chosen = np.isin(self._cell, cells)
+        return np.bincount(images, chosen * np.asarray(self._pixels)).astype(np.int64)
 
     def first_image(self, cell: int) -> int:
         return int(np.cumsum(self._per_image).searchsorted(self._cell.index(cell), "right"))
@@ -55,12 +64,15 @@ def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> P
             for block in even_blocks(len(images), IMAGES_QUEUED)
             for cells in pool.map(lambda n: count_pair(xp, *maps.load(n), resize), images[block])
         )
-        for cells in runtime.track("Counting pixels", parts, len(images)):
-            counts.add(cells)
+        for cells, checksum in runtime.track("Counting pixels", parts, len(images)):
+            counts.add(cells, checksum)
     return counts
 
 
-def count_pair(xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool) -> np.ndarray:
+def count_pair(
+    xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
+) -> tuple[np.ndarray, int]:
+    """The pair's cells, and a checksum of the truth that no file format or dtype changes."""
     values = prediction.values
     if values.shape[-2:] != truth.values.shape:
         values = _resized(prediction, truth, resize)
@@ -79,7 +91,9 @@ def count_pair(xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool)
     span = int(xp.maximum(true, predicted).max()) - low + 1
     cells = count_pairs(xp, true - low, predicted - low, span, pixels)
     cells[:, :2] += low
-    return cells
+    own = run_flags(xp, true)
+    checksum = zlib.crc32(xp.get(xp.concat([starts[own], true[own]])).tobytes(), truth.values.size)
+    return cells, checksum
 
 
 def _labels(xp: Backend, values: Array, source: LabelMap) -> Array:

@@ -6,17 +6,20 @@ from evalkit.core import formula
 from evalkit.core.arrays import count_pairs
 from evalkit.core.backend import Backend, NumpyBackend
 from evalkit.core.errors import counted, listing
+from evalkit.core.evidence import Evaluated, digest
 from evalkit.core.findings import hidden_classes
 from evalkit.core.label_maps import LabelMaps
 from evalkit.core.report import Confusion, Display, Report, View
 from evalkit.core.runtime import Runtime
+from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.counting import count_all
+from evalkit.tasks.semantic.evidence import MapEvidence
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import find_outcomes
 
 
-def evaluate(xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime) -> Report:
+def evaluate(xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime) -> Evaluated:
     outcomes = find_outcomes(count_all(xp, maps, options.resize, runtime), maps, options)
     counts, classes = metrics.measure(outcomes), outcomes.classes
     scored = classes.select(np.flatnonzero(outcomes.scored).tolist())
@@ -40,14 +43,19 @@ def evaluate(xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Ru
         classes=formula.class_rows(metrics.PER_CLASS, counts, scored),
         warnings=outcomes.notices,
         confusion=Confusion.of("Confusion in pixels", classes.names, cells),
+        fingerprint=Fingerprint(
+            digest([sorted(outcomes.counts.checksums)]), ["kind", "ignore_index"]
+        ),
         definitions=formula.definitions(metrics.OVERALL, metrics.PER_CLASS),
         display=Display(
             title="Semantic label maps",
             notes=[size, *maps.notes, *outcomes.notes],
-            summary=[View("", [f.metric.name for f in metrics.OVERALL])],
+            summary=[View("", formula.names(metrics.OVERALL))],
             class_views=[View("By class", ["support", "iou", "dice", "precision", "recall"])],
             weakest_by="iou",
+            compared=formula.names(metrics.OVERALL),
+            compared_by_class=["iou"],
         ),
     )
     report.warnings += hidden_classes(report, "pixel_accuracy", "iou", least_support=1)
-    return report
+    return Evaluated(report, MapEvidence(maps.images, outcomes))

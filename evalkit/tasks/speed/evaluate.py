@@ -15,6 +15,7 @@ from evalkit.core.formula import Formula
 from evalkit.core.models import Model, blame
 from evalkit.core.report import Display, Metric, Notice, Report, Table, View, count_column
 from evalkit.core.runtime import Runtime
+from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.speed.onnx_subject import OnnxSubject
 from evalkit.tasks.speed.options import SpeedOptions
 from evalkit.tasks.speed.subject import SHAPE_FIX, Analysis, Subject
@@ -96,11 +97,24 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
         metrics=formula.values(SIZE, analysis) | formula.values(speed, finished[0]),
         warnings=[*analysis.notices, *_timing_notices(runs)],
         tables=[Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE), *analysis.tables],
+        fingerprint=Fingerprint(
+            None,
+            ["inputs", "dtype", "channels_last", "compiled"],
+            ["device_name", "threads", "backend"],
+        ),
         definitions=[*formula.definitions(SIZE), *columns],
         display=Display(
             title=f"Speed of {model.name}",
             notes=_notes(settings),
-            summary=[View("Size, and work for one sample", [f.metric.name for f in SIZE])],
+            summary=[View("Size, and work for one sample", formula.names(SIZE))],
+            compared=[
+                "params",
+                "macs",
+                "fps",
+                "latency_p50_ms",
+                "latency_p95_ms",
+                "peak_memory_mb",
+            ],
         ),
     )
 

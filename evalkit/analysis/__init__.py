@@ -1,0 +1,1 @@
+"""Intervals, comparisons and gates. Nothing here knows a task."""

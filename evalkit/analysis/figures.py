@@ -1,0 +1,69 @@
+"""Which figures of a report a gate speaks of."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from evalkit.analysis.grammar import EVERY_CLASS, Gate
+from evalkit.core.classes import Classes
+from evalkit.core.errors import nearest, show
+from evalkit.core.report import Metric, Report
+from evalkit.core.verdicts import ClassId, Value
+
+
+class Figure(NamedTuple):
+    metric: str
+    row: int | None = None  # in the report's classes; None for an overall metric
+
+    def value(self, report: Report) -> Value:
+        return (report.metrics if self.row is None else report.classes[self.row]).get(self.metric)
+
+    def class_id(self, report: Report) -> ClassId:
+        return None if self.row is None else report.classes[self.row]["id"]
+
+    def declared(self, report: Report) -> Metric:
+        return next(metric for metric in report.definitions if metric.name == self.metric)
+
+
+def check_metric(gate: Gate, overall: Collection[str], per_class: Collection[str]) -> None:
+    name = gate.metric
+    if gate.selector is None and name not in overall:
+        if name in per_class:
+            averages = [
+                other for other in (f"macro_{name}", f"m{name}", f"mean_{name}") if other in overall
+            ]
+            fix = " or ".join([f"Write {name}[CLASS], {name}[*]", *averages]) + "."
+            raise gate.error(f"'{name}' is a figure of each class here.", fix)
+        raise gate.error(f"there is no metric '{name}'.", nearest(name, overall))
+    if gate.selector is not None and name not in per_class:
+        fix = nearest(name, per_class) if per_class else "This task has no classes."
+        raise gate.error(f"there is no per-class metric '{name}'.", fix)
+
+
+def check_class(gate: Gate, classes: Classes) -> int | None:
+    if gate.selector in (None, EVERY_CLASS):
+        return None
+    assert gate.selector is not None
+    return classes.find(gate.selector, f"gate {show(gate.text, 80)}")
+
+
+def class_metrics(report: Report) -> list[str]:
+    return [key for key in next(iter(report.classes), {}) if key not in ("id", "name")]
+
+
+def with_truth(report: Report, metric: str) -> list[Figure]:
+    return [Figure(metric, n) for n, row in enumerate(report.classes) if row["support"]]
+
+
+def figures_of(gate: Gate, report: Report) -> list[Figure]:
+    check_metric(gate, report.metrics, class_metrics(report))
+    if gate.selector == EVERY_CLASS:
+        return with_truth(report, gate.metric)
+    classes = Classes(*([row[key] for row in report.classes] for key in ("id", "name")))
+    return [Figure(gate.metric, check_class(gate, classes))]
+
+
+def usual_figures(report: Report) -> list[Figure]:
+    """What `--intervals` and a comparison cover when no gate says more."""
+    display = report.display
+    by_class = [figure for name in display.compared_by_class for figure in with_truth(report, name)]
+    return [*map(Figure, display.compared), *by_class]

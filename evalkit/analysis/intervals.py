@@ -1,0 +1,48 @@
+"""95% intervals: exact for a share of independent samples, and by the bootstrap otherwise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.analysis import statistics
+from evalkit.analysis.bootstrap import Bootstrap
+from evalkit.analysis.figures import Figure
+from evalkit.core.verdicts import Interval
+
+FEW_SAMPLES = 20
+
+
+def intervals(bootstrap: Bootstrap, figures: Sequence[Figure]) -> list[Interval]:
+    report, evidence = bootstrap.report, bootstrap.evidence
+    found: dict[Figure, Interval] = {}
+    for figure in figures:
+        if figure.value(report) is None:
+            found[figure] = Interval(figure.metric, figure.class_id(report), None, None, "exact")
+        elif (trials := evidence.trials(*figure)) is not None:
+            bounds = statistics.exact_interval(int(trials.success.sum()), len(trials.samples))
+            found[figure] = Interval(figure.metric, figure.class_id(report), *bounds, "exact")
+    others = [figure for figure in figures if figure not in found]
+    for figure, draws in zip(others, bootstrap.draws(others), strict=True):
+        lower, upper = _from_draws(bootstrap, figure, draws[~np.isnan(draws)])
+        found[figure] = Interval(figure.metric, figure.class_id(report), lower, upper, "bootstrap")
+    return [found[figure] for figure in figures]
+
+
+def _from_draws(
+    bootstrap: Bootstrap, figure: Figure, draws: np.ndarray
+) -> tuple[float | None, float | None]:
+    value, samples = figure.value(bootstrap.report), len(bootstrap.evidence.involved(*figure))
+    is_fraction = figure.declared(bootstrap.report).unit == "fraction"
+    if value is None or not len(draws) or (samples < 2 and not is_fraction):
+        return None, None
+    # Repeating samples biases some metrics, such as interpolated AP and ECE: recentre.
+    tails = np.quantile(draws, (statistics.TAIL, 1 - statistics.TAIL))
+    lower, upper = (tails - np.median(draws) + value).tolist()
+    if not is_fraction:
+        return lower, upper
+    if samples < FEW_SAMPLES or upper - lower < 1e-12:
+        # Three hits out of three are three out of three in every resample. Allow for what so
+        # few samples have not shown, as if each were one trial.
+        least, most = statistics.exact_interval(min(value, 1) * samples, samples)
+        lower, upper = min(lower, least), max(upper, most)
+    return max(lower, 0.0), min(upper, 1.0)

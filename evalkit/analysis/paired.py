@@ -1,0 +1,106 @@
+"""Paired tests of two models on the same truth."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.analysis import statistics
+from evalkit.analysis.bootstrap import Bootstrap
+from evalkit.analysis.figures import Figure
+from evalkit.core.evidence import Evidence, Trials
+from evalkit.core.verdicts import Flip, Flips, PairedTest
+
+LEAST_HITS = 5  # losing all of so many fails, whatever the correction
+MOST_FLIPS = 1000
+SAME = 1e-12
+NOT_PAIRED = ("precision",)  # a share, but each model chooses of which samples
+
+
+def paired_tests(
+    new: Bootstrap, old: Bootstrap, pairs: Sequence[tuple[Figure, Figure]]
+) -> list[PairedTest]:
+    """For (new, baseline) figures that are defined and have a better direction."""
+    tests: dict[Figure, PairedTest] = {}
+    for ours, theirs in pairs:
+        if ours.metric not in NOT_PAIRED:
+            after, before = new.evidence.trials(*ours), old.evidence.trials(*theirs)
+            if after is not None and before is not None:
+                tests[ours] = _mcnemar(after, before)
+    others = [pair for pair in pairs if pair[0] not in tests]
+    draws = zip(new.draws([p[0] for p in others]), old.draws([p[1] for p in others]), strict=True)
+    for (ours, theirs), (after_draws, before_draws) in zip(others, draws, strict=True):
+        tests[ours] = _by_bootstrap(new, old, ours, theirs, after_draws - before_draws)
+    return [tests[ours] for ours, _ in pairs]
+
+
+def _mcnemar(after: Trials, before: Trials) -> PairedTest:
+    lost = int((before.success & ~after.success).sum())
+    gained = int((after.success & ~before.success).sum())
+    hits = int(before.success.sum())
+    return PairedTest(
+        "mcnemar",
+        *statistics.paired_interval(lost, gained, len(after.samples)),
+        p_worse=statistics.sign_test(lost, gained),
+        p_better=statistics.sign_test(gained, lost),
+        least_p=0.5**hits,
+        lost_all=hits >= LEAST_HITS and not after.success.any(),
+    )
+
+
+def _by_bootstrap(
+    new: Bootstrap, old: Bootstrap, ours: Figure, theirs: Figure, differences: np.ndarray
+) -> PairedTest:
+    """Student's t on the bootstrap's standard error.
+
+    Counting resamples could not resolve 0.05 / 80. But no test of n samples can be surer than
+    2^-n, which is the chance that all of them fall one way; that keeps small classes honest.
+    """
+    after, before = ours.value(new.report), theirs.value(old.report)
+    assert after is not None
+    assert before is not None
+    samples = len(np.union1d(new.evidence.involved(*ours), old.evidence.involved(*theirs)))
+    differences, freedom = differences[~np.isnan(differences)], max(samples - 1, 1)
+    error = float(differences.std()) * math.sqrt(samples / freedom) if len(differences) else 0.0
+    higher = ours.declared(new.report).better == "higher"
+    gain, floor = (after - before) * (1 if higher else -1), 0.5**samples
+    p_worse = p_better = 1.0
+    if abs(gain) > SAME:
+        statistic = gain / max(error, SAME / 1000)
+        p_worse, p_better = (
+            max(statistics.t_below(t, freedom), floor) for t in (statistic, -statistic)
+        )
+    hits_after, hits_before = (
+        ours._replace(metric="tp").value(new.report),
+        theirs._replace(metric="tp").value(old.report),
+    )
+    # AP can survive the loss of every hit at --conf, if the scores were merely rescaled.
+    lost_all = hits_after == 0 and (hits_before or 0) >= LEAST_HITS and gain < -abs(before) / 2
+    margin = statistics.critical_t(freedom) * error
+    return PairedTest(
+        "bootstrap",
+        after - before - margin,
+        after - before + margin,
+        p_worse,
+        p_better,
+        floor,
+        lost_all,
+    )
+
+
+def flips(new: Evidence, old: Evidence) -> Flips:
+    change = new.mistakes().astype(np.int64) - old.mistakes()
+
+    def largest(amounts: np.ndarray) -> list[Flip]:
+        order = np.argsort(-amounts, kind="stable")[: min(int((amounts > 0).sum()), MOST_FLIPS)]
+        return [
+            Flip(new.describe(n)[0], old.describe(n)[1], new.describe(n)[1]) for n in order.tolist()
+        ]
+
+    return Flips(
+        new.noun,
+        int((change > 0).sum()),
+        int((change < 0).sum()),
+        largest(change),
+        largest(-change),
+    )

@@ -1,0 +1,53 @@
+"""The few distributions that intervals and tests need."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+ALPHA = 0.05
+TAIL = ALPHA / 2
+
+
+def exact_interval(successes: float, trials: int) -> tuple[float, float]:
+    """Clopper and Pearson's."""
+    from scipy.special import betaincinv
+
+    failures = trials - successes
+    lower = betaincinv(successes, failures + 1, TAIL) if successes > 0 else 0
+    upper = betaincinv(successes + 1, failures, 1 - TAIL) if failures > 0 else 1
+    return float(lower), float(upper)
+
+
+def sign_test(lost: int, gained: int) -> float:
+    """McNemar's exact test, one-sided: the chance of so few gains if both were equally likely."""
+    from scipy.special import bdtr
+
+    return float(bdtr(gained, lost + gained, 0.5)) if lost else 1.0
+
+
+def paired_interval(lost: int, gained: int, trials: int) -> tuple[float, float]:
+    """Agresti and Min's, for a difference of paired proportions: half a trial more in each cell."""
+    total = trials + 2
+    centre = (gained - lost) / total
+    margin = critical_t(np.inf) * np.sqrt((lost + gained + 1) / total - centre**2) / np.sqrt(total)
+    return float(max(centre - margin, -1)), float(min(centre + margin, 1))
+
+
+def critical_t(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(min(freedom, 1e9), 1 - TAIL))
+
+
+def t_below(statistic: float, freedom: int) -> float:
+    from scipy.special import stdtr
+
+    return float(stdtr(freedom, statistic))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them stays within the level."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, n in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[n] = highest = min(max(highest, p_values[n] * (len(p_values) - rank)), 1.0)
+    return adjusted

@@ -1,0 +1,68 @@
+"""What statistics need of a task's outcomes, without knowing the task."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from evalkit.core.report import Report
+
+
+class Trials(NamedTuple):
+    """A metric that is the share of successes among some of the samples."""
+
+    samples: np.ndarray  # which take part, ascending
+    success: np.ndarray  # for each of those
+
+
+class Evidence(Protocol):
+    """A sample is an example or an image, never a box or a pixel: those are not independent.
+
+    `row` is a position in the report's classes, or None for an overall metric.
+    """
+
+    samples: int
+    noun: str
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        """The overall metrics, then each per-class one for every class; NaN where undefined."""
+
+    def trials(self, metric: str, row: int | None) -> Trials | None: ...
+    def involved(self, metric: str, row: int | None) -> np.ndarray:
+        """The samples that the metric rests on."""
+
+    def mistakes(self) -> np.ndarray:
+        """(samples,) how much is wrong in each."""
+
+    def describe(self, sample: int) -> tuple[str, str]:
+        """What the sample is called, and what the model made of it."""
+
+
+class Evaluated(NamedTuple):
+    report: Report
+    evidence: Evidence | None = None
+
+
+def digest(parts: Iterable[object]) -> str:
+    """A fingerprint of arrays and plain values."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(repr(part.shape).encode())
+            state.update(part.tobytes())
+        else:
+            state.update(ascii(part).encode())
+    return state.hexdigest()[:32]
+
+
+def unordered(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """One number for each row of some numeric columns, sorted so that their order is lost."""
+    mixed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed ^= (column + 0.0).view(np.uint64)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+    return np.sort(mixed)

@@ -1,0 +1,24 @@
+"""The per-class figures as CSV, unrounded; for a task without classes, its first table."""
+
+import csv
+import io
+from typing import Any
+
+from evalkit.core.report import Report
+from evalkit.render.grids import Style, printable
+
+
+def render(report: Report, style: Style) -> str:
+    rows = report.classes or next((table.rows for table in report.tables), [report.metrics])
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(next(iter(rows), {})), extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)

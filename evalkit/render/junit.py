@@ -1,0 +1,35 @@
+"""The gates as JUnit XML: a suite for each gate, a case for each figure that it checks."""
+
+from xml.etree import ElementTree
+
+from evalkit.core.report import Report
+from evalkit.render.grids import Style, printable
+
+
+def render(report: Report, style: Style) -> str:
+    root = ElementTree.Element("testsuites", name=f"evalkit {report.task}")
+    for verdict in report.gates:
+        gate = printable(verdict.gate)
+        suite = ElementTree.SubElement(root, "testsuite", name=gate)
+        for check in verdict.checks:
+            # Some readers merge cases of one name, so the name says which gate this is.
+            name = gate if len(verdict.checks) == 1 else f"{gate}: {printable(check.subject)}"
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=f"evalkit.{report.task}", name=name
+            )
+            message = printable(check.message)
+            if check.status == "pass":
+                ElementTree.SubElement(case, "system-out").text = message
+            else:  # JUnit has no warnings; a skipped case shows without failing the build
+                tag = "failure" if verdict.blocks and check.status == "fail" else "skipped"
+                ElementTree.SubElement(case, tag, message=message).text = message
+    for element in (root, *root):
+        for attribute, tag in (
+            ("tests", "testcase"),
+            ("failures", "failure"),
+            ("skipped", "skipped"),
+        ):
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

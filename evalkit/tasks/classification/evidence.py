@@ -1,0 +1,81 @@
+"""A classifier's outcomes, as statistics see them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.core.backend import NumpyBackend
+from evalkit.core.errors import listing
+from evalkit.core.evidence import Trials
+from evalkit.core.formula import flat_values
+from evalkit.tasks.classification import metrics
+from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.outcomes import Outcomes
+from evalkit.tasks.classification.problem import Problem
+
+RESTS_ON_POSITIVES = ("recall", "auroc", "average_precision", "tp", "fn", "support")
+
+
+class ExampleEvidence:
+    noun = "example"
+
+    def __init__(self, problem: Problem, outcomes: Outcomes, options: ClassifyOptions) -> None:
+        self.problem, self.outcomes, self.samples = problem, outcomes, len(outcomes.labels)
+        self._overall = metrics.overall_formulas(problem, options)
+        self._per_class = metrics.class_formulas(options)
+        self._positions = [n for n in range(len(problem.classes)) if n != problem.ignored]
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        measured = metrics.Measured(NumpyBackend(), self.problem, self.outcomes, weights)
+        by_class = [v[self._positions] for v in flat_values(self._per_class, per_class, measured)]
+        return np.concatenate([*flat_values(self._overall, overall, measured), *by_class])
+
+    def _class_of(self, metric: str, row: int | None) -> int | None:
+        """A binary task's overall precision, recall and so on are its positive class's."""
+        if row is not None:
+            return self._positions[row]
+        lifted = self.problem.kind == "binary" and any(
+            f.metric.name == metric for f in self._per_class
+        )
+        return self.problem.positive if lifted else None
+
+    def _one_vs_rest(self, label: int) -> tuple[np.ndarray, np.ndarray]:
+        labels, predicted = self.outcomes.labels, self.outcomes.predicted
+        if labels.ndim == 2:
+            return labels[:, label], predicted[:, label]
+        return labels == label, self.outcomes.flagged.get(label, predicted == label)
+
+    def trials(self, metric: str, row: int | None) -> Trials | None:
+        label, everyone = self._class_of(metric, row), np.arange(self.samples)
+        if metric in ("accuracy", "subset_accuracy"):
+            return Trials(everyone, self.mistakes() == 0)
+        if (top := re.fullmatch(r"top_(\d+)_accuracy", metric)) and self.outcomes.place is not None:
+            return Trials(everyone, self.outcomes.place < int(top[1]))
+        if label is None or metric not in ("recall", "precision", "specificity"):
+            return None
+        true, guessed = self._one_vs_rest(label)
+        among = np.flatnonzero({"recall": true, "precision": guessed, "specificity": ~true}[metric])
+        return Trials(among, true[among] == guessed[among])
+
+    def involved(self, metric: str, row: int | None) -> np.ndarray:
+        if (label := self._class_of(metric, row)) is None:
+            return np.arange(self.samples)
+        true, guessed = self._one_vs_rest(label)
+        return np.flatnonzero(true if metric in RESTS_ON_POSITIVES else true | guessed)
+
+    def mistakes(self) -> np.ndarray:
+        wrong = self.outcomes.labels != self.outcomes.predicted
+        return wrong.reshape(self.samples, -1).sum(axis=1)
+
+    def describe(self, sample: int) -> tuple[str, str]:
+        def named(entry: np.ndarray) -> str:
+            labels = np.flatnonzero(entry) if entry.ndim else [int(entry)]
+            return listing([self.problem.classes.names[n] for n in labels], 3) or "none"
+
+        row = sample if self.problem.rows is None else self.problem.rows[sample]
+        return f"{row} ({named(self.outcomes.labels[sample])})", named(
+            self.outcomes.predicted[sample]
+        )

@@ -1,0 +1,90 @@
+"""The outcomes of boxes or masks, as statistics see them: image by image."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from evalkit.core.backend import NumpyBackend
+from evalkit.core.evidence import digest, unordered
+from evalkit.core.formula import flat_values
+from evalkit.core.instances import Images, Scenes
+from evalkit.tasks.instances import metrics
+from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.instances.outcomes import Outcomes
+
+RESTS_ON_FALSE_POSITIVES = ("precision", "f1", "fp")
+
+
+class ImageEvidence:
+    noun = "image"
+
+    def __init__(self, images: Images, outcomes: Outcomes, options: InstanceOptions) -> None:
+        self.images, self.outcomes, self.options, self.samples = (
+            images,
+            outcomes,
+            options,
+            len(images),
+        )
+        self._overall, self._per_class = (
+            metrics.overall_formulas(options),
+            metrics.class_formulas(options),
+        )
+
+    @cached_property
+    def _evaluation(self) -> metrics.Evaluation:
+        return metrics.Evaluation(NumpyBackend(), self.outcomes, self.options)
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        measured = metrics.Measured(self._evaluation, weights)
+        return np.concatenate(
+            flat_values(self._overall, overall, measured)
+            + flat_values(self._per_class, per_class, measured)
+        )
+
+    def trials(self, metric: str, row: int | None) -> None:
+        """No metric is a share of images."""
+
+    def involved(self, metric: str, row: int | None) -> np.ndarray:
+        objects, detections = self.outcomes.objects, self.outcomes.detections
+        sizes = [size.name for size in self.options.ranges]
+        size = metric.partition("_")[2]
+        counted = objects.counts[sizes.index(size) if size in sizes else 0]
+        image, label = objects.image[counted], objects.label[counted]
+        if metric in RESTS_ON_FALSE_POSITIVES:
+            false = self._evaluation.point.false
+            image, label = (
+                np.append(image, detections.image[false]),
+                np.append(label, detections.label[false]),
+            )
+        return np.unique(image if row is None else image[label == row])
+
+    @cached_property
+    def _errors(self) -> tuple[np.ndarray, np.ndarray]:
+        point, outcomes = self._evaluation.point, self.outcomes
+        return (
+            np.bincount(outcomes.objects.image[point.missed], minlength=self.samples),
+            np.bincount(outcomes.detections.image[point.false], minlength=self.samples),
+        )
+
+    def mistakes(self) -> np.ndarray:
+        return self._errors[0] + self._errors[1]
+
+    def describe(self, sample: int) -> tuple[str, str]:
+        missed, false = (int(counts[sample]) for counts in self._errors)
+        name = self.images.file_names[sample] or str(self.images.ids[sample])
+        return name, f"{missed} missed, {false} false"
+
+
+def truth_digest(scenes: Scenes) -> str:
+    objects = scenes.objects
+    assert objects.crowd is not None
+    shapes = list(objects.box.T)
+    if objects.masks is not None:
+        encodings = objects.masks.encoded(np.arange(len(objects)))
+        shapes = [np.array([zlib.crc32(mask["counts"]) for mask in encodings])]
+    rows = unordered([objects.image, objects.label, objects.area, objects.crowd, *shapes])
+    return digest([scenes.images.ids, scenes.classes.ids, rows])

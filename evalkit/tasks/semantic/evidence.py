@@ -1,0 +1,51 @@
+"""The outcomes of label maps, as statistics see them: image by image."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from evalkit.core.formula import flat_values
+from evalkit.tasks.semantic import metrics
+from evalkit.tasks.semantic.outcomes import Outcomes
+
+
+class MapEvidence:
+    noun = "image"
+
+    def __init__(self, images: list[str], outcomes: Outcomes) -> None:
+        self.images, self.outcomes, self.samples = images, outcomes, len(images)
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        counts = metrics.measure(self.outcomes, weights)
+        return np.concatenate(
+            flat_values(metrics.OVERALL, overall, counts)
+            + flat_values(metrics.PER_CLASS, per_class, counts)
+        )
+
+    def trials(self, metric: str, row: int | None) -> None:
+        """No metric is a share of images."""
+
+    def _pixels_in(self, cells: np.ndarray) -> np.ndarray:
+        return self.outcomes.counts.by_image(self.outcomes.cell[cells])
+
+    def involved(self, metric: str, row: int | None) -> np.ndarray:
+        if row is None:
+            return np.arange(self.samples)
+        label = np.flatnonzero(self.outcomes.scored)[row]
+        cells = self.outcomes.true == label
+        if metric not in ("recall", "tp", "fn"):
+            cells |= self.outcomes.predicted == label
+        return np.flatnonzero(self._pixels_in(cells))
+
+    @cached_property
+    def _wrong(self) -> np.ndarray:
+        return self._pixels_in(self.outcomes.true != self.outcomes.predicted)
+
+    def mistakes(self) -> np.ndarray:
+        return self._wrong
+
+    def describe(self, sample: int) -> tuple[str, str]:
+        return self.images[sample], f"{self._wrong[sample]:,} wrong pixels"
