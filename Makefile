@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo test lint format bench sample-data clean
+.PHONY: setup demo test lint format bench schema sample-data clean
 
 $(VENV)/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -20,6 +20,9 @@ demo: setup
 	$(BIN)/evalkit segment sample_data/coco.json sample_data/dets.json
 	$(BIN)/evalkit segment sample_data/maps/truth sample_data/maps/predicted --names sample_data/maps/classes.txt
 	$(BIN)/evalkit speed sample_data/model.py --batch-size 1,8 --seconds 1
+	@echo; echo "A gate on every class catches what accuracy hides, with exit status 1:"; echo
+	$(BIN)/evalkit classify sample_data/preds.pt sample_data/labels.pt --names sample_data/classes.txt \
+		--gate 'accuracy >= 0.95' --gate 'recall[*] >= 0.8' --format json > /dev/null; test $$? -eq 1
 
 test: setup
 	$(BIN)/pytest -q -n 2
@@ -38,6 +41,9 @@ format: setup
 bench: setup
 	$(PIP) -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+schema: setup
+	$(BIN)/python -c "from evalkit.render.json import schema; print(schema())" > docs/report.schema.json
 
 sample-data: setup
 	$(BIN)/python sample_data/generate.py

@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import json
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -127,6 +128,22 @@ def latency(args: argparse.Namespace) -> None:
     print(f"  {'torch.utils.benchmark':26} {median(theirs):6.3f} ms")
 
 
+def bootstrap(args: argparse.Namespace) -> None:
+    files = [workload("boxes") / name for name in ("gt.json", "dets.json")]
+    plain = evalkit("detect", *files, "--device", "cpu")
+    gated = [*plain, "--baseline", str(files[1]), "--gate", "map not worse"]
+    race(
+        "1,000 resamples of two models on boxes",
+        {"map not worse": gated, "plain": plain},
+        min(args.rounds, 3),
+        ["plain"],
+    )
+
+
+def gates(args: argparse.Namespace) -> None:
+    subprocess.run([sys.executable, "-m", "benchmarks.gate_simulation"], check=True)
+
+
 BENCHMARKS = {
     "boxes": partial(coco, "boxes"),
     "crowd": partial(coco, "crowd"),
@@ -134,6 +151,8 @@ BENCHMARKS = {
     "logits": logits,
     "maps": maps,
     "latency": latency,
+    "bootstrap": bootstrap,
+    "gates": gates,
 }
 
 

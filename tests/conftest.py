@@ -52,6 +52,12 @@ def xp(request):
             yield TorchBackend("cpu")
 
 
+@pytest.fixture(autouse=True)
+def _outside_github_actions(monkeypatch):
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An empty working directory."""

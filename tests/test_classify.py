@@ -45,6 +45,11 @@ CONTAINERS = {
     "lists": (LOGITS.tolist(), list(LABELS)),
     "dicts": ({"logits": LOGITS, "epoch": 3}, {"anything": LABELS}),
     "one dict": ({"predictions": LOGITS, "label_ids": LABELS},),
+    "rows": (list(LOGITS), LABELS),
+    "rows on both sides": (list(LOGITS), list(torch.nn.functional.one_hot(LABELS))),
+    "a squeezed last batch": ([LOGITS[:-1], LOGITS[-1]], [LABELS[:-1], LABELS[-1]]),
+    "two batches as lists": ([[LOGITS[:1000], LABELS[:1000]], [LOGITS[1000:], LABELS[1000:]]],),
+    "two sides of two batches": ((LOGITS.split(1000), LABELS.split(1000)),),
     "one pair": ((LOGITS, LABELS),),
     "pairs of batches": (list(zip(LOGITS.split(1000), LABELS.split(1000), strict=True)),),
 }
@@ -64,6 +69,14 @@ def test_npz_entries_are_found_or_asked_for(clean):
     np.savez("odd.npz", a=LOGITS, b=LABELS)
     assert "--pred-key" in refusal("classify", "odd.npz")
     assert report("classify", "odd.npz", "--pred-key", "a", "--label-key", "b")["metrics"] == clean
+
+
+def test_vectors_that_may_be_rows_or_batches():
+    labels = LOGITS[:50] > 0
+    torch.save(list(LOGITS[:50]), "p.pt")
+    torch.save(list(labels), "l.pt")
+    assert "rows_or_batches" in warnings(report("classify", "p.pt", "l.pt"))
+    assert report("classify", "p.pt", "l.pt", "--multilabel")["counts"]["classes"] == 4
 
 
 def test_bfloat16():
@@ -121,9 +134,14 @@ def test_the_kind_of_task_and_of_scores(predictions, labels, flags, kind, scores
         ([0, 1, 1, 0], [0, 0, 1, 1], ["no_better_than_guessing"]),
         ([1, 1], [1, 1], ["single_class"]),
         ([0, 1, 2], [0, 1, 2], []),
+        ([0, 1, 2], [1, 2, 3], ["labels_shifted", "no_better_than_guessing"]),
         ([12, 97, 55], [0, 1, 1], ["stray_predictions", "no_better_than_guessing"]),
         ([[0.9, 0.3], [0.1, 0.6]], [0, 1], ["scores_do_not_sum"]),
-        ([[0.1, 0.1]] * 10, [[0, 0]] * 9 + [[0, 1]], ["hidden_class", "no_better_than_guessing"]),
+        (
+            [[0.1, 0.1]] * 10,
+            [[0, 0]] * 9 + [[0, 1]],
+            ["nearly_one_hot", "hidden_class", "no_better_than_guessing"],
+        ),
     ],
 )
 def test_findings(predictions, labels, codes):

@@ -105,6 +105,19 @@ def test_masks_alone_are_scored_by_their_boxes(sample):
     assert {name: metrics[name] for name in due} == pytest.approx(due, abs=1e-12)
 
 
+def test_one_detection_without_a_box_does_not_resize_the_others(sample, clean):
+    sample[1].append({key: v for key, v in sample[1][0].items() if key != "bbox"} | {"score": 0})
+    assert report("detect", *save(*sample))["metrics"] == clean
+
+
+def test_ids_that_are_also_stems_are_doubted_only_if_nothing_matches(sample):
+    truth, results = sample
+    edit(truth["images"], "file_name", lambda name: f"{41 - int(name[7:9])}.jpg")
+    assert not report("detect", *save(truth, results))["warnings"]
+    edit(results, "image_id", lambda n: 41 - n)
+    assert "ambiguous_image_ids" in warnings(report("detect", *save(truth, results)))
+
+
 def test_an_inflated_area_is_scored_as_written(sample):
     edit(sample[0]["annotations"], "area", lambda _: 320 * 240)
     document = report("detect", *save(*sample))

@@ -163,6 +163,18 @@ def test_a_model_that_finds_no_foreground_does_not_score_one():
     assert "foreground_ignored" in warnings(report("segment", *sides, "--ignore-index", "255"))
 
 
+@pytest.mark.parametrize("other", [1, 128])
+def test_a_stray_grey_pixel_does_not_silently_void_the_foreground(other):
+    true = (TRUE > 1) * np.uint8(255)
+    true[0, 0, 0] = other
+    assert "foreground_ignored" in warnings(report("segment", *folders(true, TRUE * 0)))
+
+
+def test_a_named_suffix_is_no_part_of_the_name():
+    sides = folder_of("t", TRUE, "case_{}.png"), folder_of("p", PREDICTED, "case_{}_0000.png")
+    assert report("segment", *sides, "--pred-suffix", "_0000")["metrics"] == due(TRUE, PREDICTED)
+
+
 def test_classes_counted_from_one_are_pointed_out():
     assert "labels_shifted" in warnings(report("segment", *folders(TRUE + 1, PREDICTED)))
 

@@ -62,6 +62,10 @@ class Net(nn.Module):
         ("def get_model(): return Net(5)\ndef unrelated(): return 1", "get_model", 36),
         ("def tiny():\n    net = Net(1)\n    return net.eval()", "tiny", 20),
         ("def train():\n    raise SystemExit\n    return Net()", "Net", 24),
+        ("class Scale(nn.Module): pass\npreprocess = Scale()", "Net", 24),
+        ("def load_model(path): return Net(9)\ndef conv(n): return nn.Conv2d(n, n, 1)", "Net", 24),
+        ("class Frozen(Net):\n    def train(self, mode): super().train(mode)", "Frozen", 24),
+        ("small = Net(1)", "small", 20),
         ("class DiceLoss(nn.Module): pass", "Net", 24),
         ("if __name__ == '__main__':\n    raise SystemExit", "Net", 24),
         ("import argparse; argparse.ArgumentParser().parse_args()", "Net", 24),
@@ -107,6 +111,7 @@ def test_the_models_prints_stay_out_of_the_json():
         ("def broken(:", "", "model.py, line 4"),
         ("import no_such_module", "", "line 4: running the file failed"),
         ("raise SystemExit(0)", "", "SystemExit"),
+        (NET + "backbone = nn.Linear(2, 2)", "", "several models: backbone, Net"),
         ("x = 1", "", "holds no model"),
         ("def get_model(depth): ...", "", "get_model(depth) cannot be built"),
         ("def get_model(): return 3", "", "no network"),
@@ -173,6 +178,25 @@ def test_macs_for_one_sample(name):
     document = measured(source, shape)
     assert (document["metrics"]["macs"], document["metrics"]["flops"]) == (macs, 2 * macs)
     assert "uncounted_operators" not in warnings(document)
+
+
+def test_the_batch_axis_is_checked_and_can_be_chosen():
+    assert "--batch-axis 1" in warnings(measured("model = nn.LSTM(8, 16)", "50,1,8"))["batch_axis"]
+    assert "batch_axis" in warnings(measured("model = nn.Conv2d(3, 4, 3)", "3,10,10"))
+    document = measured(
+        "model = nn.LSTM(8, 16)", "50,1,8", "--batch-axis", "1", "--batch-size", "4"
+    )
+    assert (document["settings"]["inputs"], document["metrics"]["macs"]) == (
+        ["50,4,8:float32"],
+        50 * 4 * 16 * 24,
+    )
+    assert "batch_axis" not in warnings(document)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_frozen_script_has_no_count_in_place_of_zero():
+    document = measured("model = torch.jit.freeze(torch.jit.script(nn.Linear(4, 4).eval()))")
+    assert (document["metrics"]["params"], document["metrics"]["macs"]) == (None, None)
 
 
 def test_heavy_operators_without_a_formula_are_named():

@@ -54,7 +54,8 @@ def _by_bootstrap(
     """Student's t on the bootstrap's standard error.
 
     Counting resamples could not resolve 0.05 / 80. But no test of n samples can be surer than
-    2^-n, which is the chance that all of them fall one way; that keeps small classes honest.
+    2^-n, which is the chance that all of them fall one way; that keeps small classes, and models
+    that differ on few samples, honest.
     """
     after, before = ours.value(new.report), theirs.value(old.report)
     assert after is not None
@@ -66,9 +67,12 @@ def _by_bootstrap(
     gain, floor = (after - before) * (1 if higher else -1), 0.5**samples
     p_worse = p_better = 1.0
     if abs(gain) > SAME:
+        # If the models differ on only k samples, a share e^-k of the resamples has none of them.
+        unchanged = float((np.abs(differences) <= SAME).mean()) if len(differences) else 1.0
+        least = max(floor, unchanged ** math.log(2))
         statistic = gain / max(error, SAME / 1000)
         p_worse, p_better = (
-            max(statistics.t_below(t, freedom), floor) for t in (statistic, -statistic)
+            max(statistics.t_below(t, freedom), least) for t in (statistic, -statistic)
         )
     hits_after, hits_before = (
         ours._replace(metric="tp").value(new.report),

@@ -35,10 +35,17 @@ def assess(
     new = evaluate()
     if not (plan.gates or plan.baseline or plan.intervals):
         return new.report
+    old = None if saved is None else new._replace(report=saved, evidence=None)
+    if plan.baseline is not None and evaluate_baseline is not None and old is None:
+        old = _evaluated_baseline(plan.baseline, evaluate_baseline, new.report)
+    return assess_evaluated(plan, runtime, new, old)
 
+
+def assess_evaluated(
+    plan: Plan, runtime: Runtime, new: "Evaluated", old: "Evaluated | None"
+) -> Report:
     from evalkit.analysis import comparison, gates, intervals
     from evalkit.analysis.bootstrap import Bootstrap
-    from evalkit.core.evidence import Evaluated
 
     report = new.report
     gated = {gate: figures_of(gate, report) for gate in plan.gates}
@@ -49,12 +56,7 @@ def assess(
         report.intervals = intervals.intervals(
             bootstrap, _merged(usual if plan.intervals else [], *bounded)
         )
-    if plan.baseline is not None:
-        old = (
-            Evaluated(saved)
-            if saved
-            else _evaluated_baseline(plan.baseline, evaluate_baseline, report)
-        )
+    if plan.baseline is not None and old is not None:
         report.warnings += comparison.check_comparable(report, old.report, plan.baseline)
         compared = _merged(map(Figure, report.metrics), usual, *gated.values())
         report.comparison = comparison.compare(report, old.report, plan.baseline, compared)
@@ -70,12 +72,11 @@ def assess(
 
 
 def _evaluated_baseline(
-    path: str, evaluate: Callable[[str], "Evaluated"] | None, report: Report
+    path: str, evaluate: Callable[[str], "Evaluated"], report: Report
 ) -> "Evaluated":
     """A baseline that was misread would let anything pass, so its suspicions are passed on."""
     from msgspec.structs import replace
 
-    assert evaluate is not None
     try:
         old = evaluate(path)
     except InputError as error:

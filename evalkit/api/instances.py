@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
     from evalkit.core.instances import Scenes
 
+PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
+
 
 def read_scenes(
     truth: str,
@@ -44,11 +46,14 @@ def evaluate_instances(
         scenes, notices = read_scenes(
             truth, path, runtime, masks=masks, skip_unknown_images=skip_unknown_images
         )
+        from evalkit.readers.join import AMBIGUOUS_IDS
         from evalkit.tasks.instances.evaluate import evaluate
 
         if not options.class_agnostic:
             plan.check_classes(scenes.classes)
         evaluated = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))
+        if (evaluated.report.metrics["map"] or 0) >= PLAUSIBLE_MAP:
+            notices = [notice for notice in notices if notice.code != AMBIGUOUS_IDS]
         evaluated.report.warnings[:0] = notices
         return evaluated
 

@@ -40,6 +40,9 @@ def command(
             metavar="SHAPE",
         ),
     ] = None,
+    batch_axis: Annotated[
+        int, option(MODEL, "1 where the sequence comes first (0).", metavar="N")
+    ] = 0,
     arg: Annotated[
         list[str] | None,
         option(MODEL, "An argument for the class or function. Repeatable.", metavar="KEY=VALUE"),
@@ -99,6 +102,7 @@ def command(
             batch_sizes=()
             if batch_size is None
             else shared.whole_numbers(batch_size, "--batch-size"),
+            batch_axis=batch_axis,
             warmup=warmup,
             iterations=iterations,
             seconds=seconds,

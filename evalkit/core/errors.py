@@ -41,3 +41,9 @@ def nearest(name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name.casefold(), by_case, n=1):
         return f"Did you mean '{by_case[close[0]]}'?"
     return f"Choose from: {listing(names, 12)}."
+
+
+def rounded(fraction: float, places: int = 3) -> str:
+    """Never shows as perfect what is not."""
+    step = 10**-places
+    return f"{min(fraction, 1 - step) if fraction < 1 - 1e-12 else fraction:.{places}f}"

@@ -3,6 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
+from evalkit.core.report import Notice
+
 
 class Examples(Struct, frozen=True):
     predictions: np.ndarray
@@ -10,3 +12,4 @@ class Examples(Struct, frozen=True):
     predictions_file: str = "predictions"
     labels_file: str = "labels"
     names: dict[int, str] = {}  # by class index
+    notices: list[Notice] = []

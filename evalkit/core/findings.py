@@ -1,6 +1,8 @@
-"""A warning for tasks whose headline is a mean over classes."""
+"""Warnings that several tasks share."""
 
-from evalkit.core.errors import counted, listing
+import numpy as np
+
+from evalkit.core.errors import counted, listing, rounded
 from evalkit.core.report import Notice, Report
 
 LEAST_HEADLINE = 0.2
@@ -23,5 +25,23 @@ def hidden_classes(
         f"{label['support'].lower()})"
         for row in sorted(failing, key=lambda row: row[per_class])
     ]
-    hides = f"{label[headline]} {overall:.3f} hides {counted(len(failing), 'failing class')}"
+    hides = f"{label[headline]} {rounded(overall)} hides {counted(len(failing), 'failing class')}"
     return [Notice("hidden_class", f"{hides}: {listing(parts, 3)}.")]
+
+
+def shift_notices(
+    true: np.ndarray, predicted: np.ndarray, weight: np.ndarray, noun: str
+) -> list[Notice]:
+    """For class indices on both sides: whether one side seems to count from another number."""
+    offset, total = predicted - true, max(weight.sum(), 1)
+    agree = {shift: weight[offset == shift].sum() / total for shift in (-1, 0, 1)}
+    shift = max(agree, key=agree.__getitem__)
+    if agree[shift] <= max(0.5, 3 * agree[0]) or len(np.unique(true[offset == shift])) < 2:
+        return []
+    message = (
+        f"{agree[shift]:.0%} of {noun} are predicted as the class one "
+        f"{'above' if shift > 0 else 'below'} the true one, and {agree[0]:.0%} as the true one. "
+        "The "
+        "two sides seem to count classes from different numbers; shift one of them."
+    )
+    return [Notice("labels_shifted", message, suspect=True)]

@@ -63,7 +63,7 @@ def _damaged(path: str, error: Exception) -> InputError:
     return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
 
 
-def load_torch(source: Any, path: str) -> Any:
+def load_torch(source: Any, path: str, export: str = EXPORT) -> Any:
     import torch
 
     rebuilders = [np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
@@ -78,7 +78,7 @@ def load_torch(source: Any, path: str) -> Any:
         needed = re.search(r"GLOBAL (\S+)", str(error))
         what = needed[1] if needed else "more than tensors"
         problem = f"loading it needs {what}, and evalkit never runs code from a data file."
-        raise InputError(problem, file=path, fix=EXPORT) from None
+        raise InputError(problem, file=path, fix=export) from None
     except Exception as error:  # the unpickler fails in many ways on a damaged file
         raise _damaged(path, error) from None
 
@@ -86,7 +86,7 @@ def load_torch(source: Any, path: str) -> Any:
 def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> Any:
     """The predictions or the labels among what a file holds; `both` if it is to hold the two."""
     role, option = ("labels", "--label-key") if labels else ("predictions", "--pred-key")
-    if _is_sequence(held) and held and all(isinstance(batch, Mapping) for batch in held):
+    if _is_sequence(held) and has_names(held):
         held = {name: [batch.get(name) for batch in held] for name in held[0]}
     if isinstance(held, Mapping):
         by_name = {str(name): value for name, value in held.items()}
@@ -106,11 +106,13 @@ def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> 
         raise InputError("it has no named entries.", file=path, fix=f"Leave {option} out.")
     if not both:
         return held
-    if _is_sequence(held) and held and all(isinstance(b, tuple) and len(b) == 2 for b in held):
-        return [batch[labels] for batch in held]
-    if _is_sequence(held) and len(held) == 2:
-        return held[labels]
     raise InputError("it holds no labels.", file=path, fix="Give the labels' file after it.")
+
+
+def has_names(held: Any) -> bool:
+    """Whether it is a dict, or a list of batches that are."""
+    batches = held if _is_sequence(held) and held else [held]
+    return all(isinstance(batch, Mapping) for batch in batches)
 
 
 def _usual_key(names: list[str], labels: bool, both: bool) -> str | None:
@@ -129,7 +131,12 @@ def as_array(value: Any, path: str) -> np.ndarray:
     """A tensor, an array, or a list of batches of them, as one array of real numbers."""
     if hasattr(value, "detach"):
         array = _from_tensor(value, path)
-    elif _is_sequence(value) and value and all(getattr(part, "ndim", 0) for part in value):
+    elif (
+        _is_sequence(value)
+        and value
+        and getattr(value[0], "ndim", 0)
+        and all(hasattr(part, "ndim") for part in value)
+    ):
         array = _join_batches([as_array(part, path) for part in value], path)
     else:
         if _is_sequence(value):
@@ -160,8 +167,10 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
 
 
 def _join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
+    if batches[-1].shape == batches[0].shape[1:]:  # squeeze() on a last batch of one
+        batches[-1] = batches[-1][None]
     for number, batch in enumerate(batches):
-        if batch.shape[1:] != batches[0].shape[1:]:
+        if not batch.ndim or batch.shape[1:] != batches[0].shape[1:]:
             raise InputError(
                 f"its shape is {batch.shape}, and the first batch's is {batches[0].shape}.",
                 file=path,

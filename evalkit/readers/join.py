@@ -10,6 +10,8 @@ from evalkit.readers import tables
 from evalkit.readers.listing import IdColumn, Listing
 from evalkit.readers.tables import AMBIGUOUS, UNKNOWN, CategoryEntry, Entry, ImageEntry
 
+AMBIGUOUS_IDS = "ambiguous_image_ids"
+
 
 class Join:
     """Gives rows their positions in the truth's tables, negative where there is none."""
@@ -65,6 +67,22 @@ class Join:
                 message = f"The image ids in {results.path} were joined to the truth's file names."
                 self.notices.append(Notice("joined_by_name", message))
                 return by_name
+        elif (
+            ids
+            and tables.stem(names[by_id[0]] or "").isdecimal()
+            and any(
+                tables.stem(names[n] or "").lstrip("0") != str(i)
+                for i, n in zip(ids[:50], by_id, strict=False)
+            )
+        ):
+            by_name = tables.positions_by_name(names, list(map(str, ids)), tables.FILE_SPELLINGS)
+            if min(by_name) >= 0 and by_name != by_id:
+                message = (
+                    f"The image ids in {results.path} were joined to the truth's ids, but they "
+                    "are also the stems of "
+                    "other images' files. If stems were meant, write whole file names as image_id."
+                )
+                self.notices.append(Notice(AMBIGUOUS_IDS, message, suspect=True))
         return by_id
 
     def _result_labels(self, results: Listing) -> list[int]:

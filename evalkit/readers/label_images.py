@@ -25,7 +25,7 @@ def read_label_image(path: str, colours: Colours | None) -> np.ndarray:
         problem = f"it has {frames} pages." if frames > 1 else f"its pixels are of mode {mode}."
         raise InputError(problem, file=path, fix="Save one grey or palette PNG for each image.")
     if colours and palette:
-        return _through_palette(pixels, palette, colours)
+        return _through_palette(pixels, palette, colours, path)
     if mode == "1":
         return pixels.astype(np.uint8)
     if pixels.ndim == 2:
@@ -49,13 +49,18 @@ def _without_alpha(pixels: np.ndarray, grey: np.ndarray, path: str) -> np.ndarra
     return grey
 
 
-def _through_palette(pixels: np.ndarray, palette: list[int], colours: Colours) -> np.ndarray:
-    """Palette entries that the table lacks, such as VOC's void, keep their index."""
-    classes = np.arange(256, dtype=np.int32)
-    for index in range(len(palette) // 3):
-        colour = int.from_bytes(palette[3 * index : 3 * index + 3])
-        classes[index] = colours.classes.get(colour, index)
-    return classes[pixels]
+def _through_palette(
+    pixels: np.ndarray, palette: list[int], colours: Colours, path: str
+) -> np.ndarray:
+    """Index 255 stays void if the table lacks its colour, as with VOC's."""
+    entries = np.array([*palette, *[0] * (768 - len(palette))], np.uint8).reshape(256, 3)
+    classes = np.array(
+        [colours.classes.get(int.from_bytes(e), -1) for e in entries.tolist()], np.int32
+    )
+    classes[255] = 255 if classes[255] < 0 else classes[255]
+    if (unknown := (labels := classes[pixels]) < 0).any():
+        raise _pixel_error(path, entries[pixels], unknown, "is not in the colour table", "Add it.")
+    return labels
 
 
 def _through_colours(pixels: np.ndarray, colours: Colours, path: str) -> np.ndarray:

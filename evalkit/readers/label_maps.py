@@ -65,7 +65,9 @@ def _from_images(
             list_images(truth, reading.truth_suffix),
             list_images(predictions, reading.pred_suffix),
         )
-        pairs = pair_by_name(*listed, (truth, predictions))
+        pairs = pair_by_name(
+            *listed, (truth, predictions), (reading.truth_suffix, reading.pred_suffix)
+        )
         images = [ours for ours, _ in pairs]
         files = [(os.path.join(truth, a), os.path.join(predictions, b)) for a, b in pairs]
         if pairs[0][0] != pairs[0][1]:
@@ -83,8 +85,8 @@ def _from_images(
 def _from_tensors(
     truth: str, predictions: str, reading: Reading, names: dict[int, str]
 ) -> LabelMaps:
-    true = read_stack(truth, reading.label_key, truth=True)
-    predicted = read_stack(predictions, reading.pred_key, truth=False)
+    true = read_stack(truth, reading.label_key)
+    predicted = read_stack(predictions, reading.pred_key, len(true))
     if len(true) != len(predicted):
         raise InputError(
             f"{truth} holds {counted(len(true), 'image')} and {predictions} {len(predicted):,}.",

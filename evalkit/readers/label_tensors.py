@@ -9,13 +9,16 @@ from evalkit.readers import arrays
 SHAPES = "Labels are (images, height, width); scores are (images, classes, height, width)."
 
 
-def read_stack(path: str, key: str | None, *, truth: bool) -> list[np.ndarray]:
-    """One array for each image. A list in the file may hold images of different sizes."""
+def read_stack(path: str, key: str | None, due: int | None = None) -> list[np.ndarray]:
+    """One array for each image. A list in the file may hold images of different sizes.
+
+    `due` is the number of true images, when the predictions are read.
+    """
+    truth = due is None
     held = arrays.pick(arrays.load(path), path, labels=truth, key=key, both=False)
     if isinstance(held, list | tuple) and held and all(hasattr(part, "ndim") for part in held):
         parts = [arrays.as_array(part, path) for part in held]
-        # In a list, three axes of real-valued predictions are one image's scores, not a batch.
-        single = not truth and parts[0].ndim == 3 and not is_whole(parts[0])
+        single = parts[0].ndim == 3 and len(parts) == due  # each one image's scores, not a batch
         batches = [part[None] if single else part for part in parts]
     else:
         batches = [arrays.as_array(held, path)]

@@ -49,7 +49,7 @@ def read_model(target: str, arguments: dict[str, Any], weights: str | None) -> M
         raise InputError("this is not a .py, .pt2 or .onnx file.", file=path, fix=fix)
 
     namespace = _run(path)
-    name = name or find_model_name(namespace, bytes(content), path, built=bool(arguments))
+    name = name or find_model_name(namespace, bytes(content), path, arguments)
     network, inputs = _build(_look_up(namespace, name, path), name, arguments, path)
     if weights:
         _load_weights(network, weights)
@@ -58,7 +58,9 @@ def read_model(target: str, arguments: dict[str, Any], weights: str | None) -> M
     if callable(inputs):
         with blame(path, "example_inputs()", "Make it run without arguments."):
             inputs = inputs()
-    return Model("module", path, name, network, None if inputs is None else _as_inputs(inputs))
+    return Model(
+        "module", path, name, network, None if inputs is None else _as_inputs(inputs, network)
+    )
 
 
 def _run(path: str) -> dict[str, Any]:
@@ -120,9 +122,15 @@ def _build(maker: Any, name: str, arguments: dict[str, Any], path: str) -> tuple
     return network, inputs if isinstance(inputs, torch.Tensor | tuple | list | dict) else None
 
 
-def _as_inputs(example: Any) -> Inputs:
+def _as_inputs(example: Any, network: nn.Module) -> Inputs:
     if isinstance(example, Mapping):
         return (), dict(example)
+    if isinstance(example, list) and all(
+        getattr(x, "ndim", 0) == 3 and len(x) == 3 for x in example
+    ):
+        parameters = inspect.signature(network.forward).parameters.values()
+        if sum(p.default is p.empty for p in parameters) == 1:
+            return (example,), {}  # a list of colour images, as torchvision's detectors take
     return (tuple(example) if isinstance(example, tuple | list) else (example,)), {}
 
 
@@ -134,10 +142,14 @@ def _load_weights(network: nn.Module, path: str) -> None:
 
             state: Any = load_file(path)
     else:
-        state = load_torch(path, path)
+        state = load_torch(
+            path, path, "Save the weights alone: torch.save(model.state_dict(), 'weights.pt')."
+        )
     if not isinstance(state, Mapping):
         raise InputError("it holds no state dict.", file=path, fix="Save model.state_dict().")
     state = next((state[key] for key in STATE_KEYS if isinstance(state.get(key), Mapping)), state)
+    while isinstance(network, nn.DataParallel) or hasattr(network, "_orig_mod"):
+        network = next(network.children())
     wanted = network.state_dict()
     for prefix in WRAPPER_PREFIXES:
         if set(state) != set(wanted) and all(str(key).startswith(prefix) for key in state):

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from torch import nn
@@ -12,34 +13,43 @@ from evalkit.core.errors import InputError, listing
 FACTORY_NAME = re.compile(r"((get|build|create|make|load)_?)?(model|net|network)", re.IGNORECASE)
 PROGRAM_NAME = re.compile(r"main|train|fit|test|eval|run|finetune", re.IGNORECASE)
 BUILDERS = re.compile(r"(^|\.)(from_pretrained|from_config|create_model|hub\.load|models\.\w+)$")
+USUAL_NAMES = ("model", "net", "network")
 Definition = ast.ClassDef | ast.FunctionDef
 
 
-def find_model_name(namespace: dict[str, Any], source: bytes, path: str, built: bool) -> str:
-    """An instance comes before a factory, and that before a class; `built` rules instances out.
+def find_model_name(
+    namespace: dict[str, Any], source: bytes, path: str, arguments: dict[str, Any]
+) -> str:
+    """A usual name decides; otherwise there must be one network that is no other's part.
 
-    Whatever another candidate uses is a part of that one, and no candidate itself.
+    With `arguments` to pass, instances are ruled out.
     """
+    body = ast.parse(source).body
     definitions = {
-        node.name: node
-        for node in ast.parse(source).body
-        if isinstance(node, Definition) and node.name in namespace
+        node.name: node for node in body if isinstance(node, Definition) and node.name in namespace
     }
     makers = _makers(definitions, namespace)
-    used = {
-        node.id
-        for name in makers
-        for node in ast.walk(definitions[name])
-        if isinstance(node, ast.Name) and node.id != name
-    }
-    roots = [name for name in makers if name not in used]
-    instances = [] if built else _instances(namespace, used)
-    conventional = [
-        name
-        for name in roots
-        if not inspect.isclass(namespace[name]) and FACTORY_NAME.fullmatch(name)
+    parts = _names_in(definitions[name] for name in makers)
+    # A function that cannot be called as it stands is a helper, unless there is nothing else.
+    usable = [
+        name for name in makers if name in parts or _is_callable_with(namespace[name], arguments)
+    ] or makers
+    used = _names_in(definitions[name] for name in usable)
+    roots = [name for name in usable if name not in used] or [
+        name for name in makers if name not in parts
     ]
-    for candidates in (["model"] if "model" in instances else instances, conventional, roots):
+    instances = [] if arguments else _instances(namespace, used)
+    made = (
+        set()
+        if arguments
+        else _names_in(node for node in body if isinstance(node, ast.Assign | ast.AnnAssign))
+    )
+    unmade = [name for name in roots if name not in made]
+    named = [name for name in instances if name in USUAL_NAMES]
+    conventional = [
+        n for n in roots if not inspect.isclass(namespace[n]) and FACTORY_NAME.fullmatch(n)
+    ]
+    for candidates in (named, conventional, instances + unmade, roots):
         if len(candidates) == 1:
             return candidates[0]
         if candidates:
@@ -49,10 +59,27 @@ def find_model_name(namespace: dict[str, Any], source: bytes, path: str, built: 
                 fix=f"Name one, as {path}:{candidates[0]}.",
             )
     raise InputError(
-        "it holds no model" + (" that --arg could be passed to." if built else "."),
+        "it holds no model" + (" that --arg could be passed to." if arguments else "."),
         file=path,
         fix=f"Define `model` or `get_model()`, or name a class or function as {path}:NAME.",
     )
+
+
+def _names_in(nodes: Iterable[ast.AST]) -> set[str]:
+    """The names that these use, apart from each one's own."""
+    return {
+        inner.id
+        for node in nodes
+        for inner in ast.walk(node)
+        if isinstance(inner, ast.Name) and inner.id != getattr(node, "name", None)
+    }
+
+
+def _is_callable_with(maker: Any, arguments: dict[str, Any]) -> bool:
+    try:
+        return inspect.isclass(maker) or bool(inspect.signature(maker).bind(**arguments))
+    except (TypeError, ValueError):
+        return False
 
 
 def _is_network(kind: Any) -> bool:
@@ -65,12 +92,10 @@ def _instances(namespace: dict[str, Any], used: set[str]) -> list[str]:
     """Module-level networks that are no other's part. An activation or a transform is none."""
     found: dict[nn.Module, str] = {}
     for name, value in namespace.items():
-        if name == "model" and isinstance(value, nn.Module):
+        if name in USUAL_NAMES and isinstance(value, nn.Module):
             found[value] = name
-        elif _is_network(type(value)) and name not in used:
-            is_own = type(value).__module__ == namespace["__name__"]
-            if is_own or next(value.parameters(), None) is not None:
-                found.setdefault(value, name)
+        elif _is_network(type(value)) and name not in used and list(value.parameters()):
+            found.setdefault(value, name)
     parts = {part for whole in found for part in whole.modules() if part is not whole}
     return [name for value, name in found.items() if value not in parts]
 

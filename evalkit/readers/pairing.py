@@ -78,10 +78,22 @@ KEYS: list[Callable[[list[str]], list[str]]] = [
 
 
 def pair_by_name(
-    truth: list[str], predicted: list[str], folders: tuple[str, str]
+    truth: list[str],
+    predicted: list[str],
+    folders: tuple[str, str],
+    suffixes: tuple[str | None, ...],
 ) -> list[tuple[str, str]]:
     """One to one, by the strictest reading of the names that fits."""
-    readings = [(key(truth), key(predicted)) for key in KEYS]
+    trimmed = [
+        [
+            _bare(path).removesuffix(_without_extension(suffix or "")).rstrip("_-.") + "."
+            for path in paths
+        ]
+        for paths, suffix in zip((truth, predicted), suffixes, strict=True)
+    ]
+    readings = [
+        (key(ours), key(theirs)) for key in KEYS for ours, theirs in ((truth, predicted), trimmed)
+    ]
     for ours, theirs in readings:
         if len(set(ours)) == len(ours) == len(theirs) and set(ours) == set(theirs):
             partner = dict(zip(theirs, predicted, strict=True))
@@ -101,6 +113,6 @@ def pair_by_name(
             problems.append(f"{files} in {folders[side]} without one partner: {listing(alone, 4)}")
     raise InputError(
         f"the folders do not pair up by name. {'; '.join(problems)}.",
-        fix="Every image needs a truth and a prediction. If a folder holds several kinds of file, "
-        "choose one with --truth-suffix or --pred-suffix, such as _gtFine_labelTrainIds.",
+        fix="Every image needs a truth and a prediction. Name the ending of one side's files "
+        "with --truth-suffix or --pred-suffix, such as _gtFine_labelTrainIds.",
     )

@@ -54,16 +54,26 @@ def _instances(
         wanted = keep.copy()
         if not compare_masks and listing.area is not None:
             wanted &= boxless | np.isnan(listing.area)
-        masks, absent = _masks(listing, image, wanted, images, runtime)
         if compare_masks:
+            masks, absent = _masks(listing, image, wanted, images, runtime)
             keep &= _usable_masks(listing, masks, absent, keep, notices)
-        else:
+        elif boxless.any():
+            masks, _ = _masks(listing, image, wanted, images, runtime)
             _fill_boxes(listing, masks, boxless & keep)
+        else:
+            try:
+                masks, _ = _masks(listing, image, wanted, images, runtime)
+            except InputError as error:
+                message = (
+                    f"Missing areas are the boxes', since the masks cannot be used: {error.located}"
+                )
+                notices.append(Notice("area_from_boxes", message))
 
     area = box[:, 2] * box[:, 3]
-    # As in pycocotools, results are sized by their boxes if they come with boxes.
-    if masks is not None and (listing.area is not None or boxless.any()):
-        area = np.where((masks.size[:, 0] > 0) | np.isnan(area), masks.area, area)
+    if masks is not None:
+        # As in pycocotools, results are sized by their boxes if the first comes with one.
+        by_mask = listing.area is not None or boxless[:1].any()
+        area = np.where(((masks.size[:, 0] > 0) & by_mask) | np.isnan(area), masks.area, area)
     if listing.area is not None:
         area = np.where(np.isnan(listing.area), area, listing.area)
     masks = masks if compare_masks else None

@@ -3,8 +3,9 @@
 import heapq
 from collections import Counter
 
+from evalkit.core.errors import rounded
 from evalkit.core.report import Confusion
-from evalkit.render.grids import Grid, Style, printable, rounded
+from evalkit.render.grids import Grid, Style, printable
 
 PAIRS_SHOWN = 10
 MOST_DRAWN = 300  # classes; beyond this the grid is of no use to a person, even on request
@@ -85,4 +86,4 @@ def pairs_grid(confusion: Confusion) -> Grid:
     title = (
         f"{confusion.title}: {'the most confused pairs' if rows else 'no two classes are confused'}"
     )
-    return Grid(title, ["True", "Predicted", "Count", "Share of true"], rows, 2, [], caption)
+    return Grid(title, ["True", "Predicted", "Count", "Of true"], rows, 2, [], caption)

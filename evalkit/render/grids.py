@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from evalkit.core.errors import rounded
 from evalkit.core.report import Metric, Report, Table, View
 
 MOST_CLASSES = 30
@@ -59,12 +60,6 @@ def quantity(value: float) -> str:
         if abs(value) >= scale:
             return f"{value / scale:.2f} {prefix}"
     return f"{value:,.0f}"
-
-
-def rounded(fraction: float, places: int = 3) -> str:
-    """Never shows as perfect what is not."""
-    step = 10**-places
-    return f"{min(fraction, 1 - step) if fraction < 1 - 1e-12 else fraction:.{places}f}"
 
 
 def summary_grids(report: Report) -> list[Grid]:

@@ -33,3 +33,11 @@ def _line(value: Any) -> str:
         import json
 
         return json.dumps(msgspec.to_builtins(value))
+
+
+def schema() -> str:
+    """The report's JSON Schema, which `make schema` publishes."""
+    document: dict[str, Any] = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    document |= msgspec.json.schema(Report)
+    document["$defs"]["Report"]["required"] = list(Report.__struct_fields__)
+    return msgspec.json.format(msgspec.json.encode(document).decode())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalkit.core.errors import counted, listing
+from evalkit.core.errors import counted, listing, rounded
 from evalkit.core.report import Notice
 from evalkit.tasks.classification.metrics import Measured, hamming_loss
 
@@ -19,8 +19,8 @@ def findings(m: Measured) -> Iterator[Notice]:
     else:
         headline, accuracy = "Per-label accuracy", 1 - hamming_loss(m)
     if accuracy >= GOOD_HEADLINE:
-        yield from _hidden_classes(m, f"{headline} {accuracy:.3f}")
-    yield from _against_guessing(m, f"{headline} {accuracy:.3f}")
+        yield from _hidden_classes(m, f"{headline} {rounded(accuracy)}")
+    yield from _against_guessing(m, f"{headline} {rounded(accuracy)}")
     if (
         m.exclusive
         and (m.counts.fp != m.decisions.fp).any() | (m.counts.tp != m.decisions.tp).any()

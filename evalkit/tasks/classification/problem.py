@@ -8,6 +8,7 @@ from msgspec import Struct
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, listing
 from evalkit.core.examples import Examples
+from evalkit.core.findings import shift_notices
 from evalkit.core.report import Notice
 from evalkit.core.scores import is_whole, within_unit_range
 from evalkit.tasks.classification import shapes
@@ -49,6 +50,7 @@ def interpret(examples: Examples, options: ClassifyOptions) -> Problem:
     else:
         labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
         problem = _exclusive(predictions, labels, extent, examples, options)
+    problem.notices[:0] = examples.notices
     _refuse_idle_options(problem, options)
     if options.positive is not None:
         problem.positive = problem.classes.find(options.positive, "--positive")
@@ -70,6 +72,14 @@ def _multilabel(
             "one-hot labels has exactly one 1, and --multilabel does not apply.",
         )
     scores, notices = _score_kind(predictions, extent, False, examples, options)
+    if not options.multilabel and labels.sum(axis=1).max() == 1:
+        message = (
+            f"No row of {examples.labels_file} has two labels, and the task was read as "
+            "multi-label only "
+            f"because {(~labels.any(axis=1)).sum():,} have none. If the labels are one-hot, "
+            "remove those rows; if not, pass --multilabel."
+        )
+        notices.append(Notice("nearly_one_hot", message, suspect=True))
     classes = Classes.named(list(range(labels.shape[1])), examples.names, exact=True)
     return Problem(
         kind="multilabel",
@@ -190,6 +200,8 @@ def _score_kind(
 def _stray_index_notices(
     predictions: np.ndarray, labels: np.ndarray, examples: Examples
 ) -> list[Notice]:
+    if shifted := shift_notices(labels, predictions, np.ones(len(labels)), "examples"):
+        return shifted
     stray = ~np.isin(predictions, labels)
     if stray.mean() <= 0.5:
         return []

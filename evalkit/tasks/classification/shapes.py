@@ -41,8 +41,8 @@ def finite_range(array: np.ndarray, file: str) -> tuple[float, float]:
         f"({counted(len(rows), 'such row')}).",
         file=file,
         record=f"row [{rows[0]}]",
-        fix="Find where they arise: float16 overflows at 65,504. Dropping the rows would flatter "
-        "the model.",
+        fix="Mask a class with a large negative number, not -inf. Otherwise find where it arises: "
+        "float16 overflows at 65,504. Dropping the rows would flatter the model.",
     )
 
 
@@ -67,7 +67,8 @@ def as_indices(array: np.ndarray, file: str, ignored: int | None, fix: str) -> n
         (np.abs(values) >= LARGEST_INDEX, "Number the classes from 0."),
         (
             (values < 0) & (values != ignored),
-            "Classes count from 0. If it marks unlabelled rows, pass it as --ignore-index.",
+            "Classes count from 0: write a negative class as 0. If it marks unlabelled rows, "
+            "pass it as --ignore-index.",
         ),
     ):
         if wrong.any():

@@ -6,11 +6,14 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.core.classes import Classes
-from evalkit.core.errors import InputError
+from evalkit.core.errors import InputError, listing
+from evalkit.core.findings import shift_notices
 from evalkit.core.label_maps import LabelMaps
 from evalkit.core.report import Notice
 from evalkit.tasks.semantic.counting import PixelCounts
 from evalkit.tasks.semantic.options import VOID, SemanticOptions
+
+WHITE_16 = 65_535
 
 
 class Outcomes(Struct, frozen=True, kw_only=True):
@@ -31,13 +34,14 @@ class Outcomes(Struct, frozen=True, kw_only=True):
 
 def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> Outcomes:
     (true, predicted), pixels = counts.values(), counts.totals()
-    ignored = sorted({VOID} if options.ignore_index is None else set(options.ignore_index))
+    void = set() if maps.names.keys() == {0, VOID} else {VOID}
+    ignored = sorted(void if options.ignore_index is None else set(options.ignore_index))
     notes = []
     if sides := _binary_sides(true, predicted, maps, options):
         for side in sides.values():
-            side[side == VOID] = 1
-        notes.append(f"Binary masks: 255 in the {' and '.join(sides)} is the foreground, class 1")
-    notices = list(_suspicions(true, predicted, pixels, ignored))
+            side[side >= VOID] = 1
+        notes.append(f"Binary masks: white in the {' and '.join(sides)} is the foreground, class 1")
+    notices = list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
     kept = ~np.isin(true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")
@@ -75,7 +79,9 @@ def _binary_sides(
     true: np.ndarray, predicted: np.ndarray, maps: LabelMaps, options: SemanticOptions
 ) -> dict[str, np.ndarray]:
     """The sides on which 255 is a binary mask's foreground. Decided once, over all images."""
-    ours, theirs = _values(true), _values(predicted)
+    ours, theirs = (
+        {VOID if v == WHITE_16 else v for v in _values(side)} for side in (true, predicted)
+    )
     many_classes = (maps.channels or 0) > 2 or set(maps.names) - {0, 1}
     if many_classes or not ours <= {0, 1, VOID} or not (theirs <= {0, 1} or theirs <= {0, VOID}):
         return {}
@@ -115,7 +121,11 @@ def _check_range(
 
 
 def _suspicions(
-    true: np.ndarray, predicted: np.ndarray, pixels: np.ndarray, ignored: list[int]
+    true: np.ndarray,
+    predicted: np.ndarray,
+    pixels: np.ndarray,
+    ignored: list[int],
+    by_default: bool,
 ) -> Iterator[Notice]:
     total = pixels.sum()
     for name, side in (("truth", true), ("predictions", predicted)):
@@ -133,13 +143,23 @@ def _suspicions(
             )
             yield Notice("soft_masks", message, suspect=True)
             return
-    if VOID in ignored and _values(true) == {0, VOID}:
+    doubtful = by_default and _may_be_foreground(true, predicted, pixels)
+    if VOID in ignored and (doubtful or _values(true) == {0, VOID}):
+        others = listing(sorted(_values(true) - {VOID}))
         message = (
-            "The truth holds only 0 and 255, and 255 was ignored, so only class 0 was scored. If "
-            "255 is the foreground, pass --ignore-index none."
+            f"255 is {pixels[true == VOID].sum() / total:.1%} of the truth and was left out as "
+            f"void; the other values are {others}. If "
+            "it is a class or the foreground, pass --ignore-index none; if void, --ignore-index "
+            "255."
         )
         yield Notice("foreground_ignored", message, suspect=True)
-    if VOID not in ignored and VOID in true and VOID - 1 not in true and VOID not in predicted:
+    if (
+        not by_default
+        and VOID not in ignored
+        and VOID in true
+        and VOID - 1 not in true
+        and VOID not in predicted
+    ):
         values = ",".join(map(str, [*ignored, VOID]))
         message = (
             "255 is in the truth and was scored as a class. If it is void, pass --ignore-index "
@@ -147,15 +167,14 @@ def _suspicions(
         )
         yield Notice("void_scored", message, suspect=True)
     kept = ~np.isin(true, ignored)
-    offset, total = (predicted - true)[kept], pixels[kept].sum()
-    agree = {shift: pixels[kept][offset == shift].sum() / max(total, 1) for shift in (-1, 0, 1)}
-    shift = max(agree, key=agree.__getitem__)
-    if agree[shift] > max(0.5, 3 * agree[0]) and len(_values(true[kept][offset == shift])) > 1:
-        message = (
-            f"{agree[shift]:.0%} of pixels are predicted as the class one "
-            f"{'above' if shift > 0 else 'below'} "
-            f"the true one, and {agree[0]:.0%} as the true one. The two sides seem to count "
-            "classes "
-            "from different numbers; shift one of them."
-        )
-        yield Notice("labels_shifted", message, suspect=True)
+    yield from shift_notices(true[kept], predicted[kept], pixels[kept], "pixels")
+
+
+def _may_be_foreground(true: np.ndarray, predicted: np.ndarray, pixels: np.ndarray) -> bool:
+    """Whether 255, in a truth that is not plainly binary, looks more like a class than void."""
+    levels = _values(true) - {VOID}
+    if VOID not in true or 0 not in true:
+        return False
+    outweighs = pixels[true == VOID].sum() > pixels[(true != 0) & (true != VOID)].sum()
+    grey_levels = len(levels) <= 4 and max(levels) >= 50
+    return bool(outweighs or grey_levels or (len(levels) <= 3 and VOID in predicted))

@@ -120,8 +120,14 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
 
 
 def _running(model: Model, subject: Subject, batch_size: int) -> AbstractContextManager[None]:
+    fix = (
+        SHAPE_FIX
+        if batch_size == subject.batch_size
+        else f"It ran at batch size {subject.batch_size}: leave {batch_size} out of "
+        "--batch-size, or let the model and all its inputs take any batch."
+    )
     return blame(
-        model.file, f"running {model.name} on {' and '.join(subject.shapes(batch_size))}", SHAPE_FIX
+        model.file, f"running {model.name} on {' and '.join(subject.shapes(batch_size))}", fix
     )
 
 

@@ -45,11 +45,11 @@ def transform(inputs: Inputs, change: Callable[[torch.Tensor], torch.Tensor]) ->
     return tree_map_only(torch.Tensor, change, inputs)
 
 
-def batch_size(inputs: Inputs) -> int:
-    """The first axis of the first input; or, as detection models take them, a list of images."""
+def batch_size(inputs: Inputs, axis: int) -> int:
+    """That axis of the first input; or, as detection models take them, a list of images."""
     if _is_list_of_images(inputs):
         return len(inputs[0][0])
-    return next((len(tensor) for tensor in tensors(inputs) if tensor.ndim), 1)
+    return next((tensor.shape[axis] for tensor in tensors(inputs) if tensor.ndim > axis), 1)
 
 
 def _is_list_of_images(inputs: Inputs) -> bool:
@@ -59,9 +59,9 @@ def _is_list_of_images(inputs: Inputs) -> bool:
     )
 
 
-def rebatched(inputs: Inputs, size: int) -> Inputs:
-    """Every input that has the batch as its first axis, with its rows repeated or cut."""
-    current = batch_size(inputs)
+def rebatched(inputs: Inputs, size: int, axis: int) -> Inputs:
+    """Every input that has the batch on that axis, with its samples repeated or cut."""
+    current = batch_size(inputs, axis)
     if size == current:
         return inputs
     if _is_list_of_images(inputs):
@@ -69,21 +69,21 @@ def rebatched(inputs: Inputs, size: int) -> Inputs:
         return ([images[n % current].clone() for n in range(size)], *others), inputs[1]
 
     def resize(tensor: torch.Tensor) -> torch.Tensor:
-        if not tensor.ndim or len(tensor) != current:
+        if tensor.ndim <= axis or tensor.shape[axis] != current:
             return tensor
-        return tensor.repeat(-(-size // current), *[1] * (tensor.ndim - 1))[:size].clone()
+        times = [-(-size // current) if n == axis else 1 for n in range(tensor.ndim)]
+        return tensor.repeat(times).narrow(axis, 0, size).contiguous()
 
     return transform(inputs, resize)
 
 
-def describe(inputs: Inputs, size: int | None = None) -> list[str]:
-    """As --input-shape takes them; with `size`, as `rebatched` would make them."""
-    current = None if size is None or _is_list_of_images(inputs) else batch_size(inputs)
+def describe(inputs: Inputs, size: int, axis: int) -> list[str]:
+    """As --input-shape takes them, and as `rebatched` would make them."""
+    current = None if _is_list_of_images(inputs) else batch_size(inputs, axis)
     described = []
     for tensor in tensors(inputs):
         shape = [
-            size if axis == 0 and side == current else side
-            for axis, side in enumerate(tensor.shape)
+            size if n == axis and side == current else side for n, side in enumerate(tensor.shape)
         ]
         described.append(f"{','.join(map(str, shape))}:{name_of(tensor.dtype)}")
     return described

@@ -96,7 +96,9 @@ def layer_table(
         for name, module in network.named_modules()
         if name.count(".") < depth
     ]
-    note = f"Each row includes the modules inside it; --depth {depth + 1} shows another level."
+    note = "Each row includes the modules inside it."
+    if len(rows) < len(list(network.modules())):
+        note += f" --depth {depth + 1} shows another level."
     return Table("layers", "By layer", COLUMNS, rows, note)
 
 

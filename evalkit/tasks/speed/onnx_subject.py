@@ -27,7 +27,7 @@ class OnnxSubject:
         except ImportError:
             fix = "Install onnxruntime (the 'onnx' extra), or onnxruntime-gpu."
             raise InputError("timing it needs ONNX Runtime.", file=model.file, fix=fix) from None
-        self._runtime = onnxruntime
+        self._runtime, self.options = onnxruntime, options
         has_cuda = CUDA in onnxruntime.get_available_providers()
         wanted = devices.resolve_device(device) if has_cuda or device != "auto" else "cpu"
         self._gpu = int(wanted.partition(":")[2] or 0)
@@ -42,7 +42,7 @@ class OnnxSubject:
         if device.startswith("cuda") and not self._on_gpu:
             raise InputError("this ONNX Runtime cannot use CUDA.", fix="Install onnxruntime-gpu.")
         self._example = inputs.generate(self._specs(options, model.file), torch.float32)
-        self.batch_size = inputs.batch_size(self._example)
+        self.batch_size = inputs.batch_size(self._example, options.batch_axis)
         self.settings: dict[str, Any] = {
             "device": wanted if self._on_gpu else "cpu",
             "device_name": torch.cuda.get_device_name(wanted)
@@ -83,7 +83,7 @@ class OnnxSubject:
         return tuple(specs)
 
     def shapes(self, batch_size: int) -> list[str]:
-        return inputs.describe(self._example, batch_size)
+        return inputs.describe(self._example, batch_size, self.options.batch_axis)
 
     def analyse(self) -> Analysis:
         return Analysis()
@@ -93,7 +93,7 @@ class OnnxSubject:
         device = "cuda" if self._on_gpu else "cpu"
         values = [
             self._runtime.OrtValue.ortvalue_from_numpy(tensor.numpy(), device, self._gpu)
-            for tensor in inputs.rebatched(self._example, batch_size)[0]
+            for tensor in inputs.rebatched(self._example, batch_size, self.options.batch_axis)[0]
         ]
         feed = {entry.name: v for entry, v in zip(self._session.get_inputs(), values, strict=True)}
         yield lambda: self._session.run_with_ort_values(None, feed)

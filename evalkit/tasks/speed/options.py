@@ -15,7 +15,8 @@ DEFAULT_INPUT = InputSpec((1, 3, 224, 224))
 
 class SpeedOptions(Struct, frozen=True, kw_only=True):
     inputs: tuple[InputSpec, ...] = ()
-    batch_sizes: tuple[int, ...] = ()  # none: the first axis of the first input
+    batch_sizes: tuple[int, ...] = ()  # none: the first input's
+    batch_axis: int = 0
     warmup: int | None = None
     iterations: int | None = None
     seconds: float | None = None
@@ -37,6 +38,8 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         for option, values in positive.items():
             if any(value is not None and not 0 < value < 1 << 31 for value in values):
                 raise InputError(f"{option} takes positive numbers.", fix="--help shows its form.")
+        if self.batch_axis not in (0, 1):
+            raise InputError("--batch-axis is 0, or 1 where the sequence comes first.")
         if self.warmup is not None and self.warmup < 0:
             raise InputError("--warmup is negative.", fix="Give a number of calls, or 0.")
         if self.iterations is not None and self.seconds is not None:

@@ -3,7 +3,7 @@
 import gc
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from evalkit.core import devices
 from evalkit.core.errors import InputError, listing
 from evalkit.core.models import Inputs, Model, blame
 from evalkit.core.report import Notice
-from evalkit.tasks.speed import counting, inputs, layers, memory
+from evalkit.tasks.speed import batch_axis, counting, inputs, layers, memory
 from evalkit.tasks.speed.options import DEFAULT_INPUT, SpeedOptions
 from evalkit.tasks.speed.subject import SHAPE_FIX, Analysis
 
@@ -45,7 +45,11 @@ class TorchSubject:
             self._timed = self._placed()
         # The file may have compiled its model itself. Counting that would stop it compiling.
         self.network = getattr(self._timed, "_orig_mod", self._timed)
-        self._compiled = options.compile or self.network is not self._timed
+        self._precompiled = any(
+            hasattr(m, "_orig_mod") or getattr(m, "_compiled_call_impl", None)
+            for m in self._timed.modules()
+        )
+        self._compiled = options.compile or self._precompiled
         if options.compile and self.network is self._timed:
             self._timed = torch.compile(self.network, dynamic=False)
         floats = (p.dtype for p in self.network.parameters() if p.is_floating_point())
@@ -57,7 +61,7 @@ class TorchSubject:
             )
         if options.channels_last and not any(t.ndim == 4 for t in inputs.tensors(self._example)):
             raise InputError("--channels-last needs an input of four axes.", fix="Leave it out.")
-        self.batch_size = inputs.batch_size(self._example)
+        self.batch_size = inputs.batch_size(self._example, options.batch_axis)
         self._bytes_per_sample = 0.0
         self._inputs = self._example
         self.settings = self._settings(dtype)
@@ -69,7 +73,8 @@ class TorchSubject:
 
             network = move_to_device_pass(network, self.device).module()
         else:
-            network.eval().to(self.device)
+            network.eval()  # an overridden train() often returns nothing
+            network.to(self.device)
         if self._dtype:
             network.to(self._dtype)
         if self.options.channels_last:
@@ -113,7 +118,7 @@ class TorchSubject:
         }
 
     def shapes(self, batch_size: int) -> list[str]:
-        return inputs.describe(self._example, batch_size)
+        return inputs.describe(self._example, batch_size, self.options.batch_axis)
 
     def synchronize(self) -> None:
         if self.device.startswith("cuda"):
@@ -125,14 +130,26 @@ class TorchSubject:
         return self.network(*self._example[0], **self._example[1])
 
     def analyse(self) -> Analysis:
+        with torch.compiler.set_stance("force_eager") if self._precompiled else nullcontext():
+            return self._analyse()
+
+    def _analyse(self) -> Analysis:
+        result = Analysis()
         with torch.no_grad():
-            self._eager_call()  # lazy modules and caches settle here, outside the count
+            with batch_axis.watching(self.network, self.batch_size, result.notices):
+                self._eager_call()  # lazy modules and caches settle here, outside the count
             if self.device == "cpu" and max(self.options.batch_sizes, default=0) > self.batch_size:
                 used = memory.working_bytes(self._eager_call, "cpu") + memory.stored_bytes(
                     inputs.tensors(self._example)
                 )
                 self._bytes_per_sample = used / self.batch_size
-        result = Analysis(params=sum(p.numel() for p in self.network.parameters()))
+        if isinstance(self.network, torch.jit.ScriptModule) and not list(self.network.parameters()):
+            message = (
+                "A frozen TorchScript module hides its weights and operators. Count it before "
+                "freezing."
+            )
+            return Analysis(notices=[Notice("counting_failed", message, suspect=True)])
+        result.params = sum(p.numel() for p in self.network.parameters())
         result.notices += self._training_notices()
         try:
             self._count(result)
@@ -220,7 +237,9 @@ class TorchSubject:
             torch.cuda.empty_cache()
         if self._compiled:
             torch.compiler.reset()  # or a long sweep meets the recompile limit, and runs eagerly
-        self._inputs = self._on_device(inputs.rebatched(self._example, batch_size))
+        self._inputs = self._on_device(
+            inputs.rebatched(self._example, batch_size, self.options.batch_axis)
+        )
         timed, (args, kwargs) = self._timed, self._inputs
         try:
             with torch.inference_mode():

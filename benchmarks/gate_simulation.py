@@ -1,0 +1,120 @@
+"""How often gates and intervals are right, on seeded synthetic models whose quality is known.
+
+    python -m benchmarks.gate_simulation [TRIALS]
+
+The models of a pair err independently, which is the hardest case for a paired test.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from evalkit.analysis.grammar import parse
+from evalkit.analysis.plan import Plan
+from evalkit.api.assess import assess_evaluated
+from evalkit.core.backend import NumpyBackend
+from evalkit.core.classes import Classes
+from evalkit.core.devices import usable_cores
+from evalkit.core.evidence import Evaluated
+from evalkit.core.examples import Examples
+from evalkit.core.instances import Images, Instances, Scenes
+from evalkit.core.report import Report
+from evalkit.core.runtime import Runtime
+from evalkit.tasks.classification.evaluate import evaluate as score_examples
+from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.problem import interpret
+from evalkit.tasks.instances.evaluate import evaluate as score_scenes
+from evalkit.tasks.instances.options import InstanceOptions
+
+CLASSES, PER_CLASS, RESAMPLES = 10, 200, 200
+GOOD = np.full(CLASSES, 0.9)
+ONE_WORSE = np.where(np.arange(CLASSES) == 3, 0.75, GOOD)
+Models = Callable[[np.ndarray], Evaluated]  # on one truth: from each class's recall to a model
+
+
+def classifiers(rng: np.random.Generator, scale: int = 1) -> Models:
+    labels = np.repeat(np.arange(CLASSES), PER_CLASS * scale)
+
+    def model(recall: np.ndarray) -> Evaluated:
+        wrong = rng.random(len(labels)) >= recall[labels]
+        guesses = (labels + wrong * rng.integers(1, CLASSES, len(labels))) % CLASSES
+        problem = interpret(Examples(guesses, labels), ClassifyOptions())
+        return score_examples(NumpyBackend(), problem, ClassifyOptions(), Runtime())
+
+    return model
+
+
+def detectors(rng: np.random.Generator, scale: int = 1) -> Models:
+    """Four objects to an image on average. Some images are hard, so their misses come together."""
+    label = np.repeat(np.arange(CLASSES), PER_CLASS * scale)
+    count, images = len(label), len(label) // 4
+    image, difficulty = rng.integers(0, images, count), rng.choice([0.25, 1.75], images)
+
+    def boxes(number: int) -> np.ndarray:
+        return np.hstack([rng.uniform(0, 900, (number, 2)), rng.uniform(20, 120, (number, 2))])
+
+    box = boxes(count)
+    objects = Instances(image, label, box, box[:, 2] * box[:, 3], crowd=np.zeros(count, bool))
+    table = Images(list(range(images)), [None] * images, np.zeros((images, 2), int))
+    classes = Classes(list(range(CLASSES)), list(map(str, range(CLASSES))))
+
+    def model(recall: np.ndarray) -> Evaluated:
+        found, false = rng.random(count) >= (1 - recall[label]) * difficulty[image], count // 3
+        placed = box + rng.normal(0, 0.04, box.shape) * box[:, [2, 3, 2, 3]]
+        guessed = np.vstack([placed[found], boxes(false)])
+        detections = Instances(
+            np.append(image[found], rng.integers(0, images, false)),
+            np.append(label[found], rng.integers(0, CLASSES, false)),
+            guessed,
+            guessed[:, 2] * guessed[:, 3],
+            np.append(rng.uniform(0.3, 1, found.sum()), rng.uniform(0, 0.7, false)),
+        )
+        scenes = Scenes(table, classes, objects, detections)
+        return score_scenes(NumpyBackend(), scenes, InstanceOptions(), Runtime())
+
+    return model
+
+
+def judged(gates: list[str], new: Evaluated, old: Evaluated | None = None) -> Report:
+    plan = Plan(
+        gates=tuple(map(parse, gates)), baseline="old" if old else None, resamples=RESAMPLES
+    )
+    return assess_evaluated(plan, Runtime(), new, old)
+
+
+def trial(
+    make: Callable[..., Models], mean: str, truth: dict[str, float], seed: int
+) -> dict[str, bool]:
+    model = make(np.random.default_rng(seed))
+    old, equal, worse = model(GOOD), model(GOOD), model(ONE_WORSE)
+    gates = ["recall[*] not worse", f"{mean} not worse"]
+    outcome = {
+        "equal models fail": any(v.blocks for v in judged(gates, equal, old).gates),
+        "a drop to 0.75 is caught": judged(gates[:1], worse, old).gates[0].blocks,
+    }
+    intervals = judged([f"{name}.lower >= 0" for name in truth], old).intervals
+    for (name, value), interval in zip(truth.items(), intervals, strict=True):
+        outcome[f"interval covers {name}"] = interval.lower <= value <= interval.upper
+    return outcome
+
+
+def simulate(
+    title: str, make: Callable[..., Models], overall: list[str], per_class: list[str], trials: int
+) -> None:
+    large = make(np.random.default_rng(10**6), scale=500)(GOOD).report
+    truth = {name: large.metrics[name] for name in overall}
+    truth |= {f"{name}[0]": np.mean([row[name] for row in large.classes]) for name in per_class}
+    work = partial(trial, make, overall[0], truth)
+    with Runtime(processes=usable_cores()).start(title, work, range(trials)) as job:
+        outcomes = job.results()
+    print(f"\n{title}: {trials} trials, {RESAMPLES} resamples")
+    for name in outcomes[0]:
+        print(f"  {name:32} {np.mean([outcome[name] for outcome in outcomes]):6.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    simulate("classification", classifiers, ["macro_f1", "accuracy"], ["recall", "f1"], trials)
+    simulate("detection", detectors, ["map"], ["recall", "ap"], trials)

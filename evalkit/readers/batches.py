@@ -1,0 +1,64 @@
+"""Lists whose structure has two readings, settled by what the other side holds."""
+
+from typing import Any
+
+import numpy as np
+
+from evalkit.core.errors import InputError
+from evalkit.core.report import Notice
+from evalkit.readers.arrays import as_array
+
+
+def split_pair(held: Any, path: str) -> tuple[Any, Any] | None:
+    """Predictions and labels from (predictions, labels), or from a list of such pairs."""
+    if not isinstance(held, list | tuple) or not held:
+        return None
+    in_pairs = all(
+        isinstance(batch, list | tuple)
+        and len(batch) == 2
+        and all(hasattr(x, "shape") for x in batch)
+        for batch in held
+    )
+    if in_pairs and len(held) == 2:  # two pairs, or two sides of two batches each?
+        (a, b), (c, d) = ([(x.dtype, x.shape[1:], x.shape[:1]) for x in batch] for batch in held)
+        in_pairs = a[:2] == c[:2] and b[:2] == d[:2] and a[2] == b[2] and c[2] == d[2]
+        if in_pairs and a == b == c == d:
+            problem = "it holds two lists of two arrays, which could be sides or batches."
+            raise InputError(problem, file=path, fix="Save a dict with 'preds' and 'labels'.")
+    if in_pairs:
+        return [batch[0] for batch in held], [batch[1] for batch in held]
+    return (held[0], held[1]) if len(held) == 2 else None
+
+
+def _rows_in(held: Any) -> int | None:
+    """How many vectors of one length it lists: they may be batches, or the rows of a matrix."""
+    if not isinstance(held, list | tuple) or len(held) < 2:
+        return None
+    shapes = {tuple(getattr(part, "shape", ())) for part in held}
+    shape = shapes.pop()
+    return len(held) if not shapes and len(shape) == 1 and shape[0] > 1 else None
+
+
+def as_arrays(
+    held: tuple[Any, Any], paths: tuple[str, str], multilabel: bool
+) -> tuple[np.ndarray, np.ndarray, list[Notice]]:
+    """Predictions and labels. A list of vectors is batches, unless only rows make sense."""
+    (predictions, labels), (ours, theirs) = map(as_array, held, paths), map(_rows_in, held)
+    notices = []
+    if ours and ours == theirs and predictions.shape == labels.shape:
+        rows = labels.reshape(ours, -1)
+        indicators = bool(np.isin(rows, (0, 1)).all())
+        if multilabel or (indicators and ours > 4 and (rows.sum(axis=1) == 1).all()):
+            return predictions.reshape(ours, -1), rows, []
+        if indicators:
+            message = (
+                f"{paths[0]} lists {ours:,} vectors of {rows.shape[1]:,}, and they were read as "
+                "batches. If each is one example's row, pass --multilabel, or save "
+                "torch.stack(rows)."
+            )
+            notices.append(Notice("rows_or_batches", message, suspect=True))
+    elif ours and labels.shape[:1] == (ours,):
+        predictions = predictions.reshape(ours, -1)
+    elif theirs and predictions.shape[:1] == (theirs,):
+        labels = labels.reshape(theirs, -1)
+    return predictions, labels, notices
