@@ -1,5 +1,7 @@
 """Precision and recall from the outcomes, touching only the detections that were matched."""
 
+from functools import cached_property
+
 import numpy as np
 
 from evalkit.core.arrays import prefix_sums
@@ -68,26 +70,42 @@ class Tally:
         true, false = self._counts_at_hits(weights)
         true = xp.floats(true)
         precision = true / (xp.floats(false) + true + float(np.spacing(1)))
-        recall = true / xp.put(np.maximum(support, 1).astype(float))[self._hit_label]
-        point = xp.searchsorted(xp.put(RECALL_POINTS), recall, right=True) - 1
+        recall = true / xp.take(xp.put(np.maximum(support, 1).astype(float)), self._hit_label)
         points = len(RECALL_POINTS)
+        # The nearest recall point, or the one before it if that is not quite reached.
+        point = xp.ints(recall * (points - 1) + 0.5)
+        point -= xp.ints(recall < xp.take(xp.put(RECALL_POINTS), point))
         cells = self.shape[0] * self.shape[1] * points
         best = xp.binmax(self._hit_segment * points + point, cells, precision)
         curves = xp.get(xp.cummax(best.reshape(*self.shape, points), reverse=True))
         curves[:, support == 0] = np.nan
         return curves
 
+    @cached_property
+    def _weighed(self) -> tuple[Array, Array, Array]:
+        """Whose weight each detection, event and hit adds: images from 1, and 0 for nobody's.
+
+        Each list starts with a 0, so that its running totals do.
+        """
+        xp = self.xp
+        image, nothing = xp.put(self._image) + 1, xp.zeros(1, "int64")
+        charged = image * self._chargeable
+        lists = charged, charged[self._detection], image[self._hit_detection]
+        charged, spared, hit = (xp.concat([nothing, images]) for images in lists)
+        return charged, spared, hit
+
     def _counts_at_hits(self, weights: np.ndarray | None) -> tuple[Array, Array]:
         """The true and the false positives of its class and threshold, down to each hit."""
-        xp, chargeable, spared = self.xp, self._chargeable, self._spared
+        xp = self.xp
         if weights is None:
-            true_before = xp.arange(len(self._hits) + 1)
+            charged, spared = prefix_sums(xp, self._chargeable), prefix_sums(xp, self._spared)
+            true = xp.arange(len(self._hits) + 1)
         else:
-            weight = xp.put(weights)[xp.put(self._image)]
-            chargeable, spared = weight * chargeable, weight[self._detection] * spared
-            true_before = prefix_sums(xp, weight[self._hit_detection])
-        true = true_before[1:] - true_before[self._first_hit][self._hit_segment]
-        charged_before, spared_before = prefix_sums(xp, chargeable), prefix_sums(xp, spared)
-        at_start = charged_before[self._first_detection] - spared_before[self._first_event]
-        so_far = charged_before[1:][self._hit_detection] - spared_before[1:][self._hits]
-        return true, so_far - at_start[self._hit_segment]
+            table = xp.put(np.append(0, weights))
+            charged, spared, true = (xp.cumsum(xp.take(table, rows)) for rows in self._weighed)
+        false = xp.take(charged[1:], self._hit_detection)
+        false -= xp.take(spared[1:], self._hits)
+        false -= xp.take(
+            charged[self._first_detection] - spared[self._first_event], self._hit_segment
+        )
+        return true[1:] - xp.take(true[self._first_hit], self._hit_segment), false
