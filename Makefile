@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo test lint format bench schema sample-data clean
+.PHONY: setup demo test lint format bench fuzz schema sample-data clean
 
 $(VENV)/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -41,6 +41,10 @@ format: setup
 bench: setup
 	$(PIP) -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+fuzz: setup
+	$(PIP) atheris
+	$(BIN)/python tests/fuzz.py -max_total_time=600
 
 schema: setup
 	$(BIN)/python -c "from evalkit.render.json import schema; print(schema())" > docs/report.schema.json

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from evalkit.api.instances import read_scenes
 from evalkit.core.runtime import Runtime
+from evalkit.readers.instance_formats import InstanceReading
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.accumulate import Tally
 from evalkit.tasks.instances.evaluate import evaluate, similarity_of
@@ -26,7 +27,7 @@ VARIANTS = [
 
 
 def outcomes_of(xp, truth, detections, options, kind="bbox"):
-    scenes, _ = read_scenes(*save(truth, detections), Runtime(), masks=kind == "segm")
+    scenes, *_ = read_scenes(*save(truth, detections), InstanceReading(), Runtime(), kind == "segm")
     return scenes, find_outcomes(xp, scenes, similarity_of(scenes, Runtime()), options)
 
 

@@ -35,9 +35,12 @@ def _from_draws(
     is_fraction = figure.declared(bootstrap.report).unit == "fraction"
     if value is None or not len(draws) or (samples < 2 and not is_fraction):
         return None, None
-    # Repeating samples biases some metrics, such as interpolated AP and ECE: recentre.
+    # Interpolated AP and ECE read high on a small sample, and higher again on its resamples. So
+    # centre on the value, and reach further by that bias on the side where the truth then lies.
+    bias = float(np.mean(draws)) - value
     tails = np.quantile(draws, (statistics.TAIL, 1 - statistics.TAIL))
     lower, upper = (tails - np.median(draws) + value).tolist()
+    lower, upper = lower - max(bias, 0), upper - min(bias, 0)
     if not is_fraction:
         return lower, upper
     if samples < FEW_SAMPLES or upper - lower < 1e-12:

@@ -1,60 +1,76 @@
 """Read and evaluate boxes or instance masks. NumPy loads late, once the workers are decoding."""
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from evalkit.analysis.plan import Plan
 from evalkit.api.assess import assess
+from evalkit.core.errors import InputError
 from evalkit.core.report import Notice, Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers.coco import CocoFile
+from evalkit.readers.instance_formats import InstanceReading, format_of
 from evalkit.tasks.instances.options import InstanceOptions
 
 if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
     from evalkit.core.instances import Scenes
+    from evalkit.readers.scenes import AsWritten
 
 PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
 
 
 def read_scenes(
-    truth: str,
-    predictions: str,
-    runtime: Runtime,
-    *,
-    masks: bool = False,
-    skip_unknown_images: bool = False,
-) -> tuple["Scenes", list[Notice]]:
-    truth_file = CocoFile(truth, runtime, truth=True, masks=masks)
-    with CocoFile(predictions, runtime, truth=False, masks=masks) as results_file, truth_file:
+    truth: str, predictions: str, reading: InstanceReading, runtime: Runtime, masks: bool
+) -> tuple["Scenes", "AsWritten", list[Notice]]:
+    truth_format = reading.truth_format or format_of(truth)
+    pred_format = reading.pred_format or format_of(predictions)
+    if truth_format != "yolo" and (reading.split or reading.images):
+        raise InputError("--split and --images are for YOLO truth.", fix="Leave them out.")
+    with ExitStack() as files:
+        ours, theirs = (
+            files.enter_context(CocoFile(path, runtime, truth=is_truth, masks=masks))
+            if format == "coco"
+            else None
+            for path, format, is_truth in (
+                (predictions, pred_format, False),
+                (truth, truth_format, True),
+            )
+        )
         from evalkit.readers.scenes import build_scenes
 
-        listings = truth_file.finish(), results_file.finish()
-    return build_scenes(*listings, runtime, masks=masks, skip_unknown_images=skip_unknown_images)
+        if not (ours and theirs):
+            from evalkit.readers.instance_sources import read_predictions, read_truth
+        objects = theirs.finish() if theirs else read_truth(truth, truth_format, reading, masks)
+        results = (
+            ours.finish() if ours else read_predictions(predictions, pred_format, objects, masks)
+        )
+    return build_scenes(objects, results, reading, runtime, masks)
 
 
 def evaluate_instances(
     truth: str,
     predictions: str,
+    reading: InstanceReading,
     options: InstanceOptions,
     plan: Plan,
     runtime: Runtime,
-    *,
-    masks: bool = False,
-    skip_unknown_images: bool = False,
+    masks: bool,
 ) -> Report:
     def score(path: str) -> "Evaluated":
-        scenes, notices = read_scenes(
-            truth, path, runtime, masks=masks, skip_unknown_images=skip_unknown_images
-        )
+        scenes, written, notices = read_scenes(truth, path, reading, runtime, masks)
+        from evalkit.api.diagnosis import diagnose
         from evalkit.readers.join import AMBIGUOUS_IDS
         from evalkit.tasks.instances.evaluate import evaluate
 
         if not options.class_agnostic:
             plan.check_classes(scenes.classes)
         evaluated = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))
-        if (evaluated.report.metrics["map"] or 0) >= PLAUSIBLE_MAP:
+        report = evaluated.report
+        if (report.metrics["map"] or 0) >= PLAUSIBLE_MAP:
             notices = [notice for notice in notices if notice.code != AMBIGUOUS_IDS]
-        evaluated.report.warnings[:0] = notices
+        report.warnings[:0] = notices
+        report.warnings += diagnose(scenes, written, report)
         return evaluated
 
     if plan.gates:

@@ -28,11 +28,11 @@ class Scores(StrEnum):
 
 def command(
     preds: Annotated[
-        str, argument("PREDS", "Logits, probabilities or class indices: .pt, .npy or .npz.")
+        str, argument("PREDS", "Logits, probabilities or classes: .pt, .npy, CSV, JSON, Parquet...")
     ],
     labels: Annotated[
         str | None,
-        argument("[LABELS]", "Class indices or 0/1 rows. Leave out if PREDS holds both."),
+        argument("[LABELS]", "Classes or 0/1 rows. Leave out if PREDS holds both."),
     ] = None,
     names: Annotated[
         str | None,
@@ -99,6 +99,9 @@ def command(
         option("Input", shared.PRED_KEY_HELP, metavar="KEY"),
     ] = None,
     label_key: Annotated[str | None, option("Input", shared.LABEL_KEY_HELP, metavar="KEY")] = None,
+    id_key: Annotated[
+        str | None, option("Input", "The column to join the two files on.", metavar="KEY")
+    ] = None,
     strict: shared.StrictOption = False,
     allow: shared.AllowOption = None,
     device: shared.DeviceOption = "auto",
@@ -108,7 +111,8 @@ def command(
     given = dict(locals())
 
     def evaluate(runtime: Runtime) -> Report:
-        from evalkit.api.classify import Reading, classify
+        from evalkit.api.classify import classify
+        from evalkit.readers.examples import Reading
         from evalkit.tasks.classification.options import ClassifyOptions
 
         if labels and labels_file:
@@ -124,7 +128,14 @@ def command(
             ignore_index=ignore_index,
             positive=positive,
         )
-        reading = Reading(names=names, pred_key=pred_key, label_key=label_key)
+        reading = Reading(
+            names=names,
+            pred_key=pred_key,
+            label_key=label_key,
+            id_key=id_key,
+            multilabel=multilabel,
+            positive=positive,
+        )
         return classify(
             preds, labels or labels_file, reading, options, gating.plan(given, "classify"), runtime
         )

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from evalkit.cli import format_options as formats
 from evalkit.cli import gate_options as gating
 from evalkit.cli import instance_options as engine
 from evalkit.cli import options as shared
@@ -18,8 +19,10 @@ evalkit detect coco.json dets.json --gate 'map >= 0.35' -o report.json"""
 
 
 def command(
-    truth: Annotated[str, argument("TRUTH", "COCO annotations.")],
-    preds: Annotated[str, argument("PREDS", "COCO results: image_id, category_id, bbox, score.")],
+    truth: Annotated[str, argument("TRUTH", "COCO JSON, a YOLO data.yaml or folder, VOC XML...")],
+    preds: Annotated[
+        str, argument("PREDS", "COCO results, YOLO labels with scores, a .pt list...")
+    ],
     conf: engine.Conf = None,
     conf_iou: engine.ConfIou = None,
     iou: engine.Iou = None,
@@ -27,6 +30,17 @@ def command(
     area_ranges: engine.AreaRanges = None,
     classes: engine.Classes = None,
     class_agnostic: engine.ClassAgnostic = False,
+    box_format: formats.BoxFormat = None,
+    normalized: formats.Normalized = False,
+    resized: formats.Resized = None,
+    letterbox: formats.Letterbox = None,
+    box_scale: formats.BoxScale = None,
+    names: formats.Names = None,
+    classes_from: formats.ClassesFrom = None,
+    split: formats.Split = None,
+    images: formats.Images = None,
+    truth_format: formats.TruthFormat = None,
+    pred_format: formats.PredFormat = None,
     gate: gating.Gates = None,
     warn: gating.Warn = None,
     baseline: gating.Baseline = None,

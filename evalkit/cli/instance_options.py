@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from evalkit.cli import gate_options
+from evalkit.cli import format_options, gate_options
 from evalkit.cli.options import is_given, number, option, whole_numbers
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
@@ -59,16 +59,10 @@ def evaluate(given: dict[str, Any], runtime: Runtime, *, masks: bool) -> Report:
     from evalkit.api.instances import evaluate_instances
 
     chosen = {name: parse(given[name]) for name, parse in PARSERS.items() if is_given(given[name])}
-    options, skip = engine.InstanceOptions(**chosen), given["skip_unknown_images"]
+    options, reading = engine.InstanceOptions(**chosen), format_options.reading(given)
     plan = gate_options.plan(given, "segment" if masks else "detect")
     return evaluate_instances(
-        given["truth"],
-        given["preds"],
-        options,
-        plan,
-        runtime,
-        masks=masks,
-        skip_unknown_images=skip,
+        given["truth"], given["preds"], reading, options, plan, runtime, masks
     )
 
 

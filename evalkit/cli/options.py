@@ -91,8 +91,8 @@ BackendOption = Annotated[
 IdleDevice = Annotated[str, typer.Option("--device", hidden=True)]
 IdleBackend = Annotated[Library, typer.Option("--backend", hidden=True)]
 NAMES_HELP = "Class names in index order: a,b,c or a text or JSON file."
-PRED_KEY_HELP = "The entry of a dict or .npz with the predictions."
-LABEL_KEY_HELP = "The entry with the labels."
+PRED_KEY_HELP = "The entry, or the columns, with the predictions."
+LABEL_KEY_HELP = "Likewise for the labels."
 
 
 def is_given(value: Any) -> bool:

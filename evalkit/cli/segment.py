@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from evalkit.cli import format_options as formats
 from evalkit.cli import gate_options as gating
 from evalkit.cli import instance_options as engine
 from evalkit.cli import options as shared
@@ -21,8 +22,8 @@ evalkit segment labels.pt logits.pt --ignore-index 0 --resize"""
 
 MAPS = "Label maps"
 READING = ("names", "colors", "truth_suffix", "pred_suffix", "label_key", "pred_key", "threshold")
-FOR_MAPS = (*READING, "ignore_index", "resize")
-FOR_INSTANCES = (*engine.PARSERS, "skip_unknown_images")
+FOR_MAPS = (*(name for name in READING if name != "names"), "ignore_index", "resize")
+FOR_INSTANCES = (*engine.PARSERS, "skip_unknown_images", "classes_from", "split", "images")
 
 
 def command(
@@ -41,6 +42,11 @@ def command(
     classes: engine.Classes = None,
     class_agnostic: engine.ClassAgnostic = False,
     skip_unknown_images: engine.SkipUnknownImages = False,
+    classes_from: formats.ClassesFrom = None,
+    split: formats.Split = None,
+    images: formats.Images = None,
+    truth_format: formats.TruthFormat = None,
+    pred_format: formats.PredFormat = None,
     names: Annotated[
         str | None, option(MAPS, shared.NAMES_HELP, "--names", metavar="NAMES")
     ] = None,
@@ -90,9 +96,9 @@ def command(
     given = dict(locals())
 
     def evaluate(runtime: Runtime) -> Report:
-        from evalkit.readers.kinds import kind_of
+        from evalkit.readers.instance_formats import holds_instances
 
-        if kind_of(truth) == kind_of(preds) == "text":
+        if truth_format or pred_format or holds_instances(truth):
             shared.refuse_given(given, FOR_MAPS, "instance masks")
             return engine.evaluate(given, runtime, masks=True)
         shared.refuse_given(given, FOR_INSTANCES, "semantic label maps")

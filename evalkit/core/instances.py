@@ -54,3 +54,4 @@ class Scenes(Struct, frozen=True):
     classes: Classes
     objects: Instances
     detections: Instances
+    sized: bool = True  # whether areas are in real pixels

@@ -1,18 +1,18 @@
-"""Arrays in .npy, .npz and .pt files. Reading never runs code from a file."""
+"""Arrays in .npy, .npz, .pt and safetensors files. Reading never runs code from a file."""
 
 import io
 import pickle
 import re
 import warnings
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from evalkit.core.errors import InputError, listing, nearest, show
-from evalkit.readers.files import read_content
+from evalkit.readers.files import MOST_BYTES, read_content
+from evalkit.readers.kinds import is_safetensors
 
 PREDICTION_KEYS = (
     *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "outputs"),
@@ -34,6 +34,14 @@ def load(path: str) -> Any:
             return np.load(source, mmap_mode="r" if source is path else None, allow_pickle=False)
         if content[:2] == b"PK":
             with zipfile.ZipFile(source) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > max(
+                    MOST_BYTES, 2 * len(content)
+                ):
+                    raise InputError(
+                        f"it expands to over {MOST_BYTES >> 30} GiB.",
+                        file=path,
+                        fix="Save it as .npy.",
+                    )
                 is_npz = all(name.endswith(".npy") for name in archive.namelist())
             if isinstance(source, io.BytesIO):
                 source.seek(0)
@@ -41,11 +49,13 @@ def load(path: str) -> Any:
                 with np.load(source, allow_pickle=False) as arrays:
                     return dict(arrays)
             return load_torch(source, path)
+        if is_safetensors(content[:16]):
+            return _load_safetensors(content, path)
         if content[:1] == b"\x80":  # torch's older format, a bare pickle
             return load_torch(source, path)
     except InputError:
         raise
-    except (ValueError, OSError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy's and zipfile's parsers fail in many ways
         if "object" in str(error).lower():
             problem = "it holds Python objects, which are not loaded because that can run code."
             fix = "Save plain numbers: np.save('preds.npy', np.concatenate(batches))."
@@ -61,6 +71,15 @@ def load(path: str) -> Any:
 def _damaged(path: str, error: Exception) -> InputError:
     reason = str(error).partition("\n")[0][:120] or type(error).__name__
     return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
+
+
+def _load_safetensors(content: Any, path: str) -> Any:
+    from safetensors.torch import load
+
+    try:
+        return load(bytes(content))
+    except Exception as error:
+        raise _damaged(path, error) from None
 
 
 def load_torch(source: Any, path: str, export: str = EXPORT) -> Any:
@@ -127,8 +146,8 @@ def _is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple)
 
 
-def as_array(value: Any, path: str) -> np.ndarray:
-    """A tensor, an array, or a list of batches of them, as one array of real numbers."""
+def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
+    """A tensor, an array, or a list of batches of them, as one array of numbers, or of `text`."""
     if hasattr(value, "detach"):
         array = _from_tensor(value, path)
     elif (
@@ -145,6 +164,8 @@ def as_array(value: Any, path: str) -> np.ndarray:
             array = np.asarray(value)
         except (ValueError, TypeError, RuntimeError):
             raise InputError("its rows differ in length or kind.", file=path, fix=EXPORT) from None
+    if text and array.dtype.kind == "U":
+        return array
     if array.dtype.kind not in "biuf":
         found = show(array.reshape(-1)[:3].tolist())
         fix = "Save scores or class indices, and give class names with --names."
@@ -157,6 +178,11 @@ def as_array(value: Any, path: str) -> np.ndarray:
 def _from_tensor(tensor: Any, path: str) -> np.ndarray:
     import torch
 
+    if tensor.numel() > MOST_BYTES // 8 and not (
+        tensor.layout == torch.strided and tensor.is_contiguous()
+    ):
+        problem = f"it holds a sparse or expanded tensor of shape {tuple(tensor.shape)}."
+        raise InputError(problem, file=path, fix="Save the values themselves.")
     try:
         tensor = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
         if tensor.is_floating_point() and tensor.dtype not in (torch.half, torch.double):

@@ -43,7 +43,10 @@ def as_arrays(
     held: tuple[Any, Any], paths: tuple[str, str], multilabel: bool
 ) -> tuple[np.ndarray, np.ndarray, list[Notice]]:
     """Predictions and labels. A list of vectors is batches, unless only rows make sense."""
-    (predictions, labels), (ours, theirs) = map(as_array, held, paths), map(_rows_in, held)
+    (predictions, labels), (ours, theirs) = (
+        map(as_array, held, paths, (True, True)),
+        map(_rows_in, held),
+    )
     notices = []
     if ours and ours == theirs and predictions.shape == labels.shape:
         rows = labels.reshape(ours, -1)

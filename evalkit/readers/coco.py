@@ -12,7 +12,7 @@ from evalkit.core.errors import InputError, show
 from evalkit.core.runtime import Runtime
 from evalkit.core.workers import Job
 from evalkit.readers import coco_records as records
-from evalkit.readers.coco_lenient import FieldError, Normaliser, as_id, required
+from evalkit.readers.coco_lenient import FieldError, Normaliser, as_id, as_side, required
 from evalkit.readers.files import decode_json, read_content
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
@@ -92,6 +92,8 @@ class CocoFile:
 
     def _parse_whole(self) -> list[Any]:
         document = decode_json(self._content, self.path)
+        if isinstance(document, dict) and "image_id" in document:
+            document = [document]  # JSON Lines, of one line
         if isinstance(document, list):
             if self.truth:
                 problem = "this is a list, as results are, and COCO truth is an object."
@@ -131,16 +133,7 @@ def _image_entry(item: Any) -> ImageEntry:
     image_id = as_id(required(item, "id"), "id")
     name = item.get("file_name")
     name = name if isinstance(name, str) and name else None
-    return ImageEntry(image_id, name, _side(item.get("height")), _side(item.get("width")))
-
-
-def _side(value: Any) -> int:
-    """Boxes are scored without the image's size, so junk there means 'unknown'."""
-    try:
-        side = int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        return 0
-    return side if 0 < side < 1 << 31 else 0
+    return ImageEntry(image_id, name, as_side(item.get("height")), as_side(item.get("width")))
 
 
 def _category_entry(item: Any) -> CategoryEntry:

@@ -62,11 +62,19 @@ def _flag(value: Any, field: str) -> bool:
     return value is not None and _number(value, field) != 0
 
 
+def _as_json(value: Any) -> Any:
+    """Run lengths in a .pt file may be bytes."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(type(value))
+
+
 class Normaliser:
     """Turns parsed JSON into the quick path's records, with ids replaced by their positions."""
 
-    def __init__(self, path: str, truth: bool, masks: bool) -> None:
+    def __init__(
+        self, path: str, truth: bool, masks: bool, origins: list[tuple[str, str]] | None = None
+    ) -> None:
         self.path, self.truth, self.masks = path, truth, masks
+        self.origins = origins
         self.image_ids: dict[Id, int] = {}
         self.category_ids: dict[Id, int] = {}
 
@@ -79,7 +87,8 @@ class Normaliser:
             except FieldError as error:
                 place = f"{'annotation' if self.truth else 'detection'} [{number}]"
                 problem, fix = error.args
-                raise InputError(problem, file=self.path, record=place, fix=fix) from None
+                file, place = self.origins[number] if self.origins else (self.path, place)
+                raise InputError(problem, file=file, record=place, fix=fix) from None
             if len(batch) == RECORDS_PER_PIECE:
                 pieces.append(records.pack(batch))
                 batch = []
@@ -94,7 +103,9 @@ class Normaliser:
             "bbox": _box(item.get("bbox")),
         }
         if self.masks:
-            fields["segmentation"] = Raw(json.dumps(item.get("segmentation")).encode())
+            fields["segmentation"] = Raw(
+                json.dumps(item.get("segmentation"), default=_as_json, skipkeys=True).encode()
+            )
         if not self.truth:
             return fields | {"score": _number(required(item, "score"), "score")}
         if item.get("area") not in (None, ""):
@@ -102,3 +113,12 @@ class Normaliser:
         if type(item.get("id")) is int and abs(item["id"]) < -NO_ID:
             fields["id"] = item["id"]
         return fields | {"iscrowd": _flag(item.get("iscrowd"), "iscrowd")}
+
+
+def as_side(value: Any) -> int:
+    """Boxes are scored without the image's size, so junk there means 'unknown'."""
+    try:
+        side = int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return 0
+    return side if 0 < side < 1 << 31 else 0

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.core.errors import InputError, nearest, show
-from evalkit.readers.files import decode_text, reading
+from evalkit.readers.files import read_text
 
 TASKS = ("classify", "detect", "segment", "speed")
 
@@ -25,23 +25,22 @@ def find_config() -> str | None:
         own, shared = (os.path.join(folder, name) for name in ("evalkit.toml", "pyproject.toml"))
         if os.path.isfile(own):
             return os.path.relpath(own)
-        if os.path.isfile(shared) and "evalkit" in _text(shared) and _settings(shared) is not None:
+        if (
+            os.path.isfile(shared)
+            and "evalkit" in read_text(shared)
+            and _settings(shared) is not None
+        ):
             return os.path.relpath(shared)
         if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
             return None
         folder = os.path.dirname(folder)
 
 
-def _text(path: str) -> str:
-    with reading(path), open(path, "rb") as file:
-        return decode_text(file.read(), path)
-
-
 def _settings(path: str) -> Any:
     import tomllib
 
     try:
-        document = tomllib.loads(_text(path))
+        document = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"this is not valid TOML: {error}.", file=path, fix="Correct it."

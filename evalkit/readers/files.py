@@ -3,8 +3,9 @@
 import json
 import mmap
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -12,6 +13,10 @@ import msgspec
 from evalkit.core.errors import InputError, nearest
 
 Content = bytes | mmap.mmap
+PEEK_BYTES = 1 << 14
+GZIP_MARK = b"\x1f\x8b"
+MOST_BYTES = 8 << 30  # of anything that is decompressed
+MOST_EXPANSION, ALWAYS_EXPANDED = 200, 64 << 20  # results shrink about tenfold
 
 
 @contextmanager
@@ -35,9 +40,70 @@ def read_content(path: str) -> Content:
             content: Content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except (OSError, ValueError):
             content = file.read()
+    if content[:2] == GZIP_MARK:
+        content = _decompressed(content, path)
     if not len(content):
         raise InputError("the file is empty.", file=path, fix="Check the step that wrote it.")
     return content
+
+
+def _decompressed(content: Content, path: str) -> bytes:
+    import gzip
+    import io
+    import zlib
+
+    room, parts = min(max(MOST_EXPANSION * len(content), ALWAYS_EXPANDED), MOST_BYTES), []
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+            while part := file.read(1 << 22):
+                parts.append(part)
+                if len(parts) << 22 > room + (1 << 22):
+                    problem = (
+                        f"it expands to over {room >> 20:,} MiB, beyond the limit for its size."
+                    )
+                    raise InputError(
+                        problem, file=path, fix="If that is right, decompress it first."
+                    )
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"its gzip data is damaged ({error}).", file=path, fix="Save it again."
+        ) from None
+    return b"".join(parts)
+
+
+def peek(path: str) -> str:
+    """The beginning of a file as text, to recognise it by; nothing for a pipe."""
+    if not os.path.isfile(path):
+        return ""
+    with reading(path), open(path, "rb") as file:
+        start = file.read(PEEK_BYTES)
+    if start[:2] == GZIP_MARK:
+        import zlib
+
+        with suppress(zlib.error):
+            start = zlib.decompressobj(31).decompress(start, PEEK_BYTES)
+    return start.decode(json.detect_encoding(start), errors="replace")
+
+
+def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
+    """At any depth, sorted, and without hidden files."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = []
+    with reading(folder):
+        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+            folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+            wanted = (name for name in files if name[0] != "." and name.lower().endswith(suffixes))
+            found += [os.path.join(parent, name) for name in wanted]
+    return sorted(found)
+
+
+def read_text(path: str) -> str:
+    """A small file, which may be empty."""
+    with reading(path), open(path, "rb") as file:
+        return decode_text(file.read(), path)
 
 
 def release(content: object, start: int, stop: int) -> None:
@@ -66,7 +132,7 @@ def decode_json(content: Content, path: str) -> Any:
     except (ValueError, RecursionError, msgspec.DecodeError):
         text = decode_text(content, path)
     try:
-        return json.loads(text)
+        return _documents(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"this is not valid JSON: {error.msg.removesuffix(' at')}.",
@@ -77,3 +143,15 @@ def decode_json(content: Content, path: str) -> Any:
     except (ValueError, RecursionError):
         problem = "the JSON is nested too deeply, or holds a number of thousands of digits."
         raise InputError(problem, file=path, fix="Check that it is the right file.") from None
+
+
+def _documents(text: str) -> Any:
+    """One document; or, for JSON Lines, the list of them."""
+    decoder, space, end = json.JSONDecoder(), re.compile(r"\s*"), 0
+    documents: list[Any] = []
+    while (start := space.match(text, end).end()) < len(text) or not documents:  # type: ignore[union-attr]
+        if documents and "\n" not in text[end:start] and "\r" not in text[end:start]:
+            raise json.JSONDecodeError("Extra data", text, start)
+        document, end = decoder.raw_decode(text, start)
+        documents.append(document)
+    return documents if len(documents) > 1 else documents[0]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evalkit.core.errors import counted, listing, show
+from evalkit.core.errors import InputError, counted, listing, show
 from evalkit.core.report import Notice
 from evalkit.readers import tables
 from evalkit.readers.listing import IdColumn, Listing
@@ -21,6 +21,12 @@ class Join:
         self.categories: list[CategoryEntry] = tables.in_id_order(
             truth.categories, truth.path, "category"
         )
+        if len(self.categories) > tables.MOST_CATEGORIES:
+            problem = (
+                f"it has {len(self.categories):,} categories, and the limit is "
+                f"{tables.MOST_CATEGORIES:,}."
+            )
+            raise InputError(problem, file=truth.path, fix="Evaluate them in parts.")
         self.truth, self.notices = truth, notices
 
     def objects(self) -> tuple[np.ndarray, np.ndarray]:
@@ -31,8 +37,10 @@ class Join:
         self._left_out("undeclared_category", truth, truth.category, labels, "categories")
         return truth.image.mapped(images), truth.category.mapped(labels)
 
-    def detections(self, results: Listing, skip_unknown: bool) -> tuple[np.ndarray, np.ndarray]:
-        images, labels = self._result_images(results), self._result_labels(results)
+    def detections(
+        self, results: Listing, skip_unknown: bool, classes_from: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        images, labels = self._result_images(results), self._result_labels(results, classes_from)
         image = results.image.mapped(images)
         if AMBIGUOUS in images:
             raise results.error(
@@ -58,6 +66,14 @@ class Join:
         ids = results.image.values
         by_id = tables.positions_by_id(self.images, ids)
         names = [entry.name for entry in self.images]
+        if results.images_in_order is not None:
+            return self._images_in_order(results)
+        if results.named_images or (self.truth.implied_ids and any(names) and not results.images):
+            declared = [
+                name or str(entry.id) for name, entry in zip(names, self.images, strict=True)
+            ]
+            by_name = tables.positions_by_name(declared, list(map(str, ids)), tables.FILE_SPELLINGS)
+            return by_id if by_id.count(UNKNOWN) < by_name.count(UNKNOWN) else by_name
         if own_names := _own_names(results.images, ids, results.path, "image"):
             by_name = tables.positions_by_name(names, own_names, tables.FILE_SPELLINGS)
             return self._prefer_names(by_id, by_name, names, own_names, "images")
@@ -85,10 +101,34 @@ class Join:
                 self.notices.append(Notice(AMBIGUOUS_IDS, message, suspect=True))
         return by_id
 
-    def _result_labels(self, results: Listing) -> list[int]:
+    def _images_in_order(self, results: Listing) -> list[int]:
+        if results.images_in_order != len(self.images):
+            raise InputError(
+                f"it has no image ids, and its {results.images_in_order:,} entries are not one "
+                f"for each of the truth's {len(self.images):,} images.",
+                file=results.path,
+                fix="Add 'image_id' to each entry.",
+            )
+        order = list(range(len(self.images)))
+        by_stem = self.truth.implied_ids and all(entry.name for entry in self.images)
+        if by_stem:
+            order.sort(key=lambda n: tables.stem(self.images[n].name or ""))
+        if self.truth.images_in_order is None:
+            message = (
+                f"{results.path} has no image ids; its entries were taken in the order of the "
+                f"truth's {'file names' if by_stem else 'ids'}."
+            )
+            self.notices.append(Notice("joined_by_order", message))
+        return [order[int(n)] for n in results.image.values]
+
+    def _result_labels(self, results: Listing, classes_from: int | None) -> list[int]:
         ids = results.category.values
+        if classes_from is not None:
+            return positions_from(classes_from, ids, len(self.categories))
         by_id = tables.positions_by_id(self.categories, ids)
         own_names = _own_names(results.categories, ids, results.path, "category")
+        if not own_names and UNKNOWN in by_id and all(isinstance(i, str) for i in ids):
+            own_names = list(map(str, ids))
         if not own_names:
             return by_id
         # Roboflow declares a parent category, never annotated, that may share a child's name.
@@ -127,7 +167,7 @@ class Join:
             i if name is None or (n == AMBIGUOUS and i >= 0 and names[i] == name) else n
             for i, n, name in zip(by_id, by_name, own_names, strict=True)
         ]
-        if chosen != by_id:
+        if chosen != by_id and max(by_id) >= 0:
             message = f"The two files number their {what} differently; they were joined by name."
             self.notices.append(Notice("joined_by_name", message))
         return chosen
@@ -151,6 +191,11 @@ class Join:
             f"id {listing(ids, 8)}. Declare them there, or correct the ids."
         )
         self.notices.append(Notice(code, message, suspect))
+
+
+def positions_from(first: int, ids: Sequence[int | str], classes: int) -> list[int]:
+    """For ids that count the truth's categories in id order, from `first`."""
+    return [i - first if isinstance(i, int) and 0 <= i - first < classes else UNKNOWN for i in ids]
 
 
 def _own_names(

@@ -1,21 +1,35 @@
 """What kind of thing a path holds, by its first bytes."""
 
+import gzip
 import os
+import zlib
+from contextlib import suppress
 from typing import Literal
 
-from evalkit.readers.files import reading
+from evalkit.readers.files import GZIP_MARK, reading
 
-ARRAY_MARKS = (b"\x93NUMPY", b"PK", b"\x80")
-IMAGE_MARKS = (b"\x89PNG", b"II*\x00", b"MM\x00*", b"BM", b"GIF8", b"\xff\xd8\xff")
+ARRAY_MARKS = (b"\x93NUMPY", b"PK\x03\x04", b"\x80")
+IMAGE_MARKS = (b"\x89PNG", b"II*\x00", b"MM\x00*", b"GIF8", b"\xff\xd8\xff")
 
 
-def kind_of(path: str) -> Literal["folder", "image", "array", "text"]:
+Kind = Literal["folder", "image", "array", "text"]
+
+
+def is_safetensors(start: bytes) -> bool:
+    return start[4:9] == b"\0\0\0\0{"
+
+
+def kind_of(path: str, pipe: Kind = "text") -> Kind:
     if os.path.isdir(path):
         return "folder"
     if os.path.exists(path) and not os.path.isfile(path):
-        return "text"  # a pipe cannot be looked into without using it up
+        return pipe  # it cannot be looked into without using it up
     with reading(path), open(path, "rb") as file:
-        start = file.read(8)
-    if start.startswith(ARRAY_MARKS):
+        start = file.read(16)
+    if start.startswith(GZIP_MARK):
+        with suppress(OSError, EOFError, zlib.error), gzip.open(path) as unpacked:
+            start = unpacked.read(16)
+    if start.startswith(ARRAY_MARKS) or is_safetensors(start):
         return "array"
-    return "image" if start.startswith(IMAGE_MARKS) else "text"
+    is_bitmap = start[:2] == b"BM" and start[6:10] == bytes(4)
+    return "image" if start.startswith(IMAGE_MARKS) or is_bitmap else "text"

@@ -8,6 +8,7 @@ from msgspec import Struct
 from evalkit.core.classes import Id
 from evalkit.core.errors import InputError
 from evalkit.readers import coco_records as records
+from evalkit.readers.conventions import BoxFormat
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
 DENSE_IDS = 1 << 22
@@ -43,6 +44,16 @@ class Listing(Struct):
     segmentations: list[SegmentationChunk] | None = None  # None if they were not read
     images: list[ImageEntry] = []
     categories: list[CategoryEntry] = []
+    # What a format other than COCO's implies.
+    origins: list[tuple[str, str]] | None = None  # each row's file and place
+    box_format: BoxFormat | None = None
+    fixed_boxes: bool = False  # converted by the reader, so no other reading applies
+    classes_from: int | None = None
+    named_classes: bool = False  # the category ids are names
+    named_images: bool = False  # the image ids are files' stems
+    images_in_order: int | None = None  # there are no image ids, only so many entries
+    implied_ids: bool = False  # truth whose ids no file of predictions can have taken from it
+    nominal_sizes: bool = False  # the images' sizes are made up
 
     def __len__(self) -> int:
         return len(self.box)
@@ -53,6 +64,10 @@ class Listing(Struct):
         )
 
     def error(self, row: int, problem: str, fix: str) -> InputError:
+        if self.origins:
+            return InputError(
+                problem, file=self.origins[row][0], record=self.origins[row][1], fix=fix
+            )
         noun = "annotation" if self.score is None else "detection"
         place = f"{noun} [{row}] on image {self.image.values[self.image.codes[row]]!r}"
         return InputError(problem, file=self.path, record=place, fix=fix)

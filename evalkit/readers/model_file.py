@@ -15,9 +15,9 @@ from torch import nn
 
 from evalkit.core.errors import InputError, listing, nearest, show
 from evalkit.core.models import Inputs, Model, blame
-from evalkit.readers.arrays import load_torch
+from evalkit.readers.arrays import load, load_torch
 from evalkit.readers.files import read_content
-from evalkit.readers.kinds import kind_of
+from evalkit.readers.kinds import is_safetensors, kind_of
 from evalkit.readers.model_search import find_model_name
 
 STATE_KEYS = ("state_dict", "model_state_dict", "model", "net", "weights")
@@ -135,16 +135,8 @@ def _as_inputs(example: Any, network: nn.Module) -> Inputs:
 
 
 def _load_weights(network: nn.Module, path: str) -> None:
-    read_content(path)
-    if path.endswith(".safetensors"):
-        with blame(path, "reading it", "It needs the safetensors package, and a whole file."):
-            from safetensors.torch import load_file
-
-            state: Any = load_file(path)
-    else:
-        state = load_torch(
-            path, path, "Save the weights alone: torch.save(model.state_dict(), 'weights.pt')."
-        )
+    fix = "Save the weights alone: torch.save(model.state_dict(), 'weights.pt')."
+    state = load(path) if is_safetensors(read_content(path)[:16]) else load_torch(path, path, fix)
     if not isinstance(state, Mapping):
         raise InputError("it holds no state dict.", file=path, fix="Save model.state_dict().")
     state = next((state[key] for key in STATE_KEYS if isinstance(state.get(key), Mapping)), state)

@@ -5,6 +5,7 @@ import re
 
 from evalkit.core.errors import InputError, show
 from evalkit.readers.files import decode_json, decode_text, read_content
+from evalkit.readers.yolo_dataset import read_yaml, yaml_names
 
 FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
 
@@ -16,6 +17,8 @@ def read_names(given: str) -> dict[int, str]:
         return _by_position(given.split(","), "--names")
     content = read_content(given)
     text = decode_text(content, given).strip()
+    if given.lower().endswith((".yaml", ".yml")):
+        return yaml_names(read_yaml(given), given)
     if given.lower().endswith(".json") or re.match(r'[\[{]\s*"', text):
         return _from_json(decode_json(content, given), given)
     lines = [line for line in re.split(r"[\r\n]+", text) if line.strip()]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from evalkit.core.errors import InputError, counted, listing
-from evalkit.readers.files import reading
+from evalkit.readers.files import files_under
 
 LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif")
 LOSSY = (".jpg", ".jpeg", ".webp")
@@ -14,16 +14,10 @@ LOSSY = (".jpg", ".jpeg", ".webp")
 
 def list_images(folder: str, suffix: str | None) -> list[str]:
     """Paths within the folder, at any depth, whose names end in `suffix` before the extension."""
-    found = []
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    with reading(folder):
-        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
-            folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-            inside = os.path.relpath(parent, folder).replace(os.sep, "/") + "/"
-            found += [inside.removeprefix("./") + name for name in files if name[0] != "."]
+    found = [
+        os.path.relpath(path, folder).replace(os.sep, "/")
+        for path in files_under(folder, LOSSLESS + LOSSY)
+    ]
     images = sorted(path for path in found if path.lower().endswith(LOSSLESS))
     if not images and any(path.lower().endswith(LOSSY) for path in found):
         problem = "it holds only JPEG or WebP images, whose compression changes the labels."

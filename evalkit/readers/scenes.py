@@ -1,6 +1,8 @@
 """Two listings made into one checked set of scenes: joined, with every box, area and mask."""
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, counted
@@ -8,17 +10,61 @@ from evalkit.core.instances import Images, Instances, Scenes
 from evalkit.core.masks import Masks
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
-from evalkit.readers.join import Join
-from evalkit.readers.listing import Listing
+from evalkit.readers.conventions import Conventions
+from evalkit.readers.defaults import conventions_for
+from evalkit.readers.instance_formats import InstanceReading
+from evalkit.readers.join import Join, positions_from
+from evalkit.readers.listing import IdColumn, Listing
 
 LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
 
 
+class AsWritten(Struct, frozen=True):
+    """The predictions before any were left out, so that they can be read another way."""
+
+    detections: Instances
+    box: np.ndarray
+    category: IdColumn
+    conventions: Conventions  # those that were applied
+    typed: Conventions  # those that the user gave
+    fixed_boxes: bool
+    joined_by_name: bool
+    numbering_guessed: bool
+
+    def select(self, keep: np.ndarray) -> "AsWritten":
+        category = IdColumn(self.category.codes[keep], self.category.values)
+        return replace(
+            self, detections=self.detections.select(keep), box=self.box[keep], category=category
+        )
+
+    def labels(self, classes_from: int | None, scenes: Scenes) -> list[int]:
+        if classes_from is not None:
+            return positions_from(classes_from, self.category.values, len(scenes.classes))
+        position = {class_id: n for n, class_id in enumerate(scenes.classes.ids)}
+        return [position.get(value, -1) for value in self.category.values]
+
+    def read(self, conventions: Conventions, scenes: Scenes) -> Instances:
+        detections = self.detections
+        if conventions.classes_from != self.conventions.classes_from:
+            detections = replace(
+                detections,
+                label=self.category.mapped(self.labels(conventions.classes_from, scenes)),
+            )
+        box = conventions.pixel_boxes(self.box, detections.image, scenes.images.size)
+        detections = replace(
+            detections,
+            box=box,
+            area=np.abs(box[:, 2] * box[:, 3]) if detections.masks is None else detections.area,
+        )
+        return detections.select(detections.label >= 0)
+
+
 def build_scenes(
-    truth: Listing, results: Listing, runtime: Runtime, *, masks: bool, skip_unknown_images: bool
-) -> tuple[Scenes, list[Notice]]:
+    truth: Listing, results: Listing, reading: InstanceReading, runtime: Runtime, masks: bool
+) -> tuple[Scenes, AsWritten, list[Notice]]:
     notices = _annotation_id_notices(truth)
     join = Join(truth, notices)
+    conventions = conventions_for(truth, results, reading, notices)
     images = Images(
         [entry.id for entry in join.images],
         [entry.name for entry in join.images],
@@ -28,13 +74,38 @@ def build_scenes(
         [entry.id for entry in join.categories],
         [entry.name or str(entry.id) for entry in join.categories],
     )
+    _refuse_huge_boxes(truth)
     _refuse_negative_sizes(truth)
-    places = join.objects(), join.detections(results, skip_unknown_images)
-    objects, detections = (
-        _instances(listing, image, label, images, runtime, masks, notices)
-        for listing, (image, label) in zip((truth, results), places, strict=True)
+    objects, kept = _instances(truth, *join.objects(), images, runtime, masks, notices)
+    image, label = join.detections(results, reading.skip_unknown_images, conventions.classes_from)
+    if conventions.needs_image_sizes and not images.size[image[image >= 0]].all():
+        raise InputError(
+            "these boxes need each image's width and height.",
+            file=truth.path,
+            fix="Add them there.",
+        )
+    _refuse_huge_boxes(results)
+    written, results.box = results.box, conventions.pixel_boxes(results.box, image, images.size)
+    detections, scored = _instances(results, image, label, images, runtime, masks, notices)
+    scenes = Scenes(
+        images, classes, objects.select(kept), detections.select(scored), not truth.nominal_sizes
     )
-    return Scenes(images, classes, objects, detections), notices
+    by_name = bool(results.categories) and conventions.classes_from is None
+    guessed = conventions.classes_from != reading.conventions.classes_from
+    return (
+        scenes,
+        AsWritten(
+            detections,
+            written,
+            results.category,
+            conventions,
+            reading.conventions,
+            results.fixed_boxes,
+            by_name,
+            guessed,
+        ),
+        notices,
+    )
 
 
 def _instances(
@@ -45,13 +116,15 @@ def _instances(
     runtime: Runtime,
     compare_masks: bool,
     notices: list[Notice],
-) -> Instances:
+) -> tuple[Instances, np.ndarray]:
+    """All rows, and which of them are scored."""
     keep = (image >= 0) & (label >= 0)
     box, masks = listing.box, None
     boxless = np.isnan(box[:, 0])
-    _refuse_huge_boxes(listing)
+    if listing.segmentations is None and boxless.any():
+        raise listing.error(int(boxless.argmax()), "it has no box.", "Add one.")
     if listing.segmentations is not None:
-        wanted = keep.copy()
+        wanted = keep.copy() if listing.score is None else image >= 0
         if not compare_masks and listing.area is not None:
             wanted &= boxless | np.isnan(listing.area)
         if compare_masks:
@@ -77,7 +150,7 @@ def _instances(
     if listing.area is not None:
         area = np.where(np.isnan(listing.area), area, listing.area)
     masks = masks if compare_masks else None
-    return Instances(image, label, box, area, listing.score, listing.crowd, masks).select(keep)
+    return Instances(image, label, box, area, listing.score, listing.crowd, masks), keep
 
 
 def _masks(

@@ -10,6 +10,7 @@ from evalkit.core.errors import InputError
 
 AMBIGUOUS = -2
 UNKNOWN = -1
+MOST_CATEGORIES = 50_000  # each takes 32 kB of precision curves
 
 
 class ImageEntry(Struct, frozen=True, gc=False):
@@ -72,7 +73,9 @@ FILE_SPELLINGS: list[Spelling] = [
     (stem, _same),
     (stem, stem),
     (lambda name: _unpadded(stem(name)), _unpadded),
+    (lambda name: _unpadded(stem(name)), lambda name: _unpadded(stem(name))),
 ]
+ID_SPELLINGS: list[Spelling] = [*FILE_SPELLINGS[:3], (_same, stem), *FILE_SPELLINGS[3:]]
 CLASS_SPELLINGS: list[Spelling] = [
     (_same, _same),
     (lambda name: name.strip().casefold(), lambda name: name.strip().casefold()),

@@ -15,7 +15,7 @@ from evalkit.core.runtime import Runtime
 from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.evidence import ExampleEvidence
-from evalkit.tasks.classification.findings import findings
+from evalkit.tasks.classification.findings import findings, mismatches
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
 from evalkit.tasks.classification.problem import Problem
@@ -32,10 +32,11 @@ def evaluate(
     overall = metrics.overall_formulas(problem, options)
     per_class = metrics.class_formulas(options)
     rows = formula.class_rows(per_class, measured, problem.classes)
-    confusion = None
+    confusion, notices = None, problem.notices
     if measured.exclusive:
         cells = count_pairs(xp, xp.put(outcomes.labels), xp.put(outcomes.predicted), len(rows))
         confusion = Confusion.of("Confusion", problem.classes.names, cells)
+        notices = notices + mismatches(measured, cells)
     if problem.ignored is not None:
         del rows[problem.ignored]
     report = Report(
@@ -44,7 +45,7 @@ def evaluate(
         counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
         metrics=formula.values(overall, measured),
         classes=rows,
-        warnings=[*problem.notices, *findings(measured)],
+        warnings=[*notices, *findings(measured)],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
         fingerprint=_fingerprint(problem),

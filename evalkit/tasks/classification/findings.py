@@ -1,10 +1,12 @@
 """Saying plainly what a good-looking headline leaves out."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from evalkit.core.errors import counted, listing, rounded
+from evalkit.core.findings import shift_notices
 from evalkit.core.report import Notice
 from evalkit.tasks.classification.metrics import Measured, hamming_loss
 
@@ -30,6 +32,48 @@ def findings(m: Measured) -> Iterator[Notice]:
             "one-vs-rest; accuracy and the confusion matrix take the most probable class."
         )
         yield Notice("thresholds_overlap", message)
+
+
+def mismatches(m: Measured, cells: np.ndarray) -> list[Notice]:
+    """Signs in the confusion matrix, (cells, 3), that the two files disagree on a convention."""
+    true, predicted, count = cells.T
+    ids, right = np.array(m.problem.classes.ids), count[true == predicted].sum()
+    if shifted := shift_notices(ids[true], ids[predicted], count, "examples"):
+        return shifted
+    scores = m.problem.predictions
+    if scores.ndim == 2 and scores.shape[0] == scores.shape[1] > 4:
+        turned = int((scores.argmax(axis=0) == m.problem.labels).sum())
+        if turned > max(2 * right, m.total / 2):
+            message = (
+                f"Transposed, the scores have accuracy {turned / m.total:.3f} rather than "
+                f"{right / m.total:.3f}. Save them as (examples, classes)."
+            )
+            return [Notice("transposed", message, suspect=True)]
+    # Pair classes one to one, the largest cells first. By chance that gains little.
+    partner: dict[int, int] = {}
+    taken, matched = set(), 0
+    for row, column, size in (
+        cells[np.argsort(-count, kind="stable")].tolist() if right < 0.8 * m.total else ()
+    ):
+        if (
+            row not in partner
+            and column not in taken
+            and size >= 5
+            and 2 * size > m.support[row] + 2 * math.sqrt(m.support[row])
+        ):
+            partner[row], matched = column, matched + size
+            taken.add(column)
+    moved = [row for row, column in partner.items() if row != column]
+    if len(moved) < 2 or matched < max(right + 0.2 * m.total, 0.6 * m.total):
+        return []
+    names = m.problem.classes.names
+    pairs = [f"{names[row]} is predicted as {names[partner[row]]}" for row in sorted(moved)]
+    message = (
+        f"With the classes in another order, accuracy would be {matched / m.total:.3f} rather "
+        f"than {right / m.total:.3f}: "
+        f"{listing(pairs, 3)}. Check that the model and the labels order the classes alike."
+    )
+    return [Notice("classes_permuted", message, suspect=True)]
 
 
 def _hidden_classes(m: Measured, headline: str) -> Iterator[Notice]:

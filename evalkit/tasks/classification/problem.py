@@ -8,7 +8,6 @@ from msgspec import Struct
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, listing
 from evalkit.core.examples import Examples
-from evalkit.core.findings import shift_notices
 from evalkit.core.report import Notice
 from evalkit.core.scores import is_whole, within_unit_range
 from evalkit.tasks.classification import shapes
@@ -200,8 +199,6 @@ def _score_kind(
 def _stray_index_notices(
     predictions: np.ndarray, labels: np.ndarray, examples: Examples
 ) -> list[Notice]:
-    if shifted := shift_notices(labels, predictions, np.ones(len(labels)), "examples"):
-        return shifted
     stray = ~np.isin(predictions, labels)
     if stray.mean() <= 0.5:
         return []

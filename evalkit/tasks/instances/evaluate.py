@@ -90,7 +90,12 @@ def _only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:
         return replace(instances, label=label).select(label >= 0)
 
     classes = scenes.classes.select(chosen)
-    return Scenes(scenes.images, classes, subset(scenes.objects), subset(scenes.detections))
+    return replace(
+        scenes,
+        classes=classes,
+        objects=subset(scenes.objects),
+        detections=subset(scenes.detections),
+    )
 
 
 def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:

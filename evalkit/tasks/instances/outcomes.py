@@ -66,6 +66,7 @@ def find_outcomes(
     object_rows = xp.get(objects.rows)
     crowd = scenes.objects.crowd[object_rows]
     counts = _in_ranges(scenes.objects.area[object_rows], options) & ~crowd
+    counts[1:] &= scenes.sized
     pairs = similarity.pairs(xp, detections, objects, effective(options.lanes[0]))
     won = match(xp, pairs, detections.group, options.lanes, xp.put(counts.T), xp.put(crowd))
 

@@ -1,0 +1,125 @@
+"""When a score looks like a file convention rather than a model: try the likely readings."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.core import rates
+from evalkit.core.backend import NumpyBackend
+from evalkit.core.instances import Scenes
+from evalkit.core.report import Notice, Report
+from evalkit.core.runtime import Runtime
+from evalkit.readers.conventions import Conventions
+from evalkit.readers.scenes import AsWritten
+from evalkit.tasks.instances import metrics
+from evalkit.tasks.instances.evaluate import similarity_of
+from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.instances.outcomes import find_outcomes
+
+LOW_MAP = 0.2
+SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
+LEAST_GAIN, LEAST_FACTOR, LEAST_MATCHES = 0.05, 1.5, 3
+INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
+OPTIONS = InstanceOptions(area_ranges=(), max_dets=(100,))
+
+
+def diagnose(scenes: Scenes, written: AsWritten, report: Report) -> list[Notice]:
+    if not len(written.box) or not len(scenes.objects):
+        return []
+    is_low = (report.metrics["map"] or 0) < LOW_MAP
+    boxes = _box_readings(scenes, written, is_low) if scenes.objects.masks is None else []
+    undeclared = any(notice.code == "undeclared_category" for notice in report.warnings)
+    numberings = (
+        _numberings(scenes, written) if is_low or undeclared or written.numbering_guessed else []
+    )
+    if not boxes and not numberings:
+        return []
+
+    sample = _sample(scenes, written)
+    objects = scenes.objects.select(sample[scenes.objects.image])
+    written = written.select((written.detections.image >= 0) & sample[written.detections.image])
+
+    def score(conventions: Conventions) -> float:
+        trial = replace(scenes, objects=objects, detections=written.read(conventions, scenes))
+        outcomes = find_outcomes(NumpyBackend(), trial, similarity_of(trial, Runtime()), OPTIONS)
+        measured = metrics.Measured(metrics.Evaluation(NumpyBackend(), outcomes, OPTIONS))
+        matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
+        return (
+            float(np.nan_to_num(rates.mean_defined(measured.ap())))
+            if matched or conventions is current
+            else 0.0
+        )
+
+    current = written.conventions
+    readings = [
+        replace(box, classes_from=first)
+        for box, first in product([current, *boxes], [current.classes_from, *numberings])
+    ]
+    scores = [score(current), *map(score, readings[1:])]
+    best = int(np.argmax(scores))
+    if scores[best] < max(scores[0] + LEAST_GAIN, scores[0] * LEAST_FACTOR):
+        return []
+    flags = " ".join(
+        flag
+        for flag in readings[best].flags()
+        if flag not in current.flags() or flag in written.typed.flags()
+    )
+    where = "" if sample.all() else f" on {int(sample.sum())} of the images"
+    message = (
+        f"Read another way, these predictions score mAP {scores[best]:.3f} rather than "
+        f"{scores[0]:.3f}{where}. The "
+        f"figures are for the file as written; if that is not what you meant, "
+        + (f"pass {flags}." if flags else f"leave out {' '.join(written.typed.flags())}.")
+    )
+    code = (
+        "class_numbering"
+        if readings[best].classes_from != current.classes_from
+        else "box_convention"
+    )
+    return [Notice(code, message, suspect=True)]
+
+
+def _sample(scenes: Scenes, written: AsWritten) -> np.ndarray:
+    images = len(scenes.images)
+    wanted = min(SAMPLE_IMAGES, max(20, SAMPLE_DETECTIONS * images // len(written.box)), images)
+    return np.isin(np.arange(images), np.linspace(0, images - 1, wanted).round())
+
+
+def _numberings(scenes: Scenes, written: AsWritten) -> list[int]:
+    if written.joined_by_name:
+        return []
+    labels = [written.labels(first, scenes) for first in (written.conventions.classes_from, 0, 1)]
+    return [first for first in (0, 1) if labels[first + 1] != labels[0]]
+
+
+def _box_readings(scenes: Scenes, written: AsWritten, is_low: bool) -> list[Conventions]:
+    """Only those that the numbers themselves allow, which for a clean file is usually none."""
+    box = written.box[:: max(len(written.box) // 2000, 1)]
+    box = box[~np.isnan(box[:, 0])]
+    if written.fixed_boxes or not len(box):
+        return []
+    current, sized = written.conventions, bool(scenes.images.size.all())
+    ordered = (box[:, 2:] >= box[:, :2]).all(axis=1).mean() > 0.98
+    fractions = box.max() <= 2
+    formats = ["xyxy"] * bool(ordered) + ["xywh", "cxcywh"] * bool(is_low or fractions)
+    base = Conventions(normalized=bool(fractions and sized), classes_from=current.classes_from)
+    readings = [
+        replace(base, box_format=None if name == "xywh" and not current.box_format else name)
+        for name in formats
+    ]
+    if is_low and sized and not fractions:
+        likeliest = replace(base, box_format="xyxy" if ordered else current.box_format)
+        readings += _rescalings(likeliest, box, scenes.images.size)
+    return [reading for reading in readings if reading != current]
+
+
+def _rescalings(base: Conventions, box: np.ndarray, size: np.ndarray) -> Iterator[Conventions]:
+    reach = np.quantile(box[:, 2:] if base.box_format == "xyxy" else box[:, :2] + box[:, 2:], 0.99)
+    for side in [side for side in INPUT_SIDES if side >= 0.95 * reach][:3]:
+        yield replace(base, resized=(side, side))
+        yield replace(base, letterbox=(side, side))
+        if (size == size[0]).all():
+            yield replace(base, box_scale=round(float(size.max()) / side, 6))
+    yield from (replace(base, box_scale=scale) for scale in (0.5, 2.0, 4.0))

@@ -1,0 +1,72 @@
+"""What a pair of formats implies about the predictions, where the user has not said."""
+
+from msgspec.structs import replace
+
+from evalkit.core.errors import InputError
+from evalkit.core.report import Notice
+from evalkit.readers.conventions import Conventions
+from evalkit.readers.instance_formats import InstanceReading
+from evalkit.readers.listing import Listing
+from evalkit.readers.names import read_names
+from evalkit.readers.tables import CategoryEntry
+
+
+def conventions_for(
+    truth: Listing, results: Listing, reading: InstanceReading, notices: list[Notice]
+) -> Conventions:
+    typed = reading.conventions
+    if results.fixed_boxes and replace(typed, classes_from=None) != Conventions():
+        raise InputError(
+            "YOLO boxes have one form, so box options do not apply.",
+            file=results.path,
+            fix="Leave them out.",
+        )
+    if truth.nominal_sizes:
+        if not (results.fixed_boxes or typed.normalized or typed.resized):
+            fix = "Give the truth as its data.yaml, or pass --images FOLDER."
+            raise InputError(
+                "its labels are fractions, and no images were found to size them.",
+                file=truth.path,
+                fix=fix,
+            )
+        message = (
+            f"No images were found for {truth.path}, so there are no figures by object size, and "
+            "images "
+            "without a label file are unknown. Pass --images FOLDER."
+        )
+        notices.append(Notice("no_image_sizes", message))
+    if (
+        reading.names and not truth.implied_ids
+    ):  # the truth has its own, so they are the predictions'
+        first = typed.classes_from or 0
+        results.categories = [
+            CategoryEntry(n + first, name) for n, name in read_names(reading.names).items()
+        ]
+        typed = replace(typed, classes_from=None)
+    classes_from = typed.classes_from
+    numbered = all(isinstance(value, int) for value in results.category.values)
+    if classes_from is None and not results.categories and numbered and len(results):
+        classes_from = _first_class(truth, results, notices)
+    return replace(
+        typed, box_format=typed.box_format or results.box_format, classes_from=classes_from
+    )
+
+
+def _first_class(truth: Listing, results: Listing, notices: list[Notice]) -> int | None:
+    ids = [entry.id for entry in truth.categories]
+    counts_from_zero = set(ids) == set(range(len(ids)))
+    first = results.classes_from
+    if first is not None and counts_from_zero and not truth.named_classes:
+        return None
+    if first is None:
+        if not (truth.classes_from == 0 or truth.named_classes) or not counts_from_zero:
+            return None
+        # Ultralytics counts from 1 since December 2024, and from 0 before.
+        first = 0 if 0 in results.category.values else 1
+    order = "in alphabetical order or that of --names" if truth.named_classes else "in id order"
+    message = (
+        f"The classes in {results.path} were taken to count the truth's from {first}, {order}. "
+        "--classes-from says otherwise."
+    )
+    notices.append(Notice("classes_counted_from", message))
+    return first

@@ -1,0 +1,73 @@
+"""Recognising a file or folder of instances. Nothing here imports NumPy."""
+
+import os
+import re
+
+from msgspec import Struct
+
+from evalkit.readers.conventions import Conventions
+from evalkit.readers.files import files_under, peek
+from evalkit.readers.kinds import kind_of
+
+FORMATS = ("coco", "yolo", "voc", "text", "list")
+NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|README.*)\.txt")
+
+
+class InstanceReading(Struct, frozen=True, kw_only=True):
+    """The options that say how to read the two sides."""
+
+    conventions: Conventions = Conventions()
+    truth_format: str | None = None
+    pred_format: str | None = None
+    split: str | None = None
+    images: str | None = None
+    names: str | None = None
+    skip_unknown_images: bool = False
+
+
+def text_files(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    return [
+        f for f in files_under(path, (".txt",)) if not NOT_LABELS.fullmatch(os.path.basename(f))
+    ]
+
+
+def format_of(path: str) -> str:
+    """One of FORMATS."""
+    kind = kind_of(path)
+    if kind == "array":
+        return "list"
+    if kind == "folder":
+        if files_under(path, (".xml",)):
+            return "voc"
+        from evalkit.readers.text_labels import looks_like_yolo
+
+        return (
+            "yolo"
+            if os.path.exists(os.path.join(path, "data.yaml")) or looks_like_yolo(text_files(path))
+            else "text"
+        )
+    start = peek(path).lstrip()
+    if start.startswith("<"):
+        return "voc"
+    if start.startswith(("[", "{")):
+        return (
+            "list"
+            if re.search(r'"(boxes|instances)"\s*:\s*\[', start) and '"annotations"' not in start
+            else "coco"
+        )
+    return "yolo" if re.search(r"^(names|nc|val|train|path)\s*:", start, re.MULTILINE) else "coco"
+
+
+def holds_instances(path: str) -> bool:
+    """Whether this truth is of instances, not of label maps."""
+    kind = kind_of(path)
+    if kind == "folder":
+        is_yolo = os.path.exists(os.path.join(path, "data.yaml"))
+        return is_yolo or len(text_files(path)) * 2 > len(files_under(path, (".png",)))
+    if kind == "array":  # the start of a .pt file is its pickle, with the first entry's keys
+        return bool(re.search("masks|instances", peek(path))) and bool(
+            re.search("labels|category_id", peek(path))
+        )
+    return kind == "text"

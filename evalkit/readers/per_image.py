@@ -1,0 +1,110 @@
+"""A list with an entry for each image, as torchvision, torchmetrics and detectron2 save them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as codec
+
+from evalkit.core.errors import InputError, show
+from evalkit.readers.arrays import as_array
+from evalkit.readers.coco_lenient import FieldError, as_id
+from evalkit.readers.listing import Listing
+from evalkit.readers.records import Records
+from evalkit.readers.tables import ImageEntry
+
+FORM = "Save a list with a dict for each image: boxes (xyxy), labels, scores, and masks if any."
+ID_KEYS = ("image_id", "file_name", "filename", "image", "id")
+
+
+def read_per_image(path: str, held: Any, truth: bool, masks: bool) -> Listing:
+    entries = _entries(held, path)
+    has_masks = masks or any("boxes" not in entry and "masks" in entry for entry in entries)
+    records, images = Records(path, truth, has_masks), []
+    key = next((key for key in ID_KEYS if all(key in entry for entry in entries)), None)
+    is_detectron = "instances" in entries[0]
+    for number, entry in enumerate(entries):
+        try:
+            image = number if key is None else as_id(_plain(entry[key]), key)
+            images.append(ImageEntry(image, image if isinstance(image, str) else None))
+            items = _listed(entry) if is_detectron else _columns(entry, path, truth, has_masks)
+        except FieldError as error:
+            raise InputError(
+                error.args[0], file=path, record=f"image [{number}]", fix=error.args[1]
+            ) from None
+        for row, item in enumerate(items):
+            records.add(path, f"image [{number}], instance [{row}]", **item | {"image_id": image})
+    listing = records.listing()
+    listing.box_format, listing.classes_from = (None, 0) if is_detectron else ("xyxy", None)
+    listing.images = images if truth else []
+    listing.images_in_order = len(entries) if key is None else None
+    listing.named_classes = any(isinstance(value, str) for value in listing.category.values)
+    return listing
+
+
+def _entries(held: Any, path: str) -> list[Mapping[Any, Any]]:
+    if isinstance(held, Mapping) and held and all(isinstance(e, Mapping) for e in held.values()):
+        held = [{**entry, "image_id": image} for image, entry in held.items()]
+    if isinstance(held, list | tuple) and all(isinstance(batch, list | tuple) for batch in held):
+        held = [entry for batch in held for entry in batch]
+    if (
+        not isinstance(held, list | tuple)
+        or not held
+        or not all(isinstance(e, Mapping) for e in held)
+    ):
+        raise InputError("it is not a list of images' instances.", file=path, fix=FORM)
+    return list(held)
+
+
+def _plain(value: Any) -> Any:
+    return value.reshape(-1).tolist()[0] if getattr(value, "shape", None) in ((), (1,)) else value
+
+
+def _listed(entry: Mapping[Any, Any]) -> list[dict[str, Any]]:
+    items = entry.get("instances")
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise FieldError("its 'instances' are not a list of COCO results.", FORM)
+    return [
+        {key: item[key] for key in ("category_id", "bbox", "score", "segmentation") if key in item}
+        for item in items
+    ]
+
+
+def _columns(entry: Mapping[Any, Any], path: str, truth: bool, masks: bool) -> list[dict[str, Any]]:
+    if truth and "scores" in entry:
+        raise FieldError("it has scores.", "The truth comes first: are the arguments swapped?")
+    fields = {
+        "labels": "category_id",
+        "boxes": "bbox",
+        "scores": "score",
+        "area": "area",
+        "iscrowd": "iscrowd",
+    }
+    columns = {
+        field: value.tolist() if hasattr(value, "tolist") else value
+        for key, field in fields.items()
+        if (value := entry.get(key)) is not None
+    }
+    if masks and entry.get("masks") is not None:
+        columns["segmentation"] = _encoded(as_array(entry["masks"], path))
+    lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
+    if "category_id" not in columns or len(lengths) > 1 or None in lengths:
+        raise FieldError(f"its entries {show(list(entry))} lack labels, or differ in length.", FORM)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _encoded(masks: np.ndarray) -> list[dict[str, Any]]:
+    if masks.ndim and not len(masks):
+        return []
+    masks = masks[:, 0] if masks.ndim == 4 and masks.shape[1] == 1 else masks
+    if (
+        masks.ndim != 3
+        or not masks.size
+        or not 0 <= masks.min() <= masks.max() <= (1 if masks.dtype.kind == "f" else 255)
+    ):
+        raise FieldError(
+            f"its masks have shape {masks.shape}, or are not within [0, 1].",
+            "Save probabilities or booleans as (N, 1, H, W) or (N, H, W).",
+        )
+    encoded = (codec.encode(np.asfortranarray(mask > 0.5, np.uint8)) for mask in masks)
+    return [{"size": list(mask["size"]), "counts": mask["counts"].decode()} for mask in encoded]

@@ -1,0 +1,25 @@
+"""Other formats are rewritten as COCO records, so that they share COCO's checks and its join."""
+
+from typing import Any
+
+from evalkit.readers.coco_lenient import Normaliser
+from evalkit.readers.listing import Listing, listing_from_pieces
+
+
+class Records:
+    def __init__(self, path: str, truth: bool, masks: bool) -> None:
+        self.path, self.truth, self.masks = path, truth, masks
+        self._items: list[dict[str, Any]] = []
+        self._origins: list[tuple[str, str]] = []
+
+    def add(self, file: str, place: str, **fields: Any) -> None:
+        self._items.append(fields)
+        self._origins.append((file, place))
+
+    def listing(self) -> Listing:
+        normaliser = Normaliser(self.path, self.truth, self.masks, self._origins)
+        pieces = normaliser.pieces(self._items)
+        tables = list(normaliser.image_ids), list(normaliser.category_ids)
+        listing = listing_from_pieces(self.path, pieces, self.truth, self.masks, tables)
+        listing.origins = self._origins
+        return listing

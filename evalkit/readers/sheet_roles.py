@@ -1,0 +1,315 @@
+"""Which columns of a sheet hold the ids, the labels and the predictions."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.errors import InputError, listing, nearest, show
+from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
+from evalkit.readers.sheets import NUMBER, Sheet
+
+ID_NAMES = (
+    "id",
+    "image_id",
+    "sample_id",
+    "example_id",
+    "filename",
+    "file_name",
+    "file",
+    "image",
+    "image_name",
+    "img",
+    "path",
+    "image_path",
+    "filepath",
+    "uid",
+)
+INDEX_NAMES = ("", "unnamed:_0")
+TRUE_NAMES = (
+    *LABEL_KEYS,
+    "true",
+    "true_label",
+    "true_class",
+    "actual",
+    "gt_label",
+    "gold",
+    "expected",
+)
+CLASS_NAMES = ("class", "category", "class_name", "class_id", "value")  # of either side
+GUESS_NAMES = (*PREDICTION_KEYS, "pred_label", "predicted_label", "pred_class", "predicted_class")
+SCORE_NAMES = (
+    "logits",
+    "probs",
+    "probabilities",
+    "scores",
+    "y_score",
+    "y_prob",
+    "y_proba",
+    "logit",
+    "prob",
+    "proba",
+    "probability",
+    "score",
+    "confidence",
+    "conf",
+)
+HEADINGS = frozenset(ID_NAMES + TRUE_NAMES + CLASS_NAMES + GUESS_NAMES + SCORE_NAMES)
+SCORE_PREFIX = re.compile(
+    r"(p|prob|probs|proba|probability|score|scores|logit|logits|pred|y_prob|y_score)"
+    r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
+    re.IGNORECASE,
+)
+BOOLEANS = {"true": 1.0, "false": 0.0}
+
+
+class Side(Struct):
+    """Predictions or labels, before the two are lined up."""
+
+    path: str
+    values: np.ndarray  # numbers; or, for class names, text of shape (n,)
+    ids: list[str] | None = None
+    index: list[str] | None = None  # pandas' own
+    columns: list[str] | None = None  # their names, if they could be classes'
+    names: np.ndarray | None = None  # the same predictions as class names, if the file has both
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().casefold())
+
+
+class Roles:
+    def __init__(self, sheet: Sheet, id_key: str | None) -> None:
+        if not sheet.columns or not sheet.columns[0]:
+            raise InputError(
+                "it holds no examples.", file=sheet.path, fix="Check the step that wrote it."
+            )
+        self.sheet = sheet
+        self.names = sheet.names or [f"#{n + 1}" for n in range(len(sheet.columns))]
+        self.keys = [plain(name) for name in self.names]
+        self.free = list(range(len(self.names)))
+        if repeated := [name for name, count in Counter(self.names).items() if name and count > 1]:
+            raise InputError(
+                f"two columns are called {show(repeated[0])}.", file=sheet.path, fix="Rename one."
+            )
+        index = self._among(INDEX_NAMES)[:1] if len(self.free) > 1 else []
+        self.index = self._take_ids(index)
+        ids = (
+            self._among((plain(id_key),))
+            if id_key
+            else sorted(self._among(ID_NAMES), key=lambda n: ID_NAMES.index(self.keys[n]))
+        )
+        self.ids = self._take_ids(ids or self._unnamed_ids())
+        self.has_id_key = bool(id_key and ids)
+
+    def _among(self, keys: tuple[str, ...]) -> list[int]:
+        return [n for n in self.free if self.keys[n] in keys]
+
+    def _unnamed_ids(self) -> list[int]:
+        first = self.free[0]
+        values = self.sheet.columns[first]
+        if (
+            len(self.free) < 2
+            or self.keys[first] in HEADINGS
+            or not all(isinstance(v, str) for v in values)
+        ):
+            return []
+        return (
+            [first]
+            if len(set(values)) == len(values) and not all(map(NUMBER.fullmatch, values))
+            else []
+        )
+
+    def _take_ids(self, columns: list[int]) -> list[str] | None:
+        self.free = [n for n in self.free if n not in columns]
+        return (
+            [str(value).removesuffix(".0") for value in self.sheet.columns[columns[0]]]
+            if columns
+            else None
+        )
+
+    def _named(self, key: str) -> list[int]:
+        wanted = [key] if plain(key) in self.keys else key.split(",")
+        for name in wanted:
+            if plain(name) not in self.keys:
+                raise InputError(
+                    f"it has no column '{name}'.",
+                    file=self.sheet.path,
+                    fix=nearest(name, self.names),
+                )
+        return [self.keys.index(plain(name)) for name in wanted]
+
+    def _unclear(self, role: str, option: str) -> InputError:
+        problem = (
+            "it is not clear which of its columns "
+            f"({listing([self.names[n] for n in self.free], 10)}) hold the {role}."
+        )
+        return InputError(problem, file=self.sheet.path, fix=f"Name them with {option} A,B,...")
+
+    def _is_numeric(self, column: int) -> bool:
+        first = next((value for value in self.sheet.columns[column] if value not in (None, "")), "")
+        return (
+            isinstance(first, list | dict) or _number(first, self.sheet.decimal_comma) is not None
+        )
+
+    def labels(self, key: str | None, classes: list[str] | None, both: bool) -> Side:
+        """`classes` are the predictions' columns, which pick theirs from a wider truth."""
+        chosen = self._named(key) if key else self._among(TRUE_NAMES) or self._among(CLASS_NAMES)
+        if not key and len(chosen) > 1:
+            raise self._unclear("labels", "--label-key")
+        if not chosen and both:
+            chosen = [
+                n for n in self.free if re.match(r"(true|label|target|y_true|gt)_", self.keys[n])
+            ]
+        elif not chosen:
+            matching = self._among(tuple(plain(name) for name in classes or ()))
+            chosen = matching if classes and len(matching) == len(classes) else self.free
+        if not chosen or (len(chosen) > 1 and not all(map(self._is_numeric, chosen))):
+            raise self._unclear("labels", "--label-key")
+        self.free = [n for n in self.free if n not in chosen]
+        return self._side(chosen, r"(?i)^(true|label|target|y_true|gt)_")
+
+    def predictions(self, key: str | None) -> Side:
+        if key:
+            return self._side(self._named(key))
+        if top := self._among(("index_0", "label_0")):  # timm's top-k: prob_0... are in rank order
+            return self._decided(top)
+        scores = self._among(SCORE_NAMES)
+        decided = [n for n in self._among((*GUESS_NAMES, "index")) if n not in scores]
+        if not decided or self._among(("index",)):
+            decided += self._among(CLASS_NAMES)
+            # A column called label may be the truth, copied along: scoring it would give 1.0.
+            if len(self.free) == 1 or self._among(("index",)):
+                decided += self._among(("label", "labels"))
+            elif (
+                self._among(("label",))
+                and scores
+                and not decided
+                and not isinstance(self.sheet.columns[scores[0]][0], list | dict)
+            ):
+                raise self._unclear("predictions", "--pred-key")
+        others = [
+            n
+            for n in self.free
+            if n not in scores + decided and self.keys[n] not in TRUE_NAMES and self._is_numeric(n)
+        ]
+        prefixed = [n for n in others if SCORE_PREFIX.fullmatch(self.names[n])]
+        if len(prefixed) > 1 or (prefixed and not decided):
+            return self._side(prefixed)
+        if len(scores) == 1 and (not decided or self._are_scores(scores[0], decided[0])):
+            return self._side(scores)
+        if decided and (len(decided) == 1 or self._among(("index",))):
+            return self._decided(decided)
+        if decided or scores or not (others or len(self.free) == 1):
+            raise self._unclear("predictions", "--pred-key")
+        return self._side(others or self.free)
+
+    def _are_scores(self, score: int, decided: int) -> bool:
+        """A single number beside a decision may be the confidence in it, which ranks nothing."""
+        values, decisions = self._side([score]).values, self._side([decided]).values
+        if values.ndim == 2:
+            return True
+        binary = decisions.dtype.kind != "U" and set(np.unique(decisions).tolist()) == {0, 1}
+        return bool(binary and values[decisions == 0].max() <= values[decisions == 1].min())
+
+    def _decided(self, columns: list[int]) -> Side:
+        sides = sorted(
+            (self._side([n]) for n in columns), key=lambda side: side.values.dtype.kind == "U"
+        )
+        sides[0].names = sides[-1].values if sides[-1].values.dtype.kind == "U" else None
+        return sides[0]
+
+    def _side(self, chosen: list[int], prefix: str | None = None) -> Side:
+        names = [self.names[n] for n in chosen]
+        columns = [self.sheet.columns[n] for n in chosen]
+        if len(chosen) == 1 and isinstance(columns[0][0], list | dict):
+            names, columns = self._unnested(columns[0])
+        elif self.sheet.names is None:
+            names = []
+        values = [self._vector(column, len(columns) > 1) for column in columns]
+        if prefix:
+            names = [re.sub(prefix, "", name) for name in names]
+        elif all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
+            names = [match[2] or match[3] for match in matches if match]
+        return Side(
+            self.sheet.path,
+            values[0] if len(values) == 1 else np.stack(values, axis=1),
+            self.ids,
+            self.index,
+            names or None,
+        )
+
+    def _unnested(self, cells: list[Any]) -> tuple[list[str], list[list[Any]]]:
+        """Cells that hold a score for each class, as a list or by name; or lists of class names."""
+        first = cells[0]
+        if all(
+            isinstance(cell, list) and all(isinstance(item, str) for item in cell) for cell in cells
+        ):
+            names = sorted({name for cell in cells for name in cell})
+            if names:
+                return names, [[name in cell for cell in cells] for name in names]
+        for row, cell in enumerate(cells):
+            if (
+                type(cell) is not type(first)
+                or len(cell) != len(first)
+                or not cell
+                or (isinstance(cell, dict) and cell.keys() != first.keys())
+            ):
+                raise InputError(
+                    f"{show(cell)} is empty, or unlike the first row.",
+                    file=self.sheet.path,
+                    record=self.sheet.place(row),
+                    fix="Give a value for every class in every row.",
+                )
+        keys = list(first) if isinstance(first, dict) else range(len(first))
+        return list(map(str, first)) if isinstance(first, dict) else [], [
+            [cell[key] for cell in cells] for key in keys
+        ]
+
+    def _vector(self, cells: list[Any], numeric: bool) -> np.ndarray:
+        numbers = [_number(cell, self.sheet.decimal_comma) for cell in cells]
+        failed = numbers.count(None)
+        if not failed:
+            whole = all(
+                isinstance(cell, int)
+                or (isinstance(cell, str) and not re.search(r"[.,]|\de|n", cell.lower()))
+                for cell in cells
+            )
+            array = np.array(numbers, float)
+            return array.astype(np.int64) if whole and np.abs(array).max() < 2**53 else array
+        numeric = numeric or any(number is not None and number % 1 for number in numbers[:1000])
+        for row, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
+            missing = not isinstance(cell, str | int) or cell in (
+                "",
+                "NA",
+                "N/A",
+                "#N/A",
+                "null",
+                "NULL",
+            )
+            if missing or (numeric and number is None) or len(str(cell)) > 500:
+                problem = (
+                    f"{show(cell)} is not a number." if numeric else f"{show(cell)} is no class."
+                )
+                raise InputError(
+                    problem,
+                    file=self.sheet.path,
+                    record=self.sheet.place(row),
+                    fix="Fill it in. Dropping such rows would flatter the model.",
+                )
+        return np.array([str(cell).strip() for cell in cells])
+
+
+def _number(cell: Any, decimal_comma: bool) -> float | None:
+    try:
+        if not isinstance(cell, str):
+            return float(cell)
+        if NUMBER.fullmatch(cell):
+            return float(
+                cell.replace(",", ".") if decimal_comma or re.match(r"-?0,", cell) else cell
+            )
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return BOOLEANS.get(cell.lower())

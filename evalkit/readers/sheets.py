@@ -1,0 +1,227 @@
+"""CSV, TSV, text, JSON, JSON Lines and Parquet, as named columns."""
+
+import csv
+import io
+import re
+from collections import Counter
+from typing import Any
+
+from msgspec import Struct
+
+from evalkit.core.errors import InputError, show
+from evalkit.readers.files import MOST_BYTES, decode_json, decode_text, read_content
+
+NUMBER = re.compile(
+    r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII
+)
+DELIMITERS = ("\t", ";", ",", "|")
+SAMPLE_LINES = 200
+
+
+class Sheet(Struct):
+    path: str
+    names: list[str] | None  # None: there is no header
+    columns: list[list[Any]]
+    lines: list[int] | None = None  # of each row, for messages
+    decimal_comma: bool = False
+
+    def place(self, row: int) -> str:
+        return f"line {self.lines[row]}" if self.lines else f"row [{row}]"
+
+
+def read_sheet(path: str, headings: frozenset[str]) -> Sheet:
+    """`headings` are words that make a first row of text a header."""
+    content = read_content(path)
+    if content[:4] == b"PAR1":
+        return _from_parquet(content, path)
+    text = decode_text(content, path)
+    if re.match(r'\s*(\{\s*"|\[\s*[-\d\[{"tf\]])', text):
+        return _from_json(decode_json(content, path), path)
+    return _from_text(text, path, headings)
+
+
+def _from_parquet(content: Any, path: str) -> Sheet:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pyarrow.BufferReader(memoryview(content)))
+        if file.metadata.num_rows * file.metadata.num_columns > MOST_BYTES // 32:
+            raise ValueError("it has too many cells")
+        table = file.read()
+        columns = [column.to_pylist() for column in table.columns]
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"it cannot be read as Parquet: {show(str(error), 120)}.",
+            file=path,
+            fix="Save it again, or as .npy.",
+        ) from None
+    return Sheet(
+        path, ["" if name == "__index_level_0__" else name for name in table.column_names], columns
+    )
+
+
+def _from_json(document: Any, path: str) -> Sheet:
+    if isinstance(document, dict):
+        lists = {key: value for key, value in document.items() if isinstance(value, list)}
+        if len(lists) == 1 and all(isinstance(item, dict) for item in next(iter(lists.values()))):
+            return _from_json(next(iter(lists.values())), path)
+        return _from_mapping(document, lists, path)
+    if document and all(isinstance(row, dict) for row in document):
+        names = list(dict.fromkeys(key for row in document for key in row))
+        if len(names) > 10 * max(map(len, document)):
+            raise InputError(
+                "its records have different keys.", file=path, fix="Give each the same."
+            )
+        return Sheet(path, names, [[row.get(name) for row in document] for name in names])
+    return Sheet(path, None, [document])
+
+
+def _from_mapping(document: dict[str, Any], lists: dict[str, list[Any]], path: str) -> Sheet:
+    """Columns by name, or values by id."""
+    from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
+
+    if usual := [key for key in lists if key.lower() in LABEL_KEYS + PREDICTION_KEYS]:
+        columns = {
+            key: value
+            for key, value in lists.items()
+            if len(value) == len(lists[usual[0]]) or key in usual
+        }
+        if len({len(column) for column in columns.values()}) > 1:
+            raise InputError(
+                "its lists differ in length.",
+                file=path,
+                fix="Give each one entry for each example.",
+            )
+        return Sheet(path, list(columns), list(columns.values()))
+    if len(lists) == len(document) == 1:
+        return Sheet(path, list(lists), list(lists.values()))
+    return Sheet(path, ["id", "value"], [list(document), list(document.values())])
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    """The one that parts the most lines alike; None for a single column."""
+    if all(
+        re.fullmatch(r"\s*-?\d+,\d+(e-?\d+)?\s*", line, re.IGNORECASE) for line in lines[1:]
+    ) and _is_one_decimal(lines):
+        return None
+    for delimiter in DELIMITERS:
+        widths = [len(row) for row in csv.reader(lines, delimiter=delimiter)]
+        if 2 * sum(width > 1 for width in widths) > len(widths):
+            return delimiter
+    words = [line.split() for line in lines]
+    spaced = sum(len(row) > 1 and bool(NUMBER.fullmatch(row[-1])) for row in words)
+    return (
+        " "
+        if 2 * spaced > len(words) and not any(line.startswith("class ") for line in lines[1:])
+        else None
+    )
+
+
+def _is_one_decimal(lines: list[str]) -> bool:
+    """Whether lines such as 0,73 are one number, not two."""
+    return (
+        "," not in lines[0]
+        if not NUMBER.fullmatch(lines[0].strip())
+        else any(re.search(r",0\d", line) for line in lines)
+        and all(line.strip()[:2] in ("0,", "1,") for line in lines)
+    )
+
+
+def _from_text(text: str, path: str, headings: frozenset[str]) -> Sheet:
+    sample = [
+        line
+        for line in text.splitlines()[:SAMPLE_LINES]
+        if re.search(r"\w", line) and not line.startswith(("#", "sep="))
+    ]
+    if not sample or "\x00" in text:
+        raise InputError("it holds no table.", file=path, fix="Check that it is the right file.")
+    try:
+        delimiter = _delimiter(sample)
+        stream = io.StringIO(
+            re.sub(r"[ \t]+", " ", text) if delimiter == " " else text, newline=None
+        )
+        reader = csv.reader(
+            (line.strip() if delimiter == " " else line for line in stream),
+            delimiter=delimiter or "\x1f",
+            skipinitialspace=True,
+        )
+        rows = [
+            (reader.line_num, cells) for row in reader if any(cells := [c.strip() for c in row])
+        ]
+    except csv.Error as error:
+        raise InputError(
+            f"it cannot be read as a table: {error}.", file=path, fix="Check its quotes."
+        ) from None
+    rows = _without_titles(rows, headings)
+    if not rows:
+        raise InputError("it holds no table.", file=path, fix="Check that it is the right file.")
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+    for line, cells in rows:
+        if any(cells[width:]) or (len(cells) < width and line != rows[0][0]):
+            fix = "Put quotes around values that hold the delimiter."
+            raise InputError(
+                f"it has {len(cells)} cells, and most rows have {width}.",
+                file=path,
+                record=f"line {line}",
+                fix=fix,
+            )
+    first = rows[0][1]
+    names = None
+    if (
+        _is_header(first, [cells for _, cells in rows[1:SAMPLE_LINES]], headings)
+        or len(first) < width
+    ):
+        names, rows = (
+            [""] * (width - len(first)) + first[:width],
+            rows[1:],
+        )  # R leaves its index unnamed
+    columns = [[cells[n] for _, cells in rows] for n in range(width)]
+    used = [n for n in range(width) if any(columns[n]) or (names and names[n] and not rows)]
+    return Sheet(
+        path,
+        names and [names[n] for n in used],
+        [columns[n] for n in used],
+        [line for line, _ in rows],
+        delimiter != ",",
+    )
+
+
+def _without_titles(
+    rows: list[tuple[int, list[str]]], headings: frozenset[str]
+) -> list[tuple[int, list[str]]]:
+    def filled(cells: list[str]) -> int:
+        return sum(map(bool, cells))
+
+    usual = Counter(filled(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+    for start, (_, cells) in enumerate(rows[:10]):  # a known heading ends the title, however wide
+        if (
+            start
+            and filled(cells) >= usual
+            and any(cell.lower() in headings for cell in cells)
+            and not any(c.lower() in headings for c in rows[0][1])
+            and not any(NUMBER.fullmatch(c) for _, above in rows[:start] for c in above[:1])
+        ):
+            return rows[start:]
+    for start, (_, cells) in enumerate(rows):
+        is_title = cells[0].startswith(("#", "sep=")) or (
+            filled(cells) < usual - (cells[0] == "")
+            and filled(cells) <= 2
+            and not any(NUMBER.fullmatch(c) for c in cells[:1])
+        )
+        if not is_title:
+            return rows[start:]
+    return []
+
+
+def _is_header(first: list[str], rows: list[list[str]], headings: frozenset[str]) -> bool:
+    if any(cell.lower() in headings for cell in first) or (len(first) > 1 and first[0] == ""):
+        return True
+    if first == [str(n) for n in range(len(first))]:  # pandas' names for unnamed columns
+        return len(first) > 2 or any("." in cell for row in rows for cell in row)
+    return any(
+        not NUMBER.fullmatch(cell)
+        and cell.lower() not in ("true", "false")
+        and all(NUMBER.fullmatch(row[n]) for row in rows)
+        for n, cell in enumerate(first[: min(map(len, rows), default=0)])
+    )

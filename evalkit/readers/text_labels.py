@@ -1,0 +1,135 @@
+"""A text file for each image: YOLO's fractions, or class names and corners in pixels."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from evalkit.core.errors import InputError, show
+from evalkit.readers.files import read_text
+from evalkit.readers.listing import Listing
+from evalkit.readers.records import Records
+from evalkit.readers.tables import stem
+
+SLACK = 1.5  # a YOLO box may reach outside its image
+NEEDS_SCORES = "Without scores nothing can be ranked. In Ultralytics, pass save_conf=True."
+
+
+def _lines(file: str) -> Iterator[tuple[str, list[str]]]:
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        if words := line.split():
+            yield f"line {number}", words
+
+
+def _is_number(word: str) -> bool:
+    return bool(
+        re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", word, re.ASCII)
+    )
+
+
+def looks_like_yolo(files: list[str]) -> bool:
+    """By most of the first lines, so that one bad line is refused as such."""
+    votes = [
+        all(map(_is_number, words)) and all(float(word) <= SLACK for word in words[1:])
+        for file in files[:50]
+        for _, words in _lines(file)
+    ]
+    return 2 * sum(votes) >= len(votes)
+
+
+def read_yolo(
+    path: str,
+    files: dict[str, str],
+    size_of: Callable[[str, str], tuple[int, int]],
+    truth: bool,
+    masks: bool,
+) -> Listing:
+    """`files` is by image id; `size_of(image id, file)` gives the width and height."""
+    records = Records(path, truth, masks)
+    for image, file in files.items():
+        size = None
+        for place, words in _lines(file):
+            values = _yolo_values(words, truth, file, place)
+            score = {} if truth else {"score": values.pop()}
+            size = size or size_of(image, file)
+            pixels = [value * size[n % 2] for n, value in enumerate(values[1:])]
+            if len(pixels) == 4:
+                x, y, width, height = pixels
+                box, outline = [x - width / 2, y - height / 2, width, height], None
+            else:
+                left, top = min(pixels[::2]), min(pixels[1::2])
+                box, outline = (
+                    [left, top, max(pixels[::2]) - left, max(pixels[1::2]) - top],
+                    [pixels],
+                )
+            records.add(
+                file,
+                place,
+                image_id=image,
+                category_id=values[0],
+                bbox=box,
+                segmentation=outline,
+                **score,
+            )
+    listing = records.listing()
+    listing.classes_from, listing.fixed_boxes = 0, True
+    return listing
+
+
+def _yolo_values(words: list[str], truth: bool, file: str, place: str) -> list[float]:
+    def refuse(problem: str, fix: str) -> InputError:
+        return InputError(f"{show(' '.join(words))} {problem}.", file=file, record=place, fix=fix)
+
+    form = "A line is 'class cx cy w h' or 'class x y x y x y...'" + (
+        "." if truth else ", then the score."
+    )
+    if not all(map(_is_number, words)) or len(words) < 5:
+        raise refuse("is not a YOLO label", form)
+    values = [float(word) for word in words]
+    if not truth and len(values) % 2:
+        raise refuse("has no score", NEEDS_SCORES)
+    if truth and not len(values) % 2:
+        raise refuse(
+            "has one number too many", f"{form} The truth comes first: are the arguments swapped?"
+        )
+    if not all(-SLACK <= value <= SLACK + 0.5 for value in values[1:]) or values[0] < 0:
+        raise refuse("is not in fractions of the image", f"{form} Divide by the width and height.")
+    return values
+
+
+def read_corners(path: str, files: list[str], truth: bool) -> Listing:
+    """'name x1 y1 x2 y2 [difficult]' for the truth; 'name score x1 y1 x2 y2' for predictions."""
+    records, count = Records(path, truth, masks=False), 4 if truth else 5
+    form = (
+        "A line is 'name x1 y1 x2 y2'."
+        if truth
+        else f"A line is 'name score x1 y1 x2 y2'. {NEEDS_SCORES}"
+    )
+    for file in files:
+        for place, words in _lines(file):
+            words = words[:-1] if truth and words[-1] == "difficult" else words
+            name, numbers = words[:-count], words[-count:]
+            if not name or not all(map(_is_number, numbers)):
+                raise InputError(
+                    f"cannot read {show(' '.join(words))}.", file=file, record=place, fix=form
+                )
+            if truth and len(name) > 1 and re.fullmatch(r"0?\.\d+", name[-1]):
+                raise InputError(
+                    "it has a score.",
+                    file=file,
+                    record=place,
+                    fix="The truth comes first: are the arguments swapped?",
+                )
+            if not truth and abs(float(numbers[0])) > 1 >= abs(float(numbers[-1])):
+                raise InputError("its score seems to come last.", file=file, record=place, fix=form)
+            score = {} if truth else {"score": numbers[0]}
+            records.add(
+                file,
+                place,
+                image_id=stem(file),
+                category_id=" ".join(name),
+                bbox=numbers[-4:],
+                **score,
+            )
+    listing = records.listing()
+    listing.box_format = "xyxy"
+    listing.named_classes = any(isinstance(value, str) for value in listing.category.values)
+    return listing

@@ -1,0 +1,101 @@
+"""Fuzz the readers and the gate parser, outside CI: `make fuzz`. Only InputError may escape them.
+
+The first byte of an input picks the target, and the rest is the file.
+"""
+
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["evalkit"]):
+    from evalkit.analysis.grammar import parse
+    from evalkit.analysis.plan import Plan
+    from evalkit.api.classify import classify
+    from evalkit.api.instances import evaluate_instances
+    from evalkit.core.errors import InputError
+    from evalkit.core.runtime import Runtime
+    from evalkit.readers import instance_sources  # noqa: F401
+    from evalkit.readers.colours import read_colours
+    from evalkit.readers.config import read_config
+    from evalkit.readers.examples import Reading
+    from evalkit.readers.instance_formats import InstanceReading
+    from evalkit.readers.names import read_names
+    from evalkit.tasks.classification.options import ClassifyOptions
+    from evalkit.tasks.instances.options import InstanceOptions
+
+RECORD = '"image_id":1,"category_id":1,"bbox":[1,1,4,4],"segmentation":'
+TRUTH = (
+    '{"images":[{"id":1,"file_name":"a.jpg","width":8,"height":8}],'
+    '"categories":[{"id":1,"name":"cat"}],'
+    f'"annotations":[{{{RECORD}[[1,1,5,1,5,5]],"area":8}}]}}'
+)
+RESULTS = f'[{{{RECORD}{{"size":[8,8],"counts":"944000k0"}},"score":0.5}}]'
+VOC = (
+    "<annotation><object><name>cat</name><bndbox><xmin>1</xmin><ymin>1</ymin>"
+    "<xmax>5</xmax><ymax>5</ymax></bndbox></object></annotation>"
+)
+
+
+def instances(truth, results, masks=False):
+    evaluate_instances(
+        truth, results, InstanceReading(), InstanceOptions(), Plan(), Runtime("cpu"), masks
+    )
+
+
+def table(labels):
+    classify("input", labels, Reading(), ClassifyOptions(), Plan(), Runtime("cpu"))
+
+
+TARGETS = [  # the file to write, what to run, and a valid input to start from
+    ("input", lambda: table(None), "id,label,prob_a,prob_b\nx,a,0.9,0.1\ny,b,0.2,0.8\n"),
+    (
+        "input",
+        lambda: table(None),
+        '{"id":1,"label":0,"scores":[1,0.5]}\n{"id":2,"label":1,"scores":[0,2]}',
+    ),
+    ("input", lambda: table("input"), "a;b\n1;0\n1;1\n"),
+    ("input", lambda: instances("input", "results", masks=True), TRUTH),
+    ("input", lambda: instances("truth", "input", masks=True), RESULTS),
+    (
+        "input",
+        lambda: instances("truth", "input"),
+        '[{"boxes":[[1,1,5,5]],"labels":[1],"scores":[0.5]}]',
+    ),
+    ("text/a.txt", lambda: instances("truth", "text"), "0 0.4 0.4 0.5 0.5 0.9\n"),
+    ("text/a.txt", lambda: instances("text", "results"), "cat 1 1 5 5\n"),
+    ("voc/a.xml", lambda: instances("voc", "results"), VOC),
+    ("input", lambda: instances("input", "results"), "val: text\nnames: {0: cat}\n"),
+    ("input", lambda: read_colours("input"), "road 1 2 3\nsky #0000ff"),
+    ("input", lambda: read_names("input"), '{"0":"a","1":"b"}'),
+    ("input", lambda: read_config("input", "detect"), '[detect]\ngates=["map > 0"]'),
+    (
+        "input",
+        lambda: parse(Path("input").read_text(errors="replace")),
+        "ap[cat].lower >= baseline - 0.1",
+    ),
+]
+
+
+def run(data):
+    if data:
+        file, target, _ = TARGETS[data[0] % len(TARGETS)]
+        Path(file).write_bytes(data[1:])
+        with contextlib.suppress(InputError):
+            target()
+
+
+if __name__ == "__main__":
+    findings = f"-artifact_prefix={tempfile.gettempdir()}/evalkit-"
+    os.chdir(tempfile.mkdtemp())
+    for folder in ("corpus", "text", "voc"):
+        os.mkdir(folder)
+    Path("truth").write_text(TRUTH)
+    Path("results").write_text(RESULTS)
+    for number, (_, _, start) in enumerate(TARGETS):
+        Path("corpus", str(number)).write_bytes(bytes([number]) + start.encode())
+    atheris.Setup([*sys.argv, findings, "-timeout=10", "-rss_limit_mb=2000", "corpus"], run)
+    atheris.Fuzz()

@@ -1,0 +1,231 @@
+"""Classification from tables, as people save them."""
+
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+from safetensors.torch import save_file
+
+from commands import invoke, refusal, report, warnings
+
+pytestmark = pytest.mark.usefixtures("folder")
+NAMES = ["ok", "crack", "ñandú"]
+RNG = np.random.default_rng(0)
+LABELS = RNG.integers(0, 3, 40)
+SCORES = (RNG.normal(size=(40, 3)) + 2 * np.eye(3)[LABELS]).round(3)
+IDS = [f"img_{n}.jpg" for n in range(40)]
+TRUE, GUESSED = ([NAMES[n] for n in side] for side in (LABELS, SCORES.argmax(axis=1)))
+BY_CLASS = dict(zip(NAMES, SCORES.T.tolist(), strict=True))
+SHUFFLED = RNG.permutation(40)
+
+
+def table(columns, order=range(40), delimiter=",", header=True):
+    rows = [[column[n] for column in columns.values()] for n in order]
+    return "".join(delimiter.join(map(str, row)) + "\n" for row in [list(columns)] * header + rows)
+
+
+def written(name, text):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def due(predictions=SCORES, labels=LABELS):
+    np.savez("clean.npz", preds=predictions, labels=labels)
+    return pytest.approx(report("classify", "clean.npz")["metrics"], abs=1e-12)
+
+
+TRUTH = table({"file": IDS, "camera": ["a"] * 40, "label": TRUE})
+PREDICTED = table({"file": IDS, **BY_CLASS}, SHUFFLED)
+AS_SAVED = {
+    "plain": lambda text: text,
+    "byte-order mark and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "semicolons and decimal commas": lambda text: (
+        text.replace(",", ";").replace(".", ",").replace(",jpg", ".jpg")
+    ),
+    "title and blank rows": lambda text: "Results, March\n,,\n" + text.replace("\n", "\n\n"),
+    "stray spaces": lambda text: text.replace(",", " , "),
+    "header case": lambda text: text.replace("file", "File").replace("label", "LABEL"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("how", AS_SAVED)
+def test_rows_join_by_id_however_the_files_were_saved(how):
+    document = report(
+        "classify", written("p", AS_SAVED[how](PREDICTED)), written("l", AS_SAVED[how](TRUTH))
+    )
+    assert document["metrics"] == due()
+    assert [row["name"] for row in document["classes"]] == NAMES
+
+
+RECORDS = [
+    {"id": i, "scores": s, "label": n}
+    for i, s, n in zip(IDS, SCORES.tolist(), LABELS.tolist(), strict=True)
+]
+SCORED = {
+    "one CSV": [
+        table(
+            {"": range(40), "y_true": TRUE, "y_pred": GUESSED}
+            | {f"prob_{k}": v for k, v in BY_CLASS.items()}
+        )
+    ],
+    "numbered columns out of order": [
+        table({f"logit_{n}": SCORES[:, n] for n in (2, 0, 1)}),
+        table({"y": LABELS}),
+    ],
+    "no headers": [table(BY_CLASS, delimiter=" ", header=False), table({"": LABELS}, header=False)],
+    "pandas' defaults": [
+        table({"": range(40)} | dict(enumerate(SCORES.T)), SHUFFLED),
+        table({"": range(40), 0: LABELS}),
+    ],
+    "JSON lists": [json.dumps(SCORES.tolist()), json.dumps(LABELS.tolist())],
+    "JSON columns": [
+        json.dumps({"logits": SCORES.tolist(), "labels": LABELS.tolist(), "epoch": 3})
+    ],
+    "JSON Lines": ["\n".join(map(json.dumps, RECORDS))],
+    "JSON by id": [PREDICTED, json.dumps(dict(zip(IDS, TRUE, strict=True)))],
+    "ids without folder and suffix": [
+        PREDICTED.replace("img_", "val/img_"),
+        TRUTH.replace(".jpg", ""),
+    ],
+}
+
+
+@pytest.mark.parametrize("form", SCORED)
+def test_tables_of_scores(form):
+    files = [written(str(n), text) for n, text in enumerate(SCORED[form])]
+    assert report("classify", *files, "--strict")["metrics"] == due()
+
+
+DECIDED = {
+    "names": [table({"": GUESSED}, header=False), table({"": TRUE}, header=False)],
+    "a confidence beside them": [
+        table({"truth": TRUE, "prediction": GUESSED, "confidence": [0.9] * 40})
+    ],
+    "timm": [
+        table(
+            {"filename": IDS, "index": SCORES.argmax(axis=1), "label": GUESSED, "prob": [0.9] * 40}
+        ),
+        TRUTH,
+    ],
+    "timm's top-k": [
+        table(
+            {
+                "filename": IDS,
+                "label_0": GUESSED,
+                "label_1": TRUE,
+                "prob_0": [0.6] * 40,
+                "prob_1": [0.4] * 40,
+            }
+        ),
+        TRUTH,
+    ],
+}
+
+
+@pytest.mark.parametrize("form", DECIDED)
+def test_tables_of_decisions(form):
+    files = [written(str(n), text) for n, text in enumerate(DECIDED[form])]
+    assert report("classify", *files)["metrics"] == due(SCORES.argmax(axis=1))
+
+
+def test_parquet_and_safetensors():
+    parquet.write_table(pyarrow.Table.from_pylist(RECORDS), "a")
+    save_file({"logits": torch.tensor(SCORES), "labels": torch.tensor(LABELS)}, "b")
+    assert report("classify", "a")["metrics"] == report("classify", "b")["metrics"] == due()
+
+
+def test_multilabel_columns_match_by_name():
+    truth = {"id": IDS, "age": range(40)} | {
+        name: (n <= LABELS) * 1 for n, name in reversed(list(enumerate(NAMES)))
+    }
+    document = report("classify", written("p", PREDICTED), written("l", table(truth)))
+    assert document["metrics"] == due(SCORES, LABELS[:, None] >= np.arange(3))
+
+
+def test_one_score_with_named_labels_needs_its_class():
+    crack = LABELS == 1
+    file = written("a", table({"label": np.where(crack, "crack", "ok"), "score": SCORES[:, 1]}))
+    assert "--names crack,ok" in refusal("classify", file)
+    assert report("classify", file, "--positive", "crack")["metrics"] == due(SCORES[:, 1], crack)
+
+
+@pytest.mark.parametrize(
+    ("predictions", "labels", "said"),
+    [
+        (PREDICTED.replace("img_7.", "other."), TRUTH, "without a prediction (img_7.jpg)"),
+        (PREDICTED.replace("img_7.", "img_8."), TRUTH, "repeated (img_8.jpg)"),
+        (PREDICTED, TRUTH.replace("ñandú", "emu"), "emu are not among"),
+        (PREDICTED, TRUTH.replace("img_3.jpg,a,", "img_3.jpg,a,,"), "line 5"),
+        ("a,b\n0.5,0.5\n0.5,\n0.1,0.9\n", "0\n1\n1\n", "p, line 3"),
+        (table(BY_CLASS, header=False), TRUTH, "--names"),
+        (table({"file": IDS, "label": LABELS, "score": SCORES[:, 0]}), TRUTH, "--pred-key"),
+        (table({"file": IDS, "label": TRUE, "target": TRUE}), None, "--label-key"),
+    ],
+    ids=range(8),
+)
+def test_refusals(predictions, labels, said):
+    assert said in refusal(
+        "classify", written("p", predictions), *([written("l", labels)] if labels else [])
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "change"),
+    [
+        ("classes_permuted", lambda scores, labels: (scores[:, [1, 0, 3, 2, 4]], labels)),
+        ("labels_shifted", lambda scores, labels: (scores[labels < 4], labels[labels < 4] + 1)),
+        (
+            "transposed",
+            lambda scores, labels: (np.eye(9)[np.arange(9) * 2 % 9].T * 5, np.arange(9) * 2 % 9),
+        ),
+        (None, lambda scores, labels: (scores[::-1], labels)),
+    ],
+)
+def test_diagnosis(code, change):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 5, 300)
+    preds, labels = change(rng.normal(size=(300, 5)) + 4 * np.eye(5)[labels], labels)
+    np.savez("a.npz", preds=preds, labels=labels)
+    assert set(warnings(report("classify", "a.npz"))) - {"no_better_than_guessing"} == {code} - {
+        None
+    }
+
+
+CELLS = [
+    "label",
+    "pred",
+    "id",
+    "prob_0",
+    "0",
+    "1",
+    "0.5",
+    "0,5",
+    "cat",
+    "",
+    '"',
+    "nan",
+    "1e999",
+    "[",
+    "{",
+]
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=5),
+    st.sampled_from(",; \t"),
+    st.booleans(),
+)
+def test_any_table_is_scored_or_refused(rows, delimiter, twice):
+    file = written("a", "\n".join(map(delimiter.join, rows)))
+    result = invoke("classify", *[file] * (1 + twice), "--format", "json")
+    assert result.exit_code in (0, 2), result.stderr
