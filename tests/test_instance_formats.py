@@ -157,7 +157,7 @@ def clean():
 @pytest.mark.parametrize("truth", TRUTHS)
 def test_any_truth_with_any_predictions(truth, predictions, clean):
     path, *flags = TRUTHS[truth]()
-    if (truth, predictions) == ("torchvision", "yolo"):
+    if truth in ("torchvision", "text") and predictions == "yolo":  # fractions need image sizes
         assert "image's size" in refusal("detect", path, PREDICTIONS[predictions](), *flags)
         return
     document = report("detect", path, PREDICTIONS[predictions](), *flags, "--strict")
@@ -187,7 +187,7 @@ def test_masks_from_yolo_polygons_and_soft_tensors():
     due = report("segment", *TRUTHS["coco"](), SAMPLES / "dets.json")["metrics"]["map_50"]
     entries = torchvision(RESULTS)
     for entry, rows in zip(entries, by_image(RESULTS).values(), strict=True):
-        pixels = np.stack([codec.decode(r["segmentation"]) for r in rows])
+        pixels = np.array([codec.decode(r["segmentation"]) for r in rows]).reshape(-1, 240, 320)
         entry["masks"] = torch.tensor(pixels * 0.6 + 0.2, dtype=torch.float16)[:, None]
     truth = yolo_truth(lambda r: [r["category_id"] - 1, *(r["segmentation"][0] / np.tile(SIZE, 4))])
     assert report("segment", truth, saved(entries))["metrics"]["map_50"] == pytest.approx(due)
