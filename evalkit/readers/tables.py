@@ -1,5 +1,6 @@
 """The images and categories that a file declares, and finding them by id or by name."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -48,7 +49,7 @@ def positions_by_id(entries: Sequence[Entry], ids: Iterable[Id]) -> list[int]:
 
 
 def base_name(name: str) -> str:
-    return name.replace("\\", "/").rpartition("/")[2]
+    return _composed(name).replace("\\", "/").rpartition("/")[2]
 
 
 def stem(name: str) -> str:
@@ -59,6 +60,15 @@ def stem(name: str) -> str:
 def _unpadded(name: str) -> str:
     """Ultralytics writes a stem such as 000139 as the number 139."""
     return name.lstrip("0") or "0" if name.isdecimal() else name
+
+
+def _folded(name: str) -> str:
+    return _composed(name).strip().casefold()
+
+
+def _composed(name: str) -> str:
+    """macOS spells accents in file names as two characters."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
 
 
 def _same(name: str) -> str:
@@ -78,7 +88,7 @@ FILE_SPELLINGS: list[Spelling] = [
 ID_SPELLINGS: list[Spelling] = [*FILE_SPELLINGS[:3], (_same, stem), *FILE_SPELLINGS[3:]]
 CLASS_SPELLINGS: list[Spelling] = [
     (_same, _same),
-    (lambda name: name.strip().casefold(), lambda name: name.strip().casefold()),
+    (_folded, _folded),
 ]
 
 
