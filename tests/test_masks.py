@@ -109,18 +109,20 @@ def test_options_of_the_other_kind_are_refused():
 
 
 @given(st.integers(0, 2**32))
-def test_areas_and_columns_equal_the_pixels(seed):
+def test_areas_and_bounds_agree_with_the_pixels(seed):
     rng = np.random.default_rng(seed)
     pixels = [
         rng.random(rng.choice([1, 3, 70], 2)) < rng.choice([0, 0.01, 0.5, 1]) for _ in range(5)
     ]
     counts = [codec.encode(np.asfortranarray(mask, np.uint8))["counts"] for mask in pixels]
     sizes = np.array([mask.shape for mask in pixels])
-    area, columns = rle.measure(b"".join(counts), np.array(list(map(len, counts))), sizes)
+    area, bounds = rle.measure(b"".join(counts), np.array(list(map(len, counts))), sizes)
     assert area.tolist() == [mask.sum() for mask in pixels]
-    for mask, span in zip(pixels, columns.tolist(), strict=True):
+    for mask, (left, top, right, bottom) in zip(pixels, bounds.tolist(), strict=True):
         if (used := np.flatnonzero(mask.any(axis=0))).size:
-            assert span == [used[0], used[-1] + 1]
+            assert [left, right] == [used[0], used[-1] + 1]
+            rows = np.flatnonzero(mask.any(axis=1))
+            assert [top, bottom] == ([0, len(mask)] if mask[-1].any() else [rows[0], rows[-1] + 1])
 
 
 @settings(max_examples=300)

@@ -17,11 +17,11 @@ class Masks(Struct, frozen=True):
     span: np.ndarray  # (n, 3) chunk, start, stop
     size: np.ndarray  # (n, 2) height, width
     area: np.ndarray  # (n,) pixels set
-    columns: np.ndarray  # (n, 2) no pixel is set before the first, nor from the second on
+    bounds: np.ndarray  # (n, 4) left, top, right, bottom: no pixel is set outside them
 
     def select(self, rows: np.ndarray) -> "Masks":
         return Masks(
-            self.chunks, self.span[rows], self.size[rows], self.area[rows], self.columns[rows]
+            self.chunks, self.span[rows], self.size[rows], self.area[rows], self.bounds[rows]
         )
 
     def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:

@@ -26,7 +26,7 @@ def check_sizes(size: np.ndarray) -> None:
 
 
 def measure(data: bytes, length: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The area (n,) and the span of columns (n, 2) of each of the masks that lie end to end."""
+    """The area (n,) and the bounds (n, 4) of each of the masks that lie end to end."""
     check_sizes(size)
     _refuse(length == 0, "its counts are empty")
     runs, stop = _numbers(np.frombuffer(data, np.uint8) - np.uint8(ord("0")), np.cumsum(length))
@@ -44,8 +44,30 @@ def measure(data: bytes, length: np.ndarray, size: np.ndarray) -> tuple[np.ndarr
         n = int(wrong[0])
         raise BadMaskError(n, describe_total(int(total[n]), *size[n].tolist()))
     trailing = runs[stop - 1] * ((stop - start) % 2)
-    columns = np.stack([leading // height, -((trailing - pixels) // height)], axis=1)
-    return np.where(start % 2, even, odd), columns
+    area = np.where(start % 2, even, odd)
+    runs[start[1:]] -= pixels[:-1]  # so that one running total restarts at each mask
+    top, bottom = _rows(np.cumsum(runs).astype(np.int32), start, stop, height, area)
+    return area, np.stack(
+        [leading // height, top, -((trailing - pixels) // height), bottom], axis=1
+    )
+
+
+def _rows(
+    ends: np.ndarray, start: np.ndarray, stop: np.ndarray, height: np.ndarray, area: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each mask's first row and the one after its last, from the pixel at which each run ends."""
+    same = (height == height[0]).all()  # dividing by one number is far quicker
+    tall = int(height[0]) if same else np.repeat(height.astype(np.int32), stop - start)
+    row = ends - ends // tall * tall
+    row[stop - 1] = row[start]  # the last run ends with the image, which says nothing
+    top, bottom = np.minimum.reduceat(row, start), np.maximum.reduceat(row, start)
+
+    # That holds unless a run goes on into the next column; then the rows do not add up to the area.
+    row[stop - 1] = 0
+    row[1::2] *= -1
+    covered = np.add.reduceat(row, start, dtype=np.int64) * np.where(start % 2, 1, -1)
+    within_columns = (covered == area) & ((stop - start) % 2 == 1)
+    return top * within_columns, np.where(within_columns, bottom, height)
 
 
 def describe_total(total: int, height: int, width: int) -> str:

@@ -37,7 +37,7 @@ class _Checked(Struct):
     length: np.ndarray
     size: np.ndarray
     area: np.ndarray
-    columns: np.ndarray
+    bounds: np.ndarray
     absent: np.ndarray
 
 
@@ -73,14 +73,14 @@ def read_masks(
     length = joined("length")
     stop = np.cumsum(length) - np.cumsum([0, *map(len, data)])[chunk]
     span = np.stack([chunk, stop - length, stop], axis=1)
-    masks = Masks(data, span, joined("size", 2), joined("area"), joined("columns", 2))
+    masks = Masks(data, span, joined("size", 2), joined("area"), joined("bounds", 4))
     return masks, joined("absent") != 0
 
 
 def _check(chunk: SegmentationChunk, image_size: np.ndarray) -> _Checked:
     if chunk.size is not None:
-        area, columns = rle.measure(chunk.data, chunk.length, chunk.size)
-        return _Checked(None, chunk.length, chunk.size, area, columns, np.zeros(len(area), bool))
+        area, bounds = rle.measure(chunk.data, chunk.length, chunk.size)
+        return _Checked(None, chunk.length, chunk.size, area, bounds, np.zeros(len(area), bool))
 
     count = len(chunk.length)
     absent = np.zeros(count, bool)
@@ -100,15 +100,15 @@ def _check(chunk: SegmentationChunk, image_size: np.ndarray) -> _Checked:
 
     data = b"".join(encoding["counts"] for encoding in encodings)
     length, area = np.zeros((2, count), np.int64)
-    size, columns = np.zeros((2, count, 2), np.int64)
+    size, bounds = np.zeros((count, 2), np.int64), np.zeros((count, 4), np.int64)
     if rows:
         length[rows] = [len(encoding["counts"]) for encoding in encodings]
         size[rows] = [encoding["size"] for encoding in encodings]
         try:
-            area[rows], columns[rows] = rle.measure(data, length[rows], size[rows])
+            area[rows], bounds[rows] = rle.measure(data, length[rows], size[rows])
         except BadMaskError as error:
             raise BadMaskError(rows[error.args[0]], error.args[1]) from None
-    return _Checked(data, length, size, area, columns, absent)
+    return _Checked(data, length, size, area, bounds, absent)
 
 
 def _encode(text: bytes, height: int, width: int) -> dict[str, Any] | None:

@@ -40,21 +40,25 @@ class MaskIou:
         return Pairs(*(xp.put(column[keep]) for column in (found.detection, found.object, iou)))
 
     def _candidates(self, detections: Side, objects: Side, floor: float) -> Pairs:
-        """The pairs whose columns and areas leave room for an IoU of `floor`, with that bound."""
-        left, right = self.true.columns[objects.rows].T.astype(float)
+        """The pairs whose bounds and areas leave room for an IoU of `floor`, with that limit."""
+        true = self.true.bounds[objects.rows]
         area, crowd = self.true.area[objects.rows], self.crowd[objects.rows]
 
-        def bounds(block: slice) -> tuple[Array, Array]:
-            columns = self.predicted.columns.take(detections.rows[block], axis=0)
-            return columns[:, 0] + 0.5, columns[:, 1] - 0.5
+        def reach(block: slice) -> tuple[Array, Array]:
+            bounds = self.predicted.bounds.take(detections.rows[block], axis=0)
+            return bounds[:, 0] + 0.5, bounds[:, 2] - 0.5
 
         def sift(detection: Array, obj: Array) -> Pairs:
-            own = self.predicted.area[detections.rows[detection]]
-            union = np.where(crowd[obj], own, np.maximum(own, area[obj]))
-            most = np.minimum(own, area[obj]) / np.maximum(union, 1)
+            rows = detections.rows[detection]
+            ours, theirs = self.predicted.bounds.take(rows, axis=0), true.take(obj, axis=0)
+            shared = np.minimum(ours[:, 2:], theirs[:, 2:]) - np.maximum(ours[:, :2], theirs[:, :2])
+            shared, own = shared.clip(0), self.predicted.area[rows]
+            common = np.minimum(shared[:, 0] * shared[:, 1], np.minimum(own, area[obj]))
+            most = common / np.maximum(np.where(crowd[obj], own, own + area[obj] - common), 1)
             return Pairs(detection, obj, most).select(most >= floor)
 
-        return Sweep(HOST, objects.group, left, right).search(detections.group, bounds, sift)
+        sweep = Sweep(HOST, objects.group, true[:, 0].astype(float), true[:, 2].astype(float))
+        return sweep.search(detections.group, reach, sift)
 
     def _iou(self, detection: np.ndarray, obj: np.ndarray) -> np.ndarray:
         """For pairs of rows, in order of object. The codec gives a table for a few at a time."""
