@@ -176,6 +176,26 @@ def test_older_ultralytics_counts_from_zero(clean):
     )
 
 
+def test_yolo_classes_pass_over_roboflows_parent_category(clean):
+    categories = [
+        {"id": 0, "name": "street"},
+        *(c | {"supercategory": "street"} for c in TRUTH["categories"]),
+    ]
+    truth = write_json("t.json", TRUTH | {"annotations": OBJECTS, "categories": categories})
+    assert report("detect", truth, PREDICTIONS["yolo"]())["metrics"] == clean
+
+
+def test_pose_labels_are_scored_by_their_boxes(clean):
+    truth = yolo_truth(lambda r: [*yolo_words(r), 0.1, 0.1, 0.2, 0.2])
+    write(truth, Path(truth).read_text() + "kpt_shape: [2, 2]")
+    assert report("detect", truth, PREDICTIONS["yolo"]())["metrics"] == clean
+
+
+def test_two_lists_keep_their_common_order(clean):
+    lists = saved(torchvision(OBJECTS)[::-1]), saved(torchvision(RESULTS, ids=False)[::-1])
+    assert report("detect", *lists)["metrics"] == clean
+
+
 def test_yolo_without_images_has_no_figures_by_size(clean):
     metrics = report("detect", text_folder("t", OBJECTS, yolo_words), PREDICTIONS["yolo"]())[
         "metrics"

@@ -137,6 +137,38 @@ def test_tables_of_decisions(form):
     assert report("classify", *files)["metrics"] == due(SCORES.argmax(axis=1))
 
 
+@pytest.mark.parametrize(
+    ("predictions", "labels", "accuracy"),
+    [
+        ("id,category,class_0,class_1/1,0,0.1,0.9/2,1,0.9,0.1", "id,category/1,0/2,1", 0),
+        ("index,label,prediction/0,cat,dog/1,dog,dog", "label/cat/dog", 0.5),
+        ("index,label,prediction/0,1,1/1,1,1/2,0,0", None, 1),
+        ("dog/dog/gold/cat/dog", "cat/cat/gold/cat/dog", 0.6),
+        ("ImageId,Label/3,0/2,0/1,1", "ImageId,Label/1,1/2,0/3,0", 1),
+        ("label,predicted_name,confidence/0,0,0.9/1,1,0.8/1,1,0.7", None, 1),
+        ("y_true,prob_0/0,0.9/1,0.1", None, 1),
+        ("True Label,Predicted Label/a,a/b,a", None, 0.5),
+        ("label,prob_a,prob_b,pred_idx/a,0.9,0.1,0/b,0.2,0.8,1", None, 1),
+        ("id,invoice,image/1,0.9,0.1/2,0.2,0.8", "id,label/2,image/1,invoice", 1),
+        ('label,probs/0,"[0.9, 0.1]"/1,[0.2 0.8]', None, 1),
+        ('{"label":["a"],"pred":["a"]}/{"label":["a","c"],"pred":["b"]}', None, 0.5),
+        ('{"label":{"0":0,"1":1},"pred":{"1":0,"0":0}}', None, 0.5),
+    ],
+)
+def test_columns_that_could_be_taken_for_others(predictions, labels, accuracy):
+    files = [
+        written(str(n), text.replace("/", "\n"))
+        for n, text in enumerate((predictions, labels))
+        if text
+    ]
+    assert report("classify", *files)["metrics"]["accuracy"] == accuracy
+
+
+def test_the_chosen_columns_are_shown():
+    file = written("a", "fold,y_true,y_pred\n0,0,0\n0,1,1")
+    assert "Predictions from y_pred; labels from y_true" in invoke("classify", file).stdout
+
+
 def test_parquet_and_safetensors():
     parquet.write_table(pyarrow.Table.from_pylist(RECORDS), "a")
     save_file({"logits": torch.tensor(SCORES), "labels": torch.tensor(LABELS)}, "b")
@@ -169,8 +201,10 @@ def test_one_score_with_named_labels_needs_its_class():
         (table(BY_CLASS, header=False), TRUTH, "--names"),
         (table({"file": IDS, "label": LABELS, "score": SCORES[:, 0]}), TRUTH, "--pred-key"),
         (table({"file": IDS, "label": TRUE, "target": TRUE}), None, "--label-key"),
+        (table({"file": IDS, "class": LABELS, "p": SCORES[:, 0]}), TRUTH, "--pred-key"),
+        (table({"label": LABELS, "fold": LABELS}), None, "--pred-key"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_refusals(predictions, labels, said):
     assert said in refusal(

@@ -23,7 +23,9 @@ def check_comparable(report: Report, baseline: Report, path: str) -> list[Notice
     if baseline.task != report.task:
         problem = f"it is a report of {baseline.task}, not of {report.task}."
         raise InputError(problem, file=path, fix="Give a baseline of the same command.")
-    if settings := differing(report.fingerprint.settings):
+    if settings := differing(
+        sorted({*report.fingerprint.settings, *baseline.fingerprint.settings})
+    ):
         fix = "Use the same options, or make the baseline again with these."
         raise InputError(
             f"it was made with other settings: {listing(settings)}.", file=path, fix=fix

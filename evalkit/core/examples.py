@@ -13,3 +13,4 @@ class Examples(Struct, frozen=True):
     labels_file: str = "labels"
     names: dict[int, str] = {}  # by class index
     notices: list[Notice] = []
+    notes: list[str] = []  # how they were read

@@ -8,7 +8,8 @@ from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.examples import Examples
 from evalkit.core.report import Notice
 from evalkit.readers import tables
-from evalkit.readers.sheet_roles import Side, plain
+from evalkit.readers.sheet_roles import Side
+from evalkit.readers.sheets import plain
 
 NO_AND_YES = (("no", "yes"), ("negative", "positive"), ("neg", "pos"), ("n", "y"))
 
@@ -18,6 +19,12 @@ def align(predictions: Side, labels: Side, names: dict[int, str], positive: str 
     if _is_text(labels) and predictions.names is not None:
         predictions.values = predictions.names
     _join_rows(predictions, labels, notices)
+    notices += _header_notices(predictions, labels)
+    chosen = [
+        f"{role} from {side.source}"
+        for role, side in (("Predictions", predictions), ("labels", labels))
+        if side.source
+    ]
     if predictions.values.ndim == 2 and labels.values.ndim == 2:
         _match_columns(predictions, labels, notices)
         classes = labels.columns or predictions.columns
@@ -60,7 +67,21 @@ def align(predictions: Side, labels: Side, names: dict[int, str], positive: str 
         labels.path,
         names or dict(enumerate(classes or ())),
         notices,
+        ["; ".join(chosen).replace("labels", "Labels", not predictions.source)] if chosen else [],
     )
+
+
+def _header_notices(*sides: Side) -> list[Notice]:
+    if not all(_is_text(side) and side.columns is None and len(side.values) > 2 for side in sides):
+        return []
+    first = sides[0].values[0]
+    if not all(np.flatnonzero(side.values == first).tolist() == [0] for side in sides):
+        return []
+    message = (
+        f"'{first}' begins both files and occurs nowhere else. It was scored; if it is a header, "
+        "call it 'label'."
+    )
+    return [Notice("possible_header", message, suspect=True)]
 
 
 def _is_text(side: Side) -> bool:
@@ -118,6 +139,14 @@ def _stands_for_ids(side: Side, other: Side) -> list[str] | None:
 def _match_columns(predictions: Side, labels: Side, notices: list[Notice]) -> None:
     if not predictions.columns or not labels.columns:
         return
+    every = sorted({*predictions.columns, *labels.columns})
+    for side, own in ((predictions, predictions.columns), (labels, labels.columns)):
+        if side.lists_names:
+            padded = np.column_stack([side.values, np.zeros(len(side.values), int)])
+            side.values, side.columns = (
+                padded[:, [own.index(n) if n in own else -1 for n in every]],
+                every,
+            )
     ours, theirs = ([plain(name) for name in side.columns or ()] for side in (predictions, labels))
     if len(set(ours)) < len(ours):
         ours, theirs = predictions.columns, labels.columns

@@ -139,4 +139,6 @@ def _image_entry(item: Any) -> ImageEntry:
 def _category_entry(item: Any) -> CategoryEntry:
     category_id = as_id(required(item, "id"), "id")
     name = item.get("name")
-    return CategoryEntry(category_id, None if name in (None, "") else str(name))
+    return CategoryEntry(
+        category_id, None if name in (None, "") else str(name), str(item.get("supercategory"))
+    )

@@ -33,7 +33,7 @@ def read_examples(predictions: str, labels: str | None, reading: Reading) -> Exa
     second = first if both else _open(labels, reading)
     if isinstance(first, Roles):
         true = first.labels(reading.label_key, None, both) if both else None
-        guessed = first.predictions(reading.pred_key)
+        guessed = first.predictions(reading.pred_key, both)
         held = [guessed.values, true and true.values]
     else:
         in_order = both and not (reading.pred_key or reading.label_key or arrays.has_names(first))

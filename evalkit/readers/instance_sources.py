@@ -69,9 +69,11 @@ def _number_classes(truth: Listing, names: dict[int, str]) -> None:
 def _yolo_truth(path: str, reading: InstanceReading, masks: bool) -> tuple[Listing, dict[int, str]]:
     description = os.path.join(path, "data.yaml") if os.path.isdir(path) else path
     names: dict[int, str] = {}
+    poses = False
     if os.path.exists(description):
         document = yolo_dataset.read_yaml(description)
         names = yolo_dataset.yaml_names(document, description)
+        poses = "kpt_shape" in document
         pictures = yolo_dataset.split_images(document, description, reading.split or "val")
         labels = {stem(p): yolo_dataset.label_file(p) for p in pictures}
     else:
@@ -101,7 +103,12 @@ def _yolo_truth(path: str, reading: InstanceReading, masks: bool) -> tuple[Listi
     sizes = {name: yolo_dataset.image_size(file) for name, file in by_stem.items()}
     nominal = NOMINAL_SIDE, NOMINAL_SIDE
     truth = text_labels.read_yolo(
-        path, dict(sorted(labels.items())), lambda name, _: sizes.get(name, nominal), True, masks
+        path,
+        dict(sorted(labels.items())),
+        lambda name, _: sizes.get(name, nominal),
+        True,
+        masks,
+        poses,
     )
     truth.images = [
         ImageEntry(
@@ -134,6 +141,20 @@ def _names_near(folder: str, levels: int) -> dict[int, str]:
             if os.path.isfile(file := os.path.join(folder, *[os.pardir] * level, name)):
                 return read_names(file)
     return {}
+
+
+def _without_parent(truth: Listing) -> list[CategoryEntry]:
+    """YOLO's classes, if the truth is Roboflow's COCO, whose first category is their parent."""
+    first, *others = tables.in_id_order(truth.categories, truth.path, "category") or [
+        CategoryEntry(0, None)
+    ]
+    if (
+        first.id in truth.category.values
+        or not first.name
+        or any(c.parent != first.name for c in others)
+    ):
+        return []
+    return [CategoryEntry(n, category.name) for n, category in enumerate(others)]
 
 
 def _read(path: str, format: str, truth: bool, masks: bool) -> Listing:
@@ -193,10 +214,10 @@ def read_predictions(path: str, format: str, truth: Listing, masks: bool) -> Lis
                 )
             return entry.width, entry.height
 
-        results = text_labels.read_yolo(path, files, size_of, False, masks)
+        results = text_labels.read_yolo(path, files, size_of, False, masks, truth.poses)
         results.categories = [
             CategoryEntry(n, name) for n, name in _names_near(path, levels=1).items()
-        ]
+        ] or _without_parent(truth)
     if format != "list":  # the ids are files' names, even where they look like numbers
         results.images = [ImageEntry(i, f"{i}.txt") for i in results.image.values]
         results.named_images = True

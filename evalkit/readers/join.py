@@ -111,14 +111,16 @@ class Join:
             )
         order = list(range(len(self.images)))
         by_stem = self.truth.implied_ids and all(entry.name for entry in self.images)
+        if self.truth.images_are_listed:
+            listed = [self.truth.images[int(n)].id for n in results.image.values]
+            return tables.positions_by_id(self.images, listed)
         if by_stem:
             order.sort(key=lambda n: tables.stem(self.images[n].name or ""))
-        if self.truth.images_in_order is None:
-            message = (
-                f"{results.path} has no image ids; its entries were taken in the order of the "
-                f"truth's {'file names' if by_stem else 'ids'}."
-            )
-            self.notices.append(Notice("joined_by_order", message))
+        message = (
+            f"{results.path} has no image ids; its entries were taken in the order of the "
+            f"truth's {'file names' if by_stem else 'ids'}."
+        )
+        self.notices.append(Notice("joined_by_order", message))
         return [order[int(n)] for n in results.image.values]
 
     def _result_labels(self, results: Listing, classes_from: int | None) -> list[int]:

@@ -53,6 +53,9 @@ class Listing(Struct):
     named_images: bool = False  # the image ids are files' stems
     images_in_order: int | None = None  # there are no image ids, only so many entries
     implied_ids: bool = False  # truth whose ids no file of predictions can have taken from it
+    images_are_listed: bool = False  # `images` is in the order of a loader, which predictions keep
+    poses: bool = False  # YOLO lines have keypoints after the box
+    difficult: int = 0  # objects marked so
     nominal_sizes: bool = False  # the images' sizes are made up
 
     def __len__(self) -> int:

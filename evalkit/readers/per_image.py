@@ -36,7 +36,7 @@ def read_per_image(path: str, held: Any, truth: bool, masks: bool) -> Listing:
             records.add(path, f"image [{number}], instance [{row}]", **item | {"image_id": image})
     listing = records.listing()
     listing.box_format, listing.classes_from = (None, 0) if is_detectron else ("xyxy", None)
-    listing.images = images if truth else []
+    listing.images, listing.images_are_listed = images if truth else [], truth
     listing.images_in_order = len(entries) if key is None else None
     listing.named_classes = any(isinstance(value, str) for value in listing.category.values)
     return listing

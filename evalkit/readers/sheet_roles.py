@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.core.errors import InputError, listing, nearest, show
+from evalkit.core.scores import within_unit_range
 from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
-from evalkit.readers.sheets import NUMBER, Sheet
+from evalkit.readers.sheets import NUMBER, Sheet, plain
 
 ID_NAMES = (
     "id",
@@ -62,6 +63,7 @@ SCORE_PREFIX = re.compile(
     r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
     re.IGNORECASE,
 )
+DECISION = re.compile(r"pred(icted|iction)?_?(idx|index|id|name|label|class)")
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
@@ -74,10 +76,17 @@ class Side(Struct):
     index: list[str] | None = None  # pandas' own
     columns: list[str] | None = None  # their names, if they could be classes'
     names: np.ndarray | None = None  # the same predictions as class names, if the file has both
+    source: str = ""  # the columns that were chosen
+    lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
 
 
-def plain(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().casefold())
+def _unpacked(cell: Any) -> Any:
+    """A list, as pandas or NumPy write one into a CSV cell."""
+    if not isinstance(cell, str) or not cell.startswith("[") or not cell.endswith("]"):
+        return cell
+    names = re.findall(r"""['"]([^'"]*)['"]""", cell)
+    numbers = [_number(word, False) for word in cell[1:-1].replace(",", " ").split()]
+    return names or (cell if None in numbers else numbers)
 
 
 class Roles:
@@ -94,33 +103,46 @@ class Roles:
             raise InputError(
                 f"two columns are called {show(repeated[0])}.", file=sheet.path, fix="Rename one."
             )
-        index = self._among(INDEX_NAMES)[:1] if len(self.free) > 1 else []
-        self.index = self._take_ids(index)
-        ids = (
-            self._among((plain(id_key),))
-            if id_key
-            else sorted(self._among(ID_NAMES), key=lambda n: ID_NAMES.index(self.keys[n]))
-        )
-        self.ids = self._take_ids(ids or self._unnamed_ids())
+        sheet.columns = [
+            list(map(_unpacked, column)) if str(column[0])[:1] == "[" else column
+            for column in sheet.columns
+        ]
+        index = self._among(INDEX_NAMES if self._is_timms() else (*INDEX_NAMES, "index"))
+        self.index = self._take_ids(index if len(self.free) > len(index) else [])
+        ids = sorted(self._among(ID_NAMES), key=lambda n: ID_NAMES.index(self.keys[n]))
+        ids = [
+            n
+            for n in ids
+            if self.keys[n] == "id" or not self._is_numeric(n) or self._is_distinct(n)
+        ]
+        ids = self._among((plain(id_key),)) if id_key else ids
+        self.ids = self._take_ids(ids or self._unlisted_ids())
         self.has_id_key = bool(id_key and ids)
 
     def _among(self, keys: tuple[str, ...]) -> list[int]:
         return [n for n in self.free if self.keys[n] in keys]
 
-    def _unnamed_ids(self) -> list[int]:
-        first = self.free[0]
-        values = self.sheet.columns[first]
-        if (
-            len(self.free) < 2
-            or self.keys[first] in HEADINGS
-            or not all(isinstance(v, str) for v in values)
-        ):
-            return []
-        return (
-            [first]
-            if len(set(values)) == len(values) and not all(map(NUMBER.fullmatch, values))
-            else []
+    def _is_distinct(self, column: int) -> bool:
+        """Whether it could name rows: no value twice, and no fraction."""
+        texts = list(map(str, self.sheet.columns[column]))
+        fractional = any(
+            NUMBER.fullmatch(text) and not text.removesuffix(".0").isdecimal() for text in texts
         )
+        return len(set(texts)) == len(texts) and not fractional
+
+    def _unlisted_ids(self) -> list[int]:
+        """A first column of distinct text, or a distinct one with a name such as ImageId or idx."""
+        candidates = [
+            n
+            for n in self.free
+            if self.keys[n] not in HEADINGS
+            and not DECISION.fullmatch(self.keys[n])
+            and (
+                re.search("(id|idx)$", self.keys[n])
+                or (n == self.free[0] and not self._is_numeric(n))
+            )
+        ]
+        return [n for n in candidates if self._is_distinct(n)][:1] if len(self.free) > 1 else []
 
     def _take_ids(self, columns: list[int]) -> list[str] | None:
         self.free = [n for n in self.free if n not in columns]
@@ -171,40 +193,45 @@ class Roles:
         self.free = [n for n in self.free if n not in chosen]
         return self._side(chosen, r"(?i)^(true|label|target|y_true|gt)_")
 
-    def predictions(self, key: str | None) -> Side:
+    def predictions(self, key: str | None, both: bool) -> Side:
         if key:
             return self._side(self._named(key))
         if top := self._among(("index_0", "label_0")):  # timm's top-k: prob_0... are in rank order
             return self._decided(top)
+        if self._is_timms():
+            return self._decided(self._among(("index", "label")))
+        if len(self.free) == 1 and (not both or self.sheet.names is None):
+            return self._side(self.free)
+        # Beside other columns, one called label or class may be the truth, copied along.
         scores = self._among(SCORE_NAMES)
-        decided = [n for n in self._among((*GUESS_NAMES, "index")) if n not in scores]
-        if not decided or self._among(("index",)):
-            decided += self._among(CLASS_NAMES)
-            # A column called label may be the truth, copied along: scoring it would give 1.0.
-            if len(self.free) == 1 or self._among(("index",)):
-                decided += self._among(("label", "labels"))
-            elif (
-                self._among(("label",))
-                and scores
-                and not decided
-                and not isinstance(self.sheet.columns[scores[0]][0], list | dict)
-            ):
-                raise self._unclear("predictions", "--pred-key")
-        others = [
+        decided = [
             n
             for n in self.free
-            if n not in scores + decided and self.keys[n] not in TRUE_NAMES and self._is_numeric(n)
+            if n not in scores and (self.keys[n] in GUESS_NAMES or DECISION.fullmatch(self.keys[n]))
+        ]
+        copied = self._among(TRUE_NAMES + CLASS_NAMES)
+        others = [
+            n for n in self.free if n not in scores + decided + copied and self._is_numeric(n)
         ]
         prefixed = [n for n in others if SCORE_PREFIX.fullmatch(self.names[n])]
         if len(prefixed) > 1 or (prefixed and not decided):
             return self._side(prefixed)
-        if len(scores) == 1 and (not decided or self._are_scores(scores[0], decided[0])):
-            return self._side(scores)
-        if decided and (len(decided) == 1 or self._among(("index",))):
-            return self._decided(decided)
-        if decided or scores or not (others or len(self.free) == 1):
+        if len(scores) == 1:
+            is_table = isinstance(self.sheet.columns[scores[0]][0], list | dict)
+            if is_table or (self._are_scores(scores[0], decided[0]) if decided else not copied):
+                return self._side(scores)
+        if len(decided) == 1:
+            return self._side(decided)
+        if decided or scores or len(others) < 2:
             raise self._unclear("predictions", "--pred-key")
-        return self._side(others or self.free)
+        return self._side(others)
+
+    def _is_timms(self) -> bool:
+        """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""
+        if not {"filename", "index"} <= set(self.keys) <= {"filename", "index", "label", "prob"}:
+            return False
+        index = self.sheet.columns[self.keys.index("index")]
+        return "prob" in self.keys or len(set(map(str, index))) < len(index)
 
     def _are_scores(self, score: int, decided: int) -> bool:
         """A single number beside a decision may be the confidence in it, which ranks nothing."""
@@ -224,7 +251,9 @@ class Roles:
     def _side(self, chosen: list[int], prefix: str | None = None) -> Side:
         names = [self.names[n] for n in chosen]
         columns = [self.sheet.columns[n] for n in chosen]
-        if len(chosen) == 1 and isinstance(columns[0][0], list | dict):
+        source, first = listing(names, 3) if len(self.names) > 1 else "", columns[0][0]
+        lists_names = isinstance(first, list) and all(isinstance(item, str) for item in first)
+        if len(chosen) == 1 and isinstance(first, list | dict):
             names, columns = self._unnested(columns[0])
         elif self.sheet.names is None:
             names = []
@@ -233,12 +262,18 @@ class Roles:
             names = [re.sub(prefix, "", name) for name in names]
         elif all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
             names = [match[2] or match[3] for match in matches if match]
+        if (
+            not prefix
+            and names == ["0"]
+            and self.names[chosen[0]] != "0"
+            and values[0].dtype.kind == "f"
+        ):  # prob_0 alone
+            values = [
+                1 - values[0] if within_unit_range(values[0].min(), values[0].max()) else -values[0]
+            ]
+        table = values[0] if len(values) == 1 and not lists_names else np.stack(values, axis=1)
         return Side(
-            self.sheet.path,
-            values[0] if len(values) == 1 else np.stack(values, axis=1),
-            self.ids,
-            self.index,
-            names or None,
+            self.sheet.path, table, self.ids, self.index, names or None, None, source, lists_names
         )
 
     def _unnested(self, cells: list[Any]) -> tuple[list[str], list[list[Any]]]:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.core.errors import InputError, show
+from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
 from evalkit.readers.files import MOST_BYTES, decode_json, decode_text, read_content
 
 NUMBER = re.compile(
@@ -27,6 +28,10 @@ class Sheet(Struct):
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]}" if self.lines else f"row [{row}]"
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().casefold())
 
 
 def read_sheet(path: str, headings: frozenset[str]) -> Sheet:
@@ -63,6 +68,8 @@ def _from_parquet(content: Any, path: str) -> Sheet:
 
 def _from_json(document: Any, path: str) -> Sheet:
     if isinstance(document, dict):
+        document = _from_pandas(document)
+    if isinstance(document, dict):
         lists = {key: value for key, value in document.items() if isinstance(value, list)}
         if len(lists) == 1 and all(isinstance(item, dict) for item in next(iter(lists.values()))):
             return _from_json(next(iter(lists.values())), path)
@@ -77,10 +84,25 @@ def _from_json(document: Any, path: str) -> Sheet:
     return Sheet(path, None, [document])
 
 
+def _from_pandas(document: dict[str, Any]) -> Any:
+    """The 'columns' and 'split' layouts of DataFrame.to_json as records; others unchanged."""
+    names, rows = document.get("columns"), document.get("data")
+    if (
+        isinstance(names, list)
+        and isinstance(rows, list)
+        and all(isinstance(row, list) for row in rows)
+    ):
+        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+    if not document or not all(isinstance(value, dict) for value in document.values()):
+        return document
+    if not any(plain(key) in LABEL_KEYS + PREDICTION_KEYS for key in document):
+        return [{"id": key, **fields} for key, fields in document.items()]
+    index = next(iter(document.values()))
+    return [{"": n} | {name: column.get(n) for name, column in document.items()} for n in index]
+
+
 def _from_mapping(document: dict[str, Any], lists: dict[str, list[Any]], path: str) -> Sheet:
     """Columns by name, or values by id."""
-    from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
-
     if usual := [key for key in lists if key.lower() in LABEL_KEYS + PREDICTION_KEYS]:
         columns = {
             key: value
@@ -194,15 +216,11 @@ def _without_titles(
         return sum(map(bool, cells))
 
     usual = Counter(filled(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
-    for start, (_, cells) in enumerate(rows[:10]):  # a known heading ends the title, however wide
-        if (
-            start
-            and filled(cells) >= usual
-            and any(cell.lower() in headings for cell in cells)
-            and not any(c.lower() in headings for c in rows[0][1])
-            and not any(NUMBER.fullmatch(c) for _, above in rows[:start] for c in above[:1])
-        ):
-            return rows[start:]
+    for start, (_, cells) in enumerate(rows[:10]):
+        if filled(cells) >= usual and any(plain(cell) in headings for cell in cells):
+            return rows[start:]  # a known heading ends a title of any width
+        if " " not in cells[0]:
+            break  # this is no sentence, so it may be data: a class can be called gold or image
     for start, (_, cells) in enumerate(rows):
         is_title = cells[0].startswith(("#", "sep=")) or (
             filled(cells) < usual - (cells[0] == "")
@@ -215,7 +233,7 @@ def _without_titles(
 
 
 def _is_header(first: list[str], rows: list[list[str]], headings: frozenset[str]) -> bool:
-    if any(cell.lower() in headings for cell in first) or (len(first) > 1 and first[0] == ""):
+    if any(plain(cell) in headings for cell in first) or (len(first) > 1 and first[0] == ""):
         return True
     if first == [str(n) for n in range(len(first))]:  # pandas' names for unnamed columns
         return len(first) > 2 or any("." in cell for row in rows for cell in row)

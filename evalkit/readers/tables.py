@@ -24,6 +24,7 @@ class ImageEntry(Struct, frozen=True, gc=False):
 class CategoryEntry(Struct, frozen=True, gc=False):
     id: Id
     name: str | None
+    parent: str | None = None
 
 
 Entry = TypeVar("Entry", ImageEntry, CategoryEntry)

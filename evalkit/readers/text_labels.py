@@ -41,12 +41,15 @@ def read_yolo(
     size_of: Callable[[str, str], tuple[int, int]],
     truth: bool,
     masks: bool,
+    poses: bool,
 ) -> Listing:
     """`files` is by image id; `size_of(image id, file)` gives the width and height."""
     records = Records(path, truth, masks)
     for image, file in files.items():
         size = None
         for place, words in _lines(file):
+            if poses and len(words) > 6:
+                words = words[:5] if truth else [*words[:5], words[-1]]
             values = _yolo_values(words, truth, file, place)
             score = {} if truth else {"score": values.pop()}
             size = size or size_of(image, file)
@@ -70,7 +73,7 @@ def read_yolo(
                 **score,
             )
     listing = records.listing()
-    listing.classes_from, listing.fixed_boxes = 0, True
+    listing.classes_from, listing.fixed_boxes, listing.poses = 0, True, poses
     return listing
 
 
@@ -85,7 +88,7 @@ def _yolo_values(words: list[str], truth: bool, file: str, place: str) -> list[f
         raise refuse("is not a YOLO label", form)
     values = [float(word) for word in words]
     if not truth and len(values) % 2:
-        raise refuse("has no score", NEEDS_SCORES)
+        raise refuse("has no score, or a number too many", f"{form} {NEEDS_SCORES}")
     if truth and not len(values) % 2:
         raise refuse(
             "has one number too many", f"{form} The truth comes first: are the arguments swapped?"
@@ -103,9 +106,11 @@ def read_corners(path: str, files: list[str], truth: bool) -> Listing:
         if truth
         else f"A line is 'name score x1 y1 x2 y2'. {NEEDS_SCORES}"
     )
+    difficult = 0
     for file in files:
         for place, words in _lines(file):
-            words = words[:-1] if truth and words[-1] == "difficult" else words
+            if truth and words[-1] == "difficult":
+                words, difficult = words[:-1], difficult + 1
             name, numbers = words[:-count], words[-count:]
             if not name or not all(map(_is_number, numbers)):
                 raise InputError(
@@ -130,6 +135,6 @@ def read_corners(path: str, files: list[str], truth: bool) -> Listing:
                 **score,
             )
     listing = records.listing()
-    listing.box_format = "xyxy"
+    listing.box_format, listing.difficult = "xyxy", difficult
     listing.named_classes = any(isinstance(value, str) for value in listing.category.values)
     return listing

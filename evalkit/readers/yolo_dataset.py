@@ -72,10 +72,9 @@ def split_images(document: dict[Any, Any], path: str, split: str) -> list[str]:
         if found.is_dir():
             images += files_under(str(found), IMAGE_SUFFIXES)
         else:
+            lines = filter(None, map(str.strip, read_text(str(found)).splitlines()))
             images += [
-                str(found.parent / line.strip())
-                for line in read_text(str(found)).splitlines()
-                if line.strip()
+                str(found.parent / n) if os.path.exists(found.parent / n) else n for n in lines
             ]
     if not images:
         raise InputError(f"its {split} split has no images.", file=path, fix="Check the folder.")

@@ -48,20 +48,22 @@ def evaluate(
         warnings=[*notices, *findings(measured)],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
-        fingerprint=_fingerprint(problem),
+        fingerprint=_fingerprint(problem, options),
         definitions=formula.definitions(overall, per_class),
         display=_display(problem, options, len(rows)),
     )
     return Evaluated(report, ExampleEvidence(problem, outcomes, options))
 
 
-def _fingerprint(problem: Problem) -> Fingerprint:
+def _fingerprint(problem: Problem, options: ClassifyOptions) -> Fingerprint:
     labels = (
         problem.labels
         if problem.labels.ndim == 2
         else np.array(problem.classes.ids)[problem.labels]
     )
-    return Fingerprint(digest([labels]), ["kind", "beta", "thresholds", "ignore_index", "positive"])
+    # One stray predicted class makes a binary task multi-class, and that is no other setting.
+    settings = ["beta", "thresholds", "ignore_index", *(["positive"] if options.positive else [])]
+    return Fingerprint(digest([labels]), settings)
 
 
 def _compared(problem: Problem) -> list[str]:
@@ -111,7 +113,7 @@ def _display(problem: Problem, options: ClassifyOptions, classes: int) -> Displa
     last = ["fp", "fn"] if problem.kind == "multilabel" else ["specificity"]
     return Display(
         title=f"{TITLES[problem.kind]} classification",
-        notes=[size, _reading(problem, options)],
+        notes=[size, *problem.notes, _reading(problem, options)],
         summary=summary,
         class_views=[
             View("By class", ["support", *rates, *last, *ranked], ["macro", "weighted", "micro"])

@@ -28,6 +28,7 @@ class Problem(Struct, kw_only=True):
     rows: np.ndarray | None = None  # in the files, if some were left out
     positive: int = 1
     notices: list[Notice] = []
+    notes: list[str] = []
 
 
 def interpret(examples: Examples, options: ClassifyOptions) -> Problem:
@@ -49,7 +50,7 @@ def interpret(examples: Examples, options: ClassifyOptions) -> Problem:
     else:
         labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
         problem = _exclusive(predictions, labels, extent, examples, options)
-    problem.notices[:0] = examples.notices
+    problem.notices[:0], problem.notes = examples.notices, examples.notes
     _refuse_idle_options(problem, options)
     if options.positive is not None:
         problem.positive = problem.classes.find(options.positive, "--positive")
