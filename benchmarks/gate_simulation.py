@@ -85,7 +85,7 @@ def judged(gates: list[str], new: Evaluated, old: Evaluated | None = None) -> Re
 
 
 def trial(
-    make: Callable[..., Models], mean: str, truth: dict[str, float], seed: int
+    make: Callable[..., Models], mean: str, truth: dict[str, float], typical: float, seed: int
 ) -> dict[str, bool]:
     model = make(np.random.default_rng(seed))
     old, equal, worse = model(GOOD), model(GOOD), model(ONE_WORSE)
@@ -97,6 +97,9 @@ def trial(
     intervals = judged([f"{name}.lower >= 0" for name in truth], old).intervals
     for (name, value), interval in zip(truth.items(), intervals, strict=True):
         outcome[f"interval covers {name}"] = interval.lower <= value <= interval.upper
+    outcome[f"interval covers {mean}, this size"] = (
+        intervals[0].lower <= typical <= intervals[0].upper
+    )
     return outcome
 
 
@@ -106,12 +109,18 @@ def simulate(
     large = make(np.random.default_rng(10**6), scale=500)(GOOD).report
     truth = {name: large.metrics[name] for name in overall}
     truth |= {f"{name}[0]": np.mean([row[name] for row in large.classes]) for name in per_class}
-    work = partial(trial, make, overall[0], truth)
+    # Interpolated AP depends on the amount of data, so there are two values that one could mean.
+    others = (make(np.random.default_rng([1, n]))(GOOD).report for n in range(300))
+    typical = float(np.mean([report.metrics[overall[0]] for report in others]))
+    work = partial(trial, make, overall[0], truth, typical)
     with Runtime(processes=usable_cores()).start(title, work, range(trials)) as job:
         outcomes = job.results()
     print(f"\n{title}: {trials} trials, {RESAMPLES} resamples")
+    print(
+        f"  {overall[0]}: {truth[overall[0]]:.4f} on 500 times the data, {typical:.4f} at this size"
+    )
     for name in outcomes[0]:
-        print(f"  {name:32} {np.mean([outcome[name] for outcome in outcomes]):6.1%}", flush=True)
+        print(f"  {name:38} {np.mean([outcome[name] for outcome in outcomes]):6.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The outcomes of boxes or masks, as statistics see them: image by image."""
 
-import zlib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -84,7 +83,7 @@ def truth_digest(scenes: Scenes) -> str:
     assert objects.crowd is not None
     shapes = list(objects.box.T)
     if objects.masks is not None:
-        encodings = objects.masks.encoded(np.arange(len(objects)))
-        shapes = [np.array([zlib.crc32(mask["counts"]) for mask in encodings])]
+        masks = objects.masks  # an edit that keeps all of these is not worth hashing every run for
+        shapes = [*masks.bounds.T, masks.area, masks.span[:, 2] - masks.span[:, 1]]
     rows = unordered([objects.image, objects.label, objects.area, objects.crowd, *shapes])
     return digest([scenes.images.ids, scenes.classes.ids, rows])
