@@ -146,6 +146,8 @@ def test_tables_of_decisions(form):
         ("dog/dog/gold/cat/dog", "cat/cat/gold/cat/dog", 0.6),
         ("ImageId,Label/3,0/2,0/1,1", "ImageId,Label/1,1/2,0/3,0", 1),
         ("label,predicted_name,confidence/0,0,0.9/1,1,0.8/1,1,0.7", None, 1),
+        ("grade 1/grade 2/grade 2", "grade 2/grade 2/grade 2", 2 / 3),
+        ("score/0,9/0,2", "1/1", 0.5),
         ("y_true,prob_0/0,0.9/1,0.1", None, 1),
         ("True Label,Predicted Label/a,a/b,a", None, 0.5),
         ("label,prob_a,prob_b,pred_idx/a,0.9,0.1,0/b,0.2,0.8,1", None, 1),

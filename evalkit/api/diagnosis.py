@@ -69,8 +69,8 @@ def diagnose(scenes: Scenes, written: AsWritten, report: Report) -> list[Notice]
     where = "" if sample.all() else f" on {int(sample.sum())} of the images"
     message = (
         f"Read another way, these predictions score mAP {scores[best]:.3f} rather than "
-        f"{scores[0]:.3f}{where}. The "
-        f"figures are for the file as written; if that is not what you meant, "
+        f"{scores[0]:.3f}{where}. The figures are for the file as written; if that is not what "
+        "you meant, "
         + (f"pass {flags}." if flags else f"leave out {' '.join(written.typed.flags())}.")
     )
     code = (

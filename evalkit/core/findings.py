@@ -41,7 +41,6 @@ def shift_notices(
     message = (
         f"{agree[shift]:.0%} of {noun} are predicted as the class one "
         f"{'above' if shift > 0 else 'below'} the true one, and {agree[0]:.0%} as the true one. "
-        "The "
-        "two sides seem to count classes from different numbers; shift one of them."
+        "The two sides seem to count classes from different numbers; shift one of them."
     )
     return [Notice("labels_shifted", message, suspect=True)]

@@ -37,8 +37,7 @@ def conventions_for(
             )
         message = (
             f"No images were found for {truth.path}, so there are no figures by object size, and "
-            "images "
-            "without a label file are unknown. Pass --images FOLDER."
+            "images without a label file are unknown. Pass --images FOLDER."
         )
         notices.append(Notice("no_image_sizes", message))
     if (

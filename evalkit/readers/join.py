@@ -95,8 +95,8 @@ class Join:
             if min(by_name) >= 0 and by_name != by_id:
                 message = (
                     f"The image ids in {results.path} were joined to the truth's ids, but they "
-                    "are also the stems of "
-                    "other images' files. If stems were meant, write whole file names as image_id."
+                    "are also the stems of other images' files. If stems were meant, write whole "
+                    "file names as image_id."
                 )
                 self.notices.append(Notice(AMBIGUOUS_IDS, message, suspect=True))
         return by_id

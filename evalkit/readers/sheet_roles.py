@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from evalkit.core.errors import InputError, listing, nearest, show
 from evalkit.core.scores import within_unit_range
+from evalkit.readers import sheet_cells as cells
 from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
 from evalkit.readers.sheets import NUMBER, Sheet, plain
 
@@ -64,7 +64,6 @@ SCORE_PREFIX = re.compile(
     re.IGNORECASE,
 )
 DECISION = re.compile(r"pred(icted|iction)?_?(idx|index|id|name|label|class)")
-BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 class Side(Struct):
@@ -78,15 +77,6 @@ class Side(Struct):
     names: np.ndarray | None = None  # the same predictions as class names, if the file has both
     source: str = ""  # the columns that were chosen
     lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
-
-
-def _unpacked(cell: Any) -> Any:
-    """A list, as pandas or NumPy write one into a CSV cell."""
-    if not isinstance(cell, str) or not cell.startswith("[") or not cell.endswith("]"):
-        return cell
-    names = re.findall(r"""['"]([^'"]*)['"]""", cell)
-    numbers = [_number(word, False) for word in cell[1:-1].replace(",", " ").split()]
-    return names or (cell if None in numbers else numbers)
 
 
 class Roles:
@@ -104,7 +94,7 @@ class Roles:
                 f"two columns are called {show(repeated[0])}.", file=sheet.path, fix="Rename one."
             )
         sheet.columns = [
-            list(map(_unpacked, column)) if str(column[0])[:1] == "[" else column
+            list(map(cells.unpacked, column)) if str(column[0])[:1] == "[" else column
             for column in sheet.columns
         ]
         index = self._among(INDEX_NAMES if self._is_timms() else (*INDEX_NAMES, "index"))
@@ -173,7 +163,8 @@ class Roles:
     def _is_numeric(self, column: int) -> bool:
         first = next((value for value in self.sheet.columns[column] if value not in (None, "")), "")
         return (
-            isinstance(first, list | dict) or _number(first, self.sheet.decimal_comma) is not None
+            isinstance(first, list | dict)
+            or cells.as_number(first, self.sheet.decimal_comma) is not None
         )
 
     def labels(self, key: str | None, classes: list[str] | None, both: bool) -> Side:
@@ -254,10 +245,10 @@ class Roles:
         source, first = listing(names, 3) if len(self.names) > 1 else "", columns[0][0]
         lists_names = isinstance(first, list) and all(isinstance(item, str) for item in first)
         if len(chosen) == 1 and isinstance(first, list | dict):
-            names, columns = self._unnested(columns[0])
+            names, columns = cells.unnested(self.sheet, columns[0])
         elif self.sheet.names is None:
             names = []
-        values = [self._vector(column, len(columns) > 1) for column in columns]
+        values = [cells.vector(self.sheet, column, len(columns) > 1) for column in columns]
         if prefix:
             names = [re.sub(prefix, "", name) for name in names]
         elif all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
@@ -275,76 +266,3 @@ class Roles:
         return Side(
             self.sheet.path, table, self.ids, self.index, names or None, None, source, lists_names
         )
-
-    def _unnested(self, cells: list[Any]) -> tuple[list[str], list[list[Any]]]:
-        """Cells that hold a score for each class, as a list or by name; or lists of class names."""
-        first = cells[0]
-        if all(
-            isinstance(cell, list) and all(isinstance(item, str) for item in cell) for cell in cells
-        ):
-            names = sorted({name for cell in cells for name in cell})
-            if names:
-                return names, [[name in cell for cell in cells] for name in names]
-        for row, cell in enumerate(cells):
-            if (
-                type(cell) is not type(first)
-                or len(cell) != len(first)
-                or not cell
-                or (isinstance(cell, dict) and cell.keys() != first.keys())
-            ):
-                raise InputError(
-                    f"{show(cell)} is empty, or unlike the first row.",
-                    file=self.sheet.path,
-                    record=self.sheet.place(row),
-                    fix="Give a value for every class in every row.",
-                )
-        keys = list(first) if isinstance(first, dict) else range(len(first))
-        return list(map(str, first)) if isinstance(first, dict) else [], [
-            [cell[key] for cell in cells] for key in keys
-        ]
-
-    def _vector(self, cells: list[Any], numeric: bool) -> np.ndarray:
-        numbers = [_number(cell, self.sheet.decimal_comma) for cell in cells]
-        failed = numbers.count(None)
-        if not failed:
-            whole = all(
-                isinstance(cell, int)
-                or (isinstance(cell, str) and not re.search(r"[.,]|\de|n", cell.lower()))
-                for cell in cells
-            )
-            array = np.array(numbers, float)
-            return array.astype(np.int64) if whole and np.abs(array).max() < 2**53 else array
-        numeric = numeric or any(number is not None and number % 1 for number in numbers[:1000])
-        for row, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
-            missing = not isinstance(cell, str | int) or cell in (
-                "",
-                "NA",
-                "N/A",
-                "#N/A",
-                "null",
-                "NULL",
-            )
-            if missing or (numeric and number is None) or len(str(cell)) > 500:
-                problem = (
-                    f"{show(cell)} is not a number." if numeric else f"{show(cell)} is no class."
-                )
-                raise InputError(
-                    problem,
-                    file=self.sheet.path,
-                    record=self.sheet.place(row),
-                    fix="Fill it in. Dropping such rows would flatter the model.",
-                )
-        return np.array([str(cell).strip() for cell in cells])
-
-
-def _number(cell: Any, decimal_comma: bool) -> float | None:
-    try:
-        if not isinstance(cell, str):
-            return float(cell)
-        if NUMBER.fullmatch(cell):
-            return float(
-                cell.replace(",", ".") if decimal_comma or re.match(r"-?0,", cell) else cell
-            )
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return BOOLEANS.get(cell.lower())

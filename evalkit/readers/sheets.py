@@ -122,32 +122,30 @@ def _from_mapping(document: dict[str, Any], lists: dict[str, list[Any]], path: s
 
 
 def _delimiter(lines: list[str]) -> str | None:
-    """The one that parts the most lines alike; None for a single column."""
-    if all(
-        re.fullmatch(r"\s*-?\d+,\d+(e-?\d+)?\s*", line, re.IGNORECASE) for line in lines[1:]
-    ) and _is_one_decimal(lines):
+    """The first that parts most lines; None for a single column."""
+    if _is_decimal_column(lines):
         return None
     for delimiter in DELIMITERS:
         widths = [len(row) for row in csv.reader(lines, delimiter=delimiter)]
         if 2 * sum(width > 1 for width in widths) > len(widths):
             return delimiter
-    words = [line.split() for line in lines]
-    spaced = sum(len(row) > 1 and bool(NUMBER.fullmatch(row[-1])) for row in words)
-    return (
-        " "
-        if 2 * spaced > len(words) and not any(line.startswith("class ") for line in lines[1:])
-        else None
-    )
+    # Spaces part numbers, or an id from its number; but 'grade 1' and 'grade 2' are class names.
+    rows = [
+        words for words in map(str.split, lines) if len(words) > 1 and NUMBER.fullmatch(words[-1])
+    ]
+    leading = [words[0] for words in rows if not NUMBER.fullmatch(words[0])]
+    return " " if 2 * len(rows) > len(lines) and len(set(leading)) == len(leading) else None
 
 
-def _is_one_decimal(lines: list[str]) -> bool:
-    """Whether lines such as 0,73 are one number, not two."""
-    return (
-        "," not in lines[0]
-        if not NUMBER.fullmatch(lines[0].strip())
-        else any(re.search(r",0\d", line) for line in lines)
-        and all(line.strip()[:2] in ("0,", "1,") for line in lines)
-    )
+def _is_decimal_column(lines: list[str]) -> bool:
+    """Whether lines such as 0,73 are one number each, not two."""
+    first, *others = (line.strip() for line in lines)
+    if not all("," in line and NUMBER.fullmatch(line) for line in others):
+        return False
+    if not NUMBER.fullmatch(first):
+        return "," not in first  # a header of one column
+    fractions = all(line.startswith(("0,", "1,")) for line in others)
+    return fractions and any(re.search(r",0\d", line) for line in lines)
 
 
 def _from_text(text: str, path: str, headings: frozenset[str]) -> Sheet:
@@ -190,14 +188,10 @@ def _from_text(text: str, path: str, headings: frozenset[str]) -> Sheet:
             )
     first = rows[0][1]
     names = None
-    if (
-        _is_header(first, [cells for _, cells in rows[1:SAMPLE_LINES]], headings)
-        or len(first) < width
-    ):
-        names, rows = (
-            [""] * (width - len(first)) + first[:width],
-            rows[1:],
-        )  # R leaves its index unnamed
+    sample_rows = [cells for _, cells in rows[1:SAMPLE_LINES]]
+    if len(first) < width or _is_header(first, sample_rows, headings):
+        names = [""] * (width - len(first)) + first[:width]  # R leaves its index unnamed
+        rows = rows[1:]
     columns = [[cells[n] for _, cells in rows] for n in range(width)]
     used = [n for n in range(width) if any(columns[n]) or (names and names[n] and not rows)]
     return Sheet(

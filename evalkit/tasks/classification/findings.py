@@ -70,8 +70,8 @@ def mismatches(m: Measured, cells: np.ndarray) -> list[Notice]:
     pairs = [f"{names[row]} is predicted as {names[partner[row]]}" for row in sorted(moved)]
     message = (
         f"With the classes in another order, accuracy would be {matched / m.total:.3f} rather "
-        f"than {right / m.total:.3f}: "
-        f"{listing(pairs, 3)}. Check that the model and the labels order the classes alike."
+        f"than {right / m.total:.3f}: {listing(pairs, 3)}. Check that the model and the labels "
+        "order the classes alike."
     )
     return [Notice("classes_permuted", message, suspect=True)]
 

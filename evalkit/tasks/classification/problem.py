@@ -75,9 +75,8 @@ def _multilabel(
     if not options.multilabel and labels.sum(axis=1).max() == 1:
         message = (
             f"No row of {examples.labels_file} has two labels, and the task was read as "
-            "multi-label only "
-            f"because {(~labels.any(axis=1)).sum():,} have none. If the labels are one-hot, "
-            "remove those rows; if not, pass --multilabel."
+            f"multi-label only because {(~labels.any(axis=1)).sum():,} have none. If the labels "
+            "are one-hot, remove those rows; if not, pass --multilabel."
         )
         notices.append(Notice("nearly_one_hot", message, suspect=True))
     classes = Classes.named(list(range(labels.shape[1])), examples.names, exact=True)
@@ -206,8 +205,7 @@ def _stray_index_notices(
     message = (
         f"{examples.predictions_file} was read as class indices, and {stray.mean():.0%} of them "
         f"({listing(np.unique(predictions[stray]).tolist(), 3)}) are no example's label. Check "
-        "that "
-        "both files number the classes alike; if these are scores, pass --scores logits."
+        "that both files number the classes alike; if these are scores, pass --scores logits."
     )
     return [Notice("stray_predictions", message, suspect=True)]
 

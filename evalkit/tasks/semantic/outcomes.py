@@ -138,8 +138,8 @@ def _suspicions(
         ):
             message = (
                 f"The {name} hold {len(levels)} grey levels, nearly all close to 0 or 255, and "
-                "each "
-                "was scored as a class. If these are soft or JPEG-compressed masks, threshold them."
+                "each was scored as a class. If these are soft or JPEG-compressed masks, "
+                "threshold them."
             )
             yield Notice("soft_masks", message, suspect=True)
             return
@@ -148,9 +148,8 @@ def _suspicions(
         others = listing(sorted(_values(true) - {VOID}))
         message = (
             f"255 is {pixels[true == VOID].sum() / total:.1%} of the truth and was left out as "
-            f"void; the other values are {others}. If "
-            "it is a class or the foreground, pass --ignore-index none; if void, --ignore-index "
-            "255."
+            f"void; the other values are {others}. If it is a class or the foreground, pass "
+            "--ignore-index none; if void, --ignore-index 255."
         )
         yield Notice("foreground_ignored", message, suspect=True)
     if (

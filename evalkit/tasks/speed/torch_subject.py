@@ -204,9 +204,8 @@ class TorchSubject:
         if result.macs and abs(result.thop_macs / result.macs - 1) > THOP_TOLERANCE:
             message = (
                 f"thop's count is {result.thop_macs / result.macs:.2f} times the MACs. It misses "
-                "attention and functional "
-                "calls, overcounts transposed convolutions and shared modules, and adds "
-                "normalisation. Use it only beside other thop figures."
+                "attention and functional calls, overcounts transposed convolutions and shared "
+                "modules, and adds normalisation. Use it only beside other thop figures."
             )
             result.notices.append(Notice("thop_differs", message))
 
