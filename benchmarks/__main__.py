@@ -126,6 +126,8 @@ def latency(args: argparse.Namespace) -> None:
     print(f"\nlatency on {args.device}: medians of {args.rounds} runs at batch size 8, 2 threads")
     print(f"  {'evalkit speed':26} {median(ours):6.3f} ms {ratio:5.3f}x")
     print(f"  {'torch.utils.benchmark':26} {median(theirs):6.3f} ms")
+    in_turns = run([sys.executable, "-m", "benchmarks.latency_in_process", str(model)]).output
+    print(f"  {'in one process, on the CPU':36} {float(in_turns):5.3f}x")
 
 
 def bootstrap(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Mask overlap on run lengths. It runs on the CPU whatever the device: see docs/benchmarks.md."""
+"""Mask overlap on run lengths. It runs on the CPU, where the codec is, whatever the device."""
 
 from itertools import pairwise
 
