@@ -128,6 +128,16 @@ def test_a_closed_pipe_and_a_full_disk():
             assert "No space left" in spawn(*DETECT, stdout=full).stderr
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"), [("--conf 5 --format json --gate map>0", 0), ("--iou 50", 2)]
+)
+def test_a_closed_standard_error_does_not_pass_for_a_failed_gate(flags, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert spawn(*DETECT, *flags.split(), stderr=writer).returncode == status
+    os.close(writer)
+
+
 def test_a_bug_has_its_own_status(monkeypatch):
     monkeypatch.setattr("evalkit.api.instances.read_scenes", lambda *args, **kwargs: 1 / 0)
     result = invoke(*DETECT)

@@ -54,8 +54,12 @@ def _print(console: "Console", renderables: Iterable[Any]) -> None:
     with console.capture() as captured:
         for renderable in renderables:
             console.print(renderable, crop=False)
+    text = "".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
+    if console.stderr:
+        aside(text)
+        return
     with _to_standard_output():
-        console.file.write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
+        sys.stdout.write(text)
 
 
 def write(document: str) -> None:
@@ -90,14 +94,24 @@ def _say(label: str, colour: str, message: str) -> None:
 
     console = _console(stderr=True)
     # In a log, one line for each message is easier to search than wrapped text.
-    console.print(
-        Text.assemble((label, colour), printable(message)), soft_wrap=not console.is_terminal
-    )
+    with console.capture() as captured:
+        text = Text.assemble((label, colour), printable(message))
+        console.print(text, soft_wrap=not console.is_terminal)
+    aside(captured.get())
+
+
+def aside(text: str) -> None:
+    """To standard error. If nobody is reading it, the run's own status stands."""
+    try:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def warn(notices: list[Notice]) -> None:
     if notices and sys.stdout.isatty():
-        print(file=sys.stderr)
+        aside("\n")
     for notice in notices:
         _say(f"warning [{notice.code}]: ", "bold yellow", notice.message)
 

@@ -2,9 +2,9 @@
 
 import os
 import stat
-import sys
 from contextlib import suppress
 
+from evalkit.cli import console
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
 from evalkit.render import formats
@@ -60,12 +60,10 @@ def write(paths: list[str], report: Report, style: Style) -> None:
 def tell_github(report: Report, style: Style) -> None:
     """Under GitHub Actions: the step summary, and annotations on standard error."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        sys.stderr.write(formats.render("github", report, style))
+        console.aside(formats.render("github", report, style))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(summary, "ab") as file:
                 file.write(formats.render("markdown", report, style).encode() + b"\n")
         except OSError as error:  # it is a courtesy, and must not change the exit status
-            print(
-                f"warning: the step summary cannot be written: {error.strerror}.", file=sys.stderr
-            )
+            console.aside(f"warning: the step summary cannot be written: {error.strerror}.\n")
