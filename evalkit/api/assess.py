@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from evalkit.analysis.figures import Figure, figures_of, usual_figures
 from evalkit.analysis.grammar import NOT_WORSE
 from evalkit.analysis.plan import Plan
@@ -75,8 +77,6 @@ def _evaluated_baseline(
     path: str, evaluate: Callable[[str], "Evaluated"], report: Report
 ) -> "Evaluated":
     """A baseline that was misread would let anything pass, so its suspicions are passed on."""
-    from msgspec.structs import replace
-
     try:
         old = evaluate(path)
     except InputError as error:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+TRUTH_FIRST = "The truth comes first: are the arguments swapped?"
+
 
 class InputError(ValueError):
     """A file or an option that evalkit refuses: where, what was found, and what to do."""

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice
 from evalkit.readers.conventions import Conventions
-from evalkit.readers.instance_formats import InstanceReading
+from evalkit.readers.instance_formats import NEEDS_SIZES, InstanceReading
 from evalkit.readers.listing import Listing
 from evalkit.readers.names import read_names
 from evalkit.readers.tables import CategoryEntry
@@ -29,11 +29,10 @@ def conventions_for(
         notices.append(Notice("difficult_objects", message))
     if truth.nominal_sizes:
         if not (results.fixed_boxes or typed.normalized or typed.resized):
-            fix = "Give the truth as its data.yaml, or pass --images FOLDER."
             raise InputError(
                 "its labels are fractions, and no images were found to size them.",
                 file=truth.path,
-                fix=fix,
+                fix=NEEDS_SIZES,
             )
         message = (
             f"No images were found for {truth.path}, so there are no figures by object size, and "

@@ -10,6 +10,7 @@ from evalkit.readers.files import files_under, peek
 from evalkit.readers.kinds import kind_of
 
 FORMATS = ("coco", "yolo", "voc", "text", "list")
+NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
 NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|README.*)\.txt")
 
 
@@ -33,6 +34,10 @@ def text_files(path: str) -> list[str]:
     ]
 
 
+def _has_data_yaml(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, "data.yaml"))
+
+
 def format_of(path: str) -> str:
     """One of FORMATS."""
     kind = kind_of(path)
@@ -43,20 +48,13 @@ def format_of(path: str) -> str:
             return "voc"
         from evalkit.readers.text_labels import looks_like_yolo
 
-        return (
-            "yolo"
-            if os.path.exists(os.path.join(path, "data.yaml")) or looks_like_yolo(text_files(path))
-            else "text"
-        )
+        return "yolo" if _has_data_yaml(path) or looks_like_yolo(text_files(path)) else "text"
     start = peek(path).lstrip()
     if start.startswith("<"):
         return "voc"
     if start.startswith(("[", "{")):
-        return (
-            "list"
-            if re.search(r'"(boxes|instances)"\s*:\s*\[', start) and '"annotations"' not in start
-            else "coco"
-        )
+        per_image = re.search(r'"(boxes|instances)"\s*:\s*\[', start)
+        return "list" if per_image and '"annotations"' not in start else "coco"
     return "yolo" if re.search(r"^(names|nc|val|train|path)\s*:", start, re.MULTILINE) else "coco"
 
 
@@ -64,10 +62,8 @@ def holds_instances(path: str) -> bool:
     """Whether this truth is of instances, not of label maps."""
     kind = kind_of(path)
     if kind == "folder":
-        is_yolo = os.path.exists(os.path.join(path, "data.yaml"))
-        return is_yolo or len(text_files(path)) * 2 > len(files_under(path, (".png",)))
-    if kind == "array":  # the start of a .pt file is its pickle, with the first entry's keys
-        return bool(re.search("masks|instances", peek(path))) and bool(
-            re.search("labels|category_id", peek(path))
-        )
+        return _has_data_yaml(path) or len(text_files(path)) * 2 > len(files_under(path, (".png",)))
+    if kind == "array":
+        start = peek(path)  # a .pt file begins with its pickle, and so with the first entry's keys
+        return bool(re.search("masks|instances", start) and re.search("labels|category_id", start))
     return kind == "text"

@@ -5,13 +5,13 @@ import os
 import numpy as np
 
 from evalkit.core.classes import Id
-from evalkit.core.errors import InputError, listing
+from evalkit.core.errors import TRUTH_FIRST, InputError, listing
 from evalkit.readers import tables, text_labels, yolo_dataset
 from evalkit.readers.arrays import load
 from evalkit.readers.coco_lenient import as_id
 from evalkit.readers.conventions import Conventions
 from evalkit.readers.files import decode_json, files_under, read_content
-from evalkit.readers.instance_formats import InstanceReading, text_files
+from evalkit.readers.instance_formats import NEEDS_SIZES, InstanceReading, text_files
 from evalkit.readers.kinds import kind_of
 from evalkit.readers.listing import IdColumn, Listing
 from evalkit.readers.names import read_names
@@ -20,7 +20,6 @@ from evalkit.readers.tables import CategoryEntry, ImageEntry, stem
 from evalkit.readers.voc import read_voc
 
 NOMINAL_SIDE = 1000  # for fractions on images of unknown size; overlaps do not depend on it
-NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
 
 
 def read_truth(path: str, format: str, reading: InstanceReading, masks: bool) -> Listing:
@@ -184,7 +183,7 @@ def read_predictions(path: str, format: str, truth: Listing, masks: bool) -> Lis
             raise InputError(
                 "this describes a data set.",
                 file=path,
-                fix="The truth comes first: are the arguments swapped?",
+                fix=TRUTH_FIRST,
             )
         files = _by_stem(text_files(path))
         if not files and files_under(path, (*yolo_dataset.IMAGE_SUFFIXES, ".json")):

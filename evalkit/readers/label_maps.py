@@ -5,7 +5,7 @@ import os
 import numpy as np
 from msgspec import Struct
 
-from evalkit.core.errors import InputError, counted
+from evalkit.core.errors import TRUTH_FIRST, InputError, counted
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.scores import is_whole
 from evalkit.readers.colours import read_colours
@@ -107,7 +107,7 @@ def _from_tensors(
                 fix = "Find where they arise: float16 overflows at 65,504."
                 raise InputError("it holds NaN or infinity.", file=file, record=place, fix=fix)
         if not is_whole(true[number]):
-            fix = "The truth comes first: are the arguments swapped? Resize labels by nearest only."
+            fix = f"{TRUTH_FIRST} Resize labels by nearest only."
             raise InputError("its labels are not whole numbers.", file=truth, record=place, fix=fix)
         values = values >= foreground[0] if foreground else values
         return LabelMap(true[number], truth, place), LabelMap(values, predictions, place)

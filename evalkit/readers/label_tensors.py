@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.core.errors import InputError
+from evalkit.core.errors import TRUTH_FIRST, InputError
 from evalkit.core.scores import is_whole, within_unit_range
 from evalkit.readers import arrays
 
@@ -34,7 +34,7 @@ def _images(batch: np.ndarray, path: str, truth: bool) -> np.ndarray:
     if batch.ndim == 4 and batch.shape[1] == 1:
         return batch[:, 0]
     if batch.ndim == 4 and truth:
-        fix = "The truth comes first: are the arguments swapped? For one-hot truth, take argmax(1)."
+        fix = f"{TRUTH_FIRST} For one-hot truth, take argmax(1)."
         raise InputError(f"its shape is {batch.shape}, as that of scores is.", file=path, fix=fix)
     return batch[None] if batch.ndim == 2 else batch
 

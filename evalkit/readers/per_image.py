@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as codec
 
-from evalkit.core.errors import InputError, show
+from evalkit.core.errors import TRUTH_FIRST, InputError, show
 from evalkit.readers.arrays import as_array
 from evalkit.readers.coco_lenient import FieldError, as_id
 from evalkit.readers.listing import Listing
@@ -72,7 +72,7 @@ def _listed(entry: Mapping[Any, Any]) -> list[dict[str, Any]]:
 
 def _columns(entry: Mapping[Any, Any], path: str, truth: bool, masks: bool) -> list[dict[str, Any]]:
     if truth and "scores" in entry:
-        raise FieldError("it has scores.", "The truth comes first: are the arguments swapped?")
+        raise FieldError("it has scores.", TRUTH_FIRST)
     fields = {
         "labels": "category_id",
         "boxes": "bbox",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from evalkit.core.errors import InputError, show
+from evalkit.core.errors import TRUTH_FIRST, InputError, show
 from evalkit.readers.files import read_text
 from evalkit.readers.listing import Listing
 from evalkit.readers.records import Records
@@ -90,9 +90,7 @@ def _yolo_values(words: list[str], truth: bool, file: str, place: str) -> list[f
     if not truth and len(values) % 2:
         raise refuse("has no score, or a number too many", f"{form} {NEEDS_SCORES}")
     if truth and not len(values) % 2:
-        raise refuse(
-            "has one number too many", f"{form} The truth comes first: are the arguments swapped?"
-        )
+        raise refuse("has one number too many", f"{form} {TRUTH_FIRST}")
     if not all(-SLACK <= value <= SLACK + 0.5 for value in values[1:]) or values[0] < 0:
         raise refuse("is not in fractions of the image", f"{form} Divide by the width and height.")
     return values
@@ -121,7 +119,7 @@ def read_corners(path: str, files: list[str], truth: bool) -> Listing:
                     "it has a score.",
                     file=file,
                     record=place,
-                    fix="The truth comes first: are the arguments swapped?",
+                    fix=TRUTH_FIRST,
                 )
             if not truth and abs(float(numbers[0])) > 1 >= abs(float(numbers[-1])):
                 raise InputError("its score seems to come last.", file=file, record=place, fix=form)
