@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 
+from evalkit.analysis.assessment import assess_evaluated
 from evalkit.analysis.grammar import parse
 from evalkit.analysis.plan import Plan
-from evalkit.api.assess import assess_evaluated
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.classes import Classes
 from evalkit.core.devices import usable_cores

@@ -126,6 +126,28 @@ def write_scenes(rng: np.random.Generator) -> None:
     (HERE / "dets.json").write_text(json.dumps(detections) + "\n")
 
 
+def write_pictures() -> None:
+    """The scenes as flat drawings, and a table of where and when each was taken."""
+    truth = json.loads((HERE / "coco.json").read_text())
+    paints = ["#c9a27c", "#6f8fb5", "#8b8f7a", "#a3739a", "#d8c45a"]
+    rows = ["file_name,camera,light"]
+    (HERE / "street").mkdir(exist_ok=True)
+    for entry in truth["images"]:
+        night = entry["id"] % 4 == 0
+        picture = Image.new("RGB", (WIDTH, HEIGHT), "#1d2638" if night else "#c4d6e6")
+        canvas = ImageDraw.Draw(picture)
+        canvas.rectangle([0, HEIGHT // 3, WIDTH, HEIGHT], "#23252b" if night else "#5b5e66")
+        objects = [o for o in truth["annotations"] if o["image_id"] == entry["id"]]
+        for shown in sorted(objects, key=lambda o: -o["area"]):
+            canvas.polygon(
+                outline(np.array(shown["bbox"])), paints[shown["category_id"] - 1], "#333"
+            )
+        picture.save(HERE / "street" / entry["file_name"], quality=50, optimize=True)
+        camera = ("front", "side", "rear")[entry["id"] % 3]
+        rows.append(f"{entry['file_name']},{camera},{'night' if night else 'day'}")
+    (HERE / "slices.csv").write_text("\n".join(rows) + "\n")
+
+
 def write_label_maps(rng: np.random.Generator) -> None:
     """Palette PNGs of a road under a sky. The predictions are a little off, and miss most poles."""
     names = ["sky", "road", "building", "car", "pole"]
@@ -159,4 +181,5 @@ def write_label_maps(rng: np.random.Generator) -> None:
 if __name__ == "__main__":
     write_classifier(np.random.default_rng(SEED))
     write_scenes(np.random.default_rng(SEED))
+    write_pictures()
     write_label_maps(np.random.default_rng(SEED))

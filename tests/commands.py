@@ -8,7 +8,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from evalkit.cli.main import app
+from evalkit.cli.main import program
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -16,7 +16,7 @@ SAMPLES = ROOT / "sample_data"
 
 def invoke(*args, columns=80, **env):
     """In this process, which is quick."""
-    return CliRunner().invoke(app, list(map(str, args)), env={"COLUMNS": str(columns), **env})
+    return CliRunner().invoke(program(), list(map(str, args)), env={"COLUMNS": str(columns), **env})
 
 
 def spawn(*args, env=None, **options):
@@ -48,3 +48,7 @@ def warnings(document):
 def write_json(name, document):
     Path(name).write_text(json.dumps(document))
     return str(name)
+
+
+def table(document, name):
+    return next(table for table in document["tables"] if table["name"] == name)

@@ -21,11 +21,7 @@ with atheris.instrument_imports(include=["evalkit"]):
     from evalkit.readers import instance_sources  # noqa: F401
     from evalkit.readers.colours import read_colours
     from evalkit.readers.config import read_config
-    from evalkit.readers.examples import Reading
-    from evalkit.readers.instance_formats import InstanceReading
     from evalkit.readers.names import read_names
-    from evalkit.tasks.classification.options import ClassifyOptions
-    from evalkit.tasks.instances.options import InstanceOptions
 
 RECORD = '"image_id":1,"category_id":1,"bbox":[1,1,4,4],"segmentation":'
 TRUTH = (
@@ -41,13 +37,11 @@ VOC = (
 
 
 def instances(truth, results, masks=False):
-    evaluate_instances(
-        truth, results, InstanceReading(), InstanceOptions(), Plan(), Runtime("cpu"), masks
-    )
+    evaluate_instances(truth, results, {}, Plan(), Runtime("cpu"), masks)
 
 
 def table(labels):
-    classify("input", labels, Reading(), ClassifyOptions(), Plan(), Runtime("cpu"))
+    classify("input", labels, {}, Plan(), Runtime("cpu"))
 
 
 TARGETS = [  # the file to write, what to run, and a valid input to start from

@@ -141,3 +141,40 @@ def one_image(objects, detections, names=("cat", "dog")):
     }
     results = [{"image_id": 1, "category_id": c, "bbox": b, "score": s} for c, b, s in detections]
     return truth, results
+
+
+def loose_scenes(seed, images=12, classes=4, masks=False):
+    """Without ties, crowds or boundary cases, on which evaluators' conventions differ."""
+    rng = np.random.default_rng(seed)
+
+    def box():
+        return np.append(rng.uniform(0, 90, 2), rng.uniform(10, 55, 2))
+
+    objects, detections = [], []
+    for image in range(1, images + 1):
+        for number in range(rng.integers(classes, 8)):
+            own, label = box(), number % classes + 1
+            fields = {"id": len(objects) + 1, "area": own[2] * own[3], "iscrowd": 0}
+            objects.append({"image_id": image, "category_id": label, "bbox": own.tolist()} | fields)
+            for _ in range(rng.integers(0, 4)):
+                near = np.abs(own + rng.normal(0, rng.choice([1, 3, 9]), 4)) + 1
+                detections.append(
+                    {
+                        "image_id": image,
+                        "category_id": int(rng.choice([label, label, rng.integers(classes) + 1])),
+                        "bbox": (near if rng.random() < 0.8 else box()).tolist(),
+                        "score": rng.random(),
+                    }
+                )
+    if masks:
+        for record in objects + detections:
+            record["segmentation"] = compressed(drawn(polygons(rng, record["bbox"])))
+    truth = {
+        "images": [
+            {"id": n, "file_name": f"img{n}.jpg", "height": HEIGHT, "width": WIDTH}
+            for n in range(1, images + 1)
+        ],
+        "categories": [{"id": n, "name": f"class {n}"} for n in range(1, classes + 1)],
+        "annotations": objects,
+    }
+    return truth, detections

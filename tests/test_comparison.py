@@ -239,11 +239,20 @@ def test_a_saved_report_is_shown_and_gated_again():
     )
 
 
+def restricted(new, old):
+    """`new` without the keys that later releases added."""
+    if isinstance(old, dict):
+        return {key: restricted(new[key], value) for key, value in old.items()}
+    if isinstance(old, list):
+        return [restricted(*pair) for pair in zip(new, old, strict=True)]
+    return new
+
+
 def test_a_version_1_report_opens_whole():
     """The fixture is what users have stored. Never write it again."""
     stored = json.loads(FIXTURE.read_text())
     reopened = report("report", FIXTURE, status=1)
-    assert {key: reopened[key] for key in stored} == stored
+    assert restricted(reopened, stored) == stored
     assert report(*DETECT, "--baseline", FIXTURE, "--gate", "map >= baseline")["gates"][0]["passed"]
 
 

@@ -62,7 +62,7 @@ def compare(report: Report, baseline: Report, path: str, figures: Sequence[Figur
         change = None if new is None or old is None else new - old
         support = ours._replace(metric="support").value(report)
         if ours.row is None:
-            support = report.counts.get("examples", report.counts.get("images"))
+            support = report.counts.get(report.sample_noun)
         differences.append(
             Difference(
                 ours.metric,

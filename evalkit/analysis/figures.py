@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evalkit.analysis.grammar import EVERY_CLASS, Gate
 from evalkit.core.classes import Classes
 from evalkit.core.errors import nearest, show
-from evalkit.core.report import Metric, Report
+from evalkit.core.report import Metric, Report, Slice
 from evalkit.core.verdicts import ClassId, Value
 
 
@@ -60,6 +60,24 @@ def figures_of(gate: Gate, report: Report) -> list[Figure]:
         return with_truth(report, gate.metric)
     classes = Classes(*([row[key] for row in report.classes] for key in ("id", "name")))
     return [Figure(gate.metric, check_class(gate, classes))]
+
+
+def slices_of(gate: Gate, report: Report) -> list[Slice]:
+    """Those that it names. For one class on every slice, those where the class has truth."""
+    assert gate.slice is not None
+    column, value = gate.slice
+    if not report.slices:
+        raise gate.error("this report has no slices.", "Evaluate with --slices FILE.")
+    parts = [part for part in report.slices if part.column == column]
+    if not parts:
+        columns = dict.fromkeys(part.column for part in report.slices)
+        raise gate.error(f"there are no slices by '{column}'.", nearest(column, columns))
+    if value == EVERY_CLASS:
+        rows = [figure.row for figure in figures_of(gate, report)]
+        return [p for p in parts if any(n is None or p.classes[n]["support"] for n in rows)]
+    if named := [part for part in parts if part.value == value]:
+        return named
+    raise gate.error(f"{column} is never '{value}'.", nearest(value, (p.value for p in parts)))
 
 
 def usual_figures(report: Report) -> list[Figure]:

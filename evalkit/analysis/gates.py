@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from fractions import Fraction
 
-from evalkit.analysis.figures import Figure, figures_of
+from evalkit.analysis.figures import Figure, figures_of, slices_of
 from evalkit.analysis.grammar import NOT_WORSE, Gate
 from evalkit.analysis.statistics import ALPHA, holm
 from evalkit.core.report import Report
@@ -17,56 +17,69 @@ OPERATORS = {
     "<": operator.lt,
     "==": operator.eq,
 }
-Key = tuple[str, ClassId]
 
 
 def judge(report: Report, gates: Sequence[Gate]) -> list[Verdict]:
-    return _Judge(report, gates).verdicts()
+    whole = _Scope(report, None)
+    parts = {part.name: _Scope(report.within(part), part.name) for part in report.slices}
+    subjects = {
+        gate: [
+            (scope, figure)
+            for scope in (
+                [parts[p.name] for p in slices_of(gate, report)] if gate.slice else [whole]
+            )
+            for figure in figures_of(gate, scope.report)
+        ]
+        for gate in gates
+    }
+    # Warn-only gates are a family of their own, so that adding one weakens no real gate.
+    families = {level: _corrected(subjects, level) for level in ("fail", "warn")}
+    verdicts = []
+    for gate, figures in subjects.items():
+        checks = [scope.check(gate, figure, families[gate.level]) for scope, figure in figures]
+        checks = checks or [
+            Check(f"{gate.metric}[{gate.selector}]", None, "fail", None, "no class has any truth")
+        ]
+        seen = {check.status for check in checks}
+        status: Status = (
+            "fail" if "fail" in seen else "undecided" if "undecided" in seen else "pass"
+        )
+        verdicts.append(Verdict(gate.text, gate.level, status, status == "pass", checks))
+    return verdicts
 
 
-class _Judge:
-    def __init__(self, report: Report, gates: Sequence[Gate]) -> None:
-        self.report = report
-        self.figures = {gate: figures_of(gate, report) for gate in gates}
+def _corrected(subjects: dict[Gate, list["Subject"]], level: str) -> dict["Subject", float]:
+    p_values = {
+        (scope, figure): test.p_worse
+        for gate, figures in subjects.items()
+        if gate.operator == NOT_WORSE and gate.level == level
+        for scope, figure in figures
+        if (test := scope.difference(gate, figure).test)
+    }
+    return dict(zip(p_values, holm(list(p_values.values())), strict=True))
+
+
+class _Scope:
+    """The whole report, or one slice of it."""
+
+    def __init__(self, report: Report, name: str | None) -> None:
+        self.report, self.name = report, name
         self.intervals = {(i.metric, i.class_id): i for i in report.intervals}
         compared = report.comparison.differences if report.comparison else []
         self.differences = {(d.metric, d.class_id): d for d in compared}
-        # Warn-only gates are a family of their own, so that adding one weakens no real gate.
-        self.adjusted = {level: self._corrected(level) for level in ("fail", "warn")}
 
-    def _key(self, figure: Figure) -> Key:
+    def _key(self, figure: Figure) -> tuple[str, ClassId]:
         return figure.metric, figure.class_id(self.report)
 
-    def _corrected(self, level: str) -> dict[Key, float]:
-        p_values = {
-            self._key(figure): test.p_worse
-            for gate, figures in self.figures.items()
-            if gate.operator == NOT_WORSE and gate.level == level
-            for figure in figures
-            if (test := self._difference(gate, figure).test)
-        }
-        return dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    def difference(self, gate: Gate, figure: Figure) -> Difference:
+        if self._key(figure) in self.differences:
+            return self.differences[self._key(figure)]
+        if self.name:
+            fix = "Give its predictions as --baseline, or a report made with the same --slices."
+            raise gate.error(f"it needs a baseline on {self.name}.", fix)
+        raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
 
-    def _difference(self, gate: Gate, figure: Figure) -> Difference:
-        if self._key(figure) not in self.differences:
-            raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
-        return self.differences[self._key(figure)]
-
-    def verdicts(self) -> list[Verdict]:
-        verdicts = []
-        for gate, figures in self.figures.items():
-            checks = [self._check(gate, figure) for figure in figures]
-            checks = checks or [
-                Check(f"{gate.metric}[*]", None, "fail", None, "no class has any truth")
-            ]
-            seen = {check.status for check in checks}
-            status: Status = (
-                "fail" if "fail" in seen else "undecided" if "undecided" in seen else "pass"
-            )
-            verdicts.append(Verdict(gate.text, gate.level, status, status == "pass", checks))
-        return verdicts
-
-    def _check(self, gate: Gate, figure: Figure) -> Check:
+    def check(self, gate: Gate, figure: Figure, family: dict["Subject", float]) -> Check:
         subject, value = gate.metric, figure.value(self.report)
         if figure.row is not None:
             subject += f"[{self.report.classes[figure.row]['name']}]"
@@ -80,12 +93,12 @@ class _Judge:
                 f"{subject}.{gate.bound}",
                 getattr(self.intervals[self._key(figure)], gate.bound),
             )
-        baseline = self._difference(gate, figure).baseline if gate.needs_baseline else 0
+        baseline = self.difference(gate, figure).baseline if gate.needs_baseline else 0
         status: Status
         if value is None or baseline is None:
             status, message = "fail", "is undefined" + ("" if value is None else " in the baseline")
         elif gate.operator == NOT_WORSE:
-            status, message = self._not_worse(gate, figure)
+            status, message = self._not_worse(gate, figure, family)
         else:
             # In decimals, as a person would: 0.93 - 0.02 is 0.91, which it is not in floats.
             limit = (gate.factor or 0) * Fraction(repr(baseline)) + gate.offset
@@ -95,10 +108,14 @@ class _Judge:
                 "pass" if holds else "fail",
                 f"is {shown}, and must be {gate.operator} {wanted}",
             )
-        return Check(subject, figure.class_id(self.report), status, value, f"{subject} {message}")
+        subject += f" on {self.name}" if self.name else ""
+        class_id = figure.class_id(self.report)
+        return Check(subject, class_id, status, value, f"{subject} {message}", self.name)
 
-    def _not_worse(self, gate: Gate, figure: Figure) -> tuple[Status, str]:
-        difference = self._difference(gate, figure)
+    def _not_worse(
+        self, gate: Gate, figure: Figure, family: dict["Subject", float]
+    ) -> tuple[Status, str]:
+        difference = self.difference(gate, figure)
         if not figure.declared(self.report).better:
             raise gate.error(f"{gate.metric} has no better or worse.", "Compare it with a number.")
         if not (test := difference.test):
@@ -106,8 +123,7 @@ class _Judge:
                 "this report has no paired test for it.",
                 "Evaluate with the earlier model's predictions as --baseline.",
             )
-        family = self.adjusted[gate.level]
-        p, (before, after) = family[self._key(figure)], _apart(difference.baseline, difference.new)
+        p, (before, after) = family[self, figure], _apart(difference.baseline, difference.new)
         change = f"went from {before} to {after}"
         if test.lost_all:
             return "fail", f"{change}: every hit was lost"
@@ -116,6 +132,9 @@ class _Judge:
         if test.least_p > ALPHA / len(family):
             return "undecided", f"{change}, on too little data for any drop to be significant"
         return "pass", f"{change}, no worse beyond noise (corrected p = {p:.2g})"
+
+
+Subject = tuple[_Scope, Figure]
 
 
 def _apart(first: Value, second: Value) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """The gate language.
 
-gate   = figure ("not worse" | operator limit)
+gate   = figure ("not worse" | operator limit) ["on" column "=" value]
 figure = metric ["[" class "]"] [".lower" | ".upper"]
 limit  = number | "baseline" [("+" | "-" | "*") number]
 """
@@ -30,6 +30,7 @@ class Gate(Struct, frozen=True, kw_only=True):
     operator: str
     factor: Fraction | None = None
     offset: Fraction = Fraction(0)
+    slice: tuple[str, str] | None = None  # column and value
 
     @property
     def needs_baseline(self) -> bool:
@@ -65,14 +66,17 @@ class _Scanner:
         return Fraction(token.rstrip("%")) / (100 if token.endswith("%") else 1)
 
 
+def _unquoted(name: str) -> str:
+    name = name.strip()
+    return name[1:-1] if len(name) > 1 and name[0] == name[-1] and name[0] in "'\"" else name
+
+
 def parse(text: str, level: Level = "fail") -> Gate:
     scanner = _Scanner(text.strip())
     metric = scanner.expect(r"[A-Za-z_]\w*", "a metric's name")
-    selector = scanner.take(r"\[.+\]")  # up to the last bracket: a class name may hold some
-    if selector:
-        selector = selector[1:-1].strip()
-        if len(selector) > 1 and selector[0] == selector[-1] and selector[0] in "'\"":
-            selector = selector[1:-1]
+    # Up to the last bracket that a comparison follows: class and slice names may hold some.
+    selector = scanner.take(r"\[.+\](?=\s*(\.|[<>]|==|not\s))") or scanner.take(r"\[.+\]")
+    selector = selector and _unquoted(selector[1:-1])
     bound = (
         scanner.expect(r"(lower|upper)\b", "'lower' or 'upper'") if scanner.take(r"\.") else None
     )
@@ -89,10 +93,16 @@ def parse(text: str, level: Level = "fail") -> Gate:
                 factor = scanner.number()
             elif sign:
                 # 'baseline - 5%' could mean points or a share of the baseline.
-                scanner.expect(r"(?![^%]*%)", "a plain number (for a share, write baseline * 0.95)")
+                scanner.expect(
+                    r"(?![^%\s]*%)", "a plain number (for a share, write baseline * 0.95)"
+                )
                 offset = scanner.number() * (1 if sign == "+" else -1)
         else:
             offset = scanner.number()
+    part = None
+    if scanner.take(r"on\s"):
+        column, _, value = scanner.expect(r"[^=]+=.+", "a slice, as camera=night").partition("=")
+        part = _unquoted(column), _unquoted(value)
     scanner.expect(r"\Z", "the end")
     return Gate(
         text=scanner.text,
@@ -103,4 +113,5 @@ def parse(text: str, level: Level = "fail") -> Gate:
         operator=operator,
         factor=factor,
         offset=offset,
+        slice=part,
     )

@@ -8,19 +8,59 @@ from evalkit.analysis import figures
 from evalkit.analysis.grammar import Gate
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError
+from evalkit.core.sources import Source
 
 LEAST_RESAMPLES, MOST_RESAMPLES = 100, 100_000
 
 
+class Goals(Struct, frozen=True, kw_only=True):
+    """What to find thresholds for."""
+
+    beta: float | None = None  # the best F-beta
+    target_recall: float | None = None
+    target_precision: float | None = None
+    target_fp_per_image: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, rate in (("recall", self.target_recall), ("precision", self.target_precision)):
+            if rate is not None and not 0 < rate <= 1:
+                raise InputError(f"--target-{name} is {rate:g}.", fix="Give a rate, such as 0.95.")
+        if self.beta is not None and not 0 < self.beta < 1e100:
+            raise InputError(
+                f"--beta is {self.beta:g}.", fix="Give a positive number: 2 favours recall."
+            )
+        if self.target_fp_per_image is not None and not self.target_fp_per_image >= 0:
+            raise InputError("--target-fp-per-image takes a number from 0.")
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
-    baseline: str | None = None
+    baseline: Source | None = None
     intervals: bool = False
     resamples: int = 1000
+    slices: Source | None = None
+    errors: bool = False
+    calibration: bool = False
+    goals: Goals | None = None
+    page: bool = False  # figures will be drawn, so what they show is wanted too
+    images: str | None = None  # the folder for a gallery
+    strict: bool = False
+    allow: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:
             raise InputError(f"--resamples is from {LEAST_RESAMPLES} to {MOST_RESAMPLES:,}.")
+        if self.allow and not self.strict:
+            raise InputError("--allow has no effect without --strict.", fix="Add --strict.")
+
+    @property
+    def explains(self) -> bool:
+        return bool(self.errors or self.calibration or self.goals or self.page)
+
+    def refuse_idle_images(self, images: object) -> None:
+        if images is not None and self.images is None:
+            problem = "--images is for the gallery of a page, or for YOLO truth."
+            raise InputError(problem, fix="Add -o report.html, or leave it out.")
 
     def check_metrics(self, overall: Collection[str], per_class: Collection[str]) -> None:
         """Called as soon as the names are known, so that a typo costs no evaluation."""
@@ -28,6 +68,8 @@ class Plan(Struct, frozen=True, kw_only=True):
             figures.check_metric(gate, overall, per_class)
             if gate.needs_baseline and self.baseline is None:
                 raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
+            if gate.slice and self.slices is None:
+                raise gate.error("it names a slice.", "Pass --slices FILE.")
 
     def check_classes(self, classes: Classes) -> None:
         for gate in self.gates:

@@ -51,3 +51,15 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, n in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[n] = highest = min(max(highest, p_values[n] * (len(p_values) - rank)), 1.0)
     return adjusted
+
+
+def shows_rate(
+    share: np.ndarray, trials: np.ndarray | float, rate: float, level: float
+) -> np.ndarray:
+    """Whether so high a share of successes would be rarer than `level` if the rate were lower."""
+    from scipy.special import betainc
+
+    successes = share * trials
+    return (successes > 0) & (
+        betainc(np.maximum(successes, 1e-9), trials - successes + 1, rate) <= level
+    )

@@ -1,84 +1,77 @@
-"""After an evaluation: intervals, the comparison with a baseline, and gates."""
+"""After an evaluation: explanations, slices, intervals, the comparison with a baseline, gates."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from evalkit.analysis.figures import Figure, figures_of, usual_figures
 from evalkit.analysis.grammar import NOT_WORSE
 from evalkit.analysis.plan import Plan
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Held, Source
 from evalkit.readers.saved_report import is_report, read_report
 
 if TYPE_CHECKING:
-    from evalkit.core.evidence import Evaluated
+    from evalkit.core.evidence import Evaluated, Group
 
 
 def assess(
     plan: Plan,
     runtime: Runtime,
     evaluate: Callable[[], "Evaluated"],
-    evaluate_baseline: Callable[[str], "Evaluated"] | None = None,
-) -> Report:
+    evaluate_baseline: Callable[[Any], "Evaluated"] | None = None,
+) -> "Evaluated":
     """`evaluate_baseline` is for tasks whose baseline can be predictions."""
-    saved = None
-    if plan.baseline is not None and (evaluate_baseline is None or is_report(plan.baseline)):
-        saved = read_report(plan.baseline)
-        for gate in plan.gates:
-            if gate.operator == NOT_WORSE:
-                raise gate.error(
-                    f"a paired test needs the earlier model's predictions, and {plan.baseline} "
-                    "is a report.",
-                    f"Give those as --baseline, or write '{gate.metric} >= baseline - 0.01'.",
-                )
+    saved = _saved_baseline(plan, only=evaluate_baseline is None)
     new = evaluate()
-    if not (plan.gates or plan.baseline or plan.intervals):
-        return new.report
-    old = None if saved is None else new._replace(report=saved, evidence=None)
-    if plan.baseline is not None and evaluate_baseline is not None and old is None:
-        old = _evaluated_baseline(plan.baseline, evaluate_baseline, new.report)
-    return assess_evaluated(plan, runtime, new, old)
+    if plan.explains:
+        from evalkit.api.explain import explain
+
+        new = explain(new, plan)
+    if plan.gates or plan.baseline or plan.intervals or plan.slices:
+        from evalkit.analysis.assessment import assess_evaluated
+
+        old = None if saved is None else type(new)(saved)
+        if plan.baseline is not None and evaluate_baseline is not None and old is None:
+            old = _evaluated_baseline(plan.baseline, evaluate_baseline, new.report)
+        groups: list[Group] = []
+        if plan.slices is not None and new.evidence is not None:
+            from evalkit.readers.slices import read_slices
+
+            groups, notices = read_slices(plan.slices, new.evidence.keys(), new.evidence.noun)
+            new.report.warnings += notices
+        assess_evaluated(plan, runtime, new, old, groups)
+    _refuse_suspects(new.report, plan)
+    return new
 
 
-def assess_evaluated(
-    plan: Plan, runtime: Runtime, new: "Evaluated", old: "Evaluated | None"
-) -> Report:
-    from evalkit.analysis import comparison, gates, intervals
-    from evalkit.analysis.bootstrap import Bootstrap
-
-    report = new.report
-    gated = {gate: figures_of(gate, report) for gate in plan.gates}
-    usual = usual_figures(report)
-    bootstrap = Bootstrap(new, plan.resamples, runtime) if new.evidence else None
-    if bootstrap:
-        bounded = (figures for gate, figures in gated.items() if gate.bound)
-        report.intervals = intervals.intervals(
-            bootstrap, _merged(usual if plan.intervals else [], *bounded)
-        )
-    if plan.baseline is not None and old is not None:
-        report.warnings += comparison.check_comparable(report, old.report, plan.baseline)
-        compared = _merged(map(Figure, report.metrics), usual, *gated.values())
-        report.comparison = comparison.compare(report, old.report, plan.baseline, compared)
-        if bootstrap and old.evidence:
-            tested = (figures for gate, figures in gated.items() if gate.operator == NOT_WORSE)
-            wanted = _merged(usual if plan.intervals or not plan.gates else [], *tested)
-            comparison.add_tests(
-                report.comparison, bootstrap, Bootstrap(old, plan.resamples, runtime), wanted
+def _saved_baseline(plan: Plan, only: bool) -> Report | None:
+    baseline = plan.baseline
+    if isinstance(baseline, Held) and isinstance(baseline.value, Report):
+        saved = baseline.value
+    elif isinstance(baseline, str) and (only or is_report(baseline)):
+        saved = read_report(baseline)
+    elif baseline is not None and only:
+        raise InputError("it is no report.", file=str(baseline), fix="Give a Report, or its file.")
+    else:
+        return None
+    for gate in plan.gates:
+        if gate.operator == NOT_WORSE:
+            raise gate.error(
+                f"a paired test needs the earlier model's predictions, and {baseline} is a report.",
+                f"Give those as --baseline, or write '{gate.metric} >= baseline - 0.01'.",
             )
-    if plan.gates:
-        report.gates = gates.judge(report, plan.gates)
-    return report
+    return saved
 
 
 def _evaluated_baseline(
-    path: str, evaluate: Callable[[str], "Evaluated"], report: Report
+    source: Source, evaluate: Callable[[Source], "Evaluated"], report: Report
 ) -> "Evaluated":
     """A baseline that was misread would let anything pass, so its suspicions are passed on."""
     try:
-        old = evaluate(path)
+        old = evaluate(source)
     except InputError as error:
         raise InputError(error.located, file="--baseline", fix=error.fix) from None
     suspicions = [n for n in old.report.warnings if n.suspect and n not in report.warnings]
@@ -86,17 +79,21 @@ def _evaluated_baseline(
     return old
 
 
-def _merged(*groups: Iterable[Figure]) -> list[Figure]:
-    return list(dict.fromkeys(figure for group in groups for figure in group))
+def _refuse_suspects(report: Report, plan: Plan) -> None:
+    suspects = [n for n in report.warnings if n.suspect and n.code not in plan.allow]
+    if plan.strict and suspects:
+        codes = " ".join(f"--allow {code}" for code in sorted({n.code for n in suspects}))
+        problem = " ".join(notice.message for notice in suspects)
+        raise InputError(problem, file="--strict", fix=f"Correct the input, or pass {codes}.")
 
 
-def reassess(report: Report, plan: Plan, runtime: Runtime) -> Report:
+def reassess(report: Report, plan: Plan, runtime: Runtime) -> "Evaluated":
     """A saved report keeps its comparison and verdicts, unless new ones are asked for."""
-    if not (plan.gates or plan.baseline):
-        return report
     from evalkit.core.evidence import Evaluated
 
     if plan.baseline:
         report.gates = []  # they spoke of another baseline
         report.warnings = [notice for notice in report.warnings if notice.code != "other_hardware"]
+    if plan.errors and not any(table.role == "examples" for table in report.tables):
+        raise InputError("this report lists no examples.", fix="Evaluate again with --errors.")
     return assess(plan, runtime, lambda: Evaluated(report))

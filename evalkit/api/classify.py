@@ -1,35 +1,51 @@
 """Read and evaluate a classifier's outputs."""
 
+from typing import get_args
+
 from evalkit.analysis.plan import Plan
+from evalkit.api import values
 from evalkit.api.assess import assess
+from evalkit.api.values import Options
 from evalkit.core import formula
 from evalkit.core.evidence import Evaluated
-from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers.examples import Reading, read_examples
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.evaluate import evaluate
-from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.tasks.classification.problem import interpret
 
 
 def classify(
-    predictions: str,
-    labels: str | None,
-    reading: Reading,
-    options: ClassifyOptions,
-    plan: Plan,
-    runtime: Runtime,
-) -> Report:
+    predictions: str, labels: str | None, given: Options, plan: Plan, runtime: Runtime
+) -> Evaluated:
+    options = _task_options(given)
+    reading = Reading(
+        positive=options.positive,
+        **values.given(given, "names", "pred_key", "label_key", "id_key", "multilabel"),
+    )
+    plan.refuse_idle_images(given.get("images"))
+
     def score(path: str) -> Evaluated:
         problem = interpret(read_examples(path, labels, reading), options)
-        if path == predictions:
-            overall, per_class = (
-                metrics.overall_formulas(problem, options),
-                metrics.class_formulas(options),
+        if path is predictions:
+            overall = metrics.overall_formulas(problem, options)
+            plan.check_metrics(
+                formula.names(overall), formula.names(metrics.class_formulas(options))
             )
-            plan.check_metrics(formula.names(overall), formula.names(per_class))
             plan.check_classes(problem.classes)
         return runtime.compute(lambda xp: evaluate(xp, problem, options, runtime))
 
     return assess(plan, runtime, lambda: score(predictions), score)
+
+
+def _task_options(given: Options) -> ClassifyOptions:
+    values.check_choice(given, "scores", get_args(ScoreKind))
+    threshold, class_thresholds = values.by_class(given.get("threshold"), "threshold")
+    return ClassifyOptions(
+        top_k=values.whole_numbers(given.get("top_k"), "top_k"),
+        threshold=threshold,
+        class_thresholds=class_thresholds,
+        positive=None if given.get("positive") is None else str(given["positive"]),
+        **values.given(given, "multilabel", "scores", "beta", "ignore_index"),
+    )

@@ -3,14 +3,17 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from evalkit.analysis.plan import Plan
 from evalkit.api.assess import assess
+from evalkit.api.instance_options import engine_options, reading_options
+from evalkit.api.values import Options
 from evalkit.core.errors import InputError
-from evalkit.core.report import Notice, Report
+from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
 from evalkit.readers.coco import CocoFile
 from evalkit.readers.instance_formats import InstanceReading, format_of
-from evalkit.tasks.instances.options import InstanceOptions
 
 if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
@@ -25,8 +28,8 @@ def read_scenes(
 ) -> tuple["Scenes", "AsWritten", list[Notice]]:
     truth_format = reading.truth_format or format_of(truth)
     pred_format = reading.pred_format or format_of(predictions)
-    if truth_format != "yolo" and (reading.split or reading.images):
-        raise InputError("--split and --images are for YOLO truth.", fix="Leave them out.")
+    if truth_format != "yolo" and reading.split:
+        raise InputError("--split is for YOLO truth.", fix="Leave it out.")
     with ExitStack() as files:
         ours, theirs = (
             files.enter_context(CocoFile(path, runtime, truth=is_truth, masks=masks))
@@ -51,12 +54,17 @@ def read_scenes(
 def evaluate_instances(
     truth: str,
     predictions: str,
-    reading: InstanceReading,
-    options: InstanceOptions,
+    given: Options,
     plan: Plan,
     runtime: Runtime,
     masks: bool,
-) -> Report:
+) -> "Evaluated":
+    options, reading = engine_options(given), reading_options(given)
+    if plan.calibration or plan.page or any(gate.metric == "ece" for gate in plan.gates):
+        options = replace(options, calibration=True)
+    if reading.images and (reading.truth_format or format_of(truth)) != "yolo":
+        plan.refuse_idle_images(reading.images)
+
     def score(path: str) -> "Evaluated":
         scenes, written, notices = read_scenes(truth, path, reading, runtime, masks)
         from evalkit.api.diagnosis import diagnose

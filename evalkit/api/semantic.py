@@ -1,11 +1,13 @@
 """Read and evaluate semantic label maps."""
 
 from evalkit.analysis.plan import Plan
+from evalkit.api import values
 from evalkit.api.assess import assess
+from evalkit.api.values import Options
 from evalkit.core import formula
 from evalkit.core.classes import Classes
+from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
-from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers.label_maps import Reading, read_label_maps
 from evalkit.tasks.semantic import metrics
@@ -14,13 +16,11 @@ from evalkit.tasks.semantic.options import SemanticOptions
 
 
 def evaluate_label_maps(
-    truth: str,
-    predictions: str,
-    reading: Reading,
-    options: SemanticOptions,
-    plan: Plan,
-    runtime: Runtime,
-) -> Report:
+    truth: str, predictions: str, given: Options, plan: Plan, runtime: Runtime
+) -> Evaluated:
+    options, reading = task_options(given), reading_options(given)
+    plan.refuse_idle_images(given.get("images"))
+
     def score(path: str) -> Evaluated:
         maps = read_label_maps(truth, path, reading)
         if maps.names:
@@ -29,3 +29,19 @@ def evaluate_label_maps(
 
     plan.check_metrics(formula.names(metrics.OVERALL), formula.names(metrics.PER_CLASS))
     return assess(plan, runtime, lambda: score(predictions), score)
+
+
+def task_options(given: Options) -> SemanticOptions:
+    ignored = given.get("ignore_index")
+    if ignored is not None:
+        nothing = str(ignored).lower() == "none"
+        ignored = () if nothing else values.whole_numbers(ignored, "ignore_index")
+    return SemanticOptions(ignore_index=ignored, resize=bool(given.get("resize")))
+
+
+def reading_options(given: Options) -> Reading:
+    reading = Reading(**values.given(given, *Reading.__struct_fields__))
+    if reading.threshold is not None and not 0 <= reading.threshold <= 1:
+        fix = "It is a probability from 0 to 1."
+        raise InputError(f"--threshold is {reading.threshold:g}.", fix=fix)
+    return reading

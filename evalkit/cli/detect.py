@@ -1,62 +1,60 @@
 """`evalkit detect`."""
 
-from typing import Annotated
+from typing import Any
 
-from evalkit.cli import format_options as formats
-from evalkit.cli import gate_options as gating
-from evalkit.cli import instance_options as engine
+from evalkit.cli import instance_options as instances
 from evalkit.cli import options as shared
-from evalkit.cli.options import argument
-from evalkit.cli.run import run
+from evalkit.cli.options import INPUT, argument, option, switch, takes
+from evalkit.cli.run import plan_of, run
 
 EXAMPLES = """Examples:
 
 evalkit detect coco.json dets.json
 
-evalkit detect coco.json dets.json --classes car,person --conf 0.5
+evalkit detect coco.json dets.json --errors --target-recall 0.8 -o report.html
 
 evalkit detect coco.json dets.json --gate 'map >= 0.35' -o report.json"""
 
 
-def command(
-    truth: Annotated[str, argument("TRUTH", "COCO JSON, a YOLO data.yaml or folder, VOC XML...")],
-    preds: Annotated[
-        str, argument("PREDS", "COCO results, YOLO labels with scores, a .pt list...")
-    ],
-    conf: engine.Conf = None,
-    conf_iou: engine.ConfIou = None,
-    iou: engine.Iou = None,
-    max_dets: engine.MaxDets = None,
-    area_ranges: engine.AreaRanges = None,
-    classes: engine.Classes = None,
-    class_agnostic: engine.ClassAgnostic = False,
-    box_format: formats.BoxFormat = None,
-    normalized: formats.Normalized = False,
-    resized: formats.Resized = None,
-    letterbox: formats.Letterbox = None,
-    box_scale: formats.BoxScale = None,
-    names: formats.Names = None,
-    classes_from: formats.ClassesFrom = None,
-    split: formats.Split = None,
-    images: formats.Images = None,
-    truth_format: formats.TruthFormat = None,
-    pred_format: formats.PredFormat = None,
-    gate: gating.Gates = None,
-    warn: gating.Warn = None,
-    baseline: gating.Baseline = None,
-    intervals: gating.Intervals = False,
-    resamples: gating.Resamples = 1000,
-    config: gating.Config = None,
-    format: shared.FormatOption = shared.Format.table,
-    output: shared.OutputOption = None,
-    confusion: shared.MatrixOption = shared.Matrix.counts,
-    full: shared.FullOption = False,
-    skip_unknown_images: engine.SkipUnknownImages = False,
-    strict: shared.StrictOption = False,
-    allow: shared.AllowOption = None,
-    device: shared.DeviceOption = "auto",
-    backend: shared.BackendOption = shared.Library.auto,
-) -> None:
-    """Score an object detector: COCO mAP by size and class, and a confusion matrix."""
-    given = dict(locals())
-    run(given, [truth, preds], lambda runtime: engine.evaluate(given, runtime, masks=False))
+class Files:
+    truth: str = argument("TRUTH", "COCO JSON, a YOLO data.yaml or folder, VOC XML...")
+    preds: str = argument("PREDS", "COCO results, YOLO labels with scores, a .pt list...")
+
+
+class Boxes:
+    box_format: str | None = option(
+        INPUT, "The predicted boxes are xywh, xyxy or cxcywh.", metavar="FORM"
+    )
+    normalized: bool = switch(INPUT, "They are fractions of the image's size.", "--normalized")
+    resized: str | None = option(
+        INPUT, "They are on the image stretched to this size.", metavar="WxH"
+    )
+    letterbox: str | None = option(
+        INPUT, "They are on the image fitted and padded to this size.", metavar="WxH"
+    )
+    box_scale: float | None = option(INPUT, "Multiply them by this.", metavar="NUMBER")
+
+
+@takes(
+    *(Files, shared.Common, shared.Errors, instances.Conf, shared.Names),
+    *(shared.Explaining, instances.Budget, instances.Matching, shared.Gating, shared.Resampling),
+    *(
+        shared.Output,
+        shared.ClassOutput,
+        Boxes,
+        instances.Formats,
+        shared.Strictness,
+        shared.Device,
+    ),
+)
+def command(truth: str, preds: str, **given: Any) -> None:
+    """Score an object detector: mAP by size and class, and a confusion matrix."""
+    from evalkit.api.instances import evaluate_instances
+
+    run(
+        given,
+        [truth, preds],
+        lambda runtime: evaluate_instances(
+            truth, preds, given, plan_of(given, "detect"), runtime, masks=False
+        ),
+    )

@@ -1,104 +1,59 @@
-"""The options of the instance engine, which boxes and masks share."""
+"""The groups of options that `detect` and `segment` share."""
 
-from typing import Annotated, Any
-
-from evalkit.cli import format_options, gate_options
-from evalkit.cli.options import is_given, number, option, whole_numbers
-from evalkit.core.errors import InputError
-from evalkit.core.report import Report
-from evalkit.core.runtime import Runtime
-from evalkit.tasks.instances import options as engine
+from evalkit.cli.options import COMMON, EXPLAIN, INPUT, option, switch
 
 PANEL = "Instances"
-Iou = Annotated[
-    str | None,
-    option(
-        PANEL,
-        "IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP (0.5:0.95:0.05).",
-        metavar="VALUES",
-    ),
-]
-Conf = Annotated[
-    float | None,
-    option(
-        PANEL,
-        "The score from which precision, recall and the confusion matrix count a detection (0.25).",
-        metavar="SCORE",
-    ),
-]
-ConfIou = Annotated[
-    float | None, option(PANEL, "The IoU at which those match (0.5).", metavar="VALUE")
-]
-MaxDets = Annotated[
-    str | None,
-    option(PANEL, "Caps on detections for each image and class (1,10,100).", metavar="N,..."),
-]
-AreaRanges = Annotated[
-    str | None,
-    option(
-        PANEL,
-        "Areas in pixels that part small, medium and large (32^2,96^2), or NAME=LOW:HIGH,...",
-        metavar="AREAS",
-    ),
-]
-Classes = Annotated[
-    list[str] | None, option(PANEL, "Score only these classes, by name or id.", metavar="A,B,...")
-]
-ClassAgnostic = Annotated[bool, option(PANEL, "Treat all classes as one.", "--class-agnostic")]
-SkipUnknownImages = Annotated[
-    bool,
-    option(
-        PANEL,
-        "Leave out detections on images that the truth does not list.",
-        "--skip-unknown-images",
-    ),
-]
 
 
-def evaluate(given: dict[str, Any], runtime: Runtime, *, masks: bool) -> Report:
-    from evalkit.api.instances import evaluate_instances
-
-    chosen = {name: parse(given[name]) for name, parse in PARSERS.items() if is_given(given[name])}
-    options, reading = engine.InstanceOptions(**chosen), format_options.reading(given)
-    plan = gate_options.plan(given, "segment" if masks else "detect")
-    return evaluate_instances(
-        given["truth"], given["preds"], reading, options, plan, runtime, masks
+class Conf:
+    conf: list[str] | None = option(
+        COMMON,
+        "The score from which precision, recall and the matrix count a detection (0.25): VALUE, "
+        "or CLASS=VALUE. Repeatable.",
+        metavar="VALUE",
     )
 
 
-def _thresholds(text: str) -> tuple[float, ...]:
-    if text.count(":") in (1, 2):
-        ends = [number(part, "--iou") for part in text.split(":")]
-        if len(ends) == 3 and ends[1] < ends[0] < ends[2]:  # the papers' FIRST:STEP:LAST
-            ends[1], ends[2] = ends[2], ends[1]
-        return engine.threshold_range(*ends)
-    return tuple(number(part, "--iou") for part in text.split(","))
+class Budget:
+    target_fp_per_image: float | None = option(
+        EXPLAIN, "Find thresholds for so many false positives an image.", metavar="N"
+    )
 
 
-def _area_ranges(text: str) -> tuple[engine.AreaRange, ...]:
-    def area(part: str) -> float:
-        value = number(part.strip().removesuffix("^2"), "--area-ranges")
-        return min(value * value if part.strip().endswith("^2") else value, engine.LARGEST_AREA)
+class Matching:
+    iou: str | None = option(
+        PANEL,
+        "IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP (0.5:0.95:0.05).",
+        metavar="VALUES",
+    )
+    conf_iou: float | None = option(
+        PANEL, "The IoU for precision, recall, errors and thresholds (0.5).", metavar="VALUE"
+    )
+    max_dets: str | None = option(
+        PANEL, "Caps on detections for each image and class (1,10,100).", metavar="N,..."
+    )
+    area_ranges: str | None = option(
+        PANEL,
+        "Areas in pixels that part small, medium and large (32^2,96^2), or NAME=LOW:HIGH,...",
+        metavar="AREAS",
+    )
+    classes: list[str] | None = option(
+        PANEL, "Score only these classes, by name or id.", metavar="A,B,..."
+    )
+    class_agnostic: bool = switch(PANEL, "Treat all classes as one.", "--class-agnostic")
 
-    parts = text.split(",")
-    if "=" not in text and len(parts) == 2:
-        return engine.size_ranges(*map(area, parts))
-    ranges = []
-    for part in parts:
-        name, _, span = part.partition("=")
-        if span.count(":") != 1:
-            fix = "Give two areas, as 32^2,96^2, or named ranges, as tiny=0:16^2,rest=16^2:inf."
-            raise InputError(f"--area-ranges: cannot read '{part}'.", fix=fix)
-        ranges.append(engine.AreaRange(name.strip(), *map(area, span.split(":"))))
-    return tuple(ranges)
 
-
-PARSERS: dict[str, Any] = {
-    "iou": _thresholds,
-    "conf": float,
-    "conf_iou": float,
-    "max_dets": lambda text: whole_numbers(text, "--max-dets"),
-    "area_ranges": _area_ranges,
-    "classes": lambda texts: tuple(n.strip() for text in texts for n in text.split(",")),
-    "class_agnostic": bool,
-}
+class Formats:
+    classes_from: int | None = option(
+        INPUT, "Predicted classes count the truth's, in id order, from 0 or 1.", metavar="N"
+    )
+    skip_unknown_images: bool = switch(
+        INPUT,
+        "Leave out detections on images that the truth does not list.",
+        "--skip-unknown-images",
+    )
+    split: str | None = option(INPUT, "The split of a data.yaml (val).", metavar="NAME")
+    truth_format: str | None = option(
+        INPUT, "coco, yolo, voc, text or list. By default the content decides.", metavar="NAME"
+    )
+    pred_format: str | None = option(INPUT, "Likewise for the predictions.", metavar="NAME")

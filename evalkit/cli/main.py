@@ -1,28 +1,34 @@
 """The `evalkit` program: its commands, and how a run ends."""
 
+import importlib
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
 
 from evalkit import __version__
-from evalkit.cli import classify, detect, report, segment, speed
 from evalkit.cli.tuning import tune_process
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="rich",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("classify", epilog=classify.EXAMPLES)(classify.command)
-app.command("detect", epilog=detect.EXAMPLES)(detect.command)
-app.command("segment", epilog=segment.EXAMPLES)(segment.command)
-app.command("speed", epilog=speed.EXAMPLES)(speed.command)
-app.command("report", epilog=report.EXAMPLES)(report.command)
+EXAMPLES = "Examples:\n\nevalkit classify preds.pt labels.pt\n\nevalkit detect coco.json dets.json"
+COMMANDS = ("classify", "detect", "segment", "speed", "report")
+
+
+def program(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="rich",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(epilog=EXAMPLES)(_program)
+    for name in commands:
+        module = importlib.import_module(f"evalkit.cli.{name}")
+        app.command(name, epilog=module.EXAMPLES)(module.command)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -31,9 +37,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(
-    epilog="Examples:\n\nevalkit classify preds.pt labels.pt\n\nevalkit detect coco.json dets.json"
-)
 def _program(
     version: Annotated[
         bool,
@@ -47,6 +50,8 @@ def _program(
 
 
 def main() -> NoReturn:
+    # Declaring the options of commands that will not run takes a noticeable part of a short run.
+    app = program([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     if sys.argv[1:2] not in (["classify"], ["detect"], ["segment"]):
         sys.exit(app(prog_name="evalkit"))  # `speed` runs a user's code, so it ends as Python does
     tune_process()

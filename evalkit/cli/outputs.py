@@ -1,60 +1,51 @@
-"""Report files: checked before the work, and replaced only by a complete new one."""
+"""The files that a command was asked to write."""
 
 import os
-import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from typing import Any
 
+from evalkit.api.values import check_choice
 from evalkit.cli import console
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
-from evalkit.render import formats
+from evalkit.render import files, formats
 from evalkit.render.grids import Style
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+def _documents(given: dict[str, Any]) -> dict[str, str]:
+    """The format of each path."""
+    chosen = {path: formats.of_path(path) for path in given["output"] or []}
+    if (path := given.get("errors_csv")) is not None:
+        if path in chosen:
+            raise InputError("-o writes it too.", file=path, fix="Choose another name.")
+        chosen[path] = "examples_csv"
+    return chosen
 
 
-def check(paths: list[str], inputs: list[str]) -> None:
-    for path in paths:
-        folder = os.path.dirname(os.path.realpath(path))
-        if _suffix(path) not in formats.BY_SUFFIX:
-            fix = f"End its name in one of {', '.join(formats.BY_SUFFIX)}."
-            raise InputError("its suffix names no format.", file=f"-o {path}", fix=fix)
-        if not os.path.isdir(folder):
-            raise InputError(
-                "its folder does not exist.", file=f"-o {path}", fix="Create it first."
-            )
-        if os.path.isdir(path) or not os.access(folder, os.W_OK):
-            raise InputError("it cannot be written.", file=f"-o {path}", fix="Choose another path.")
-        if os.path.exists(path) and any(
-            os.path.exists(i) and os.path.samefile(i, path) for i in inputs
-        ):
-            raise InputError(
-                "it is one of the inputs.", file=f"-o {path}", fix="Choose another name."
-            )
+def wants_page(given: dict[str, Any]) -> bool:
+    return "html" in _documents(given).values()
 
 
-def write(paths: list[str], report: Report, style: Style) -> None:
-    """Every file is written beside its target before any target is replaced."""
-    drafts: dict[str, str] = {}
-    try:
-        for path in paths:
-            target = os.path.realpath(path)
-            drafts[target] = draft = f"{target}.{os.getpid()}.part"
-            with open(draft, "wb") as file:
-                file.write(formats.render(formats.BY_SUFFIX[_suffix(path)], report, style).encode())
-            if os.path.exists(target):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-        for path, draft in drafts.items():
-            os.replace(draft, path)
-    except OSError as error:
-        problem = f"it cannot be written: {error.strerror}."
-        raise InputError(problem, file=f"-o {path}", fix="Choose another path.") from None
-    finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                os.remove(draft)
+def check(given: dict[str, Any], inputs: list[Any]) -> None:
+    for path in _documents(given):
+        files.check_writable(path, [source for source in inputs if isinstance(source, str)])
+    check_choice(given, "plot_format", formats.PLOT_FORMATS)
+    if given["plots"] is not None:
+        files.check_folder(given["plots"])
+    elif given["plot_format"]:
+        raise InputError("--plot-format has no effect without --plots.", fix="Add --plots FOLDER.")
+
+
+def write(given: dict[str, Any], report: Report, style: Style) -> None:
+    def contents() -> Iterator[tuple[str, bytes]]:
+        for path, name in _documents(given).items():
+            yield path, formats.render(name, report, style).encode()
+        if given["plots"] is not None:
+            from evalkit.render.plots import plot_files
+
+            yield from plot_files(report, style, given["plots"], given["plot_format"] or "png")
+
+    files.write_all(contents())
 
 
 def tell_github(report: Report, style: Style) -> None:

@@ -1,44 +1,40 @@
 """`evalkit report`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Any
 
-from evalkit.cli import gate_options as gating
+import typer
+
 from evalkit.cli import options as shared
-from evalkit.cli.options import argument
-from evalkit.cli.run import run
-from evalkit.core.report import Report
+from evalkit.cli.options import argument, takes
+from evalkit.cli.run import plan_of, run
 from evalkit.core.runtime import Runtime
+
+if TYPE_CHECKING:
+    from evalkit.core.evidence import Evaluated
 
 EXAMPLES = """Examples:
 
-evalkit report new.json --format markdown
+evalkit report new.json -o report.html
 
 evalkit report new.json --baseline old.json --gate 'map >= baseline - 0.01'"""
 
 
-def command(
-    saved: Annotated[str, argument("SAVED", "A report that -o report.json wrote.")],
-    gate: gating.Gates = None,
-    warn: gating.Warn = None,
-    baseline: gating.SavedBaseline = None,
-    config: gating.Config = None,
-    format: shared.FormatOption = shared.Format.table,
-    output: shared.OutputOption = None,
-    confusion: shared.MatrixOption = shared.Matrix.counts,
-    full: shared.FullOption = False,
-    strict: shared.StrictOption = False,
-    allow: shared.AllowOption = None,
-    device: shared.IdleDevice = "auto",
-    backend: shared.IdleBackend = shared.Library.auto,
-) -> None:
-    """Show, compare or gate a saved report again."""
-    given = dict(locals())
+class Saved:
+    saved: str = argument("SAVED", "A report that -o report.json wrote.")
+    # Accepted though nothing is computed, so that one set of flags serves every command.
+    device: str | None = typer.Option(None, hidden=True)
+    backend: str | None = typer.Option(None, hidden=True)
 
-    def evaluate(runtime: Runtime) -> Report:
+
+@takes(Saved, shared.Common, shared.Gating, shared.Output, shared.ClassOutput, shared.Strictness)
+def command(saved: str, **given: Any) -> None:
+    """Show, compare or gate a saved report again."""
+
+    def evaluate(runtime: Runtime) -> "Evaluated":
         from evalkit.api.assess import reassess
         from evalkit.readers.saved_report import read_report
 
         report = read_report(saved)
-        return reassess(report, gating.plan(given, report.task, report), runtime)
+        return reassess(report, plan_of(given, report.task, report), runtime)
 
     run(given, [saved], evaluate)

@@ -1,12 +1,15 @@
 """What statistics need of a task's outcomes, without knowing the task."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from evalkit.core.report import Report
+
+if TYPE_CHECKING:
+    from evalkit.core.explanations import Explainer, Picture
 
 
 class Trials(NamedTuple):
@@ -14,6 +17,30 @@ class Trials(NamedTuple):
 
     samples: np.ndarray  # which take part, ascending
     success: np.ndarray  # for each of those
+
+
+class SampleKeys(NamedTuple):
+    """What other files may call the samples."""
+
+    rows: np.ndarray  # each one's position in the input, which may hold more
+    total: int  # the length of the input
+    ids: Sequence[int | str] | None = None
+    files: Sequence[str | None] | None = None
+
+    def name(self, sample: int) -> str:
+        file = self.files[sample] if self.files else None
+        return file or str((self.rows if self.ids is None else self.ids)[sample])
+
+    def select(self, samples: np.ndarray) -> "SampleKeys":
+        ids = self.ids and [self.ids[n] for n in samples]
+        files = self.files and [self.files[n] for n in samples]
+        return SampleKeys(self.rows[samples], self.total, ids, files)
+
+
+class Group(NamedTuple):
+    column: str
+    value: str
+    members: np.ndarray  # samples, ascending
 
 
 class Evidence(Protocol):
@@ -40,10 +67,14 @@ class Evidence(Protocol):
     def describe(self, sample: int) -> tuple[str, str]:
         """What the sample is called, and what the model made of it."""
 
+    def keys(self) -> SampleKeys: ...
+
 
 class Evaluated(NamedTuple):
     report: Report
     evidence: Evidence | None = None
+    explainer: "Callable[[], Explainer] | None" = None  # most runs never import one
+    pictures: "tuple[Picture, ...]" = ()
 
 
 def digest(parts: Iterable[object]) -> str:

@@ -14,3 +14,4 @@ class Examples(Struct, frozen=True):
     names: dict[int, str] = {}  # by class index
     notices: list[Notice] = []
     notes: list[str] = []  # how they were read
+    ids: list[str] | None = None

@@ -32,6 +32,13 @@ class Instances(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.image)
 
+    def box_of(self, row: int) -> list[float]:
+        if self.masks is None:
+            return self.box[row].tolist()
+        from pycocotools.mask import toBbox
+
+        return toBbox(self.masks.encoded(np.array([row])))[0].tolist()
+
     def select(self, keep: np.ndarray) -> "Instances":
         """The rows where `keep` is true."""
         if keep.all():

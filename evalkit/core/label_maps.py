@@ -18,3 +18,4 @@ class LabelMaps(Struct, frozen=True):
     notes: list[str] = []  # how the input was read
     names: dict[int, str] = {}
     channels: int | None = None  # the number of classes, where scores fix it
+    named: bool = True  # false if `images` are only their positions

@@ -24,6 +24,12 @@ class Masks(Struct, frozen=True):
             self.chunks, self.span[rows], self.size[rows], self.area[rows], self.bounds[rows]
         )
 
+    def pixels(self, row: int) -> np.ndarray:
+        """(height, width) booleans."""
+        from pycocotools.mask import decode
+
+        return decode(self.encoded(np.array([row])))[..., 0] != 0
+
     def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:
         """Some of the masks, as `pycocotools.mask` takes them."""
         spans, sizes = self.span.take(rows, 0).T.tolist(), self.size.take(rows, 0).tolist()

@@ -4,12 +4,13 @@ import math
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.core.verdicts import Comparison, Fingerprint, Interval, Value, Verdict
 
 SCHEMA_VERSION = 1
 
-Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "text"]
+Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "exact", "text"]
 
 
 class Metric(Struct, frozen=True):
@@ -44,6 +45,8 @@ class Table(Struct):
     rows: list[dict[str, Any]]
     note: str = ""
     sideways: bool = False  # best shown with a column for each row
+    lead: int | None = None  # so many rows are shown, unless all are asked for
+    role: Literal["summary", "explanation", "examples"] = "summary"
 
 
 class Confusion(Struct):
@@ -89,6 +92,24 @@ class Display(Struct):
     weakest_by: str | None = None  # the per-class figure that picks the weakest classes
     compared: list[str] = []  # the metrics that get intervals and paired tests by default
     compared_by_class: list[str] = []
+    page_only: list[str] = []  # the tables that were made for pictures, not asked for
+
+
+class Slice(Struct, kw_only=True):
+    """The figures of the samples that have one value in one column of a table."""
+
+    column: str
+    value: str
+    support: int  # samples
+    members: str  # a hash of which they are
+    metrics: dict[str, Value]
+    classes: list[dict[str, Any]]
+    intervals: list[Interval] = []
+    comparison: Comparison | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}={self.value}"
 
 
 class Report(Struct, kw_only=True):
@@ -102,12 +123,29 @@ class Report(Struct, kw_only=True):
     gates: list[Verdict] = []
     intervals: list[Interval] = []
     comparison: Comparison | None = None
+    slices: list[Slice] = []
     tables: list[Table] = []
     confusion: Confusion | None = None
     curves: list[Curve] = []
     fingerprint: Fingerprint = Fingerprint()
     definitions: list[Metric]  # of every key in `metrics` and `classes`
     display: Display
+
+    @property
+    def sample_noun(self) -> str:
+        return "examples" if "examples" in self.counts else "images"
+
+    def within(self, part: Slice) -> "Report":
+        """A slice as a report, for what reads figures, intervals and comparisons."""
+        return replace(
+            self,
+            counts={self.sample_noun: part.support},
+            metrics=part.metrics,
+            classes=part.classes,
+            intervals=part.intervals,
+            comparison=part.comparison,
+            slices=[],
+        )
 
 
 def defined(value: Any) -> Value:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from evalkit.core import devices
-from evalkit.core.errors import InputError
+from evalkit.core.errors import InputError, nearest
 from evalkit.core.report import Notice
 from evalkit.core.workers import Job
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evalkit.core.backend import Backend
     from evalkit.core.evidence import Evaluated
 
+BACKENDS = ("auto", "numpy", "torch")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in all
@@ -20,12 +21,15 @@ Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in al
 class Runtime:
     def __init__(
         self,
-        device: str = "auto",
-        backend: str = "auto",
+        device: str | None = None,
+        backend: str | None = None,
         processes: int = 1,  # only the command line asks for more: a library does not fork
         progress: Progress = lambda stage, done, total: None,
     ) -> None:
+        device, backend = "auto" if device is None else str(device), backend or "auto"
         devices.check_device_name(device)
+        if backend not in BACKENDS:
+            raise InputError(f"--backend is '{backend}'.", fix=nearest(backend, BACKENDS))
         if backend == "numpy" and device.startswith("cuda"):
             raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
         self.device = "cpu" if backend == "numpy" else device

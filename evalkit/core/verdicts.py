@@ -72,6 +72,7 @@ class Check(Struct, frozen=True):
     status: Status
     value: Value
     message: str
+    slice: str | None = None
 
 
 class Verdict(Struct, frozen=True):

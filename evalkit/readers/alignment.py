@@ -68,6 +68,7 @@ def align(predictions: Side, labels: Side, names: dict[int, str], positive: str 
         names or dict(enumerate(classes or ())),
         notices,
         ["; ".join(chosen).replace("labels", "Labels", not predictions.source)] if chosen else [],
+        labels.ids or predictions.ids,
     )
 
 
@@ -127,7 +128,7 @@ def _join_rows(predictions: Side, labels: Side, notices: list[Notice]) -> None:
             f"({listing(unlabelled, 3) or 'none'}).",
             fix="Give the same examples in both files. --id-key chooses the column to join on.",
         )
-    predictions.values = predictions.values[rows]
+    predictions.values, predictions.ids = predictions.values[rows], [ours[n] for n in rows]
 
 
 def _stands_for_ids(side: Side, other: Side) -> list[str] | None:

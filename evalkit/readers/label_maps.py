@@ -112,4 +112,4 @@ def _from_tensors(
         values = values >= foreground[0] if foreground else values
         return LabelMap(true[number], truth, place), LabelMap(values, predictions, place)
 
-    return LabelMaps([str(n) for n in range(len(true))], load, notes, names, channels)
+    return LabelMaps([str(n) for n in range(len(true))], load, notes, names, channels, False)

@@ -31,7 +31,7 @@ def list_images(folder: str, suffix: str | None) -> list[str]:
 
 
 def _bare(path: str) -> str:
-    return path.rpartition(".")[0]
+    return path.rpartition(".")[0] if "." in path else path
 
 
 def _without_extension(suffix: str) -> str:
@@ -69,6 +69,12 @@ KEYS: list[Callable[[list[str]], list[str]]] = [
     _without_affixes,
     _by_folder_without_affixes,
 ]
+
+
+def partners(paths: list[str], others: list[str]) -> list[int]:
+    """Where each is among `others` once both lose their common affixes; -1 if nowhere."""
+    position = {key: n for n, key in enumerate(_without_affixes(others))}
+    return [position.get(key, -1) for key in _without_affixes(paths)]
 
 
 def pair_by_name(

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from evalkit.core.errors import InputError, show
 from evalkit.core.report import SCHEMA_VERSION, Report, Table
@@ -65,6 +66,10 @@ def _check_references(report: Report) -> None:
     ids = {None: None} | dict(
         msgspec.convert([(r["id"], r["name"]) for r in report.classes], list[tuple[int | str, str]])
     )
+    for part in report.slices:
+        if [row["id"] for row in part.classes] != [row["id"] for row in report.classes]:
+            raise LookupError(f"the classes of {part.name}")
+        _check_references(replace(report.within(part), tables=[], confusion=None))
     for table in report.tables:
         _check_table(table)
     for entry in (*report.intervals, *(report.comparison.differences if report.comparison else ())):

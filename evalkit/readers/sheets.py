@@ -34,15 +34,15 @@ def plain(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().casefold())
 
 
-def read_sheet(path: str, headings: frozenset[str]) -> Sheet:
-    """`headings` are words that make a first row of text a header."""
+def read_sheet(path: str, headings: frozenset[str], header: bool = False) -> Sheet:
+    """`headings` are words that make a first row of text a header; with `header`, any is."""
     content = read_content(path)
     if content[:4] == b"PAR1":
         return _from_parquet(content, path)
     text = decode_text(content, path)
     if re.match(r'\s*(\{\s*"|\[\s*[-\d\[{"tf\]])', text):
         return _from_json(decode_json(content, path), path)
-    return _from_text(text, path, headings)
+    return _from_text(text, path, headings, header)
 
 
 def _from_parquet(content: Any, path: str) -> Sheet:
@@ -148,7 +148,7 @@ def _is_decimal_column(lines: list[str]) -> bool:
     return fractions and any(re.search(r",0\d", line) for line in lines)
 
 
-def _from_text(text: str, path: str, headings: frozenset[str]) -> Sheet:
+def _from_text(text: str, path: str, headings: frozenset[str], header: bool) -> Sheet:
     sample = [
         line
         for line in text.splitlines()[:SAMPLE_LINES]
@@ -189,7 +189,7 @@ def _from_text(text: str, path: str, headings: frozenset[str]) -> Sheet:
     first = rows[0][1]
     names = None
     sample_rows = [cells for _, cells in rows[1:SAMPLE_LINES]]
-    if len(first) < width or _is_header(first, sample_rows, headings):
+    if header or len(first) < width or _is_header(first, sample_rows, headings):
         names = [""] * (width - len(first)) + first[:width]  # R leaves its index unnamed
         rows = rows[1:]
     columns = [[cells[n] for _, cells in rows] for n in range(width)]

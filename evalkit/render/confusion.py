@@ -22,57 +22,67 @@ def occurring(confusion: Confusion) -> list[int]:
     return sorted(used | {len(confusion.labels) - 1} if confusion.background and used else used)
 
 
-def _name(confusion: Confusion, n: int) -> str:
+def name(confusion: Confusion, n: int) -> str:
     if confusion.background and n == len(confusion.labels) - 1:
         return "(background)"  # the brackets tell it from a class of that name
     return printable(confusion.labels[n])
 
 
-def _totals(confusion: Confusion, axis: int) -> Counter[int]:
-    totals: Counter[int] = Counter()
+def totals(confusion: Confusion, axis: int) -> Counter[int]:
+    sums: Counter[int] = Counter()
     for entry in confusion.cells:
-        totals[entry[axis]] += entry[2]
-    return totals
+        sums[entry[axis]] += entry[2]
+    return sums
+
+
+def cell_text(count: int, share: float, style: Style) -> str:
+    return f"{count:,}" if style.confusion == "counts" else rounded(share, 2)
+
+
+def most_confused(confusion: Confusion, count: int) -> list[int]:
+    """So many classes, those of the largest confusions first."""
+    ordered = sorted(confusion.cells, key=lambda entry: (entry[0] == entry[1], -entry[2]))
+    return list(dict.fromkeys(n for entry in ordered for n in entry[:2]))[:count]
 
 
 def matrix_grid(confusion: Confusion, style: Style, numbered: bool = False) -> Grid:
     """`numbered` heads the columns with short numbers, and puts those before the rows' names."""
     used = occurring(confusion)
     axis = int(style.confusion == "columns")
-    totals = _totals(confusion, axis)
+    sums = totals(confusion, axis)
     position = {n: place for place, n in enumerate(used)}
     rows = [[EMPTY] * len(used) for _ in used]
     shades = [[0.0] * len(used) for _ in used]
     for entry in confusion.cells:
         row, column, count = entry
-        share = count / totals[entry[axis]]
-        text = f"{count:,}" if style.confusion == "counts" else rounded(share, 2)
+        share = count / sums[entry[axis]]
+        text = cell_text(count, share, style)
         rows[position[row]][position[column]], shades[position[row]][position[column]] = text, share
-    header = names = [_name(confusion, n) for n in used]
+    header = names = [name(confusion, n) for n in used]
     if numbered:
         header = [
             "bg" if confusion.background and n == len(confusion.labels) - 1 else str(n)
             for n in used
         ]
         names = [
-            name if name == key else f"{key} {name}"
-            for key, name in zip(header, names, strict=True)
+            label if label == key else f"{key} {label}"
+            for key, label in zip(header, names, strict=True)
         ]
-    named = [[name, *row] for name, row in zip(names, rows, strict=True)]
+    named = [[label, *row] for label, row in zip(names, rows, strict=True)]
     return Grid(confusion.title, ["", *header], named, 1, [], READINGS[style.confusion], shades)
 
 
-def pairs_grid(confusion: Confusion) -> Grid:
-    totals = _totals(confusion, 0)
+def pairs_grid(confusion: Confusion, caption: str | None = None) -> Grid:
+    sums = totals(confusion, 0)
     background = len(confusion.labels) - 1 if confusion.background else None
     # Misses and false alarms are in the per-class table, and would crowd these out.
     mistakes = (e for e in confusion.cells if e[0] != e[1] and background not in e[:2])
     rows = [
         [
-            _name(confusion, row),
-            _name(confusion, column),
+            name(confusion, row),
+            name(confusion, column),
             f"{count:,}",
-            rounded(count / totals[row]),
+            rounded(count / sums[row]),
         ]
         for row, column, count in heapq.nlargest(PAIRS_SHOWN, mistakes, key=lambda entry: entry[2])
     ]
@@ -82,7 +92,8 @@ def pairs_grid(confusion: Confusion) -> Grid:
         if size <= MOST_DRAWN
         else "-o report.json has it"
     )
-    caption = f"The {size:,} x {size:,} matrix does not fit here; {rest}."
+    if caption is None:
+        caption = f"The {size:,} x {size:,} matrix does not fit here; {rest}."
     title = (
         f"{confusion.title}: {'the most confused pairs' if rows else 'no two classes are confused'}"
     )

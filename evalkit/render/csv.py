@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from typing import Any
 
 from evalkit.core.report import Report
@@ -10,8 +11,12 @@ from evalkit.render.grids import Style, printable
 
 def render(report: Report, style: Style) -> str:
     rows = report.classes or next((table.rows for table in report.tables), [report.metrics])
+    return as_csv(next(iter(rows), {}), rows)
+
+
+def as_csv(columns: Iterable[str], rows: list[dict[str, Any]]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(next(iter(rows), {})), extrasaction="ignore")
+    writer = csv.DictWriter(text, list(columns), extrasaction="ignore")
     writer.writeheader()
     writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
     return text.getvalue()

@@ -1,12 +1,15 @@
 """A report's tables as text cells, built once for every format that people read."""
 
 import re
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from evalkit.core.errors import rounded
 from evalkit.core.report import Metric, Report, Table, View
+
+if TYPE_CHECKING:
+    from evalkit.core.explanations import Picture
 
 MOST_CLASSES = 30
 WEAKEST_SHOWN = 15
@@ -17,6 +20,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 class Style(Struct, frozen=True):
     full: bool = False  # every class and the whole matrix, however large
     confusion: Literal["counts", "rows", "columns"] = "counts"
+    pictures: "tuple[Picture, ...]" = ()  # for the page's gallery
 
 
 class Grid(Struct):
@@ -40,6 +44,8 @@ def cell(value: Any, metric: Metric) -> str:
         return UNDEFINED
     if metric.unit == "text":
         return printable(str(value))
+    if metric.unit == "exact":
+        return repr(value)
     if metric.unit == "count":
         return f"{value:,.0f}"
     if metric.unit == "quantity":
@@ -62,9 +68,9 @@ def quantity(value: float) -> str:
     return f"{value:,.0f}"
 
 
-def summary_grids(report: Report) -> list[Grid]:
+def metric_grids(report: Report) -> list[Grid]:
     declared = {metric.name: metric for metric in report.definitions}
-    grids = [
+    return [
         Grid(
             printable(view.title),
             [declared[name].label for name in view.columns],
@@ -72,18 +78,35 @@ def summary_grids(report: Report) -> list[Grid]:
         )
         for view in report.display.summary
     ]
-    return grids + [table_grid(table) for table in report.tables]
 
 
-def table_grid(table: Table) -> Grid:
-    header = [column.label for column in table.columns]
-    rows = [[cell(row[column.name], column) for column in table.columns] for row in table.rows]
+def summary_grids(report: Report) -> list[Grid]:
+    tables = [table for table in _asked_tables(report) if table.role == "summary"]
+    return metric_grids(report) + [table_grid(table) for table in tables]
+
+
+def explanation_grids(report: Report, style: Style) -> list[Grid]:
+    tables = [table for table in _asked_tables(report) if table.role != "summary"]
+    return [table_grid(table, None if style.full else table.lead) for table in tables]
+
+
+def _asked_tables(report: Report) -> list[Table]:
+    return [table for table in report.tables if table.name not in report.display.page_only]
+
+
+def table_grid(table: Table, most: int | None = None) -> Grid:
+    title, header = printable(table.title), [printable(column.label) for column in table.columns]
+    rows = [[cell(row[c.name], c) for c in table.columns] for row in table.rows[:most]]
     if table.sideways:
         header, *rows = map(list, zip(header, *rows, strict=True))
-        return Grid(table.title, header, rows, 1)
+        return Grid(title, header, rows, 1)
     units = [column.unit for column in table.columns]
     text_columns = next((n for n, unit in enumerate(units) if unit != "text"), len(units))
-    return Grid(table.title, header, rows, text_columns, caption=table.note)
+    caption = printable(table.note)
+    if len(rows) < len(table.rows):
+        rest = "--errors-csv FILE saves them" if table.role == "examples" else "--full shows all"
+        caption = f"{len(rows)} of {len(table.rows):,}; {rest}. {caption}".strip()
+    return Grid(title, header, rows, text_columns, caption=caption)
 
 
 def class_grids(report: Report, style: Style) -> list[Grid]:

@@ -7,6 +7,8 @@ import msgspec
 from evalkit.core.report import Report
 from evalkit.render.grids import Style
 
+LATER_FIELDS = ("slices",)  # reports of the same version were written without them
+
 
 def render(report: Report, style: Style) -> str:
     entries = (
@@ -39,5 +41,7 @@ def schema() -> str:
     """The report's JSON Schema, which `make schema` publishes."""
     document: dict[str, Any] = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     document |= msgspec.json.schema(Report)
-    document["$defs"]["Report"]["required"] = list(Report.__struct_fields__)
+    document["$defs"]["Report"]["required"] = [
+        field for field in Report.__struct_fields__ if field not in LATER_FIELDS
+    ]
     return msgspec.json.format(msgspec.json.encode(document).decode())

@@ -49,8 +49,9 @@ def details(verdict: Verdict, style: Style) -> list[str]:
     checks = unmet(verdict)
     if not checks:
         only = len(verdict.checks) == 1
+        noun = "figures" if verdict.checks[0].slice else "classes"
         return [
-            verdict.checks[0].message if only else f"holds for all {len(verdict.checks):,} classes"
+            verdict.checks[0].message if only else f"holds for all {len(verdict.checks):,} {noun}"
         ]
     shown = checks if style.full else checks[:CHECKS_SHOWN]
     more = (
@@ -61,15 +62,15 @@ def details(verdict: Verdict, style: Style) -> list[str]:
     return [check.message for check in shown] + more
 
 
-def _span(lower: float | None, upper: float | None, metric: Metric, signed: bool = False) -> str:
+def _span(lower: float | None, upper: float | None, metric: Metric, with_sign: bool = False) -> str:
     if lower is None or upper is None:
         return UNDEFINED
     return " to ".join(
-        _signed(end, metric) if signed else cell(end, metric) for end in (lower, upper)
+        signed(end, metric) if with_sign else cell(end, metric) for end in (lower, upper)
     )
 
 
-def _signed(value: float | None, metric: Metric) -> str:
+def signed(value: float | None, metric: Metric) -> str:
     if value is None:
         return UNDEFINED
     return ("-" if value < 0 else "+" if value else "") + cell(abs(value), metric)
@@ -161,14 +162,14 @@ def _differences(
     rows = []
     for label, d in zip(labels, differences, strict=True):
         metric = declared[d.metric]
-        span = _span(d.test.lower, d.test.upper, metric, signed=True) if d.test else ""
+        span = _span(d.test.lower, d.test.upper, metric, with_sign=True) if d.test else ""
         support = "" if d.support is None else f"{d.support:,}"
         rows.append(
             [
                 label,
                 cell(d.baseline, metric),
                 cell(d.new, metric),
-                _signed(d.difference, metric),
+                signed(d.difference, metric),
                 span,
                 support,
                 d.verdict or "",

@@ -5,7 +5,15 @@ import re
 from evalkit.core.report import Report
 from evalkit.render import confusion as matrices
 from evalkit.render import judgement
-from evalkit.render.grids import Grid, Style, class_grids, printable, summary_grids
+from evalkit.render.grids import (
+    Grid,
+    Style,
+    class_grids,
+    explanation_grids,
+    printable,
+    summary_grids,
+)
+from evalkit.render.slices import slice_grids
 
 MOST_COLUMNS = 16
 MOST_BYTES = 65_000  # a pull request comment holds 65,536 characters
@@ -33,6 +41,8 @@ def render(report: Report, style: Style) -> str:
         *judgement.comparison_grids(report, style),
         *summary_grids(report),
         *judgement.interval_grids(report, style),
+        *slice_grids(report, style),
+        *explanation_grids(report, style),
         *class_grids(report, style),
     ]
     if report.confusion and report.confusion.cells:

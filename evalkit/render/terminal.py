@@ -11,7 +11,15 @@ from rich.text import Text
 from evalkit.core.report import Confusion, Report
 from evalkit.render import confusion as matrices
 from evalkit.render import judgement
-from evalkit.render.grids import Grid, Style, class_grids, printable, summary_grids
+from evalkit.render.grids import (
+    Grid,
+    Style,
+    class_grids,
+    explanation_grids,
+    printable,
+    summary_grids,
+)
+from evalkit.render.slices import slice_grids
 
 GAP = 2
 LEAST_NAME_WIDTH = 14
@@ -37,6 +45,7 @@ def renderables(report: Report, style: Style, console: Console) -> Iterator[Rend
     if report.confusion and report.confusion.cells:
         grids.append(_confusion_grid(report.confusion, style, console))
     grids += [*judgement.interval_grids(report, style), *judgement.comparison_grids(report, style)]
+    grids += [*slice_grids(report, style), *explanation_grids(report, style)]
     for grid in grids:
         yield Text()
         if grid.title:

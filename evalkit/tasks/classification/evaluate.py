@@ -1,7 +1,7 @@
 """From a classification problem to the report."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from evalkit.tasks.classification.findings import findings, mismatches
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
 from evalkit.tasks.classification.problem import Problem
+
+if TYPE_CHECKING:
+    from evalkit.core.explanations import Explainer
 
 MOST_RERANKED = 200_000  # scores; each resample sorts them again, so more is done only for a gate
 TITLES = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label"}
@@ -52,7 +55,14 @@ def evaluate(
         definitions=formula.definitions(overall, per_class),
         display=_display(problem, options, len(rows)),
     )
-    return Evaluated(report, ExampleEvidence(problem, outcomes, options))
+    evidence = ExampleEvidence(problem, outcomes, options)
+
+    def explainer() -> "Explainer":
+        from evalkit.tasks.classification.explainer import ExampleExplainer
+
+        return ExampleExplainer(evidence)
+
+    return Evaluated(report, evidence, explainer)
 
 
 def _fingerprint(problem: Problem, options: ClassifyOptions) -> Fingerprint:

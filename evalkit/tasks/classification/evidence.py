@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.errors import listing
-from evalkit.core.evidence import Trials
+from evalkit.core.evidence import SampleKeys, Trials
 from evalkit.core.formula import flat_values
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.options import ClassifyOptions
@@ -70,12 +71,20 @@ class ExampleEvidence:
         wrong = self.outcomes.labels != self.outcomes.predicted
         return wrong.reshape(self.samples, -1).sum(axis=1)
 
-    def describe(self, sample: int) -> tuple[str, str]:
-        def named(entry: np.ndarray) -> str:
-            labels = np.flatnonzero(entry) if entry.ndim else [int(entry)]
-            return listing([self.problem.classes.names[n] for n in labels], 3) or "none"
+    def named(self, entry: np.ndarray) -> str:
+        """A row of labels or decisions."""
+        labels = np.flatnonzero(entry) if entry.ndim else [int(entry)]
+        return listing([self.problem.classes.names[n] for n in labels], 3) or "none"
 
-        row = sample if self.problem.rows is None else self.problem.rows[sample]
-        return f"{row} ({named(self.outcomes.labels[sample])})", named(
-            self.outcomes.predicted[sample]
-        )
+    def describe(self, sample: int) -> tuple[str, str]:
+        true, predicted = self.outcomes.labels[sample], self.outcomes.predicted[sample]
+        return f"{self.keys().name(sample)} ({self.named(true)})", self.named(predicted)
+
+    def keys(self) -> SampleKeys:
+        return self._keys
+
+    @cached_property
+    def _keys(self) -> SampleKeys:
+        total = self.samples + self.problem.ignored_rows
+        every = SampleKeys(np.arange(total), total, self.problem.ids)
+        return every if self.problem.rows is None else every.select(self.problem.rows)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from evalkit.core.backend import Backend
+from evalkit.core.calibration import Reliability
 from evalkit.core.formula import Formula
 from evalkit.core.rates import Counts, mean_defined, ratio
 from evalkit.core.report import Metric, count_column
@@ -14,8 +15,6 @@ from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import Outcomes
 from evalkit.tasks.classification.problem import Problem
 from evalkit.tasks.classification.ranking import Ranking, rank
-
-CALIBRATION_BINS = 15
 
 
 class Measured:
@@ -148,9 +147,7 @@ def calibration_error(m: Measured) -> float:
     confidence, right = m.outcomes.confidence, m.outcomes.top_is_right
     if confidence is None or right is None:
         return math.nan
-    edges = np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS  # a bin includes its upper edge
-    gap = (confidence - right) * (1 if m.weights is None else m.weights)
-    return float(ratio(np.abs(np.bincount(edges.searchsorted(confidence), gap)).sum(), m.total))
+    return Reliability.of(confidence, right, m.weights).error()
 
 
 def hamming_loss(m: Measured) -> float:

@@ -26,6 +26,7 @@ class Problem(Struct, kw_only=True):
     ignored: int | None = None  # the position of the class that enters no average
     ignored_rows: int = 0
     rows: np.ndarray | None = None  # in the files, if some were left out
+    ids: list[str] | None = None  # of the files' rows
     positive: int = 1
     notices: list[Notice] = []
     notes: list[str] = []
@@ -51,6 +52,7 @@ def interpret(examples: Examples, options: ClassifyOptions) -> Problem:
         labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
         problem = _exclusive(predictions, labels, extent, examples, options)
     problem.notices[:0], problem.notes = examples.notices, examples.notes
+    problem.ids = examples.ids
     _refuse_idle_options(problem, options)
     if options.positive is not None:
         problem.positive = problem.classes.find(options.positive, "--positive")

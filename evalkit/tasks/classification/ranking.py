@@ -32,6 +32,17 @@ class Keys(Struct, frozen=True):
             keys -= xp.put(offset[rows])
         return keys
 
+    def at(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        keys = self.values[rows, labels].astype(np.float64)
+        for offset in self.offsets:
+            keys -= offset[rows]
+        return keys
+
+    def probability(self, keys: np.ndarray, labels: np.ndarray | int) -> np.ndarray:
+        if self.scale in ("probability", "signed"):
+            return keys + ((self.scale == "signed") & (labels == 0))
+        return np.exp(keys if self.scale == "log_probability" else -np.logaddexp(0, -keys))
+
     def cutoff(self, threshold: float, label: int) -> float:
         """The key from which on the class's probability is at least `threshold`."""
         if self.scale in ("probability", "signed"):

@@ -1,6 +1,6 @@
 """From scenes to the report."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,6 +35,9 @@ from evalkit.tasks.instances.options import LARGEST_AREA, AreaRange, InstanceOpt
 from evalkit.tasks.instances.outcomes import find_outcomes
 from evalkit.tasks.instances.pairs import Similarity
 
+if TYPE_CHECKING:
+    from evalkit.core.explanations import Explainer
+
 ANY_CLASS = Classes(["any"], ["any class"])
 
 
@@ -52,7 +55,8 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     classes = ANY_CLASS if options.class_agnostic else scenes.classes
     overall, per_class = metrics.overall_formulas(options), metrics.class_formulas(options)
     cells = confusion_cells(xp, outcomes, evaluation.point, similarity, options.conf_iou)
-    at_conf = f"at confidence {options.conf:g} and IoU {options.conf_iou:g}"
+    own = ", or the class's own," if options.class_conf else ""
+    at_conf = f"at confidence {options.conf!r}{own} and IoU {options.conf_iou:g}"
     settings = _settings(scenes, options)
     report = Report(
         task="detect" if scenes.objects.masks is None else "segment",
@@ -69,7 +73,14 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         display=_display(scenes, options, at_conf),
     )
     report.warnings += hidden_classes(report, "map", "ap", least_support=5)
-    return Evaluated(report, ImageEvidence(scenes.images, outcomes, options))
+    evidence = ImageEvidence(scenes.images, outcomes, options)
+
+    def explainer() -> "Explainer":
+        from evalkit.tasks.instances.explainer import InstanceExplainer
+
+        return InstanceExplainer(scenes, classes, evaluation, similarity, evidence)
+
+    return Evaluated(report, evidence, explainer)
 
 
 def similarity_of(scenes: Scenes, runtime: Runtime) -> Similarity:
@@ -99,6 +110,10 @@ def _only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:
 
 
 def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:
+    class_conf = {
+        str(scenes.classes.ids[scenes.classes.find(name, "--conf")]): conf
+        for name, conf in options.class_conf.items()
+    }
     return {
         "kind": "boxes" if scenes.objects.masks is None else "masks",
         "protocol": "coco",
@@ -109,7 +124,7 @@ def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:
         "conf_iou": options.conf_iou,
         "classes": scenes.classes.ids if options.classes else None,
         "class_agnostic": options.class_agnostic,
-    }
+    } | ({"class_conf": class_conf} if class_conf else {})
 
 
 def _counts(scenes: Scenes) -> dict[str, int]:

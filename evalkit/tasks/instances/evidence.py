@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from evalkit.core.backend import NumpyBackend
-from evalkit.core.evidence import digest, unordered
+from evalkit.core.evidence import SampleKeys, digest, unordered
 from evalkit.core.formula import flat_values
 from evalkit.core.instances import Images, Scenes
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
 
-RESTS_ON_FALSE_POSITIVES = ("precision", "f1", "fp")
+RESTS_ON_FALSE_POSITIVES = ("precision", "f1", "fp", "ece")
 
 
 class ImageEvidence:
@@ -26,6 +26,7 @@ class ImageEvidence:
             options,
             len(images),
         )
+        self._keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
         self._overall, self._per_class = (
             metrics.overall_formulas(options),
             metrics.class_formulas(options),
@@ -62,7 +63,8 @@ class ImageEvidence:
         return np.unique(image if row is None else image[label == row])
 
     @cached_property
-    def _errors(self) -> tuple[np.ndarray, np.ndarray]:
+    def errors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Missed objects and false positives, (images,) each."""
         point, outcomes = self._evaluation.point, self.outcomes
         return (
             np.bincount(outcomes.objects.image[point.missed], minlength=self.samples),
@@ -70,12 +72,14 @@ class ImageEvidence:
         )
 
     def mistakes(self) -> np.ndarray:
-        return self._errors[0] + self._errors[1]
+        return self.errors[0] + self.errors[1]
 
     def describe(self, sample: int) -> tuple[str, str]:
-        missed, false = (int(counts[sample]) for counts in self._errors)
-        name = self.images.file_names[sample] or str(self.images.ids[sample])
-        return name, f"{missed} missed, {false} false"
+        missed, false = (int(counts[sample]) for counts in self.errors)
+        return self._keys.name(sample), f"{missed} missed, {false} false"
+
+    def keys(self) -> SampleKeys:
+        return self._keys
 
 
 def truth_digest(scenes: Scenes) -> str:

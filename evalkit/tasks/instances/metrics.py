@@ -1,17 +1,28 @@
 """The figures of an instance evaluation, each declared beside its arithmetic."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from evalkit.core import rates
 from evalkit.core.backend import Backend
+from evalkit.core.calibration import Reliability
 from evalkit.core.formula import Formula
 from evalkit.core.report import Metric, count_column
+from evalkit.core.scores import within_unit_range
 from evalkit.tasks.instances.accumulate import Tally
-from evalkit.tasks.instances.operating_point import operating_point
+from evalkit.tasks.instances.operating_point import find_fates, operating_point
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
+
+
+class Judged(NamedTuple):
+    """The detections that are right or wrong, not ignored."""
+
+    score: np.ndarray
+    hit: np.ndarray
+    image: np.ndarray
 
 
 class Evaluation:
@@ -19,8 +30,18 @@ class Evaluation:
 
     def __init__(self, xp: Backend, outcomes: Outcomes, options: InstanceOptions) -> None:
         self.xp, self.outcomes, self.options = xp, outcomes, options
-        self.point = operating_point(outcomes, options)
+        self.fates = find_fates(outcomes, options)
+        self.point = operating_point(outcomes, self.fates)
         self._tallies: dict[int, Tally] = {}
+
+    @cached_property
+    def judged(self) -> Judged | None:
+        """None unless the scores can be probabilities."""
+        hit, detections = self.fates.object >= 0, self.outcomes.detections
+        if len(hit) and not within_unit_range(detections.score.min(), detections.score.max()):
+            return None
+        rows = np.flatnonzero(hit | self.fates.false)
+        return Judged(detections.score[rows], hit[rows], detections.image[rows])
 
     def tally(self, area: int) -> Tally:
         if area not in self._tallies:
@@ -63,6 +84,13 @@ class Measured:
         return rates.Counts(*self.evaluation.point.counts(self.evaluation.outcomes, self.weights))
 
 
+def calibration_error(m: Measured) -> float:
+    if (judged := m.evaluation.judged) is None:
+        return np.nan
+    weights = None if m.weights is None else m.weights[judged.image]
+    return Reliability.of(judged.score, judged.hit, weights).error()
+
+
 def overall_formulas(options: InstanceOptions) -> list[Formula[Measured]]:
     mean = rates.mean_defined
     sizes = list(enumerate((size.name for size in options.area_ranges), 1))
@@ -90,6 +118,7 @@ def overall_formulas(options: InstanceOptions) -> list[Formula[Measured]]:
         Formula(Metric("tp", "TP", "count"), lambda m: m.counts.tp.sum()),
         Formula(Metric("fp", "FP", "count", "lower"), lambda m: m.counts.fp.sum()),
         Formula(Metric("fn", "FN", "count", "lower"), lambda m: m.counts.fn.sum()),
+        *[Formula(Metric("ece", "ECE", better="lower"), calibration_error)] * options.calibration,
     ]
 
 

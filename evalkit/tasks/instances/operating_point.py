@@ -35,21 +35,30 @@ class OperatingPoint(Struct, frozen=True):
         )
 
 
-def operating_point(outcomes: Outcomes, options: InstanceOptions) -> OperatingPoint:
-    """Matching goes by falling score, so cutting at a confidence changes no match above it."""
-    detections, objects, matches = outcomes.detections, outcomes.objects, outcomes.matches
-    confident = detections.score >= options.conf
-    lane = 1 << options.lanes.index(options.conf_iou)
-    made = ((matches.lanes[0] & lane) != 0) & confident[matches.detection]
-    found = np.zeros(len(objects.row), bool)
-    found[matches.object[made]] = True
-    false = confident & detections.counts[0]
+class Fates(Struct, frozen=True):
+    """What each detection is at `conf_iou`. Matching goes by score, so no cut changes it."""
+
+    object: np.ndarray  # the one that it finds, or -1
+    false: np.ndarray
+
+
+def find_fates(outcomes: Outcomes, options: InstanceOptions) -> Fates:
+    matches, lane = outcomes.matches, 1 << options.lanes.index(options.conf_iou)
+    made = np.flatnonzero(matches.lanes[0] & lane)
+    false = outcomes.detections.counts[0].copy()
     false[matches.detection[made]] = False
-    return OperatingPoint(
-        np.flatnonzero(found & objects.counts[0]),
-        np.flatnonzero(~found & objects.counts[0]),
-        np.flatnonzero(false),
-    )
+    made = made[outcomes.objects.counts[0][matches.object[made]]]
+    found = np.full(len(false), -1, np.int32)
+    found[matches.detection[made]] = matches.object[made]
+    return Fates(found, false)
+
+
+def operating_point(outcomes: Outcomes, fates: Fates) -> OperatingPoint:
+    confident = np.flatnonzero(outcomes.confident())
+    found, hits = np.zeros(len(outcomes.objects.row), bool), fates.object[confident]
+    found[hits[hits >= 0]] = True
+    missed = np.flatnonzero(~found & outcomes.objects.counts[0])
+    return OperatingPoint(np.flatnonzero(found), missed, confident[fates.false[confident]])
 
 
 def confusion_cells(

@@ -48,9 +48,11 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
     max_dets: tuple[int, ...] = (1, 10, 100)
     area_ranges: tuple[AreaRange, ...] = size_ranges(32**2, 96**2)
     conf: float = 0.25
+    class_conf: dict[str, float] = {}
     conf_iou: float = 0.5
     classes: tuple[str, ...] = ()
     class_agnostic: bool = False
+    calibration: bool = False  # whether `ece` is among the metrics
 
     def __post_init__(self) -> None:
         for option, values in (("--iou", self.iou), ("--conf-iou", (self.conf_iou,))):
@@ -61,8 +63,13 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
                 )
         if not self.max_dets or not all(0 < cap < 1 << 31 for cap in self.max_dets):
             raise InputError("--max-dets takes positive numbers.", fix="For example: 1,10,300.")
-        if not math.isfinite(self.conf):
-            raise InputError(f"--conf is {self.conf}.", fix="Give a score, such as 0.25.")
+        for conf in (self.conf, *self.class_conf.values()):
+            if not math.isfinite(conf):
+                raise InputError(f"--conf is {conf}.", fix="Give a score, such as 0.25.")
+        if self.class_conf and self.class_agnostic:
+            raise InputError(
+                "--conf names a class, and --class-agnostic has none.", fix="Give one value."
+            )
         self._check_area_ranges()
 
     def _check_area_ranges(self) -> None:

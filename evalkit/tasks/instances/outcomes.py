@@ -2,6 +2,7 @@
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from evalkit.core.arrays import descending_rank, order_by, place_in_run
 from evalkit.core.backend import Array, Backend
@@ -20,6 +21,9 @@ class RankedDetections(Struct, frozen=True):
     score: np.ndarray
     rank: np.ndarray  # 0 for the best of its image and class
     counts: np.ndarray  # (ranges, n) whether it is a false positive there if left unmatched
+
+    def select(self, rows: np.ndarray) -> "RankedDetections":
+        return RankedDetections(*(column[..., rows] for column in astuple(self)))
 
 
 class Objects(Struct, frozen=True):
@@ -42,7 +46,13 @@ class Outcomes(Struct, frozen=True):
     detections: RankedDetections
     objects: Objects
     matches: Matches
-    confident_over_cap: int  # detections at or above `conf` that the cap cut off
+    conf: np.ndarray  # (classes,) the score from which a detection counts at the operating point
+    confident_over_cap: int  # such detections that the cap cut off
+
+    def confident(self) -> np.ndarray:
+        if (self.conf == self.conf[0]).all():
+            return self.detections.score >= self.conf[0]
+        return self.detections.score >= self.conf[self.detections.label]
 
 
 def find_outcomes(
@@ -58,7 +68,11 @@ def find_outcomes(
 
     rank = place_in_run(xp, detections.group)
     over_cap = rank >= options.caps[-1]
-    cut = int((all_scores[detections.rows[over_cap]] >= options.conf).sum())
+    conf = np.full(classes, options.conf)
+    for name, value in options.class_conf.items():
+        conf[scenes.classes.find(name, "--conf")] = value
+    least = xp.put(conf)[detections.group[over_cap] % classes]
+    cut = int((all_scores[detections.rows[over_cap]] >= least).sum())
     if over_cap.any():
         kept = xp.nonzero(~over_cap)
         detections, rank = Side(detections.rows[kept], detections.group[kept]), rank[kept]
@@ -91,7 +105,7 @@ def find_outcomes(
         xp.get(xp.take(won, matched)).T.copy(),
     )
     image, label = np.divmod(xp.get(objects.group), classes)
-    return Outcomes(classes, ranked, Objects(object_rows, image, label, counts), matches, cut)
+    return Outcomes(classes, ranked, Objects(object_rows, image, label, counts), matches, conf, cut)
 
 
 def _grouped(

@@ -45,6 +45,15 @@ def concat_pairs(xp: Backend, parts: list[Pairs]) -> Pairs:
     )
 
 
+def best_of_each(xp: Backend, pairs: Pairs, detections: int, objects: int) -> Pairs:
+    """Each detection's most similar pair; among equals, that of the first object."""
+    most = xp.binmax(pairs.detection, detections, pairs.similarity)
+    pairs = pairs.select(xp.nonzero(pairs.similarity == most[pairs.detection]))
+    earliness = xp.floats(objects - pairs.object)
+    first = xp.binmax(pairs.detection, detections, earliness)
+    return pairs.select(xp.nonzero(earliness == first[pairs.detection]))
+
+
 class Sweep:
     """Objects in order of group and left edge, so that a detection's candidates are one range."""
 

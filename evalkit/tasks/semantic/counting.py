@@ -45,11 +45,15 @@ class PixelCounts:
             pixels = pixels * np.repeat(weights, self._per_image)
         return np.bincount(self._cell, pixels).astype(np.int64)
 
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Image, cell and pixels, for each cell that occurs in each image."""
+        images = np.repeat(np.arange(len(self._per_image)), self._per_image)
+        return images, np.asarray(self._cell), np.asarray(self._pixels)
+
     def by_image(self, cells: np.ndarray) -> np.ndarray:
         """(images,) the pixels in some of the cells."""
-        images = np.repeat(np.arange(len(self._per_image)), self._per_image)
-        chosen = np.isin(self._cell, cells)
-        return np.bincount(images, chosen * np.asarray(self._pixels)).astype(np.int64)
+        image, cell, pixels = self.entries()
+        return np.bincount(image, np.isin(cell, cells) * pixels).astype(np.int64)
 
     def first_image(self, cell: int) -> int:
         return int(np.cumsum(self._per_image).searchsorted(self._cell.index(cell), "right"))
@@ -69,18 +73,24 @@ def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> P
     return counts
 
 
-def count_pair(
+def label_pair(
     xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
-) -> tuple[np.ndarray, int]:
-    """The pair's cells, and a checksum of the truth that no file format or dtype changes."""
+) -> tuple[Array, Array]:
+    """Both as labels of the truth's size, on the device."""
     values = prediction.values
     if values.shape[-2:] != truth.values.shape:
         values = _resized(prediction, truth, resize)
     predicted = xp.put(values)
     if values.ndim == 3:
         predicted = xp.argmax(predicted if values.dtype.kind == "f" else xp.ints(predicted), 0)
-    true, predicted = xp.put(truth.values).reshape(-1), predicted.reshape(-1)
+    return xp.put(truth.values), predicted
 
+
+def count_pair(
+    xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
+) -> tuple[np.ndarray, int]:
+    """The pair's cells, and a checksum of the truth that no file format or dtype changes."""
+    true, predicted = (side.reshape(-1) for side in label_pair(xp, truth, prediction, resize))
     # Label maps are long runs of one value: counting runs is ten times quicker than pixels.
     changes = true[1:] != true[:-1]
     changes |= predicted[1:] != predicted[:-1]

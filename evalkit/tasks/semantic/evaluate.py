@@ -1,5 +1,7 @@
 """From pairs of label maps to the report."""
 
+from functools import partial
+
 import numpy as np
 
 from evalkit.core import formula
@@ -15,6 +17,7 @@ from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.evidence import MapEvidence
+from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import find_outcomes
 
@@ -58,4 +61,5 @@ def evaluate(xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Ru
         ),
     )
     report.warnings += hidden_classes(report, "pixel_accuracy", "iou", least_support=1)
-    return Evaluated(report, MapEvidence(maps.images, outcomes))
+    explainer = partial(MapExplainer, maps, outcomes, options.resize)
+    return Evaluated(report, MapEvidence(maps, outcomes), explainer)

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from evalkit.core.evidence import SampleKeys
 from evalkit.core.formula import flat_values
+from evalkit.core.label_maps import LabelMaps
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.outcomes import Outcomes
 
@@ -13,8 +15,13 @@ from evalkit.tasks.semantic.outcomes import Outcomes
 class MapEvidence:
     noun = "image"
 
-    def __init__(self, images: list[str], outcomes: Outcomes) -> None:
-        self.images, self.outcomes, self.samples = images, outcomes, len(images)
+    def __init__(self, maps: LabelMaps, outcomes: Outcomes) -> None:
+        self.images, self.outcomes, self.samples = maps.images, outcomes, len(maps.images)
+        self._named = maps.named
+
+    def keys(self) -> SampleKeys:
+        names = self.images if self._named else None
+        return SampleKeys(np.arange(self.samples), self.samples, names, names)
 
     def measure(
         self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]

@@ -28,6 +28,7 @@ class Outcomes(Struct, frozen=True, kw_only=True):
     scored: np.ndarray  # (classes,) false for an ignored value that was predicted
     ignored: list[int]
     ignored_pixels: int
+    white_sides: list[str]  # those whose 255 is class 1
     notes: list[str]
     notices: list[Notice]
 
@@ -66,6 +67,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
         scored=~np.isin(ids, ignored),
         ignored=ignored,
         ignored_pixels=int(pixels[~kept].sum()),
+        white_sides=list(sides),
         notes=notes,
         notices=notices,
     )

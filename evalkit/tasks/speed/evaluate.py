@@ -2,8 +2,10 @@
 
 import platform
 from contextlib import AbstractContextManager
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -54,6 +56,7 @@ SPEED: list[Formula[Run]] = [
 COMPILING: list[Formula[Run]] = [
     Formula(_cost("first_call_ms", "First call ms"), lambda run: run.timing.first_call * 1000)
 ]
+HISTOGRAM_BINS = 40
 TIMING_NOTE = (
     "FPS is samples a second at that batch size. Latency is for one call on a whole batch."
 )
@@ -96,7 +99,11 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
         counts={"warmup_calls": headline.warmup_calls, "timed_calls": len(headline.seconds)},
         metrics=formula.values(SIZE, analysis) | formula.values(speed, finished[0]),
         warnings=[*analysis.notices, *_timing_notices(runs)],
-        tables=[Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE), *analysis.tables],
+        tables=[
+            Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE),
+            *analysis.tables,
+            _histogram(headline),
+        ],
         fingerprint=Fingerprint(
             None,
             ["inputs", "dtype", "channels_last", "compiled"],
@@ -115,8 +122,23 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
                 "latency_p95_ms",
                 "peak_memory_mb",
             ],
+            page_only=["latency", *["layers"] * options.layers_for_page],
         ),
     )
+
+
+def _histogram(timing: Timing) -> Table:
+    """On a log scale, so that a few slow calls leave the rest their detail."""
+    logs = np.log(np.maximum(timing.seconds, 1e-9) * 1000)
+    counts, edges = np.histogram(logs, HISTOGRAM_BINS, (logs.min() - 1e-3, logs.max() + 1e-3))
+    rows = [
+        {"from_ms": low, "to_ms": high, "calls": calls}
+        for (low, high), calls in zip(
+            pairwise(np.exp(edges).tolist()), counts.tolist(), strict=True
+        )
+    ]
+    columns = [_cost("from_ms", "From ms"), _cost("to_ms", "To ms"), count_column("calls", "Calls")]
+    return Table("latency", f"Latency at batch size {timing.batch_size}", columns, rows)
 
 
 def _running(model: Model, subject: Subject, batch_size: int) -> AbstractContextManager[None]:

@@ -10,6 +10,7 @@ class InputSpec(Struct, frozen=True):
     dtype: str | None = None  # None: the model's floating-point type
 
 
+USUAL_DEPTH = 2
 DEFAULT_INPUT = InputSpec((1, 3, 224, 224))
 
 
@@ -25,6 +26,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
     compile: bool = False
     threads: int | None = None
     layer_depth: int | None = None  # None: no table of layers
+    layers_for_page: bool = False  # that table all the same, if the model has layers
 
     def __post_init__(self) -> None:
         positive = {

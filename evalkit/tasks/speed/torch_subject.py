@@ -13,7 +13,7 @@ from evalkit.core.errors import InputError, listing
 from evalkit.core.models import Inputs, Model, blame
 from evalkit.core.report import Notice
 from evalkit.tasks.speed import batch_axis, counting, inputs, layers, memory
-from evalkit.tasks.speed.options import DEFAULT_INPUT, SpeedOptions
+from evalkit.tasks.speed.options import DEFAULT_INPUT, USUAL_DEPTH, SpeedOptions
 from evalkit.tasks.speed.subject import SHAPE_FIX, Analysis
 
 THOP_TOLERANCE = 0.05
@@ -161,19 +161,18 @@ class TorchSubject:
             )
         if self.model.kind == "module":  # thop knows layers, and an exported program has none
             self._ask_thop(result)
-        if self.options.layer_depth:
-            if self.model.kind == "exported" or isinstance(self.network, torch.jit.ScriptModule):
-                raise InputError(
-                    "--layers needs the model's Python modules.",
-                    fix="Give its .py file, unscripted.",
-                )
+        has_layers = self.model.kind == "module" and not isinstance(
+            self.network, torch.jit.ScriptModule
+        )
+        if self.options.layer_depth and not has_layers:
+            raise InputError(
+                "--layers needs the model's Python modules.", fix="Give its .py file, unscripted."
+            )
+        if has_layers and (self.options.layer_depth or self.options.layers_for_page):
+            depth = self.options.layer_depth or USUAL_DEPTH
             result.tables.append(
                 layers.layer_table(
-                    self.network,
-                    self._eager_call,
-                    self.synchronize,
-                    self.batch_size,
-                    self.options.layer_depth,
+                    self.network, self._eager_call, self.synchronize, self.batch_size, depth
                 )
             )
         return result

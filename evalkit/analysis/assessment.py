@@ -1,0 +1,81 @@
+"""Slices, intervals, the comparison and the verdicts, added to a report in that order."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from evalkit.analysis import comparison, gates, intervals, slices
+from evalkit.analysis.bootstrap import Bootstrap
+from evalkit.analysis.figures import Figure, figures_of, slices_of, usual_figures
+from evalkit.analysis.grammar import NOT_WORSE, Gate
+from evalkit.analysis.plan import Plan
+from evalkit.core.evidence import Evaluated, Group
+from evalkit.core.report import Report, Slice
+from evalkit.core.runtime import Runtime
+
+
+def assess_evaluated(
+    plan: Plan,
+    runtime: Runtime,
+    new: Evaluated,
+    old: Evaluated | None,
+    groups: Sequence[Group] = (),
+) -> Report:
+    report = new.report
+    if old is not None:
+        report.warnings += comparison.check_comparable(report, old.report, str(plan.baseline))
+    if groups:
+        measured = (slices.measure_slice(new, group) for group in groups)
+        report.slices = list(runtime.track("Slicing", measured, len(groups)))
+    named = {gate: slices_of(gate, report) for gate in plan.gates if gate.slice}
+    unsliced = [gate for gate in plan.gates if not gate.slice]
+    _add_statistics(plan, runtime, new, old, unsliced, usual_figures(report))
+    for part, group in zip_longest(report.slices, groups):  # a saved report has no groups
+        own = [gate for gate, parts in named.items() if any(part is other for other in parts)]
+        ours = slices.within(new, group, part)
+        theirs = old and _counterpart(old, group, part)
+        _add_statistics(plan, runtime, ours, theirs, own, [])
+        part.intervals = ours.report.intervals
+        part.comparison = None if old and not theirs else ours.report.comparison
+    if plan.gates:
+        report.gates = gates.judge(report, plan.gates)
+    return report
+
+
+def _counterpart(old: Evaluated, group: Group | None, part: Slice) -> Evaluated | None:
+    """The baseline on the same samples. A saved one has them only if it was sliced alike."""
+    if old.evidence and group:
+        return slices.within(old, group, slices.measure_slice(old, group))
+    same = (other for other in old.report.slices if other.members == part.members)
+    return next((slices.within(old, None, other) for other in same), None)
+
+
+def _add_statistics(
+    plan: Plan,
+    runtime: Runtime,
+    new: Evaluated,
+    old: Evaluated | None,
+    wanted: list[Gate],
+    usual: list[Figure],
+) -> None:
+    """For the figures of some gates, and for the `usual` ones where the plan asks for more."""
+    report = new.report
+    gated = {gate: figures_of(gate, report) for gate in wanted}
+    bootstrap = Bootstrap(new, plan.resamples, runtime) if new.evidence else None
+    if bootstrap:
+        bounded = (figures for gate, figures in gated.items() if gate.bound)
+        report.intervals = intervals.intervals(
+            bootstrap, _merged(usual if plan.intervals else [], *bounded)
+        )
+    if old is None:
+        return
+    compared = _merged(map(Figure, report.metrics), usual, *gated.values())
+    report.comparison = comparison.compare(report, old.report, str(plan.baseline), compared)
+    tested = [figures for gate, figures in gated.items() if gate.operator == NOT_WORSE]
+    if bootstrap and old.evidence and (usual or tested):
+        figures = _merged(usual if plan.intervals or not plan.gates else [], *tested)
+        baseline = Bootstrap(old, plan.resamples, runtime)
+        comparison.add_tests(report.comparison, bootstrap, baseline, figures)
+
+
+def _merged(*groups: Iterable[Figure]) -> list[Figure]:
+    return list(dict.fromkeys(figure for group in groups for figure in group))

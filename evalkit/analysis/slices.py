@@ -1,0 +1,75 @@
+"""Metrics by group, from the stored outcomes: a slice is a weight of 1 for each member."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.analysis.figures import class_metrics
+from evalkit.core.evidence import Evaluated, Evidence, Group, SampleKeys, Trials, digest
+from evalkit.core.report import Slice, defined
+
+
+class SliceEvidence:
+    """The evidence of a run on some of the samples."""
+
+    def __init__(self, whole: Evidence, members: np.ndarray) -> None:
+        self.whole, self.members = whole, members
+        self.samples, self.noun = len(members), whole.noun
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        spread = np.zeros(self.whole.samples, np.int64)
+        spread[self.members] = weights
+        return self.whole.measure(spread, overall, per_class)
+
+    def trials(self, metric: str, row: int | None) -> Trials | None:
+        if (trials := self.whole.trials(metric, row)) is None:
+            return None
+        kept = np.isin(trials.samples, self.members)
+        return Trials(self.members.searchsorted(trials.samples[kept]), trials.success[kept])
+
+    def involved(self, metric: str, row: int | None) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.members, self.whole.involved(metric, row)))
+
+    def mistakes(self) -> np.ndarray:
+        return self.whole.mistakes()[self.members]
+
+    def describe(self, sample: int) -> tuple[str, str]:
+        return self.whole.describe(int(self.members[sample]))
+
+    def keys(self) -> SampleKeys:
+        return self.whole.keys().select(self.members)
+
+
+def measure_slice(whole: Evaluated, group: Group) -> Slice:
+    assert whole.evidence is not None
+    report, evidence = whole.report, SliceEvidence(whole.evidence, group.members)
+    overall, per_class = list(report.metrics), class_metrics(report)
+    counted = {metric.name for metric in report.definitions if metric.unit == "count"}
+    values = evidence.measure(np.ones(evidence.samples, np.int64), overall, per_class)
+
+    def named(names: list[str], numbers: np.ndarray) -> dict[str, float | None]:
+        return {
+            name: int(number) if name in counted else defined(number)
+            for name, number in zip(names, numbers.tolist(), strict=True)
+        }
+
+    by_class = values[len(overall) :].reshape(len(per_class), len(report.classes)).T
+    return Slice(
+        column=group.column,
+        value=group.value,
+        support=evidence.samples,
+        members=digest([group.members]),
+        metrics=named(overall, values[: len(overall)]),
+        classes=[
+            {"id": row["id"], "name": row["name"], **named(per_class, numbers)}
+            for row, numbers in zip(report.classes, by_class, strict=True)
+        ],
+    )
+
+
+def within(whole: Evaluated, group: Group | None, part: Slice) -> Evaluated:
+    """A slice as an evaluation of its own; of a saved report, without evidence."""
+    evidence = SliceEvidence(whole.evidence, group.members) if whole.evidence and group else None
+    return Evaluated(whole.report.within(part), evidence)

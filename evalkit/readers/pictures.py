@@ -1,0 +1,63 @@
+"""Finding the samples' pictures in a folder, and reading them at the size of a gallery."""
+
+import os
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from evalkit.core.errors import InputError, counted
+from evalkit.core.evidence import SampleKeys
+from evalkit.core.report import Notice
+from evalkit.readers import tables
+from evalkit.readers.files import files_under
+from evalkit.readers.pairing import partners
+from evalkit.readers.yolo_dataset import IMAGE_SUFFIXES
+
+LONGEST_SIDE = 640
+
+
+def find_pictures(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[Notice]]:
+    """The file of each sample, where it has one."""
+    paths = files_under(folder, IMAGE_SUFFIXES)
+    if not paths:
+        raise InputError("it holds no pictures.", file=f"--images {folder}", fix="Check the path.")
+    names = [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+    if keys.ids is None:
+        if len(paths) != keys.total:
+            raise InputError(
+                f"it holds {counted(len(paths), 'picture')} for {keys.total:,} rows that have no "
+                "ids.",
+                file=f"--images {folder}",
+                fix="Save file names with the predictions, under 'filename'.",
+            )
+        order = sorted(range(len(paths)), key=lambda n: names[n].split("/"))
+        message = (
+            f"The rows have no ids, so the gallery takes the pictures of {folder} in the order of "
+            "their paths, as ImageFolder does."
+        )
+        return [paths[order[row]] for row in keys.rows], [Notice("joined_by_order", message)]
+    wanted = [keys.name(n) for n in range(len(keys.rows))]
+    found = tables.positions_by_name(names, wanted, tables.FILE_SPELLINGS)
+    if max(found) < 0:
+        found = partners(wanted, names)
+    return [paths[n] if n >= 0 else None for n in found], []
+
+
+def read_picture(path: str, size: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]] | None:
+    """Reduced RGB pixels, and the full height and width. `size` is the truth's, if known."""
+    try:
+        with Image.open(path) as stored:
+            # Some labelling tools ignore EXIF's rotation; then the truth has the stored size.
+            upright = ImageOps.exif_transpose(stored)
+            as_stored = upright.size != stored.size and stored.size == size[::-1]
+            image = stored if as_stored else upright
+            full = image.height, image.width
+            if image.mode.startswith(("I", "F")):  # more than eight bits: stretch them
+                levels = np.nan_to_num(np.asarray(image, float))
+                levels = (levels - levels.min()) * 255 / max(float(np.ptp(levels)), 1e-12)
+                image = Image.fromarray(levels.astype(np.uint8))
+            image = image.convert("RGB")
+    except Exception:  # Pillow's decoders fail in many ways
+        return None
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return np.asarray(image), full

@@ -1,0 +1,224 @@
+"""A detector's errors and worst images, and its scores for thresholds and calibration."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalkit.core.classes import Classes
+from evalkit.core.errors import InputError
+from evalkit.core.explanations import Confidences, Errors, Ladder, Sketch, example_table, ranked
+from evalkit.core.instances import Scenes
+from evalkit.core.rates import ratio
+from evalkit.core.report import Metric, Notice, Table, count_column, defined, text_column
+from evalkit.tasks.instances import tide
+from evalkit.tasks.instances.evidence import ImageEvidence
+from evalkit.tasks.instances.metrics import Evaluation
+from evalkit.tasks.instances.pairs import Similarity
+from evalkit.tasks.instances.sketch import sketch_image
+
+KINDS = {  # in the order of tide's numbers: what it is called, and what tends to help
+    "wrong class": "see the confusion matrix, and check the labels of the most confused pairs",
+    "poor location": "check the tightness of the labels, or raise the input's resolution",
+    "both": "these are mostly clutter near other objects; a higher --conf drops them",
+    "duplicate": "lower the IoU threshold of non-maximum suppression",
+    "background": "look for unlabelled objects, and train on images without any",
+    "missed": "see AP by size and class, and save detections down to a lower score",
+}
+MISTAKE_COLUMNS = [
+    text_column("image", "Image"),
+    text_column("error", "Error"),
+    text_column("predicted", "Predicted"),
+    text_column("truth", "Label"),
+    Metric("score", "Score", "number", None),
+    Metric("iou", "IoU", better=None),
+]
+SUSPECT_NOTE = (
+    "These score as high as their class's usual hit, and lie on nothing or on an object that "
+    "nothing else finds. Look for a missing or wrong label."
+)
+CUT_FROM = 0.02  # a detector that saves everything has scores below this
+LEAST_CUT_DETECTIONS = 20
+
+
+class InstanceExplainer:
+    threshold_flag = "--conf"
+
+    def __init__(
+        self,
+        scenes: Scenes,
+        classes: Classes,
+        evaluation: Evaluation,
+        similarity: Similarity,
+        evidence: ImageEvidence,
+    ) -> None:
+        self.scenes, self.classes, self.evaluation = scenes, classes, evaluation
+        self.similarity, self.evidence = similarity, evidence
+        self.outcomes, self.options, self.fates = (
+            evaluation.outcomes,
+            evaluation.options,
+            evaluation.fates,
+        )
+
+    @cached_property
+    def _diagnosis(self) -> tide.Diagnosis:
+        return tide.diagnose(
+            self.evaluation.xp, self.outcomes, self.fates, self.similarity, self.options.conf_iou
+        )
+
+    def errors(self) -> Errors:
+        found, detections = self._diagnosis, self.outcomes.detections
+        score, confident = detections.score[found.detection], self.outcomes.confident()
+        mistakes = ranked(score, np.flatnonzero(confident[found.detection]))
+        hits = self.fates.object >= 0
+        usual = ratio(
+            np.bincount(detections.label[hits], detections.score[hits], self.outcomes.classes),
+            np.bincount(detections.label[hits], minlength=self.outcomes.classes),
+            np.inf,
+        )
+        doubtful = found.kind == tide.BACKGROUND
+        doubtful[found.mends] = found.kind[found.mends] == tide.WRONG_CLASS
+        doubtful &= score >= usual[detections.label[found.detection]]
+        wrong = self.evidence.mistakes()
+        worst = ranked(wrong, np.flatnonzero(wrong))
+        tables = [
+            self._breakdown(confident),
+            example_table(
+                "confident_mistakes",
+                "Most confident false positives",
+                MISTAKE_COLUMNS,
+                mistakes,
+                self._mistake,
+            ),
+            example_table(
+                "label_suspects",
+                "Likely labelling errors",
+                MISTAKE_COLUMNS,
+                mistakes[doubtful[mistakes]],
+                self._mistake,
+                SUSPECT_NOTE,
+            ),
+            self._worst_images(worst),
+        ]
+        return Errors(tables, worst.tolist())
+
+    def _breakdown(self, confident: np.ndarray) -> Table:
+        found = self._diagnosis
+        base, mended = tide.mean_aps(self.outcomes, self.fates, found, self.options)
+        every, above = (
+            np.bincount(kinds, minlength=len(KINDS))
+            + np.eye(len(KINDS), dtype=int)[-1] * len(found.missed)
+            for kinds in (found.kind, found.kind[confident[found.detection]])
+        )
+        rows = [
+            {
+                "error": name,
+                "count": int(every[kind]),
+                "confident": None if kind == tide.MISSED else int(above[kind]),
+                "ap_lost": defined(np.maximum(mended[kind] - base, 0)),
+            }
+            for kind, name in enumerate(KINDS)
+        ]
+        columns = [
+            text_column("error", "Error"),
+            count_column("count", "Count"),
+            count_column("confident", "At --conf"),
+            Metric("ap_lost", "mAP lost", better="lower"),
+        ]
+        note = ""
+        if (costliest := max(rows, key=lambda row: row["ap_lost"] or 0))["ap_lost"]:
+            note = (
+                f"Each loss is what mending that kind alone would add to {base:.3f}. The largest "
+                f"is {costliest['error']}: {KINDS[str(costliest['error'])]}."
+            )
+        return Table(
+            "errors",
+            f"Errors at IoU {self.options.conf_iou:g} (TIDE)",
+            columns,
+            rows,
+            note,
+            role="explanation",
+        )
+
+    def _mistake(self, entry: int) -> dict[str, Any]:
+        found, detections = self._diagnosis, self.outcomes.detections
+        detection, target = found.detection[entry], found.object[entry]
+        image, box = (
+            int(detections.image[detection]),
+            self.scenes.detections.box_of(detections.row[detection]),
+        )
+        return {
+            **self._image(image),
+            "error": list(KINDS)[found.kind[entry]],
+            "predicted": self.classes.names[detections.label[detection]],
+            "truth": None
+            if target < 0
+            else self.classes.names[self.outcomes.objects.label[target]],
+            "score": float(detections.score[detection]),
+            "iou": None if target < 0 else float(found.iou[entry]),
+            **dict(zip(("x", "y", "width", "height"), box, strict=True)),
+        }
+
+    def _image(self, image: int) -> dict[str, Any]:
+        return {
+            "image": self.evidence.keys().name(image),
+            "image_id": self.scenes.images.ids[image],
+        }
+
+    def _worst_images(self, worst: np.ndarray) -> Table:
+        objects, (missed, false) = self.outcomes.objects, self.evidence.errors
+        support = np.bincount(objects.image[objects.counts[0]], minlength=len(missed))
+        labels = {"objects": "Objects", "missed": "Missed", "false": "False"}
+        counts = dict(zip(labels, (support, missed, false), strict=True))
+        return example_table(
+            "worst_examples",
+            "Worst images",
+            [text_column("image", "Image"), *(count_column(*entry) for entry in labels.items())],
+            worst,
+            lambda n: self._image(n) | {key: int(count[n]) for key, count in counts.items()},
+        )
+
+    def ladders(self) -> Iterator[Ladder]:
+        detections, objects = self.outcomes.detections, self.outcomes.objects
+        hit = self.fates.object >= 0
+        judged = np.flatnonzero(hit | self.fates.false)
+        image, label = objects.image[objects.counts[0]], objects.label[objects.counts[0]]
+
+        def ladder(class_id: Any, rows: np.ndarray, positives: np.ndarray) -> Ladder:
+            samples = detections.image[rows], positives
+            return Ladder(
+                class_id, detections.score[rows], hit[rows], len(positives), samples=samples
+            )
+
+        yield ladder(None, ranked(detections.score, judged), image)
+        if self.outcomes.classes > 1:
+            starts = detections.label[judged].searchsorted(np.arange(self.outcomes.classes + 1))
+            for n, class_id in enumerate(self.classes.ids):
+                yield ladder(class_id, judged[starts[n] : starts[n + 1]], image[label == n])
+
+    def confidences(self) -> Confidences:
+        if (entries := self.evaluation.judged) is None:
+            score = self.outcomes.detections.score
+            raise InputError(
+                f"calibration needs scores from 0 to 1, and these run from {score.min():.4g} to "
+                f"{score.max():.4g}.",
+                fix="Save probabilities.",
+            )
+        about = f"every detection in the file, right if it matches at IoU {self.options.conf_iou:g}"
+        return Confidences(entries.score, entries.hit, about)
+
+    def score_notices(self) -> list[Notice]:
+        score = self.scenes.detections.score
+        assert score is not None
+        if len(score) < LEAST_CUT_DETECTIONS or score.min() < CUT_FROM * max(score.max(), 1):
+            return []
+        message = (
+            f"No detection scores under {score.min():.4g}, so the file seems to be cut at a "
+            "confidence. Lower thresholds cannot be tried, and recall and AP read low. Save the "
+            "detections again down to 0.001."
+        )
+        return [Notice("scores_cut", message)]
+
+    def sketch(self, sample: int) -> Sketch:
+        return sketch_image(self.scenes, self.classes, self.evaluation, sample)

@@ -1,0 +1,128 @@
+"""The worst label maps, and the largest regions that were taken for another class."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from evalkit.core.backend import NumpyBackend
+from evalkit.core.errors import InputError
+from evalkit.core.explanations import (
+    Confidences,
+    Errors,
+    Ladder,
+    Mark,
+    Panel,
+    Sketch,
+    example_table,
+    ranked,
+)
+from evalkit.core.label_maps import LabelMaps
+from evalkit.core.rates import ratio
+from evalkit.core.report import Metric, Notice, count_column, text_column
+from evalkit.tasks.semantic.counting import label_pair
+from evalkit.tasks.semantic.options import VOID
+from evalkit.tasks.semantic.outcomes import Outcomes
+
+WHOLE_SHARE, LEAST_SHARE, TRUSTED_RECALL = 0.9, 0.005, 0.7
+COLUMNS = [
+    text_column("image", "Image"),
+    text_column("truth", "Label"),
+    text_column("predicted", "Predicted"),
+    count_column("pixels", "Pixels"),
+    Metric("share", "Of the label there", better="lower"),
+]
+WORST_COLUMNS = [
+    text_column("image", "Image"),
+    count_column("pixels", "Wrong pixels"),
+    Metric("share", "Share", better="lower"),
+]
+SUSPECT_NOTE = (
+    "Nearly all of the class in this image is taken for one other, though it is mostly right "
+    "elsewhere. Look at them before changing any label."
+)
+
+
+class MapExplainer:
+    threshold_flag = "--threshold"
+
+    def __init__(self, maps: LabelMaps, outcomes: Outcomes, resize: bool) -> None:
+        self.maps, self.outcomes, self.resize = maps, outcomes, resize
+
+    def errors(self) -> Errors:
+        outcomes, names = self.outcomes, self.outcomes.classes.names
+        image, cell, pixels = outcomes.counts.entries()
+        kept = np.isin(cell, outcomes.cell)
+        image, cell, pixels = image[kept], outcomes.cell.searchsorted(cell[kept]), pixels[kept]
+        true, predicted = outcomes.true[cell], outcomes.predicted[cell]
+        wrong, images = true != predicted, len(self.maps.images)
+        _, region = np.unique(image * len(names) + true, return_inverse=True)
+        in_region, in_image = (
+            np.bincount(region, pixels)[region],
+            np.bincount(image, pixels, images),
+        )
+        recall_elsewhere = ratio(
+            np.bincount(true, pixels * ~wrong)[true] - np.bincount(region, pixels * ~wrong)[region],
+            np.bincount(true, pixels)[true] - in_region,
+            0.0,
+        )
+        doubtful = (pixels >= WHOLE_SHARE * in_region) & (pixels >= LEAST_SHARE * in_image[image])
+        doubtful &= recall_elsewhere >= TRUSTED_RECALL
+        largest = ranked(pixels, np.flatnonzero(wrong))
+        lost = np.bincount(image, pixels * wrong, images)
+        share = ratio(lost, in_image, 0.0)
+        worst = ranked(share, np.flatnonzero(lost))
+
+        def mistake(n: int) -> dict[str, Any]:
+            return {
+                "image": self.maps.images[image[n]],
+                "truth": names[true[n]],
+                "predicted": names[predicted[n]],
+                "pixels": int(pixels[n]),
+                "share": float(pixels[n] / in_region[n]),
+            }
+
+        def whole(n: int) -> dict[str, Any]:
+            return {"image": self.maps.images[n], "pixels": int(lost[n]), "share": float(share[n])}
+
+        tables = [
+            example_table("confident_mistakes", "Largest mistakes", COLUMNS, largest, mistake),
+            example_table(
+                "label_suspects",
+                "Likely labelling errors",
+                COLUMNS,
+                largest[doubtful[largest]],
+                mistake,
+                SUSPECT_NOTE,
+            ),
+            example_table("worst_examples", "Worst images", WORST_COLUMNS, worst, whole),
+        ]
+        return Errors(tables, worst.tolist())
+
+    def ladders(self) -> Iterator[Ladder]:
+        raise InputError("label maps have no scores to choose a threshold for.")
+
+    def confidences(self) -> Confidences:
+        raise InputError("label maps have no scores to calibrate.")
+
+    def score_notices(self) -> list[Notice]:
+        return []
+
+    def sketch(self, sample: int) -> Sketch:
+        sides = label_pair(NumpyBackend(), *self.maps.load(sample), self.resize)
+        true, predicted = (
+            np.where(labels >= VOID, 1, labels) if side in self.outcomes.white_sides else labels
+            for side, labels in zip(("truth", "predictions"), sides, strict=True)
+        )
+        wrong = (true != predicted) & ~np.isin(true, self.outcomes.ignored)
+        mistakes = Panel("Wrong", [Mark("", "wrong")], np.where(wrong, 0, -1).astype(np.int8))
+        panels = [self._panel("Truth", true), self._panel("Predicted", predicted), mistakes]
+        return Sketch(panels, true.shape)
+
+    def _panel(self, title: str, labels: np.ndarray) -> Panel:
+        classes = self.outcomes.classes
+        present = np.intersect1d(labels, np.array(classes.ids)[self.outcomes.scored])
+        regions = np.where(np.isin(labels, present), present.searchsorted(labels), -1)
+        positions = [classes.ids.index(value) for value in present.tolist()]
+        marks = [Mark(classes.names[n], n) for n in positions]
+        return Panel(title, marks, regions.astype(np.int32))
