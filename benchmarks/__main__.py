@@ -142,8 +142,36 @@ def bootstrap(args: argparse.Namespace) -> None:
     )
 
 
-def gates(args: argparse.Namespace) -> None:
-    subprocess.run([sys.executable, "-m", "benchmarks.gate_simulation"], check=True)
+def errors(args: argparse.Namespace) -> None:
+    plain = evalkit(
+        "detect", *(workload("boxes") / n for n in ("gt.json", "dets.json")), "--device", "cpu"
+    )
+    race(
+        "--errors on boxes",
+        {"--errors": [*plain, "--errors"], "plain": plain},
+        args.rounds,
+        ["plain"],
+    )
+
+
+def scale(args: argparse.Namespace) -> None:
+    for kind, task, names in (
+        ("boxes", "detect", ("gt.json", "dets.json")),
+        ("logits", "classify", ("preds.npy", "labels.npy")),
+    ):
+        commands = {
+            title: evalkit(
+                task, *(workload(kind, times) / name for name in names), "--device", "cpu"
+            )
+            for title, times in (("ten times", 10), ("usual size", 1))
+        }
+        race(f"{kind} at ten times the size", commands, min(args.rounds, 5), ["usual size"])
+    mapped = (workload("logits", 10) / "preds.npy").stat().st_size >> 20
+    print(f"  of which the mapped file is {mapped} MiB")
+
+
+def simulation(module: str, args: argparse.Namespace) -> None:
+    subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
 
 
 BENCHMARKS = {
@@ -154,7 +182,10 @@ BENCHMARKS = {
     "maps": maps,
     "latency": latency,
     "bootstrap": bootstrap,
-    "gates": gates,
+    "errors": errors,
+    "scale": scale,
+    "gates": partial(simulation, "gate_simulation"),
+    "thresholds": partial(simulation, "threshold_simulation"),
 }
 
 

@@ -1,3 +1,51 @@
-"""Evaluate classifiers, detectors and segmenters from files, exactly and fast."""
+"""Evaluate classifiers, detectors and segmenters, exactly and fast.
+
+The names in `__all__` are the whole public API. They load on first use, so that importing this
+package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evalkit.api.accumulators import (
+        BoxAccumulator,
+        ClassificationAccumulator,
+        LabelMapAccumulator,
+        MaskAccumulator,
+    )
+    from evalkit.api.functions import classify, detect, load_report, segment, speed
+    from evalkit.api.loader import evaluate_classifier
+    from evalkit.api.report import GateError, Report
+    from evalkit.core.errors import InputError
 
 __version__ = "0.1.0"
+__all__ = [
+    "BoxAccumulator",
+    "ClassificationAccumulator",
+    "GateError",
+    "InputError",
+    "LabelMapAccumulator",
+    "MaskAccumulator",
+    "Report",
+    "classify",
+    "detect",
+    "evaluate_classifier",
+    "load_report",
+    "segment",
+    "speed",
+]
+_HOMES = ("core.errors", "api.report", "api.functions", "api.accumulators", "api.loader")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:  # a type checker would take any name for valid
+
+    def __getattr__(name: str) -> Any:
+        for home in _HOMES if name in __all__ else ():
+            if hasattr(module := importlib.import_module(f"evalkit.{home}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module 'evalkit' has no attribute '{name}'")

@@ -14,7 +14,7 @@ import atheris
 with atheris.instrument_imports(include=["evalkit"]):
     from evalkit.analysis.grammar import parse
     from evalkit.analysis.plan import Plan
-    from evalkit.api.classify import classify
+    from evalkit.api.classify import evaluate_examples
     from evalkit.api.instances import evaluate_instances
     from evalkit.core.errors import InputError
     from evalkit.core.runtime import Runtime
@@ -37,11 +37,11 @@ VOC = (
 
 
 def instances(truth, results, masks=False):
-    evaluate_instances(truth, results, {}, Plan(), Runtime("cpu"), masks)
+    evaluate_instances(truth, [results], {}, Plan(), Runtime("cpu"), masks)
 
 
 def table(labels):
-    classify("input", labels, {}, Plan(), Runtime("cpu"))
+    evaluate_examples(["input"], labels, {}, Plan(), Runtime("cpu"))
 
 
 TARGETS = [  # the file to write, what to run, and a valid input to start from

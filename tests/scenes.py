@@ -178,3 +178,32 @@ def loose_scenes(seed, images=12, classes=4, masks=False):
         "annotations": objects,
     }
     return truth, detections
+
+
+def per_image(truth, detections, masks=False):
+    """Predictions and targets as torchvision shapes them, with xywh boxes, in order of image id."""
+    import torch
+
+    def entry(records, image, keys):
+        own = [record for record in records if record["image_id"] == image]
+        columns = {
+            name: torch.tensor(
+                [r[key] for r in own], dtype=torch.int64 if name == "labels" else torch.float64
+            )
+            for name, key in keys.items()
+        }
+        if masks:
+            drawings = [codec.decode(record["segmentation"]) for record in own]
+            return columns | {
+                "masks": torch.tensor(np.reshape(drawings, (-1, 1, HEIGHT, WIDTH))).float()
+            }
+        return columns | {
+            "boxes": torch.tensor([r["bbox"] for r in own], dtype=torch.float64).reshape(-1, 4)
+        }
+
+    ids = sorted(image["id"] for image in truth["images"])
+    keys = {"labels": "category_id", "area": "area", "iscrowd": "iscrowd"}
+    return (
+        [entry(detections, n, {"labels": "category_id", "scores": "score"}) for n in ids],
+        [entry(truth["annotations"], n, keys) | {"image_id": torch.tensor([n])} for n in ids],
+    )

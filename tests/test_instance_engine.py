@@ -27,7 +27,8 @@ VARIANTS = [
 
 
 def outcomes_of(xp, truth, detections, options, kind="bbox"):
-    scenes, *_ = read_scenes(*save(truth, detections), InstanceReading(), Runtime(), kind == "segm")
+    files = save(truth, detections)
+    scenes, *_ = read_scenes(files[0], [files[1]], InstanceReading(), Runtime(), kind == "segm")
     return scenes, find_outcomes(xp, scenes, similarity_of(scenes, Runtime()), options)
 
 

@@ -250,3 +250,12 @@ def test_one_score_a_pixel(scores, flags, from_class):
 )
 def test_bad_tensors(true, predicted, said):
     assert said in refusal("segment", *tensors(true, predicted))
+
+
+def test_palettes_in_another_order_are_suspected(folder):
+    for name, palette in (("a", [0, 0, 0, 255, 0, 0]), ("b", [255, 0, 0, 0, 0, 0])):
+        image = Image.fromarray(np.eye(4, dtype=np.uint8)).convert("P")
+        image.putpalette(palette)
+        image.save(f"{name}.png")
+    assert "--colors" in warnings(report("segment", "a.png", "b.png"))["palettes_differ"]
+    assert "palettes_differ" not in warnings(report("segment", "a.png", "a.png"))

@@ -57,5 +57,5 @@ class Bootstrap:
             return np.stack([resample(number) for number in range(block.start, block.stop)])
 
         blocks = even_blocks(self.resamples, RESAMPLES_PER_TASK)
-        with self.runtime.start("Resampling", work, blocks) as job:
-            self._drawn.update(zip(figures, np.concatenate(job.results()).T, strict=True))
+        drawn = np.concatenate(self.runtime.map("Resampling", work, blocks))
+        self._drawn.update(zip(figures, drawn.T, strict=True))

@@ -8,6 +8,7 @@ from evalkit.analysis import figures
 from evalkit.analysis.grammar import Gate
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError
+from evalkit.core.report import Notice
 from evalkit.core.sources import Source
 
 LEAST_RESAMPLES, MOST_RESAMPLES = 100, 100_000
@@ -46,6 +47,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     images: str | None = None  # the folder for a gallery
     strict: bool = False
     allow: frozenset[str] = frozenset()
+    notices: tuple[Notice, ...] = ()  # about the input, from before it was read
 
     def __post_init__(self) -> None:
         if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:

@@ -1,7 +1,7 @@
 """After an evaluation: explanations, slices, intervals, the comparison with a baseline, gates."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -21,11 +21,12 @@ def assess(
     plan: Plan,
     runtime: Runtime,
     evaluate: Callable[[], "Evaluated"],
-    evaluate_baseline: Callable[[Any], "Evaluated"] | None = None,
+    evaluate_baseline: Callable[[list[Source]], "Evaluated"] | None = None,
 ) -> "Evaluated":
     """`evaluate_baseline` is for tasks whose baseline can be predictions."""
     saved = _saved_baseline(plan, only=evaluate_baseline is None)
     new = evaluate()
+    new.report.warnings[:0] = plan.notices
     if plan.explains:
         from evalkit.api.explain import explain
 
@@ -67,11 +68,11 @@ def _saved_baseline(plan: Plan, only: bool) -> Report | None:
 
 
 def _evaluated_baseline(
-    source: Source, evaluate: Callable[[Source], "Evaluated"], report: Report
+    source: Source, evaluate: Callable[[list[Source]], "Evaluated"], report: Report
 ) -> "Evaluated":
     """A baseline that was misread would let anything pass, so its suspicions are passed on."""
     try:
-        old = evaluate(source)
+        old = evaluate([source])
     except InputError as error:
         raise InputError(error.located, file="--baseline", fix=error.fix) from None
     suspicions = [n for n in old.report.warnings if n.suspect and n not in report.warnings]

@@ -9,6 +9,7 @@ from evalkit.api.values import Options
 from evalkit.core import formula
 from evalkit.core.evidence import Evaluated
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Source
 from evalkit.readers.examples import Reading, read_examples
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.evaluate import evaluate
@@ -16,19 +17,19 @@ from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.tasks.classification.problem import interpret
 
 
-def classify(
-    predictions: str, labels: str | None, given: Options, plan: Plan, runtime: Runtime
+def evaluate_examples(
+    predictions: list[Source], labels: Source | None, given: Options, plan: Plan, runtime: Runtime
 ) -> Evaluated:
-    options = _task_options(given)
+    options = task_options(given)
     reading = Reading(
         positive=options.positive,
         **values.given(given, "names", "pred_key", "label_key", "id_key", "multilabel"),
     )
     plan.refuse_idle_images(given.get("images"))
 
-    def score(path: str) -> Evaluated:
-        problem = interpret(read_examples(path, labels, reading), options)
-        if path is predictions:
+    def score(sources: list[Source]) -> Evaluated:
+        problem = interpret(read_examples(sources, labels, reading, runtime), options)
+        if sources is predictions:
             overall = metrics.overall_formulas(problem, options)
             plan.check_metrics(
                 formula.names(overall), formula.names(metrics.class_formulas(options))
@@ -39,7 +40,7 @@ def classify(
     return assess(plan, runtime, lambda: score(predictions), score)
 
 
-def _task_options(given: Options) -> ClassifyOptions:
+def task_options(given: Options) -> ClassifyOptions:
     values.check_choice(given, "scores", get_args(ScoreKind))
     threshold, class_thresholds = values.by_class(given.get("threshold"), "threshold")
     return ClassifyOptions(

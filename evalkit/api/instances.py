@@ -12,48 +12,80 @@ from evalkit.api.values import Options
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Source
 from evalkit.readers.coco import CocoFile
 from evalkit.readers.instance_formats import InstanceReading, format_of
 
 if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
     from evalkit.core.instances import Scenes
+    from evalkit.readers.listing import Listing
     from evalkit.readers.scenes import AsWritten
 
 PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
 
 
 def read_scenes(
-    truth: str, predictions: str, reading: InstanceReading, runtime: Runtime, masks: bool
+    truth: Source,
+    predictions: list[Source],
+    reading: InstanceReading,
+    runtime: Runtime,
+    masks: bool,
 ) -> tuple["Scenes", "AsWritten", list[Notice]]:
     truth_format = reading.truth_format or format_of(truth)
-    pred_format = reading.pred_format or format_of(predictions)
     if truth_format != "yolo" and reading.split:
         raise InputError("--split is for YOLO truth.", fix="Leave it out.")
     with ExitStack() as files:
-        ours, theirs = (
-            files.enter_context(CocoFile(path, runtime, truth=is_truth, masks=masks))
-            if format == "coco"
-            else None
-            for path, format, is_truth in (
-                (predictions, pred_format, False),
-                (truth, truth_format, True),
-            )
-        )
+
+        def begin(source: Source, format: str, is_truth: bool) -> CocoFile | None:
+            if format != "coco":
+                return None
+            return files.enter_context(CocoFile(source, runtime, truth=is_truth, masks=masks))
+
+        def begin_results(source: Source) -> tuple[Source, str, CocoFile | None]:
+            format = reading.pred_format or format_of(source)
+            return source, format, begin(source, format, False)
+
+        def finish_results(source: Source, format: str, file: CocoFile | None) -> "Listing":
+            if file:
+                return file.finish()
+            from evalkit.readers.instance_sources import read_predictions
+
+            return read_predictions(source, format, objects, masks)
+
+        # A single file is decoded while the truth is, and while NumPy is imported.
+        only = begin_results(predictions[0]) if len(predictions) == 1 else None
+        truth_file = begin(truth, truth_format, True)
         from evalkit.readers.scenes import build_scenes
 
-        if not (ours and theirs):
-            from evalkit.readers.instance_sources import read_predictions, read_truth
-        objects = theirs.finish() if theirs else read_truth(truth, truth_format, reading, masks)
-        results = (
-            ours.finish() if ours else read_predictions(predictions, pred_format, objects, masks)
-        )
+        if truth_file:
+            objects = truth_file.finish()
+        else:
+            from evalkit.readers.instance_sources import read_truth
+
+            objects = read_truth(truth, truth_format, reading, masks)
+        if only:
+            results = finish_results(*only)
+        else:
+            from evalkit.readers.instance_shards import join_listings
+
+            results = join_listings(
+                runtime.share(
+                    lambda own: [finish_results(*begin_results(s)) for s in own], predictions
+                )
+            )
     return build_scenes(objects, results, reading, runtime, masks)
 
 
+def evaluate_detections(
+    truth: Source, predictions: list[Source], given: Options, plan: Plan, runtime: Runtime
+) -> "Evaluated":
+    return evaluate_instances(truth, predictions, given, plan, runtime, masks=False)
+
+
 def evaluate_instances(
-    truth: str,
-    predictions: str,
+    truth: Source,
+    predictions: list[Source],
     given: Options,
     plan: Plan,
     runtime: Runtime,
@@ -65,8 +97,8 @@ def evaluate_instances(
     if reading.images and (reading.truth_format or format_of(truth)) != "yolo":
         plan.refuse_idle_images(reading.images)
 
-    def score(path: str) -> "Evaluated":
-        scenes, written, notices = read_scenes(truth, path, reading, runtime, masks)
+    def score(sources: list[Source]) -> "Evaluated":
+        scenes, written, notices = read_scenes(truth, sources, reading, runtime, masks)
         from evalkit.api.diagnosis import diagnose
         from evalkit.readers.join import AMBIGUOUS_IDS
         from evalkit.tasks.instances.evaluate import evaluate

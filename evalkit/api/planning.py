@@ -37,7 +37,7 @@ def make_plan(
     return Plan(
         gates=gates + _gates(options.get("gates"), options.get("warn")),
         baseline=None if baseline is None else values.source(baseline, "the baseline"),
-        slices=None if slices is None else values.source(slices, "the slices"),
+        slices=None if slices is None else values.source(slices, "slices"),
         goals=_goals(options, task),
         allow=frozenset(values.parts(options.get("allow"))),
         page=page,

@@ -9,6 +9,7 @@ from evalkit.api.instances import evaluate_instances
 from evalkit.api.planning import TARGETS
 from evalkit.api.values import Options
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Source
 from evalkit.readers.instance_formats import holds_instances
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ FOR_INSTANCES = (
 )
 
 
-def segment(
-    truth: str, predictions: str, options: Options, plan: Plan, runtime: Runtime
+def evaluate_segments(
+    truth: Source, predictions: list[Source], options: Options, plan: Plan, runtime: Runtime
 ) -> "Evaluated":
     if values.given(options, "truth_format", "pred_format") or holds_instances(truth):
         values.refuse_given(options, FOR_MAPS, "instance masks")

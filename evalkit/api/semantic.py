@@ -9,6 +9,7 @@ from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Source
 from evalkit.readers.label_maps import Reading, read_label_maps
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.evaluate import evaluate
@@ -16,13 +17,13 @@ from evalkit.tasks.semantic.options import SemanticOptions
 
 
 def evaluate_label_maps(
-    truth: str, predictions: str, given: Options, plan: Plan, runtime: Runtime
+    truth: Source, predictions: list[Source], given: Options, plan: Plan, runtime: Runtime
 ) -> Evaluated:
     options, reading = task_options(given), reading_options(given)
     plan.refuse_idle_images(given.get("images"))
 
-    def score(path: str) -> Evaluated:
-        maps = read_label_maps(truth, path, reading)
+    def score(sources: list[Source]) -> Evaluated:
+        maps = read_label_maps(truth, sources, reading)
         if maps.names:
             plan.check_classes(Classes(list(maps.names), list(maps.names.values())))
         return runtime.compute(lambda xp: evaluate(xp, maps, options, runtime))

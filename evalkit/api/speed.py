@@ -12,12 +12,13 @@ from evalkit.core import formula
 from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Source
 from evalkit.tasks.speed.options import USUAL_DEPTH, InputSpec, SpeedOptions
 
-PLAIN = ("batch_axis", "warmup", "iterations", "seconds", "dtype", "channels_last", "compile")
+PLAIN = ("batch_axis", "warmup", "iterations", "seconds", "channels_last", "compile")
 
 
-def measure_speed(target: Any, given: Options, plan: Plan, runtime: Runtime) -> Evaluated:
+def measure_speed(target: Source, given: Options, plan: Plan, runtime: Runtime) -> Evaluated:
     options = _task_options(given, plan.page)
     if runtime.backend == "numpy":
         raise InputError("NumPy cannot run a model.", fix="Leave --backend out.")
@@ -28,13 +29,21 @@ def measure_speed(target: Any, given: Options, plan: Plan, runtime: Runtime) -> 
             )
             raise gate.error(problem, "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'.")
     # These import torch, which a mistyped option should not have to wait for.
+    import torch
+
     from evalkit.readers.model_file import read_model
     from evalkit.tasks.speed.evaluate import COMPILING, SIZE, SPEED, evaluate
 
     def measure() -> Evaluated:
         weights = values.given(given, "weights").get("weights")
-        model = read_model(target, dict(given.get("args") or {}), weights)
-        return Evaluated(evaluate(model, options, runtime))
+        threads = torch.get_num_threads()
+        try:
+            model = read_model(
+                target, dict(given.get("args") or {}), weights, given.get("example_inputs")
+            )
+            return Evaluated(evaluate(model, options, runtime))
+        finally:
+            torch.set_num_threads(threads)
 
     plan.check_metrics([*formula.names(SIZE), *formula.names(SPEED + COMPILING)], [])
     return assess(plan, runtime, measure)
@@ -50,6 +59,7 @@ def _task_options(given: Options, page: bool) -> SpeedOptions:
     return SpeedOptions(
         inputs=tuple(map(_input, shapes)),
         batch_sizes=values.whole_numbers(given.get("batch_size"), "batch_size"),
+        dtype=given.get("dtype") and str(given["dtype"]).removeprefix("torch."),
         layer_depth=depth if given.get("layers") else None,
         layers_for_page=page and not given.get("layers"),
         **values.given(given, *PLAIN, "threads"),

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -47,6 +48,18 @@ def source(value: Any, name: str) -> Source:
     if isinstance(value, Held):
         return value
     return os.fspath(value) if _is_path(value) else Held(name, value)
+
+
+def sources(value: Any, name: str, may_be_text: bool = False) -> list[Source]:
+    """A list of paths is several inputs. Where it `may_be_text`, those paths must exist."""
+    listed = isinstance(value, list | tuple) and value and all(map(_is_path, value))
+    if not listed or (may_be_text and isinstance(value[0], str) and not os.path.isfile(value[0])):
+        return [source(value, name)]
+    uses = Counter(map(os.path.realpath, value))
+    for path in value:
+        if uses[os.path.realpath(path)] > 1:
+            raise InputError("it is given twice.", file=os.fspath(path), fix="Give each part once.")
+    return list(map(os.fspath, value))
 
 
 def several(value: Any) -> list[Any]:

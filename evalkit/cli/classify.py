@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-import typer
-
+from evalkit.api.values import sources
 from evalkit.cli import options as shared
 from evalkit.cli.options import COMMON, INPUT, argument, option, switch, takes
-from evalkit.cli.run import plan_of, run
-from evalkit.core.errors import InputError
+from evalkit.cli.run import Planner, run
 from evalkit.core.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -24,10 +22,11 @@ METRICS = "Metrics"
 
 
 class Files:
-    preds: str = argument(
-        "PREDS", "Logits, probabilities or classes: .pt, .npy, CSV, JSON, Parquet..."
+    files: list[str] = argument(
+        "PREDS [LABELS]",
+        "Logits, probabilities or classes, then the labels: .pt, .npy, CSV, JSON, Parquet... "
+        "Several PREDS each hold both, or take --labels.",
     )
-    second: str | None = typer.Argument(None, metavar="[LABELS]")
 
 
 class Metrics:
@@ -48,7 +47,9 @@ class Metrics:
 
 
 class Reading:
-    labels: str | None = option(INPUT, "The same as LABELS.", "--labels", metavar="FILE")
+    labels: str | None = option(
+        INPUT, "The labels, after several PREDS.", "--labels", metavar="FILE"
+    )
     multilabel: bool = switch(
         INPUT, "Each column is its own yes or no, even if labels look one-hot.", "--multilabel"
     )
@@ -65,14 +66,13 @@ class Reading:
     *(shared.Gating, shared.Resampling, shared.Output, shared.ClassOutput),
     *(Reading, shared.Keys, shared.Strictness, shared.Device),
 )
-def command(preds: str, second: str | None, labels: str | None, **given: Any) -> None:
+def command(files: list[str], labels: str | None, **given: Any) -> None:
     """Score a classifier: binary, multi-class or multi-label."""
 
-    def evaluate(runtime: Runtime) -> "Evaluated":
-        from evalkit.api.classify import classify
+    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
+        from evalkit.api.classify import evaluate_examples
 
-        if labels and second:
-            raise InputError("the labels are given twice.", fix="Give LABELS or --labels.")
-        return classify(preds, labels or second, given, plan_of(given, "classify"), runtime)
+        preds, truth = (files[:1], files[1]) if len(files) == 2 and not labels else (files, labels)
+        return evaluate_examples(sources(preds, "PREDS"), truth, given, plan("classify"), runtime)
 
-    run(given, [preds, second, labels], evaluate)
+    run(given, [*files, labels], evaluate)

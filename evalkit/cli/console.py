@@ -13,6 +13,7 @@ from evalkit.render.grids import Style, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
 
 def _console(stderr: bool) -> "Console":
@@ -89,13 +90,10 @@ def shielded_from_users_code() -> Iterator[None]:
         os.chdir(folder)
 
 
-def _say(label: str, colour: str, message: str) -> None:
-    from rich.text import Text
-
+def _say(text: "Text") -> None:
     console = _console(stderr=True)
     # In a log, one line for each message is easier to search than wrapped text.
     with console.capture() as captured:
-        text = Text.assemble((label, colour), printable(message))
         console.print(text, soft_wrap=not console.is_terminal)
     aside(captured.get())
 
@@ -113,10 +111,14 @@ def warn(notices: list[Notice]) -> None:
     if notices and sys.stdout.isatty():
         aside("\n")
     for notice in notices:
-        _say(f"warning [{notice.code}]: ", "bold yellow", notice.message)
+        from evalkit.render.terminal import warning
+
+        _say(warning(notice))
 
 
 def error(problem: str, fix: str) -> None:
-    _say("error: ", "bold red", problem)
+    from rich.text import Text
+
+    _say(Text.assemble(("error: ", "bold red"), printable(problem)))
     if fix:
-        _say("fix: ", "bold", fix)
+        _say(Text.assemble(("fix: ", "bold"), printable(fix)))

@@ -1,11 +1,16 @@
 """`evalkit detect`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from evalkit.api.values import sources
 from evalkit.cli import instance_options as instances
 from evalkit.cli import options as shared
 from evalkit.cli.options import INPUT, argument, option, switch, takes
-from evalkit.cli.run import plan_of, run
+from evalkit.cli.run import Planner, run
+from evalkit.core.runtime import Runtime
+
+if TYPE_CHECKING:
+    from evalkit.core.evidence import Evaluated
 
 EXAMPLES = """Examples:
 
@@ -18,7 +23,7 @@ evalkit detect coco.json dets.json --gate 'map >= 0.35' -o report.json"""
 
 class Files:
     truth: str = argument("TRUTH", "COCO JSON, a YOLO data.yaml or folder, VOC XML...")
-    preds: str = argument("PREDS", "COCO results, YOLO labels with scores, a .pt list...")
+    preds: list[str] = argument("PREDS...", "COCO results, YOLO labels with scores, a .pt list...")
 
 
 class Boxes:
@@ -47,14 +52,11 @@ class Boxes:
         shared.Device,
     ),
 )
-def command(truth: str, preds: str, **given: Any) -> None:
+def command(truth: str, preds: list[str], **given: Any) -> None:
     """Score an object detector: mAP by size and class, and a confusion matrix."""
-    from evalkit.api.instances import evaluate_instances
+    from evalkit.api.instances import evaluate_detections
 
-    run(
-        given,
-        [truth, preds],
-        lambda runtime: evaluate_instances(
-            truth, preds, given, plan_of(given, "detect"), runtime, masks=False
-        ),
-    )
+    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
+        return evaluate_detections(truth, sources(preds, "PREDS"), given, plan("detect"), runtime)
+
+    run(given, [truth, *preds], evaluate)

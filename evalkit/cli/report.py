@@ -6,7 +6,7 @@ import typer
 
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, takes
-from evalkit.cli.run import plan_of, run
+from evalkit.cli.run import Planner, run
 from evalkit.core.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -30,11 +30,11 @@ class Saved:
 def command(saved: str, **given: Any) -> None:
     """Show, compare or gate a saved report again."""
 
-    def evaluate(runtime: Runtime) -> "Evaluated":
+    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
         from evalkit.api.assess import reassess
         from evalkit.readers.saved_report import read_report
 
         report = read_report(saved)
-        return reassess(report, plan_of(given, report.task, report), runtime)
+        return reassess(report, plan(report.task, report), runtime)
 
-    run(given, [saved], evaluate)
+    run(given, [saved], evaluate, shared=False)

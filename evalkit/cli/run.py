@@ -1,8 +1,9 @@
 """What every command does around its evaluation: check, report, write, and pick the exit status."""
 
+import functools
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -10,8 +11,7 @@ from msgspec.structs import replace
 
 from evalkit.analysis.plan import Plan
 from evalkit.api.planning import make_plan
-from evalkit.cli import console, outputs
-from evalkit.cli.progress import progress_bar
+from evalkit.cli import console, outputs, ranks
 from evalkit.core.devices import usable_cores
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
@@ -19,64 +19,91 @@ from evalkit.core.runtime import Runtime
 from evalkit.readers.config import find_config
 from evalkit.render import formats
 from evalkit.render.grids import Style
+from evalkit.render.progress import progress_bar
 
 if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
+    from evalkit.core.team import Team
 
 GATE_FAILED, BAD_INPUT, BUG, INTERRUPTED = 1, 2, 3, 130
 MOST_PROCESSES = 16
+Planner = Callable[..., Plan]  # from the task, and the report if it is a saved one
 
 
-@contextmanager
-def exit_status() -> Iterator[None]:
+def _status_of(work: Callable[[], int]) -> int:
     try:
-        yield
+        return work()
     except InputError as error:
         console.error(error.located, error.fix)
-        raise typer.Exit(BAD_INPUT) from None
+        return BAD_INPUT
     except MemoryError:
         console.error("there is not enough memory for this input.", "Use a larger machine.")
-        raise typer.Exit(BAD_INPUT) from None
+        return BAD_INPUT
     except KeyboardInterrupt:
-        raise typer.Exit(INTERRUPTED) from None
+        return INTERRUPTED
     except Exception:
         import traceback
 
         traceback.print_exc(file=sys.stderr)
         console.error("this is a bug in evalkit.", "Please report it, with the lines above.")
-        raise typer.Exit(BUG) from None
+        return BUG
 
 
-def plan_of(given: dict[str, Any], task: str, saved: Report | None = None) -> Plan:
+def _plan(given: dict[str, Any], writes: bool, task: str, saved: Report | None = None) -> Plan:
     page = outputs.wants_page(given)
     options = given | {"errors": given.get("errors") or given.get("errors_csv") is not None}
     found = None if given["config"] else find_config()
     plan = make_plan(options, task, saved, found, page or given["plots"] is not None)
-    outputs.check(given, [plan.baseline])
+    if writes:
+        outputs.check(given, [plan.baseline])
     return plan if page else replace(plan, images=None)
 
 
 def run(
-    given: dict[str, Any], inputs: list[Any], evaluate: Callable[[Runtime], "Evaluated"]
+    given: dict[str, Any],
+    inputs: list[Any],
+    evaluate: Callable[[Planner, Runtime], "Evaluated"],
+    shared: bool = True,
 ) -> None:
-    """`given` is the command's options, among them those of `evalkit.cli.options`."""
-    with exit_status():
-        outputs.check(given, [*inputs, given.get("names"), given.get("slices")])
-        with progress_bar() as progress:
-            processes = min(usable_cores(), MOST_PROCESSES)
-            runtime = Runtime(given["device"], given["backend"], processes, progress)
-            evaluated = evaluate(runtime)
-        report, format = evaluated.report, given["format"] or "table"
-        style = Style(
-            given.get("full", False), given.get("confusion") or "counts", evaluated.pictures
-        )
-        outputs.write(given, report, style)
-        if format == "table":
-            console.show(report, style)
-        else:
-            console.write(formats.render(format, report, style))
-        console.warn(report.warnings)
-        console.conclude(report, style, stderr=format != "table")
-        outputs.tell_github(report, style)
-    if any(verdict.blocks for verdict in report.gates):
-        raise typer.Exit(GATE_FAILED)
+    """`given` is the command's options. `shared`: under torchrun, the ranks do this together."""
+
+    def alone(team: "Team | None" = None) -> int:
+        reports = team is None or team.rank == 0
+        plan = functools.partial(_plan, given, reports)
+        if reports:  # another machine need not have its folders
+            outputs.check(given, [*inputs, given.get("names"), given.get("slices")])
+        with progress_bar(shown=reports) as progress:
+            processes = 1 if team else min(usable_cores(), MOST_PROCESSES)
+            runtime = Runtime(given["device"], given["backend"], processes, progress, team)
+            evaluated = evaluate(plan, runtime)
+        if reports:
+            _present(given, evaluated)
+        return GATE_FAILED if any(verdict.blocks for verdict in evaluated.report.gates) else 0
+
+    def as_rank(team: "Team") -> int:
+        with team.together():
+            return alone(team)
+
+    def together() -> int:
+        with ranks.joined() as team:
+            # torchrun ends all ranks once one has failed, so none leaves until all have spoken.
+            status = _status_of(lambda: as_rank(team))
+            return status if status == INTERRUPTED else max(team.exchange(status))
+
+    as_module = os.path.basename(sys.argv[0]) == "__main__.py"
+    raise typer.Exit(
+        _status_of(together if shared and ranks.is_one_of_several(as_module) else alone)
+    )
+
+
+def _present(given: dict[str, Any], evaluated: "Evaluated") -> None:
+    report, format = evaluated.report, given["format"] or "table"
+    style = Style(given.get("full", False), given.get("confusion") or "counts", evaluated.pictures)
+    outputs.write(given, report, style)
+    if format == "table":
+        console.show(report, style)
+    else:
+        console.write(formats.render(format, report, style))
+    console.warn(report.warnings)
+    console.conclude(report, style, stderr=format != "table")
+    outputs.tell_github(report, style)

@@ -1,11 +1,16 @@
 """`evalkit segment`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from evalkit.api.values import sources
 from evalkit.cli import instance_options as instances
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, option, switch, takes
-from evalkit.cli.run import plan_of, run
+from evalkit.cli.run import Planner, run
+from evalkit.core.runtime import Runtime
+
+if TYPE_CHECKING:
+    from evalkit.core.evidence import Evaluated
 
 EXAMPLES = """Examples:
 
@@ -19,8 +24,8 @@ MAPS = "Label maps"
 
 class Files:
     truth: str = argument("TRUTH", "COCO annotations; or a folder of PNGs, or a tensor of labels.")
-    preds: str = argument(
-        "PREDS", "COCO results; or a folder of PNGs, or a tensor of labels or logits."
+    preds: list[str] = argument(
+        "PREDS...", "COCO results; or a folder of PNGs, or a tensor of labels or logits."
     )
 
 
@@ -49,12 +54,11 @@ class Maps:
     *(shared.Gating, shared.Resampling, shared.Output, shared.ClassOutput),
     *(instances.Formats, shared.Keys, shared.Strictness, shared.Device),
 )
-def command(truth: str, preds: str, **given: Any) -> None:
+def command(truth: str, preds: list[str], **given: Any) -> None:
     """Score instance masks (mask mAP) or semantic label maps (mIoU), as the input is."""
-    from evalkit.api.segment import segment
+    from evalkit.api.segment import evaluate_segments
 
-    run(
-        given,
-        [truth, preds, given["colors"]],
-        lambda runtime: segment(truth, preds, given, plan_of(given, "segment"), runtime),
-    )
+    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
+        return evaluate_segments(truth, sources(preds, "PREDS"), given, plan("segment"), runtime)
+
+    run(given, [truth, *preds, given["colors"]], evaluate)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evalkit.cli import console
 from evalkit.cli import options as shared
 from evalkit.cli.options import COMMON, OUTPUT, argument, option, switch, takes
-from evalkit.cli.run import plan_of, run
+from evalkit.cli.run import Planner, run
 from evalkit.core.errors import InputError
 from evalkit.core.runtime import Runtime
 
@@ -65,15 +65,15 @@ class Model:
 def command(model: str, arg: list[str] | None, **given: Any) -> None:
     """Measure a model: FPS, latency, memory, parameters and FLOPs."""
 
-    def evaluate(runtime: Runtime) -> "Evaluated":
+    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
         from evalkit.api.speed import measure_speed
 
         options = given | {"args": dict(map(_argument, arg or []))}
-        plan = plan_of(given, "speed")
+        planned = plan("speed")
         with console.shielded_from_users_code():
-            return measure_speed(model, options, plan, runtime)
+            return measure_speed(model, options, planned, runtime)
 
-    run(given, [model, given["weights"]], evaluate)
+    run(given, [model, given["weights"]], evaluate, shared=False)
 
 
 def _argument(text: str) -> tuple[str, Any]:

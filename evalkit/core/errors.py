@@ -1,6 +1,7 @@
 """The error for bad input, and the wording helpers that messages share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 TRUTH_FIRST = "The truth comes first: are the arguments swapped?"
 
@@ -13,6 +14,9 @@ class InputError(ValueError):
         place = ", ".join(part for part in (file, record) if part)
         self.located = f"{place}: {problem}" if place else problem
         super().__init__(f"{self.located}\n{fix}".strip())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self),), vars(self)
 
 
 def show(value: object, width: int = 60) -> str:

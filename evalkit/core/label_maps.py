@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
+from evalkit.core.report import Notice
+
 
 class LabelMap(Struct, frozen=True):
     values: np.ndarray  # (height, width) whole numbers; or (classes, height, width) scores
@@ -19,3 +21,4 @@ class LabelMaps(Struct, frozen=True):
     names: dict[int, str] = {}
     channels: int | None = None  # the number of classes, where scores fix it
     named: bool = True  # false if `images` are only their positions
+    notices: list[Notice] = []

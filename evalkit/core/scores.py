@@ -1,12 +1,16 @@
 """Telling class indices, probabilities and logits apart by their values."""
 
-import numpy as np
+from evalkit.core.backend import Array
 
 RANGE_TOLERANCE = 1e-3
 
 
-def is_whole(array: np.ndarray) -> bool:
-    return array.dtype.kind != "f" or bool((array == np.floor(array)).all())
+def is_float(array: Array) -> bool:
+    return "float" in str(array.dtype)  # true of NumPy's names and of torch's
+
+
+def is_whole(array: Array) -> bool:
+    return not is_float(array) or bool((array == array.round()).all())
 
 
 def within_unit_range(low: float, high: float) -> bool:

@@ -16,7 +16,9 @@ class TorchBackend:
         self.device = device
         self.block_size = 1 << (20 if device == "cpu" else 24)
 
-    def put(self, host: np.ndarray) -> Array:
+    def put(self, host: Array) -> Array:
+        if isinstance(host, torch.Tensor):  # an accumulator's batch
+            return host.to(self.device)
         if host.dtype.kind == "u" and host.itemsize > 1:  # torch has few kernels for these
             host = host.astype(np.int64)
         if min(host.strides, default=0) < 0 or not host.flags.c_contiguous:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from evalkit.core.errors import InputError, listing, nearest, show
+from evalkit.core.sources import Held, Source
 from evalkit.readers.files import MOST_BYTES, read_content
 from evalkit.readers.kinds import is_safetensors
 
@@ -25,8 +26,10 @@ LABEL_KEYS = (
 EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
 
 
-def load(path: str) -> Any:
+def load(path: Source) -> Any:
     """What a file holds: an array, or containers of arrays and tensors. Recognised by content."""
+    if isinstance(path, Held):
+        return path.value
     content = read_content(path)
     source = io.BytesIO(content) if isinstance(content, bytes) else path  # a pipe is read once
     try:
@@ -105,27 +108,45 @@ def load_torch(source: Any, path: str, export: str = EXPORT) -> Any:
 def pick(held: Any, path: str, *, labels: bool, key: str | None, both: bool) -> Any:
     """The predictions or the labels among what a file holds; `both` if it is to hold the two."""
     role, option = ("labels", "--label-key") if labels else ("predictions", "--pred-key")
-    if _is_sequence(held) and has_names(held):
-        held = {name: [batch.get(name) for batch in held] for name in held[0]}
-    if isinstance(held, Mapping):
-        by_name = {str(name): value for name, value in held.items()}
+    if isinstance(entries := by_name(held), dict):
         if key is None:
-            key = _usual_key(list(by_name), labels, both)
+            key = _usual_key(list(entries), labels, both)
         if key is None:
             raise InputError(
-                f"it is not clear which of its entries ({listing(list(by_name), 10)}) holds the "
+                f"it is not clear which of its entries ({listing(list(entries), 10)}) holds the "
                 f"{role}.",
                 file=path,
                 fix=f"Name it with {option}.",
             )
-        if key not in by_name:
-            raise InputError(f"it has no entry '{key}'.", file=path, fix=nearest(key, by_name))
-        return by_name[key]
+        if key not in entries:
+            raise InputError(f"it has no entry '{key}'.", file=path, fix=nearest(key, entries))
+        return entries[key]
     if key is not None:
         raise InputError("it has no named entries.", file=path, fix=f"Leave {option} out.")
     if not both:
         return held
     raise InputError("it holds no labels.", file=path, fix="Give the labels' file after it.")
+
+
+def by_name(held: Any) -> Any:
+    """A dict, or a list of batches that are, as one dict; anything else unchanged."""
+    if _is_sequence(held) and has_names(held):
+        held = {name: [batch.get(name) for batch in held] for name in held[0]}
+    return {str(name): value for name, value in held.items()} if isinstance(held, Mapping) else held
+
+
+def names_both(held: Any) -> bool:
+    names = {name.lower() for name in held} if isinstance(held, dict) else set()
+    return bool(names & set(LABEL_KEYS) and names & set(PREDICTION_KEYS))
+
+
+def as_ids(value: Any, path: str) -> list[str]:
+    """Ids, or batches of them, as text."""
+    if not _is_sequence(value):
+        return [str(key) for key in as_array(value, path, text=True).reshape(-1).tolist()]
+    return [
+        key for v in value for key in ([str(v)] if isinstance(v, str | int) else as_ids(v, path))
+    ]
 
 
 def has_names(held: Any) -> bool:
@@ -156,7 +177,7 @@ def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
         and getattr(value[0], "ndim", 0)
         and all(hasattr(part, "ndim") for part in value)
     ):
-        array = _join_batches([as_array(part, path) for part in value], path)
+        array = join_batches([as_array(part, path) for part in value], path)
     else:
         if _is_sequence(value):
             value = [part.tolist() if hasattr(part, "detach") else part for part in value]
@@ -164,6 +185,8 @@ def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
             array = np.asarray(value)
         except (ValueError, TypeError, RuntimeError):
             raise InputError("its rows differ in length or kind.", file=path, fix=EXPORT) from None
+    if array.dtype.kind == "O" and all(isinstance(item, str) for item in array.flat):
+        array = array.astype(str)  # as pandas holds text
     if text and array.dtype.kind == "U":
         return array
     if array.dtype.kind not in "biuf":
@@ -192,7 +215,7 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
         raise _damaged(path, error) from None
 
 
-def _join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
+def join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
     if batches[-1].shape == batches[0].shape[1:]:  # squeeze() on a last batch of one
         batches[-1] = batches[-1][None]
     for number, batch in enumerate(batches):

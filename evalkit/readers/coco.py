@@ -1,5 +1,6 @@
 """COCO JSON: a dataset object for truth; a list, or a dataset object, for results."""
 
+import json
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,10 +11,12 @@ from msgspec import Raw, Struct
 
 from evalkit.core.errors import InputError, show
 from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Held, Source
 from evalkit.core.workers import Job
 from evalkit.readers import coco_records as records
 from evalkit.readers.coco_lenient import FieldError, Normaliser, as_id, as_side, required
 from evalkit.readers.files import decode_json, read_content
+from evalkit.readers.instance_formats import coco_document
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
 if TYPE_CHECKING:
@@ -32,9 +35,9 @@ class Dataset(Struct):
 class CocoFile:
     """A file that is decoded in the background from the start of a `with` block."""
 
-    def __init__(self, path: str, runtime: Runtime, *, truth: bool, masks: bool) -> None:
-        self.path, self.runtime, self.truth, self.masks = path, runtime, truth, masks
-        self._content = read_content(path)
+    def __init__(self, source: Source, runtime: Runtime, *, truth: bool, masks: bool) -> None:
+        self.path, self.runtime, self.truth, self.masks = str(source), runtime, truth, masks
+        self._content = _encoded(source) if isinstance(source, Held) else read_content(source)
         self._jobs = ExitStack()
         self._job: Job[tuple[int, int], records.Piece] | None = None
         self._images: Any = None
@@ -53,6 +56,7 @@ class CocoFile:
             self.masks = True  # a missing box or area is the mask's
             self._start()
             listing = self._listing()
+        self._content = b""  # with many files, each mapping would hold a descriptor
         return listing
 
     def _start(self) -> None:
@@ -127,6 +131,17 @@ class CocoFile:
             place = f"{key} [{len(table)}]"
             raise InputError(problem, file=self.path, record=place, fix=fix) from None
         return table
+
+
+def _encoded(held: Held) -> bytes:
+    """Parsed JSON takes the way of a file, so that there is one reader."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, bytes):  # run lengths, as the codec gives them
+            return value.decode(errors="replace")
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    return json.dumps(coco_document(held.value), default=plain, skipkeys=True).encode()
 
 
 def _image_entry(item: Any) -> ImageEntry:

@@ -1,23 +1,31 @@
-"""A classifier's predictions and labels, from arrays or tables, in one file or two."""
+"""A classifier's predictions and labels, from arrays or tables, in one file or several."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from evalkit.core.errors import InputError
 from evalkit.core.examples import Examples
+from evalkit.core.report import Notice
+from evalkit.core.runtime import Runtime
+from evalkit.core.sources import Held, Source
 from evalkit.readers import arrays, batches
 from evalkit.readers.alignment import align
+from evalkit.readers.example_shards import Shard, join_shards, order_notices
 from evalkit.readers.kinds import kind_of
-from evalkit.readers.names import read_names
+from evalkit.readers.names import Names, read_names
 from evalkit.readers.sheet_roles import HEADINGS, ID_NAMES, Roles, Side
-from evalkit.readers.sheets import read_sheet
+from evalkit.readers.sheets import held_sheet, read_sheet
+
+Unread = tuple[Side, Any]  # a side, and its values as the file holds them
 
 
 class Reading(Struct, frozen=True, kw_only=True):
     """The options that say how to read the files."""
 
-    names: str | None = None
+    names: Names | None = None
     pred_key: str | None = None
     label_key: str | None = None
     id_key: str | None = None
@@ -25,64 +33,154 @@ class Reading(Struct, frozen=True, kw_only=True):
     positive: str | None = None
 
 
-def read_examples(predictions: str, labels: str | None, reading: Reading) -> Examples:
-    """Without a file of labels, the predictions' file holds both."""
-    names = {} if reading.names is None else read_names(reading.names)
-    both, labels = labels is None, labels or predictions
-    first = _open(predictions, reading)
-    second = first if both else _open(labels, reading)
-    if isinstance(first, Roles):
-        true = first.labels(reading.label_key, None, both) if both else None
-        guessed = first.predictions(reading.pred_key, both)
-        held = [guessed.values, true and true.values]
-    else:
-        in_order = both and not (reading.pred_key or reading.label_key or arrays.has_names(first))
-        pair = batches.split_pair(first, predictions) if in_order else None
-        held = list(
-            pair
-            or (
-                arrays.pick(first, predictions, labels=False, key=reading.pred_key, both=both),
-                None,
-            )
-        )
-        guessed, true = _unread(first, predictions, reading), None
-    if isinstance(second, Roles):
-        true = true or second.labels(reading.label_key, guessed.columns, both)
-        held[1] = true.values
-    else:
-        true = _unread(second, labels, reading)
-        if held[1] is None:
-            held[1] = arrays.pick(second, labels, labels=True, key=reading.label_key, both=both)
-    if reading.id_key and not all(
-        side.has_id_key if isinstance(side, Roles) else arrays.has_names(side)
-        for side in (first, second)
-    ):
-        raise InputError(
-            f"--id-key: both files need a column '{reading.id_key}'.", fix="Leave it out."
-        )
-    guessed.values, true.values, notices = batches.as_arrays(
-        (held[0], held[1]), (predictions, labels), reading.multilabel
+class _Table:
+    def __init__(self, roles: Roles, reading: Reading) -> None:
+        if reading.id_key and not roles.has_id_key:
+            raise _no_id_key(reading)
+        self.roles, self.reading, self.holds_both = roles, reading, roles.holds_both()
+
+    def predictions(self, both: bool = False) -> Unread:
+        side = self.roles.predictions(self.reading.pred_key, both)
+        return side, side.values
+
+    def labels(self, columns: list[str] | None, both: bool = False) -> Unread:
+        side = self.roles.labels(self.reading.label_key, columns, both)
+        return side, side.values
+
+    def both(self) -> tuple[Unread, Unread]:
+        labels = self.labels(None, both=True)
+        return self.predictions(both=True), labels
+
+
+class _Arrays:
+    def __init__(self, held: Any, path: str, reading: Reading) -> None:
+        if reading.id_key and not arrays.has_names(held):
+            raise _no_id_key(reading)
+        self.held, self.path, self.reading = arrays.by_name(held), path, reading
+        self.holds_both = arrays.names_both(self.held)
+
+    def predictions(self, both: bool = False) -> Unread:
+        key = self.reading.pred_key
+        return self._side(), arrays.pick(self.held, self.path, labels=False, key=key, both=both)
+
+    def labels(self, columns: list[str] | None, both: bool = False) -> Unread:
+        key = self.reading.label_key
+        return self._side(), arrays.pick(self.held, self.path, labels=True, key=key, both=both)
+
+    def both(self) -> tuple[Unread, Unread]:
+        named = self.reading.pred_key or self.reading.label_key or arrays.has_names(self.held)
+        if not named and (pair := batches.split_pair(self.held, self.path)):
+            return (self._side(), pair[0]), (self._side(), pair[1])
+        return self.predictions(both=True), self.labels(None, both=True)
+
+    def _side(self) -> Side:
+        """With the ids that a dict may hold."""
+        typed = self.reading.id_key
+        keys = (typed,) if typed else (*ID_NAMES, *(f"{name}s" for name in ID_NAMES))
+        entries = self.held if isinstance(self.held, dict) else {}
+        key = next((key for key in keys if key in entries), None)
+        ids = None if key is None else arrays.as_ids(entries[key], self.path)
+        return Side(self.path, np.zeros(0), ids)
+
+
+def _no_id_key(reading: Reading) -> InputError:
+    problem = f"--id-key: both files need a column '{reading.id_key}'."
+    return InputError(problem, fix="Leave it out.")
+
+
+def _open(source: Source, reading: Reading) -> _Table | _Arrays:
+    if isinstance(source, Held):
+        if hasattr(source.value, "columns") and hasattr(source.value, "items"):  # a data frame
+            return _Table(Roles(held_sheet(source), reading.id_key), reading)
+        return _Arrays(source.value, source.name, reading)
+    if kind_of(source, pipe="array") == "array":
+        return _Arrays(arrays.load(source), source, reading)
+    return _Table(Roles(read_sheet(source, HEADINGS), reading.id_key), reading)
+
+
+def _filled(guessed: Unread, true: Unread, reading: Reading) -> Shard:
+    sides = guessed[0], true[0]
+    sides[0].values, sides[1].values, notices = batches.as_arrays(
+        (guessed[1], true[1]), (sides[0].path, sides[1].path), reading.multilabel
     )
-    for side in (guessed, true):
-        side.ids = (
-            side.ids if side.values.ndim and len(side.ids or ()) == len(side.values) else None
-        )
-    examples = align(guessed, true, names, reading.positive)
-    examples.notices.extend(notices)
+    notices += dict.fromkeys(notice for side in sides for notice in _drop_unfitting_ids(side))
+    return Shard(*sides, notices)
+
+
+def _drop_unfitting_ids(side: Side) -> list[Notice]:
+    if side.ids is None or (side.values.ndim and len(side.ids) == len(side.values)):
+        return []
+    count, side.ids = len(side.ids), None
+    message = (
+        f"{side.path} has {count:,} ids for values of shape {side.values.shape}, so they were not "
+        "used, and rows were paired in order."
+    )
+    return [Notice("ids_not_used", message, suspect=True)] if count > 1 else []  # one is a run's id
+
+
+def _shard(source: Source, reading: Reading, with_labels: bool) -> Shard:
+    opened = _open(source, reading)
+    if with_labels:
+        return _filled(*opened.both(), reading)
+    side, values = opened.predictions()
+    side.values = arrays.as_array(values, side.path, text=True)
+    return Shard(side, None, _drop_unfitting_ids(side))
+
+
+def read_examples(
+    predictions: Sequence[Source], labels: Source | None, reading: Reading, runtime: Runtime
+) -> Examples:
+    """Without `labels`, each of the predictions holds both."""
+    names = {} if reading.names is None else read_names(reading.names)
+    if len(predictions) > 1:
+        read = _from_shards(predictions, labels, reading, runtime)
+    elif labels is None:
+        read = _shard(predictions[0], reading, with_labels=True)
+    else:
+        read = _from_two(predictions[0], labels, reading)
+    assert read.labels is not None
+    examples = align(read.predictions, read.labels, names, reading.positive)
+    examples.notices.extend(read.notices)
     return examples
 
 
-def _open(path: str, reading: Reading) -> Any:
-    return (
-        arrays.load(path)
-        if kind_of(path, pipe="array") == "array"
-        else Roles(read_sheet(path, HEADINGS), reading.id_key)
+def _from_two(predictions: Source, labels: Source, reading: Reading) -> Shard:
+    """A pattern that finds two shards looks like PREDS LABELS."""
+    first, second = _open(predictions, reading), _open(labels, reading)
+    notices = []
+    if first.holds_both and second.holds_both and predictions != labels and not reading.label_key:
+        try:
+            shards = [_shard(source, reading, with_labels=True) for source in (predictions, labels)]
+        except InputError:
+            shards = []
+        if shards and shards[0].is_apart_from(shards[1]):
+            return join_shards(shards)
+        if shards and shards[0].labels_differ_from(shards[1]):
+            message = (
+                f"{predictions} and {labels} each hold predictions and labels, and their labels "
+                "differ. The first's predictions were scored against the second's labels. If they "
+                "are two parts of one set, save ids in them."
+            )
+            notices.append(Notice("two_sets_of_labels", message, suspect=True))
+    guessed = first.predictions()
+    read = _filled(guessed, second.labels(guessed[0].columns), reading)
+    read.notices.extend(notices)
+    return read
+
+
+def _from_shards(
+    predictions: Sequence[Source], labels: Source | None, reading: Reading, runtime: Runtime
+) -> Shard:
+    shards = runtime.share(
+        lambda own: [_shard(source, reading, labels is None) for source in own], predictions
     )
-
-
-def _unread(held: Any, path: str, reading: Reading) -> Side:
-    """A side whose values are still to come, with the ids that a dict may hold beside them."""
-    keys = (reading.id_key,) if reading.id_key else (*ID_NAMES, *(f"{name}s" for name in ID_NAMES))
-    key = next((key for key in keys if key in held), None) if isinstance(held, dict) else None
-    ids = None if key is None else arrays.as_array(held[key], path, text=True).reshape(-1).tolist()
-    return Side(path, arrays.as_array([], path), ids and list(map(str, ids)))
+    joined = join_shards(shards)
+    if labels is None:
+        return joined
+    guessed = joined.predictions
+    true = _open(labels, reading).labels(guessed.columns)
+    read = _filled((guessed, guessed.values), true, reading)
+    read.notices.extend(joined.notices)
+    if not (guessed.ids and true[0].ids):
+        read.notices.extend(order_notices([shard.predictions for shard in shards], true[0]))
+    return read

@@ -2,12 +2,18 @@
 
 import os
 import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from evalkit.readers.conventions import Conventions
+from evalkit.core.sources import Held, Source
+from evalkit.readers.conventions import BoxFormat, Conventions
 from evalkit.readers.files import files_under, peek
 from evalkit.readers.kinds import kind_of
+
+if TYPE_CHECKING:
+    from evalkit.readers.names import Names
 
 FORMATS = ("coco", "yolo", "voc", "text", "list")
 NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
@@ -22,8 +28,9 @@ class InstanceReading(Struct, frozen=True, kw_only=True):
     pred_format: str | None = None
     split: str | None = None
     images: str | None = None
-    names: str | None = None
+    names: "Names | None" = None
     skip_unknown_images: bool = False
+    truth_box_format: BoxFormat | None = None  # for an accumulator's targets
 
 
 def text_files(path: str) -> list[str]:
@@ -38,8 +45,23 @@ def _has_data_yaml(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, "data.yaml"))
 
 
-def format_of(path: str) -> str:
+def coco_document(value: Any) -> Any:
+    """Parsed COCO JSON, also from within a pycocotools object; None for anything else."""
+    value = getattr(value, "dataset", value)
+    if isinstance(value, Mapping):
+        return value if "annotations" in value else None
+    is_list = isinstance(value, list | tuple)
+    return (
+        value
+        if is_list and all(isinstance(v, Mapping) and "category_id" in v for v in value[:1])
+        else None
+    )
+
+
+def format_of(path: Source) -> str:
     """One of FORMATS."""
+    if isinstance(path, Held):
+        return "list" if coco_document(path.value) is None else "coco"
     kind = kind_of(path)
     if kind == "array":
         return "list"
@@ -58,8 +80,11 @@ def format_of(path: str) -> str:
     return "yolo" if re.search(r"^(names|nc|val|train|path)\s*:", start, re.MULTILINE) else "coco"
 
 
-def holds_instances(path: str) -> bool:
+def holds_instances(path: Source) -> bool:
     """Whether this truth is of instances, not of label maps."""
+    if isinstance(path, Held):
+        first = path.value[0] if isinstance(path.value, list | tuple) and path.value else None
+        return format_of(path) == "coco" or (isinstance(first, Mapping) and "masks" in first)
     kind = kind_of(path)
     if kind == "folder":
         return _has_data_yaml(path) or len(text_files(path)) * 2 > len(files_under(path, (".png",)))

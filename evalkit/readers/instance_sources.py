@@ -6,6 +6,7 @@ import numpy as np
 
 from evalkit.core.classes import Id
 from evalkit.core.errors import TRUTH_FIRST, InputError, listing
+from evalkit.core.sources import Source
 from evalkit.readers import tables, text_labels, yolo_dataset
 from evalkit.readers.arrays import load
 from evalkit.readers.coco_lenient import as_id
@@ -22,20 +23,21 @@ from evalkit.readers.voc import read_voc
 NOMINAL_SIDE = 1000  # for fractions on images of unknown size; overlaps do not depend on it
 
 
-def read_truth(path: str, format: str, reading: InstanceReading, masks: bool) -> Listing:
+def read_truth(source: Source, format: str, reading: InstanceReading, masks: bool) -> Listing:
+    path = str(source)
     names = {} if reading.names is None else read_names(reading.names)
     if format == "yolo":
         truth, declared = _yolo_truth(path, reading, masks)
         names = names or declared
     else:
-        truth = _read(path, format, True, masks)
+        truth = _read(source, format, True, masks)
         if format == "text":
             truth.images = [
                 ImageEntry(as_id(stem(f), ""), f"{stem(f)}.jpg") for f in text_files(path)
             ]
     if not truth.images:
         raise InputError("it holds no annotation files.", file=path, fix="Check the path.")
-    truth.box = Conventions(box_format=truth.box_format).pixel_boxes(
+    truth.box = Conventions(box_format=reading.truth_box_format or truth.box_format).pixel_boxes(
         truth.box, np.zeros(0), np.zeros(0)
     )
     truth.implied_ids = True
@@ -49,6 +51,9 @@ def read_truth(path: str, format: str, reading: InstanceReading, masks: bool) ->
         truth.categories = [
             CategoryEntry(i, names.get(i) if isinstance(i, int) else None) for i in ids
         ]
+        if not ids:
+            problem = "it has no objects, and so no classes."
+            raise InputError(problem, file=path, fix="Name them with --names.")
     return truth
 
 
@@ -156,9 +161,10 @@ def _without_parent(truth: Listing) -> list[CategoryEntry]:
     return [CategoryEntry(n, category.name) for n, category in enumerate(others)]
 
 
-def _read(path: str, format: str, truth: bool, masks: bool) -> Listing:
+def _read(source: Source, format: str, truth: bool, masks: bool) -> Listing:
+    path = str(source)
     if format == "list":
-        held = load(path) if kind_of(path) == "array" else decode_json(read_content(path), path)
+        held = load(source) if kind_of(source) == "array" else decode_json(read_content(path), path)
         return read_per_image(path, held, truth, masks)
     if masks:
         raise InputError(
@@ -171,9 +177,10 @@ def _read(path: str, format: str, truth: bool, masks: bool) -> Listing:
     return text_labels.read_corners(path, list(_by_stem(text_files(path)).values()), truth)
 
 
-def read_predictions(path: str, format: str, truth: Listing, masks: bool) -> Listing:
+def read_predictions(source: Source, format: str, truth: Listing, masks: bool) -> Listing:
+    path = str(source)
     if format != "yolo":
-        results = _read(path, format, False, masks)
+        results = _read(source, format, False, masks)
         if results.named_classes:
             results.categories = [
                 CategoryEntry(name, str(name)) for name in results.category.values

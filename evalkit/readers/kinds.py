@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from typing import Literal
 
+from evalkit.core.sources import Held, Source
 from evalkit.readers.files import GZIP_MARK, reading
 
 ARRAY_MARKS = (b"\x93NUMPY", b"PK\x03\x04", b"\x80")
@@ -19,7 +20,9 @@ def is_safetensors(start: bytes) -> bool:
     return start[4:9] == b"\0\0\0\0{"
 
 
-def kind_of(path: str, pipe: Kind = "text") -> Kind:
+def kind_of(path: Source, pipe: Kind = "text") -> Kind:
+    if isinstance(path, Held):
+        return "array"
     if os.path.isdir(path):
         return "folder"
     if os.path.exists(path) and not os.path.isfile(path):

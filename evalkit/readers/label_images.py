@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from evalkit.core.errors import InputError
+from evalkit.core.report import Notice
 from evalkit.readers.colours import Colours
 from evalkit.readers.files import reading
 
@@ -80,3 +81,32 @@ def _pixel_error(
     y, x = np.unravel_index(wrong.argmax(), wrong.shape)
     problem = f"the colour {tuple(pixels[y, x, :3].tolist())} {why}."
     return InputError(problem, file=path, record=f"pixel x={x}, y={y}", fix=fix)
+
+
+def palette_notices(truth: str, prediction: str) -> list[Notice]:
+    """Whether two palette images give the same colour different indices, as adaptive ones do."""
+    used = []
+    for path in (truth, prediction):
+        pixels = read_label_image(path, None)
+        with Image.open(path, formats=FORMATS) as image:
+            palette = image.getpalette() if image.mode == "P" else None
+        if not palette:
+            return []
+        indices = np.flatnonzero(np.bincount(pixels.ravel())).tolist()
+        used.append({n: tuple(palette[3 * n : 3 * n + 3]) for n in indices if n != 255})
+    ours, theirs = used
+    moved = [
+        (colour, n, m)
+        for n, colour in ours.items()
+        for m, other in theirs.items()
+        if colour == other and theirs.get(n) != colour and ours.get(m) != colour
+    ]
+    if not moved:
+        return []
+    colour, n, m = moved[0]
+    message = (
+        f"The colour {colour} has index {n} in {truth} and {m} in {prediction}. They were scored "
+        "by "
+        "index; if the colours are the classes, pass --colors FILE."
+    )
+    return [Notice("palettes_differ", message, suspect=True)]

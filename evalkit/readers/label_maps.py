@@ -1,25 +1,30 @@
 """Truth and predictions for semantic segmentation, from two folders, images or tensor files."""
 
 import os
+from collections.abc import Sequence
 
-import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evalkit.core.errors import TRUTH_FIRST, InputError, counted
+from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.label_maps import LabelMap, LabelMaps
-from evalkit.core.scores import is_whole
+from evalkit.core.report import Notice
+from evalkit.core.scores import is_float
+from evalkit.core.sources import Source
+from evalkit.readers import label_tensors
 from evalkit.readers.colours import read_colours
+from evalkit.readers.example_shards import repeat_notice
 from evalkit.readers.kinds import kind_of
-from evalkit.readers.label_images import read_label_image
-from evalkit.readers.label_tensors import foreground_cutoff, read_stack
-from evalkit.readers.names import read_names
+from evalkit.readers.label_images import palette_notices, read_label_image
+from evalkit.readers.label_tensors import Extent, read_stack
+from evalkit.readers.names import Names, read_names
 from evalkit.readers.pairing import list_images, pair_by_name
 
 
 class Reading(Struct, frozen=True, kw_only=True):
     """The options that say how to read label maps."""
 
-    names: str | None = None
+    names: Names | None = None
     colors: str | None = None
     truth_suffix: str | None = None
     pred_suffix: str | None = None
@@ -38,40 +43,50 @@ APPLIES_TO = {
 }
 
 
-def read_label_maps(truth: str, predictions: str, reading: Reading) -> LabelMaps:
+def read_label_maps(truth: Source, predictions: Sequence[Source], reading: Reading) -> LabelMaps:
     kind = kind_of(truth)
-    if kind_of(predictions) != kind:
-        raise InputError(
-            f"{truth} and {predictions} are of different kinds ({kind} and "
-            f"{kind_of(predictions)}).",
-            fix="Give two folders of PNGs, two tensor files, or two COCO files.",
-        )
+    for source in predictions:
+        if kind_of(source) != kind:
+            raise InputError(
+                f"{truth} and {source} are of different kinds ({kind} and {kind_of(source)}).",
+                fix="Give two folders of PNGs, two tensor files, or two COCO files.",
+            )
     for name, kinds in APPLIES_TO.items():
         if getattr(reading, name) is not None and kind not in kinds:
             option = "--" + name.replace("_", "-")
             raise InputError(f"{option} does not apply to {kind}s.", fix="Leave it out.")
     names = {} if reading.names is None else read_names(reading.names)
-    read = _from_tensors if kind == "array" else _from_images
-    return read(truth, predictions, reading, names)
+    if kind == "array":
+        return _from_tensors(truth, predictions, reading, names)
+    return _from_images(str(truth), list(map(str, predictions)), reading, names)
 
 
 def _from_images(
-    truth: str, predictions: str, reading: Reading, names: dict[int, str]
+    truth: str, predictions: list[str], reading: Reading, names: dict[int, str]
 ) -> LabelMaps:
     colours = None if reading.colors is None else read_colours(reading.colors)
-    images, files, notes = [os.path.basename(truth)], [(truth, predictions)], []
+    images, files, notes, notices = [os.path.basename(truth)], [(truth, predictions[0])], [], []
     if os.path.isdir(truth):
-        listed = (
-            list_images(truth, reading.truth_suffix),
-            list_images(predictions, reading.pred_suffix),
-        )
+        folder_of: dict[str, str] = {}
+        listed = [(f, name) for f in predictions for name in list_images(f, reading.pred_suffix)]
+        for folder, name in listed:
+            folder_of.setdefault(name, folder)
+        if repeats := len(listed) - len(folder_of):
+            notices.append(repeat_notice(repeats, "image", len(predictions)))
         pairs = pair_by_name(
-            *listed, (truth, predictions), (reading.truth_suffix, reading.pred_suffix)
+            list_images(truth, reading.truth_suffix),
+            sorted(folder_of),
+            (truth, listing(predictions, 2)),
+            (reading.truth_suffix, reading.pred_suffix),
         )
         images = [ours for ours, _ in pairs]
-        files = [(os.path.join(truth, a), os.path.join(predictions, b)) for a, b in pairs]
+        files = [(os.path.join(truth, a), os.path.join(folder_of[b], b)) for a, b in pairs]
         if pairs[0][0] != pairs[0][1]:
             notes.append(f"Paired by name, as {pairs[0][0]} with {pairs[0][1]}")
+    elif len(predictions) > 1:
+        raise InputError("it is one image, and there are several predictions.", file=truth)
+    if colours is None:
+        notices += palette_notices(*files[0])
 
     def load(number: int) -> tuple[LabelMap, LabelMap]:
         true, predicted = (
@@ -79,37 +94,39 @@ def _from_images(
         )
         return true, predicted
 
-    return LabelMaps(images, load, notes, names or (colours.names if colours else {}))
+    names = names or (colours.names if colours else {})
+    return LabelMaps(images, load, notes, names, notices=notices)
 
 
 def _from_tensors(
-    truth: str, predictions: str, reading: Reading, names: dict[int, str]
+    truth: Source, predictions: Sequence[Source], reading: Reading, names: dict[int, str]
 ) -> LabelMaps:
-    true = read_stack(truth, reading.label_key)
-    predicted = read_stack(predictions, reading.pred_key, len(true))
+    true, name = read_stack(truth, reading.label_key), listing(predictions, 2)
+    predicted = [
+        LabelMap(values, str(source), f"image [{number}]")
+        for source in predictions
+        for number, values in enumerate(read_stack(source, reading.pred_key, len(true)))
+    ]
     if len(true) != len(predicted):
         raise InputError(
-            f"{truth} holds {counted(len(true), 'image')} and {predictions} {len(predicted):,}.",
+            f"{truth} holds {counted(len(true), 'image')} and {name} {len(predicted):,}.",
             fix="Both need the same images in the same order, along their first axis.",
         )
-    channels = len(predicted[0]) if predicted[0].ndim == 3 else None
-    notes = [f"Read as scores for {channels} classes; the top score decides"] if channels else []
-    foreground = foreground_cutoff(predicted, reading.threshold)
-    if foreground:
-        channels, notes = 2, [foreground[1]]
-    elif reading.threshold is not None:
-        raise InputError("--threshold needs one score for each pixel.", fix="Leave it out.")
+    if len({image.values.shape[:-2] for image in predicted}) > 1:
+        problem = "its images differ in their number of channels."
+        raise InputError(problem, file=name, fix=label_tensors.SHAPES)
+    channels = len(predicted[0].values) if predicted[0].values.ndim == 3 else None
+    real = [image.values for image in predicted if not channels and is_float(image.values)]
+    decided = label_tensors.decide(channels, list(map(Extent.of, real)), reading.threshold)
 
     def load(number: int) -> tuple[LabelMap, LabelMap]:
-        place, values = f"image [{number}]", predicted[number]
-        for array, file in ((true[number], truth), (values, predictions)):
-            if array.dtype.kind == "f" and not np.isfinite([array.min(), array.max()]).all():
-                fix = "Find where they arise: float16 overflows at 65,504."
-                raise InputError("it holds NaN or infinity.", file=file, record=place, fix=fix)
-        if not is_whole(true[number]):
-            fix = f"{TRUTH_FIRST} Resize labels by nearest only."
-            raise InputError("its labels are not whole numbers.", file=truth, record=place, fix=fix)
-        values = values >= foreground[0] if foreground else values
-        return LabelMap(true[number], truth, place), LabelMap(values, predictions, place)
+        labels, guess = LabelMap(true[number], str(truth), f"image [{number}]"), predicted[number]
+        label_tensors.check_values(labels, guess)
+        if decided.cutoff is not None:
+            guess = replace(guess, values=guess.values >= decided.cutoff)
+        return labels, guess
 
-    return LabelMaps([str(n) for n in range(len(true))], load, notes, names, channels, False)
+    in_order = f"The images of {name} were paired with {truth} in that order."
+    notices = [Notice("joined_by_order", in_order)] * (len(predictions) > 1)
+    numbers = [str(n) for n in range(len(true))]
+    return LabelMaps(numbers, load, decided.notes, names, decided.channels, False, notices)

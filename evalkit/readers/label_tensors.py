@@ -1,35 +1,38 @@
 """A tensor file as label maps: labels, or scores with a channel for each class."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
+from evalkit.core.backend import Array
 from evalkit.core.errors import TRUTH_FIRST, InputError
-from evalkit.core.scores import is_whole, within_unit_range
+from evalkit.core.label_maps import LabelMap
+from evalkit.core.scores import is_float, is_whole, within_unit_range
+from evalkit.core.sources import Source
 from evalkit.readers import arrays
 
 SHAPES = "Labels are (images, height, width); scores are (images, classes, height, width)."
 
 
-def read_stack(path: str, key: str | None, due: int | None = None) -> list[np.ndarray]:
+def read_stack(source: Source, key: str | None, due: int | None = None) -> list[np.ndarray]:
     """One array for each image. A list in the file may hold images of different sizes.
 
     `due` is the number of true images, when the predictions are read.
     """
-    truth = due is None
-    held = arrays.pick(arrays.load(path), path, labels=truth, key=key, both=False)
+    truth, path = due is None, str(source)
+    held = arrays.pick(arrays.load(source), path, labels=truth, key=key, both=False)
     if isinstance(held, list | tuple) and held and all(hasattr(part, "ndim") for part in held):
         parts = [arrays.as_array(part, path) for part in held]
         single = parts[0].ndim == 3 and len(parts) == due  # each one image's scores, not a batch
         batches = [part[None] if single else part for part in parts]
     else:
         batches = [arrays.as_array(held, path)]
-    images = [image for batch in batches for image in _images(np.asarray(batch), path, truth)]
-    if len({image.shape[:-2] for image in images}) > 1:
-        raise InputError("its images differ in their number of channels.", file=path, fix=SHAPES)
-    return images
+    return [image for batch in batches for image in images_in(np.asarray(batch), path, truth)]
 
 
-def _images(batch: np.ndarray, path: str, truth: bool) -> np.ndarray:
-    if batch.ndim not in (2, 3, 4) or not batch.size:
+def images_in(batch: Array, path: str, truth: bool) -> Array:
+    if batch.ndim not in (2, 3, 4) or 0 in batch.shape:
         raise InputError(f"its shape is {batch.shape}.", file=path, fix=SHAPES)
     if batch.ndim == 4 and batch.shape[1] == 1:
         return batch[:, 0]
@@ -39,15 +42,56 @@ def _images(batch: np.ndarray, path: str, truth: bool) -> np.ndarray:
     return batch[None] if batch.ndim == 2 else batch
 
 
-def foreground_cutoff(
-    images: list[np.ndarray], threshold: float | None
-) -> tuple[float, str] | None:
-    """For predictions of one real value a pixel: where the foreground begins, and a note on it."""
-    if images[0].ndim == 3 or images[0].dtype.kind != "f" or all(map(is_whole, images)):
-        return None
+def check_values(truth: LabelMap, prediction: LabelMap) -> None:
+    for side in (truth, prediction):
+        values = side.values
+        if is_float(values) and not np.isfinite([float(values.min()), float(values.max())]).all():
+            fix = "Find where they arise: float16 overflows at 65,504."
+            raise InputError(
+                "it holds NaN or infinity.", file=side.file, record=side.record, fix=fix
+            )
+    if not is_whole(truth.values):
+        fix = f"{TRUTH_FIRST} Resize labels by nearest only."
+        problem = "its labels are not whole numbers."
+        raise InputError(problem, file=truth.file, record=truth.record, fix=fix)
+
+
+class Extent(NamedTuple):
+    """What tells labels, probabilities and logits apart, where a pixel has one value."""
+
+    low: float
+    high: float
+    whole: bool
+
+    @classmethod
+    def of(cls, values: Array) -> "Extent":
+        return cls(float(values.min()), float(values.max()), is_whole(values))
+
+
+class Decision(NamedTuple):
+    channels: int | None
+    notes: list[str]
+    cutoff: float | None = None  # where the foreground begins, for one real value a pixel
+    logits: bool = False
+
+
+def cutoffs(threshold: float | None) -> tuple[float, float]:
+    """For probabilities, and for logits."""
     threshold = 0.5 if threshold is None else threshold
-    if all(within_unit_range(image.min(), image.max()) for image in images):
-        return threshold, f"Read as probabilities; foreground from {threshold:g}"
     with np.errstate(divide="ignore"):
-        logit = float(np.log(threshold) - np.log1p(-threshold))
-    return logit, f"Read as logits; foreground from probability {threshold:g}"
+        return threshold, float(np.log(threshold) - np.log1p(-threshold))
+
+
+def decide(channels: int | None, extents: Sequence[Extent], threshold: float | None) -> Decision:
+    """What the predictions are, once for all images."""
+    if all(extent.whole for extent in extents):
+        if threshold is not None:
+            raise InputError("--threshold needs one score for each pixel.", fix="Leave it out.")
+        note = f"Read as scores for {channels} classes; the top score decides"
+        return Decision(channels, [note] if channels else [])
+    probability, logit = cutoffs(threshold)
+    if all(within_unit_range(extent.low, extent.high) for extent in extents):
+        return Decision(2, [f"Read as probabilities; foreground from {probability:g}"], probability)
+    return Decision(
+        2, [f"Read as logits; foreground from probability {probability:g}"], logit, True
+    )

@@ -44,6 +44,7 @@ class Listing(Struct):
     segmentations: list[SegmentationChunk] | None = None  # None if they were not read
     images: list[ImageEntry] = []
     categories: list[CategoryEntry] = []
+    parts: list[tuple[int, str]] = []  # of several files: each one's first row, and its path
     # What a format other than COCO's implies.
     origins: list[tuple[str, str]] | None = None  # each row's file and place
     box_format: BoxFormat | None = None
@@ -72,8 +73,9 @@ class Listing(Struct):
                 problem, file=self.origins[row][0], record=self.origins[row][1], fix=fix
             )
         noun = "annotation" if self.score is None else "detection"
-        place = f"{noun} [{row}] on image {self.image.values[self.image.codes[row]]!r}"
-        return InputError(problem, file=self.path, record=place, fix=fix)
+        start, path = max((part for part in self.parts if part[0] <= row), default=(0, self.path))
+        place = f"{noun} [{row - start}] on image {self.image.values[self.image.codes[row]]!r}"
+        return InputError(problem, file=path, record=place, fix=fix)
 
 
 def id_column(ids: np.ndarray) -> IdColumn:

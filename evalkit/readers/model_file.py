@@ -1,5 +1,6 @@
 """A model from a Python file, which this runs, or from an exported program or an ONNX file."""
 
+import copy
 import importlib.machinery
 import importlib.util
 import inspect
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 from torch import nn
 
 from evalkit.core.errors import InputError, listing, nearest, show
 from evalkit.core.models import Inputs, Model, blame
+from evalkit.core.sources import Held, Source
 from evalkit.readers.arrays import load, load_torch
 from evalkit.readers.files import read_content
 from evalkit.readers.kinds import is_safetensors, kind_of
@@ -30,7 +33,34 @@ def split_target(target: str) -> tuple[str, str | None]:
     return (named[1], named[2]) if named and not os.path.exists(target) else (target, None)
 
 
-def read_model(target: str, arguments: dict[str, Any], weights: str | None) -> Model:
+def read_model(
+    source: Source, arguments: dict[str, Any], weights: str | None, example: Any = None
+) -> Model:
+    if isinstance(source, Held):
+        model = _copied(source, arguments, weights)
+    else:
+        model = _from_file(source, arguments, weights)
+    if example is not None and model.kind == "onnx":
+        raise InputError("example_inputs do not apply to ONNX.", fix="Give input_shape.")
+    return (
+        model
+        if example is None
+        else replace(model, example_inputs=_as_inputs(example, model.network))
+    )
+
+
+def _copied(source: Held, arguments: dict[str, Any], weights: str | None) -> Model:
+    """Measuring moves and casts a model, and the caller's must stay as it is."""
+    if not isinstance(source.value, nn.Module) or arguments:
+        raise InputError("give a torch.nn.Module without args, or a file.", file=source.name)
+    with blame(source.name, "copying it", "Give its file instead."):
+        network = copy.deepcopy(source.value)
+    if weights:
+        _load_weights(network, weights)
+    return Model("module", source.name, type(network).__name__, network)
+
+
+def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> Model:
     path, name = split_target(target)
     content, suffix = read_content(path), Path(path).suffix.lower()
     if suffix in (".onnx", ".pt2"):

@@ -2,16 +2,22 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 
 from evalkit.core.errors import InputError, show
 from evalkit.readers.files import decode_json, decode_text, read_content
 from evalkit.readers.yolo_dataset import read_yaml, yaml_names
 
+Names = str | Sequence[str] | Mapping[int, str]
 FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
 
 
-def read_names(given: str) -> dict[int, str]:
+def read_names(given: Names) -> dict[int, str]:
     """Names by class index."""
+    if isinstance(given, Mapping):
+        return _from_json({str(key): name for key, name in given.items()}, "names")
+    if not isinstance(given, str):
+        return _by_position(list(map(str, given)), "names")
     looks_like_path = "," not in given and re.search(r"[/\\]|\.\w{2,4}$", given)
     if not os.path.exists(given) and not looks_like_path:
         return _by_position(given.split(","), "--names")

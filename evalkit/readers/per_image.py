@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as codec
 
+from evalkit.core.backend import Array
 from evalkit.core.errors import TRUTH_FIRST, InputError, show
+from evalkit.core.scores import is_float
 from evalkit.readers.arrays import as_array
 from evalkit.readers.coco_lenient import FieldError, as_id
 from evalkit.readers.listing import Listing
@@ -18,6 +20,8 @@ ID_KEYS = ("image_id", "file_name", "filename", "image", "id")
 
 
 def read_per_image(path: str, held: Any, truth: bool, masks: bool) -> Listing:
+    if not truth and isinstance(held, list | tuple) and not held:  # a rank that had no images
+        return Records(path, truth, masks).listing()
     entries = _entries(held, path)
     has_masks = masks or any("boxes" not in entry and "masks" in entry for entry in entries)
     records, images = Records(path, truth, has_masks), []
@@ -86,25 +90,32 @@ def _columns(entry: Mapping[Any, Any], path: str, truth: bool, masks: bool) -> l
         if (value := entry.get(key)) is not None
     }
     if masks and entry.get("masks") is not None:
-        columns["segmentation"] = _encoded(as_array(entry["masks"], path))
+        given = entry["masks"]
+        is_encoded = isinstance(given, list) and all(isinstance(mask, dict) for mask in given)
+        columns["segmentation"] = given if is_encoded else _encoded(as_array(given, path))
     lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
     if "category_id" not in columns or len(lengths) > 1 or None in lengths:
         raise FieldError(f"its entries {show(list(entry))} lack labels, or differ in length.", FORM)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _encoded(masks: np.ndarray) -> list[dict[str, Any]]:
-    if masks.ndim and not len(masks):
-        return []
+def checked_masks(masks: Array) -> Array:
+    """As (masks, height, width)."""
     masks = masks[:, 0] if masks.ndim == 4 and masks.shape[1] == 1 else masks
     if (
         masks.ndim != 3
-        or not masks.size
-        or not 0 <= masks.min() <= masks.max() <= (1 if masks.dtype.kind == "f" else 255)
+        or 0 in masks.shape
+        or not 0 <= float(masks.min()) <= float(masks.max()) <= (1 if is_float(masks) else 255)
     ):
         raise FieldError(
-            f"its masks have shape {masks.shape}, or are not within [0, 1].",
+            f"its masks have shape {tuple(masks.shape)}, or are not within [0, 1].",
             "Save probabilities or booleans as (N, 1, H, W) or (N, H, W).",
         )
-    encoded = (codec.encode(np.asfortranarray(mask > 0.5, np.uint8)) for mask in masks)
+    return masks
+
+
+def _encoded(masks: np.ndarray) -> list[dict[str, Any]]:
+    if masks.ndim and not len(masks):
+        return []
+    encoded = (codec.encode(np.asfortranarray(m > 0.5, np.uint8)) for m in checked_masks(masks))
     return [{"size": list(mask["size"]), "counts": mask["counts"].decode()} for mask in encoded]

@@ -87,6 +87,10 @@ def build_scenes(
     _refuse_huge_boxes(results)
     written, results.box = results.box, conventions.pixel_boxes(results.box, image, images.size)
     detections, scored = _instances(results, image, label, images, runtime, masks, notices)
+    if results.parts:
+        from evalkit.readers.instance_shards import repeated_rows
+
+        scored &= ~repeated_rows(results, detections, notices)
     scenes = Scenes(
         images, classes, objects.select(kept), detections.select(scored), not truth.nominal_sizes
     )

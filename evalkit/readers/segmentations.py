@@ -59,8 +59,7 @@ def read_masks(
             row, problem = error.args
             raise listing.error(first_row[number] + row, f"bad mask: {problem}.", FIX) from None
 
-    with runtime.start(f"Checking masks in {listing.path}", check, range(len(chunks))) as job:
-        checked = job.results()
+    checked = runtime.map(f"Checking masks in {listing.path}", check, range(len(chunks)))
 
     def joined(field: str, *shape: int) -> np.ndarray:
         empty = np.zeros((0, *shape), np.int64)

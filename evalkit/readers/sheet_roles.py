@@ -109,6 +109,10 @@ class Roles:
         self.ids = self._take_ids(ids or self._unlisted_ids())
         self.has_id_key = bool(id_key and ids)
 
+    def holds_both(self) -> bool:
+        scored = any(SCORE_PREFIX.fullmatch(name) for name in self.names)
+        return bool(self._among(TRUE_NAMES) and (scored or self._among(GUESS_NAMES + SCORE_NAMES)))
+
     def _among(self, keys: tuple[str, ...]) -> list[int]:
         return [n for n in self.free if self.keys[n] in keys]
 

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.core.errors import InputError, show
+from evalkit.core.sources import Held
 from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
 from evalkit.readers.files import MOST_BYTES, decode_json, decode_text, read_content
 
@@ -43,6 +44,16 @@ def read_sheet(path: str, headings: frozenset[str], header: bool = False) -> She
     if re.match(r'\s*(\{\s*"|\[\s*[-\d\[{"tf\]])', text):
         return _from_json(decode_json(content, path), path)
     return _from_text(text, path, headings, header)
+
+
+def held_sheet(source: Held) -> Sheet:
+    """A data frame, or a dict of columns."""
+    if not hasattr(source.value, "items"):
+        raise InputError("it is no table.", file=source.name, fix="Give a dict of columns.")
+    columns = [v.tolist() if hasattr(v, "tolist") else list(v) for _, v in source.value.items()]
+    if len(set(map(len, columns))) > 1:
+        raise InputError("its columns differ in length.", file=source.name, fix="Fill them up.")
+    return Sheet(source.name, list(map(str, source.value)), columns)
 
 
 def _from_parquet(content: Any, path: str) -> Sheet:

@@ -1,7 +1,6 @@
 """A table that puts examples or images into groups: a key, then a column for each grouping."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from evalkit.core.report import Notice
 from evalkit.core.sources import Held, Source
 from evalkit.readers import tables
 from evalkit.readers.sheet_roles import ID_NAMES, INDEX_NAMES
-from evalkit.readers.sheets import NUMBER, Sheet, plain, read_sheet
+from evalkit.readers.sheets import NUMBER, held_sheet, plain, read_sheet
 
 ROW_NAMES = ("row", "index", "idx", "example")
 KEY_NAMES = (*ID_NAMES, *ROW_NAMES)
@@ -22,7 +21,11 @@ FORM = "Give a table with a header, as image_id,camera and then 17,front."
 
 
 def read_slices(source: Source, keys: SampleKeys, noun: str) -> tuple[list[Group], list[Notice]]:
-    sheet = _sheet(source)
+    sheet = (
+        held_sheet(source)
+        if isinstance(source, Held)
+        else read_sheet(source, frozenset(KEY_NAMES), header=True)
+    )
     names = [str(name).strip() for name in sheet.names or ()]
     if not names or not sheet.columns[0]:
         raise InputError("it has no named columns, or no rows.", file=sheet.path, fix=FORM)
@@ -46,18 +49,6 @@ def read_slices(source: Source, keys: SampleKeys, noun: str) -> tuple[list[Group
         message = f"No slices were made by {listing(idle)}: too many values differ. Bin them."
         notices.append(Notice("slice_column_left_out", message))
     return groups, notices
-
-
-def _sheet(source: Source) -> Sheet:
-    if not isinstance(source, Held):
-        return read_sheet(source, frozenset(KEY_NAMES), header=True)
-    if not hasattr(source.value, "items"):
-        raise InputError("it is no dict or data frame of columns.", file=source.name, fix=FORM)
-    held: Mapping[Any, Any] = source.value
-    columns = {str(k): v.tolist() if hasattr(v, "tolist") else list(v) for k, v in held.items()}
-    if len(set(map(len, columns.values()))) > 1:
-        raise InputError("its columns differ in length.", file=source.name, fix=FORM)
-    return Sheet(source.name, list(columns), list(columns.values()))
 
 
 def _text(cell: Any) -> str:

@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from evalkit.core.report import Confusion, Report
+from evalkit.core.report import Confusion, Notice, Report
 from evalkit.render import confusion as matrices
 from evalkit.render import judgement
 from evalkit.render.grids import (
@@ -54,6 +54,12 @@ def renderables(report: Report, style: Style, console: Console) -> Iterator[Rend
             yield from _tables(grid, console)
         if grid.caption:
             yield Text(grid.caption, "dim")
+
+
+def warning(notice: Notice) -> Text:
+    return Text.assemble(
+        (f"warning [{printable(notice.code)}]: ", "bold yellow"), printable(notice.message)
+    )
 
 
 def verdicts(report: Report, style: Style) -> Iterator[RenderableType]:

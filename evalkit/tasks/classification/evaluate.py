@@ -1,6 +1,5 @@
 """From a classification problem to the report."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +30,7 @@ def evaluate(
     xp: Backend, problem: Problem, options: ClassifyOptions, runtime: Runtime
 ) -> Evaluated:
     outcomes = find_outcomes(xp, problem, options, runtime)
-    measured = metrics.Measured(xp, problem, outcomes, None, partial(runtime.progress, "Ranking"))
+    measured = metrics.Measured(xp, problem, outcomes, None, runtime)
     overall = metrics.overall_formulas(problem, options)
     per_class = metrics.class_formulas(options)
     rows = formula.class_rows(per_class, measured, problem.classes)

@@ -11,6 +11,7 @@ from evalkit.core.calibration import Reliability
 from evalkit.core.formula import Formula
 from evalkit.core.rates import Counts, mean_defined, ratio
 from evalkit.core.report import Metric, count_column
+from evalkit.core.runtime import Runtime
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import Outcomes
 from evalkit.tasks.classification.problem import Problem
@@ -29,10 +30,10 @@ class Measured:
         problem: Problem,
         outcomes: Outcomes,
         weights: np.ndarray | None = None,
-        progress: Callable[[int, int], None] = lambda done, total: None,
+        runtime: Runtime | None = None,
     ) -> None:
         self.xp, self.problem, self.outcomes, self.weights = xp, problem, outcomes, weights
-        self.progress = progress
+        self.runtime = runtime
         self.classes = len(problem.classes)
         self.total = len(outcomes.labels) if weights is None else int(weights.sum())
         self.exclusive = problem.kind != "multilabel"
@@ -95,7 +96,7 @@ class Measured:
         rows: np.ndarray | slice = slice(None)
         if self.weights is not None:
             rows = np.repeat(np.arange(len(self.weights)), self.weights)
-        return rank(self.xp, self.outcomes.keys, self.outcomes.labels, rows, self.progress)
+        return rank(self.xp, self.outcomes.keys, self.outcomes.labels, rows, self.runtime)
 
     def auroc(self) -> np.ndarray:
         return self.ranking.auroc() if self.ranking else np.full(self.classes, np.nan)

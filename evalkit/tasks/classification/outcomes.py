@@ -72,7 +72,7 @@ def _exclusive(xp: Backend, problem: Problem, runtime: Runtime) -> Outcomes:
         return [xp.get(part) for part in _summary(xp, rows, xp.put(problem.labels[block]), logits)]
 
     blocks = _row_blocks(xp, scores)
-    parts = runtime.track("Scoring", xp.map(summarise, blocks), len(blocks))
+    parts = runtime.spread("Scoring", xp, summarise, blocks)
     top, place, peak, true, rest, squares = map(np.concatenate, zip(*parts, strict=True))
     if stored.ndim == 1:
         top = (stored >= (0 if logits else 0.5)).astype(np.int64)
@@ -169,7 +169,7 @@ def _independent(
         ]
 
     blocks = _row_blocks(xp, keys.values)
-    parts = runtime.track("Scoring", xp.map(summarise, blocks), len(blocks))
+    parts = runtime.spread("Scoring", xp, summarise, blocks)
     predicted, loss, brier = map(np.concatenate, zip(*parts, strict=True))
     columns = len(problem.classes)
     return Outcomes(

@@ -1,7 +1,7 @@
 """One-vs-rest AUROC, average precision and their curves, from one sort for each class."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from evalkit.core.backend import Array, Backend
 from evalkit.core.classes import Classes
 from evalkit.core.rates import ratio
 from evalkit.core.report import Curve
+from evalkit.core.runtime import Runtime
 
 LEAST_BLOCK = 1 << 20  # elements; narrower blocks would read each cache line many times
 CURVE_POINTS = 20_000  # for all classes together
@@ -104,7 +105,7 @@ def rank(
     keys: Keys,
     labels: np.ndarray,
     rows: np.ndarray | slice = slice(None),
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    runtime: Runtime | None = None,
 ) -> Ranking:
     """`labels` is (n,) positions or (n, classes) booleans; `rows` may repeat and omit examples."""
     labels, classes = labels[rows], keys.values.shape[1]
@@ -131,8 +132,5 @@ def rank(
         return xp.get(xp.concat(above)), xp.get(xp.concat(reached))
 
     blocks = even_blocks(classes, max(xp.block_size, LEAST_BLOCK) // max(count, 1))
-    parts = []
-    for part in xp.map(rank_block, blocks):
-        parts.append(part)
-        progress(len(parts), len(blocks))
+    parts = (runtime or Runtime()).spread("Ranking", xp, rank_block, blocks)
     return Ranking(count, np.diff(first), *map(np.concatenate, zip(*parts, strict=True)))

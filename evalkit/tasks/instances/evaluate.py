@@ -46,7 +46,7 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         scenes = _only_classes(scenes, options.classes)
     similarity = similarity_of(scenes, runtime)
     runtime.progress("Matching", 0, 2)
-    outcomes = find_outcomes(xp, scenes, similarity, options)
+    outcomes = find_outcomes(xp, scenes, similarity, options, runtime)
     runtime.progress("Matching", 1, 2)
     evaluation = metrics.Evaluation(xp, outcomes, options)
     measured = metrics.Measured(evaluation)

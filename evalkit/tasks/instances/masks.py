@@ -32,10 +32,8 @@ class MaskIou:
         order = order_by(HOST, (found.object, len(objects.rows)))
         ours, theirs = detections.rows[found.detection[order]], objects.rows[found.object[order]]
         blocks, iou = even_blocks(len(order), PAIRS_PER_TASK), np.empty(len(order))
-        with self.runtime.start(
-            "Comparing masks", lambda b: self._iou(ours[b], theirs[b]), blocks
-        ) as job:
-            iou[order] = np.concatenate(job.results())
+        parts = self.runtime.map("Comparing masks", lambda b: self._iou(ours[b], theirs[b]), blocks)
+        iou[order] = np.concatenate(parts)
         keep = iou >= floor
         return Pairs(*(xp.put(column[keep]) for column in (found.detection, found.object, iou)))
 

@@ -1,5 +1,7 @@
 """From scenes to outcomes: what became of every detection and object. Metrics need nothing else."""
 
+from itertools import pairwise
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -7,6 +9,7 @@ from msgspec.structs import astuple
 from evalkit.core.arrays import descending_rank, order_by, place_in_run
 from evalkit.core.backend import Array, Backend
 from evalkit.core.instances import Instances, Scenes
+from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances.matching import effective, match
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.pairs import Side, Similarity
@@ -56,7 +59,11 @@ class Outcomes(Struct, frozen=True):
 
 
 def find_outcomes(
-    xp: Backend, scenes: Scenes, similarity: Similarity, options: InstanceOptions
+    xp: Backend,
+    scenes: Scenes,
+    similarity: Similarity,
+    options: InstanceOptions,
+    runtime: Runtime | None = None,
 ) -> Outcomes:
     assert scenes.detections.score is not None
     assert scenes.objects.crowd is not None
@@ -81,15 +88,26 @@ def find_outcomes(
     crowd = scenes.objects.crowd[object_rows]
     counts = _in_ranges(scenes.objects.area[object_rows], options) & ~crowd
     counts[1:] &= scenes.sized
-    pairs = similarity.pairs(xp, detections, objects, effective(options.lanes[0]))
-    won = match(xp, pairs, detections.group, options.lanes, xp.put(counts.T), xp.put(crowd))
+
+    def match_part(part: slice) -> list[np.ndarray]:
+        """The detection, object and lanes of each match."""
+        ours = Side(detections.rows[part], detections.group[part])
+        pairs = similarity.pairs(xp, ours, objects, effective(options.lanes[0]))
+        won = match(xp, pairs, ours.group, options.lanes, xp.put(counts.T), xp.put(crowd))
+        made = xp.nonzero(xp.sum(won, 1) != 0)
+        found = pairs.detection[made] + part.start, pairs.object[made], xp.take(won, made)
+        return list(map(xp.get, found))
+
+    runtime = runtime or Runtime()
+    parts = _whole_groups(xp, detections.group, runtime.team.size if runtime.team else 1)
+    found = runtime.share(lambda own: list(map(match_part, own)), parts)
+    matched, matched_object, won = (xp.put(np.concatenate(c)) for c in zip(*found, strict=True))
 
     label = xp.put(scenes.detections.label)[detections.rows] * (classes > 1)
     ranking = order_by(xp, (label, classes), (score_rank[detections.rows], score_bound))
     position = xp.zeros(len(ranking), "int64")
     position[ranking] = xp.arange(len(ranking))
-    matched = xp.nonzero(xp.sum(won, 1) != 0)
-    matched = matched[order_by(xp, (position[pairs.detection[matched]], len(ranking)))]
+    in_order = order_by(xp, (position[matched], len(ranking)))
     rows = detections.rows[ranking]
     ranked = RankedDetections(
         row=xp.get(rows),
@@ -100,12 +118,19 @@ def find_outcomes(
         counts=_in_ranges(xp.get(xp.put(scenes.detections.area)[rows]), options),
     )
     matches = Matches(
-        xp.get(position[pairs.detection[matched]]),
-        xp.get(pairs.object[matched]),
-        xp.get(xp.take(won, matched)).T.copy(),
+        xp.get(position[matched[in_order]]),
+        xp.get(matched_object[in_order]),
+        xp.get(xp.take(won, in_order)).T.copy(),
     )
     image, label = np.divmod(xp.get(objects.group), classes)
     return Outcomes(classes, ranked, Objects(object_rows, image, label, counts), matches, conf, cut)
+
+
+def _whole_groups(xp: Backend, group: Array, count: int) -> list[slice]:
+    """So many even parts of an ascending array, with no group in two of them."""
+    marks = np.arange(1, count if len(group) else 1) * len(group) // count
+    cuts = xp.get(xp.searchsorted(group, group[xp.put(marks)])).tolist()
+    return [slice(start, stop) for start, stop in pairwise([0, *cuts, len(group)])]
 
 
 def _grouped(

@@ -1,7 +1,9 @@
 """From each pair of label maps to its few (true value, predicted value, pixels) cells."""
 
+import math
 import zlib
 from array import array
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +14,7 @@ from evalkit.core.devices import usable_cores
 from evalkit.core.errors import InputError
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.runtime import Runtime
+from evalkit.core.scores import is_float
 
 MOST_THREADS = 16
 IMAGES_QUEUED = 512
@@ -63,13 +66,18 @@ def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> P
     """Pillow and the array libraries release the GIL, so threads keep every core busy."""
     counts, images = PixelCounts(), range(len(maps.images))
     with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
-        parts = (
-            cells
-            for block in even_blocks(len(images), IMAGES_QUEUED)
-            for cells in pool.map(lambda n: count_pair(xp, *maps.load(n), resize), images[block])
-        )
-        for cells, checksum in runtime.track("Counting pixels", parts, len(images)):
-            counts.add(cells, checksum)
+
+        def count(own: Sequence[int]) -> list[tuple[np.ndarray, int]]:
+            found = []
+            counted = pool.map(lambda n: count_pair(xp, *maps.load(n), resize), own)
+            for number, pair in zip(own, counted, strict=True):
+                found.append(pair)
+                runtime.progress("Counting pixels", number + 1, len(images))
+            return found
+
+        for block in even_blocks(len(images), IMAGES_QUEUED):
+            for cells, checksum in runtime.share(count, images[block]):
+                counts.add(cells, checksum)
     return counts
 
 
@@ -82,7 +90,7 @@ def label_pair(
         values = _resized(prediction, truth, resize)
     predicted = xp.put(values)
     if values.ndim == 3:
-        predicted = xp.argmax(predicted if values.dtype.kind == "f" else xp.ints(predicted), 0)
+        predicted = xp.argmax(predicted if is_float(values) else xp.ints(predicted), 0)
     return xp.put(truth.values), predicted
 
 
@@ -102,7 +110,9 @@ def count_pair(
     cells = count_pairs(xp, true - low, predicted - low, span, pixels)
     cells[:, :2] += low
     own = run_flags(xp, true)
-    checksum = zlib.crc32(xp.get(xp.concat([starts[own], true[own]])).tobytes(), truth.values.size)
+    checksum = zlib.crc32(
+        xp.get(xp.concat([starts[own], true[own]])).tobytes(), math.prod(truth.values.shape)
+    )
     return cells, checksum
 
 
@@ -118,8 +128,9 @@ def _labels(xp: Backend, values: Array, source: LabelMap) -> Array:
     return xp.ints(values)
 
 
-def _resized(prediction: LabelMap, truth: LabelMap, allowed: bool) -> np.ndarray:
-    values, size = prediction.values, truth.values.shape
+def _resized(prediction: LabelMap, truth: LabelMap, allowed: bool) -> Array:
+    values: Array = prediction.values
+    size = tuple(truth.values.shape)
     channels_last = values.ndim == 3 and values.shape[:2] == size
     if not allowed or channels_last:
         fix = "Pass --resize to scale predictions to the truth's size."
@@ -135,8 +146,10 @@ def _resized(prediction: LabelMap, truth: LabelMap, allowed: bool) -> np.ndarray
     if values.ndim == 3:  # scores are interpolated before the argmax, as in training code
         import torch
 
-        scores = torch.from_numpy(values.astype(np.float32))[None]
-        return torch.nn.functional.interpolate(scores, size, mode="bilinear")[0].numpy()
+        on_host = isinstance(values, np.ndarray)
+        scores = torch.as_tensor(values.astype(np.float32) if on_host else values).float()
+        scores = torch.nn.functional.interpolate(scores[None], size, mode="bilinear")[0]
+        return scores.numpy() if on_host else scores
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(values.shape, size, strict=True)

@@ -15,7 +15,7 @@ from evalkit.core.report import Confusion, Display, Report, View
 from evalkit.core.runtime import Runtime
 from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.semantic import metrics
-from evalkit.tasks.semantic.counting import count_all
+from evalkit.tasks.semantic.counting import PixelCounts, count_all
 from evalkit.tasks.semantic.evidence import MapEvidence
 from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
@@ -23,7 +23,11 @@ from evalkit.tasks.semantic.outcomes import find_outcomes
 
 
 def evaluate(xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime) -> Evaluated:
-    outcomes = find_outcomes(count_all(xp, maps, options.resize, runtime), maps, options)
+    return evaluate_counts(count_all(xp, maps, options.resize, runtime), maps, options)
+
+
+def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> Evaluated:
+    outcomes = find_outcomes(pixels, maps, options)
     counts, classes = metrics.measure(outcomes), outcomes.classes
     scored = classes.select(np.flatnonzero(outcomes.scored).tolist())
     cells = count_pairs(
@@ -44,7 +48,7 @@ def evaluate(xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Ru
         },
         metrics=formula.values(metrics.OVERALL, counts),
         classes=formula.class_rows(metrics.PER_CLASS, counts, scored),
-        warnings=outcomes.notices,
+        warnings=[*maps.notices, *outcomes.notices],
         confusion=Confusion.of("Confusion in pixels", classes.names, cells),
         fingerprint=Fingerprint(
             digest([sorted(outcomes.counts.checksums)]), ["kind", "ignore_index"]

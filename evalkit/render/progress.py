@@ -13,8 +13,12 @@ QUIET_SECONDS = 0.7
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    due = time.monotonic() + QUIET_SECONDS if sys.stderr.isatty() else float("inf")
+def progress_bar(shown: bool = True) -> Iterator[Progress]:
+    due = (
+        time.monotonic() + QUIET_SECONDS
+        if shown and sys.stderr and sys.stderr.isatty()
+        else float("inf")
+    )
     bar: Any = None
 
     def advance(stage: str, done: int, total: int) -> None:

@@ -1,0 +1,77 @@
+"""A function for each command. Bad input raises `InputError`; a failed gate raises nothing."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Unpack
+
+from evalkit.analysis.plan import Plan
+from evalkit.api import keywords, values
+from evalkit.api.keywords import Data, Path
+from evalkit.api.planning import make_plan
+from evalkit.api.report import Report
+from evalkit.api.values import Options
+from evalkit.core.runtime import Runtime
+
+if TYPE_CHECKING:
+    from evalkit.core.evidence import Evaluated
+
+
+def run(task: str, options: Options, evaluate: Callable[[Plan, Runtime], "Evaluated"]) -> Report:
+    runtime = Runtime(options.get("device"), options.get("backend"))
+    return Report(evaluate(plan_for(task, options), runtime))
+
+
+def plan_for(task: str, options: Options) -> Plan:
+    baseline = Report._unwrapped(options.get("baseline"))
+    return make_plan({**options, "baseline": baseline}, task, page=bool(options.get("images")))
+
+
+def classify(preds: Data, labels: Data = None, **options: Unpack[keywords.Classify]) -> Report:
+    """Score logits, probabilities or classes. Leave `labels` out if `preds` holds both.
+
+    `preds` may be a list of files.
+    """
+    from evalkit.api.classify import evaluate_examples
+
+    keywords.check(options, keywords.Classify)
+    predictions = values.sources(preds, "preds", may_be_text=True)
+    truth = None if labels is None else values.source(labels, "labels")
+    return run(
+        "classify", options, lambda *how: evaluate_examples(predictions, truth, options, *how)
+    )
+
+
+def detect(truth: Data, preds: Data, **options: Unpack[keywords.Detect]) -> Report:
+    """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image."""
+    from evalkit.api.instances import evaluate_detections
+
+    keywords.check(options, keywords.Detect)
+    sides = values.source(truth, "truth"), values.sources(preds, "preds")
+    return run("detect", options, lambda *how: evaluate_detections(*sides, options, *how))
+
+
+def segment(truth: Data, preds: Data, **options: Unpack[keywords.Segment]) -> Report:
+    """Score instance masks, given as for `detect`; or label maps, as folders or tensors."""
+    from evalkit.api.segment import evaluate_segments
+
+    keywords.check(options, keywords.Segment)
+    sides = values.source(truth, "truth"), values.sources(preds, "preds")
+    return run("segment", options, lambda *how: evaluate_segments(*sides, options, *how))
+
+
+def speed(model: Any, **options: Unpack[keywords.Speed]) -> Report:
+    """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""
+    from evalkit.api.speed import measure_speed
+
+    keywords.check(options, keywords.Speed)
+    target = values.source(model, "model")
+    return run("speed", options, lambda *how: measure_speed(target, options, *how))
+
+
+def load_report(path: Path, **options: Unpack[keywords.Judging]) -> Report:
+    """A saved JSON report, compared or gated anew if the options say so."""
+    from evalkit.core.evidence import Evaluated
+    from evalkit.readers.saved_report import read_report
+
+    keywords.check(options, keywords.Judging)
+    return Report(Evaluated(read_report(os.fspath(path))))._judged(options)

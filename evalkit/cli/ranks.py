@@ -1,0 +1,60 @@
+"""Joining the other ranks when torchrun, or a launcher like it, started this command."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from evalkit.core.errors import InputError
+
+if TYPE_CHECKING:
+    from evalkit.core.team import Team
+
+
+def is_one_of_several(as_module: bool) -> bool:
+    """Clusters set these variables for whole jobs, so the plain command needs torchrun's too."""
+    wanted = ["RANK", "MASTER_ADDR", "MASTER_PORT", *["TORCHELASTIC_RUN_ID"] * (not as_module)]
+    size = os.environ.get("WORLD_SIZE", "1")
+    launched = size.isdecimal() and int(size) > 1 and all(name in os.environ for name in wanted)
+    return launched and not _was_started_by_a_rank()
+
+
+def _was_started_by_a_rank() -> bool:
+    """A training script passes its variables on to what it runs, and no other rank will come."""
+    process = os.getppid()
+    with suppress(OSError):  # only Linux tells
+        while process > 1:
+            with open(f"/proc/{process}/environ", "rb") as file:
+                if not any(entry.startswith(b"RANK=") for entry in file.read().split(b"\0")):
+                    return False
+            with open(f"/proc/{process}/cmdline", "rb") as file:
+                if re.search(rb"torchrun|torch\.distributed\.", file.read()):
+                    return False
+            with open(f"/proc/{process}/maps", "rb") as file:
+                if b"libtorch" in file.read():
+                    return True
+            with open(f"/proc/{process}/stat", "rb") as file:
+                process = int(file.read().rpartition(b")")[2].split()[1])
+    return False
+
+
+@contextmanager
+def joined() -> Iterator["Team"]:
+    """Over gloo, since what the ranks exchange lies on the host. Each takes its own GPU."""
+    import torch
+    from torch import distributed
+
+    from evalkit.core.team import Team
+
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    try:
+        distributed.init_process_group("gloo")
+    except (RuntimeError, ValueError) as error:
+        fix = "To run alone, unset WORLD_SIZE."
+        raise InputError(f"the other ranks cannot be reached: {error}", fix=fix) from None
+    try:
+        yield Team()
+    finally:
+        distributed.destroy_process_group()

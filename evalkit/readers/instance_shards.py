@@ -1,0 +1,106 @@
+"""Several files of detections as one. An image's detections may lie in any of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.core.classes import Id
+from evalkit.core.errors import InputError, counted, listing
+from evalkit.core.instances import Instances
+from evalkit.core.report import Notice
+from evalkit.readers.example_shards import repeat_notice
+from evalkit.readers.listing import IdColumn, Listing, SegmentationChunk
+
+CONVENTIONS = ("box_format", "fixed_boxes", "classes_from", "named_classes", "named_images")
+ABSENT = b"null"
+SAME_WITHIN = 1e-3  # another batch gives one image's detections other last digits
+
+
+def join_listings(shards: Sequence[Listing]) -> Listing:
+    """In the order given, which is the order that breaks ties."""
+    if len(shards) == 1:
+        return shards[0]
+    filled = [shard for shard in shards if len(shard) or shard.images_in_order] or [shards[0]]
+    first, name = filled[0], listing([shard.path for shard in shards], 2)
+
+    def form(shard: Listing) -> list[object]:
+        return [shard.images_in_order is None, *(getattr(shard, key) for key in CONVENTIONS)]
+
+    for shard in filled:
+        if len(shard) and form(shard) != form(next(s for s in filled if len(s))):
+            problem = f"it is written otherwise than {first.path}."
+            raise InputError(problem, file=shard.path, fix="Save every part in one format.")
+    entries = np.cumsum([0, *(shard.images_in_order or 0 for shard in filled)]).tolist()
+    images = [
+        IdColumn(s.image.codes, [before + int(n) for n in s.image.values]) if before else s.image
+        for s, before in zip(filled, entries, strict=False)
+    ]
+    starts = np.cumsum([0, *map(len, filled)]).tolist()
+    with_masks = any(shard.segmentations is not None for shard in filled)
+    return replace(
+        next((shard for shard in filled if len(shard)), first),
+        path=name,
+        parts=list(zip(starts, (shard.path for shard in filled), strict=False)),
+        image=_joined_ids(images),
+        category=_joined_ids([shard.category for shard in filled]),
+        box=np.concatenate([shard.box for shard in filled]),
+        score=np.concatenate([shard.score for shard in filled if shard.score is not None]),
+        segmentations=[c for shard in filled for c in _chunks(shard)] if with_masks else None,
+        images=[entry for shard in filled for entry in shard.images],
+        categories=[entry for shard in filled for entry in shard.categories],
+        origins=first.origins and [origin for shard in filled for origin in shard.origins or ()],
+        images_in_order=entries[-1] or None,
+    )
+
+
+def _joined_ids(columns: list[IdColumn]) -> IdColumn:
+    position: dict[Id, int] = {}
+    codes = [c.mapped([position.setdefault(v, len(position)) for v in c.values]) for c in columns]
+    return IdColumn(np.concatenate(codes), list(position))
+
+
+def _chunks(shard: Listing) -> list[SegmentationChunk]:
+    if shard.segmentations is not None or not len(shard):
+        return shard.segmentations or []
+    return [SegmentationChunk(ABSENT * len(shard), np.full(len(shard), len(ABSENT)), None)]
+
+
+def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]) -> np.ndarray:
+    """Those that give an image again the very detections that an earlier file gave it."""
+    assert detections.score is not None
+    stops = [*(start for start, _ in results.parts[1:]), len(results)]
+    seen: dict[int, list[np.ndarray]] = {}
+    repeated, repeats = np.zeros(len(results), bool), 0
+    for (start, _), stop in zip(results.parts, stops, strict=True):
+        order = start + np.argsort(detections.image[start:stop], kind="stable")
+        images, firsts = np.unique(detections.image[order], return_index=True)
+        for image, rows in zip(images.tolist(), np.split(order, firsts[1:]), strict=False):
+            earlier = seen.setdefault(image, [])
+            if any(_alike(detections, rows, others) for others in earlier):
+                repeated[rows], repeats = True, repeats + (image >= 0)
+            else:
+                earlier.append(rows)
+    if repeats:
+        notices.append(repeat_notice(repeats, "image", len(results.parts)))
+    if split := sum(len(parts) > 1 for image, parts in seen.items() if image >= 0):
+        message = (
+            f"The detections of {counted(split, 'image')} lie in several files, and were scored "
+            "together. To compare two models, give one as --baseline."
+        )
+        notices.append(Notice("images_split", message))
+    return repeated
+
+
+def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
+    masks = detections.masks
+    shape = [detections.box] if masks is None else [masks.area, masks.bounds]
+    return (
+        len(ours) == len(theirs)
+        and (detections.label[ours] == detections.label[theirs]).all()
+        and all(
+            np.allclose(column[ours], column[theirs], SAME_WITHIN, SAME_WITHIN / 100)
+            for column in (detections.score, *shape)
+            if column is not None
+        )
+    )

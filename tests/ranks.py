@@ -1,0 +1,61 @@
+"""Run by each rank of test_distributed.py: it prints what it got, as JSON."""
+
+import json
+
+import torch
+from torch import distributed, nn
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+import evalkit
+from scenes import per_image, random_scenes
+
+
+def outcome(accumulator):
+    try:
+        return accumulator.compute().metrics
+    except evalkit.InputError as error:
+        return str(error)
+
+
+def results(rank, size):
+    """With a size of 1, the single process's."""
+    torch.manual_seed(0)
+    x, y = torch.randn(23, 4).round(), torch.randint(4, (23,))
+    maps = torch.randn(7, 3, 5, 5), torch.randint(3, (7, 5, 5))
+    scenes = per_image(*random_scenes(4, images=9))
+
+    def own(count):
+        return list(DistributedSampler(range(count), size, rank))
+
+    padded, lonely, bad = (evalkit.ClassificationAccumulator() for _ in range(3))
+    padded.update(x[own(23)], y[own(23)], ids=own(23))
+    if rank == size - 1:
+        lonely.update(x, y)
+    if size > 1:
+        bad.update(x, y[: 23 - (rank == 1)])
+    boxes, pixels = evalkit.BoxAccumulator(box_format="xywh"), evalkit.LabelMapAccumulator()
+    for n in own(len(scenes[0])):
+        boxes.update([scenes[0][n]], [scenes[1][n]])
+    pixels.update(maps[0][own(7)], maps[1][own(7)], ids=own(7))
+    model, data = nn.Linear(4, 4), TensorDataset(x, y)
+    model = nn.parallel.DistributedDataParallel(model) if size > 1 else model
+    loader = DataLoader(data, 1, sampler=DistributedSampler(data, size, rank))
+    return {
+        "bad": outcome(bad),
+        **{
+            name: outcome(a)
+            for name, a in (
+                ("padded", padded),
+                ("lonely", lonely),
+                ("boxes", boxes),
+                ("pixels", pixels),
+            )
+        },
+        "loader": evalkit.evaluate_classifier(model, loader).metrics,
+    }
+
+
+if __name__ == "__main__":
+    distributed.init_process_group("gloo")
+    print(json.dumps(results(distributed.get_rank(), distributed.get_world_size())))
+    distributed.destroy_process_group()
