@@ -17,7 +17,8 @@ PEER = """
 import importlib, sys
 peer = importlib.import_module(sys.argv[1])
 truth = peer.COCO(sys.argv[2])
-run = peer.COCOeval(truth, truth.loadRes(sys.argv[3]), sys.argv[4])
+results = truth.loadRes(sys.argv[3])
+run = peer.COCOeval(truth, results, sys.argv[4], lvis_style=sys.argv[5] == "lvis")
 run.evaluate(); run.accumulate(); run.summarize()
 print(float(run.stats[0]))
 """
@@ -66,8 +67,11 @@ def check_agreement(answers: dict[str, float]) -> None:
 def coco(kind: str, args: argparse.Namespace) -> None:
     files = [workload(kind) / name for name in ("gt.json", "dets.json")]
     task, iou_type = ("segment", "segm") if kind == "masks" else ("detect", "bbox")
-    ours = on_devices(args, task, *files)
-    peers = {p: python(PEER, p, *files, iou_type) for p in PEERS if importlib.util.find_spec(p)}
+    protocol = "lvis" if kind == "lvis" else "coco"
+    ours = on_devices(args, task, *files, "--protocol", protocol)
+    peers = {
+        p: python(PEER, p, *files, iou_type, protocol) for p in PEERS if importlib.util.find_spec(p)
+    }
     check_agreement(
         {name: metric(command, "map") for name, command in ours.items()}
         | {name: float(run(command).output.split()[-1]) for name, command in peers.items()}
@@ -178,6 +182,7 @@ BENCHMARKS = {
     "boxes": partial(coco, "boxes"),
     "crowd": partial(coco, "crowd"),
     "masks": partial(coco, "masks"),
+    "lvis": partial(coco, "lvis"),
     "logits": logits,
     "maps": maps,
     "latency": latency,

@@ -14,6 +14,11 @@ from pycocotools import mask as rle
 WIDTH, HEIGHT = 640, 480
 CORNERS = 20
 DISTINCT_MAPS = 100
+SIZES = {  # images, classes, the typical side of an object, detections an image
+    "boxes": (5000, 80, 55, 100),
+    "crowd": (1500, 1, 30, 300),
+    "lvis": (20_000, 1203, 55, 300),
+}
 
 
 def random_boxes(rng: np.random.Generator, count: int, typical_side: float) -> np.ndarray:
@@ -36,15 +41,19 @@ def encode(polygon: list[float]) -> dict:
 
 
 def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> None:
-    crowded = kind == "crowd"
-    images = int((1500 if crowded else 5000) * scale)
-    classes, side, per_image = (1, 30, 300) if crowded else (80, 55, 100)
+    crowded, federated = kind == "crowd", kind == "lvis"
+    images, classes, side, per_image = SIZES.get(kind, SIZES["boxes"])
+    images = int(images * scale)
     frequency = 1 / np.arange(1, classes + 1)
     frequency /= frequency.sum()
     image_ids = np.sort(rng.choice(images * 100, images, replace=False)) + 1
     category_ids = np.arange(classes) * 9 // 8 + 1
 
-    objects = rng.poisson(150, images) if crowded else rng.geometric(1 / 7.4, images)
+    objects = (
+        rng.poisson(150, images)
+        if crowded
+        else rng.geometric(1 / (12.3 if federated else 7.4), images)
+    )
     first = np.cumsum(objects) - objects
     gt_image = np.repeat(np.arange(images), objects)
     scene = rng.choice(classes, (images, 4), p=frequency)
@@ -70,7 +79,7 @@ def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> 
 
     annotations = []
     for n, polygon in enumerate(outlines(gt_box, radii).tolist()):
-        mask, crowd = encode(polygon), int(rng.random() < 0.012)
+        mask, crowd = encode(polygon), int(rng.random() < 0.012 and not federated)
         annotations.append(
             {
                 "segmentation": mask if crowd else [polygon],
@@ -91,6 +100,15 @@ def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> 
         "annotations": annotations,
         "categories": [{"id": c, "name": f"class {c}"} for c in category_ids.tolist()],
     }
+    if federated:
+        for entry, present in zip(truth["images"], scene, strict=True):
+            absent = np.setdiff1d(rng.choice(classes, 12, p=frequency), present)
+            entry["neg_category_ids"] = category_ids[absent].tolist()
+            entry["not_exhaustive_category_ids"] = category_ids[
+                present[rng.random(4) < 0.08]
+            ].tolist()
+        for rank, category in enumerate(truth["categories"]):
+            category["frequency"] = "fcr"[rank * 3 // classes]
     columns = (image_ids[image], category_ids[label], box, score)
     detections = [
         {"image_id": i, "category_id": c, "bbox": b, "score": s}

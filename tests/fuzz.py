@@ -36,8 +36,8 @@ VOC = (
 )
 
 
-def instances(truth, results, masks=False):
-    evaluate_instances(truth, [results], {}, Plan(), Runtime("cpu"), masks)
+def instances(truth, results, shape="boxes"):
+    evaluate_instances(truth, [results], {}, Plan(), Runtime("cpu"), shape)
 
 
 def table(labels):
@@ -52,8 +52,8 @@ TARGETS = [  # the file to write, what to run, and a valid input to start from
         '{"id":1,"label":0,"scores":[1,0.5]}\n{"id":2,"label":1,"scores":[0,2]}',
     ),
     ("input", lambda: table("input"), "a;b\n1;0\n1;1\n"),
-    ("input", lambda: instances("input", "results", masks=True), TRUTH),
-    ("input", lambda: instances("truth", "input", masks=True), RESULTS),
+    ("input", lambda: instances("input", "results", "masks"), TRUTH),
+    ("input", lambda: instances("truth", "input", "masks"), RESULTS),
     (
         "input",
         lambda: instances("truth", "input"),

@@ -28,8 +28,10 @@ VARIANTS = [
 
 def outcomes_of(xp, truth, detections, options, kind="bbox"):
     files = save(truth, detections)
-    scenes, *_ = read_scenes(files[0], [files[1]], InstanceReading(), Runtime(), kind == "segm")
-    return scenes, find_outcomes(xp, scenes, similarity_of(scenes, Runtime()), options)
+    scenes, *_ = read_scenes(
+        files[0], [files[1]], InstanceReading(), Runtime(), "masks" if kind == "segm" else "boxes"
+    )
+    return scenes, find_outcomes(xp, scenes, similarity_of(scenes, options, Runtime()), options)
 
 
 @pytest.mark.parametrize("kind", KINDS)

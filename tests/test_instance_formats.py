@@ -11,6 +11,7 @@ from PIL import Image
 from pycocotools import mask as codec
 
 from commands import SAMPLES, refusal, report, warnings, write_json
+from scenes import one_image
 
 pytestmark = pytest.mark.usefixtures("folder")
 TRUTH, RESULTS = (json.loads((SAMPLES / name).read_text()) for name in ("coco.json", "dets.json"))
@@ -284,3 +285,11 @@ def test_files_that_expand_are_refused():
     assert "expanded tensor" in refusal("classify", saved(torch.zeros(1).expand(1 << 40)), "0.pt")
     many = TRUTH | {"categories": [{"id": n} for n in range(50_001)]}
     assert "limit is 50,000" in refusal("detect", write_json("t.json", many), SAMPLES / "dets.json")
+
+
+def test_yolo_lines_with_the_score_second_are_suspected(folder):
+    truth = write_json("truth.json", one_image([(1, [10, 10, 20, 20])], [])[0])
+    for name, line in (("last", "0 0.2 0.2 0.3 0.3 0.9"), ("second", "0 0.9 0.2 0.2 0.3 0.3")):
+        (folder / name).mkdir()
+        (folder / name / "a.txt").write_text(f"{line.replace('0.2 0.2', '0.3 0.4')}\n" * 5)
+        assert ("score_position" in warnings(report("detect", truth, name))) == (name == "second")

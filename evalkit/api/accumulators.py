@@ -22,6 +22,7 @@ from evalkit.core.sources import Held
 from evalkit.core.team import Team
 from evalkit.readers import arrays
 from evalkit.readers.example_shards import first_rows, mixed_up, repeat_notice
+from evalkit.readers.instance_formats import Shape
 
 Part = TypeVar("Part")
 Ids = list[int | str]
@@ -170,7 +171,7 @@ class ClassificationAccumulator(_Accumulator[tuple[Any, Any]]):
 
 class _InstanceAccumulator(_Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
     _noun = "image"
-    _shape: ClassVar[str]
+    _shape: ClassVar[Shape]
 
     def update(
         self,
@@ -219,7 +220,7 @@ class _InstanceAccumulator(_Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
             for side, name in enumerate(("preds", "targets"))
         )
         options = {**options, "truth_box_format": options.get("box_format")}
-        return evaluate_instances(truth, [preds], options, plan, runtime, self._shape == "masks")
+        return evaluate_instances(truth, [preds], options, plan, runtime, self._shape)
 
 
 class BoxAccumulator(_InstanceAccumulator):
@@ -228,7 +229,8 @@ class BoxAccumulator(_InstanceAccumulator):
     It takes the options of `detect`. `box_format` (xyxy) is that of both sides.
     """
 
-    _task, _shape = "detect", "boxes"
+    _task = "detect"
+    _shape = "boxes"
 
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Boxes]) -> None:
         super().__init__(options, keywords.Boxes, distributed)
@@ -238,7 +240,8 @@ class BoxAccumulator(_InstanceAccumulator):
 class MaskAccumulator(_InstanceAccumulator):
     """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
 
-    _task, _shape = "segment", "masks"
+    _task = "segment"
+    _shape = "masks"
 
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Instances]) -> None:
         super().__init__(options, keywords.Instances, distributed)

@@ -12,7 +12,7 @@ from evalkit.readers import arrays
 from evalkit.readers.coco_lenient import FieldError, as_id
 from evalkit.readers.per_image import FORM, checked_masks
 
-COLUMNS = ("labels", "scores", "area", "iscrowd")
+COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")
 
 
 def is_tensor(value: Any) -> bool:

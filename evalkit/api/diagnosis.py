@@ -22,14 +22,15 @@ LOW_MAP = 0.2
 SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
 LEAST_GAIN, LEAST_FACTOR, LEAST_MATCHES = 0.05, 1.5, 3
 INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
-OPTIONS = InstanceOptions(area_ranges=(), max_dets=(100,))
 
 
-def diagnose(scenes: Scenes, written: AsWritten, report: Report) -> list[Notice]:
+def diagnose(
+    scenes: Scenes, written: AsWritten, report: Report, sigmas: tuple[float, ...] | None
+) -> list[Notice]:
     if not len(written.box) or not len(scenes.objects):
         return []
     is_low = (report.metrics["map"] or 0) < LOW_MAP
-    boxes = _box_readings(scenes, written, is_low) if scenes.objects.masks is None else []
+    boxes = _box_readings(scenes, written, is_low) if report.settings["kind"] == "boxes" else []
     undeclared = any(notice.code == "undeclared_category" for notice in report.warnings)
     numberings = (
         _numberings(scenes, written) if is_low or undeclared or written.numbering_guessed else []
@@ -37,14 +38,17 @@ def diagnose(scenes: Scenes, written: AsWritten, report: Report) -> list[Notice]
     if not boxes and not numberings:
         return []
 
+    options = InstanceOptions(area_ranges=(), max_dets=(100,), sigmas=sigmas)
     sample = _sample(scenes, written)
     objects = scenes.objects.select(sample[scenes.objects.image])
     written = written.select((written.detections.image >= 0) & sample[written.detections.image])
 
     def score(conventions: Conventions) -> float:
         trial = replace(scenes, objects=objects, detections=written.read(conventions, scenes))
-        outcomes = find_outcomes(NumpyBackend(), trial, similarity_of(trial, Runtime()), OPTIONS)
-        measured = metrics.Measured(metrics.Evaluation(NumpyBackend(), outcomes, OPTIONS))
+        outcomes = find_outcomes(
+            NumpyBackend(), trial, similarity_of(trial, options, Runtime()), options
+        )
+        measured = metrics.Measured(metrics.Evaluation(NumpyBackend(), outcomes, options))
         matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
         return (
             float(np.nan_to_num(rates.mean_defined(measured.ap())))

@@ -1,5 +1,7 @@
 """The options of the instance engine and of its readers, from what a user gave."""
 
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +9,11 @@ from evalkit.api import values
 from evalkit.api.values import Options
 from evalkit.core.errors import InputError
 from evalkit.readers.conventions import Conventions
+from evalkit.readers.files import read_text
 from evalkit.readers.instance_formats import FORMATS, InstanceReading
 from evalkit.tasks.instances import options as engine
 from evalkit.tasks.instances.options import AreaRange, InstanceOptions
+from evalkit.tasks.instances.protocols import PERSON_SIGMAS, PROTOCOLS
 
 CHOICES = {
     "box_format": ("xywh", "xyxy", "cxcywh"),
@@ -23,7 +27,12 @@ SCALES = ("normalized", "resized", "letterbox", "box_scale")
 def engine_options(options: Options) -> InstanceOptions:
     chosen = {name: PARSERS[name](value) for name, value in values.given(options, *PARSERS).items()}
     conf, chosen["class_conf"] = values.by_class(options.get("conf"), "conf")
-    return InstanceOptions(**chosen | values.given({"conf": conf}, "conf"))
+    values.check_choice(options, "protocol", PROTOCOLS)
+    if options.get("keypoints"):
+        chosen["sigmas"] = _sigmas(values.given(options, "sigmas").get("sigmas", PERSON_SIGMAS))
+    return InstanceOptions.of(
+        **chosen | values.given({**options, "conf": conf}, "conf", "protocol")
+    )
 
 
 def reading_options(options: Options) -> InstanceReading:
@@ -52,6 +61,14 @@ def _thresholds(value: Any) -> tuple[float, ...]:
             ends[1], ends[2] = ends[2], ends[1]
         return engine.threshold_range(*ends)
     return tuple(values.number(part, "iou") for part in values.parts(value))
+
+
+def _sigmas(value: Any) -> tuple[float, ...]:
+    """Numbers, or a file of them: a JSON list, or parted by commas, spaces or lines."""
+    if isinstance(value, str):
+        text = read_text(value) if os.path.isfile(value) else value
+        value = re.findall(r"[^\s,\[\]]+", text)
+    return tuple(values.number(part, "sigmas") for part in values.several(value))
 
 
 def _area(value: Any) -> float:

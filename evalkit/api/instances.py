@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from evalkit.analysis.plan import Plan
 from evalkit.api.assess import assess
-from evalkit.api.instance_options import engine_options, reading_options
-from evalkit.api.values import Options
+from evalkit.api.instance_options import SCALES, engine_options, reading_options
+from evalkit.api.values import Options, refuse_given
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Source
 from evalkit.readers.coco import CocoFile
-from evalkit.readers.instance_formats import InstanceReading, format_of
+from evalkit.readers.instance_formats import InstanceReading, Shape, format_of
 
 if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
@@ -30,7 +30,7 @@ def read_scenes(
     predictions: list[Source],
     reading: InstanceReading,
     runtime: Runtime,
-    masks: bool,
+    shape: Shape,
 ) -> tuple["Scenes", "AsWritten", list[Notice]]:
     truth_format = reading.truth_format or format_of(truth)
     if truth_format != "yolo" and reading.split:
@@ -40,7 +40,7 @@ def read_scenes(
         def begin(source: Source, format: str, is_truth: bool) -> CocoFile | None:
             if format != "coco":
                 return None
-            return files.enter_context(CocoFile(source, runtime, truth=is_truth, masks=masks))
+            return files.enter_context(CocoFile(source, runtime, truth=is_truth, shape=shape))
 
         def begin_results(source: Source) -> tuple[Source, str, CocoFile | None]:
             format = reading.pred_format or format_of(source)
@@ -51,7 +51,7 @@ def read_scenes(
                 return file.finish()
             from evalkit.readers.instance_sources import read_predictions
 
-            return read_predictions(source, format, objects, masks)
+            return read_predictions(source, format, objects, shape)
 
         # A single file is decoded while the truth is, and while NumPy is imported.
         only = begin_results(predictions[0]) if len(predictions) == 1 else None
@@ -63,7 +63,7 @@ def read_scenes(
         else:
             from evalkit.readers.instance_sources import read_truth
 
-            objects = read_truth(truth, truth_format, reading, masks)
+            objects = read_truth(truth, truth_format, reading, shape)
         if only:
             results = finish_results(*only)
         else:
@@ -74,13 +74,17 @@ def read_scenes(
                     lambda own: [finish_results(*begin_results(s)) for s in own], predictions
                 )
             )
-    return build_scenes(objects, results, reading, runtime, masks)
+    return build_scenes(objects, results, reading, runtime, shape)
 
 
 def evaluate_detections(
     truth: Source, predictions: list[Source], given: Options, plan: Plan, runtime: Runtime
 ) -> "Evaluated":
-    return evaluate_instances(truth, predictions, given, plan, runtime, masks=False)
+    if not given.get("keypoints"):
+        refuse_given(given, ["sigmas"], "a run without --keypoints")
+        return evaluate_instances(truth, predictions, given, plan, runtime, "boxes")
+    refuse_given(given, SCALES, "keypoints")
+    return evaluate_instances(truth, predictions, given, plan, runtime, "keypoints")
 
 
 def evaluate_instances(
@@ -89,28 +93,37 @@ def evaluate_instances(
     given: Options,
     plan: Plan,
     runtime: Runtime,
-    masks: bool,
+    shape: Shape,
 ) -> "Evaluated":
     options, reading = engine_options(given), reading_options(given)
+    reading = replace(reading, federated=options.rules.federated)
     if plan.calibration or plan.page or any(gate.metric == "ece" for gate in plan.gates):
         options = replace(options, calibration=True)
     if reading.images and (reading.truth_format or format_of(truth)) != "yolo":
         plan.refuse_idle_images(reading.images)
 
     def score(sources: list[Source]) -> "Evaluated":
-        scenes, written, notices = read_scenes(truth, sources, reading, runtime, masks)
+        scenes, written, notices = read_scenes(truth, sources, reading, runtime, shape)
         from evalkit.api.diagnosis import diagnose
         from evalkit.readers.join import AMBIGUOUS_IDS
+        from evalkit.readers.scenes import LOOKS_LIKE_LVIS
         from evalkit.tasks.instances.evaluate import evaluate
 
         if not options.class_agnostic:
             plan.check_classes(scenes.classes)
-        evaluated = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))
+        fitted = options
+        if scenes.objects.keypoints is not None and len(options.sigmas or ()) == 1:
+            fitted = replace(
+                options, sigmas=(options.sigmas or ()) * scenes.objects.keypoints.shape[1]
+            )
+        evaluated = runtime.compute(lambda xp: evaluate(xp, scenes, fitted, runtime))
         report = evaluated.report
         if (report.metrics["map"] or 0) >= PLAUSIBLE_MAP:
             notices = [notice for notice in notices if notice.code != AMBIGUOUS_IDS]
+        if given.get("protocol"):
+            notices = [notice for notice in notices if notice.code != LOOKS_LIKE_LVIS]
         report.warnings[:0] = notices
-        report.warnings += diagnose(scenes, written, report)
+        report.warnings += diagnose(scenes, written, report, fitted.sigmas)
         return evaluated
 
     if plan.gates:

@@ -64,6 +64,7 @@ class Classify(Classification, Keys, total=False):
 
 
 class Instances(Thresholding, total=False):
+    protocol: Literal["coco", "voc07", "voc12", "lvis"]
     conf: ByClass
     conf_iou: float
     iou: float | str | Sequence[float]
@@ -87,6 +88,8 @@ class InstanceFiles(TypedDict, total=False):
 
 
 class Detect(Boxes, InstanceFiles, total=False):
+    keypoints: bool
+    sigmas: float | Path | Sequence[float] | None
     normalized: bool
     resized: Wholes | None
     letterbox: Wholes | None
@@ -101,6 +104,8 @@ class LabelMaps(Explaining, total=False):
 
 class Segment(Instances, InstanceFiles, LabelMaps, Keys, total=False):
     colors: Path | None
+    truth_pngs: Path | None
+    pred_pngs: Path | None
     truth_suffix: str | None
     pred_suffix: str | None
 

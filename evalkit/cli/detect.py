@@ -26,6 +26,17 @@ class Files:
     preds: list[str] = argument("PREDS...", "COCO results, YOLO labels with scores, a .pt list...")
 
 
+class Keypoints:
+    keypoints: bool = switch(
+        instances.PANEL, "Score keypoints, by OKS in place of IoU.", "--keypoints"
+    )
+    sigmas: str | None = option(
+        instances.PANEL,
+        "For OKS: one for each keypoint or one for all, or a file (COCO's 17).",
+        metavar="VALUES",
+    )
+
+
 class Boxes:
     box_format: str | None = option(
         INPUT, "The predicted boxes are xywh, xyxy or cxcywh.", metavar="FORM"
@@ -42,7 +53,14 @@ class Boxes:
 
 @takes(
     *(Files, shared.Common, shared.Errors, instances.Conf, shared.Names),
-    *(shared.Explaining, instances.Budget, instances.Matching, shared.Gating, shared.Resampling),
+    *(
+        shared.Explaining,
+        instances.Budget,
+        instances.Matching,
+        Keypoints,
+        shared.Gating,
+        shared.Resampling,
+    ),
     *(
         shared.Output,
         shared.ClassOutput,

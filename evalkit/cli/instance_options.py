@@ -21,6 +21,7 @@ class Budget:
 
 
 class Matching:
+    protocol: str | None = option(PANEL, "coco (default), voc07, voc12 or lvis.", metavar="NAME")
     iou: str | None = option(
         PANEL,
         "IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP (0.5:0.95:0.05).",

@@ -23,7 +23,9 @@ MAPS = "Label maps"
 
 
 class Files:
-    truth: str = argument("TRUTH", "COCO annotations; or a folder of PNGs, or a tensor of labels.")
+    truth: str = argument(
+        "TRUTH", "COCO instances or panoptic JSON; or a folder of PNGs, or a tensor of labels."
+    )
     preds: list[str] = argument(
         "PREDS...", "COCO results; or a folder of PNGs, or a tensor of labels or logits."
     )
@@ -46,6 +48,10 @@ class Maps:
         MAPS, "Read only truth files whose names end so.", metavar="TEXT"
     )
     pred_suffix: str | None = option(MAPS, "Likewise for the predictions.", metavar="TEXT")
+    truth_pngs: str | None = option(
+        MAPS, "The PNGs of panoptic truth (the folder named like its JSON).", metavar="FOLDER"
+    )
+    pred_pngs: str | None = option(MAPS, "Likewise for the predictions.", metavar="FOLDER")
 
 
 @takes(
@@ -55,7 +61,7 @@ class Maps:
     *(instances.Formats, shared.Keys, shared.Strictness, shared.Device),
 )
 def command(truth: str, preds: list[str], **given: Any) -> None:
-    """Score instance masks (mask mAP) or semantic label maps (mIoU), as the input is."""
+    """Score instance masks (mAP), label maps (mIoU) or panoptic segments (PQ)."""
     from evalkit.api.segment import evaluate_segments
 
     def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":

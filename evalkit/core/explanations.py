@@ -5,7 +5,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from evalkit.core.report import Metric, Notice, Table
+from evalkit.core.errors import InputError
+from evalkit.core.evidence import SampleKeys
+from evalkit.core.report import Metric, Notice, Table, count_column, text_column
 from evalkit.core.verdicts import ClassId
 
 MOST_LISTED, FIRST_SHOWN = 1000, 5
@@ -78,6 +80,21 @@ class Explainer(Protocol):
     def sketch(self, sample: int) -> Sketch: ...
 
 
+class WithoutScores:
+    """The part of an `Explainer` for a task whose predictions have no scores."""
+
+    threshold_flag = ""
+
+    def ladders(self) -> Iterator[Ladder]:
+        raise InputError("these predictions have no scores to choose a threshold for.")
+
+    def confidences(self) -> Confidences:
+        raise InputError("these predictions have no scores to calibrate.")
+
+    def score_notices(self) -> list[Notice]:
+        return []
+
+
 def ranked(severity: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Those positions, the most severe first."""
     return among[np.argsort(-severity[among], kind="stable")]
@@ -99,3 +116,18 @@ def example_table(
     return Table(
         name, title, columns, rows, note if rows else "", lead=FIRST_SHOWN, role="examples"
     )
+
+
+def worst_images_table(
+    keys: SampleKeys, objects: np.ndarray, missed: np.ndarray, false: np.ndarray
+) -> tuple[list[int], Table]:
+    """The images with mistakes, the most first, and their table; from counts for each image."""
+    worst = ranked(missed + false, np.flatnonzero(missed + false))
+    counts = {"objects": objects, "missed": missed, "false": false}
+    columns = [text_column("image", "Image"), *(count_column(n, n.capitalize()) for n in counts)]
+
+    def row(n: int) -> dict[str, Any]:
+        names = {"image": keys.name(n), "image_id": keys.ids and keys.ids[n]}
+        return names | {name: int(count[n]) for name, count in counts.items()}
+
+    return worst.tolist(), example_table("worst_examples", "Worst images", columns, worst, row)

@@ -1,10 +1,15 @@
 """Objects and detections as columns, joined to one table of images and one of classes."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from evalkit.core.classes import Classes, Id
 from evalkit.core.masks import Masks
+
+FREQUENCIES = ("rare", "common", "frequent")
 
 
 class Images(Struct, frozen=True):
@@ -28,6 +33,11 @@ class Instances(Struct, frozen=True):
     score: np.ndarray | None = None  # (n,) for detections
     crowd: np.ndarray | None = None  # (n,) for objects
     masks: Masks | None = None
+    keypoints: np.ndarray | None = None  # (n, points, 3) x, y, and above 0 if labelled
+    marks: dict[str, np.ndarray] | None = None  # (n,) for objects: ignore, difficult, unlabelled
+    # What a protocol makes of them.
+    optional: np.ndarray | None = None  # (n,) left unmatched, it is neither missed nor false
+    rank: np.ndarray | None = None  # (n,) what the caps go by, if not the place in image and class
 
     def __len__(self) -> int:
         return len(self.image)
@@ -43,15 +53,24 @@ class Instances(Struct, frozen=True):
         """The rows where `keep` is true."""
         if keep.all():
             return self
-        return Instances(
-            self.image[keep],
-            self.label[keep],
-            self.box[keep],
-            self.area[keep],
-            None if self.score is None else self.score[keep],
-            None if self.crowd is None else self.crowd[keep],
-            None if self.masks is None else self.masks.select(keep),
-        )
+        rows = np.flatnonzero(keep)
+
+        def kept(column: Any) -> Any:
+            if isinstance(column, dict):
+                return {name: kept(flags) for name, flags in column.items()}
+            if isinstance(column, Masks):
+                return column.select(rows)
+            return None if column is None else column.take(rows, axis=0)
+
+        return Instances(*map(kept, astuple(self)))
+
+
+class Federation(NamedTuple):
+    """What LVIS says beyond its objects. Pairs are (n, 2) positions of an image and a class."""
+
+    negative: np.ndarray  # checked, and absent
+    partial: np.ndarray  # present, and not all labelled
+    frequency: np.ndarray  # (classes,) position in FREQUENCIES
 
 
 class Scenes(Struct, frozen=True):
@@ -62,3 +81,4 @@ class Scenes(Struct, frozen=True):
     objects: Instances
     detections: Instances
     sized: bool = True  # whether areas are in real pixels
+    federation: Federation | None = None

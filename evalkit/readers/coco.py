@@ -16,7 +16,7 @@ from evalkit.core.workers import Job
 from evalkit.readers import coco_records as records
 from evalkit.readers.coco_lenient import FieldError, Normaliser, as_id, as_side, required
 from evalkit.readers.files import decode_json, read_content
-from evalkit.readers.instance_formats import coco_document
+from evalkit.readers.instance_formats import Shape, coco_document
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ class Dataset(Struct):
 class CocoFile:
     """A file that is decoded in the background from the start of a `with` block."""
 
-    def __init__(self, source: Source, runtime: Runtime, *, truth: bool, masks: bool) -> None:
-        self.path, self.runtime, self.truth, self.masks = str(source), runtime, truth, masks
+    def __init__(self, source: Source, runtime: Runtime, *, truth: bool, shape: Shape) -> None:
+        self.path, self.runtime, self.truth, self.shape = str(source), runtime, truth, shape
         self._content = _encoded(source) if isinstance(source, Held) else read_content(source)
         self._jobs = ExitStack()
         self._job: Job[tuple[int, int], records.Piece] | None = None
@@ -52,8 +52,8 @@ class CocoFile:
 
     def finish(self) -> "Listing":
         listing = self._listing()
-        if not self.masks and listing.lacks_geometry():
-            self.masks = True  # a missing box or area is the mask's
+        if self.shape == "boxes" and listing.lacks_geometry():
+            self.shape = "masks"  # a missing box or area is the mask's
             self._start()
             listing = self._listing()
         self._content = b""  # with many files, each mapping would hold a descriptor
@@ -71,7 +71,7 @@ class CocoFile:
         elif self.truth:
             return
         if spans := records.cut_into_pieces(array):
-            decode = records.piece_decoder(array, records.record_types(self.truth, self.masks))
+            decode = records.piece_decoder(array, records.record_types(self.truth, self.shape))
             job = self.runtime.start(f"Reading {self.path}", decode, spans)
             self._job = self._jobs.enter_context(job)
 
@@ -86,12 +86,12 @@ class CocoFile:
         self._jobs.close()
         self._job = None
         if pieces is None:
-            normaliser = Normaliser(self.path, self.truth, self.masks)
+            normaliser = Normaliser(self.path, self.truth, self.shape)
             pieces = normaliser.pieces(self._parse_whole())
             id_tables = list(normaliser.image_ids), list(normaliser.category_ids)
-        listing = listing_from_pieces(self.path, pieces, self.truth, self.masks, id_tables)
+        listing = listing_from_pieces(self.path, pieces, self.truth, self.shape, id_tables)
         listing.images = self._table("images", self._images, _image_entry)
-        listing.categories = self._table("categories", self._categories, _category_entry)
+        listing.categories = self._table("categories", self._categories, category_entry)
         return listing
 
     def _parse_whole(self) -> list[Any]:
@@ -148,12 +148,22 @@ def _image_entry(item: Any) -> ImageEntry:
     image_id = as_id(required(item, "id"), "id")
     name = item.get("file_name")
     name = name if isinstance(name, str) and name else None
-    return ImageEntry(image_id, name, as_side(item.get("height")), as_side(item.get("width")))
+    return ImageEntry(
+        image_id,
+        name,
+        as_side(item.get("height")),
+        as_side(item.get("width")),
+        item.get("neg_category_ids"),
+        item.get("not_exhaustive_category_ids"),
+    )
 
 
-def _category_entry(item: Any) -> CategoryEntry:
+def category_entry(item: Any) -> CategoryEntry:
     category_id = as_id(required(item, "id"), "id")
     name = item.get("name")
     return CategoryEntry(
-        category_id, None if name in (None, "") else str(name), str(item.get("supercategory"))
+        category_id,
+        None if name in (None, "") else str(name),
+        str(item.get("supercategory")),
+        item.get("frequency"),
     )

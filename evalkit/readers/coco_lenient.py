@@ -11,6 +11,7 @@ from evalkit.core.classes import Id
 from evalkit.core.errors import InputError, show
 from evalkit.readers import coco_records as records
 from evalkit.readers.coco_records import NO_BOX, NO_ID, Box, Piece
+from evalkit.readers.instance_formats import Shape
 
 RECORDS_PER_PIECE = 512
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
@@ -29,7 +30,7 @@ def as_id(value: Any, field: str) -> Id:
     raise FieldError(f"{field} is {show(value)}.", "An id is a whole number or text.")
 
 
-def _number(value: Any, field: str) -> float:
+def as_number(value: Any, field: str) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -53,13 +54,22 @@ def _box(value: Any) -> Box:
         return NO_BOX
     if not isinstance(value, list) or len(value) != 4:
         raise FieldError(f"bbox is {show(value)}.", "A box is [x, y, width, height].")
-    return Box(*(_number(side, "bbox") for side in value))
+    return Box(*(as_number(side, "bbox") for side in value))
 
 
-def _flag(value: Any, field: str) -> bool:
+def _points(value: Any) -> tuple[float, ...]:
+    """Flat, or as a list of [x, y] or of [x, y, visibility]."""
+    if not isinstance(value, list):
+        raise FieldError(f"keypoints is {show(value)}.", "Give a list: x, y, visibility, ...")
+    if all(isinstance(point, list) and len(point) in (2, 3) for point in value):
+        value = [number for point in value for number in [*point, 1][:3]]
+    return tuple(as_number(number, "keypoints") for number in value)
+
+
+def as_flag(value: Any, field: str) -> bool:
     if isinstance(value, str) and value.lower() in ("", "true", "false"):
         return value.lower() == "true"
-    return value is not None and _number(value, field) != 0
+    return value is not None and as_number(value, field) != 0
 
 
 def _as_json(value: Any) -> Any:
@@ -71,15 +81,15 @@ class Normaliser:
     """Turns parsed JSON into the quick path's records, with ids replaced by their positions."""
 
     def __init__(
-        self, path: str, truth: bool, masks: bool, origins: list[tuple[str, str]] | None = None
+        self, path: str, truth: bool, shape: Shape, origins: list[tuple[str, str]] | None = None
     ) -> None:
-        self.path, self.truth, self.masks = path, truth, masks
+        self.path, self.truth, self.shape = path, truth, shape
         self.origins = origins
         self.image_ids: dict[Id, int] = {}
         self.category_ids: dict[Id, int] = {}
 
     def pieces(self, items: list[Any]) -> list[Piece]:
-        kind = records.record_types(self.truth, self.masks)[-1]
+        kind = records.record_types(self.truth, self.shape)[-1]
         pieces, batch = [], []
         for number, item in enumerate(items):
             try:
@@ -102,17 +112,23 @@ class Normaliser:
             "category_id": self.category_ids.setdefault(category, len(self.category_ids)),
             "bbox": _box(item.get("bbox")),
         }
-        if self.masks:
+        if self.shape == "masks":
             fields["segmentation"] = Raw(
                 json.dumps(item.get("segmentation"), default=_as_json, skipkeys=True).encode()
             )
+        if self.shape == "keypoints":
+            fields["keypoints"] = _points(item.get("keypoints") or [])
         if not self.truth:
-            return fields | {"score": _number(required(item, "score"), "score")}
+            return fields | {"score": as_number(required(item, "score"), "score")}
         if item.get("area") not in (None, ""):
-            fields["area"] = _number(item["area"], "area")
+            fields["area"] = as_number(item["area"], "area")
         if type(item.get("id")) is int and abs(item["id"]) < -NO_ID:
             fields["id"] = item["id"]
-        return fields | {"iscrowd": _flag(item.get("iscrowd"), "iscrowd")}
+        if self.shape == "keypoints" and item.get("num_keypoints") not in (None, ""):
+            fields["num_keypoints"] = int(as_number(item["num_keypoints"], "num_keypoints") > 0)
+        for mark in records.MARKS:  # most protocols do not read these, so junk is no error
+            fields[mark] = str(item.get(mark)).strip().lower() in ("1", "1.0", "true")
+        return fields | {"iscrowd": as_flag(item.get("iscrowd"), "iscrowd")}
 
 
 def as_side(value: Any) -> int:

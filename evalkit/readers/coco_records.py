@@ -5,6 +5,7 @@ Nothing here imports NumPy, so workers can be decoding while the parent still im
 
 import re
 import struct
+from array import array as typed_array
 from collections.abc import Callable
 from math import nan
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from evalkit.readers.files import release
+from evalkit.readers.instance_formats import Shape
 
 PIECE_BYTES = 1 << 17  # the records of one piece stay in the processor's cache
 NO_ID = -(1 << 63)
@@ -21,6 +23,8 @@ NO_SEGMENTATION = Raw(b"null")
 # Row layouts, in the notation that `struct` and NumPy share.
 COMMON_FIELDS = [("image", "q"), ("category", "q"), ("box", "4d")]
 OBJECT_FIELDS = [*COMMON_FIELDS, ("area", "d"), ("crowd", "q"), ("id", "q")]
+MARKS = ("ignore", "difficult")
+OBJECT_FIELDS += [(mark, "?") for mark in MARKS]
 DETECTION_FIELDS = [*COMMON_FIELDS, ("score", "d")]
 # How many bytes a segmentation takes. With a size they are compressed run lengths; else JSON.
 SEGMENTATION_FIELDS = [("length", "q"), ("size", "2q")]
@@ -43,6 +47,13 @@ class Object(Struct, gc=False):
     area: float = nan
     iscrowd: int | bool = 0
     id: int = NO_ID
+    ignore: int | bool = 0
+    difficult: int | bool = 0
+
+
+class PosedObject(Object, gc=False):
+    keypoints: tuple[float, ...] = ()
+    num_keypoints: int = -1
 
 
 class SegmentedObject(Object, gc=False):
@@ -58,6 +69,10 @@ class Detection(Struct, gc=False):
 
 class SegmentedDetection(Detection, gc=False):
     segmentation: Raw = NO_SEGMENTATION
+
+
+class PosedDetection(Detection, gc=False):
+    keypoints: tuple[float, ...] = ()
 
 
 class Size(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
@@ -80,6 +95,8 @@ class Piece(Struct):
     rows: bytes
     segmentation_rows: bytes = b""
     segmentations: bytes = b""
+    point_rows: bytes = b""  # two integers each: how many numbers, and num_keypoints or -1
+    points: bytes = b""
 
 
 def _packer(fields: list[tuple[str, str]]) -> Callable[..., bytes]:
@@ -94,7 +111,7 @@ def pack(records: list[Any]) -> Piece:
         row = _packer(OBJECT_FIELDS)
         rows = [
             row(r.image_id, r.category_id, (b := r.bbox).x, b.y, b.width, b.height,
-                r.area, r.iscrowd, r.id)
+                r.area, r.iscrowd, r.id, r.ignore, r.difficult)
             for r in records
         ]  # fmt: skip
     else:
@@ -103,6 +120,14 @@ def pack(records: list[Any]) -> Piece:
             row(r.image_id, r.category_id, (b := r.bbox).x, b.y, b.width, b.height, r.score)
             for r in records
         ]
+    if hasattr(records[0], "keypoints"):
+        counts = [n for r in records for n in (len(r.keypoints), getattr(r, "num_keypoints", -1))]
+        points = typed_array("d", [number for r in records for number in r.keypoints])
+        return Piece(
+            b"".join(rows),
+            point_rows=struct.pack(f"{len(counts)}q", *counts),
+            points=points.tobytes(),
+        )
     if not hasattr(records[0], "segmentation"):
         return Piece(b"".join(rows))
     return Piece(b"".join(rows), *_pack_segmentations([r.segmentation for r in records]))
@@ -116,11 +141,13 @@ def _pack_segmentations(segmentations: list[Any]) -> tuple[bytes, bytes]:
     return b"".join(rows), "".join([s.counts for s in segmentations]).encode("ascii")
 
 
-def record_types(truth: bool, masks: bool) -> list[type]:
+def record_types(truth: bool, shape: Shape) -> list[type]:
     """The types to try on a piece, the most general last."""
+    if shape == "keypoints":
+        return [PosedObject if truth else PosedDetection]
     if truth:
-        return [SegmentedObject if masks else Object]
-    return [RleDetection, SegmentedDetection] if masks else [Detection]
+        return [SegmentedObject if shape == "masks" else Object]
+    return [RleDetection, SegmentedDetection] if shape == "masks" else [Detection]
 
 
 def cut_into_pieces(array: Any) -> list[tuple[int, int]] | None:

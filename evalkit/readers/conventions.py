@@ -35,6 +35,14 @@ class Conventions(Struct, frozen=True, kw_only=True):
                 flags.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {text}"))
         return flags
 
+    def as_written(self, box: "np.ndarray") -> "np.ndarray":
+        """xywh boxes in `box_format`; it overwrites them."""
+        if self.box_format == "xyxy":
+            box[:, 2:] += box[:, :2]
+        elif self.box_format == "cxcywh":
+            box[:, :2] += box[:, 2:] / 2
+        return box
+
     def pixel_boxes(
         self, written: "np.ndarray", image: "np.ndarray", image_size: "np.ndarray"
     ) -> "np.ndarray":

@@ -21,12 +21,6 @@ def conventions_for(
             file=results.path,
             fix="Leave them out.",
         )
-    if truth.difficult:
-        message = (
-            f"The truth marks {truth.difficult:,} of its objects difficult. The COCO protocol "
-            "counts them like any other."
-        )
-        notices.append(Notice("difficult_objects", message))
     if truth.nominal_sizes:
         if not (results.fixed_boxes or typed.normalized or typed.resized):
             raise InputError(

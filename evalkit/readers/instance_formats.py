@@ -3,19 +3,21 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from evalkit.core.sources import Held, Source
 from evalkit.readers.conventions import BoxFormat, Conventions
-from evalkit.readers.files import files_under, peek
+from evalkit.readers.files import files_under, peek, read_content
 from evalkit.readers.kinds import kind_of
 
 if TYPE_CHECKING:
     from evalkit.readers.names import Names
 
+Shape = Literal["boxes", "masks", "keypoints"]  # what is compared
 FORMATS = ("coco", "yolo", "voc", "text", "list")
+FIRST_ANNOTATION_BYTES = 1 << 16
 NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
 NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|README.*)\.txt")
 
@@ -30,6 +32,7 @@ class InstanceReading(Struct, frozen=True, kw_only=True):
     images: str | None = None
     names: "Names | None" = None
     skip_unknown_images: bool = False
+    federated: bool = False  # LVIS's fields are needed
     truth_box_format: BoxFormat | None = None  # for an accumulator's targets
 
 
@@ -78,6 +81,22 @@ def format_of(path: Source) -> str:
         per_image = re.search(r'"(boxes|instances)"\s*:\s*\[', start)
         return "list" if per_image and '"annotations"' not in start else "coco"
     return "yolo" if re.search(r"^(names|nc|val|train|path)\s*:", start, re.MULTILINE) else "coco"
+
+
+def is_panoptic(truth: Source) -> bool:
+    if isinstance(truth, Held):
+        listed = truth.value.get("annotations") if isinstance(truth.value, Mapping) else None
+        return isinstance(listed, list) and any(
+            isinstance(a, Mapping) and "segments_info" in a for a in listed[:1]
+        )
+    if not peek(truth).lstrip().startswith("{"):
+        return False
+    content, key = read_content(truth), '"segments_info"'
+    # It is a key of the first annotation, which may follow megabytes of images.
+    start = content.find(b'"annotations"')
+    if start < 0:
+        return any(content.find(key.encode(code)) >= 0 for code in ("utf-16-le", "utf-16-be"))
+    return content.find(key.encode(), start, start + FIRST_ANNOTATION_BYTES) >= 0
 
 
 def holds_instances(path: Source) -> bool:

@@ -10,7 +10,7 @@ from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.instances import Instances
 from evalkit.core.report import Notice
 from evalkit.readers.example_shards import repeat_notice
-from evalkit.readers.listing import IdColumn, Listing, SegmentationChunk
+from evalkit.readers.listing import IdColumn, Listing, Points, SegmentationChunk
 
 CONVENTIONS = ("box_format", "fixed_boxes", "classes_from", "named_classes", "named_images")
 ABSENT = b"null"
@@ -37,6 +37,7 @@ def join_listings(shards: Sequence[Listing]) -> Listing:
         for s, before in zip(filled, entries, strict=False)
     ]
     starts = np.cumsum([0, *map(len, filled)]).tolist()
+    posed = [shard.points for shard in filled if shard.points]
     with_masks = any(shard.segmentations is not None for shard in filled)
     return replace(
         next((shard for shard in filled if len(shard)), first),
@@ -47,6 +48,8 @@ def join_listings(shards: Sequence[Listing]) -> Listing:
         box=np.concatenate([shard.box for shard in filled]),
         score=np.concatenate([shard.score for shard in filled if shard.score is not None]),
         segmentations=[c for shard in filled for c in _chunks(shard)] if with_masks else None,
+        points=Points(*map(np.concatenate, zip(*posed, strict=True))) if posed else None,
+        notices=[notice for shard in filled for notice in shard.notices],
         images=[entry for shard in filled for entry in shard.images],
         categories=[entry for shard in filled for entry in shard.categories],
         origins=first.origins and [origin for shard in filled for origin in shard.origins or ()],
@@ -100,7 +103,7 @@ def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
         and (detections.label[ours] == detections.label[theirs]).all()
         and all(
             np.allclose(column[ours], column[theirs], SAME_WITHIN, SAME_WITHIN / 100)
-            for column in (detections.score, *shape)
+            for column in (detections.score, detections.keypoints, *shape)
             if column is not None
         )
     )

@@ -12,7 +12,7 @@ from evalkit.readers.arrays import load
 from evalkit.readers.coco_lenient import as_id
 from evalkit.readers.conventions import Conventions
 from evalkit.readers.files import decode_json, files_under, read_content
-from evalkit.readers.instance_formats import NEEDS_SIZES, InstanceReading, text_files
+from evalkit.readers.instance_formats import NEEDS_SIZES, InstanceReading, Shape, text_files
 from evalkit.readers.kinds import kind_of
 from evalkit.readers.listing import IdColumn, Listing
 from evalkit.readers.names import read_names
@@ -23,14 +23,22 @@ from evalkit.readers.voc import read_voc
 NOMINAL_SIDE = 1000  # for fractions on images of unknown size; overlaps do not depend on it
 
 
-def read_truth(source: Source, format: str, reading: InstanceReading, masks: bool) -> Listing:
-    path = str(source)
+def _checked(source: Source, format: str, shape: Shape) -> tuple[str, bool]:
+    """Its name, and whether masks are wanted."""
+    if shape == "keypoints" and format != "list":
+        problem = "keypoints are read only from COCO files and torchvision's lists."
+        raise InputError(problem, file=str(source), fix="Export it as COCO.")
+    return str(source), shape == "masks"
+
+
+def read_truth(source: Source, format: str, reading: InstanceReading, shape: Shape) -> Listing:
+    path, masks = _checked(source, format, shape)
     names = {} if reading.names is None else read_names(reading.names)
     if format == "yolo":
         truth, declared = _yolo_truth(path, reading, masks)
         names = names or declared
     else:
-        truth = _read(source, format, True, masks)
+        truth = _read(source, format, True, shape)
         if format == "text":
             truth.images = [
                 ImageEntry(as_id(stem(f), ""), f"{stem(f)}.jpg") for f in text_files(path)
@@ -161,12 +169,12 @@ def _without_parent(truth: Listing) -> list[CategoryEntry]:
     return [CategoryEntry(n, category.name) for n, category in enumerate(others)]
 
 
-def _read(source: Source, format: str, truth: bool, masks: bool) -> Listing:
+def _read(source: Source, format: str, truth: bool, shape: Shape) -> Listing:
     path = str(source)
     if format == "list":
         held = load(source) if kind_of(source) == "array" else decode_json(read_content(path), path)
-        return read_per_image(path, held, truth, masks)
-    if masks:
+        return read_per_image(path, held, truth, shape)
+    if shape == "masks":
         raise InputError(
             "it holds boxes, and masks are needed.", file=path, fix="Run evalkit detect."
         )
@@ -177,10 +185,10 @@ def _read(source: Source, format: str, truth: bool, masks: bool) -> Listing:
     return text_labels.read_corners(path, list(_by_stem(text_files(path)).values()), truth)
 
 
-def read_predictions(source: Source, format: str, truth: Listing, masks: bool) -> Listing:
-    path = str(source)
+def read_predictions(source: Source, format: str, truth: Listing, shape: Shape) -> Listing:
+    path, masks = _checked(source, format, shape)
     if format != "yolo":
-        results = _read(source, format, False, masks)
+        results = _read(source, format, False, shape)
         if results.named_classes:
             results.categories = [
                 CategoryEntry(name, str(name)) for name in results.category.values

@@ -11,13 +11,12 @@ from evalkit.readers.files import reading
 FORMATS = ("PNG", "TIFF", "BMP", "GIF")
 
 
-def read_label_image(path: str, colours: Colours | None) -> np.ndarray:
-    """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
+def _decoded(path: str, with_palette: bool) -> tuple[np.ndarray, str, list[int] | None]:
     with reading(path), open(path, "rb") as file:
         try:
             with Image.open(file, formats=FORMATS) as image:
                 pixels, mode, frames = np.asarray(image), image.mode, getattr(image, "n_frames", 1)
-                palette = image.getpalette() if colours and mode == "P" else None
+                palette = image.getpalette() if with_palette and mode == "P" else None
         except Exception as error:  # Pillow's decoders fail in many ways
             reason = "it is no PNG" if isinstance(error, UnidentifiedImageError) else error
             problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
@@ -25,6 +24,16 @@ def read_label_image(path: str, colours: Colours | None) -> np.ndarray:
     if frames > 1 or mode in ("F", "CMYK", "LAB", "YCbCr"):
         problem = f"it has {frames} pages." if frames > 1 else f"its pixels are of mode {mode}."
         raise InputError(problem, file=path, fix="Save one grey or palette PNG for each image.")
+    return pixels, mode, palette
+
+
+def _entries(palette: list[int]) -> np.ndarray:
+    return np.array([*palette, *[0] * (768 - len(palette))], np.uint8).reshape(256, 3)
+
+
+def read_label_image(path: str, colours: Colours | None) -> np.ndarray:
+    """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
+    pixels, mode, palette = _decoded(path, with_palette=colours is not None)
     if colours and palette:
         return _through_palette(pixels, palette, colours, path)
     if mode == "1":
@@ -54,7 +63,7 @@ def _through_palette(
     pixels: np.ndarray, palette: list[int], colours: Colours, path: str
 ) -> np.ndarray:
     """Index 255 stays void if the table lacks its colour, as with VOC's."""
-    entries = np.array([*palette, *[0] * (768 - len(palette))], np.uint8).reshape(256, 3)
+    entries = _entries(palette)
     classes = np.array(
         [colours.classes.get(int.from_bytes(e), -1) for e in entries.tolist()], np.int32
     )
@@ -87,9 +96,7 @@ def palette_notices(truth: str, prediction: str) -> list[Notice]:
     """Whether two palette images give the same colour different indices, as adaptive ones do."""
     used = []
     for path in (truth, prediction):
-        pixels = read_label_image(path, None)
-        with Image.open(path, formats=FORMATS) as image:
-            palette = image.getpalette() if image.mode == "P" else None
+        pixels, _, palette = _decoded(path, with_palette=True)
         if not palette:
             return []
         indices = np.flatnonzero(np.bincount(pixels.ravel())).tolist()
@@ -110,3 +117,14 @@ def palette_notices(truth: str, prediction: str) -> list[Notice]:
         "index; if the colours are the classes, pass --colors FILE."
     )
     return [Notice("palettes_differ", message, suspect=True)]
+
+
+def read_segment_ids(path: str) -> np.ndarray:
+    """(height, width) as R + 256 G + 256² B; of a grey image, its levels."""
+    pixels, _, palette = _decoded(path, with_palette=True)
+    if palette:
+        pixels = _entries(palette)[pixels]
+    if pixels.ndim == 2 or pixels.shape[2] == 2:
+        return np.atleast_3d(pixels)[..., 0].astype(np.int32)
+    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
+    return red | green << 8 | blue << 16

@@ -1,16 +1,20 @@
 """The instances of one file as columns, before they are joined to the truth's tables."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from evalkit.core.classes import Id
 from evalkit.core.errors import InputError
+from evalkit.core.report import Notice
 from evalkit.readers import coco_records as records
 from evalkit.readers.conventions import BoxFormat
+from evalkit.readers.instance_formats import Shape
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
+LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
 DENSE_IDS = 1 << 22
 
 
@@ -32,6 +36,14 @@ class SegmentationChunk(Struct, frozen=True):
     size: np.ndarray | None  # (n, 2) if the data is compressed run lengths; None if it is JSON
 
 
+class Points(NamedTuple):
+    """Unchecked keypoints."""
+
+    values: np.ndarray  # all rows', end to end
+    length: np.ndarray  # (n,)
+    stated: np.ndarray  # (n,) num_keypoints; -1 where not given
+
+
 class Listing(Struct):
     path: str
     image: IdColumn
@@ -42,6 +54,10 @@ class Listing(Struct):
     crowd: np.ndarray | None = None
     annotation_ids: np.ndarray | None = None  # only those that are given
     segmentations: list[SegmentationChunk] | None = None  # None if they were not read
+    points: Points | None = None
+    keypoints: np.ndarray | None = None  # those, once checked
+    marks: dict[str, np.ndarray] = {}  # as in Instances
+    notices: list[Notice] = []
     images: list[ImageEntry] = []
     categories: list[CategoryEntry] = []
     parts: list[tuple[int, str]] = []  # of several files: each one's first row, and its path
@@ -56,7 +72,6 @@ class Listing(Struct):
     implied_ids: bool = False  # truth whose ids no file of predictions can have taken from it
     images_are_listed: bool = False  # `images` is in the order of a loader, which predictions keep
     poses: bool = False  # YOLO lines have keypoints after the box
-    difficult: int = 0  # objects marked so
     nominal_sizes: bool = False  # the images' sizes are made up
 
     def __len__(self) -> int:
@@ -98,7 +113,7 @@ def listing_from_pieces(
     path: str,
     pieces: list[records.Piece],
     truth: bool,
-    masks: bool,
+    shape: Shape,
     id_tables: tuple[list[Id], list[Id]] | None,
 ) -> Listing:
     """With `id_tables`, the pieces hold positions in those tables in place of ids."""
@@ -124,7 +139,12 @@ def listing_from_pieces(
     if truth:
         listing.crowd = column["crowd"] != 0
         listing.annotation_ids = column["id"][column["id"] != records.NO_ID]
-    if masks:
+        listing.marks = {mark: column[mark] for mark in records.MARKS}
+    if shape == "keypoints":
+        counts = np.frombuffer(b"".join(piece.point_rows for piece in pieces), np.int64)
+        values = np.frombuffer(b"".join(piece.points for piece in pieces))
+        listing.points = Points(values, counts[::2], counts[1::2])
+    if shape == "masks":
         listing.segmentations = [_chunk(piece) for piece in pieces if piece.segmentation_rows]
     return listing
 

@@ -11,6 +11,7 @@ from evalkit.core.errors import TRUTH_FIRST, InputError, show
 from evalkit.core.scores import is_float
 from evalkit.readers.arrays import as_array
 from evalkit.readers.coco_lenient import FieldError, as_id
+from evalkit.readers.instance_formats import Shape
 from evalkit.readers.listing import Listing
 from evalkit.readers.records import Records
 from evalkit.readers.tables import ImageEntry
@@ -19,12 +20,13 @@ FORM = "Save a list with a dict for each image: boxes (xyxy), labels, scores, an
 ID_KEYS = ("image_id", "file_name", "filename", "image", "id")
 
 
-def read_per_image(path: str, held: Any, truth: bool, masks: bool) -> Listing:
+def read_per_image(path: str, held: Any, truth: bool, shape: Shape) -> Listing:
     if not truth and isinstance(held, list | tuple) and not held:  # a rank that had no images
-        return Records(path, truth, masks).listing()
+        return Records(path, truth, shape).listing()
     entries = _entries(held, path)
-    has_masks = masks or any("boxes" not in entry and "masks" in entry for entry in entries)
-    records, images = Records(path, truth, has_masks), []
+    if shape == "boxes" and any("boxes" not in entry and "masks" in entry for entry in entries):
+        shape = "masks"
+    records, images, has_masks = Records(path, truth, shape), [], shape == "masks"
     key = next((key for key in ID_KEYS if all(key in entry for entry in entries)), None)
     is_detectron = "instances" in entries[0]
     for number, entry in enumerate(entries):
@@ -69,7 +71,11 @@ def _listed(entry: Mapping[Any, Any]) -> list[dict[str, Any]]:
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise FieldError("its 'instances' are not a list of COCO results.", FORM)
     return [
-        {key: item[key] for key in ("category_id", "bbox", "score", "segmentation") if key in item}
+        {
+            key: item[key]
+            for key in ("category_id", "bbox", "score", "segmentation", "keypoints")
+            if key in item
+        }
         for item in items
     ]
 
@@ -83,6 +89,8 @@ def _columns(entry: Mapping[Any, Any], path: str, truth: bool, masks: bool) -> l
         "scores": "score",
         "area": "area",
         "iscrowd": "iscrowd",
+        "difficult": "difficult",
+        "keypoints": "keypoints",
     }
     columns = {
         field: value.tolist() if hasattr(value, "tolist") else value

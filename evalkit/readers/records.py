@@ -3,12 +3,13 @@
 from typing import Any
 
 from evalkit.readers.coco_lenient import Normaliser
+from evalkit.readers.instance_formats import Shape
 from evalkit.readers.listing import Listing, listing_from_pieces
 
 
 class Records:
-    def __init__(self, path: str, truth: bool, masks: bool) -> None:
-        self.path, self.truth, self.masks = path, truth, masks
+    def __init__(self, path: str, truth: bool, shape: Shape) -> None:
+        self.path, self.truth, self.shape = path, truth, shape
         self._items: list[dict[str, Any]] = []
         self._origins: list[tuple[str, str]] = []
 
@@ -17,9 +18,9 @@ class Records:
         self._origins.append((file, place))
 
     def listing(self) -> Listing:
-        normaliser = Normaliser(self.path, self.truth, self.masks, self._origins)
+        normaliser = Normaliser(self.path, self.truth, self.shape, self._origins)
         pieces = normaliser.pieces(self._items)
         tables = list(normaliser.image_ids), list(normaliser.category_ids)
-        listing = listing_from_pieces(self.path, pieces, self.truth, self.masks, tables)
+        listing = listing_from_pieces(self.path, pieces, self.truth, self.shape, tables)
         listing.origins = self._origins
         return listing

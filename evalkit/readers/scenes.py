@@ -12,11 +12,11 @@ from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
 from evalkit.readers.conventions import Conventions
 from evalkit.readers.defaults import conventions_for
-from evalkit.readers.instance_formats import InstanceReading
+from evalkit.readers.instance_formats import InstanceReading, Shape
 from evalkit.readers.join import Join, positions_from
-from evalkit.readers.listing import IdColumn, Listing
+from evalkit.readers.listing import LARGEST_COORDINATE, IdColumn, Listing
 
-LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
+LOOKS_LIKE_LVIS = "looks_like_lvis"
 
 
 class AsWritten(Struct, frozen=True):
@@ -60,9 +60,9 @@ class AsWritten(Struct, frozen=True):
 
 
 def build_scenes(
-    truth: Listing, results: Listing, reading: InstanceReading, runtime: Runtime, masks: bool
+    truth: Listing, results: Listing, reading: InstanceReading, runtime: Runtime, shape: Shape
 ) -> tuple[Scenes, AsWritten, list[Notice]]:
-    notices = _annotation_id_notices(truth)
+    notices, masks = _annotation_id_notices(truth) + results.notices, shape == "masks"
     join = Join(truth, notices)
     conventions = conventions_for(truth, results, reading, notices)
     images = Images(
@@ -74,6 +74,21 @@ def build_scenes(
         [entry.id for entry in join.categories],
         [entry.name or str(entry.id) for entry in join.categories],
     )
+    federation = None
+    if reading.federated:
+        from evalkit.readers.federation import read_federation
+
+        federation = read_federation(join.images, join.categories, truth.path)
+    elif join.images[0].negative is not None:
+        message = (
+            f"{truth.path} looks like LVIS, which labels each image for only some classes. COCO's "
+            "protocol counts detections of the others as false. Pass --protocol lvis."
+        )
+        notices.append(Notice(LOOKS_LIKE_LVIS, message, suspect=True))
+    if shape == "keypoints":
+        from evalkit.readers.keypoints import complete_poses
+
+        complete_poses(truth, results, conventions, notices)
     _refuse_huge_boxes(truth)
     _refuse_negative_sizes(truth)
     objects, kept = _instances(truth, *join.objects(), images, runtime, masks, notices)
@@ -92,7 +107,12 @@ def build_scenes(
 
         scored &= ~repeated_rows(results, detections, notices)
     scenes = Scenes(
-        images, classes, objects.select(kept), detections.select(scored), not truth.nominal_sizes
+        images,
+        classes,
+        objects.select(kept),
+        detections.select(scored),
+        not truth.nominal_sizes,
+        federation,
     )
     by_name = bool(results.categories) and conventions.classes_from is None
     guessed = conventions.classes_from != reading.conventions.classes_from
@@ -154,7 +174,17 @@ def _instances(
     if listing.area is not None:
         area = np.where(np.isnan(listing.area), area, listing.area)
     masks = masks if compare_masks else None
-    return Instances(image, label, box, area, listing.score, listing.crowd, masks), keep
+    return Instances(
+        image,
+        label,
+        box,
+        area,
+        listing.score,
+        listing.crowd,
+        masks,
+        listing.keypoints,
+        listing.marks,
+    ), keep
 
 
 def _masks(

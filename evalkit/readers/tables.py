@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -19,12 +19,15 @@ class ImageEntry(Struct, frozen=True, gc=False):
     name: str | None
     height: int = 0
     width: int = 0
+    negative: Any = None  # LVIS's lists of category ids, unchecked
+    partial: Any = None
 
 
 class CategoryEntry(Struct, frozen=True, gc=False):
     id: Id
     name: str | None
     parent: str | None = None
+    frequency: Any = None
 
 
 Entry = TypeVar("Entry", ImageEntry, CategoryEntry)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from evalkit.core.errors import TRUTH_FIRST, InputError, show
+from evalkit.core.report import Notice
 from evalkit.readers.files import read_text
 from evalkit.readers.listing import Listing
 from evalkit.readers.records import Records
@@ -44,13 +45,18 @@ def read_yolo(
     poses: bool,
 ) -> Listing:
     """`files` is by image id; `size_of(image id, file)` gives the width and height."""
-    records = Records(path, truth, masks)
+    records = Records(path, truth, "masks" if masks else "boxes")
+    boxes, outside = 0, [0, 0]  # with the score last, and with it second
     for image, file in files.items():
         size = None
         for place, words in _lines(file):
             if poses and len(words) > 6:
                 words = words[:5] if truth else [*words[:5], words[-1]]
             values = _yolo_values(words, truth, file, place)
+            if not truth and len(values) == 6:
+                boxes += 1
+                outside[0] += _leaves_image(*values[1:5])
+                outside[1] += _leaves_image(*values[2:])
             score = {} if truth else {"score": values.pop()}
             size = size or size_of(image, file)
             pixels = [value * size[n % 2] for n, value in enumerate(values[1:])]
@@ -74,7 +80,19 @@ def read_yolo(
             )
     listing = records.listing()
     listing.classes_from, listing.fixed_boxes, listing.poses = 0, True, poses
+    if outside[0] > max(0.1 * boxes, 4 * outside[1], 2):
+        message = (
+            f"{outside[0]:,} of the {boxes:,} boxes in {path} leave their image, and "
+            f"{outside[1]:,} "
+            "would if the score came second. They were read as 'class cx cy w h score'; put the "
+            "score last."
+        )
+        listing.notices.append(Notice("score_position", message, suspect=True))
     return listing
+
+
+def _leaves_image(x: float, y: float, width: float, height: float) -> bool:
+    return max(abs(x - 0.5) + width / 2, abs(y - 0.5) + height / 2) > 0.52
 
 
 def _yolo_values(words: list[str], truth: bool, file: str, place: str) -> list[float]:
@@ -98,17 +116,16 @@ def _yolo_values(words: list[str], truth: bool, file: str, place: str) -> list[f
 
 def read_corners(path: str, files: list[str], truth: bool) -> Listing:
     """'name x1 y1 x2 y2 [difficult]' for the truth; 'name score x1 y1 x2 y2' for predictions."""
-    records, count = Records(path, truth, masks=False), 4 if truth else 5
+    records, count = Records(path, truth, "boxes"), 4 if truth else 5
     form = (
         "A line is 'name x1 y1 x2 y2'."
         if truth
         else f"A line is 'name score x1 y1 x2 y2'. {NEEDS_SCORES}"
     )
-    difficult = 0
     for file in files:
         for place, words in _lines(file):
-            if truth and words[-1] == "difficult":
-                words, difficult = words[:-1], difficult + 1
+            if difficult := truth and words[-1] == "difficult":
+                words = words[:-1]
             name, numbers = words[:-count], words[-count:]
             if not name or not all(map(_is_number, numbers)):
                 raise InputError(
@@ -130,9 +147,10 @@ def read_corners(path: str, files: list[str], truth: bool) -> Listing:
                 image_id=stem(file),
                 category_id=" ".join(name),
                 bbox=numbers[-4:],
+                difficult=difficult,
                 **score,
             )
     listing = records.listing()
-    listing.box_format, listing.difficult = "xyxy", difficult
+    listing.box_format = "xyxy"
     listing.named_classes = any(isinstance(value, str) for value in listing.category.values)
     return listing

@@ -34,8 +34,7 @@ def _parse(path: str) -> ElementTree.Element:
 
 def read_voc(path: str, files: list[str], truth: bool) -> Listing:
     """Boxes are left as corners. The XML's own name is the image's: <filename> is often stale."""
-    records, images = Records(path, truth, masks=False), []
-    difficult = 0
+    records, images = Records(path, truth, "boxes"), []
     for file in files:
         root, name = _parse(file), stem(os.path.basename(file))
         size = (as_side(root.findtext(f"size/{side}")) for side in ("height", "width"))
@@ -47,16 +46,15 @@ def read_voc(path: str, files: list[str], truth: bool) -> Listing:
         )
         for number, item in enumerate(root.findall("object")):
             fields = {"bbox": [item.findtext(f"bndbox/{corner}") for corner in CORNERS]}
-            difficult += (item.findtext("difficult") or "").strip() == "1"
             score = item.findtext("score") or item.findtext("confidence")
             records.add(
                 file,
                 f"object [{number}]",
                 image_id=name,
+                difficult=item.findtext("difficult"),
                 category_id=(item.findtext("name") or "").strip() or None,
                 **fields | ({"score": score} if score else {}),
             )
     listing = records.listing()
     listing.images, listing.box_format, listing.named_classes = images, "xyxy", True
-    listing.difficult = difficult
     return listing

@@ -4,12 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from evalkit.core.arrays import prefix_sums
+from evalkit.core.arrays import descending_rank, prefix_sums
 from evalkit.core.backend import Array, Backend
 from evalkit.core.rates import ratio
 from evalkit.tasks.instances.outcomes import Outcomes
+from evalkit.tasks.instances.protocols import Interpolation
 
 RECALL_POINTS = np.linspace(0, 1, 101)  # built by NumPy: torch's differ at ten of the points
+
+
+ELEVEN_POINTS = np.linspace(0, 1, 11)  # as the devkit's Python ports: 0.3 is a shade above 3/10
+GRIDS = {"101 points": RECALL_POINTS, "11 points": ELEVEN_POINTS}
 
 
 class Tally:
@@ -64,17 +69,39 @@ class Tally:
         found = xp.bincount(self._hit_segment, self.shape[0] * self.shape[1], kept)
         return ratio(xp.get(found).reshape(self.shape), self.support(weights))
 
-    def precision(self, weights: np.ndarray | None = None) -> np.ndarray:
+    def average_precision(self, weights: np.ndarray | None, how: Interpolation) -> np.ndarray:
+        """(thresholds, classes)"""
+        if how != "all points":
+            return self.precision(weights, GRIDS[how]).mean(axis=2)
+        xp, segments = self.xp, self.shape[0] * self.shape[1]
+        precision = self._precision_at_hits(weights)[1]
+        # Ranks in place of values let one running maximum restart at each class, exactly.
+        rank, bound = descending_rank(xp, precision)
+        best = xp.cummax((segments - self._hit_segment) * bound - rank, reverse=True)
+        value = xp.zeros(bound, "float64")
+        value[rank] = precision
+        envelope = xp.get(value[-best % bound])
+        if weights is not None:
+            envelope = envelope * weights[self._image[xp.get(self._hit_detection)]]
+        area = np.bincount(xp.get(self._hit_segment), envelope, segments)
+        return ratio(area.reshape(self.shape), self.support(weights))
+
+    def _precision_at_hits(self, weights: np.ndarray | None) -> tuple[Array, Array]:
+        """The true positives so far, and the precision."""
+        true, false = map(self.xp.floats, self._counts_at_hits(weights))
+        return true, true / (false + true + float(np.spacing(1)))
+
+    def precision(
+        self, weights: np.ndarray | None = None, grid: np.ndarray = RECALL_POINTS
+    ) -> np.ndarray:
         """(thresholds, classes, recall points): the best precision at that recall or above."""
         xp, support = self.xp, self.support(weights)
-        true, false = self._counts_at_hits(weights)
-        true = xp.floats(true)
-        precision = true / (xp.floats(false) + true + float(np.spacing(1)))
+        true, precision = self._precision_at_hits(weights)
         recall = true / xp.take(xp.put(np.maximum(support, 1).astype(float)), self._hit_label)
-        points = len(RECALL_POINTS)
+        points = len(grid)
         # The nearest recall point, or the one before it if that is not quite reached.
         point = xp.ints(recall * (points - 1) + 0.5)
-        point -= xp.ints(recall < xp.take(xp.put(RECALL_POINTS), point))
+        point -= xp.ints(recall < xp.take(xp.put(grid), point))
         cells = self.shape[0] * self.shape[1] * points
         best = xp.binmax(self._hit_segment * points + point, cells, precision)
         curves = xp.get(xp.cummax(best.reshape(*self.shape, points), reverse=True))

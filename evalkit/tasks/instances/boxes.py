@@ -4,18 +4,26 @@ from evalkit.core.backend import Array, Backend
 from evalkit.core.instances import Scenes
 from evalkit.tasks.instances.pairs import Pairs, Side, Sweep, no_pairs
 
+LAST_PIXEL = (0, 0, 1, 1)
+
 
 class BoxIou:
-    def __init__(self, scenes: Scenes) -> None:
-        self.scenes = scenes
+    def __init__(self, scenes: Scenes, inclusive_pixels: bool = False) -> None:
+        assert scenes.objects.crowd is not None
+        self.predicted, self.true, self.crowd = (
+            scenes.detections.box,
+            scenes.objects.box,
+            scenes.objects.crowd,
+        )
+        if inclusive_pixels:
+            self.predicted, self.true = self.predicted + LAST_PIXEL, self.true + LAST_PIXEL
 
     def pairs(self, xp: Backend, detections: Side, objects: Side, floor: float) -> Pairs:
         if not len(detections.rows) or not len(objects.rows):
             return no_pairs(xp)
-        assert self.scenes.objects.crowd is not None
-        predicted = xp.put(self.scenes.detections.box)
-        true = xp.take(xp.put(self.scenes.objects.box), objects.rows)
-        crowd = xp.put(self.scenes.objects.crowd)[objects.rows]
+        predicted = xp.put(self.predicted)
+        true = xp.take(xp.put(self.true), objects.rows)
+        crowd = xp.put(self.crowd)[objects.rows]
 
         def bounds(block: slice) -> tuple[Array, Array]:
             # An IoU of t needs at least t of the detection's width in common; 0.99 is for rounding.

@@ -19,12 +19,19 @@ def input_notices(scenes: Scenes, outcomes: Outcomes, options: InstanceOptions) 
     if not len(objects):
         message = "The truth has no objects to find, so AP is undefined. Is it a test split?"
         yield Notice("no_objects", message, suspect=True)
-    elif objects.crowd.all():
+    elif objects.crowd.all() and not options.rules.federated:
         message = (
             "Every object is marked iscrowd, so none counts and AP is undefined. CVAT exports "
             "masks that way; set iscrowd to 0 for single objects."
         )
         yield Notice("all_crowd", message, suspect=True)
+    difficult = int((objects.marks or {}).get("difficult", np.zeros(0)).sum())
+    if difficult and "difficult" not in options.rules.optional:
+        message = (
+            f"The truth marks {difficult:,} of its objects difficult. This protocol counts them "
+            "like any other; --protocol voc07 and voc12 leave them out."
+        )
+        yield Notice("difficult_objects", message)
     if not len(detections):
         message = "There are no detections to score, so every score is zero."
         yield Notice("no_detections", message, suspect=True)
@@ -39,7 +46,7 @@ def input_notices(scenes: Scenes, outcomes: Outcomes, options: InstanceOptions) 
             f"more, which lowers recall. Raise it: --max-dets {raised}."
         )
         yield Notice("detection_cap", message, suspect=True)
-    yield from _geometry_notices(scenes)
+    yield from _geometry_notices(scenes, options)
 
 
 def _coverage_notices(scenes: Scenes, options: InstanceOptions) -> Iterator[Notice]:
@@ -65,12 +72,16 @@ def _coverage_notices(scenes: Scenes, options: InstanceOptions) -> Iterator[Noti
         yield Notice("score_range", message)
 
 
-def _geometry_notices(scenes: Scenes) -> Iterator[Notice]:
+def _geometry_notices(scenes: Scenes, options: InstanceOptions) -> Iterator[Notice]:
     objects, box = scenes.objects, scenes.detections.box
-    if objects.masks is None and (flat := int(((box[:, 2] <= 0) | (box[:, 3] <= 0)).sum())):
+    least = -1 if options.rules.inclusive_pixels else 0
+    of_boxes = objects.masks is None and objects.keypoints is None
+    if of_boxes and (flat := int(((box[:, 2] <= least) | (box[:, 3] <= least)).sum())):
         message = (
             f"{counted(flat, 'predicted box')} without a positive width and height can match "
-            "nothing. As in pycocotools, one of negative area is not even a false positive."
+            "nothing."
+            + " As in pycocotools, one of negative area is not even a false positive."
+            * (not least)
         )
         yield Notice("empty_boxes", message, suspect=True)
     # A mask can cover one more row and column of pixels than its box.

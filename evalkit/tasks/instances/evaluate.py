@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from evalkit.core import formula, rates
 from evalkit.core.backend import Backend
@@ -11,7 +10,7 @@ from evalkit.core.classes import Classes
 from evalkit.core.errors import counted
 from evalkit.core.evidence import Evaluated
 from evalkit.core.findings import hidden_classes
-from evalkit.core.instances import Instances, Scenes
+from evalkit.core.instances import FREQUENCIES, Scenes
 from evalkit.core.report import (
     Confusion,
     Curve,
@@ -34,43 +33,46 @@ from evalkit.tasks.instances.operating_point import confusion_cells
 from evalkit.tasks.instances.options import LARGEST_AREA, AreaRange, InstanceOptions
 from evalkit.tasks.instances.outcomes import find_outcomes
 from evalkit.tasks.instances.pairs import Similarity
+from evalkit.tasks.instances.rules import apply_rules, only_classes
 
 if TYPE_CHECKING:
     from evalkit.core.explanations import Explainer
 
+TITLES = {"boxes": "Object detection", "masks": "Instance masks", "keypoints": "Keypoints"}
 ANY_CLASS = Classes(["any"], ["any class"])
 
 
 def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Runtime) -> Evaluated:
+    read, scenes = scenes, apply_rules(xp, scenes, options)
     if options.classes:
-        scenes = _only_classes(scenes, options.classes)
-    similarity = similarity_of(scenes, runtime)
+        read, scenes = only_classes(read, options.classes), only_classes(scenes, options.classes)
+    similarity = similarity_of(scenes, options, runtime)
     runtime.progress("Matching", 0, 2)
     outcomes = find_outcomes(xp, scenes, similarity, options, runtime)
     runtime.progress("Matching", 1, 2)
     evaluation = metrics.Evaluation(xp, outcomes, options)
     measured = metrics.Measured(evaluation)
-    list(xp.map(measured.curves, range(len(options.ranges))))  # side by side, ahead of their use
+    list(xp.map(measured.aps, range(len(options.ranges))))  # side by side, ahead of their use
 
     classes = ANY_CLASS if options.class_agnostic else scenes.classes
     overall, per_class = metrics.overall_formulas(options), metrics.class_formulas(options)
     cells = confusion_cells(xp, outcomes, evaluation.point, similarity, options.conf_iou)
     own = ", or the class's own," if options.class_conf else ""
-    at_conf = f"at confidence {options.conf!r}{own} and IoU {options.conf_iou:g}"
-    settings = _settings(scenes, options)
+    at_conf = f"at confidence {options.conf!r}{own} and {options.measure} {options.conf_iou:g}"
+    settings, counts = _settings(scenes, options), _counts(scenes, len(read.detections))
     report = Report(
         task="detect" if scenes.objects.masks is None else "segment",
         settings=settings,
-        counts=_counts(scenes),
+        counts=counts,
         metrics=formula.values(overall, measured),
         classes=formula.class_rows(per_class, measured, classes),
-        warnings=list(checks.input_notices(scenes, outcomes, options)),
+        warnings=list(checks.input_notices(read, outcomes, options)),
         tables=[_size_table(measured), _iou_table(measured)],
         confusion=Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True),
         curves=_curves(measured, classes),
         fingerprint=Fingerprint(truth_digest(scenes), list(settings)),
         definitions=formula.definitions(overall, per_class),
-        display=_display(scenes, options, at_conf),
+        display=_display(settings["kind"], counts, options, at_conf),
     )
     report.warnings += hidden_classes(report, "map", "ap", least_support=5)
     evidence = ImageEvidence(scenes.images, outcomes, options)
@@ -83,30 +85,16 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     return Evaluated(report, evidence, explainer)
 
 
-def similarity_of(scenes: Scenes, runtime: Runtime) -> Similarity:
+def similarity_of(scenes: Scenes, options: InstanceOptions, runtime: Runtime) -> Similarity:
+    if options.sigmas:
+        from evalkit.tasks.instances.keypoints import Oks
+
+        return Oks(scenes, options.sigmas)
     if scenes.objects.masks is None:
-        return BoxIou(scenes)
+        return BoxIou(scenes, options.rules.inclusive_pixels)
     from evalkit.tasks.instances.masks import MaskIou
 
     return MaskIou(scenes, runtime)
-
-
-def _only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:
-    chosen = sorted({scenes.classes.find(name, "--classes") for name in wanted})
-    position = np.full(len(scenes.classes), -1)
-    position[chosen] = np.arange(len(chosen))
-
-    def subset(instances: Instances) -> Instances:
-        label = position[instances.label]
-        return replace(instances, label=label).select(label >= 0)
-
-    classes = scenes.classes.select(chosen)
-    return replace(
-        scenes,
-        classes=classes,
-        objects=subset(scenes.objects),
-        detections=subset(scenes.detections),
-    )
 
 
 def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:
@@ -114,9 +102,14 @@ def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:
         str(scenes.classes.ids[scenes.classes.find(name, "--conf")]): conf
         for name, conf in options.class_conf.items()
     }
+    occasional = {"class_conf": class_conf, "sigmas": list(options.sigmas or ())}
     return {
-        "kind": "boxes" if scenes.objects.masks is None else "masks",
-        "protocol": "coco",
+        "kind": "keypoints"
+        if options.sigmas
+        else "boxes"
+        if scenes.objects.masks is None
+        else "masks",
+        "protocol": options.protocol,
         "iou": options.thresholds,
         "max_dets": options.caps,
         "area_ranges": {size.name: [size.low, size.high] for size in options.area_ranges},
@@ -124,18 +117,20 @@ def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:
         "conf_iou": options.conf_iou,
         "classes": scenes.classes.ids if options.classes else None,
         "class_agnostic": options.class_agnostic,
-    } | ({"class_conf": class_conf} if class_conf else {})
+    } | {name: value for name, value in occasional.items() if value}
 
 
-def _counts(scenes: Scenes) -> dict[str, int]:
+def _counts(scenes: Scenes, detections: int) -> dict[str, int]:
     assert scenes.objects.crowd is not None
-    crowds = int(scenes.objects.crowd.sum())
+    crowd, optional = scenes.objects.crowd, scenes.objects.optional
+    crowds, ignored = int(crowd.sum()), 0 if optional is None else int((optional & ~crowd).sum())
     return {
         "images": len(scenes.images),
         "classes": len(scenes.classes),
-        "objects": len(scenes.objects) - crowds,
+        "objects": len(scenes.objects) - crowds - ignored,
         "crowds": crowds,
-        "detections": len(scenes.detections),
+        **({"ignored": ignored} if ignored else {}),
+        "detections": detections,
     }
 
 
@@ -170,13 +165,14 @@ def _iou_table(measured: metrics.Measured) -> Table:
         {"iou": iou, "map": defined(rates.mean_defined(measured.ap_at(iou)))}
         for iou in measured.evaluation.options.thresholds
     ]
-    columns = [Metric("iou", "IoU", "setting", None), Metric("map", "mAP")]
-    return Table("by_iou", "By IoU threshold", columns, rows, sideways=True)
+    measure = measured.evaluation.options.measure
+    columns = [Metric("iou", measure, "setting", None), Metric("map", "mAP")]
+    return Table("by_iou", f"By {measure} threshold", columns, rows, sideways=True)
 
 
 def _curves(measured: metrics.Measured, classes: Classes) -> list[Curve]:
     """The mean curve at every threshold, and each class's at the lowest."""
-    curves, recall = measured.curves(), RECALL_POINTS.tolist()
+    curves, recall = measured.curves, RECALL_POINTS.tolist()
     thresholds = measured.evaluation.options.thresholds
     present = np.flatnonzero(measured.support())
     if not len(present):
@@ -191,31 +187,35 @@ def _curves(measured: metrics.Measured, classes: Classes) -> list[Curve]:
     ]
 
 
-def _display(scenes: Scenes, options: InstanceOptions, at_conf: str) -> Display:
-    counts, thresholds = _counts(scenes), options.thresholds
+def _display(kind: str, counts: dict[str, int], options: InstanceOptions, at_conf: str) -> Display:
+    thresholds = options.thresholds
+    groups = [f"map_{name}" for name in FREQUENCIES if options.rules.federated]
+    recalls = [f"mar_{cap}" for cap in options.caps] or ["mar"]
     nouns = {
         "images": "image",
         "classes": "class",
         "objects": "object",
         "crowds": "crowd",
+        "ignored": "ignored object",
         "detections": "detection",
     }
     span = f"{thresholds[0]:g}" + (f" to {thresholds[-1]:g}" if len(thresholds) > 1 else "")
     fixed = [
         name
         for name, iou in (("50", 0.5), ("75", 0.75))
-        if any(abs(t - iou) < 1e-12 for t in thresholds)
+        if len(thresholds) > 1 and any(abs(t - iou) < 1e-12 for t in thresholds)
     ]
     sizes = [f"ap_{size.name}" for size in options.area_ranges]
     at_point = ["precision", "recall", "f1", "tp", "fp", "fn"]
     return Display(
-        title="Object detection" if scenes.objects.masks is None else "Instance masks",
+        title=TITLES[kind],
         notes=[
             ", ".join(counted(count, nouns[key]) for key, count in counts.items()),
-            f"COCO protocol, IoU {span}" + (", class-agnostic" if options.class_agnostic else ""),
+            f"{options.rules.title}, {options.measure} {span}"
+            + (", class-agnostic" if options.class_agnostic else ""),
         ],
         summary=[
-            View("", ["map", *(f"map_{n}" for n in fixed), *(f"mar_{c}" for c in options.caps)]),
+            View("", ["map", *(f"map_{n}" for n in fixed), *groups, *recalls]),
             View(at_conf.replace("at", "At", 1), at_point),
         ],
         class_views=[
@@ -223,6 +223,6 @@ def _display(scenes: Scenes, options: InstanceOptions, at_conf: str) -> Display:
             View(f"Classes {at_conf}", at_point),
         ],
         weakest_by="ap",
-        compared=["map", *(f"map_{n}" for n in fixed), "precision", "recall", "f1"],
+        compared=["map", *(f"map_{n}" for n in fixed), *groups, "precision", "recall", "f1"],
         compared_by_class=["ap", "recall"],
     )

@@ -8,7 +8,7 @@ import numpy as np
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.evidence import SampleKeys, digest, unordered
 from evalkit.core.formula import flat_values
-from evalkit.core.instances import Images, Scenes
+from evalkit.core.instances import FREQUENCIES, Images, Scenes
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
@@ -53,6 +53,8 @@ class ImageEvidence:
         sizes = [size.name for size in self.options.ranges]
         size = metric.partition("_")[2]
         counted = objects.counts[sizes.index(size) if size in sizes else 0]
+        if size in FREQUENCIES and self.outcomes.frequency is not None:
+            counted = counted & (self.outcomes.frequency[objects.label] == FREQUENCIES.index(size))
         image, label = objects.image[counted], objects.label[counted]
         if metric in RESTS_ON_FALSE_POSITIVES:
             false = self._evaluation.point.false
@@ -89,5 +91,11 @@ def truth_digest(scenes: Scenes) -> str:
     if objects.masks is not None:
         masks = objects.masks  # an edit that keeps all of these is not worth hashing every run for
         shapes = [*masks.bounds.T, masks.area, masks.span[:, 2] - masks.span[:, 1]]
+    if objects.keypoints is not None:
+        shapes += list(objects.keypoints.reshape(len(objects), -1).T) if len(objects) else []
+    shapes += [] if objects.optional is None else [objects.optional]
     rows = unordered([objects.image, objects.label, objects.area, objects.crowd, *shapes])
-    return digest([scenes.images.ids, scenes.classes.ids, rows])
+    lists = []
+    if federation := scenes.federation:
+        lists = [*(unordered(list(pairs.T)) for pairs in federation[:2]), federation.frequency]
+    return digest([scenes.images.ids, scenes.classes.ids, rows, *lists])

@@ -8,7 +8,15 @@ import numpy as np
 
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError
-from evalkit.core.explanations import Confidences, Errors, Ladder, Sketch, example_table, ranked
+from evalkit.core.explanations import (
+    Confidences,
+    Errors,
+    Ladder,
+    Sketch,
+    example_table,
+    ranked,
+    worst_images_table,
+)
 from evalkit.core.instances import Scenes
 from evalkit.core.rates import ratio
 from evalkit.core.report import Metric, Notice, Table, count_column, defined, text_column
@@ -80,8 +88,9 @@ class InstanceExplainer:
         doubtful = found.kind == tide.BACKGROUND
         doubtful[found.mends] = found.kind[found.mends] == tide.WRONG_CLASS
         doubtful &= score >= usual[detections.label[found.detection]]
-        wrong = self.evidence.mistakes()
-        worst = ranked(wrong, np.flatnonzero(wrong))
+        objects = self.outcomes.objects
+        support = np.bincount(objects.image[objects.counts[0]], minlength=self.evidence.samples)
+        worst, images = worst_images_table(self.evidence.keys(), support, *self.evidence.errors)
         tables = [
             self._breakdown(confident),
             example_table(
@@ -99,9 +108,9 @@ class InstanceExplainer:
                 self._mistake,
                 SUSPECT_NOTE,
             ),
-            self._worst_images(worst),
+            images,
         ]
-        return Errors(tables, worst.tolist())
+        return Errors(tables, worst)
 
     def _breakdown(self, confident: np.ndarray) -> Table:
         found = self._diagnosis
@@ -134,7 +143,7 @@ class InstanceExplainer:
             )
         return Table(
             "errors",
-            f"Errors at IoU {self.options.conf_iou:g} (TIDE)",
+            f"Errors at {self.options.measure} {self.options.conf_iou:g} (TIDE)",
             columns,
             rows,
             note,
@@ -149,7 +158,8 @@ class InstanceExplainer:
             self.scenes.detections.box_of(detections.row[detection]),
         )
         return {
-            **self._image(image),
+            "image": self.evidence.keys().name(image),
+            "image_id": self.scenes.images.ids[image],
             "error": list(KINDS)[found.kind[entry]],
             "predicted": self.classes.names[detections.label[detection]],
             "truth": None
@@ -159,25 +169,6 @@ class InstanceExplainer:
             "iou": None if target < 0 else float(found.iou[entry]),
             **dict(zip(("x", "y", "width", "height"), box, strict=True)),
         }
-
-    def _image(self, image: int) -> dict[str, Any]:
-        return {
-            "image": self.evidence.keys().name(image),
-            "image_id": self.scenes.images.ids[image],
-        }
-
-    def _worst_images(self, worst: np.ndarray) -> Table:
-        objects, (missed, false) = self.outcomes.objects, self.evidence.errors
-        support = np.bincount(objects.image[objects.counts[0]], minlength=len(missed))
-        labels = {"objects": "Objects", "missed": "Missed", "false": "False"}
-        counts = dict(zip(labels, (support, missed, false), strict=True))
-        return example_table(
-            "worst_examples",
-            "Worst images",
-            [text_column("image", "Image"), *(count_column(*entry) for entry in labels.items())],
-            worst,
-            lambda n: self._image(n) | {key: int(count[n]) for key, count in counts.items()},
-        )
 
     def ladders(self) -> Iterator[Ladder]:
         detections, objects = self.outcomes.detections, self.outcomes.objects
@@ -205,7 +196,10 @@ class InstanceExplainer:
                 f"{score.max():.4g}.",
                 fix="Save probabilities.",
             )
-        about = f"every detection in the file, right if it matches at IoU {self.options.conf_iou:g}"
+        about = (
+            f"every detection in the file, right if it matches at {self.options.measure} "
+            f"{self.options.conf_iou:g}"
+        )
         return Confidences(entries.score, entries.hit, about)
 
     def score_notices(self) -> list[Notice]:

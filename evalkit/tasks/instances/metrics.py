@@ -9,6 +9,7 @@ from evalkit.core import rates
 from evalkit.core.backend import Backend
 from evalkit.core.calibration import Reliability
 from evalkit.core.formula import Formula
+from evalkit.core.instances import FREQUENCIES
 from evalkit.core.report import Metric, count_column
 from evalkit.core.scores import within_unit_range
 from evalkit.tasks.instances.accumulate import Tally
@@ -46,7 +47,7 @@ class Evaluation:
     def tally(self, area: int) -> Tally:
         if area not in self._tallies:
             lanes = [self.options.lanes.index(t) for t in self.options.thresholds]
-            self._tallies[area] = Tally(self.xp, self.outcomes, lanes, area, self.options.caps[-1])
+            self._tallies[area] = Tally(self.xp, self.outcomes, lanes, area, self.options.cap)
         return self._tallies[area]
 
 
@@ -55,28 +56,38 @@ class Measured:
 
     def __init__(self, evaluation: Evaluation, weights: np.ndarray | None = None) -> None:
         self.evaluation, self.weights = evaluation, weights
-        self._curves: dict[int, np.ndarray] = {}
+        self._aps: dict[int, np.ndarray] = {}
 
-    def curves(self, area: int = 0) -> np.ndarray:
-        """(thresholds, classes, recall points)"""
-        if area not in self._curves:
-            self._curves[area] = self.evaluation.tally(area).precision(self.weights)
-        return self._curves[area]
+    @cached_property
+    def curves(self) -> np.ndarray:
+        """(thresholds, classes, recall points) for objects of any size."""
+        return self.evaluation.tally(0).precision(self.weights)
 
     def support(self, area: int = 0) -> np.ndarray:
         return self.evaluation.tally(area).support(self.weights)
 
+    def aps(self, area: int = 0) -> np.ndarray:
+        """(thresholds, classes)"""
+        if area not in self._aps:
+            how = self.evaluation.options.rules.interpolation
+            self._aps[area] = (
+                self.curves.mean(axis=2)
+                if (area, how) == (0, "101 points")
+                else self.evaluation.tally(area).average_precision(self.weights, how)
+            )
+        return self._aps[area]
+
     def ap(self, area: int = 0) -> np.ndarray:
-        return self.curves(area).mean(axis=2).mean(axis=0)
+        return self.aps(area).mean(axis=0)
 
     def ap_at(self, iou: float) -> np.ndarray:
         for lane, threshold in enumerate(self.evaluation.options.thresholds):
             if abs(threshold - iou) < 1e-12:
-                return self.curves()[lane].mean(axis=1)
+                return self.aps()[lane]
         return np.full(self.evaluation.outcomes.classes, np.nan)
 
     def ar(self, area: int = 0, cap: int | None = None) -> np.ndarray:
-        cap = cap or self.evaluation.options.caps[-1]
+        cap = cap or self.evaluation.options.cap
         return self.evaluation.tally(area).recall(cap, self.weights).mean(axis=0)
 
     @cached_property
@@ -104,13 +115,19 @@ def overall_formulas(options: InstanceOptions) -> list[Formula[Measured]]:
     def by_cap(cap: int) -> Formula[Measured]:
         return Formula(Metric(f"mar_{cap}", f"mAR@{cap}"), lambda m: mean(m.ar(cap=cap)))
 
+    def by_frequency(group: int, name: str) -> Formula[Measured]:
+        metric = Metric(f"map_{name}", f"mAP {name}")
+        return Formula(metric, lambda m: mean(m.ap()[m.evaluation.outcomes.frequency == group]))
+
     sized = [by_size(area, name) for area, name in sizes]
     return [
         Formula(Metric("map", "mAP"), lambda m: mean(m.ap())),
         Formula(Metric("map_50", "mAP@.50"), lambda m: mean(m.ap_at(0.5))),
         Formula(Metric("map_75", "mAP@.75"), lambda m: mean(m.ap_at(0.75))),
         *(ap for ap, _ in sized),
+        *(by_frequency(*entry) for entry in enumerate(FREQUENCIES) if options.rules.federated),
         *map(by_cap, options.caps),
+        *[Formula(Metric("mar", "mAR"), lambda m: mean(m.ar()))] * (not options.caps),
         *(ar for _, ar in sized),
         Formula(Metric("precision", "Precision"), lambda m: m.counts.pooled().precision()),
         Formula(Metric("recall", "Recall"), lambda m: m.counts.pooled().recall()),

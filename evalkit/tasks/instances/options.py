@@ -2,13 +2,16 @@
 
 import math
 import re
+from typing import Any
 
 from msgspec import Struct
 
 from evalkit.core.errors import InputError
+from evalkit.tasks.instances.protocols import KEYPOINTS, PROTOCOLS, Protocol
 
 MOST_THRESHOLDS = 50  # each takes one bit of an integer
 MOST_RANGES = 16
+NO_CAP = 1 << 31
 LARGEST_AREA = 1e10  # COCO's own upper bound
 
 
@@ -44,8 +47,10 @@ def size_ranges(small: float, large: float) -> tuple[AreaRange, ...]:
 
 
 class InstanceOptions(Struct, frozen=True, kw_only=True):
+    protocol: str = "coco"
+    sigmas: tuple[float, ...] | None = None  # for keypoints
     iou: tuple[float, ...] = threshold_range(0.5, 0.95)
-    max_dets: tuple[int, ...] = (1, 10, 100)
+    max_dets: tuple[int, ...] = (1, 10, 100)  # none: no cap
     area_ranges: tuple[AreaRange, ...] = size_ranges(32**2, 96**2)
     conf: float = 0.25
     class_conf: dict[str, float] = {}
@@ -61,7 +66,7 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
                     f"{option} is {', '.join(f'{value:g}' for value in values)}.",
                     fix=f"Thresholds lie above 0 and up to 1; give at most {MOST_THRESHOLDS}.",
                 )
-        if not self.max_dets or not all(0 < cap < 1 << 31 for cap in self.max_dets):
+        if not all(0 < cap < NO_CAP for cap in self.max_dets):
             raise InputError("--max-dets takes positive numbers.", fix="For example: 1,10,300.")
         for conf in (self.conf, *self.class_conf.values()):
             if not math.isfinite(conf):
@@ -70,15 +75,22 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
             raise InputError(
                 "--conf names a class, and --class-agnostic has none.", fix="Give one value."
             )
+        if self.sigmas is not None and not (self.sigmas and all(0 < s < 1e3 for s in self.sigmas)):
+            raise InputError("--sigmas takes positive numbers.", fix="COCO's are 0.025 to 0.107.")
+        if self.sigmas and self.protocol != "coco":
+            raise InputError("keypoints have only COCO's protocol.", fix="Leave --protocol out.")
+        if self.class_agnostic and self.rules.federated:
+            raise InputError("LVIS's rules go by class.", fix="Leave --class-agnostic out.")
         self._check_area_ranges()
 
     def _check_area_ranges(self) -> None:
         names = [area.name for area in self.area_ranges]
+        taken = [ALL_AREAS.name, *["rare", "common", "frequent"] * self.rules.federated]
         if len(names) > MOST_RANGES:
             raise InputError(f"--area-ranges takes at most {MOST_RANGES} ranges.")
         for area in self.area_ranges:
             # The name ends a metric's, so it must not pass for map_50 or mar_100.
-            valid = re.fullmatch("[a-z][a-z0-9_]*", area.name) and area.name != ALL_AREAS.name
+            valid = re.fullmatch("[a-z][a-z0-9_]*", area.name) and area.name not in taken
             if not valid or names.count(area.name) > 1:
                 raise InputError(
                     f"--area-ranges: '{area.name}' cannot name a range.",
@@ -89,6 +101,25 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
                     f"--area-ranges: {area.name} runs from {area.low:g} to {area.high:g}.",
                     fix="Give areas in square pixels, the smaller first.",
                 )
+
+    @classmethod
+    def of(cls, protocol: str = "coco", **chosen: Any) -> "InstanceOptions":
+        """With the protocol's defaults."""
+        rules = KEYPOINTS if chosen.get("sigmas") else PROTOCOLS[protocol]
+        defaults: dict[str, Any] = {"max_dets": rules.max_dets, "iou": rules.iou or cls().iou}
+        return cls(protocol=protocol, **defaults | chosen)
+
+    @property
+    def rules(self) -> Protocol:
+        return KEYPOINTS if self.sigmas else PROTOCOLS[self.protocol]
+
+    @property
+    def measure(self) -> str:
+        return "OKS" if self.sigmas else "IoU"
+
+    @property
+    def cap(self) -> int:
+        return max(self.max_dets, default=NO_CAP)
 
     @property
     def ranges(self) -> tuple[AreaRange, ...]:

@@ -12,7 +12,7 @@ from evalkit.core.instances import Instances, Scenes
 from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances.matching import effective, match
 from evalkit.tasks.instances.options import InstanceOptions
-from evalkit.tasks.instances.pairs import Side, Similarity
+from evalkit.tasks.instances.pairs import Side, Similarity, best_of_each
 
 
 class RankedDetections(Struct, frozen=True):
@@ -49,6 +49,7 @@ class Outcomes(Struct, frozen=True):
     detections: RankedDetections
     objects: Objects
     matches: Matches
+    frequency: np.ndarray | None  # of each class, for LVIS
     conf: np.ndarray  # (classes,) the score from which a detection counts at the operating point
     confident_over_cap: int  # such detections that the cap cut off
 
@@ -73,8 +74,11 @@ def find_outcomes(
     detections = _grouped(xp, scenes, scenes.detections, classes, (score_rank, score_bound))
     objects = _grouped(xp, scenes, scenes.objects, classes)
 
-    rank = place_in_run(xp, detections.group)
-    over_cap = rank >= options.caps[-1]
+    given = scenes.detections.rank
+    rank = place_in_run(xp, detections.group) if given is None else xp.put(given)[detections.rows]
+    if given is None and options.rules.federated:  # no image reaches any cap
+        rank *= 0
+    over_cap = rank >= options.cap
     conf = np.full(classes, options.conf)
     for name, value in options.class_conf.items():
         conf[scenes.classes.find(name, "--conf")] = value
@@ -86,14 +90,18 @@ def find_outcomes(
 
     object_rows = xp.get(objects.rows)
     crowd = scenes.objects.crowd[object_rows]
-    counts = _in_ranges(scenes.objects.area[object_rows], options) & ~crowd
+    counts = _counting(scenes.objects, object_rows, options) & ~crowd
+    # Under the devkit's matching, any number of detections may fall on a difficult object.
+    reusable = ~counts[0] if options.rules.nearest_only else crowd
     counts[1:] &= scenes.sized
 
     def match_part(part: slice) -> list[np.ndarray]:
         """The detection, object and lanes of each match."""
         ours = Side(detections.rows[part], detections.group[part])
         pairs = similarity.pairs(xp, ours, objects, effective(options.lanes[0]))
-        won = match(xp, pairs, ours.group, options.lanes, xp.put(counts.T), xp.put(crowd))
+        if options.rules.nearest_only:
+            pairs = best_of_each(xp, pairs, len(ours.rows), len(objects.rows))
+        won = match(xp, pairs, ours.group, options.lanes, xp.put(counts.T), xp.put(reusable))
         made = xp.nonzero(xp.sum(won, 1) != 0)
         found = pairs.detection[made] + part.start, pairs.object[made], xp.take(won, made)
         return list(map(xp.get, found))
@@ -115,15 +123,18 @@ def find_outcomes(
         label=xp.get(label[ranking]),
         score=xp.get(all_scores[rows]),
         rank=xp.get(rank[ranking]),
-        counts=_in_ranges(xp.get(xp.put(scenes.detections.area)[rows]), options),
+        counts=_counting(scenes.detections, xp.get(rows), options),
     )
     matches = Matches(
         xp.get(position[matched[in_order]]),
         xp.get(matched_object[in_order]),
         xp.get(xp.take(won, in_order)).T.copy(),
     )
+    frequency = scenes.federation.frequency if scenes.federation else None
     image, label = np.divmod(xp.get(objects.group), classes)
-    return Outcomes(classes, ranked, Objects(object_rows, image, label, counts), matches, conf, cut)
+    return Outcomes(
+        classes, ranked, Objects(object_rows, image, label, counts), matches, frequency, conf, cut
+    )
 
 
 def _whole_groups(xp: Backend, group: Array, count: int) -> list[slice]:
@@ -146,5 +157,8 @@ def _grouped(
     return Side(rows, group[rows])
 
 
-def _in_ranges(area: np.ndarray, options: InstanceOptions) -> np.ndarray:
-    return np.stack([(area >= size.low) & (area <= size.high) for size in options.ranges])
+def _counting(instances: Instances, rows: np.ndarray, options: InstanceOptions) -> np.ndarray:
+    """(ranges, rows) whether it is a mistake in that size range to leave the instance unmatched."""
+    area = instances.area.take(rows)
+    within = np.stack([(area >= size.low) & (area <= size.high) for size in options.ranges])
+    return within if instances.optional is None else within & ~instances.optional[rows]

@@ -49,8 +49,13 @@ def _panel(
             pixels = instances.masks.pixels(rows[n])
             regions = np.full(pixels.shape, -1, np.int16) if regions is None else regions
             regions[pixels] = len(marks)
-        box = instances.box_of(rows[n])
+        box, points = instances.box_of(rows[n]), []
+        if instances.keypoints is not None:
+            own = instances.keypoints[rows[n]]
+            points = own[(own[:, 2] > 0) | (instances.score is not None), :2].tolist()
         marks.append(
-            Mark(labels[n], "wrong" if wrong[n] else "right" if right[n] else "ignored", box)
+            Mark(
+                labels[n], "wrong" if wrong[n] else "right" if right[n] else "ignored", box, points
+            )
         )
     return Panel(title, marks, regions)

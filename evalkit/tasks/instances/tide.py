@@ -131,7 +131,9 @@ def mean_aps(
             objects=replace(outcomes.objects, counts=counts),
             matches=Matches(hits, found[hits], np.ones((1, len(hits)), np.int64)),
         )
-        ap = Tally(HOST, trial, [0], 0, options.caps[-1]).precision().mean(axis=2)[0]
+        ap = Tally(HOST, trial, [0], 0, options.cap).average_precision(
+            None, options.rules.interpolation
+        )[0]
         # A class left without objects stays in the mean at 0, as in tidecv.
         return float(mean_defined(np.nan_to_num(ap[supported])))
 

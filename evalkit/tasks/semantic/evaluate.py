@@ -39,7 +39,12 @@ def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptio
         size += f" ({outcomes.ignored_pixels:,} labelled {listing(outcomes.ignored)} left out)"
     report = Report(
         task="segment",
-        settings={"kind": "semantic", "ignore_index": outcomes.ignored, "resize": options.resize},
+        settings={
+            "kind": "semantic",
+            "protocol": "miou",
+            "ignore_index": outcomes.ignored,
+            "resize": options.resize,
+        },
         counts={
             "images": sizes["image"],
             "classes": len(scored),

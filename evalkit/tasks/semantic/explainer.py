@@ -1,25 +1,22 @@
 """The worst label maps, and the largest regions that were taken for another class."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from evalkit.core.backend import NumpyBackend
-from evalkit.core.errors import InputError
 from evalkit.core.explanations import (
-    Confidences,
     Errors,
-    Ladder,
     Mark,
     Panel,
     Sketch,
+    WithoutScores,
     example_table,
     ranked,
 )
 from evalkit.core.label_maps import LabelMaps
 from evalkit.core.rates import ratio
-from evalkit.core.report import Metric, Notice, count_column, text_column
+from evalkit.core.report import Metric, count_column, text_column
 from evalkit.tasks.semantic.counting import label_pair
 from evalkit.tasks.semantic.options import VOID
 from evalkit.tasks.semantic.outcomes import Outcomes
@@ -43,9 +40,7 @@ SUSPECT_NOTE = (
 )
 
 
-class MapExplainer:
-    threshold_flag = "--threshold"
-
+class MapExplainer(WithoutScores):
     def __init__(self, maps: LabelMaps, outcomes: Outcomes, resize: bool) -> None:
         self.maps, self.outcomes, self.resize = maps, outcomes, resize
 
@@ -98,15 +93,6 @@ class MapExplainer:
             example_table("worst_examples", "Worst images", WORST_COLUMNS, worst, whole),
         ]
         return Errors(tables, worst.tolist())
-
-    def ladders(self) -> Iterator[Ladder]:
-        raise InputError("label maps have no scores to choose a threshold for.")
-
-    def confidences(self) -> Confidences:
-        raise InputError("label maps have no scores to calibrate.")
-
-    def score_notices(self) -> list[Notice]:
-        return []
 
     def sketch(self, sample: int) -> Sketch:
         sides = label_pair(NumpyBackend(), *self.maps.load(sample), self.resize)

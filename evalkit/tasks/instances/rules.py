@@ -1,0 +1,70 @@
+"""Scenes in the engine's terms: which instances a protocol keeps, and which it holds optional."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.core.arrays import descending_rank, order_by, place_in_run
+from evalkit.core.backend import Backend
+from evalkit.core.instances import Instances, Scenes
+from evalkit.tasks.instances.options import InstanceOptions
+
+
+def apply_rules(xp: Backend, scenes: Scenes, options: InstanceOptions) -> Scenes:
+    rules, objects, detections = options.rules, scenes.objects, scenes.detections
+    assert objects.crowd is not None
+    marked = (objects.marks or {}) | {"crowd": objects.crowd}
+    if optional := [marked[name] for name in rules.optional if name in marked]:
+        objects = replace(objects, optional=np.any(optional, axis=0))
+    if not rules.crowds:
+        objects = replace(objects, crowd=np.zeros(len(objects), bool))
+    if rules.nearest_only:  # the devkit has no size ranges to lose a box of negative area in
+        detections = replace(detections, area=np.abs(detections.area))
+    scenes = replace(scenes, objects=objects, detections=detections)
+    return _federated(xp, scenes, options) if rules.federated else scenes
+
+
+def _federated(xp: Backend, scenes: Scenes, options: InstanceOptions) -> Scenes:
+    """LVIS caps an image's detections, then keeps those of classes that it was checked for."""
+    assert scenes.federation is not None
+    objects = scenes.objects.select(scenes.objects.area > 0)  # as lvis-api does, on both sides
+    detections, classes = scenes.detections, len(scenes.classes)
+    keep = detections.area > 0
+    if np.bincount(detections.image).max(initial=0) > options.caps[0]:
+        detections = replace(detections, rank=_place_in_image(xp, detections, len(scenes.images)))
+        assert detections.rank is not None
+        keep &= detections.rank < options.cap
+    negative, partial = (pairs @ [classes, 1] for pairs in scenes.federation[:2])
+    checked = np.append(negative, objects.image * classes + objects.label)
+    detections = detections.select(
+        keep & np.isin(detections.image * classes + detections.label, checked)
+    )
+    optional = np.isin(detections.image * classes + detections.label, partial)
+    return replace(scenes, objects=objects, detections=replace(detections, optional=optional))
+
+
+def _place_in_image(xp: Backend, detections: Instances, images: int) -> np.ndarray:
+    assert detections.score is not None
+    image = xp.put(detections.image)
+    order = order_by(xp, (image, images), descending_rank(xp, xp.put(detections.score)))
+    place = xp.zeros(len(order), "int64")
+    place[order] = place_in_run(xp, image[order])
+    return xp.get(place)
+
+
+def only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:
+    chosen = sorted({scenes.classes.find(name, "--classes") for name in wanted})
+    position = np.full(len(scenes.classes), -1)
+    position[chosen] = np.arange(len(chosen))
+
+    def subset(instances: Instances) -> Instances:
+        label = position[instances.label]
+        return replace(instances, label=label).select(label >= 0)
+
+    federation = scenes.federation
+    return replace(
+        scenes,
+        classes=scenes.classes.select(chosen),
+        objects=subset(scenes.objects),
+        detections=subset(scenes.detections),
+        federation=federation and federation._replace(frequency=federation.frequency[chosen]),
+    )

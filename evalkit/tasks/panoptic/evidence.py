@@ -1,0 +1,60 @@
+"""The outcomes of panoptic segments, as statistics see them: image by image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.core.evidence import SampleKeys
+from evalkit.core.formula import flat_values
+from evalkit.tasks.panoptic import metrics
+from evalkit.tasks.panoptic.outcomes import Outcomes
+
+
+class SegmentEvidence:
+    noun = "image"
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        self.outcomes, self.data, self.samples = (
+            outcomes,
+            outcomes.data,
+            len(outcomes.data.image_ids),
+        )
+        self.missed = np.bincount(self.data.true.image[outcomes.true.wrong], minlength=self.samples)
+        self.false = np.bincount(
+            self.data.predicted.image[outcomes.predicted.wrong], minlength=self.samples
+        )
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        totals = metrics.measure(self.outcomes, weights)
+        return np.concatenate(
+            flat_values(metrics.OVERALL, overall, totals)
+            + flat_values(metrics.PER_CLASS, per_class, totals)
+        )
+
+    def trials(self, metric: str, row: int | None) -> None:
+        """No metric is a share of images."""
+
+    def involved(self, metric: str, row: int | None) -> np.ndarray:
+        if row is None:
+            return np.arange(self.samples)
+        true, predicted = self.data.true, self.data.predicted
+        false = self.outcomes.predicted.wrong & (metric not in ("sq", "recall", "tp", "fn"))
+        return np.union1d(
+            true.image[(true.label == row) & ~true.crowd],
+            predicted.image[(predicted.label == row) & false],
+        )
+
+    def mistakes(self) -> np.ndarray:
+        return self.missed + self.false
+
+    def describe(self, sample: int) -> tuple[str, str]:
+        return self.data.maps.images[
+            sample
+        ], f"{self.missed[sample]} missed, {self.false[sample]} false"
+
+    def keys(self) -> SampleKeys:
+        return SampleKeys(
+            np.arange(self.samples), self.samples, self.data.image_ids, self.data.maps.images
+        )

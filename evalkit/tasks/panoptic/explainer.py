@@ -1,0 +1,109 @@
+"""The worst images, and the largest segments that are false or missed."""
+
+from typing import Any
+
+import numpy as np
+
+from evalkit.core.explanations import (
+    Errors,
+    Mark,
+    Panel,
+    Sketch,
+    WithoutScores,
+    example_table,
+    ranked,
+    worst_images_table,
+)
+from evalkit.core.panoptic import Segments
+from evalkit.core.report import Metric, count_column, text_column
+from evalkit.tasks.panoptic.evidence import SegmentEvidence
+from evalkit.tasks.panoptic.outcomes import Fates
+
+SAME_SHAPE = 0.9
+COLUMNS = [
+    text_column("image", "Image"),
+    text_column("truth", "Label"),
+    text_column("predicted", "Predicted"),
+    count_column("pixels", "Pixels"),
+    Metric("iou", "IoU", better=None),
+]
+SUSPECT_NOTE = "The model draws these as the truth does, and calls them something else."
+
+
+class SegmentExplainer(WithoutScores):
+    def __init__(self, evidence: SegmentEvidence) -> None:
+        self.evidence, self.data, self.outcomes = evidence, evidence.data, evidence.outcomes
+
+    def errors(self) -> Errors:
+        data, true, predicted = self.data, self.outcomes.true, self.outcomes.predicted
+        # Entries are the true segments, then the predicted. A wrong class is listed once.
+        image, label, area, iou = map(
+            np.append,
+            (data.true.image, data.true.label, true.area, true.iou),
+            (data.predicted.image, data.predicted.label, predicted.area, predicted.iou),
+        )
+        wrong = np.append(true.wrong, predicted.wrong & (predicted.partner < 0))
+
+        def mistake(n: int) -> dict[str, Any]:
+            own, is_true = data.classes.names[label[n]], n < len(true.area)
+            partner = true.partner[n] if is_true else -1
+            other = None if partner < 0 else data.classes.names[data.predicted.label[partner]]
+            return {
+                "image": data.maps.images[image[n]],
+                "truth": own if is_true else None,
+                "predicted": other if is_true else own,
+                "pixels": int(area[n]),
+                "iou": float(iou[n]) or None,
+            }
+
+        largest = ranked(area, np.flatnonzero(wrong))
+        objects = np.bincount(data.true.image[~data.true.crowd], minlength=self.evidence.samples)
+        worst, table = worst_images_table(
+            self.evidence.keys(), objects, self.evidence.missed, self.evidence.false
+        )
+        tables = [
+            example_table("confident_mistakes", "Largest mistakes", COLUMNS, largest, mistake),
+            example_table(
+                "label_suspects",
+                "Likely labelling errors",
+                COLUMNS,
+                largest[iou[largest] >= SAME_SHAPE],
+                mistake,
+                SUSPECT_NOTE,
+            ),
+            table,
+        ]
+        return Errors(tables, worst)
+
+    def sketch(self, sample: int) -> Sketch:
+        true, predicted = (side.values for side in self.data.maps.load(sample))
+        panels = [
+            self._panel("Truth", true, self.data.true, self.outcomes.true, sample),
+            self._panel(
+                "Predicted", predicted, self.data.predicted, self.outcomes.predicted, sample
+            ),
+        ]
+        return Sketch(panels, true.shape)
+
+    def _panel(
+        self, title: str, ids: np.ndarray, segments: Segments, fates: Fates, image: int
+    ) -> Panel:
+        marks: list[Mark] = []
+        regions = np.full(ids.shape, -1, np.int32)
+        for n in np.flatnonzero((segments.image == image) & (fates.area > 0)):
+            regions[inside := ids == segments.id[n]] = len(marks)
+            (top, bottom), (left, right) = (
+                np.flatnonzero(inside.any(axis))[[0, -1]].tolist() for axis in (1, 0)
+            )
+            name, box = (
+                self.data.classes.names[segments.label[n]],
+                [left, top, right - left + 1, bottom - top + 1],
+            )
+            marks.append(
+                Mark(
+                    name,
+                    "wrong" if fates.wrong[n] else "right" if fates.right[n] else "ignored",
+                    box,
+                )
+            )
+        return Panel(title, marks, regions)

@@ -1,0 +1,117 @@
+"""What became of every segment, by the rules of Kirillov et al. (2019) as panopticapi has them.
+
+Segments do not overlap, so at most one passes IoU 0.5 with another, and nothing is contended.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.core.errors import InputError, counted
+from evalkit.core.panoptic import VOID, Panoptic, Segments
+from evalkit.core.report import Notice
+from evalkit.tasks.semantic.counting import PixelCounts
+
+HALF = 0.5
+
+
+class Fates(Struct, frozen=True):
+    """A row for each segment of one side."""
+
+    area: np.ndarray
+    partner: np.ndarray  # the other side's segment with IoU above a half, of any class; or -1
+    iou: np.ndarray  # with that
+    right: np.ndarray  # the partner has its class
+    wrong: np.ndarray  # missed, or false; neither, if ignored
+
+
+class Outcomes(Struct, frozen=True):
+    data: Panoptic
+    true: Fates
+    predicted: Fates
+    notices: list[Notice]
+
+
+def find_outcomes(counts: PixelCounts, data: Panoptic) -> Outcomes:
+    image, cell, pixels = counts.entries()
+    true_id, predicted_id = counts.values()[:, cell]
+    ours, theirs = data.predicted.find(image, predicted_id), data.true.find(image, true_id)
+
+    def totals(segments: Segments, rows: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        return np.bincount(rows + 1, pixels * among, len(segments.id) + 1)[1:]
+
+    own_area, true_area = totals(data.predicted, ours), totals(data.true, theirs)
+    _check_predictions(data, image, predicted_id, ours, own_area)
+    on_void = totals(data.predicted, ours, true_id == VOID)
+
+    both = np.flatnonzero((ours >= 0) & (theirs >= 0))
+    guess, target, common = ours[both], theirs[both], pixels[both]
+    iou = common / (own_area[guess] + true_area[target] - common - on_void[guess])
+    paired = (iou > HALF) & ~data.true.crowd[target]
+    same = data.predicted.label[guess] == data.true.label[target]
+    in_crowd = same & _last_crowds(data)[target]
+    excused = on_void + np.bincount(guess[in_crowd], common[in_crowd], len(own_area))
+
+    def fates(area: np.ndarray, rows: np.ndarray, others: np.ndarray, counts: np.ndarray) -> Fates:
+        partner, overlap, right = (
+            np.full(len(area), -1),
+            np.zeros(len(area)),
+            np.zeros(len(area), bool),
+        )
+        partner[rows[paired]], overlap[rows[paired]] = others[paired], iou[paired]
+        right[rows[paired & same]] = True
+        return Fates(area, partner, overlap, right, counts & ~right)
+
+    return Outcomes(
+        data,
+        fates(true_area, target, guess, ~data.true.crowd),
+        fates(own_area, guess, target, excused <= HALF * own_area),
+        list(_truth_notices(data, image[(theirs < 0) & (true_id != VOID)], true_area)),
+    )
+
+
+def _last_crowds(data: Panoptic) -> np.ndarray:
+    """Of several crowds of one class in an image, only the last listed excuses predictions."""
+    rows = np.flatnonzero(data.true.crowd)[::-1]
+    keys = data.true.image[rows] * len(data.classes) + data.true.label[rows]
+    return np.isin(np.arange(len(data.true.id)), rows[np.unique(keys, return_index=True)[1]])
+
+
+def _check_predictions(
+    data: Panoptic, image: np.ndarray, ids: np.ndarray, rows: np.ndarray, area: np.ndarray
+) -> None:
+    table, unlisted = data.predicted, (rows < 0) & (ids != VOID)
+    for images, segments, problem in (
+        (image[unlisted], ids[unlisted], "is in its PNG, and not in segments_info"),
+        (table.image[area == 0], table.id[area == 0], "is in segments_info, and not in its PNG"),
+    ):
+        if len(images):
+            raise InputError(
+                f"segment {segments[0]} {problem}.",
+                file=table.files[images[0]],
+                record=f"image {data.image_ids[images[0]]!r}",
+                fix="Write both from one prediction. An id is R + 256 G + 256² B; OpenCV has BGR.",
+            )
+
+
+def _truth_notices(data: Panoptic, unlisted: np.ndarray, area: np.ndarray) -> Iterator[Notice]:
+    table = data.true
+    if len(unlisted):
+        message = (
+            f"The truth's PNGs of {counted(len(set(unlisted.tolist())), 'image')} (first "
+            f"{data.image_ids[unlisted[0]]!r}) hold ids that segments_info lacks. As in "
+            "panopticapi, "
+            "those pixels are not void, so predictions on them are false. List them, or paint "
+            "them 0."
+        )
+        yield Notice("unlisted_segments", message, suspect=True)
+    if len(rows := np.flatnonzero((area == 0) | (np.abs(table.area - area) >= 1))):
+        first = rows[0]
+        message = (
+            f"The truth's PNGs do not bear out {counted(len(rows), 'segment')}: "
+            f"{table.id[first]} on "
+            f"image {data.image_ids[table.image[first]]!r} has {area[first]:,.0f} pixels, and area "
+            f"{table.area[first]:g}. The pixels were used, where panopticapi uses the area."
+        )
+        yield Notice("segment_areas_differ", message, suspect=True)
