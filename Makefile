@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo test lint format bench fuzz schema sample-data clean
+.PHONY: setup demo test lint format bench fuzz schema pictures sample-data clean
 
 $(VENV)/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -48,6 +48,9 @@ fuzz: setup
 
 schema: setup
 	$(BIN)/python -c "from evalkit.render.json import schema; print(schema())" > docs/report.schema.json
+
+pictures: setup
+	$(BIN)/python docs/pictures.py
 
 sample-data: setup
 	$(BIN)/python sample_data/generate.py

@@ -24,3 +24,21 @@ def test_commands(page, folder):
     for command in PAGES[page]:
         result = invoke(*shlex.split(command))
         assert result.exit_code == 0, f"{command}\n{result.stderr}"
+
+
+def test_python_examples(folder):
+    (folder / "sample_data").symlink_to(SAMPLES)
+    page = (ROOT / "docs" / "python.md").read_text()
+    examples, names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
+    assert len(examples) >= 4
+    for example in examples:
+        exec(example, names)
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for path, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            assert target.exists(), f"{page.name}: {path}"
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], anchor
