@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from pycocotools import mask as codec
 
 from commands import SAMPLES, invoke, refusal, report, spawn, warnings
-from evalkit.readers import rle
+from evalkit.core import rle
+from evalkit.readers.polygons import draw
 from scenes import coco_numbers, drawn, oracle, polygons, random_scenes, save, uncompressed
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -133,3 +134,40 @@ def test_whatever_passes_the_check_decodes_to_the_same_area(text):
     except rle.BadMaskError:
         return
     assert codec.decode({"size": [2, 3], "counts": text}).sum() == area[0]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_polygons_are_drawn_byte_for_byte_as_by_pycocotools(seed):
+    """On coarse grids, edges pass exactly through the places where rounding decides."""
+    rng = np.random.default_rng(seed)
+    corners = rng.integers(3, 12, 150)
+    size = rng.integers(1, [4, 30, 300, 20_000][seed % 4], (len(corners), 2))
+    points = rng.uniform(-0.3, 1.3, (corners.sum(), 2)) * np.repeat(size[:, ::-1], corners, axis=0)
+    step = [1, 0.5, 0.1, 0.01, 7][seed % 5]
+    points = np.round(points / step) * step
+    points[1::9] = points[:-1:9]
+    expected = [
+        codec.frPyObjects([part.ravel().tolist()], *own)[0]["counts"]
+        for part, own in zip(np.split(points, np.cumsum(corners)[:-1]), size.tolist(), strict=True)
+    ]
+    data, length = draw(points, corners, size)
+    assert length.tolist() == list(map(len, expected))
+    assert data == b"".join(expected)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_overlaps_equal_those_of_the_pixels(seed):
+    rng = np.random.default_rng(seed)
+    masks = rng.random((2, 30, 5, 4)) < rng.choice([0, 0.1, 0.5, 0.9, 1], (2, 30, 1, 1))
+    sides = []
+    for side in masks:
+        counts = [codec.encode(np.asfortranarray(mask, np.uint8))["counts"] for mask in side]
+        sides.append(rle.decode(b"".join(counts), np.array(list(map(len, counts)))))
+        assert sides[-1].area.tolist() == side.sum(axis=(1, 2)).tolist()
+    assert rle.unshared(*sides).tolist() == (masks[0] ^ masks[1]).sum(axis=(1, 2)).tolist()
+
+
+def test_runs_that_add_up_only_by_overflowing_are_refused():
+    runs = np.array([1 << 28] * 16 + [4], np.int32)
+    with pytest.raises(rle.BadMaskError, match="4,294,967,300"):
+        rle.measure(*rle.encode(runs, np.array([17])), np.array([[2, 2]]))

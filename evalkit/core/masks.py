@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from evalkit.core import rle
+
 
 class Masks(Struct, frozen=True):
     """Masks whose encoding has been checked, so that the C codec can be trusted with them.
@@ -23,6 +25,11 @@ class Masks(Struct, frozen=True):
         return Masks(
             self.chunks, self.span[rows], self.size[rows], self.area[rows], self.bounds[rows]
         )
+
+    def runs(self, rows: np.ndarray) -> rle.Runs:
+        span, chunks = self.span.take(rows, 0), self.chunks
+        data = b"".join([chunks[chunk][start:stop] for chunk, start, stop in span.tolist()])
+        return rle.decode(data, span[:, 2] - span[:, 1])
 
     def pixels(self, row: int) -> np.ndarray:
         """(height, width) booleans."""

@@ -1,26 +1,26 @@
 """COCO's three spellings of a mask, checked and brought to compressed run lengths."""
 
-import math
-from typing import Annotated, Any
+from collections import defaultdict
+from itertools import chain, pairwise
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
-from pycocotools import mask as codec
 
+from evalkit.core import rle
 from evalkit.core.errors import show
 from evalkit.core.masks import Masks
+from evalkit.core.rle import BadMaskError
 from evalkit.core.runtime import Runtime
-from evalkit.readers import rle
+from evalkit.readers import polygons
 from evalkit.readers.listing import Listing, SegmentationChunk
-from evalkit.readers.rle import BadMaskError
 
-# The codec traces an outline in steps of a fifth of a pixel, in 32-bit integers. So a polygon may
-# leave its image, but not by more than this many image sizes.
+# pycocotools traces an outline in 32-bit integers, and has no answer beyond such limits. A polygon
+# may leave its image, but not by more than this many image sizes.
 FARTHEST = 10
-LONGEST_OUTLINE = 4_000_000  # the codec takes 80 bytes for each pixel of it
+LONGEST_OUTLINE, LONGEST_SIDE = 4_000_000, 1 << 20
 FIX = "Encode masks at the image's own size with pycocotools.mask.encode, and decode counts to str."
-
 Side = Annotated[int, Meta(ge=0, le=rle.MOST_PIXELS)]
 
 
@@ -32,13 +32,9 @@ class Rle(Struct, gc=False):
 _decode = msgspec.json.Decoder(list[list[float] | float] | Rle | None, strict=False).decode
 
 
-class _Checked(Struct):
+class _Checked(NamedTuple):
     data: bytes | None  # None: the chunk's own
-    length: np.ndarray
-    size: np.ndarray
-    area: np.ndarray
-    bounds: np.ndarray
-    absent: np.ndarray
+    columns: np.ndarray  # (n, 9) int32: bytes, absent, height, width, area, and the four bounds
 
 
 def read_masks(
@@ -60,98 +56,120 @@ def read_masks(
             raise listing.error(first_row[number] + row, f"bad mask: {problem}.", FIX) from None
 
     checked = runtime.map(f"Checking masks in {listing.path}", check, range(len(chunks)))
-
-    def joined(field: str, *shape: int) -> np.ndarray:
-        empty = np.zeros((0, *shape), np.int64)
-        return np.concatenate([empty, *(getattr(part, field) for part in checked)])
-
+    columns = np.concatenate([np.zeros((0, 9), np.int32), *(part.columns for part in checked)])
     data = [
         chunk.data if c.data is None else c.data for chunk, c in zip(chunks, checked, strict=True)
     ]
-    chunk = np.repeat(np.arange(len(chunks)), np.diff(first_row))
-    length = joined("length")
-    stop = np.cumsum(length) - np.cumsum([0, *map(len, data)])[chunk]
-    span = np.stack([chunk, stop - length, stop], axis=1)
-    masks = Masks(data, span, joined("size", 2), joined("area"), joined("bounds", 4))
-    return masks, joined("absent") != 0
+    span, rows = np.empty((len(columns), 3), np.int64), np.diff(first_row)
+    span[:, 0] = np.repeat(np.arange(len(chunks)), rows)
+    span[:, 2] = np.cumsum(columns[:, 0]) - np.repeat(np.cumsum([0, *map(len, data)])[:-1], rows)
+    span[:, 1] = span[:, 2] - columns[:, 0]
+    size, area, bounds = map(np.ascontiguousarray, (columns[:, 2:4], columns[:, 4], columns[:, 5:]))
+    return Masks(data, span, size, area, bounds), columns[:, 1] != 0
 
 
 def _check(chunk: SegmentationChunk, image_size: np.ndarray) -> _Checked:
+    columns = np.zeros((len(chunk.length), 9), np.int32)
     if chunk.size is not None:
-        area, bounds = rle.measure(chunk.data, chunk.length, chunk.size)
-        return _Checked(None, chunk.length, chunk.size, area, bounds, np.zeros(len(area), bool))
-
-    count = len(chunk.length)
-    absent = np.zeros(count, bool)
-    rows, encodings, start = [], [], 0
-    for row, (stop, size) in enumerate(
-        zip(np.cumsum(chunk.length).tolist(), image_size.tolist(), strict=True)
-    ):
-        text, start = chunk.data[start:stop], stop
-        absent[row] = text == b"null"
-        try:
-            encoding = _encode(text, *size) if size[0] >= 0 else None
-        except BadMaskError as error:
-            raise BadMaskError(row, error.args[1]) from None
-        if encoding:
-            rows.append(row)
-            encodings.append(encoding)
-
-    data = b"".join(encoding["counts"] for encoding in encodings)
-    length, area = np.zeros((2, count), np.int64)
-    size, bounds = np.zeros((count, 2), np.int64), np.zeros((count, 4), np.int64)
+        columns[:, 4], columns[:, 5:] = rle.measure(chunk.data, chunk.length, chunk.size)
+        columns[:, 0], columns[:, 2:4] = chunk.length, chunk.size
+        return _Checked(None, columns)
+    texts = [
+        chunk.data[start:stop] for start, stop in pairwise([0, *np.cumsum(chunk.length).tolist()])
+    ]
+    columns[:, 1] = [text == b"null" for text in texts]
+    encodings, size = _encodings(texts, image_size)
+    rows = sorted(encodings)
+    data = b"".join([encodings[row] for row in rows])
     if rows:
-        length[rows] = [len(encoding["counts"]) for encoding in encodings]
-        size[rows] = [encoding["size"] for encoding in encodings]
+        length = np.array([len(encodings[row]) for row in rows])
         try:
-            area[rows], bounds[rows] = rle.measure(data, length[rows], size[rows])
+            columns[rows, 4], columns[rows, 5:] = rle.measure(data, length, size[rows])
         except BadMaskError as error:
             raise BadMaskError(rows[error.args[0]], error.args[1]) from None
-    return _Checked(data, length, size, area, bounds, absent)
+        columns[rows, 0], columns[rows, 2:4] = length, size[rows]
+    return _Checked(data, columns)
 
 
-def _encode(text: bytes, height: int, width: int) -> dict[str, Any] | None:
-    if text in (b"{}", b'""'):
-        return None
+def _encodings(texts: list[bytes], image_size: np.ndarray) -> tuple[dict[int, bytes], np.ndarray]:
+    """Those of the rows that have one, and every row's size."""
+    encodings, size = {}, image_size.copy()
+    parts: list[list[float]] = []
+    owners: list[int] = []
+    for row in np.flatnonzero(image_size[:, 0] >= 0).tolist():
+        segmentation = _parsed(texts[row], row)
+        if isinstance(segmentation, Rle):
+            size[row], encodings[row] = segmentation.size, _compressed(segmentation, row)
+        elif segmentation:
+            own = _polygons(segmentation, row)
+            parts += own
+            owners += [row] * len(own)
+    return encodings | (_drawn(parts, owners, size) if parts else {}), size
+
+
+def _parsed(text: bytes, row: int) -> Any:
     try:
-        segmentation = _decode(text)
+        return None if text in (b"{}", b'""') else _decode(text)
     except (msgspec.DecodeError, ValueError):
         found = show(text[:80].decode(errors="replace"))
-        raise BadMaskError(0, f"{found} is neither polygons of finite numbers nor RLE") from None
-    if not isinstance(segmentation, Rle):
-        return _draw(segmentation, height, width) if segmentation else None
-    size, counts = list(segmentation.size), segmentation.counts
-    if isinstance(counts, str):
-        return {"size": size, "counts": counts.encode()}
-    rle.check_sizes(np.array([size]))
-    if sum(counts) != size[0] * size[1]:
-        raise BadMaskError(0, rle.describe_total(sum(counts), *size))
-    return codec.frPyObjects({"size": size, "counts": counts}, *size)
+        raise BadMaskError(row, f"{found} is neither polygons of finite numbers nor RLE") from None
 
 
-def _draw(parts: list[Any], height: int, width: int) -> dict[str, Any] | None:
+def _compressed(mask: Rle, row: int) -> bytes:
+    if isinstance(mask.counts, str):
+        return mask.counts.encode()
+    height, width = mask.size
+    if not 0 < height * width <= rle.MOST_PIXELS:
+        return b""  # `measure` refuses its size
+    if sum(mask.counts) != height * width:
+        raise BadMaskError(row, rle.describe_total(sum(mask.counts), height, width))
+    return rle.encode(np.array(mask.counts, np.int32), np.array([len(mask.counts)]))[0]
+
+
+def _polygons(parts: list[Any], row: int) -> list[list[float]]:
+    """Without those of under three points, which cover no pixels."""
     if type(parts[0]) is float and all(type(part) is float for part in parts):
         parts = [parts]  # one polygon, without the list around it
-    reach = FARTHEST * max(height, width, 100)
-    drawn = []
     for part in parts:
         if type(part) is float or (len(part) % 2 and len(part) > 6):
-            raise BadMaskError(0, f"the polygon {show(part)} is not a list of x, y pairs")
-        if len(part) < 6:
-            continue  # it covers no pixels, and the codec would take four numbers for a box
-        if not 0 < height * width <= rle.MOST_PIXELS or max(height, width) > 1 << 20:
-            raise BadMaskError(0, "a polygon needs a usable width and height in the truth's images")
-        if min(part) < -reach or max(part) > reach or math.isnan(sum(part)):
-            raise BadMaskError(0, f"a polygon reaches far outside its {width} x {height} image")
-        if len(part) * reach > LONGEST_OUTLINE and _length(part) > LONGEST_OUTLINE:
-            raise BadMaskError(0, f"a polygon's outline is over {LONGEST_OUTLINE:,} pixels long")
-        drawn.append(part)
-    if not drawn:
-        return None
-    encoded = codec.frPyObjects(drawn, height, width)
-    return encoded[0] if len(encoded) == 1 else codec.merge(encoded)
+            raise BadMaskError(row, f"the polygon {show(part)} is not a list of x, y pairs")
+    return [part for part in parts if len(part) >= 6]
 
 
-def _length(part: list[float]) -> float:
-    points = np.reshape(part, (-1, 2))
-    return float(np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum())
+def _drawn(parts: list[list[float]], owners: list[int], size: np.ndarray) -> dict[int, bytes]:
+    corners = np.array([len(part) // 2 for part in parts])
+    points = np.fromiter(chain.from_iterable(parts), float, 2 * corners.sum()).reshape(-1, 2)
+    _check_polygons(points, corners, size[owners], owners)
+    data, length = polygons.draw(points, corners, size[owners])
+    by_row = defaultdict(list)
+    for row, (start, stop) in zip(owners, pairwise([0, *np.cumsum(length).tolist()]), strict=True):
+        by_row[row].append(data[start:stop])
+    return {
+        row: own[0] if len(own) == 1 else _united(own, size[row]) for row, own in by_row.items()
+    }
+
+
+def _united(encodings: list[bytes], size: np.ndarray) -> bytes:
+    from pycocotools.mask import merge
+
+    return merge([{"size": size.tolist(), "counts": counts} for counts in encodings])["counts"]
+
+
+def _check_polygons(
+    points: np.ndarray, corners: np.ndarray, size: np.ndarray, owners: list[int]
+) -> None:
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        if wrong.any():
+            height, width = size[n := int(wrong.argmax())]
+            raise BadMaskError(owners[n], problem.format(width=width, height=height))
+
+    side, pixels, first = size.max(axis=1), size[:, 0] * size[:, 1], np.cumsum(corners) - corners
+    unusable = (pixels <= 0) | (pixels > rle.MOST_PIXELS) | (side > LONGEST_SIDE)
+    refuse(unusable, "a polygon needs a usable width and height in the truth's images")
+    farthest = np.maximum.reduceat(np.abs(points).ravel(), 2 * first)
+    within = farthest <= FARTHEST * np.maximum(side, 100)  # NaN is not
+    refuse(~within, "a polygon reaches far outside its {width} x {height} image")
+    if (2 * farthest * corners > LONGEST_OUTLINE).any():
+        steps = np.abs(points - points[polygons.following(corners)]).max(axis=1)
+        too_long = np.add.reduceat(steps, first) > LONGEST_OUTLINE
+        refuse(too_long, f"a polygon's outline is over {LONGEST_OUTLINE:,} pixels long")

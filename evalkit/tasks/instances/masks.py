@@ -1,18 +1,15 @@
-"""Mask overlap on run lengths. It runs on the CPU, where the codec is, whatever the device."""
-
-from itertools import pairwise
+"""Mask overlap on run lengths. It runs on the CPU, whatever the device."""
 
 import numpy as np
-from pycocotools import mask as codec
 
-from evalkit.core.arrays import even_blocks, order_by, run_flags
+from evalkit.core import rle
+from evalkit.core.arrays import weighted_blocks
 from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.instances import Scenes
 from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances.pairs import Pairs, Side, Sweep, no_pairs
 
-PAIRS_PER_TASK = 512
-OBJECTS_PER_CALL = 4  # a call costs as much as five pairs, and a wider table holds unwanted ones
+BYTES_PER_TASK = 1 << 17  # decoded, they stay in the processor's cache
 HOST = NumpyBackend()
 
 
@@ -29,11 +26,14 @@ class MaskIou:
             return no_pairs(xp)
         detections, objects = (Side(xp.get(s.rows), xp.get(s.group)) for s in (detections, objects))
         found = self._candidates(detections, objects, floor)
-        order = order_by(HOST, (found.object, len(objects.rows)))
-        ours, theirs = detections.rows[found.detection[order]], objects.rows[found.object[order]]
-        blocks, iou = even_blocks(len(order), PAIRS_PER_TASK), np.empty(len(order))
+        ours, theirs = detections.rows[found.detection], objects.rows[found.object]
+        lengths = (
+            np.diff(masks.span[:, 1:].take(rows, 0))[:, 0]
+            for masks, rows in ((self.predicted, ours), (self.true, theirs))
+        )
+        blocks = weighted_blocks(np.add(*lengths), BYTES_PER_TASK)
         parts = self.runtime.map("Comparing masks", lambda b: self._iou(ours[b], theirs[b]), blocks)
-        iou[order] = np.concatenate(parts)
+        iou = np.concatenate(parts)
         keep = iou >= floor
         return Pairs(*(xp.put(column[keep]) for column in (found.detection, found.object, iou)))
 
@@ -59,13 +59,9 @@ class MaskIou:
         return sweep.search(detections.group, reach, sift)
 
     def _iou(self, detection: np.ndarray, obj: np.ndarray) -> np.ndarray:
-        """For pairs of rows, in order of object. The codec gives a table for a few at a time."""
-        opens = run_flags(HOST, obj)
-        starts, owner = np.flatnonzero(opens), np.cumsum(opens) - 1
-        predicted, true = self.predicted.encoded(detection), self.true.encoded(obj[starts])
-        crowd, iou = self.crowd[obj[starts]].tolist(), np.empty(len(obj))
-        for call, (start, stop) in enumerate(pairwise([*starts[::OBJECTS_PER_CALL], len(obj)])):
-            few = slice(call * OBJECTS_PER_CALL, (call + 1) * OBJECTS_PER_CALL)
-            table = codec.iou(predicted[start:stop], true[few], crowd[few])
-            iou[start:stop] = table[np.arange(stop - start), owner[start:stop] - few.start]
-        return iou
+        """For pairs of rows. Against a crowd, the union is the detection alone."""
+        if not len(obj):
+            return np.zeros(0)
+        ours, theirs = self.predicted.runs(detection), self.true.runs(obj)
+        common = (ours.area + theirs.area - rle.unshared(ours, theirs)) // 2
+        return common / np.where(self.crowd[obj], ours.area, ours.area + theirs.area - common)
