@@ -11,6 +11,9 @@ AVX512 = "X86_V4 AVX512F AVX512CD AVX512_SKX AVX512_CLX AVX512_CNL AVX512_ICL AV
 
 def tune_process() -> None:
     gc.disable()  # these runs make few cycles, and are soon over
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+    # temporary array comes fresh from the kernel, at the price of a fault for every page.
+    bytes(4 << 20)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix products: spare the start-up
     if _is_zen4() and _numpy_is_a_wheel() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
         # NumPy's AVX-512 sort takes three to four times as long there as its AVX2 sort.

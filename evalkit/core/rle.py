@@ -100,14 +100,16 @@ def decode(data: bytes, length: np.ndarray) -> Runs:
     start = np.concatenate([[0], stop[:-1]])
     leading = runs[start]
     runs[start] = 0  # the first run is in no chain of differences
-    even, odd = (_undo_differences(runs, start, stop, parity) for parity in (0, 1))
+    # The last mask's spare number stands for the start of one more.
+    starts = np.append(start, stop[-1]) if stop[-1] & 1 else start
+    totals = _undo_differences(runs[: stop[-1] + (stop[-1] & 1)], starts)
     runs[start] = leading
-    return Runs(runs, start, stop, np.where(start & 1, even, odd))
+    return Runs(runs[:-1], start, stop, totals[np.arange(len(start)), 1 - (start & 1)])
 
 
 def _numbers(data: bytes, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All the numbers written, and the position after each mask's last."""
-    numbers = np.frombuffer(data.translate(_SIGNED, _LOWER_GROUPS), np.int8).astype(np.int32)
+    """All the numbers written and a spare 0, and the position after each mask's last."""
+    numbers = np.frombuffer(data.translate(_SIGNED, _LOWER_GROUPS) + b"\0", np.int8).astype("<i4")
     # Few numbers have lower groups. Add those, from the highest down.
     chars = np.frombuffer(data, np.uint8)
     lower = (chars >= FOLLOWED).nonzero()[0]
@@ -125,17 +127,23 @@ def _numbers(data: bytes, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     raise BadMaskError(int(ends.searchsorted(lower[0], "right")), "it has a run that is too long")
 
 
-def _undo_differences(
-    runs: np.ndarray, start: np.ndarray, stop: np.ndarray, parity: int
-) -> np.ndarray:
-    """Accumulate every second number in place, mask by mask; return each mask's total of them."""
-    first, after = (start + 1 - parity) >> 1, (stop + 1 - parity) >> 1
-    sums = np.empty(after[-1] + 2, np.int32)  # what wraps round here does so again below
-    sums[0] = sums[-1] = 0
-    chain = np.cumsum(runs[parity::2], dtype=np.int32, out=sums[1:-1])
-    chain -= sums.take(first).repeat(after - first)
-    runs[parity::2] = chain
-    return np.add.reduceat(sums[1:], first, dtype=np.int32) * (after > first)
+def _undo_differences(runs: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Accumulate every second number in place, mask by mask; return (masks, 2) the chains' totals.
+
+    `runs` has an even length and 0 at each start. Two neighbours are added as the halves of one
+    integer, which is five times quicker than two sums in strides.
+    """
+    pairs = runs.view("<i8")
+    pairs -= (pairs & 1 << 31) << 1  # a negative lower half borrows from the upper
+    first = (start + 1) >> 1  # a pair that two masks share is the earlier's, as the later has 0
+    present = first < np.append(first[1:], len(pairs))
+    first = first[present]
+    pairs[first[1:]] -= np.add.reduceat(pairs, first)[:-1]  # so one sum restarts at each mask
+    np.cumsum(pairs, out=pairs)
+    runs[start] = 0
+    totals = np.zeros(len(start), "<i8")
+    totals[present] = np.add.reduceat(pairs, first)
+    return totals.view("<i4").reshape(-1, 2)
 
 
 def encode(runs: np.ndarray, counts: np.ndarray) -> tuple[bytes, np.ndarray]:
