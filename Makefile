@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
+CONSTRAINTS := constraints.txt
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
-.PHONY: setup demo test lint format bench fuzz schema pictures sample-data clean
+.PHONY: setup demo test test-oldest check-install lint format bench fuzz schema pictures sample-data clean
 
-$(VENV)/.ready: pyproject.toml constraints.txt
+$(VENV)/.ready: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) -e '.[dev]'
 	touch $@
@@ -26,6 +27,17 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n 2
+
+# Every dependency at the lowest version that pyproject.toml admits.
+test-oldest: build/oldest.txt
+	$(MAKE) test VENV=build/oldest CONSTRAINTS=$<
+
+build/oldest.txt: pyproject.toml
+	mkdir -p build
+	sed -n 's/^    "\([a-z0-9]*\)>=\([0-9.]*\).*/\1==\2/p' $< > $@
+
+check-install:
+	PYTHON=$(PYTHON) tests/installed.sh
 
 lint: setup
 	$(BIN)/ruff check .

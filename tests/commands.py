@@ -8,7 +8,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from evalkit.cli.main import program
+from evalkit.cli.program import program
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"

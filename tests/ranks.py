@@ -4,7 +4,7 @@ import json
 
 import torch
 from torch import distributed, nn
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, TensorDataset
 
 import evalkit
 from scenes import per_image, random_scenes
@@ -39,7 +39,9 @@ def results(rank, size):
     pixels.update(maps[0][own(7)], maps[1][own(7)], ids=own(7))
     model, data = nn.Linear(4, 4), TensorDataset(x, y)
     model = nn.parallel.DistributedDataParallel(model) if size > 1 else model
-    loader = DataLoader(data, 1, sampler=DistributedSampler(data, size, rank))
+    loader = DataLoader(
+        data, batch_sampler=BatchSampler(DistributedSampler(data, size, rank), 1, False)
+    )
     return {
         "bad": outcome(bad),
         **{

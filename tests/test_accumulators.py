@@ -128,3 +128,21 @@ def test_label_maps(form, backend, device):
     options = {"resize": form == "small scores", "backend": backend}
     result = fed(evalkit.LabelMapAccumulator, 1, preds.to(device), labels.to(device), **options)
     assert result.to_dict() == evalkit.segment(labels, preds, **options).to_dict()
+
+
+def test_gates_from_an_iterator_are_kept_and_a_baseline_is_a_report():
+    accumulator = evalkit.ClassificationAccumulator(gates=iter(["accuracy == 1"]), beta="2")
+    accumulator.update([0, 1], [0, 0])
+    assert not accumulator.compute().passed
+    with pytest.raises(evalkit.InputError, match="must be a report"):
+        evalkit.ClassificationAccumulator(baseline=[0, 1])
+
+
+def test_batches_whose_sides_do_not_belong_together_are_refused():
+    preds, targets = per_image(*loose_scenes(0, images=2))
+    preds = [entry | {"image_id": n} for entry, n in zip(preds, (2, 1), strict=True)]
+    with pytest.raises(evalkit.InputError, match="one order"):
+        evalkit.BoxAccumulator().update(preds, targets)
+    maps = torch.zeros(4, 8, 8).long()
+    with pytest.raises(evalkit.InputError, match="4 predictions and 1"):
+        evalkit.LabelMapAccumulator().update(maps, maps[:1])

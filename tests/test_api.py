@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, TensorDataset
 import evalkit
 from commands import SAMPLES, invoke, report
 from evalkit.api import keywords
-from evalkit.cli.main import program
+from evalkit.cli.program import program
 
 STREET = SAMPLES / "coco.json", SAMPLES / "dets.json"
 DEFECTS = SAMPLES / "preds.pt", SAMPLES / "labels.pt"

@@ -137,3 +137,13 @@ def test_accumulators_combine_across_ranks(size):
         found = json.loads(output)
         assert "23 predictions and 22 labels" in found.pop("bad")
         assert found == {name: expected[name] for name in found}
+
+
+def test_a_rank_that_nobody_joins_works_alone():
+    arguments = ["detect", str(SAMPLES / "coco.json"), str(SAMPLES / "dets.json")]
+    script = (
+        "import os, sys; from evalkit.cli import main, ranks; ranks.JOINING_SECONDS = 1; "
+        f"sys.argv = ['__main__.py', *{arguments}]; os.environ['RANK'] == '0' and main.main()"
+    )
+    output, message, status = launch(2, "-c", script)[0]
+    assert (status, "Object detection" in output, "runs alone" in message) == (0, True, True)

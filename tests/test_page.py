@@ -188,3 +188,9 @@ def test_the_gallery_of_a_classifier_shows_its_most_confident_mistake_first(fold
     assert [svg["aria-label"][0] for svg in Page("page.html").all("svg")] == ["b", "a"]
     assert "d.png" in warnings(document)["missing_pictures"]
     assert "-o report.html" in refusal("classify", "both.csv", "--images", "pictures")
+
+
+def test_pictures_of_one_name_in_two_splits_are_refused(folder):
+    for split in ("train", "val"):
+        shutil.copytree(SAMPLES / "street", folder / "all" / split)
+    assert "one split" in refusal("detect", *STREET, "--images", "all", "-o", "page.html")

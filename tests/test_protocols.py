@@ -96,6 +96,10 @@ def test_voc_files_with_a_difficult_object(folder):
     document = report("detect", "truth", "found", "--protocol", "voc12", "--strict")
     assert document["metrics"]["map"] == pytest.approx(1)
     assert (document["settings"]["protocol"], document["counts"]["ignored"]) == ("voc12", 1)
+    assert (
+        report("detect", "truth", "found", "--protocol", "voc12", "--iou", 0.7)["metrics"]["recall"]
+        == 0
+    )
     assert "voc07" in warnings(report("detect", "truth", "found"))["difficult_objects"]
 
 
@@ -223,6 +227,7 @@ def test_custom_sigmas(folder):
         found = report(*files, "--sigmas", typed)["metrics"]
         assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-12)
     assert "3 keypoints to an object, and there are 17 sigmas" in refusal(*files)
+    assert "large_sigmas" in warnings(report(*files, "--sigmas", 0.6))
     assert "--keypoints" in refusal(*files[:3], "--sigmas", 0.1)
     assert "only COCO's" in refusal(*files, "--protocol", "voc12")
     detections[2]["keypoints"].pop()

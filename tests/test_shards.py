@@ -29,7 +29,7 @@ def test_detections_cut_anywhere_equal_the_whole_file(seed, folder):
 def test_an_image_that_padding_repeats_counts_once(folder):
     truth, detections = loose_scenes(0, images=5)
     files = save(truth, detections)
-    again = [d | {"score": d["score"] + 1e-7} for d in detections if d["image_id"] == 1]
+    again = [d | {"score": d["score"] * 1.003} for d in detections[::-1] if d["image_id"] == 1]
     odd = write_json("0.json", [d for d in detections if d["image_id"] % 2])
     even = write_json("1.json", [d for d in detections if not d["image_id"] % 2] + again)
     document = report("detect", files[0], odd, even, "--strict", "--allow", "box_convention")
@@ -116,3 +116,13 @@ def test_folders_and_tensors_of_label_maps(folder):
     assert figures(report("segment", "t.npy", "a.npy", "b.npy")) == figures(
         report("segment", "t.npy", "p.npy")
     )
+
+
+def test_ids_in_two_spellings_are_one_set_of_examples(folder):
+    (folder / "a.csv").write_text("id,pred,label\na.jpg,0,0\nb.jpg,1,1\nc.jpg,1,1\n")
+    (folder / "b.csv").write_text("id,pred,label\na,0,0\nb,0,0\nc,0,0\n")
+    assert report("classify", "a.csv", "b.csv")["metrics"]["accuracy"] == 1 / 3
+    (folder / "none.csv").write_text("id,pred,label\n")
+    torch.save([], "none.pt")
+    assert report("classify", "none.csv", "a.csv", "none.pt")["metrics"]["accuracy"] == 1
+    assert report("classify", "a.csv", "")["metrics"]["accuracy"] == 1

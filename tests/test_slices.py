@@ -139,3 +139,68 @@ def test_a_drop_on_one_slice_is_caught(folder):
     report(*run("old.json", "map >= baseline - 0.01 on light=day"))
     report(*run("old.json", "map >= baseline - 0.01 on light=night"), status=1)
     assert "same --slices" in refusal(*run("unsliced.json", "map >= baseline on light=day"))
+
+
+def test_another_splits_namesakes_are_not_merged(folder):
+    paths = [f"{split}/street_{n:02d}.jpg" for split in ("val", "train") for n in range(1, 41)]
+    flags = write_table("path,light", paths, "d" * 40 + "n" * 40)
+    assert "could each be" in refusal("detect", *STREET[:2], *flags)
+    truth = json.loads(STREET[0].read_text())
+    truth["images"] = [
+        image | {"file_name": "val/" + image["file_name"]} for image in truth["images"]
+    ]
+    assert list(named(report("detect", write_json("val.json", truth), STREET[1], *flags))) == [
+        "light=d"
+    ]
+
+
+def test_a_column_that_happens_to_count_is_no_key(folder):
+    np.savez("both.npz", preds=[0, 1, 0, 0], labels=[0, 1, 0, 1])
+    parts = named(
+        report("classify", "both.npz", *write_table("difficulty,light", [4, 3, 2, 1], "ddnn"))
+    )
+    assert parts["light=n"]["metrics"]["accuracy"] == 0.5
+    assert "positions" in refusal(
+        "classify", "both.npz", *write_table(",light", [3, 2, 1, 0], "ddnn"), "--strict"
+    )
+    assert "street_01" in refusal(
+        "detect", *STREET[:2], *write_table("row,g", range(40), "ab" * 20), "--strict"
+    )
+
+
+def test_a_file_name_is_trusted_before_the_tables_own_counter(folder):
+    files = [f"street_{n:02d}.jpg" for n in range(40, 0, -1)]
+    both = report(
+        "detect",
+        *STREET[:2],
+        *write_table("id,file_name,g", range(1, 41), files, "a" * 10 + "b" * 30),
+    )
+    alone = report("detect", *STREET[:2], *write_table("file_name,g", files, "a" * 10 + "b" * 30))
+    assert both["slices"] == alone["slices"]
+
+
+def test_values_of_every_kind(folder):
+    np.savez("both.npz", preds=[0, 1, 0, 0], labels=[0, 1, 0, 1])
+    rows = zip(
+        ["1.0", "1.1", "1.10", "1.1"],
+        [["a", "b"], ["a"], [], ["(none)"]],
+        ["é", "e\u0301"] * 2,
+        strict=True,
+    )
+    write_json(
+        "slices.json",
+        [{"row": n, "fw": a, "tags": b, "image": c} for n, (a, b, c) in enumerate(rows)],
+    )
+    document = report(
+        "classify", "both.npz", "--slices", "slices.json", "--gate", "accuracy == 1 on fw=1.0"
+    )
+    supports = {name: part["support"] for name, part in named(document).items()}
+    assert supports == {
+        "fw=1.0": 1,
+        "fw=1.1": 2,
+        "fw=1.10": 1,
+        "tags=a": 2,
+        "tags=b": 1,
+        "tags=(none)": 2,
+        "image=é": 4,
+    }

@@ -1,5 +1,6 @@
 """Which figures of a report a gate speaks of."""
 
+import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -33,7 +34,12 @@ def check_metric(gate: Gate, overall: Collection[str], per_class: Collection[str
             ]
             fix = " or ".join([f"Write {name}[CLASS], {name}[*]", *averages]) + "."
             raise gate.error(f"'{name}' is a figure of each class here.", fix)
-        raise gate.error(f"there is no metric '{name}'.", nearest(name, overall))
+        fix = (
+            "Evaluate with --calibration."
+            if name == "ece" and "map" in overall
+            else nearest(name, overall)
+        )
+        raise gate.error(f"there is no metric '{name}'.", fix)
     if gate.selector is not None and name not in per_class:
         fix = nearest(name, per_class) if per_class else "This task has no classes."
         raise gate.error(f"there is no per-class metric '{name}'.", fix)
@@ -75,8 +81,9 @@ def slices_of(gate: Gate, report: Report) -> list[Slice]:
     if value == EVERY_CLASS:
         rows = [figure.row for figure in figures_of(gate, report)]
         return [p for p in parts if any(n is None or p.classes[n]["support"] for n in rows)]
-    if named := [part for part in parts if part.value == value]:
-        return named
+    for spelling in (unicodedata.normalize("NFC", value), value.removesuffix(".0")):
+        if named := [part for part in parts if part.value == spelling]:
+            return named
     raise gate.error(f"{column} is never '{value}'.", nearest(value, (p.value for p in parts)))
 
 

@@ -116,6 +116,8 @@ class ThresholdTables:
         else:
             fitted = goal.target and any(row["tp"] for row in rows)
             notes = [*_out_of_reach(rows), *[FITTED_NOTE] * bool(fitted), *self._flag(rows)]
+        if len(rows) > ROWS_SHOWN:  # so that what is shown is not all dashes
+            rows = sorted(rows, key=lambda row: row["threshold"] is None)
         return Table(
             goal.name,
             goal.title,
@@ -150,14 +152,14 @@ def _out_of_reach(rows: list[Row]) -> Iterator[str]:
 def _why_unsure(target: float, rows: list[Row]) -> Iterator[str]:
     def described(row: Row) -> str:
         worth = row["effective_support"]
-        together = f" (worth {worth:,}, as they come several together)"
-        return f"{row['class']} has {row['support']:,}{together * (worth < row['support'])}"
+        together = f", worth {worth:,} as they come several together"
+        return f"{row['class']} ({row['support']:,}{together * (worth < row['support'])})"
 
     if target == 1:
         yield "No amount of data can show a rate of 1."
         return
     needed = least_positives(target)
     if few := [row for row in rows if row.get("effective_support", needed) < needed]:
-        yield f"Too few positives: this needs {needed:,}, and {listing(list(map(described, few)))}."
+        yield f"This needs {needed:,} positives. Too few: {listing(list(map(described, few)))}."
     if others := [row["class"] for row in rows if row not in few]:
         yield f"This data cannot show it for {listing(others)}."

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.analysis.plan import Plan
 from evalkit.api import batches, classify, instance_options, keywords, semantic
+from evalkit.api.assess import saved_baseline
 from evalkit.api.counted_maps import CountedMap, count_batch, evaluate_counted
 from evalkit.api.functions import plan_for, run
 from evalkit.api.instances import evaluate_instances
@@ -33,9 +34,9 @@ class _Accumulator(Generic[Part]):
     _noun: ClassVar[str]
 
     def __init__(self, options: Options, known: Any, distributed: bool) -> None:
-        keywords.check(options, known)
-        plan_for(self._task, options)  # a mistyped gate should not cost an epoch
-        self._options, self._distributed = dict(options), distributed
+        self._options, self._distributed = keywords.checked(options, known), distributed
+        # A mistyped gate should not cost an epoch.
+        saved_baseline(plan_for(self._task, self._options), only=True)
         self.reset()
 
     def reset(self) -> None:
@@ -130,7 +131,7 @@ class ClassificationAccumulator(_Accumulator[tuple[Any, Any]]):
         self, *, distributed: bool = True, **options: Unpack[keywords.Classification]
     ) -> None:
         super().__init__(options, keywords.Classification, distributed)
-        classify.task_options(options)
+        classify.task_options(self._options)
 
     def update(self, preds: Any, labels: Any, ids: Any = None) -> None:
         """Scores (N, C) or (N,), or classes (N,); labels (N,) or (N, C). An id counts once."""
@@ -181,11 +182,8 @@ class _InstanceAccumulator(_Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
     ) -> None:
         """A dict for each image. The ids, by default the dicts' `image_id`, count once each."""
         with self._taking():
-            if (
-                isinstance(preds, Mapping)
-                or isinstance(targets, Mapping)
-                or len(preds) != len(targets)
-            ):
+            listed = all(isinstance(side, Sequence) for side in (preds, targets))
+            if not listed or len(preds) != len(targets):
                 problem = "preds and targets are lists of one length, with a dict for each image."
                 raise InputError(problem, fix="Put a single image's dict in a list.")
             pairs = [
@@ -195,10 +193,7 @@ class _InstanceAccumulator(_Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
                 )
                 for guess, target in zip(preds, targets, strict=True)
             ]
-            for side in (targets, preds):
-                if ids is None and len(side) and all("image_id" in entry for entry in side):
-                    ids = [entry["image_id"] for entry in side]
-            keys = batches.checked_ids(ids, len(pairs))
+            keys = batches.checked_ids(ids, len(pairs)) or batches.image_ids(preds, targets)
             for number, pair in enumerate(pairs):
                 self._add(pair, keys and [keys[number]], pair[0]["scores"])
 
@@ -234,7 +229,7 @@ class BoxAccumulator(_InstanceAccumulator):
 
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Boxes]) -> None:
         super().__init__(options, keywords.Boxes, distributed)
-        instance_options.engine_options(options)
+        instance_options.engine_options(self._options)
 
 
 class MaskAccumulator(_InstanceAccumulator):
@@ -245,7 +240,7 @@ class MaskAccumulator(_InstanceAccumulator):
 
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Instances]) -> None:
         super().__init__(options, keywords.Instances, distributed)
-        instance_options.engine_options(options)
+        instance_options.engine_options(self._options)
 
 
 class LabelMapAccumulator(_Accumulator[CountedMap]):
@@ -256,7 +251,7 @@ class LabelMapAccumulator(_Accumulator[CountedMap]):
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.LabelMaps]) -> None:
         super().__init__(options, keywords.LabelMaps, distributed)
         refuse_given(options, ["images"], "an accumulator of label maps")
-        semantic.task_options(options), semantic.reading_options(options)
+        semantic.task_options(self._options), semantic.reading_options(self._options)
 
     def update(self, preds: Any, labels: Any, ids: Any = None) -> None:
         """Scores (N, C, H, W), or one value a pixel; labels (N, H, W). Or lists of images."""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from evalkit.analysis.grammar import NOT_WORSE
 from evalkit.analysis.plan import Plan
+from evalkit.api.values import sources
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
@@ -24,7 +25,7 @@ def assess(
     evaluate_baseline: Callable[[list[Source]], "Evaluated"] | None = None,
 ) -> "Evaluated":
     """`evaluate_baseline` is for tasks whose baseline can be predictions."""
-    saved = _saved_baseline(plan, only=evaluate_baseline is None)
+    saved = saved_baseline(plan, only=evaluate_baseline is None)
     new = evaluate()
     new.report.warnings[:0] = plan.notices
     if plan.explains:
@@ -48,14 +49,16 @@ def assess(
     return new
 
 
-def _saved_baseline(plan: Plan, only: bool) -> Report | None:
+def saved_baseline(plan: Plan, only: bool) -> Report | None:
     baseline = plan.baseline
     if isinstance(baseline, Held) and isinstance(baseline.value, Report):
         saved = baseline.value
     elif isinstance(baseline, str) and (only or is_report(baseline)):
         saved = read_report(baseline)
     elif baseline is not None and only:
-        raise InputError("it is no report.", file=str(baseline), fix="Give a Report, or its file.")
+        raise InputError(
+            "it must be a report here.", file=str(baseline), fix="Give a Report, or its file."
+        )
     else:
         return None
     for gate in plan.gates:
@@ -72,7 +75,9 @@ def _evaluated_baseline(
 ) -> "Evaluated":
     """A baseline that was misread would let anything pass, so its suspicions are passed on."""
     try:
-        old = evaluate([source])
+        old = evaluate(
+            sources(source.value, source.name, True) if isinstance(source, Held) else [source]
+        )
     except InputError as error:
         raise InputError(error.located, file="--baseline", fix=error.fix) from None
     suspicions = [n for n in old.report.warnings if n.suspect and n not in report.warnings]

@@ -10,7 +10,7 @@ from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.errors import InputError
 from evalkit.readers import arrays
 from evalkit.readers.coco_lenient import FieldError, as_id
-from evalkit.readers.per_image import FORM, checked_masks
+from evalkit.readers.per_image import FORM, checked_masks, stacked_masks
 
 COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")
 
@@ -51,6 +51,18 @@ def checked_ids(ids: Any, count: int) -> list[int | str] | None:
     return keys
 
 
+def image_ids(*sides: Sequence[Mapping[str, Any]]) -> list[int | str] | None:
+    found = [
+        checked_ids([entry["image_id"] for entry in side], len(side))
+        for side in sides
+        if side and all(entry.get("image_id") is not None for entry in side)
+    ]
+    if found and found[0] != found[-1]:
+        problem = f"the predictions are of images {found[0]}, and the targets of {found[-1]}."
+        raise InputError(problem, fix="Give both lists in one order.")
+    return found[0] if found else None
+
+
 class RunMasks(NamedTuple):
     """An image's masks by where they change, down each column: a hundredth of their pixels."""
 
@@ -77,7 +89,7 @@ class RunMasks(NamedTuple):
 def kept_instances(entry: Any, name: str, shape: str) -> dict[str, Any]:
     """One image's dict, with what scoring this `shape` reads."""
     needed = ["labels", shape, *["scores"] * (name == "preds")]
-    if not isinstance(entry, Mapping) or not all(key in entry for key in needed):
+    if not isinstance(entry, Mapping) or any(entry.get(key) is None for key in needed):
         raise InputError(f"each image's dict needs {', '.join(needed)}.", file=name, fix=FORM)
     copies = {key: kept(entry[key], name) for key in COLUMNS if entry.get(key) is not None}
     if shape != "masks":
@@ -86,7 +98,7 @@ def kept_instances(entry: Any, name: str, shape: str) -> dict[str, Any]:
     if not len(masks) or (isinstance(masks, Sequence) and isinstance(masks[0], Mapping)):
         return copies | {"masks": list(map(dict, masks))}
     try:
-        dense = masks.detach() if is_tensor(masks) else arrays.as_array(masks, name)
+        dense = masks.detach() if is_tensor(masks) else stacked_masks(masks, name)
         return copies | {"masks": RunMasks.of(dense)}
     except FieldError as error:
         raise InputError(error.args[0], file=name, fix=error.args[1]) from None

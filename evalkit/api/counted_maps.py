@@ -12,6 +12,7 @@ from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.runtime import Runtime
+from evalkit.core.scores import is_float
 from evalkit.readers import arrays, label_tensors
 from evalkit.readers.label_tensors import Extent
 from evalkit.readers.names import read_names
@@ -33,7 +34,7 @@ def count_batch(preds: Any, labels: Any, options: Options) -> list[CountedMap]:
     if not len(labels) and not len(preds):
         return []
     true = _images(labels, "labels", on_torch)
-    if getattr(preds, "ndim", 0) == 3 and len(true) == 1 < len(preds):
+    if getattr(preds, "ndim", 0) == 3 and len(true) == 1 < len(preds) and is_float(preds):
         preds = preds[None]  # one image's scores
     predicted = _images(preds, "preds", on_torch)
     if len(true) != len(predicted):
@@ -43,7 +44,7 @@ def count_batch(preds: Any, labels: Any, options: Options) -> list[CountedMap]:
 
 
 def _images(batch: Any, name: str, on_torch: bool) -> list[Any]:
-    if isinstance(batch, list | tuple):
+    if isinstance(batch, list | tuple) and all(hasattr(item, "ndim") for item in batch):
         return [image for item in batch for image in _images(item[None], name, on_torch)]
     stays = batches.is_tensor(batch) and (batch.is_cuda or on_torch)
     batch = batch.detach() if stays else arrays.as_array(batch, name)

@@ -33,39 +33,37 @@ def classify(preds: Data, labels: Data = None, **options: Unpack[keywords.Classi
     """
     from evalkit.api.classify import evaluate_examples
 
-    keywords.check(options, keywords.Classify)
+    given = keywords.checked(options, keywords.Classify)
     predictions = values.sources(preds, "preds", may_be_text=True)
     truth = None if labels is None else values.source(labels, "labels")
-    return run(
-        "classify", options, lambda *how: evaluate_examples(predictions, truth, options, *how)
-    )
+    return run("classify", given, lambda *how: evaluate_examples(predictions, truth, given, *how))
 
 
 def detect(truth: Data, preds: Data, **options: Unpack[keywords.Detect]) -> Report:
     """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image."""
     from evalkit.api.instances import evaluate_detections
 
-    keywords.check(options, keywords.Detect)
+    given = keywords.checked(options, keywords.Detect)
     sides = values.source(truth, "truth"), values.sources(preds, "preds")
-    return run("detect", options, lambda *how: evaluate_detections(*sides, options, *how))
+    return run("detect", given, lambda *how: evaluate_detections(*sides, given, *how))
 
 
 def segment(truth: Data, preds: Data, **options: Unpack[keywords.Segment]) -> Report:
     """Score instance masks, given as for `detect`; or label maps, as folders or tensors."""
     from evalkit.api.segment import evaluate_segments
 
-    keywords.check(options, keywords.Segment)
+    given = keywords.checked(options, keywords.Segment)
     sides = values.source(truth, "truth"), values.sources(preds, "preds")
-    return run("segment", options, lambda *how: evaluate_segments(*sides, options, *how))
+    return run("segment", given, lambda *how: evaluate_segments(*sides, given, *how))
 
 
 def speed(model: Any, **options: Unpack[keywords.Speed]) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""
     from evalkit.api.speed import measure_speed
 
-    keywords.check(options, keywords.Speed)
+    given = keywords.checked(options, keywords.Speed)
     target = values.source(model, "model")
-    return run("speed", options, lambda *how: measure_speed(target, options, *how))
+    return run("speed", given, lambda *how: measure_speed(target, given, *how))
 
 
 def load_report(path: Path, **options: Unpack[keywords.Judging]) -> Report:
@@ -73,5 +71,5 @@ def load_report(path: Path, **options: Unpack[keywords.Judging]) -> Report:
     from evalkit.core.evidence import Evaluated
     from evalkit.readers.saved_report import read_report
 
-    keywords.check(options, keywords.Judging)
-    return Report(Evaluated(read_report(os.fspath(path))))._judged(options)
+    given = keywords.checked(options, keywords.Judging)
+    return Report(Evaluated(read_report(os.fspath(path))))._judged(given)

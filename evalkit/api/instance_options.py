@@ -66,7 +66,8 @@ def _thresholds(value: Any) -> tuple[float, ...]:
 def _sigmas(value: Any) -> tuple[float, ...]:
     """Numbers, or a file of them: a JSON list, or parted by commas, spaces or lines."""
     if isinstance(value, str):
-        text = read_text(value) if os.path.isfile(value) else value
+        is_path = os.path.isfile(value) or re.search(r"/|\.[a-z]{2,4}$", value)
+        text = read_text(value) if is_path else value
         value = re.findall(r"[^\s,\[\]]+", text)
     return tuple(values.number(part, "sigmas") for part in values.several(value))
 

@@ -1,5 +1,6 @@
 """Read and evaluate boxes or instance masks. NumPy loads late, once the workers are decoding."""
 
+import importlib
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -53,11 +54,13 @@ def read_scenes(
 
             return read_predictions(source, format, objects, shape)
 
-        # A single file is decoded while the truth is, and while NumPy is imported.
+        # A single file is decoded while the truth is, and while the rest is imported.
         only = begin_results(predictions[0]) if len(predictions) == 1 else None
         truth_file = begin(truth, truth_format, True)
         from evalkit.readers.scenes import build_scenes
 
+        importlib.import_module("evalkit.api.diagnosis")  # and with it the engine
+        runtime.meanwhile()
         if truth_file:
             objects = truth_file.finish()
         else:

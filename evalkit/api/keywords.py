@@ -1,16 +1,17 @@
 """The keywords of the public functions: each is the command's option, and takes its text too."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from evalkit.api import values
 from evalkit.core.errors import nearest
 
 Path = str | os.PathLike[str]
 Data = Any  # a path, or what a file could hold: arrays, tensors, lists, dicts, a data frame
 Texts = str | Sequence[str]
 Wholes = int | str | Sequence[int]
-ByClass = float | str | Mapping[str, float] | Mapping[int, float] | None
+ByClass = float | str | Sequence[float | str] | Mapping[str, float] | Mapping[int, float] | None
 Format = Literal["coco", "yolo", "voc", "text", "list"]
 
 
@@ -128,9 +129,17 @@ class Speed(Computing, total=False):
     depth: int | None
 
 
-def check(options: Mapping[str, Any], known: Any) -> None:
+def checked(options: Mapping[str, Any], known: Any) -> dict[str, Any]:
     """As Python does for a signature: a misspelt gate must not pass unseen."""
-    for name in options:
+    taken = {}
+    for name, value in options.items():
         if name not in known.__optional_keys__:
             hint = nearest(name, sorted(known.__optional_keys__))
             raise TypeError(f"unexpected keyword argument '{name}'. {hint}")
+        kind = known.__annotations__[name]
+        if isinstance(value, str) and kind in (float, float | None):
+            value = values.number(value, name)
+        elif isinstance(value, str) and kind in (int, int | None, Literal[0, 1] | None):
+            value = values.whole_numbers([value], name)[-1]
+        taken[name] = list(value) if isinstance(value, Iterator) else value
+    return taken

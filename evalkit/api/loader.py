@@ -1,21 +1,23 @@
 """A classifier over a DataLoader, in one call."""
 
+import inspect
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Unpack
 
 import torch
 from torch import nn
 from torch.utils._pytree import tree_map_only
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DistributedSampler, RandomSampler
 
 from evalkit.api import keywords
 from evalkit.api.accumulators import ClassificationAccumulator
 from evalkit.api.report import Report
-from evalkit.core.errors import InputError
+from evalkit.core.errors import InputError, listing
 from evalkit.core.report import Notice
 from evalkit.readers.arrays import LABEL_KEYS, pick
+from evalkit.readers.sheet_roles import ID_NAMES
 from evalkit.render.progress import progress_bar
 
 FORM = "A batch is (inputs, labels), or a dict of the model's arguments and 'labels'."
@@ -35,14 +37,19 @@ def evaluate_classifier(
     DistributedSampler, every rank gets the report of the whole set, without the padding.
     """
     accumulator = ClassificationAccumulator(distributed=distributed, **options)
-    accumulator._notices = _loader_notices(loader)
     team = accumulator._team()
     if isinstance(model, nn.parallel.DistributedDataParallel):
         model = model.module  # its forward waits for ranks that may have fewer batches
     tensors = itertools.chain(model.parameters(), model.buffers())
     device = next((tensor.device for tensor in tensors), None)
-    sampler = getattr(loader, "sampler", None)
-    indices = iter(sampler) if isinstance(sampler, DistributedSampler) else None
+    batching = getattr(loader, "batch_sampler", None)
+    sampler = getattr(batching, "sampler", getattr(loader, "sampler", None))
+    accumulator._notices = _loader_notices(batching, sampler, team is not None)
+    if options.get("slices") is not None and isinstance(sampler, RandomSampler):
+        raise InputError(
+            "slices go by position, and this loader shuffles.", fix="Set shuffle=False."
+        )
+    indices = iter(batching or sampler or ()) if isinstance(sampler, DistributedSampler) else None
     with (
         _evaluating(model),
         progress_bar(shown=progress and not (team and team.rank)) as advance,
@@ -50,9 +57,7 @@ def evaluate_classifier(
     ):
         total = _length(loader)
         for done, batch in enumerate(loader, 1):
-            preds, labels = _predict(model, batch, device)
-            ids = None if indices is None else list(itertools.islice(indices, len(labels)))
-            accumulator.update(preds, labels, ids)
+            accumulator.update(*_predict(model, batch, device), indices and next(indices, None))
             advance("Evaluating", done, total or done + 1)
     return accumulator.compute()
 
@@ -61,11 +66,13 @@ def evaluate_classifier(
 def _evaluating(model: nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]
     try:
-        model.eval()
+        with suppress(NotImplementedError):  # an exported program has the mode that it was made in
+            model.eval()
         with torch.no_grad():  # caches that a model fills in inference mode break later training
             yield
     finally:
-        model.train(modes[0][1])  # an overridden train() may do more than set the flag
+        with suppress(NotImplementedError):
+            model.train(modes[0][1])  # an overridden train() may do more than set the flag
         for module, training in modes:
             module.training = training
 
@@ -90,19 +97,37 @@ def _predict(model: nn.Module, batch: Any, device: torch.device | None) -> tuple
         raise InputError(f"a batch is a {type(batch).__name__} without labels.", fix=FORM)
     if not isinstance(inputs, Mapping):
         output = model(placed(inputs))
-    elif len(inputs) == 1 and not hasattr(model, "config"):  # one input, by any name
-        output = model(*placed(list(inputs.values())))
+    elif taken := _arguments(model, inputs):
+        output = model(**placed(taken))
+    elif (
+        len(only := [v for k, v in inputs.items() if torch.is_tensor(v) and k not in ID_NAMES]) == 1
+    ):
+        output = model(placed(only[0]))
     else:
-        output = model(**placed(dict(inputs)))
+        raise InputError(f"the model takes none of {listing(list(inputs))}.", fix=FORM)
     if isinstance(output, Mapping):
         output = pick(output, "the model's output", labels=False, key=None, both=False)
     output = getattr(output, "logits", output)
     return output[0] if isinstance(output, list | tuple) else output, labels
 
 
-def _loader_notices(loader: Any) -> list[Notice]:
-    sampler = getattr(loader, "sampler", None)
-    if not (getattr(loader, "drop_last", False) or getattr(sampler, "drop_last", False)):
-        return []
-    message = "The loader or its sampler has drop_last set, so the last examples may be unscored."
-    return [Notice("drop_last", message, suspect=True)]
+def _arguments(model: nn.Module, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(model.forward).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return {k: v for k, v in inputs.items() if k in parameters or (takes_any and k not in ID_NAMES)}
+
+
+def _loader_notices(batching: Any, sampler: Any, among_ranks: bool) -> list[Notice]:
+    notices = []
+    if getattr(batching, "drop_last", False) or getattr(sampler, "drop_last", False):
+        message = (
+            "The loader or its sampler has drop_last set, so the last examples may be unscored."
+        )
+        notices.append(Notice("drop_last", message, suspect=True))
+    if among_ranks and not isinstance(sampler, DistributedSampler):
+        message = (
+            "The loader has no DistributedSampler, so every rank's examples were counted. If each "
+            "ran the whole set, pass distributed=False."
+        )
+        notices.append(Notice("ranks_added_up", message))
+    return notices

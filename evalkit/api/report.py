@@ -11,9 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from evalkit.api.assess import reassess
-from evalkit.api.keywords import Data, Path
+from evalkit.api.keywords import Data, Path, Texts
 from evalkit.api.planning import make_plan
-from evalkit.api.values import Options
+from evalkit.api.values import Options, check_choice, several
 from evalkit.core.errors import InputError
 from evalkit.core.runtime import Runtime
 from evalkit.render import files, formats, judgement
@@ -89,14 +89,15 @@ class Report:
             if value is not None
         }
 
-    def check(self, *gates: str, baseline: Data = None) -> None:
+    def check(self, *gates: Texts, baseline: Data = None) -> None:
         """Raise `GateError` unless these gates hold, and any that the report was made with."""
         __tracebackhide__ = True  # pytest shows the test's own line
-        if not gates and not self._report.gates:
+        listed = [gate for given in gates for gate in several(given)]
+        if not listed and not self._report.gates:
             raise InputError("there is no gate to check.", fix="Give one, as 'recall[*] >= 0.9'.")
-        if baseline is not None and not gates:
+        if baseline is not None and not listed:
             raise InputError("a baseline needs a gate.", fix="Give one, as 'map >= baseline'.")
-        judged = [self, self._judged({"gates": gates, "baseline": baseline})] if gates else [self]
+        judged = [self, self._judged({"gates": listed, "baseline": baseline})] if listed else [self]
         if failed := [report for report in judged if not report.passed]:
             lines = [
                 f"{verdict.gate}: {'; '.join(judgement.details(verdict, self._style))}"
@@ -117,6 +118,7 @@ class Report:
     def save_plots(self, folder: Path, format: Literal["png", "svg"] = "png") -> None:
         from evalkit.render.plots import plot_files
 
+        check_choice({"plot_format": format}, "plot_format", formats.PLOT_FORMATS)
         files.write_all(plot_files(self._report, self._style, os.fspath(folder), format))
 
     @staticmethod

@@ -9,6 +9,7 @@ from typing import Any
 from evalkit.core.errors import InputError, nearest
 from evalkit.core.sources import Held, Source
 
+FILE_ENDING = r"\.(pt|pth|npy|npz|safetensors|csv|tsv|jsonl?|parquet|txt|gz)$"
 Options = Mapping[str, Any]  # by keyword; one that is None or absent has its default
 
 
@@ -51,9 +52,13 @@ def source(value: Any, name: str) -> Source:
 
 
 def sources(value: Any, name: str, may_be_text: bool = False) -> list[Source]:
-    """A list of paths is several inputs. Where it `may_be_text`, those paths must exist."""
+    """A list of paths is several inputs. Where it `may_be_text`, class names are none."""
     listed = isinstance(value, list | tuple) and value and all(map(_is_path, value))
-    if not listed or (may_be_text and isinstance(value[0], str) and not os.path.isfile(value[0])):
+    first = value[0] if listed else None
+    is_text = isinstance(first, str) and not (
+        os.path.exists(first) or re.search(FILE_ENDING, first)
+    )
+    if not listed or (may_be_text and is_text):
         return [source(value, name)]
     uses = Counter(map(os.path.realpath, value))
     for path in value:

@@ -72,7 +72,10 @@ def command(files: list[str], labels: str | None, **given: Any) -> None:
     def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
         from evalkit.api.classify import evaluate_examples
 
-        preds, truth = (files[:1], files[1]) if len(files) == 2 and not labels else (files, labels)
+        named = files[:1] + [file for file in files[1:] if file]  # an unset "$LABELS" is none
+        preds, truth = (
+            (named[:1], named[1]) if len(named) == 2 and not labels else (named, labels or None)
+        )
         return evaluate_examples(sources(preds, "PREDS"), truth, given, plan("classify"), runtime)
 
     run(given, [*files, labels], evaluate)

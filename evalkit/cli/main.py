@@ -1,65 +1,48 @@
-"""The `evalkit` program: its commands, and how a run ends."""
+"""How the `evalkit` process begins and ends."""
 
-import importlib
 import os
+import signal
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
-
-from evalkit import __version__
 from evalkit.cli.tuning import tune_process
 
-EXAMPLES = "Examples:\n\nevalkit classify preds.pt labels.pt\n\nevalkit detect coco.json dets.json"
-COMMANDS = ("classify", "detect", "segment", "speed", "report")
+ONLY_EVALUATE = (["classify"], ["detect"], ["segment"])
 
 
-def program(commands: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode="rich",
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback(epilog=EXAMPLES)(_program)
-    for name in commands:
-        module = importlib.import_module(f"evalkit.cli.{name}")
-        app.command(name, epilog=module.EXAMPLES)(module.command)
-    return app
+def _end(number: int, frame: object) -> NoReturn:
+    """Unwind, so that workers are stopped and unfinished files removed, and say nothing."""
+    raise Ended(128 + number)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"evalkit {__version__}")
-        raise typer.Exit
-
-
-def _program(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Evaluate models from files, on the GPU when there is one.
-
-    Exit status: 0 done, 1 a gate failed, 2 bad input or usage, 3 a bug in evalkit.
-    """
+class Ended(BaseException):
+    """By a signal. It is no SystemExit, which a user's model might raise or catch."""
 
 
 def main() -> NoReturn:
-    # Declaring the options of commands that will not run takes a noticeable part of a short run.
-    app = program([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
-    if sys.argv[1:2] not in (["classify"], ["detect"], ["segment"]):
-        sys.exit(app(prog_name="evalkit"))  # `speed` runs a user's code, so it ends as Python does
-    tune_process()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _end)
+    quickly = (
+        sys.argv[1:2] in ONLY_EVALUATE
+    )  # `speed` runs a user's code, so it ends as Python does
     status = 0
     try:
-        app(prog_name="evalkit")
+        if quickly:
+            tune_process()
+        from evalkit.cli.program import COMMANDS, program
+
+        # Declaring commands that will not run takes a noticeable part of a short run.
+        program([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(
+            prog_name="evalkit"
+        )
     except SystemExit as ending:
         status = int(ending.code or 0)
+    except Ended as ending:
+        status = ending.args[0]
+    if not quickly:
+        sys.exit(status)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()

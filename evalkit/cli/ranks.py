@@ -4,12 +4,16 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from evalkit.core.errors import InputError
+from evalkit.cli import console
 
 if TYPE_CHECKING:
     from evalkit.core.team import Team
+
+
+JOINING_SECONDS = 45
 
 
 def is_one_of_several(as_module: bool) -> bool:
@@ -40,8 +44,11 @@ def _was_started_by_a_rank() -> bool:
 
 
 @contextmanager
-def joined() -> Iterator["Team"]:
-    """Over gloo, since what the ranks exchange lies on the host. Each takes its own GPU."""
+def joined() -> Iterator["Team | None"]:
+    """Over gloo, since what the ranks exchange lies on the host. Each takes its own GPU.
+
+    None if the others do not come: each rank is given every file, so it can do the work alone.
+    """
     import torch
     from torch import distributed
 
@@ -50,11 +57,16 @@ def joined() -> Iterator["Team"]:
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     try:
-        distributed.init_process_group("gloo")
-    except (RuntimeError, ValueError) as error:
-        fix = "To run alone, unset WORLD_SIZE."
-        raise InputError(f"the other ranks cannot be reached: {error}", fix=fix) from None
+        distributed.init_process_group("gloo", timeout=timedelta(seconds=JOINING_SECONDS))
+        team = Team(distributed.new_group(timeout=timedelta(days=1)))  # a rank that ends is seen
+    except (RuntimeError, ValueError):
+        team = None
+        console.aside(
+            "warning: the other ranks did not come, so this runs alone. Unset WORLD_SIZE not to "
+            "wait for them.\n"
+        )
     try:
-        yield Team()
+        yield team
     finally:
-        distributed.destroy_process_group()
+        if distributed.is_initialized():
+            distributed.destroy_process_group()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from evalkit.core.evidence import Evaluated
     from evalkit.core.team import Team
 
-GATE_FAILED, BAD_INPUT, BUG, INTERRUPTED = 1, 2, 3, 130
+GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
 MOST_PROCESSES = 16
 Planner = Callable[..., Plan]  # from the task, and the report if it is a saved one
 
@@ -39,8 +39,6 @@ def _status_of(work: Callable[[], int]) -> int:
     except MemoryError:
         console.error("there is not enough memory for this input.", "Use a larger machine.")
         return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except Exception:
         import traceback
 
@@ -74,7 +72,10 @@ def run(
             outputs.check(given, [*inputs, given.get("names"), given.get("slices")])
         with progress_bar(shown=reports) as progress:
             processes = 1 if team else min(usable_cores(), MOST_PROCESSES)
-            runtime = Runtime(given["device"], given["backend"], processes, progress, team)
+            meanwhile = console.prepare if (given["format"] or "table") == "table" else lambda: None
+            runtime = Runtime(
+                given["device"], given["backend"], processes, progress, team, meanwhile
+            )
             evaluated = evaluate(plan, runtime)
         if reports:
             _present(given, evaluated)
@@ -86,9 +87,10 @@ def run(
 
     def together() -> int:
         with ranks.joined() as team:
+            if team is None:
+                return alone()
             # torchrun ends all ranks once one has failed, so none leaves until all have spoken.
-            status = _status_of(lambda: as_rank(team))
-            return status if status == INTERRUPTED else max(team.exchange(status))
+            return max(team.exchange(_status_of(lambda: as_rank(team))))
 
     as_module = os.path.basename(sys.argv[0]) == "__main__.py"
     raise typer.Exit(

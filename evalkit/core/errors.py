@@ -19,6 +19,14 @@ class InputError(ValueError):
         return type(self), (str(self),), vars(self)
 
 
+class NoExamplesError(InputError):
+    """Among several files, such a one is no error."""
+
+    @classmethod
+    def of(cls, file: str) -> "NoExamplesError":
+        return cls("it holds no examples.", file=file, fix="Check the step that wrote it.")
+
+
 def show(value: object, width: int = 60) -> str:
     """A value from a user's file, short enough for a message."""
     text = repr(value)

@@ -27,6 +27,7 @@ class Runtime:
         processes: int = 1,  # only the command line asks for more: a library does not fork
         progress: Progress = lambda stage, done, total: None,
         team: "Team | None" = None,  # ranks that run this very evaluation, and share its work
+        meanwhile: Callable[[], object] = lambda: None,  # worth doing while workers decode
     ) -> None:
         device, backend = "auto" if device is None else str(device), backend or "auto"
         devices.check_device_name(device)
@@ -34,6 +35,7 @@ class Runtime:
             raise InputError(f"--backend is '{backend}'.", fix=nearest(backend, BACKENDS))
         if backend == "numpy" and device.startswith("cuda"):
             raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
+        self.meanwhile = meanwhile
         self.device = "cpu" if backend == "numpy" else device
         self.backend, self.processes, self.progress, self.team = backend, processes, progress, team
 

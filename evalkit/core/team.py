@@ -18,10 +18,10 @@ OUT_OF_STEP = "Give every rank the same command, and the same files."
 
 
 class Team:
-    def __init__(self) -> None:
+    def __init__(self, group: Any = None) -> None:
         from torch import distributed
 
-        self._torch = distributed
+        self._torch, self._group = distributed, group
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         self._failure: Exception | None = None
 
@@ -36,7 +36,7 @@ class Team:
         """Each rank's value. It knows nothing of failures, so it also serves after one."""
         values: list[Any] = [None] * self.size
         try:
-            self._torch.all_gather_object(values, value)
+            self._torch.all_gather_object(values, value, self._group)
         except RuntimeError as error:
             problem = f"rank {self.rank} lost the others: {str(error).splitlines()[0][:200]}"
             self._failure = InputError(problem, fix="See why one of them ended.")

@@ -1,6 +1,7 @@
 """Arrays in .npy, .npz, .pt and safetensors files. Reading never runs code from a file."""
 
 import io
+import os
 import pickle
 import re
 import warnings
@@ -145,7 +146,9 @@ def as_ids(value: Any, path: str) -> list[str]:
     if not _is_sequence(value):
         return [str(key) for key in as_array(value, path, text=True).reshape(-1).tolist()]
     return [
-        key for v in value for key in ([str(v)] if isinstance(v, str | int) else as_ids(v, path))
+        key
+        for v in value
+        for key in ([str(v)] if isinstance(v, str | int | os.PathLike) else as_ids(v, path))
     ]
 
 

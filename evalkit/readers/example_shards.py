@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.report import Notice
+from evalkit.readers import tables
 from evalkit.readers.sheet_roles import Side
 
 LEAST_GAIN = 0.1  # in accuracy, for another order of the files to be worth a warning
@@ -23,13 +24,14 @@ class Shard(NamedTuple):
         """Whether the two cannot be of the same examples. Padding repeats one of two shards'."""
         ours, theirs = self.predictions, other.predictions
         if ours.ids and theirs.ids:
-            return len(set(ours.ids) & set(theirs.ids)) <= min(1, len(ours.ids) - 1)
+            found = tables.positions_by_name(ours.ids, theirs.ids, tables.ID_SPELLINGS)
+            return len(found) - found.count(tables.UNKNOWN) <= min(1, len(ours.ids) - 1)
         return len(ours.values) != len(theirs.values)
 
     def labels_differ_from(self, other: "Shard") -> bool:
         assert self.labels is not None
         assert other.labels is not None
-        return not self.labels.ids and not np.array_equal(self.labels.values, other.labels.values)
+        return not np.array_equal(self.labels.values, other.labels.values)
 
 
 def join_shards(shards: Sequence[Shard]) -> Shard:

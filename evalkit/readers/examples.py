@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from evalkit.core.errors import InputError
+from evalkit.core.errors import InputError, NoExamplesError
 from evalkit.core.examples import Examples
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
@@ -54,6 +54,8 @@ class _Table:
 
 class _Arrays:
     def __init__(self, held: Any, path: str, reading: Reading) -> None:
+        if isinstance(held, list | tuple) and not held:
+            raise NoExamplesError.of(path)
         if reading.id_key and not arrays.has_names(held):
             raise _no_id_key(reading)
         self.held, self.path, self.reading = arrays.by_name(held), path, reading
@@ -155,13 +157,15 @@ def _from_two(predictions: Source, labels: Source, reading: Reading) -> Shard:
             shards = []
         if shards and shards[0].is_apart_from(shards[1]):
             return join_shards(shards)
-        if shards and shards[0].labels_differ_from(shards[1]):
+        if shards and not (shards[0].predictions.ids and shards[1].predictions.ids):
+            differ = shards[0].labels_differ_from(shards[1])
             message = (
-                f"{predictions} and {labels} each hold predictions and labels, and their labels "
-                "differ. The first's predictions were scored against the second's labels. If they "
-                "are two parts of one set, save ids in them."
+                f"{predictions} and {labels} each hold predictions and labels"
+                f"{', and their labels differ' * differ}. Only the first's predictions were "
+                "scored, "
+                "against the second's labels. If they are two parts of one set, save ids in them."
             )
-            notices.append(Notice("two_sets_of_labels", message, suspect=True))
+            notices.append(Notice("two_sets_of_labels", message, suspect=differ))
     guessed = first.predictions()
     read = _filled(guessed, second.labels(guessed[0].columns), reading)
     read.notices.extend(notices)
@@ -171,9 +175,14 @@ def _from_two(predictions: Source, labels: Source, reading: Reading) -> Shard:
 def _from_shards(
     predictions: Sequence[Source], labels: Source | None, reading: Reading, runtime: Runtime
 ) -> Shard:
-    shards = runtime.share(
-        lambda own: [_shard(source, reading, labels is None) for source in own], predictions
-    )
+    def shard(source: Source) -> Shard:
+        try:
+            return _shard(source, reading, labels is None)
+        except NoExamplesError:  # a rank that had none
+            nothing = Side(str(source), np.zeros(0))
+            return Shard(nothing, nothing if labels is None else None, [])
+
+    shards = runtime.share(lambda own: list(map(shard, own)), predictions)
     joined = join_shards(shards)
     if labels is None:
         return joined

@@ -27,7 +27,8 @@ def read_federation(
                     raise FieldError
                 labels += [position.get(c if type(c) is int else as_id(c, ""), -1) for c in listed]
             except FieldError:
-                problem = f"{FIELDS[field]} is {show(listed)}, not a list of category ids."
+                found = "missing" if listed is None else f"{show(listed)}, not a list of ids"
+                problem = f"{FIELDS[field]} is {found}."
                 raise InputError(
                     problem, file=path, record=f"image {image.id!r}", fix=FIX
                 ) from None

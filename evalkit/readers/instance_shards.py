@@ -14,7 +14,8 @@ from evalkit.readers.listing import IdColumn, Listing, Points, SegmentationChunk
 
 CONVENTIONS = ("box_format", "fixed_boxes", "classes_from", "named_classes", "named_images")
 ABSENT = b"null"
-SAME_WITHIN = 1e-3  # another batch gives one image's detections other last digits
+# In another batch, and in bfloat16, one image's detections come out a little otherwise.
+SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
 
 
 def join_listings(shards: Sequence[Listing]) -> Listing:
@@ -70,7 +71,7 @@ def _chunks(shard: Listing) -> list[SegmentationChunk]:
 
 
 def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]) -> np.ndarray:
-    """Those that give an image again the very detections that an earlier file gave it."""
+    """Those that give an image again the detections that an earlier file gave it."""
     assert detections.score is not None
     stops = [*(start for start, _ in results.parts[1:]), len(results)]
     seen: dict[int, list[np.ndarray]] = {}
@@ -96,14 +97,22 @@ def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]
 
 
 def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
-    masks = detections.masks
-    shape = [detections.box] if masks is None else [masks.area, masks.bounds]
-    return (
-        len(ours) == len(theirs)
-        and (detections.label[ours] == detections.label[theirs]).all()
-        and all(
-            np.allclose(column[ours], column[theirs], SAME_WITHIN, SAME_WITHIN / 100)
-            for column in (detections.score, detections.keypoints, *shape)
-            if column is not None
-        )
+    """Whether nearly every detection of either side has its twin on the other, in any order."""
+    score, masks = detections.score, detections.masks
+    assert score is not None
+    if not np.isclose(len(ours), len(theirs), 1 - TWIN_SHARE) or not np.isclose(
+        score[ours].max(), score[theirs].max(), SAME_WITHIN
+    ):
+        return False
+    ours, theirs = (
+        rows[np.argsort(-score[rows], kind="stable")[:MOST_COMPARED]] for rows in (ours, theirs)
     )
+    place = detections.box if masks is None else masks.bounds
+    room = SAME_WITHIN * np.sqrt(np.abs(detections.area[ours]))[:, None]
+    twins = (
+        (detections.label[ours, None] == detections.label[theirs])
+        & np.isclose(score[ours, None], score[theirs], SAME_WITHIN, 0)
+        & np.isclose(detections.area[ours, None], detections.area[theirs], 2 * SAME_WITHIN)
+        & (np.abs(place[ours, None] - place[theirs]).max(axis=2) <= room)
+    )
+    return bool(min(twins.any(axis=1).mean(), twins.any(axis=0).mean()) >= TWIN_SHARE)

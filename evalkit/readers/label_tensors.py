@@ -28,6 +28,10 @@ def read_stack(source: Source, key: str | None, due: int | None = None) -> list[
         batches = [part[None] if single else part for part in parts]
     else:
         batches = [arrays.as_array(held, path)]
+        if not truth and batches[0].shape[:1] == (0,):
+            return []  # a rank that had no images
+        if due == 1 and batches[0].ndim == 3 and len(batches[0]) > 1 and is_float(batches[0]):
+            batches = [batches[0][None]]  # one image's scores
     return [image for batch in batches for image in images_in(np.asarray(batch), path, truth)]
 
 

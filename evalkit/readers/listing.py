@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from evalkit.core.arrays import even_blocks
 from evalkit.core.classes import Id
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice
@@ -15,6 +16,8 @@ from evalkit.readers.instance_formats import Shape
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
 LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
+PIECES_AT_ONCE = 6
+SEGMENTATION_ROW = np.dtype(records.SEGMENTATION_FIELDS)
 DENSE_IDS = 1 << 22
 
 
@@ -117,20 +120,7 @@ def listing_from_pieces(
     id_tables: tuple[list[Id], list[Id]] | None,
 ) -> Listing:
     """With `id_tables`, the pieces hold positions in those tables in place of ids."""
-    layout = np.dtype(records.OBJECT_FIELDS if truth else records.DETECTION_FIELDS)
-    count = sum(len(piece.rows) for piece in pieces) // layout.itemsize
-    column = {
-        name: np.empty((count, *layout[name].shape), layout[name].base)
-        for name in layout.names or ()
-    }
-    start = 0
-    for piece in pieces:
-        rows = np.frombuffer(piece.rows, layout)
-        for name, values in column.items():
-            values[start : start + len(rows)] = rows[name]
-        start += len(rows)
-        piece.rows = b""  # hold one copy at a time
-
+    column = _columns(pieces, records.OBJECT_FIELDS if truth else records.DETECTION_FIELDS)
     if id_tables:
         image, category = map(IdColumn, (column["image"], column["category"]), id_tables)
     else:
@@ -149,7 +139,26 @@ def listing_from_pieces(
     return listing
 
 
+def _columns(pieces: list[records.Piece], fields: list[tuple[str, str]]) -> dict[str, np.ndarray]:
+    """It empties the pieces' rows, so as to hold one copy at a time."""
+    kinds = {name: np.dtype(code) for name, code in fields}
+    # A box is copied as one value of 32 bytes, which is three times quicker than as four.
+    layout = np.dtype(
+        [(name, f"V{kind.itemsize}" if kind.shape else kind) for name, kind in kinds.items()]
+    )
+    count = sum(len(piece.rows) for piece in pieces) // layout.itemsize
+    columns, start = {name: np.empty(count, layout[name]) for name in kinds}, 0
+    for block in even_blocks(len(pieces), PIECES_AT_ONCE):
+        rows = np.frombuffer(b"".join([piece.rows for piece in pieces[block]]), layout)
+        for name, values in columns.items():
+            values[start : start + len(rows)] = rows[name]
+        start += len(rows)
+        for piece in pieces[block]:
+            piece.rows = b""
+    return {name: columns[name].view(k.base).reshape(count, *k.shape) for name, k in kinds.items()}
+
+
 def _chunk(piece: records.Piece) -> SegmentationChunk:
-    rows = np.frombuffer(piece.segmentation_rows, np.dtype(records.SEGMENTATION_FIELDS))
+    rows = np.frombuffer(piece.segmentation_rows, SEGMENTATION_ROW)
     is_json = rows["size"][0, 0] < 0
     return SegmentationChunk(piece.segmentations, rows["length"], None if is_json else rows["size"])

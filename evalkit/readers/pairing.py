@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from evalkit.core.errors import InputError, counted, listing
 from evalkit.readers.files import files_under
+from evalkit.readers.tables import FILE_SPELLINGS, positions_by_name
 
 LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif")
 LOSSY = (".jpg", ".jpeg", ".webp")
@@ -72,9 +73,8 @@ KEYS: list[Callable[[list[str]], list[str]]] = [
 
 
 def partners(paths: list[str], others: list[str]) -> list[int]:
-    """Where each is among `others` once both lose their common affixes; -1 if nowhere."""
-    position = {key: n for n, key in enumerate(_without_affixes(others))}
-    return [position.get(key, -1) for key in _without_affixes(paths)]
+    """Where each is among `others` once both lose their common affixes; negative if not once."""
+    return positions_by_name(_without_affixes(others), _without_affixes(paths), FILE_SPELLINGS[:1])
 
 
 def pair_by_name(

@@ -100,11 +100,17 @@ def _columns(entry: Mapping[Any, Any], path: str, truth: bool, masks: bool) -> l
     if masks and entry.get("masks") is not None:
         given = entry["masks"]
         is_encoded = isinstance(given, list) and all(isinstance(mask, dict) for mask in given)
-        columns["segmentation"] = given if is_encoded else _encoded(as_array(given, path))
+        columns["segmentation"] = given if is_encoded else _encoded(stacked_masks(given, path))
     lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
     if "category_id" not in columns or len(lengths) > 1 or None in lengths:
         raise FieldError(f"its entries {show(list(entry))} lack labels, or differ in length.", FORM)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def stacked_masks(masks: Any, path: str) -> np.ndarray:
+    if isinstance(masks, list) and all(getattr(mask, "ndim", 0) == 2 for mask in masks):
+        masks = [mask[None] for mask in masks]
+    return as_array(masks, path)
 
 
 def checked_masks(masks: Array) -> Array:

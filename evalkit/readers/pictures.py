@@ -38,8 +38,11 @@ def find_pictures(folder: str, keys: SampleKeys) -> tuple[list[str | None], list
         return [paths[order[row]] for row in keys.rows], [Notice("joined_by_order", message)]
     wanted = [keys.name(n) for n in range(len(keys.rows))]
     found = tables.positions_by_name(names, wanted, tables.FILE_SPELLINGS)
-    if max(found) < 0:
+    if set(found) == {tables.UNKNOWN}:
         found = partners(wanted, names)
+    if tables.AMBIGUOUS in found:
+        problem = f"several of its pictures could be {wanted[found.index(tables.AMBIGUOUS)]}."
+        raise InputError(problem, file=f"--images {folder}", fix="Give the folder of one split.")
     return [paths[n] if n >= 0 else None for n in found], []
 
 

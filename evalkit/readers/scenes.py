@@ -239,7 +239,11 @@ def _fill_boxes(listing: Listing, masks: Masks, boxless: np.ndarray) -> None:
     rows = np.flatnonzero(boxless)
     if len(nothing := rows[masks.size[rows, 0] == 0]):
         problem = "it has neither a bbox nor a segmentation."
-        raise listing.error(int(nothing[0]), problem, "Add 'bbox': [x, y, width, height].")
+        raise listing.error(
+            int(nothing[0]),
+            problem,
+            "Add 'bbox': [x, y, width, height]; or for poses, pass --keypoints.",
+        )
     for start in range(0, len(rows), 4096):
         block = rows[start : start + 4096]
         listing.box[block] = toBbox(masks.encoded(block))

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 from msgspec import Struct
 
-from evalkit.core.errors import InputError, listing, nearest, show
+from evalkit.core.errors import InputError, NoExamplesError, listing, nearest, show
 from evalkit.core.scores import within_unit_range
 from evalkit.readers import sheet_cells as cells
 from evalkit.readers.arrays import LABEL_KEYS, PREDICTION_KEYS
@@ -82,9 +82,7 @@ class Side(Struct):
 class Roles:
     def __init__(self, sheet: Sheet, id_key: str | None) -> None:
         if not sheet.columns or not sheet.columns[0]:
-            raise InputError(
-                "it holds no examples.", file=sheet.path, fix="Check the step that wrote it."
-            )
+            raise NoExamplesError.of(sheet.path)
         self.sheet = sheet
         self.names = sheet.names or [f"#{n + 1}" for n in range(len(sheet.columns))]
         self.keys = [plain(name) for name in self.names]

@@ -40,7 +40,7 @@ def bars(
     axes.bar_label(drawn, ["-" if v is None else format(v, form) for v in values], padding=3)
     axes.set_yticks(range(len(labels)), list(map(short, labels)))
     axes.set(xlabel=measure, ylim=(len(labels) - 0.4, -0.6))
-    axes.margins(x=0.15)
+    axes.set_xlim(0, 1.15 * (max((value or 0 for value in values), default=0) or 1))
     axes.tick_params(axis="y", length=0)
     set_height(axes, len(labels))
 

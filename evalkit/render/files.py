@@ -35,6 +35,10 @@ def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
     path = ""
     try:
         for path, content in documents:
+            if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
+                with open(path, "wb") as file:
+                    file.write(content)
+                continue
             target = os.path.realpath(path)
             os.makedirs(os.path.dirname(target), exist_ok=True)
             drafts[target] = draft = f"{target}.{os.getpid()}.part"

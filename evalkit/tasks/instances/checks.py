@@ -11,6 +11,7 @@ from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
 
 SILENT_IMAGE_SHARE = 0.25
+LARGE_SIGMA = 0.25
 
 
 def input_notices(scenes: Scenes, outcomes: Outcomes, options: InstanceOptions) -> Iterator[Notice]:
@@ -25,6 +26,12 @@ def input_notices(scenes: Scenes, outcomes: Outcomes, options: InstanceOptions) 
             "masks that way; set iscrowd to 0 for single objects."
         )
         yield Notice("all_crowd", message, suspect=True)
+    if options.sigmas and np.median(options.sigmas) > LARGE_SIGMA:
+        message = (
+            f"Sigmas around {np.median(options.sigmas):g} let almost any pose match. COCO's are "
+            "0.025 to 0.107: pycocotools divides the list in its source by 10."
+        )
+        yield Notice("large_sigmas", message, suspect=True)
     difficult = int((objects.marks or {}).get("difficult", np.zeros(0)).sum())
     if difficult and "difficult" not in options.rules.optional:
         message = (

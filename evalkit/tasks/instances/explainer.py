@@ -40,7 +40,6 @@ MISTAKE_COLUMNS = [
     text_column("predicted", "Predicted"),
     text_column("truth", "Label"),
     Metric("score", "Score", "number", None),
-    Metric("iou", "IoU", better=None),
 ]
 SUSPECT_NOTE = (
     "These score as high as their class's usual hit, and lie on nothing or on an object that "
@@ -88,7 +87,12 @@ class InstanceExplainer:
         doubtful = found.kind == tide.BACKGROUND
         doubtful[found.mends] = found.kind[found.mends] == tide.WRONG_CLASS
         doubtful &= score >= usual[detections.label[found.detection]]
-        objects = self.outcomes.objects
+        objects, classes = self.outcomes.objects, self.outcomes.classes
+        # Beside a crowd or a difficult object of its class, it may well lie on that.
+        ignored = (objects.image * classes + objects.label)[~objects.counts[0]]
+        among = (detections.image * classes + detections.label)[found.detection[doubtful]]
+        doubtful[doubtful] = ~np.isin(among, ignored)
+        columns = [*MISTAKE_COLUMNS, Metric("iou", self.options.measure, better=None)]
         support = np.bincount(objects.image[objects.counts[0]], minlength=self.evidence.samples)
         worst, images = worst_images_table(self.evidence.keys(), support, *self.evidence.errors)
         tables = [
@@ -96,14 +100,14 @@ class InstanceExplainer:
             example_table(
                 "confident_mistakes",
                 "Most confident false positives",
-                MISTAKE_COLUMNS,
+                columns,
                 mistakes,
                 self._mistake,
             ),
             example_table(
                 "label_suspects",
                 "Likely labelling errors",
-                MISTAKE_COLUMNS,
+                columns,
                 mistakes[doubtful[mistakes]],
                 self._mistake,
                 SUSPECT_NOTE,

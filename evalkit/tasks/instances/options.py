@@ -107,6 +107,8 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
         """With the protocol's defaults."""
         rules = KEYPOINTS if chosen.get("sigmas") else PROTOCOLS[protocol]
         defaults: dict[str, Any] = {"max_dets": rules.max_dets, "iou": rules.iou or cls().iou}
+        if rules.iou and len(chosen.get("iou", ())) == 1:  # its one threshold is the whole report's
+            defaults["conf_iou"] = chosen["iou"][0]
         return cls(protocol=protocol, **defaults | chosen)
 
     @property

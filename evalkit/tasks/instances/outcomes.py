@@ -1,5 +1,6 @@
 """From scenes to outcomes: what became of every detection and object. Metrics need nothing else."""
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from evalkit.core.arrays import descending_rank, order_by, place_in_run
-from evalkit.core.backend import Array, Backend
+from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.instances import Instances, Scenes
 from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances.matching import effective, match
@@ -67,36 +68,72 @@ def find_outcomes(
     runtime: Runtime | None = None,
 ) -> Outcomes:
     assert scenes.detections.score is not None
-    assert scenes.objects.crowd is not None
     classes = 1 if options.class_agnostic else len(scenes.classes)
-    all_scores = xp.put(scenes.detections.score)
-    score_rank, score_bound = descending_rank(xp, all_scores)
-    detections = _grouped(xp, scenes, scenes.detections, classes, (score_rank, score_bound))
-    objects = _grouped(xp, scenes, scenes.objects, classes)
-
-    given = scenes.detections.rank
-    rank = place_in_run(xp, detections.group) if given is None else xp.put(given)[detections.rows]
-    if given is None and options.rules.federated:  # no image reaches any cap
-        rank *= 0
-    over_cap = rank >= options.cap
     conf = np.full(classes, options.conf)
     for name, value in options.class_conf.items():
         conf[scenes.classes.find(name, "--conf")] = value
+    scores = xp.put(scenes.detections.score)
+    by_score = descending_rank(xp, scores)
+    detections = _grouped(xp, scenes, scenes.detections, classes, by_score)
+    objects = _grouped(xp, scenes, scenes.objects, classes)
+
+    rank = _ranks(xp, scenes.detections, detections, options)
+    over_cap = xp.nonzero(rank >= options.cap)
     least = xp.put(conf)[detections.group[over_cap] % classes]
-    cut = int((all_scores[detections.rows[over_cap]] >= least).sum())
-    if over_cap.any():
-        kept = xp.nonzero(~over_cap)
+    cut = int((scores[detections.rows[over_cap]] >= least).sum())
+    if len(over_cap):
+        kept = xp.nonzero(rank < options.cap)
         detections, rank = Side(detections.rows[kept], detections.group[kept]), rank[kept]
 
-    object_rows = xp.get(objects.rows)
-    crowd = scenes.objects.crowd[object_rows]
-    counts = _counting(scenes.objects, object_rows, options) & ~crowd
-    # Under the devkit's matching, any number of detections may fall on a difficult object.
-    reusable = ~counts[0] if options.rules.nearest_only else crowd
+    counts, reusable = _object_rules(scenes, xp.get(objects.rows), options)
+    found = _matches(
+        xp, detections, objects, counts, reusable, similarity, options, runtime or Runtime()
+    )
+    ranked, position = _ranked(
+        xp, scenes.detections, detections.rows, rank, by_score, classes, options
+    )
+    in_order = order_by(NumpyBackend(), (position[found.detection], len(position)))
+    matches = Matches(
+        position[found.detection[in_order]], found.object[in_order], found.lanes.take(in_order, 1)
+    )
+    frequency = scenes.federation.frequency if scenes.federation else None
+    image, label = np.divmod(xp.get(objects.group), classes)
+    truth = Objects(xp.get(objects.rows), image, label, counts)
+    return Outcomes(classes, ranked, truth, matches, frequency, conf, cut)
+
+
+def _ranks(xp: Backend, instances: Instances, detections: Side, options: InstanceOptions) -> Array:
+    if instances.rank is not None:
+        return xp.put(instances.rank)[detections.rows]
+    if options.rules.federated:  # no image reaches any cap
+        return xp.zeros(len(detections.rows), "int64")
+    return place_in_run(xp, detections.group)
+
+
+def _object_rules(
+    scenes: Scenes, rows: np.ndarray, options: InstanceOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """In which ranges each object must be found, and whether many detections may fall on it."""
+    assert scenes.objects.crowd is not None
+    crowd = scenes.objects.crowd[rows]
+    counts = _counting(scenes.objects, rows, options) & ~crowd
     counts[1:] &= scenes.sized
+    return counts, ~counts[0] if options.rules.nearest_only else crowd
+
+
+def _matches(
+    xp: Backend,
+    detections: Side,
+    objects: Side,
+    counts: np.ndarray,
+    reusable: np.ndarray,
+    similarity: Similarity,
+    options: InstanceOptions,
+    runtime: Runtime,
+) -> Matches:
+    """By position in the two sides. Each rank matches some of the images."""
 
     def match_part(part: slice) -> list[np.ndarray]:
-        """The detection, object and lanes of each match."""
         ours = Side(detections.rows[part], detections.group[part])
         pairs = similarity.pairs(xp, ours, objects, effective(options.lanes[0]))
         if options.rules.nearest_only:
@@ -106,35 +143,36 @@ def find_outcomes(
         found = pairs.detection[made] + part.start, pairs.object[made], xp.take(won, made)
         return list(map(xp.get, found))
 
-    runtime = runtime or Runtime()
     parts = _whole_groups(xp, detections.group, runtime.team.size if runtime.team else 1)
     found = runtime.share(lambda own: list(map(match_part, own)), parts)
-    matched, matched_object, won = (xp.put(np.concatenate(c)) for c in zip(*found, strict=True))
+    detection, obj, won = map(np.concatenate, zip(*found, strict=True))
+    return Matches(detection, obj, won.T)
 
-    label = xp.put(scenes.detections.label)[detections.rows] * (classes > 1)
-    ranking = order_by(xp, (label, classes), (score_rank[detections.rows], score_bound))
+
+def _ranked(
+    xp: Backend,
+    instances: Instances,
+    rows: Array,
+    rank: Array,
+    by_score: tuple[Array, int],
+    classes: int,
+    options: InstanceOptions,
+) -> tuple[RankedDetections, np.ndarray]:
+    """Those rows by class and score, and where each of them went."""
+    label = xp.take(xp.put(instances.label), rows) * (classes > 1)
+    ranking = order_by(xp, (label, classes), (xp.take(by_score[0], rows), by_score[1]))
     position = xp.zeros(len(ranking), "int64")
     position[ranking] = xp.arange(len(ranking))
-    in_order = order_by(xp, (position[matched], len(ranking)))
-    rows = detections.rows[ranking]
-    ranked = RankedDetections(
-        row=xp.get(rows),
-        image=xp.get(xp.put(scenes.detections.image)[rows]),
-        label=xp.get(label[ranking]),
-        score=xp.get(all_scores[rows]),
-        rank=xp.get(rank[ranking]),
-        counts=_counting(scenes.detections, xp.get(rows), options),
+    row, score = xp.get(xp.take(rows, ranking)), instances.score
+    assert score is not None
+    gathers: Sequence[Callable[[], np.ndarray]] = (
+        lambda: instances.image.take(row),
+        lambda: xp.get(xp.take(label, ranking)),
+        lambda: score.take(row),
+        lambda: xp.get(xp.take(rank, ranking)),
+        lambda: _counting(instances, row, options),
     )
-    matches = Matches(
-        xp.get(position[matched[in_order]]),
-        xp.get(matched_object[in_order]),
-        xp.get(xp.take(won, in_order)).T.copy(),
-    )
-    frequency = scenes.federation.frequency if scenes.federation else None
-    image, label = np.divmod(xp.get(objects.group), classes)
-    return Outcomes(
-        classes, ranked, Objects(object_rows, image, label, counts), matches, frequency, conf, cut
-    )
+    return RankedDetections(row, *xp.map(lambda gather: gather(), gathers)), xp.get(position)
 
 
 def _whole_groups(xp: Backend, group: Array, count: int) -> list[slice]:

@@ -1,0 +1,143 @@
+"""However a run ends, it leaves no process and no half-written file."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from commands import SAMPLES, report, spawn
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+STREET = "detect", SAMPLES / "coco.json", SAMPLES / "dets.json"
+# Two workers whatever the machine, and many pieces, so that every stage forks.
+PRELUDE = """
+import os, sys
+from evalkit.cli import main, run
+from evalkit.readers import coco_records
+run.usable_cores, coco_records.PIECE_BYTES = lambda: 3, 500
+"""
+
+
+def start(*arguments, before=""):
+    command = [sys.executable, "-c", f"{PRELUDE}{before}\nmain.main()", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+
+
+def living(group):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            state, _, own = path.read_text().rpartition(")")[2].split()[:3]
+        except OSError:
+            continue
+        if int(own) == group and state != "Z":
+            found.append(int(path.parent.name))
+    return found
+
+
+def wait_until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def resampling(resamples):
+    """A run whose workers are at the bootstrap."""
+    mark = """
+from evalkit.analysis.bootstrap import Bootstrap
+draw = Bootstrap._draw
+Bootstrap._draw = lambda *given: (open("begun", "w").close(), draw(*given))
+"""
+    child = start(
+        *STREET, "--intervals", "--resamples", resamples, "-o", "report.json", before=mark
+    )
+    wait_until(lambda: os.path.exists("begun") and len(living(child.pid)) == 3)
+    return child
+
+
+@pytest.mark.parametrize(
+    ("send", "number", "status"),
+    [
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGTERM, 143),
+        (os.kill, signal.SIGKILL, -9),
+    ],
+)
+def test_a_signal(send, number, status, folder):
+    Path("report.json").write_text("earlier")
+    child = resampling(100_000)
+    send(child.pid, number)
+    assert (*child.communicate(timeout=60), child.returncode) == ("", "", status)
+    wait_until(lambda: not living(child.pid))
+    assert sorted(os.listdir()) == ["begun", "report.json"]
+    assert Path("report.json").read_text() == "earlier"
+
+
+def test_an_interrupt_between_two_files(folder):
+    interrupt = (
+        "from evalkit.render import markdown\nmarkdown.render = lambda *_: os.kill(os.getpid(), 2)"
+    )
+    child = start(*STREET, "-o", "a.json", "-o", "b.md", before=interrupt)
+    assert (*child.communicate(timeout=60), child.returncode, os.listdir()) == ("", "", 130, [])
+
+
+def test_the_work_of_a_worker_that_dies_is_done_all_the_same(folder):
+    child = resampling(2000)
+    os.kill(max(set(living(child.pid)) - {child.pid}), signal.SIGKILL)
+    child.communicate(timeout=120)
+    assert (child.returncode, living(child.pid)) == (0, [])
+    assert json.loads(Path("report.json").read_text()) == report(
+        *STREET, "--intervals", "--resamples", 2000
+    )
+
+
+def test_a_full_disk(folder):
+    Path("report.json").write_text("earlier")
+    limit = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    child = start(*STREET, "-o", "report.json", before=limit)
+    output, message = child.communicate(timeout=60)
+    assert (child.returncode, output, os.listdir()) == (2, "", ["report.json"])
+    assert "cannot be written" in message
+    assert Path("report.json").read_text() == "earlier"
+    with open("/dev/full", "w") as full:
+        result = spawn(*STREET, stdout=full)
+    assert (result.returncode, "No space left" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("format", ["table", "json"])
+def test_a_closed_pipe_keeps_the_gates_status(format):
+    child = start(*STREET, "--format", format, "--gate", "map > 0.9")
+    child.stdout.close()
+    assert "Traceback" not in child.stderr.read()
+    assert child.wait(60) == 1
+
+
+def test_a_named_pipe_is_written_to_not_replaced(folder):
+    os.mkfifo("report.json")
+    child = start(*STREET, "-o", "report.json")
+    assert json.loads(Path("report.json").read_text())["task"] == "detect"
+    child.communicate(timeout=60)
+    assert Path("report.json").is_fifo()
+
+
+@pytest.mark.parametrize("command", ["detect", "segment"])
+@pytest.mark.parametrize(
+    "lacking",
+    [
+        "del os.fork, os.memfd_create, os.sched_getaffinity; import mmap; del mmap.MADV_DONTNEED",
+        "del os.memfd_create, os.sched_getaffinity",
+    ],
+    ids=["as on Windows", "as on macOS"],
+)
+def test_other_systems_give_the_same_report(command, lacking):
+    arguments = command, *STREET[1:], "--intervals", "--resamples", 200
+    output, message = start(*arguments, "--format", "json", before=lacking).communicate(timeout=120)
+    assert output, message
+    assert json.loads(output) == report(*arguments)
