@@ -8,14 +8,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalkit.api.accumulators import (
+    from evalkit.api.accumulation.accumulators import (
         BoxAccumulator,
         ClassificationAccumulator,
         LabelMapAccumulator,
         MaskAccumulator,
     )
+    from evalkit.api.accumulation.loader import evaluate_classifier
     from evalkit.api.functions import classify, detect, load_report, segment, speed
-    from evalkit.api.loader import evaluate_classifier
     from evalkit.api.report import GateError, Report
     from evalkit.core.errors import InputError
 
@@ -35,7 +35,13 @@ __all__ = [
     "segment",
     "speed",
 ]
-_HOMES = ("core.errors", "api.report", "api.functions", "api.accumulators", "api.loader")
+_HOMES = (
+    "core.errors",
+    "api.report",
+    "api.functions",
+    "api.accumulation.accumulators",
+    "api.accumulation.loader",
+)
 
 
 def __dir__() -> list[str]:

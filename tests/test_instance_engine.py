@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalkit.api.instances import read_scenes
 from evalkit.core.runtime import Runtime
+from evalkit.readers.instance_files import read_scenes
 from evalkit.readers.instance_formats import InstanceReading
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.accumulate import Tally

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import evalkit
 from commands import invoke, refusal, report, table, warnings, write_json
-from evalkit.api.instances import read_scenes
 from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Held
+from evalkit.readers.instance_files import read_scenes
 from evalkit.readers.instance_formats import InstanceReading
 from evalkit.tasks.instances.evaluate import evaluate
 from evalkit.tasks.instances.options import InstanceOptions

@@ -12,16 +12,27 @@ from evalkit.core.instances import Scenes
 from evalkit.core.report import Notice, Report
 from evalkit.core.runtime import Runtime
 from evalkit.readers.conventions import Conventions
-from evalkit.readers.scenes import AsWritten
+from evalkit.readers.join import AMBIGUOUS_IDS
+from evalkit.readers.scenes import LOOKS_LIKE_LVIS, AsWritten
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.evaluate import similarity_of
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import find_outcomes
 
 LOW_MAP = 0.2
+PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
 SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
 LEAST_GAIN, LEAST_FACTOR, LEAST_MATCHES = 0.05, 1.5, 3
 INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
+
+
+def relevant(notices: list[Notice], report: Report, protocol_chosen: bool) -> list[Notice]:
+    """Without the readers' doubts that the result, or the user, has settled."""
+    settled = {
+        AMBIGUOUS_IDS: (report.metrics["map"] or 0) >= PLAUSIBLE_MAP,
+        LOOKS_LIKE_LVIS: protocol_chosen,
+    }
+    return [notice for notice in notices if not settled.get(notice.code)]
 
 
 def diagnose(
@@ -71,6 +82,7 @@ def diagnose(
         if flag not in current.flags() or flag in written.typed.flags()
     )
     where = "" if sample.all() else f" on {int(sample.sum())} of the images"
+    where += " by COCO's protocol" * (report.settings["protocol"] != "coco")
     message = (
         f"Read another way, these predictions score mAP {scores[best]:.3f} rather than "
         f"{scores[0]:.3f}{where}. The figures are for the file as written; if that is not what "

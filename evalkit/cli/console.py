@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice, Report
@@ -17,13 +17,33 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 
+class _Likeness(io.StringIO):
+    """Shows rich what a stream can display, so that only this module meets its errors."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return self._stream.encoding
+
+
 def _console(stderr: bool) -> "Console":
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # a name that the encoding cannot hold
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(
+        file=_Likeness(stream), stderr=stderr, markup=False, emoji=False, highlight=False
+    )
 
 
 @contextmanager

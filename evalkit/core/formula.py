@@ -1,5 +1,6 @@
 """A metric with its arithmetic, so that adding one touches one place."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -40,6 +41,30 @@ def class_rows(
 def definitions(*groups: Sequence[Formula[State]]) -> list[Metric]:
     """Each name once: a metric that is both overall and per class is one kind of figure."""
     return list({f.metric.name: f.metric for group in groups for f in group}.values())
+
+
+class ByImage(ABC, Generic[State]):
+    """What the evidence of every task with images as its samples has in common."""
+
+    noun = "image"
+    overall: Sequence[Formula[State]]
+    per_class: Sequence[Formula[State]]
+
+    @abstractmethod
+    def state(self, weights: np.ndarray) -> State: ...
+
+    def measure(
+        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
+    ) -> np.ndarray:
+        state = self.state(weights)
+        return np.concatenate(
+            flat_values(self.overall, overall, state)
+            + flat_values(self.per_class, per_class, state)
+        )
+
+    def trials(self, metric: str, row: int | None) -> None:
+        """No metric is a share of images."""
+        return
 
 
 def flat_values(

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.core.errors import InputError, counted, listing
+from evalkit.core.errors import InputError, listing
 from evalkit.core.report import Notice
 from evalkit.readers import tables
+from evalkit.readers.repeats import first_rows, repeat_notice
 from evalkit.readers.sheet_roles import Side
 
 LEAST_GAIN = 0.1  # in accuracy, for another order of the files to be worth a warning
@@ -53,33 +54,6 @@ def join_shards(shards: Sequence[Shard]) -> Shard:
         notices.append(repeat_notice(int(repeated.sum()), "example", len(shards)))
         predictions, labels = _rows(predictions, ~repeated), labels and _rows(labels, ~repeated)
     return Shard(predictions, labels, notices)
-
-
-def first_rows(ids: Sequence[object], labels: np.ndarray | None, source: str) -> np.ndarray:
-    """For each row, the first with its id. One id with two labels is no repeat but a mix-up."""
-    seen: dict[object, int] = {}
-    first = np.array([seen.setdefault(key, row) for row, key in enumerate(ids)], np.int64)
-    if labels is not None and len(first):
-        differs = (labels != labels[first]).reshape(len(first), -1).any(axis=1)
-        if differs.any():
-            raise mixed_up(ids[int(differs.argmax())], source)
-    return first
-
-
-def mixed_up(key: object, source: str) -> InputError:
-    return InputError(
-        f"the id {key!r} comes twice, with different truth.",
-        file=source,
-        fix="Ids must name samples of the whole data set, not of one batch or shard.",
-    )
-
-
-def repeat_notice(count: int, noun: str, shards: int) -> Notice:
-    """A sampler pads with fewer repeats than there are shards."""
-    message = f"{counted(count, noun)} came more than once, and only the first counts."
-    if count >= shards:
-        message += " That is more than padding: check that the parts are of one run, and differ."
-    return Notice("repeated_samples", message, suspect=count >= shards)
 
 
 def _joined(sides: list[Side]) -> Side:

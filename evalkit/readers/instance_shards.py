@@ -9,8 +9,8 @@ from evalkit.core.classes import Id
 from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.instances import Instances
 from evalkit.core.report import Notice
-from evalkit.readers.example_shards import repeat_notice
 from evalkit.readers.listing import IdColumn, Listing, Points, SegmentationChunk
+from evalkit.readers.repeats import repeat_notice
 
 CONVENTIONS = ("box_format", "fixed_boxes", "classes_from", "named_classes", "named_images")
 ABSENT = b"null"

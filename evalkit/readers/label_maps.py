@@ -13,12 +13,12 @@ from evalkit.core.scores import is_float
 from evalkit.core.sources import Source
 from evalkit.readers import label_tensors
 from evalkit.readers.colours import read_colours
-from evalkit.readers.example_shards import repeat_notice
 from evalkit.readers.kinds import kind_of
 from evalkit.readers.label_images import palette_notices, read_label_image
 from evalkit.readers.label_tensors import Extent, read_stack
 from evalkit.readers.names import Names, read_names
 from evalkit.readers.pairing import list_images, pair_by_name
+from evalkit.readers.repeats import repeat_notice
 
 
 class Reading(Struct, frozen=True, kw_only=True):

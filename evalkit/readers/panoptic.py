@@ -16,9 +16,9 @@ from evalkit.core.sources import Held, Source
 from evalkit.readers import tables
 from evalkit.readers.coco import category_entry
 from evalkit.readers.coco_lenient import FieldError, as_flag, as_id, as_number, required
-from evalkit.readers.example_shards import repeat_notice
 from evalkit.readers.files import decode_json, read_content
 from evalkit.readers.label_images import read_segment_ids
+from evalkit.readers.repeats import repeat_notice
 from evalkit.readers.tables import CategoryEntry
 
 FORM = "Each annotation has image_id, file_name and segments_info, a list of {id, category_id}."

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, counted
 from evalkit.core.instances import Images, Instances, Scenes
-from evalkit.core.masks import Masks
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
 from evalkit.readers.conventions import Conventions
 from evalkit.readers.defaults import conventions_for
+from evalkit.readers.geometry import instances_of
 from evalkit.readers.instance_formats import InstanceReading, Shape
 from evalkit.readers.join import Join, positions_from
 from evalkit.readers.listing import LARGEST_COORDINATE, IdColumn, Listing
@@ -91,7 +91,7 @@ def build_scenes(
         complete_poses(truth, results, conventions, notices)
     _refuse_huge_boxes(truth)
     _refuse_negative_sizes(truth)
-    objects, kept = _instances(truth, *join.objects(), images, runtime, masks, notices)
+    objects, kept = instances_of(truth, *join.objects(), images, runtime, masks, notices)
     image, label = join.detections(results, reading.skip_unknown_images, conventions.classes_from)
     if conventions.needs_image_sizes and not images.size[image[image >= 0]].all():
         raise InputError(
@@ -101,7 +101,7 @@ def build_scenes(
         )
     _refuse_huge_boxes(results)
     written, results.box = results.box, conventions.pixel_boxes(results.box, image, images.size)
-    detections, scored = _instances(results, image, label, images, runtime, masks, notices)
+    detections, scored = instances_of(results, image, label, images, runtime, masks, notices)
     if results.parts:
         from evalkit.readers.instance_shards import repeated_rows
 
@@ -130,123 +130,6 @@ def build_scenes(
         ),
         notices,
     )
-
-
-def _instances(
-    listing: Listing,
-    image: np.ndarray,
-    label: np.ndarray,
-    images: Images,
-    runtime: Runtime,
-    compare_masks: bool,
-    notices: list[Notice],
-) -> tuple[Instances, np.ndarray]:
-    """All rows, and which of them are scored."""
-    keep = (image >= 0) & (label >= 0)
-    box, masks = listing.box, None
-    boxless = np.isnan(box[:, 0])
-    if listing.segmentations is None and boxless.any():
-        raise listing.error(int(boxless.argmax()), "it has no box.", "Add one.")
-    if listing.segmentations is not None:
-        wanted = keep.copy() if listing.score is None else image >= 0
-        if not compare_masks and listing.area is not None:
-            wanted &= boxless | np.isnan(listing.area)
-        if compare_masks:
-            masks, absent = _masks(listing, image, wanted, images, runtime)
-            keep &= _usable_masks(listing, masks, absent, keep, notices)
-        elif boxless.any():
-            masks, _ = _masks(listing, image, wanted, images, runtime)
-            _fill_boxes(listing, masks, boxless & keep)
-        else:
-            try:
-                masks, _ = _masks(listing, image, wanted, images, runtime)
-            except InputError as error:
-                message = (
-                    f"Missing areas are the boxes', since the masks cannot be used: {error.located}"
-                )
-                notices.append(Notice("area_from_boxes", message))
-
-    area = box[:, 2] * box[:, 3]
-    if masks is not None:
-        # As in pycocotools, results are sized by their boxes if the first comes with one.
-        by_mask = listing.area is not None or boxless[:1].any()
-        area = np.where(((masks.size[:, 0] > 0) & by_mask) | np.isnan(area), masks.area, area)
-    if listing.area is not None:
-        area = np.where(np.isnan(listing.area), area, listing.area)
-    masks = masks if compare_masks else None
-    return Instances(
-        image,
-        label,
-        box,
-        area,
-        listing.score,
-        listing.crowd,
-        masks,
-        listing.keypoints,
-        listing.marks,
-    ), keep
-
-
-def _masks(
-    listing: Listing, image: np.ndarray, wanted: np.ndarray, images: Images, runtime: Runtime
-) -> tuple[Masks, np.ndarray]:
-    from evalkit.readers.segmentations import read_masks
-
-    due = images.size.take(image, axis=0)
-    due[~wanted] = -1
-    masks, absent = read_masks(listing, due, runtime)
-    drawn = wanted & (masks.size[:, 0] > 0)
-    if not images.size.all():  # where the truth gives no size, the image's masks must agree
-        sizing = drawn & (due == 0).any(axis=1)
-        images.size[image[sizing]] = masks.size[sizing]
-        due = images.size.take(image, axis=0)
-    wrong = drawn & ((masks.size[:, 0] != due[:, 0]) | (masks.size[:, 1] != due[:, 1]))
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise listing.error(
-            row,
-            f"the mask's size is {masks.size[row].tolist()}, and the image's height and width "
-            f"are {due[row].tolist()} ({counted(int(wrong.sum()), 'mask')} of a wrong size).",
-            "Resize masks to the original image before encoding them.",
-        )
-    return masks, absent
-
-
-def _usable_masks(
-    listing: Listing, masks: Masks, absent: np.ndarray, keep: np.ndarray, notices: list[Notice]
-) -> np.ndarray:
-    fix = "Masks are needed here. To score boxes, run evalkit detect."
-    if listing.score is not None:
-        if absent.any():
-            raise listing.error(int(absent.argmax()), "it has no segmentation.", fix)
-        return keep  # a detection with an empty mask is a false positive
-    empty = keep & (masks.size[:, 0] == 0)
-    if empty.any() and empty.sum() == keep.sum():
-        raise InputError("no annotation has a segmentation.", file=listing.path, fix=fix)
-    if empty.any():
-        message = (
-            f"Left out {counted(int(empty.sum()), 'annotation')} of {listing.path} with an empty "
-            f"segmentation (the first is [{int(empty.argmax())}]). Detections of such objects "
-            "count as false positives; draw their masks."
-        )
-        notices.append(Notice("empty_segmentation", message, suspect=True))
-    return ~empty
-
-
-def _fill_boxes(listing: Listing, masks: Masks, boxless: np.ndarray) -> None:
-    from pycocotools.mask import toBbox
-
-    rows = np.flatnonzero(boxless)
-    if len(nothing := rows[masks.size[rows, 0] == 0]):
-        problem = "it has neither a bbox nor a segmentation."
-        raise listing.error(
-            int(nothing[0]),
-            problem,
-            "Add 'bbox': [x, y, width, height]; or for poses, pass --keypoints.",
-        )
-    for start in range(0, len(rows), 4096):
-        block = rows[start : start + 4096]
-        listing.box[block] = toBbox(masks.encoded(block))
 
 
 def _refuse_huge_boxes(listing: Listing) -> None:

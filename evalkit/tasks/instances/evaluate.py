@@ -2,35 +2,23 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from evalkit.core import formula, rates
+from evalkit.core import formula
 from evalkit.core.backend import Backend
 from evalkit.core.classes import Classes
-from evalkit.core.errors import counted
 from evalkit.core.evidence import Evaluated
 from evalkit.core.findings import hidden_classes
-from evalkit.core.instances import FREQUENCIES, Scenes
+from evalkit.core.instances import Scenes
 from evalkit.core.report import (
     Confusion,
-    Curve,
-    Display,
-    Metric,
     Report,
-    Table,
-    View,
-    count_column,
-    defined,
-    text_column,
 )
 from evalkit.core.runtime import Runtime
 from evalkit.core.verdicts import Fingerprint
-from evalkit.tasks.instances import checks, metrics
-from evalkit.tasks.instances.accumulate import RECALL_POINTS
+from evalkit.tasks.instances import checks, layout, metrics
 from evalkit.tasks.instances.boxes import BoxIou
 from evalkit.tasks.instances.evidence import ImageEvidence, truth_digest
 from evalkit.tasks.instances.operating_point import confusion_cells
-from evalkit.tasks.instances.options import LARGEST_AREA, AreaRange, InstanceOptions
+from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import find_outcomes
 from evalkit.tasks.instances.pairs import Similarity
 from evalkit.tasks.instances.rules import apply_rules, only_classes
@@ -38,7 +26,6 @@ from evalkit.tasks.instances.rules import apply_rules, only_classes
 if TYPE_CHECKING:
     from evalkit.core.explanations import Explainer
 
-TITLES = {"boxes": "Object detection", "masks": "Instance masks", "keypoints": "Keypoints"}
 ANY_CLASS = Classes(["any"], ["any class"])
 
 
@@ -67,12 +54,12 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         metrics=formula.values(overall, measured),
         classes=formula.class_rows(per_class, measured, classes),
         warnings=list(checks.input_notices(read, outcomes, options)),
-        tables=[_size_table(measured), _iou_table(measured)],
+        tables=[layout.size_table(measured), layout.iou_table(measured)],
         confusion=Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True),
-        curves=_curves(measured, classes),
+        curves=layout.curves(measured, classes),
         fingerprint=Fingerprint(truth_digest(scenes), list(settings)),
         definitions=formula.definitions(overall, per_class),
-        display=_display(settings["kind"], counts, options, at_conf),
+        display=layout.display(settings["kind"], counts, options, at_conf),
     )
     report.warnings += hidden_classes(report, "map", "ap", least_support=5)
     evidence = ImageEvidence(scenes.images, outcomes, options)
@@ -132,97 +119,3 @@ def _counts(scenes: Scenes, detections: int) -> dict[str, int]:
         **({"ignored": ignored} if ignored else {}),
         "detections": detections,
     }
-
-
-def _size_table(measured: metrics.Measured) -> Table:
-    def span(size: AreaRange) -> str:
-        if size.high >= LARGEST_AREA:
-            return f"from {size.low:,g}" if size.low else "any"
-        return f"{size.low:,g} to {size.high:,g}"
-
-    rows = [
-        {
-            "size": size.name,
-            "area": span(size),
-            "objects": int(measured.support(area).sum()),
-            "map": defined(rates.mean_defined(measured.ap(area))),
-            "mar": defined(rates.mean_defined(measured.ar(area))),
-        }
-        for area, size in enumerate(measured.evaluation.options.ranges)
-    ]
-    columns = [
-        text_column("size", "Size"),
-        text_column("area", "Area in pixels"),
-        count_column("objects", "Objects"),
-        Metric("map", "mAP"),
-        Metric("mar", "mAR"),
-    ]
-    return Table("by_size", "By object size", columns, rows)
-
-
-def _iou_table(measured: metrics.Measured) -> Table:
-    rows = [
-        {"iou": iou, "map": defined(rates.mean_defined(measured.ap_at(iou)))}
-        for iou in measured.evaluation.options.thresholds
-    ]
-    measure = measured.evaluation.options.measure
-    columns = [Metric("iou", measure, "setting", None), Metric("map", "mAP")]
-    return Table("by_iou", f"By {measure} threshold", columns, rows, sideways=True)
-
-
-def _curves(measured: metrics.Measured, classes: Classes) -> list[Curve]:
-    """The mean curve at every threshold, and each class's at the lowest."""
-    curves, recall = measured.curves, RECALL_POINTS.tolist()
-    thresholds = measured.evaluation.options.thresholds
-    present = np.flatnonzero(measured.support())
-    if not len(present):
-        return []
-    means = curves[:, present].mean(axis=1).tolist()
-    return [
-        *(Curve("pr", None, recall, y, iou) for iou, y in zip(thresholds, means, strict=True)),
-        *(
-            Curve("pr", classes.ids[n], recall, curves[0, n].tolist(), thresholds[0])
-            for n in present
-        ),
-    ]
-
-
-def _display(kind: str, counts: dict[str, int], options: InstanceOptions, at_conf: str) -> Display:
-    thresholds = options.thresholds
-    groups = [f"map_{name}" for name in FREQUENCIES if options.rules.federated]
-    recalls = [f"mar_{cap}" for cap in options.caps] or ["mar"]
-    nouns = {
-        "images": "image",
-        "classes": "class",
-        "objects": "object",
-        "crowds": "crowd",
-        "ignored": "ignored object",
-        "detections": "detection",
-    }
-    span = f"{thresholds[0]:g}" + (f" to {thresholds[-1]:g}" if len(thresholds) > 1 else "")
-    fixed = [
-        name
-        for name, iou in (("50", 0.5), ("75", 0.75))
-        if len(thresholds) > 1 and any(abs(t - iou) < 1e-12 for t in thresholds)
-    ]
-    sizes = [f"ap_{size.name}" for size in options.area_ranges]
-    at_point = ["precision", "recall", "f1", "tp", "fp", "fn"]
-    return Display(
-        title=TITLES[kind],
-        notes=[
-            ", ".join(counted(count, nouns[key]) for key, count in counts.items()),
-            f"{options.rules.title}, {options.measure} {span}"
-            + (", class-agnostic" if options.class_agnostic else ""),
-        ],
-        summary=[
-            View("", ["map", *(f"map_{n}" for n in fixed), *groups, *recalls]),
-            View(at_conf.replace("at", "At", 1), at_point),
-        ],
-        class_views=[
-            View("AP by class", ["support", "ap", *(f"ap_{n}" for n in fixed), *sizes, "ar"]),
-            View(f"Classes {at_conf}", at_point),
-        ],
-        weakest_by="ap",
-        compared=["map", *(f"map_{n}" for n in fixed), *groups, "precision", "recall", "f1"],
-        compared_by_class=["ap", "recall"],
-    )

@@ -1,13 +1,12 @@
 """The outcomes of boxes or masks, as statistics see them: image by image."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.evidence import SampleKeys, digest, unordered
-from evalkit.core.formula import flat_values
+from evalkit.core.formula import ByImage
 from evalkit.core.instances import FREQUENCIES, Images, Scenes
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.options import InstanceOptions
@@ -16,9 +15,7 @@ from evalkit.tasks.instances.outcomes import Outcomes
 RESTS_ON_FALSE_POSITIVES = ("precision", "f1", "fp", "ece")
 
 
-class ImageEvidence:
-    noun = "image"
-
+class ImageEvidence(ByImage[metrics.Measured]):
     def __init__(self, images: Images, outcomes: Outcomes, options: InstanceOptions) -> None:
         self.images, self.outcomes, self.options, self.samples = (
             images,
@@ -27,7 +24,7 @@ class ImageEvidence:
             len(images),
         )
         self._keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
-        self._overall, self._per_class = (
+        self.overall, self.per_class = (
             metrics.overall_formulas(options),
             metrics.class_formulas(options),
         )
@@ -36,17 +33,8 @@ class ImageEvidence:
     def _evaluation(self) -> metrics.Evaluation:
         return metrics.Evaluation(NumpyBackend(), self.outcomes, self.options)
 
-    def measure(
-        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
-    ) -> np.ndarray:
-        measured = metrics.Measured(self._evaluation, weights)
-        return np.concatenate(
-            flat_values(self._overall, overall, measured)
-            + flat_values(self._per_class, per_class, measured)
-        )
-
-    def trials(self, metric: str, row: int | None) -> None:
-        """No metric is a share of images."""
+    def state(self, weights: np.ndarray) -> metrics.Measured:
+        return metrics.Measured(self._evaluation, weights)
 
     def involved(self, metric: str, row: int | None) -> np.ndarray:
         objects, detections = self.outcomes.objects, self.outcomes.detections

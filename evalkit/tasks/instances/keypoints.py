@@ -14,7 +14,7 @@ class Oks:
         assert scenes.detections.keypoints is not None
         self.objects, self.true = scenes.objects, scenes.objects.keypoints
         self.predicted = scenes.detections.keypoints
-        if (points := self.true.shape[1]) != len(sigmas):
+        if len(sigmas) not in (1, points := self.true.shape[1]):
             raise InputError(
                 f"the truth has {points} keypoints to an object, and there are {len(sigmas)} "
                 "sigmas.",

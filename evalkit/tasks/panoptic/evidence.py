@@ -1,17 +1,15 @@
 """The outcomes of panoptic segments, as statistics see them: image by image."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from evalkit.core.evidence import SampleKeys
-from evalkit.core.formula import flat_values
+from evalkit.core.formula import ByImage
 from evalkit.tasks.panoptic import metrics
 from evalkit.tasks.panoptic.outcomes import Outcomes
 
 
-class SegmentEvidence:
-    noun = "image"
+class SegmentEvidence(ByImage[metrics.Totals]):
+    overall, per_class = metrics.OVERALL, metrics.PER_CLASS
 
     def __init__(self, outcomes: Outcomes) -> None:
         self.outcomes, self.data, self.samples = (
@@ -24,17 +22,8 @@ class SegmentEvidence:
             self.data.predicted.image[outcomes.predicted.wrong], minlength=self.samples
         )
 
-    def measure(
-        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
-    ) -> np.ndarray:
-        totals = metrics.measure(self.outcomes, weights)
-        return np.concatenate(
-            flat_values(metrics.OVERALL, overall, totals)
-            + flat_values(metrics.PER_CLASS, per_class, totals)
-        )
-
-    def trials(self, metric: str, row: int | None) -> None:
-        """No metric is a share of images."""
+    def state(self, weights: np.ndarray) -> metrics.Totals:
+        return metrics.measure(self.outcomes, weights)
 
     def involved(self, metric: str, row: int | None) -> np.ndarray:
         if row is None:

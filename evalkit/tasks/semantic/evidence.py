@@ -1,19 +1,19 @@
 """The outcomes of label maps, as statistics see them: image by image."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from evalkit.core.evidence import SampleKeys
-from evalkit.core.formula import flat_values
+from evalkit.core.formula import ByImage
 from evalkit.core.label_maps import LabelMaps
+from evalkit.core.rates import Counts
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.outcomes import Outcomes
 
 
-class MapEvidence:
-    noun = "image"
+class MapEvidence(ByImage[Counts]):
+    overall, per_class = metrics.OVERALL, metrics.PER_CLASS
 
     def __init__(self, maps: LabelMaps, outcomes: Outcomes) -> None:
         self.images, self.outcomes, self.samples = maps.images, outcomes, len(maps.images)
@@ -23,17 +23,8 @@ class MapEvidence:
         names = self.images if self._named else None
         return SampleKeys(np.arange(self.samples), self.samples, names, names)
 
-    def measure(
-        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
-    ) -> np.ndarray:
-        counts = metrics.measure(self.outcomes, weights)
-        return np.concatenate(
-            flat_values(metrics.OVERALL, overall, counts)
-            + flat_values(metrics.PER_CLASS, per_class, counts)
-        )
-
-    def trials(self, metric: str, row: int | None) -> None:
-        """No metric is a share of images."""
+    def state(self, weights: np.ndarray) -> Counts:
+        return metrics.measure(self.outcomes, weights)
 
     def _pixels_in(self, cells: np.ndarray) -> np.ndarray:
         return self.outcomes.counts.by_image(self.outcomes.cell[cells])

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_map_only
 from torch.utils.data import DistributedSampler, RandomSampler
 
 from evalkit.api import keywords
-from evalkit.api.accumulators import ClassificationAccumulator
+from evalkit.api.accumulation.accumulators import ClassificationAccumulator
 from evalkit.api.report import Report
 from evalkit.core.errors import InputError, listing
 from evalkit.core.report import Notice

@@ -1,128 +1,28 @@
 """Batches in, the one-shot report out. Nothing is decided until all of them are there."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 from msgspec.structs import replace
 
 from evalkit.analysis.plan import Plan
-from evalkit.api import batches, classify, instance_options, keywords, semantic
-from evalkit.api.assess import saved_baseline
-from evalkit.api.counted_maps import CountedMap, count_batch, evaluate_counted
-from evalkit.api.functions import plan_for, run
+from evalkit.api import classify, instance_options, keywords, semantic
+from evalkit.api.accumulation import batches
+from evalkit.api.accumulation.base import Accumulator, Ids
+from evalkit.api.accumulation.counted_maps import CountedMap, count_batch, evaluate_counted
 from evalkit.api.instances import evaluate_instances
-from evalkit.api.report import Report
 from evalkit.api.values import Options, refuse_given
 from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
-from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Held
-from evalkit.core.team import Team
 from evalkit.readers import arrays
-from evalkit.readers.example_shards import first_rows, mixed_up, repeat_notice
 from evalkit.readers.instance_formats import Shape
-
-Part = TypeVar("Part")
-Ids = list[int | str]
+from evalkit.readers.repeats import first_rows, mixed_up
 
 
-class _Accumulator(Generic[Part]):
-    _task: ClassVar[str]
-    _noun: ClassVar[str]
-
-    def __init__(self, options: Options, known: Any, distributed: bool) -> None:
-        self._options, self._distributed = keywords.checked(options, known), distributed
-        # A mistyped gate should not cost an epoch.
-        saved_baseline(plan_for(self._task, self._options), only=True)
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget every batch."""
-        self._parts: list[tuple[Part, Ids | None]] = []
-        self._error: Exception | None = None
-        self._device = "cpu"
-        self._notices: list[Notice] = []
-
-    def merge(self, *others: Self) -> Self:
-        """Add the others' batches after this one's own, and return this one."""
-        for other in others:
-            if type(other) is not type(self) or other is self:
-                raise TypeError(f"only another {type(self).__name__} can be merged into this one")
-            self._check_mergeable(other)
-            self._parts += other._parts
-            self._error = self._error or other._error
-            self._device = other._device if self._device == "cpu" else self._device
-        return self
-
-    def compute(self) -> Report:
-        """The report of all batches so far. Under torch.distributed every rank must call this."""
-        team = self._team()
-        if team is None:
-            parts = self._host_parts()
-        else:
-            with team.together():
-                parts = [part for own in team.gather("parts", self._host_parts()) for part in own]
-        if not parts:
-            raise InputError(f"there are no {self._noun}s.", fix="Call update before compute.")
-        if len({ids is None for _, ids in parts}) > 1:
-            raise InputError("only some batches have ids.", fix="Give them for all, or for none.")
-        ids = None if parts[0][1] is None else [key for _, own in parts for key in own or ()]
-        on_torch = self._options.get("backend") != "numpy"
-        options = {"device": self._device if on_torch else "cpu"} | self._options
-
-        def evaluate(plan: Plan, runtime: Runtime) -> Evaluated:
-            return self._evaluate([part for part, _ in parts], ids, options, plan, runtime)
-
-        return run(self._task, options, evaluate)
-
-    def _team(self) -> Team | None:
-        return Team.current() if self._distributed else None
-
-    @contextmanager
-    def _taking(self) -> Iterator[None]:
-        """Among ranks an error waits for `compute`, where the others would wait for this one."""
-        try:
-            yield
-        except Exception as error:
-            if self._team() is None:
-                raise
-            self._error = self._error or error
-
-    def _add(self, part: Part, ids: Ids | None, sample: Any) -> None:
-        self._parts.append((part, ids))
-        if getattr(sample, "is_cuda", False):
-            self._device = str(sample.device)
-
-    def _host_parts(self) -> list[tuple[Any, Ids | None]]:
-        if self._error is not None:
-            raise self._error
-        return [(self._on_host(part), ids) for part, ids in self._parts]
-
-    def _once_each(self, ids: Ids, first: np.ndarray, plan: Plan) -> tuple[list[int], Plan]:
-        """The first row of each id, in the order of the ids, which no batching changes."""
-        rows = sorted(set(first.tolist()), key=lambda row: (isinstance(ids[row], str), ids[row]))
-        if repeats := len(ids) - len(rows):
-            team = self._team()
-            notice = repeat_notice(repeats, self._noun, team.size if team else len(ids))
-            plan = replace(plan, notices=(*plan.notices, notice))
-        return rows, plan
-
-    def _check_mergeable(self, other: Self) -> None:
-        """Batches are kept as they came, so the other's options do not matter."""
-
-    def _on_host(self, part: Part) -> Any:
-        raise NotImplementedError
-
-    def _evaluate(
-        self, parts: list[Any], ids: Ids | None, options: Options, plan: Plan, runtime: Runtime
-    ) -> Evaluated:
-        raise NotImplementedError
-
-
-class ClassificationAccumulator(_Accumulator[tuple[Any, Any]]):
+class ClassificationAccumulator(Accumulator[tuple[Any, Any]]):
     """Takes the options of `classify`. With `distributed=False`, each rank is on its own."""
 
     _task, _noun = "classify", "example"
@@ -170,7 +70,7 @@ class ClassificationAccumulator(_Accumulator[tuple[Any, Any]]):
         return classify.evaluate_examples([preds], labels, options, plan, runtime)
 
 
-class _InstanceAccumulator(_Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
+class _InstanceAccumulator(Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
     _noun = "image"
     _shape: ClassVar[Shape]
 
@@ -243,10 +143,10 @@ class MaskAccumulator(_InstanceAccumulator):
         instance_options.engine_options(self._options)
 
 
-class LabelMapAccumulator(_Accumulator[CountedMap]):
+class LabelMapAccumulator(Accumulator[CountedMap]):
     """Takes the options of `segment`. It counts on the batch's device, and keeps no pixels."""
 
-    _task, _noun = "segment", "image"
+    _task, _noun, _used_early = "segment", "image", ("threshold", "resize")
 
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.LabelMaps]) -> None:
         super().__init__(options, keywords.LabelMaps, distributed)
@@ -262,14 +162,6 @@ class LabelMapAccumulator(_Accumulator[CountedMap]):
                 self._add(
                     image, keys and [keys[number]], labels[0] if isinstance(preds, list) else preds
                 )
-
-    def _check_mergeable(self, other: Self) -> None:
-        if any(
-            self._options.get(key) != other._options.get(key) for key in ("threshold", "resize")
-        ):
-            raise InputError(
-                "these counted with another threshold or resize.", fix="Make them alike."
-            )
 
     def _on_host(self, part: CountedMap) -> CountedMap:
         return part

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalkit.analysis.plan import Plan
-from evalkit.api import batches, semantic
+from evalkit.api import semantic
+from evalkit.api.accumulation import batches
 from evalkit.api.assess import assess
 from evalkit.api.values import Options
 from evalkit.core.errors import InputError

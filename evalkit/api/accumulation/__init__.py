@@ -1,0 +1,1 @@
+"""Evaluating batch by batch, in a validation loop and across ranks."""
