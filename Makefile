@@ -34,7 +34,7 @@ test-oldest: build/oldest.txt
 
 build/oldest.txt: pyproject.toml
 	mkdir -p build
-	sed -n 's/^    "\([a-z0-9]*\)>=\([0-9.]*\).*/\1==\2/p' $< > $@
+	sed -n 's/^    "\([a-z0-9]*\)>=\([0-9a-z.]*\).*/\1==\2/p' $< > $@
 
 check-install:
 	PYTHON=$(PYTHON) tests/installed.sh

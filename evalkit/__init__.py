@@ -7,6 +7,8 @@ package costs nothing.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from evalkit.core.version import VERSION
+
 if TYPE_CHECKING:
     from evalkit.api.accumulation.accumulators import (
         BoxAccumulator,
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from evalkit.api.report import GateError, Report
     from evalkit.core.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "BoxAccumulator",
     "ClassificationAccumulator",

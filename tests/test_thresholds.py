@@ -38,7 +38,7 @@ def rows_of(document, names=NAMES):
 def test_choices_equal_a_search_of_scikit_learns_curve(beta, folder):
     scores, labels = scored("one column of half probabilities")
     document = report("classify", "both.npz", *GOALS, "--beta", beta)
-    precision, recall, _ = precision_recall_curve(labels, scores)
+    precision, recall, _ = precision_recall_curve(labels, scores.astype(float))
     f = (1 + beta**2) * precision * recall / np.maximum(beta**2 * precision + recall, 1e-300)
     best, by_recall, by_precision = rows_of(
         document, ["best_f", "target_recall", "target_precision"]
@@ -137,7 +137,9 @@ def test_a_classifiers_reliability_equals_scikit_learn(folder):
     scores, labels = scored("three probabilities")
     document = report("classify", "both.npz", "--calibration")
     rows = table(document, "reliability")["rows"]
-    right, mean = calibration_curve(scores.argmax(axis=1) == labels, scores.max(axis=1), n_bins=15)
+    right, mean = calibration_curve(
+        scores.argmax(axis=1) == labels, scores.max(axis=1), n_bins=15, strategy="uniform"
+    )
     assert [row["accuracy"] for row in rows] == pytest.approx(right)
     assert [row["confidence"] for row in rows] == pytest.approx(mean)
     ece = sum(row["count"] * abs(row["gap"]) for row in rows) / len(labels)

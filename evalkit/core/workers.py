@@ -10,7 +10,7 @@ import pickle
 import signal
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Generic, NoReturn, Self, TypeVar
 
 Task = TypeVar("Task")
@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 MOST_TICKETS = 256  # a ticket is one byte, so reading it from the shared pipe is atomic
 TASKS_WORTH_A_FORK = 8
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Job(Generic[Task, Result]):
@@ -76,16 +77,18 @@ class Job(Generic[Task, Result]):
         parent = os.getpid()
         for _ in range(helpers):
             spool = _anonymous_file()
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _signals_held():
                 # The other threads belong to BLAS or CUDA, which workers do not use.
                 warnings.simplefilter("ignore", DeprecationWarning)
-                pid = os.fork()
-            if pid == 0:
-                self._serve(spool, parent)
-            self._workers[pid] = spool
+                if (pid := os.fork()) == 0:
+                    self._serve(spool, parent)
+                self._workers[pid] = spool
 
     def _serve(self, spool: IO[bytes], parent: int) -> NoReturn:
         try:
+            for number in ENDINGS:
+                signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
             for delivery in self._claim_and_work():
                 if os.getppid() != parent:
                     break
@@ -104,6 +107,16 @@ class Job(Generic[Task, Result]):
                     os.read(self._tickets, MOST_TICKETS)
                     return
                 yield number, result
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Python drops an exception that a signal raises inside the hooks that run around a fork."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _anonymous_file() -> IO[bytes]:

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit import __version__
 from evalkit.core import formula
 from evalkit.core.devices import is_out_of_memory
 from evalkit.core.errors import InputError, counted, listing
@@ -18,6 +17,7 @@ from evalkit.core.models import Model, blame
 from evalkit.core.report import Display, Metric, Notice, Report, Table, View, count_column
 from evalkit.core.runtime import Runtime
 from evalkit.core.verdicts import Fingerprint
+from evalkit.core.version import VERSION
 from evalkit.tasks.speed.onnx_subject import OnnxSubject
 from evalkit.tasks.speed.options import SpeedOptions
 from evalkit.tasks.speed.subject import SHAPE_FIX, Analysis, Subject
@@ -92,7 +92,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
         "batch_size": headline.batch_size,
         **subject.settings,
     }
-    settings["versions"] |= {"python": platform.python_version(), "evalkit": __version__}
+    settings["versions"] |= {"python": platform.python_version(), "evalkit": VERSION}
     return Report(
         task="speed",
         settings=settings,
