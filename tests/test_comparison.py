@@ -273,9 +273,20 @@ def test_damaged_reports(change, said):
     assert said in refusal("report", write_json("r.json", document))
 
 
+def in_any_order(schema):
+    """msgspec's releases list alternatives in different orders."""
+    if isinstance(schema, list):
+        return sorted(map(in_any_order, schema), key=repr)
+    return (
+        {k: in_any_order(v) for k, v in sorted(schema.items())}
+        if isinstance(schema, dict)
+        else schema
+    )
+
+
 def test_the_published_schema_is_current_and_reports_meet_it():
     published = json.loads(Path(ROOT, "docs", "report.schema.json").read_text())
-    assert published == json.loads(schema())
+    assert in_any_order(published) == in_any_order(json.loads(schema()))
     jsonschema.validate(
         report(*models([9, 9], [], [1]), "--intervals", "--gate", "mcc > 0"), published
     )
