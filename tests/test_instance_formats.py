@@ -11,7 +11,7 @@ from PIL import Image
 from pycocotools import mask as codec
 
 from commands import SAMPLES, refusal, report, warnings, write_json
-from scenes import one_image
+from scenes import one_image, per_image, random_scenes
 
 pytestmark = pytest.mark.usefixtures("folder")
 TRUTH, RESULTS = (json.loads((SAMPLES / name).read_text()) for name in ("coco.json", "dets.json"))
@@ -293,3 +293,23 @@ def test_yolo_lines_with_the_score_second_are_suspected(folder):
         (folder / name).mkdir()
         (folder / name / "a.txt").write_text(f"{line.replace('0.2 0.2', '0.3 0.4')}\n" * 5)
         assert ("score_position" in warnings(report("detect", truth, name))) == (name == "second")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tensors_and_plain_lists_of_boxes_are_read_alike(seed, folder):
+    for name, entries in zip(("preds", "truth"), per_image(*random_scenes(seed)), strict=True):
+        for entry in entries:
+            entry["boxes"][:, 2:] += entry["boxes"][:, :2]
+        torch.save(entries, f"{name}.pt")
+        torch.save(
+            [
+                {key: value.tolist() if key != "image_id" else value for key, value in e.items()}
+                for e in entries
+            ],
+            f"{name}_lists.pt",
+        )
+    quick, slow = (
+        report("detect", "truth.pt", "preds.pt"),
+        report("detect", "truth_lists.pt", "preds_lists.pt"),
+    )
+    assert all(quick[key] == slow[key] for key in ("metrics", "classes", "fingerprint"))

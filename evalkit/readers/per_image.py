@@ -1,6 +1,7 @@
 """A list with an entry for each image, as torchvision, torchmetrics and detectron2 save them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from evalkit.readers.arrays import as_array
 from evalkit.readers.coco_lenient import FieldError, as_id
 from evalkit.readers.instance_formats import Shape
 from evalkit.readers.listing import Listing
+from evalkit.readers.per_image_boxes import plain_boxes
 from evalkit.readers.records import Records
 from evalkit.readers.tables import ImageEntry
 
@@ -26,26 +28,42 @@ def read_per_image(path: str, held: Any, truth: bool, shape: Shape) -> Listing:
     entries = _entries(held, path)
     if shape == "boxes" and any("boxes" not in entry and "masks" in entry for entry in entries):
         shape = "masks"
-    records, images, has_masks = Records(path, truth, shape), [], shape == "masks"
     key = next((key for key in ID_KEYS if all(key in entry for entry in entries)), None)
     is_detectron = "instances" in entries[0]
+    ids = []
     for number, entry in enumerate(entries):
-        try:
-            image = number if key is None else as_id(_plain(entry[key]), key)
-            images.append(ImageEntry(image, image if isinstance(image, str) else None))
-            items = _listed(entry) if is_detectron else _columns(entry, path, truth, has_masks)
-        except FieldError as error:
-            raise InputError(
-                error.args[0], file=path, record=f"image [{number}]", fix=error.args[1]
-            ) from None
-        for row, item in enumerate(items):
-            records.add(path, f"image [{number}], instance [{row}]", **item | {"image_id": image})
-    listing = records.listing()
+        with _blaming(path, number):
+            ids.append(number if key is None else as_id(_plain(entry[key]), key))
+    listing = plain_boxes(path, entries, ids, truth) if shape == "boxes" else None
+    if listing is None:
+        records = Records(path, truth, shape)
+        for number, (entry, image) in enumerate(zip(entries, ids, strict=True)):
+            with _blaming(path, number):
+                items = (
+                    _listed(entry)
+                    if is_detectron
+                    else _columns(entry, path, truth, shape == "masks")
+                )
+            for row, item in enumerate(items):
+                records.add(
+                    path, f"image [{number}], instance [{row}]", **item | {"image_id": image}
+                )
+        listing = records.listing()
+    images = [ImageEntry(image, image if isinstance(image, str) else None) for image in ids]
     listing.box_format, listing.classes_from = (None, 0) if is_detectron else ("xyxy", None)
     listing.images, listing.images_are_listed = images if truth else [], truth
     listing.images_in_order = len(entries) if key is None else None
     listing.named_classes = any(isinstance(value, str) for value in listing.category.values)
     return listing
+
+
+@contextmanager
+def _blaming(path: str, image: int) -> Iterator[None]:
+    try:
+        yield
+    except FieldError as error:
+        problem, fix = error.args
+        raise InputError(problem, file=path, record=f"image [{image}]", fix=fix) from None
 
 
 def _entries(held: Any, path: str) -> list[Mapping[Any, Any]]:
