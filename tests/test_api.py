@@ -12,7 +12,7 @@ import torch
 import typer
 from rich.console import Console
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, DistributedSampler, SubsetRandomSampler, TensorDataset
 
 import evalkit
 from commands import SAMPLES, invoke, report
@@ -201,3 +201,25 @@ def test_a_classifier_over_a_loader(capfd):
     assert model.drop.training
     cut = evalkit.evaluate_classifier(model, DataLoader(loader.dataset, 7, drop_last=True))
     assert cut.warnings[0]["code"] == "drop_last"
+
+
+def test_a_loaders_order_cannot_scramble_slices_or_hide_a_part():
+    x, y = torch.eye(2)[[0] * 10], torch.tensor([0] * 5 + [1] * 5)
+    data, groups = TensorDataset(x, y), ["good"] * 5 + ["bad"] * 5
+
+    def run(loader, **options):
+        return evalkit.evaluate_classifier(nn.Identity(), loader, **options)
+
+    with pytest.raises(evalkit.InputError, match="own order"):
+        run(DataLoader(data, 4, sampler=SubsetRandomSampler(range(10))), slices={"g": groups})
+    named = [{"image": x[n], "label": y[n], "id": f"k{n}"} for n in range(10)]
+    keyed = {"id": [f"k{n}" for n in range(10)], "g": groups}
+    assert run(DataLoader(named, 4, shuffle=True), slices=keyed).flat()["accuracy/g=good"] == 1
+    whole = run(
+        DataLoader(data, 4, sampler=DistributedSampler(data, 1, 0)),
+        slices={"g": groups},
+        strict=True,
+    )
+    assert whole.flat()["accuracy/g=good"] == 1
+    half = run(DataLoader([(x, y)] * 2, None, sampler=DistributedSampler(range(2), 2, 0)))
+    assert (half.warnings[0]["code"], half.classes[0]["support"]) == ("part_of_the_data", 5)

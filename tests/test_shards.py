@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from commands import SAMPLES, refusal, report, warnings, write_json
-from scenes import loose_scenes, per_image, random_scenes, save
+from scenes import loose_scenes, one_image, per_image, random_scenes, save
 
 LOGITS, LABELS = (torch.load(SAMPLES / name).numpy() for name in ("preds.pt", "labels.pt"))
 
@@ -32,9 +32,13 @@ def test_an_image_that_padding_repeats_counts_once(folder):
     again = [d | {"score": d["score"] * 1.003} for d in detections[::-1] if d["image_id"] == 1]
     odd = write_json("0.json", [d for d in detections if d["image_id"] % 2])
     even = write_json("1.json", [d for d in detections if not d["image_id"] % 2] + again)
-    document = report("detect", files[0], odd, even, "--strict", "--allow", "box_convention")
+    document = report("detect", files[0], odd, even)
     assert figures(document) == figures(report("detect", *files))
-    assert "1 image" in warnings(document)["repeated_samples"]
+    assert "differed a little" in warnings(document)["repeated_samples"]
+    exact = write_json("2.json", [d for d in detections if d["image_id"] == 1])
+    assert figures(
+        report("detect", *files, exact, "--strict", "--allow", "box_convention")
+    ) == figures(document)
 
 
 def test_lists_without_ids_follow_each_other(folder):
@@ -126,3 +130,13 @@ def test_ids_in_two_spellings_are_one_set_of_examples(folder):
     torch.save([], "none.pt")
     assert report("classify", "none.csv", "a.csv", "none.pt")["metrics"]["accuracy"] == 1
     assert report("classify", "a.csv", "")["metrics"]["accuracy"] == 1
+
+
+def test_other_masks_of_the_same_bounds_and_area_are_no_repeat(folder):
+    truth, records = one_image([(1, [0, 0, 40, 40])] * 2, [(1, [0, 0, 40, 40], 0.9)] * 2)
+    for number, outline in enumerate(([0, 0, 40, 0, 0, 40], [40, 40, 40, 0, 0, 40])):
+        truth["annotations"][number]["segmentation"] = records[number]["segmentation"] = [outline]
+        write_json(f"{number}.json", [records[number]])
+    assert (
+        report("segment", write_json("truth.json", truth), "0.json", "1.json")["metrics"]["tp"] == 2
+    )

@@ -152,6 +152,8 @@ def test_another_splits_namesakes_are_not_merged(folder):
     assert list(named(report("detect", write_json("val.json", truth), STREET[1], *flags))) == [
         "light=d"
     ]
+    flags = write_table("path,light", paths[40:], "n" * 40)
+    assert "this split" in refusal("detect", "val.json", STREET[1], *flags, "--strict")
 
 
 def test_a_column_that_happens_to_count_is_no_key(folder):

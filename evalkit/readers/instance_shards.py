@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from evalkit.core import rle
 from evalkit.core.classes import Id
 from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.instances import Instances
@@ -13,6 +14,7 @@ from evalkit.readers.listing import IdColumn, Listing, Points, SegmentationChunk
 from evalkit.readers.repeats import repeat_notice
 
 CONVENTIONS = ("box_format", "fixed_boxes", "classes_from", "named_classes", "named_images")
+ROUNDING = 1e-4
 ABSENT = b"null"
 # In another batch, and in bfloat16, one image's detections come out a little otherwise.
 SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
@@ -75,18 +77,23 @@ def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]
     assert detections.score is not None
     stops = [*(start for start, _ in results.parts[1:]), len(results)]
     seen: dict[int, list[np.ndarray]] = {}
-    repeated, repeats = np.zeros(len(results), bool), 0
+    repeated, repeats, inexact = np.zeros(len(results), bool), 0, False
     for (start, _), stop in zip(results.parts, stops, strict=True):
         order = start + np.argsort(detections.image[start:stop], kind="stable")
         images, firsts = np.unique(detections.image[order], return_index=True)
         for image, rows in zip(images.tolist(), np.split(order, firsts[1:]), strict=False):
             earlier = seen.setdefault(image, [])
-            if any(_alike(detections, rows, others) for others in earlier):
+            if twins := [others for others in earlier if _alike(detections, rows, others)]:
+                inexact |= not _same(detections, rows, twins[0])
                 repeated[rows], repeats = True, repeats + (image >= 0)
             else:
                 earlier.append(rows)
     if repeats:
-        notices.append(repeat_notice(repeats, "image", len(results.parts)))
+        notice = repeat_notice(repeats, "image", len(results.parts))
+        if inexact:
+            message = " Its detections differed a little; if both sets were meant, join the files."
+            notice = replace(notice, message=notice.message + message, suspect=True)
+        notices.append(notice)
     if split := sum(len(parts) > 1 for image, parts in seen.items() if image >= 0):
         message = (
             f"The detections of {counted(split, 'image')} lie in several files, and were scored "
@@ -94,6 +101,16 @@ def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]
         )
         notices.append(Notice("images_split", message))
     return repeated
+
+
+def _same(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """For two sets that are alike: whether they differ by no more than rounding."""
+    assert detections.score is not None
+    place = detections.box if detections.masks is None else detections.masks.bounds
+    return len(ours) == len(theirs) and all(
+        np.allclose(np.sort(column[ours], 0), np.sort(column[theirs], 0), ROUNDING, ROUNDING)
+        for column in (detections.score, place)
+    )
 
 
 def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
@@ -110,9 +127,14 @@ def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
     place = detections.box if masks is None else masks.bounds
     room = SAME_WITHIN * np.sqrt(np.abs(detections.area[ours]))[:, None]
     twins = (
-        (detections.label[ours, None] == detections.label[theirs])
+        (detections.image[ours[0]] >= 0)
+        & (detections.label[ours, None] == detections.label[theirs])
         & np.isclose(score[ours, None], score[theirs], SAME_WITHIN, 0)
         & np.isclose(detections.area[ours, None], detections.area[theirs], 2 * SAME_WITHIN)
         & (np.abs(place[ours, None] - place[theirs]).max(axis=2) <= room)
     )
+    if masks is not None and twins.any():
+        one, other = np.nonzero(twins)
+        apart = rle.unshared(masks.runs(ours[one]), masks.runs(theirs[other]))
+        twins[one, other] = apart <= 4 * SAME_WITHIN * masks.area[ours[one]]
     return bool(min(twins.any(axis=1).mean(), twins.any(axis=0).mean()) >= TWIN_SHARE)

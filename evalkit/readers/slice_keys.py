@@ -52,7 +52,10 @@ class KeyJoin:
                 fix=f"Key it by id or file name, or give a row for each {self.noun}, in order.",
             )
         self.column = next(iter(named), None)
-        self._say_order("taken in order", suspect=bool(named or keys.ids))
+        are_positions = keys.ids is None or (
+            not keys.files and list(keys.ids) == list(map(str, keys.rows))
+        )
+        self._say_order("taken in order", suspect=bool(named) or not are_positions)
         sample = np.full(keys.total, tables.UNKNOWN)
         sample[keys.rows] = np.arange(len(keys.rows))
         return sample
@@ -99,6 +102,7 @@ class KeyJoin:
     def _checked(self, name: str, sample: np.ndarray, guessed: bool) -> np.ndarray:
         self._refuse_ambiguous({name: sample})
         self._part_namesakes(self.columns[name], sample)
+        self._check_folders(self.columns[name], sample)
         shuffled = bool((np.diff(sample[sample >= 0]) < 0).any())
         if self._by_row(name) and (self.keys.files or (guessed and shuffled)):
             self._say_order(f"matched by {name or 'its index'} as positions", suspect=True)
@@ -131,6 +135,17 @@ class KeyJoin:
                     raise InputError(problem, file=self.path, fix="Keep only this split's rows.")
                 others |= keys - fitting
         sample[[key in others for key in column]] = tables.UNKNOWN
+
+    def _check_folders(self, column: list[str], sample: np.ndarray) -> None:
+        for key, position in zip(column, sample.tolist(), strict=True):
+            own = self.keys.name(position) if position >= 0 else ""
+            ours, theirs = (path.replace("\\", "/").split("/")[-2:-1] for path in (own, key))
+            if ours and theirs and ours != theirs:
+                message = (
+                    f"{key} in {self.path} was taken for {own}. Check that it is of this split."
+                )
+                self.notices.append(Notice("names_differ", message, suspect=True))
+                return
 
     def _say_order(self, how: str, suspect: bool) -> None:
         first = listing([self.keys.name(n) for n in range(min(len(self.keys.rows), 3))])

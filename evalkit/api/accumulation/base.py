@@ -40,7 +40,7 @@ class Accumulator(ABC, Generic[Part]):
         """Forget every batch."""
         self._parts: list[tuple[Part, Ids | None]] = []
         self._error: Exception | None = None
-        self._device = "cpu"
+        self._device, self._merged = "cpu", 1
         self._notices: list[Notice] = []
 
     def merge(self, *others: Self) -> Self:
@@ -55,6 +55,7 @@ class Accumulator(ABC, Generic[Part]):
                     f"these counted with another {differing[0]}.", fix="Make them alike."
                 )
             self._parts += other._parts
+            self._merged += other._merged
             self._error = self._error or other._error
             self._device = other._device if self._device == "cpu" else self._device
         return self
@@ -108,7 +109,7 @@ class Accumulator(ABC, Generic[Part]):
         rows = sorted(set(first.tolist()), key=lambda row: (isinstance(ids[row], str), ids[row]))
         if repeats := len(ids) - len(rows):
             team = self._team()
-            notice = repeat_notice(repeats, self._noun, team.size if team else len(ids))
+            notice = repeat_notice(repeats, self._noun, self._merged * (team.size if team else 1))
             plan = replace(plan, notices=(*plan.notices, notice))
         return rows, plan
 

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import torch
 from torch import nn
 from torch.utils._pytree import tree_map_only
-from torch.utils.data import DistributedSampler, RandomSampler
+from torch.utils.data import DistributedSampler, IterableDataset, SequentialSampler
 
 from evalkit.api import keywords
 from evalkit.api.accumulation.accumulators import ClassificationAccumulator
@@ -17,9 +17,9 @@ from evalkit.api.report import Report
 from evalkit.core.errors import InputError, listing
 from evalkit.core.report import Notice
 from evalkit.readers.arrays import LABEL_KEYS, pick
-from evalkit.readers.sheet_roles import ID_NAMES
 from evalkit.render.progress import progress_bar
 
+ID_KEYS = ("id", "filename", "file_name", "path")
 FORM = "A batch is (inputs, labels), or a dict of the model's arguments and 'labels'."
 
 
@@ -44,12 +44,10 @@ def evaluate_classifier(
     device = next((tensor.device for tensor in tensors), None)
     batching = getattr(loader, "batch_sampler", None)
     sampler = getattr(batching, "sampler", getattr(loader, "sampler", None))
-    accumulator._notices = _loader_notices(batching, sampler, team is not None)
-    if options.get("slices") is not None and isinstance(sampler, RandomSampler):
-        raise InputError(
-            "slices go by position, and this loader shuffles.", fix="Set shuffle=False."
-        )
+    accumulator._notices = _loader_notices(batching, sampler, team.size if team else 1)
     indices = iter(batching or sampler or ()) if isinstance(sampler, DistributedSampler) else None
+    in_order = indices or sampler is None or isinstance(sampler, SequentialSampler)
+    in_order = in_order or isinstance(getattr(loader, "dataset", None), IterableDataset)
     with (
         _evaluating(model),
         progress_bar(shown=progress and not (team and team.rank)) as advance,
@@ -57,9 +55,23 @@ def evaluate_classifier(
     ):
         total = _length(loader)
         for done, batch in enumerate(loader, 1):
-            accumulator.update(*_predict(model, batch, device), indices and next(indices, None))
+            preds, labels = _predict(model, batch, device)
+            ids = _ids(batch, indices and next(indices, None), labels)
+            if ids is None and not in_order and options.get("slices") is not None:
+                problem = "slices go by position, and this loader has its own order."
+                raise InputError(problem, fix="Do not shuffle, or put an 'id' in each batch.")
+            accumulator.update(preds, labels, ids)
             advance("Evaluating", done, total or done + 1)
     return accumulator.compute()
+
+
+def _ids(batch: Any, indices: Any, labels: Any) -> Any:
+    """The batch's own, or else its sampler's."""
+    if isinstance(batch, Mapping) and (key := next((k for k in ID_KEYS if k in batch), None)):
+        return batch[key]
+    if isinstance(indices, int) and getattr(labels, "ndim", 0):  # the data set holds batches
+        return [f"{indices:09}/{row:09}" for row in range(len(labels))]
+    return indices
 
 
 @contextmanager
@@ -100,7 +112,7 @@ def _predict(model: nn.Module, batch: Any, device: torch.device | None) -> tuple
     elif taken := _arguments(model, inputs):
         output = model(**placed(taken))
     elif (
-        len(only := [v for k, v in inputs.items() if torch.is_tensor(v) and k not in ID_NAMES]) == 1
+        len(only := [v for k, v in inputs.items() if torch.is_tensor(v) and k not in ID_KEYS]) == 1
     ):
         output = model(placed(only[0]))
     else:
@@ -114,17 +126,20 @@ def _predict(model: nn.Module, batch: Any, device: torch.device | None) -> tuple
 def _arguments(model: nn.Module, inputs: Mapping[str, Any]) -> dict[str, Any]:
     parameters = inspect.signature(model.forward).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    return {k: v for k, v in inputs.items() if k in parameters or (takes_any and k not in ID_NAMES)}
+    return {k: v for k, v in inputs.items() if k in parameters or (takes_any and k not in ID_KEYS)}
 
 
-def _loader_notices(batching: Any, sampler: Any, among_ranks: bool) -> list[Notice]:
+def _loader_notices(batching: Any, sampler: Any, ranks: int) -> list[Notice]:
     notices = []
     if getattr(batching, "drop_last", False) or getattr(sampler, "drop_last", False):
         message = (
             "The loader or its sampler has drop_last set, so the last examples may be unscored."
         )
         notices.append(Notice("drop_last", message, suspect=True))
-    if among_ranks and not isinstance(sampler, DistributedSampler):
+    if isinstance(sampler, DistributedSampler) and sampler.num_replicas > ranks:
+        message = f"The sampler has {sampler.num_replicas} parts, and this report covers {ranks}."
+        notices.append(Notice("part_of_the_data", message, suspect=True))
+    if ranks > 1 and not isinstance(sampler, DistributedSampler):
         message = (
             "The loader has no DistributedSampler, so every rank's examples were counted. If each "
             "ran the whole set, pass distributed=False."
