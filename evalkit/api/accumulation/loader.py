@@ -69,7 +69,7 @@ def _ids(batch: Any, indices: Any, labels: Any) -> Any:
     """The batch's own, or else its sampler's."""
     if isinstance(batch, Mapping) and (key := next((k for k in ID_KEYS if k in batch), None)):
         return batch[key]
-    if isinstance(indices, int) and getattr(labels, "ndim", 0):  # the data set holds batches
+    if isinstance(indices, int) and getattr(labels, "ndim", 0) > 0:  # the data set holds batches
         return [f"{indices:09}/{row:09}" for row in range(len(labels))]
     return indices
 
