@@ -131,3 +131,18 @@ def test_auto_uses_a_gpu_exactly_when_there_is_one():
 )
 def test_impossible_devices_are_refused(flags, said):
     assert said in refusal("detect", SAMPLES / "coco.json", SAMPLES / "dets.json", *flags.split())
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0.5, -0.0, 0.0, -2.0, 0.5, 5e-324, -1e308],
+        [1 + n * 2**-52 for n in range(9, 0, -1)],
+        [np.inf, 1.0, -np.inf],
+        [],
+    ],
+)
+def test_argsort_heeds_every_bit(xp, values):
+    order = xp.get(xp.argsort(xp.put(np.array(values, float))))
+    assert sorted(order.tolist()) == list(range(len(values)))
+    assert [values[n] for n in order] == sorted(values)

@@ -8,6 +8,7 @@ are made on the host.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -135,7 +136,8 @@ class NumpyBackend:
         return array
 
     def argsort(self, array: Array) -> Array:
-        return np.argsort(array)
+        order = _order_by_leading_bits(array) if array.dtype == np.float64 else None
+        return np.argsort(array) if order is None else order
 
     def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
         return table.searchsorted(values, "right" if right else "left")
@@ -166,7 +168,22 @@ class NumpyBackend:
         if self.threads < 2 or len(blocks) < 2:
             yield from map(work, blocks)
             return
-        from concurrent.futures import ThreadPoolExecutor
-
         with ThreadPoolExecutor(self.threads) as pool:  # NumPy releases the GIL
             yield from pool.map(work, blocks)
+
+
+def _order_by_leading_bits(values: np.ndarray) -> np.ndarray | None:
+    """Sort floats with their row numbers in place of their last bits, at half of argsort's cost.
+
+    None if those bits mattered, which for scores of float32 or of few decimals they do not.
+    """
+    rows, bits = (1 << len(values).bit_length()) - 1, values.view(np.int64)
+    packed = bits >> 63
+    packed &= (1 << 63) - 1
+    packed ^= bits  # as integers, these are in the order of the floats
+    packed &= ~rows
+    packed |= np.arange(len(values))
+    packed.sort()
+    packed &= rows
+    ordered = values.take(packed)
+    return packed if (ordered[1:] >= ordered[:-1]).all() else None

@@ -28,7 +28,7 @@ class IdColumn(Struct, frozen=True):
     values: Sequence[Id]
 
     def mapped(self, positions: list[int]) -> np.ndarray:
-        return np.array(positions, np.int64)[self.codes]
+        return np.array(positions, np.int64).take(self.codes)
 
 
 class SegmentationChunk(Struct, frozen=True):
@@ -109,7 +109,7 @@ def id_column(ids: np.ndarray) -> IdColumn:
     used = np.flatnonzero(present)
     code_of = np.empty(len(present), np.int32)
     code_of[used] = np.arange(len(used))
-    return IdColumn(code_of[offsets], (used + low).tolist())
+    return IdColumn(code_of.take(offsets), (used + low).tolist())
 
 
 def listing_from_pieces(

@@ -39,7 +39,8 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     runtime.progress("Matching", 1, 2)
     evaluation = metrics.Evaluation(xp, outcomes, options)
     measured = metrics.Measured(evaluation)
-    list(xp.map(measured.aps, range(len(options.ranges))))  # side by side, ahead of their use
+    # Side by side, ahead of their use.
+    list(xp.map(lambda area: (measured.aps(area), measured.ar(area)), range(len(options.ranges))))
 
     classes = ANY_CLASS if options.class_agnostic else scenes.classes
     overall, per_class = metrics.overall_formulas(options), metrics.class_formulas(options)

@@ -56,6 +56,7 @@ class Measured:
 
     def __init__(self, evaluation: Evaluation, weights: np.ndarray | None = None) -> None:
         self.evaluation, self.weights = evaluation, weights
+        self._ars: dict[tuple[int, int], np.ndarray] = {}
         self._aps: dict[int, np.ndarray] = {}
 
     @cached_property
@@ -88,7 +89,11 @@ class Measured:
 
     def ar(self, area: int = 0, cap: int | None = None) -> np.ndarray:
         cap = cap or self.evaluation.options.cap
-        return self.evaluation.tally(area).recall(cap, self.weights).mean(axis=0)
+        if (area, cap) not in self._ars:
+            self._ars[area, cap] = (
+                self.evaluation.tally(area).recall(cap, self.weights).mean(axis=0)
+            )
+        return self._ars[area, cap]
 
     @cached_property
     def counts(self) -> rates.Counts:

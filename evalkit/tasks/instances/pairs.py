@@ -9,6 +9,7 @@ from evalkit.core.arrays import even_blocks, expand_ranges, order_by, weighted_b
 from evalkit.core.backend import Array, Backend
 
 CELL_BITS = 20
+BEYOND_ALL = (1 << 63) - 1
 
 
 class Side(Struct, frozen=True):
@@ -65,7 +66,7 @@ class Sweep:
         self._order = order_by(
             xp, (group, int(group.max()) + 1), (self._cell(left), 1 << CELL_BITS)
         )
-        self._lefts = first[self._order]
+        self._lefts = xp.concat([first[self._order], xp.zeros(1, "int64") + BEYOND_ALL])
         self._reach = xp.cummax(self._keys(group, right)[self._order])  # the farthest right so far
 
     def _cell(self, x: Array) -> Array:
@@ -91,9 +92,11 @@ class Sweep:
         def search_block(block: slice) -> Pairs:
             reach, begin = bounds(block)
             start = xp.searchsorted(self._reach, self._keys(group[block], reach))
-            stop = xp.searchsorted(self._lefts, self._keys(group[block], begin), right=True)
-            active = xp.nonzero(stop > start)
-            start, count = start[active], (stop - start)[active]
+            # Most detections have no candidate, which their first shows without a second search.
+            latest = self._keys(group[block], begin)
+            active = xp.nonzero(xp.take(self._lefts, start) <= latest)
+            start = start[active]
+            count = xp.searchsorted(self._lefts, latest[active], right=True) - start
             found = []
             for part in weighted_blocks(xp.get(count), xp.block_size):
                 owner, member = expand_ranges(xp, start[part], count[part])
