@@ -80,6 +80,20 @@ def test_a_signal(send, number, status, folder):
     assert Path("report.json").read_text() == "earlier"
 
 
+def test_a_signal_that_a_library_swallows_ends_the_run_all_the_same():
+    swallow = """
+import contextlib, time
+from evalkit.api import instances
+def reading(*given):
+    with contextlib.suppress(BaseException):
+        os.kill(os.getpid(), 15)
+    time.sleep(600)
+instances.read_scenes = reading
+"""
+    child = start(*STREET, before=swallow)
+    assert (*child.communicate(timeout=60), child.returncode) == ("", "", 143)
+
+
 def test_an_interrupt_between_two_files(folder):
     interrupt = (
         "from evalkit.render import markdown\nmarkdown.render = lambda *_: os.kill(os.getpid(), 2)"

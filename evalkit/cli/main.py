@@ -11,19 +11,37 @@ from evalkit.cli.tuning import tune_process
 ONLY_EVALUATE = (["classify"], ["detect"], ["segment"])
 
 
-def _end(number: int, frame: object) -> NoReturn:
-    """Unwind, so that workers are stopped and unfinished files removed, and say nothing."""
-    raise Ended(128 + number)
-
-
 class Ended(BaseException):
     """By a signal. It is no SystemExit, which a user's model might raise or catch."""
 
 
+class _Ending:
+    """Turns a signal into `Ended`, so that workers are stopped and unfinished files removed.
+
+    A library can swallow any exception, as Cython's modules do while they load. So it is raised
+    again every second until it arrives, and decides the status even if it never does.
+    """
+
+    def __init__(self) -> None:
+        self.status = 0
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                signal.signal(number, self._begin)
+
+    def _begin(self, number: int, frame: object) -> NoReturn:
+        self.status = self.status or 128 + number
+        if hasattr(signal, "alarm"):
+            signal.signal(signal.SIGALRM, self._begin)
+            signal.alarm(1)
+        raise Ended
+
+    def arrived(self) -> None:
+        if self.status and hasattr(signal, "alarm"):
+            signal.alarm(0)
+
+
 def main() -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, _end)
+    signals = _Ending()
     quickly = (
         sys.argv[1:2] in ONLY_EVALUATE
     )  # `speed` runs a user's code, so it ends as Python does
@@ -39,8 +57,10 @@ def main() -> NoReturn:
         )
     except SystemExit as ending:
         status = int(ending.code or 0)
-    except Ended as ending:
-        status = ending.args[0]
+    except Ended:
+        pass
+    signals.arrived()
+    status = signals.status or status
     if not quickly:
         sys.exit(status)
     for stream in (sys.stdout, sys.stderr):

@@ -37,8 +37,13 @@ class Job(Generic[Task, Result]):
         self._tasks_per_ticket = -(-len(tasks) // MOST_TICKETS)
         helpers = min(processes - 1, len(tasks) // TASKS_WORTH_A_FORK)
         if helpers > 0 and hasattr(os, "fork"):
-            with suppress(OSError):
+            try:
                 self._fork(helpers)
+            except OSError:  # the parent does their share
+                pass
+            except BaseException:  # an interrupt, before there is a `with` block to leave
+                self.__exit__()
+                raise
 
     def __enter__(self) -> Self:
         return self
