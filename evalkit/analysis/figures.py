@@ -22,7 +22,7 @@ class Figure(NamedTuple):
         return None if self.row is None else report.classes[self.row]["id"]
 
     def declared(self, report: Report) -> Metric:
-        return next(metric for metric in report.definitions if metric.name == self.metric)
+        return report.declared[self.metric]
 
 
 def check_metric(gate: Gate, overall: Collection[str], per_class: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from evalkit.analysis import figures
 from evalkit.analysis.grammar import Gate
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError
+from evalkit.core.option_checks import check_beta
 from evalkit.core.report import Notice
 from evalkit.core.sources import Source
 
@@ -26,10 +27,8 @@ class Goals(Struct, frozen=True, kw_only=True):
         for name, rate in (("recall", self.target_recall), ("precision", self.target_precision)):
             if rate is not None and not 0 < rate <= 1:
                 raise InputError(f"--target-{name} is {rate:g}.", fix="Give a rate, such as 0.95.")
-        if self.beta is not None and not 0 < self.beta < 1e100:
-            raise InputError(
-                f"--beta is {self.beta:g}.", fix="Give a positive number: 2 favours recall."
-            )
+        if self.beta is not None:
+            check_beta(self.beta)
         if self.target_fp_per_image is not None and not self.target_fp_per_image >= 0:
             raise InputError("--target-fp-per-image takes a number from 0.")
 

@@ -1,4 +1,4 @@
-"""What is added to a report on request: errors, thresholds, calibration, slices and pictures."""
+"""What is added to a report on request: errors, thresholds, calibration and pictures."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -65,7 +65,7 @@ class Report:
     @property
     def passed(self) -> bool:
         """Whether the command would exit with 0: no gate failed."""
-        return not any(verdict.blocks for verdict in self._report.gates)
+        return not self._report.blocked
 
     def to_dict(self) -> dict[str, Any]:
         """The whole JSON report."""

@@ -42,9 +42,8 @@ class _Ending:
 
 def main() -> NoReturn:
     signals = _Ending()
-    quickly = (
-        sys.argv[1:2] in ONLY_EVALUATE
-    )  # `speed` runs a user's code, so it ends as Python does
+    # `speed` runs a user's code, so it ends as Python does.
+    quickly = sys.argv[1:2] in ONLY_EVALUATE
     status = 0
     try:
         if quickly:

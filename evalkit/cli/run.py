@@ -79,7 +79,7 @@ def run(
             evaluated = evaluate(plan, runtime)
         if reports:
             _present(given, evaluated)
-        return GATE_FAILED if any(verdict.blocks for verdict in evaluated.report.gates) else 0
+        return GATE_FAILED if evaluated.report.blocked else 0
 
     def as_rank(team: "Team") -> int:
         with team.together():

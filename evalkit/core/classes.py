@@ -9,6 +9,11 @@ from evalkit.core.errors import InputError, listing, nearest
 Id = int | str
 
 
+def id_order(value: Id) -> tuple[bool, Id]:
+    """A sort key: numbers ascending, then text."""
+    return isinstance(value, str), value
+
+
 class Classes(Struct, frozen=True):
     """Arrays refer to a class by its position here, so no id ever sizes an array."""
 

@@ -11,6 +11,8 @@ from evalkit.core.report import Metric, Notice, Table, count_column, text_column
 from evalkit.core.verdicts import ClassId
 
 MOST_LISTED, FIRST_SHOWN = 1000, 5
+TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
+Tone = Literal["right", "wrong", "ignored"]
 
 
 class Ladder(NamedTuple):
@@ -34,7 +36,7 @@ class Confidences(NamedTuple):
 
 class Mark(NamedTuple):
     label: str
-    tone: Literal["right", "wrong", "ignored"] | int  # a number picks a class's colour
+    tone: Tone | int  # a number picks a class's colour
     box: Sequence[float] | None = None  # xywh
     points: Sequence[Sequence[float]] = ()
 
@@ -95,6 +97,10 @@ class WithoutScores:
         return []
 
 
+def tone_of(right: bool, wrong: bool) -> Tone:
+    return "wrong" if wrong else "right" if right else "ignored"
+
+
 def ranked(severity: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Those positions, the most severe first."""
     return among[np.argsort(-severity[among], kind="stable")]
@@ -116,6 +122,23 @@ def example_table(
     return Table(
         name, title, columns, rows, note if rows else "", lead=FIRST_SHOWN, role="examples"
     )
+
+
+def mistake_tables(
+    title: str,
+    columns: list[Metric],
+    wrong: np.ndarray,
+    suspect: np.ndarray,
+    row: Callable[[int], dict[str, Any]],
+    why_suspect: str,
+) -> list[Table]:
+    """The worst mistakes, and those that the labels may be to blame for."""
+    return [
+        example_table("confident_mistakes", title, columns, wrong, row),
+        example_table(
+            "label_suspects", "Likely labelling errors", columns, suspect, row, why_suspect
+        ),
+    ]
 
 
 def worst_images_table(

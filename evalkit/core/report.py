@@ -135,6 +135,18 @@ class Report(Struct, kw_only=True):
     def sample_noun(self) -> str:
         return "examples" if "examples" in self.counts else "images"
 
+    @property
+    def declared(self) -> dict[str, Metric]:
+        return {metric.name: metric for metric in self.definitions}
+
+    @property
+    def blocked(self) -> bool:
+        return any(verdict.blocks for verdict in self.gates)
+
+    @property
+    def gates_worst_first(self) -> list[Verdict]:
+        return sorted(self.gates, key=lambda verdict: (not verdict.blocks, verdict.passed))
+
     def within(self, part: Slice) -> "Report":
         """A slice as a report, for what reads figures, intervals and comparisons."""
         return replace(

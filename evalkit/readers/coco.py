@@ -14,7 +14,7 @@ from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Held, Source
 from evalkit.core.workers import Job
 from evalkit.readers import coco_records as records
-from evalkit.readers.coco_lenient import FieldError, Normaliser, as_id, as_side, required
+from evalkit.readers.coco_lenient import Normaliser, as_id, as_side, read_each, required
 from evalkit.readers.files import decode_json, read_content
 from evalkit.readers.instance_formats import Shape, coco_document
 from evalkit.readers.tables import CategoryEntry, ImageEntry
@@ -122,15 +122,7 @@ class CocoFile:
                 return []
             fix = f"COCO truth lists all its {key}, also those that have no annotation."
             raise InputError(f"'{key}' is missing or empty.", file=self.path, fix=fix)
-        table: list[Entry] = []
-        try:
-            for item in items:
-                table.append(entry(item))
-        except FieldError as error:
-            problem, fix = error.args
-            place = f"{key} [{len(table)}]"
-            raise InputError(problem, file=self.path, record=place, fix=fix) from None
-        return table
+        return read_each(items, entry, self.path, key)
 
 
 def _encoded(held: Held) -> bytes:

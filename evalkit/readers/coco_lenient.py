@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from msgspec import Raw
 
@@ -13,12 +14,28 @@ from evalkit.readers import coco_records as records
 from evalkit.readers.coco_records import NO_BOX, NO_ID, Box, Piece
 from evalkit.readers.instance_formats import Shape
 
+T = TypeVar("T")
 RECORDS_PER_PIECE = 512
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
 
 
 class FieldError(Exception):
     """What is wrong with a field, and the fix; the caller knows the file and the record."""
+
+    def at(self, file: str, record: str = "") -> InputError:
+        problem, fix = self.args
+        return InputError(problem, file=file, record=record, fix=fix)
+
+
+def read_each(items: list[Any], read: Callable[[Any], T], path: str, key: str) -> list[T]:
+    """The entries of the list under `key` in a file."""
+    entries: list[T] = []
+    try:
+        for item in items:
+            entries.append(read(item))
+    except FieldError as error:
+        raise error.at(path, f"{key} [{len(entries)}]") from None
+    return entries
 
 
 def as_id(value: Any, field: str) -> Id:
@@ -96,9 +113,8 @@ class Normaliser:
                 batch.append(kind(**self._fields(item)))
             except FieldError as error:
                 place = f"{'annotation' if self.truth else 'detection'} [{number}]"
-                problem, fix = error.args
                 file, place = self.origins[number] if self.origins else (self.path, place)
-                raise InputError(problem, file=file, record=place, fix=fix) from None
+                raise error.at(file, place) from None
             if len(batch) == RECORDS_PER_PIECE:
                 pieces.append(records.pack(batch))
                 batch = []

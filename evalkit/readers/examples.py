@@ -162,8 +162,8 @@ def _from_two(predictions: Source, labels: Source, reading: Reading) -> Shard:
             message = (
                 f"{predictions} and {labels} each hold predictions and labels"
                 f"{', and their labels differ' * differ}. Only the first's predictions were "
-                "scored, "
-                "against the second's labels. If they are two parts of one set, save ids in them."
+                "scored, against the second's labels. If they are two parts of one set, save ids "
+                "in them."
             )
             notices.append(Notice("two_sets_of_labels", message, suspect=differ))
     guessed = first.predictions()

@@ -30,8 +30,9 @@ def join_listings(shards: Sequence[Listing]) -> Listing:
     def form(shard: Listing) -> list[object]:
         return [shard.images_in_order is None, *(getattr(shard, key) for key in CONVENTIONS)]
 
-    for shard in filled:
-        if len(shard) and form(shard) != form(next(s for s in filled if len(s))):
+    with_rows = [shard for shard in filled if len(shard)]
+    for shard in with_rows:
+        if form(shard) != form(with_rows[0]):
             problem = f"it is written otherwise than {first.path}."
             raise InputError(problem, file=shard.path, fix="Save every part in one format.")
     entries = np.cumsum([0, *(shard.images_in_order or 0 for shard in filled)]).tolist()
@@ -43,7 +44,7 @@ def join_listings(shards: Sequence[Listing]) -> Listing:
     posed = [shard.points for shard in filled if shard.points]
     with_masks = any(shard.segmentations is not None for shard in filled)
     return replace(
-        next((shard for shard in filled if len(shard)), first),
+        with_rows[0] if with_rows else first,
         path=name,
         parts=list(zip(starts, (shard.path for shard in filled), strict=False)),
         image=_joined_ids(images),

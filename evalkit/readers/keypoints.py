@@ -30,9 +30,8 @@ def complete_poses(
     if len(denied := np.flatnonzero((stated == 0) & labelled.any(axis=1))):
         message = (
             f"{truth.path} says num_keypoints 0 of {counted(len(denied), 'annotation')} with "
-            "labelled "
-            f"points (the first is [{denied[0]}]). As in pycocotools, they need not be found. "
-            "Correct num_keypoints, or leave it out."
+            f"labelled points (the first is [{denied[0]}]). As in pycocotools, they need not be "
+            "found. Correct num_keypoints, or leave it out."
         )
         notices.append(Notice("keypoints_not_counted", message, suspect=True))
     if unsized := int(np.isnan(truth.area).sum()):

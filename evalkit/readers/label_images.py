@@ -113,8 +113,7 @@ def palette_notices(truth: str, prediction: str) -> list[Notice]:
     colour, n, m = moved[0]
     message = (
         f"The colour {colour} has index {n} in {truth} and {m} in {prediction}. They were scored "
-        "by "
-        "index; if the colours are the classes, pass --colors FILE."
+        "by index; if the colours are the classes, pass --colors FILE."
     )
     return [Notice("palettes_differ", message, suspect=True)]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from evalkit.core.classes import Classes, Id
+from evalkit.core.classes import Id, id_order
 from evalkit.core.errors import InputError, counted, listing, show
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.panoptic import ID_BITS, VOID, Panoptic, Segments
@@ -15,7 +15,7 @@ from evalkit.core.report import Notice
 from evalkit.core.sources import Held, Source
 from evalkit.readers import tables
 from evalkit.readers.coco import category_entry
-from evalkit.readers.coco_lenient import FieldError, as_flag, as_id, as_number, required
+from evalkit.readers.coco_lenient import FieldError, as_flag, as_id, as_number, read_each, required
 from evalkit.readers.files import decode_json, read_content
 from evalkit.readers.label_images import read_segment_ids
 from evalkit.readers.repeats import repeat_notice
@@ -49,16 +49,8 @@ class _File:
         self.flag = flag
 
     def entries(self, key: str, read: Any) -> list[Any]:
-        items, entries = self.document.get(key), []
-        try:
-            for item in items if isinstance(items, list) else ():
-                entries.append(read(item))
-        except FieldError as error:
-            place = f"{key} [{len(entries)}]"
-            raise InputError(
-                error.args[0], file=self.path, record=place, fix=error.args[1]
-            ) from None
-        return entries
+        items = self.document.get(key)
+        return read_each(items, read, self.path, key) if isinstance(items, list) else []
 
     def annotations(self, label_of: dict[Id, int]) -> list[tuple[Id, _Annotation]]:
         def annotation(item: Any) -> tuple[Id, _Annotation]:
@@ -105,7 +97,7 @@ def read_panoptic(truth: Source, predictions: Sequence[Source], reading: Reading
     true = dict(ours.annotations({category.id: n for n, category in enumerate(categories)}))
     notices: list[Notice] = []
     predicted = _predictions(predictions, reading, categories, notices)
-    ids = sorted(true, key=lambda image: (isinstance(image, str), image))
+    ids = sorted(true, key=id_order)
     _check_images(ids, predicted, listing(predictions, 2), reading, notices)
     named = dict(
         ours.entries("images", lambda i: (as_id(required(i, "id"), "id"), i.get("file_name")))
@@ -119,7 +111,7 @@ def read_panoptic(truth: Source, predictions: Sequence[Source], reading: Reading
     return Panoptic(
         LabelMaps(names, load, notices=notices),
         ids,
-        Classes([c.id for c in categories], [c.name or str(c.id) for c in categories]),
+        tables.classes_of(categories),
         np.array([kinds[category.id] for category in categories]),
         *(_table([side[image] for image in ids]) for side in (true, predicted)),
     )

@@ -62,8 +62,7 @@ def _blaming(path: str, image: int) -> Iterator[None]:
     try:
         yield
     except FieldError as error:
-        problem, fix = error.args
-        raise InputError(problem, file=path, record=f"image [{image}]", fix=fix) from None
+        raise error.at(path, f"image [{image}]") from None
 
 
 def _entries(held: Any, path: str) -> list[Mapping[Any, Any]]:

@@ -45,7 +45,7 @@ def read_report(path: str) -> Report:
 
 def _check_references(report: Report) -> None:
     """What the schema cannot say: that each part names only what the others hold."""
-    declared, display = {metric.name: metric for metric in report.definitions}, report.display
+    declared, display = report.declared, report.display
     overall = {
         *report.metrics,
         *display.compared,

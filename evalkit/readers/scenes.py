@@ -4,7 +4,6 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, counted
 from evalkit.core.instances import Images, Instances, Scenes
 from evalkit.core.report import Notice
@@ -15,6 +14,7 @@ from evalkit.readers.geometry import instances_of
 from evalkit.readers.instance_formats import InstanceReading, Shape
 from evalkit.readers.join import Join, positions_from
 from evalkit.readers.listing import LARGEST_COORDINATE, IdColumn, Listing
+from evalkit.readers.tables import classes_of
 
 LOOKS_LIKE_LVIS = "looks_like_lvis"
 
@@ -70,10 +70,7 @@ def build_scenes(
         [entry.name for entry in join.images],
         np.array([[e.height for e in join.images], [e.width for e in join.images]]).T.copy(),
     )
-    classes = Classes(
-        [entry.id for entry in join.categories],
-        [entry.name or str(entry.id) for entry in join.categories],
-    )
+    classes = classes_of(join.categories)
     federation = None
     if reading.federated:
         from evalkit.readers.federation import read_federation

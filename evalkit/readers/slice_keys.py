@@ -46,8 +46,7 @@ class KeyJoin:
             ours = listing([keys.name(n) for n in range(min(len(keys.rows), 3))])
             raise InputError(
                 f"its keys name none of the {counted(keys.total, self.noun)} ({ours}...), and it "
-                "has "
-                f"{counted(self.rows, 'row')}.",
+                f"has {counted(self.rows, 'row')}.",
                 file=self.path,
                 fix=f"Key it by id or file name, or give a row for each {self.noun}, in order.",
             )
@@ -112,8 +111,7 @@ class KeyJoin:
             names = [self.keys.name(n) for n in absent.tolist()]
             message = (
                 f"{self.path} has no row for {counted(len(absent), self.noun)} "
-                f"({listing(names, 3)}); "
-                "such are in the group (none)."
+                f"({listing(names, 3)}); such are in the group (none)."
             )
             if strays := [key for key, n in zip(self.columns[name], sample, strict=True) if n < 0]:
                 message += f" Its keys {listing(strays, 3)} name no {self.noun}."

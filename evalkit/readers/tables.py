@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from evalkit.core.classes import Id
+from evalkit.core.classes import Classes, Id, id_order
 from evalkit.core.errors import InputError
 
 AMBIGUOUS = -2
@@ -44,7 +44,11 @@ def in_id_order(entries: list[Entry], path: str, noun: str) -> list[Entry]:
                 file=path,
                 fix="Give each its own id. This is common after merging data sets.",
             )
-    return sorted(by_id.values(), key=lambda entry: (isinstance(entry.id, str), entry.id))
+    return sorted(by_id.values(), key=lambda entry: id_order(entry.id))
+
+
+def classes_of(categories: Sequence[CategoryEntry]) -> Classes:
+    return Classes([c.id for c in categories], [c.name or str(c.id) for c in categories])
 
 
 def positions_by_id(entries: Sequence[Entry], ids: Iterable[Id]) -> list[int]:

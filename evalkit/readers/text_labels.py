@@ -83,9 +83,8 @@ def read_yolo(
     if outside[0] > max(0.1 * boxes, 4 * outside[1], 2):
         message = (
             f"{outside[0]:,} of the {boxes:,} boxes in {path} leave their image, and "
-            f"{outside[1]:,} "
-            "would if the score came second. They were read as 'class cx cy w h score'; put the "
-            "score last."
+            f"{outside[1]:,} would if the score came second. They were read as "
+            "'class cx cy w h score'; put the score last."
         )
         listing.notices.append(Notice("score_position", message, suspect=True))
     return listing

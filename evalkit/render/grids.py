@@ -69,7 +69,7 @@ def quantity(value: float) -> str:
 
 
 def metric_grids(report: Report) -> list[Grid]:
-    declared = {metric.name: metric for metric in report.definitions}
+    declared = report.declared
     return [
         Grid(
             printable(view.title),
@@ -126,7 +126,7 @@ def shown_classes(report: Report, style: Style) -> tuple[list[dict[str, Any]], s
     rest = "--full shows all, and so does -o report.json."
     if len(present) > MOST_CLASSES:
         key = report.display.weakest_by
-        label = next(metric.label for metric in report.definitions if metric.name == key)
+        label = report.declared[key].label
         present.sort(key=lambda row: (not row["support"], row[key] or 0, -row["support"]))
         shown = (
             f"These are the {WEAKEST_SHOWN} weakest of {len(report.classes):,} classes by {label}"
@@ -137,7 +137,7 @@ def shown_classes(report: Report, style: Style) -> tuple[list[dict[str, Any]], s
 
 
 def _class_grid(report: Report, view: View, shown: list[dict[str, Any]]) -> Grid:
-    declared = {metric.name: metric for metric in report.definitions}
+    declared = report.declared
     columns = [declared[name] for name in view.columns]
     rows = [[printable(row["name"]), *(cell(row[c.name], c) for c in columns)] for row in shown]
     footer = [

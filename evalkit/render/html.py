@@ -36,7 +36,7 @@ def render(report: Report, style: Style) -> str:
     whole = replace(style, full=True)
     verdicts = [
         (judgement.mark(verdict), verdict.gate, judgement.details(verdict, style))
-        for verdict in sorted(report.gates, key=lambda v: (not v.blocks, v.passed))
+        for verdict in report.gates_worst_first
     ]
     return environment.from_string(template).render(
         report=report,

@@ -77,7 +77,7 @@ def signed(value: float | None, metric: Metric) -> str:
 
 
 def interval_grids(report: Report, style: Style) -> list[Grid]:
-    declared = {metric.name: metric for metric in report.definitions}
+    declared = report.declared
     spans = {
         (i.metric, i.class_id): _span(i.lower, i.upper, declared[i.metric])
         for i in report.intervals
@@ -106,7 +106,7 @@ def interval_grids(report: Report, style: Style) -> list[Grid]:
 def comparison_grids(report: Report, style: Style) -> list[Grid]:
     if not (comparison := report.comparison):
         return []
-    declared = {metric.name: metric for metric in report.definitions}
+    declared = report.declared
     names = {row["id"]: row["name"] for row in report.classes}
     usual = {*report.display.compared, *(c.subject for v in report.gates for c in v.checks)}
     overall = [

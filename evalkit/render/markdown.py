@@ -33,7 +33,7 @@ def render(report: Report, style: Style) -> str:
         [f"## {judgement.headline(report)}", f"**{title}**"] if report.gates else [f"## {title}"]
     )
     parts.append(" ".join(f"{escape(note)}." for note in report.display.notes))
-    for verdict in sorted(report.gates, key=lambda v: (not v.blocks, v.passed)):
+    for verdict in report.gates_worst_first:
         lines = (f"\n  - {escape(line)}" for line in judgement.details(verdict, style))
         parts.append(f"- **{judgement.mark(verdict)}** {escape(verdict.gate)}{''.join(lines)}")
     parts += [f"> **Warning:** {escape(notice.message)}" for notice in report.warnings]

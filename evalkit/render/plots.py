@@ -137,7 +137,7 @@ def _bars(labels: list[str], values: list[Any], measure: str, axes: Axes) -> Non
 
 
 def _classes(report: Report, by: str) -> Plot:
-    label = next(metric.label for metric in report.definitions if metric.name == by)
+    label = report.declared[by].label
     rows = sorted((row for row in report.classes if row["support"]), key=lambda row: row[by] or 0)
     title = f"{label} by class" + f": the {MOST_BARS} weakest of {len(rows):,}" * (
         len(rows) > MOST_BARS
@@ -166,7 +166,7 @@ def _slices(report: Report) -> Iterator[Plot]:
 
 
 def _comparison(report: Report) -> Iterator[Plot]:
-    declared = {metric.name: metric for metric in report.definitions}
+    declared = report.declared
     names = {row["id"]: row["name"] for row in report.classes}
     every = report.comparison.differences if report.comparison else []
     relative = not report.classes  # figures of speed have no common unit

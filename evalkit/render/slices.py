@@ -10,7 +10,7 @@ FIGURES_SHOWN = 5
 
 
 def shown_metrics(report: Report) -> list[Metric]:
-    declared = {metric.name: metric for metric in report.definitions}
+    declared = report.declared
     return [declared[name] for name in report.display.compared[:FIGURES_SHOWN]]
 
 
@@ -35,7 +35,8 @@ def _grid(report: Report, column: str, parts: list[Slice], style: Style) -> Grid
     if len(parts) > MOST_CLASSES and not style.full:
         caption = f"The {WEAKEST_SHOWN} weakest of {len(parts):,}; --full shows all."
         parts = weakest(parts, metrics[0], WEAKEST_SHOWN)
-    by = next(m for m in report.definitions if m.name == report.display.weakest_by)
+    assert report.display.weakest_by
+    by = report.declared[report.display.weakest_by]
     compared = any(part.comparison for part in parts)
     rows = [
         [

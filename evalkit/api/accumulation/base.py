@@ -14,6 +14,7 @@ from evalkit.api.assess import saved_baseline
 from evalkit.api.functions import plan_for, run
 from evalkit.api.report import Report
 from evalkit.api.values import Options
+from evalkit.core.classes import id_order
 from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
 from evalkit.core.report import Notice
@@ -106,7 +107,7 @@ class Accumulator(ABC, Generic[Part]):
 
     def _once_each(self, ids: Ids, first: np.ndarray, plan: Plan) -> tuple[list[int], Plan]:
         """The first row of each id, in the order of the ids, which no batching changes."""
-        rows = sorted(set(first.tolist()), key=lambda row: (isinstance(ids[row], str), ids[row]))
+        rows = sorted(set(first.tolist()), key=lambda row: id_order(ids[row]))
         if repeats := len(ids) - len(rows):
             team = self._team()
             notice = repeat_notice(repeats, self._noun, self._merged * (team.size if team else 1))

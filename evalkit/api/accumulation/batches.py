@@ -101,4 +101,4 @@ def kept_instances(entry: Any, name: str, shape: str) -> dict[str, Any]:
         dense = masks.detach() if is_tensor(masks) else stacked_masks(masks, name)
         return copies | {"masks": RunMasks.of(dense)}
     except FieldError as error:
-        raise InputError(error.args[0], file=name, fix=error.args[1]) from None
+        raise error.at(name) from None

@@ -10,12 +10,14 @@ from evalkit.core.arrays import even_blocks
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.errors import InputError
 from evalkit.core.explanations import (
+    TRUSTED_RECALL,
     Confidences,
     Errors,
     Ladder,
     Panel,
     Sketch,
     example_table,
+    mistake_tables,
     ranked,
 )
 from evalkit.core.rates import ratio
@@ -26,7 +28,7 @@ from evalkit.tasks.classification.ranking import Keys
 
 HOST = NumpyBackend()
 COLUMNS_AT_ONCE = 16
-TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
+
 COLUMNS = [
     text_column("example", "Example"),
     text_column("truth", "Label"),
@@ -94,7 +96,7 @@ class ExampleExplainer:
             scores = {"score": float(guess[sample]), "true_score": float(true[sample])}
             return self._exclusive_row(sample) | scores
 
-        return Errors(_tables(COLUMNS + SCORES, wrong, suspect, row), wrong.tolist())
+        return Errors(_tables(wrong, suspect, row), wrong.tolist())
 
     def _label_errors(self) -> Errors:
         labels, predicted = self.outcomes.labels, self.outcomes.predicted
@@ -137,9 +139,7 @@ class ExampleExplainer:
                 "mistakes": int(mistakes[n]),
             },
         )
-        return Errors(
-            [*_tables(COLUMNS + SCORES, wrong, wrong[doubtful[wrong]], row), table], worst.tolist()
-        )
+        return Errors([*_tables(wrong, wrong[doubtful[wrong]], row), table], worst.tolist())
 
     @cached_property
     def _probabilities(self) -> np.ndarray:
@@ -176,17 +176,10 @@ class ExampleExplainer:
 
 
 def _tables(
-    columns: list[Metric],
-    wrong: np.ndarray,
-    suspect: np.ndarray,
-    row: Callable[[int], dict[str, Any]],
+    wrong: np.ndarray, suspect: np.ndarray, row: Callable[[int], dict[str, Any]]
 ) -> list[Table]:
-    return [
-        example_table("confident_mistakes", "Most confident mistakes", columns, wrong, row),
-        example_table(
-            "label_suspects", "Likely labelling errors", columns, suspect, row, SUSPECT_NOTE
-        ),
-    ]
+    title = "Most confident mistakes"
+    return mistake_tables(title, COLUMNS + SCORES, wrong, suspect, row, SUSPECT_NOTE)
 
 
 def _ladder(

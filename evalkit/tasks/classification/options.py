@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from evalkit.core.errors import InputError
+from evalkit.core.option_checks import check_beta
 
 ScoreKind = Literal["logits", "probabilities", "indices"]
 
@@ -20,10 +21,7 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     positive: str | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.beta < 1e100:
-            raise InputError(
-                f"--beta is {self.beta:g}.", fix="Give a positive number: 2 favours recall."
-            )
+        check_beta(self.beta)
         if any(not 0 < k < 1 << 31 for k in self.top_k):
             raise InputError("--top-k takes positive numbers.", fix="For example: --top-k 3,5.")
         if self.ignore_index is not None and abs(self.ignore_index) >= 1 << 53:

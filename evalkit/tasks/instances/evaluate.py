@@ -90,13 +90,10 @@ def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:
         str(scenes.classes.ids[scenes.classes.find(name, "--conf")]): conf
         for name, conf in options.class_conf.items()
     }
+    shape = "boxes" if scenes.objects.masks is None else "masks"
     occasional = {"class_conf": class_conf, "sigmas": list(options.sigmas or ())}
     return {
-        "kind": "keypoints"
-        if options.sigmas
-        else "boxes"
-        if scenes.objects.masks is None
-        else "masks",
+        "kind": "keypoints" if options.sigmas else shape,
         "protocol": options.protocol,
         "iou": options.thresholds,
         "max_dets": options.caps,

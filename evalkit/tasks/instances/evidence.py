@@ -17,17 +17,11 @@ RESTS_ON_FALSE_POSITIVES = ("precision", "f1", "fp", "ece")
 
 class ImageEvidence(ByImage[metrics.Measured]):
     def __init__(self, images: Images, outcomes: Outcomes, options: InstanceOptions) -> None:
-        self.images, self.outcomes, self.options, self.samples = (
-            images,
-            outcomes,
-            options,
-            len(images),
-        )
+        self.images, self.outcomes, self.options = images, outcomes, options
+        self.samples = len(images)
         self._keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
-        self.overall, self.per_class = (
-            metrics.overall_formulas(options),
-            metrics.class_formulas(options),
-        )
+        self.overall = metrics.overall_formulas(options)
+        self.per_class = metrics.class_formulas(options)
 
     @cached_property
     def _evaluation(self) -> metrics.Evaluation:

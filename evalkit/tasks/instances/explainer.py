@@ -13,7 +13,7 @@ from evalkit.core.explanations import (
     Errors,
     Ladder,
     Sketch,
-    example_table,
+    mistake_tables,
     ranked,
     worst_images_table,
 )
@@ -62,11 +62,8 @@ class InstanceExplainer:
     ) -> None:
         self.scenes, self.classes, self.evaluation = scenes, classes, evaluation
         self.similarity, self.evidence = similarity, evidence
-        self.outcomes, self.options, self.fates = (
-            evaluation.outcomes,
-            evaluation.options,
-            evaluation.fates,
-        )
+        self.outcomes, self.options = evaluation.outcomes, evaluation.options
+        self.fates = evaluation.fates
 
     @cached_property
     def _diagnosis(self) -> tide.Diagnosis:
@@ -95,26 +92,9 @@ class InstanceExplainer:
         columns = [*MISTAKE_COLUMNS, Metric("iou", self.options.measure, better=None)]
         support = np.bincount(objects.image[objects.counts[0]], minlength=self.evidence.samples)
         worst, images = worst_images_table(self.evidence.keys(), support, *self.evidence.errors)
-        tables = [
-            self._breakdown(confident),
-            example_table(
-                "confident_mistakes",
-                "Most confident false positives",
-                columns,
-                mistakes,
-                self._mistake,
-            ),
-            example_table(
-                "label_suspects",
-                "Likely labelling errors",
-                columns,
-                mistakes[doubtful[mistakes]],
-                self._mistake,
-                SUSPECT_NOTE,
-            ),
-            images,
-        ]
-        return Errors(tables, worst)
+        title, suspect = "Most confident false positives", mistakes[doubtful[mistakes]]
+        tables = mistake_tables(title, columns, mistakes, suspect, self._mistake, SUSPECT_NOTE)
+        return Errors([self._breakdown(confident), *tables, images], worst)
 
     def _breakdown(self, confident: np.ndarray) -> Table:
         found = self._diagnosis

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.core.errors import InputError
+from evalkit.core.instances import FREQUENCIES
 from evalkit.tasks.instances.protocols import KEYPOINTS, PROTOCOLS, Protocol
 
 MOST_THRESHOLDS = 50  # each takes one bit of an integer
@@ -85,7 +86,7 @@ class InstanceOptions(Struct, frozen=True, kw_only=True):
 
     def _check_area_ranges(self) -> None:
         names = [area.name for area in self.area_ranges]
-        taken = [ALL_AREAS.name, *["rare", "common", "frequent"] * self.rules.federated]
+        taken = [ALL_AREAS.name, *(FREQUENCIES if self.rules.federated else ())]
         if len(names) > MOST_RANGES:
             raise InputError(f"--area-ranges takes at most {MOST_RANGES} ranges.")
         for area in self.area_ranges:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalkit.core.classes import Classes
-from evalkit.core.explanations import Mark, Panel, Sketch
+from evalkit.core.explanations import Mark, Panel, Sketch, tone_of
 from evalkit.core.instances import Instances, Scenes
 from evalkit.tasks.instances.metrics import Evaluation
 
@@ -53,9 +53,5 @@ def _panel(
         if instances.keypoints is not None:
             own = instances.keypoints[rows[n]]
             points = own[(own[:, 2] > 0) | (instances.score is not None), :2].tolist()
-        marks.append(
-            Mark(
-                labels[n], "wrong" if wrong[n] else "right" if right[n] else "ignored", box, points
-            )
-        )
+        marks.append(Mark(labels[n], tone_of(right[n], wrong[n]), box, points))
     return Panel(title, marks, regions)

@@ -12,11 +12,8 @@ class SegmentEvidence(ByImage[metrics.Totals]):
     overall, per_class = metrics.OVERALL, metrics.PER_CLASS
 
     def __init__(self, outcomes: Outcomes) -> None:
-        self.outcomes, self.data, self.samples = (
-            outcomes,
-            outcomes.data,
-            len(outcomes.data.image_ids),
-        )
+        self.outcomes, self.data = outcomes, outcomes.data
+        self.samples = len(self.data.image_ids)
         self.missed = np.bincount(self.data.true.image[outcomes.true.wrong], minlength=self.samples)
         self.false = np.bincount(
             self.data.predicted.image[outcomes.predicted.wrong], minlength=self.samples
@@ -39,9 +36,8 @@ class SegmentEvidence(ByImage[metrics.Totals]):
         return self.missed + self.false
 
     def describe(self, sample: int) -> tuple[str, str]:
-        return self.data.maps.images[
-            sample
-        ], f"{self.missed[sample]} missed, {self.false[sample]} false"
+        name = self.data.maps.images[sample]
+        return name, f"{self.missed[sample]} missed, {self.false[sample]} false"
 
     def keys(self) -> SampleKeys:
         return SampleKeys(

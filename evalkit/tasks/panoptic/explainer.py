@@ -10,8 +10,9 @@ from evalkit.core.explanations import (
     Panel,
     Sketch,
     WithoutScores,
-    example_table,
+    mistake_tables,
     ranked,
+    tone_of,
     worst_images_table,
 )
 from evalkit.core.panoptic import Segments
@@ -61,19 +62,11 @@ class SegmentExplainer(WithoutScores):
         worst, table = worst_images_table(
             self.evidence.keys(), objects, self.evidence.missed, self.evidence.false
         )
-        tables = [
-            example_table("confident_mistakes", "Largest mistakes", COLUMNS, largest, mistake),
-            example_table(
-                "label_suspects",
-                "Likely labelling errors",
-                COLUMNS,
-                largest[iou[largest] >= SAME_SHAPE],
-                mistake,
-                SUSPECT_NOTE,
-            ),
-            table,
-        ]
-        return Errors(tables, worst)
+        suspect = largest[iou[largest] >= SAME_SHAPE]
+        tables = mistake_tables(
+            "Largest mistakes", COLUMNS, largest, suspect, mistake, SUSPECT_NOTE
+        )
+        return Errors([*tables, table], worst)
 
     def sketch(self, sample: int) -> Sketch:
         true, predicted = (side.values for side in self.data.maps.load(sample))
@@ -95,15 +88,7 @@ class SegmentExplainer(WithoutScores):
             (top, bottom), (left, right) = (
                 np.flatnonzero(inside.any(axis))[[0, -1]].tolist() for axis in (1, 0)
             )
-            name, box = (
-                self.data.classes.names[segments.label[n]],
-                [left, top, right - left + 1, bottom - top + 1],
-            )
-            marks.append(
-                Mark(
-                    name,
-                    "wrong" if fates.wrong[n] else "right" if fates.right[n] else "ignored",
-                    box,
-                )
-            )
+            name = self.data.classes.names[segments.label[n]]
+            box = [left, top, right - left + 1, bottom - top + 1]
+            marks.append(Mark(name, tone_of(fates.right[n], fates.wrong[n]), box))
         return Panel(title, marks, regions)

@@ -101,17 +101,16 @@ def _truth_notices(data: Panoptic, unlisted: np.ndarray, area: np.ndarray) -> It
         message = (
             f"The truth's PNGs of {counted(len(set(unlisted.tolist())), 'image')} (first "
             f"{data.image_ids[unlisted[0]]!r}) hold ids that segments_info lacks. As in "
-            "panopticapi, "
-            "those pixels are not void, so predictions on them are false. List them, or paint "
-            "them 0."
+            "panopticapi, those pixels are not void, so predictions on them are false. List them, "
+            "or paint them 0."
         )
         yield Notice("unlisted_segments", message, suspect=True)
     if len(rows := np.flatnonzero((area == 0) | (np.abs(table.area - area) >= 1))):
         first = rows[0]
         message = (
             f"The truth's PNGs do not bear out {counted(len(rows), 'segment')}: "
-            f"{table.id[first]} on "
-            f"image {data.image_ids[table.image[first]]!r} has {area[first]:,.0f} pixels, and area "
-            f"{table.area[first]:g}. The pixels were used, where panopticapi uses the area."
+            f"{table.id[first]} on image {data.image_ids[table.image[first]]!r} has "
+            f"{area[first]:,.0f} pixels, and area {table.area[first]:g}. The pixels were used, "
+            "where panopticapi uses the area."
         )
         yield Notice("segment_areas_differ", message, suspect=True)

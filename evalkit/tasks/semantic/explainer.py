@@ -6,12 +6,14 @@ import numpy as np
 
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.explanations import (
+    TRUSTED_RECALL,
     Errors,
     Mark,
     Panel,
     Sketch,
     WithoutScores,
     example_table,
+    mistake_tables,
     ranked,
 )
 from evalkit.core.label_maps import LabelMaps
@@ -21,7 +23,7 @@ from evalkit.tasks.semantic.counting import label_pair
 from evalkit.tasks.semantic.options import VOID
 from evalkit.tasks.semantic.outcomes import Outcomes
 
-WHOLE_SHARE, LEAST_SHARE, TRUSTED_RECALL = 0.9, 0.005, 0.7
+WHOLE_SHARE, LEAST_SHARE = 0.9, 0.005
 COLUMNS = [
     text_column("image", "Image"),
     text_column("truth", "Label"),
@@ -81,11 +83,10 @@ class MapExplainer(WithoutScores):
             return {"image": self.maps.images[n], "pixels": int(lost[n]), "share": float(share[n])}
 
         tables = [
-            example_table("confident_mistakes", "Largest mistakes", COLUMNS, largest, mistake),
-            example_table(
-                "label_suspects",
-                "Likely labelling errors",
+            *mistake_tables(
+                "Largest mistakes",
                 COLUMNS,
+                largest,
                 largest[doubtful[largest]],
                 mistake,
                 SUSPECT_NOTE,
