@@ -67,6 +67,7 @@ def test_exit_status(classify, gate, status):
         ("accuracy >= __import__('os')", "expected a number"),
         ("accuracy.low >= 0.9", "'lower' or 'upper'"),
         ("accuracy >= baseline - 5%", "baseline * 0.95"),
+        ("accuracy >= baseline - 5 %", "baseline * 0.95"),
         ("accuracy >= baseline", "--baseline"),
         ("accuracy not worse", "--baseline"),
     ],

@@ -59,6 +59,20 @@ def test_an_error_names_its_own_file_and_record(folder):
     assert "given twice" in refusal("detect", *files, "./" + files[1])
 
 
+@pytest.mark.parametrize("order", ["0 1", "1 0", "0 1 2"])
+def test_an_error_names_its_own_file_among_tensors_and_lists(order, folder):
+    truth, detections = loose_scenes(0)
+    preds, files = per_image(truth, detections)[0], save(truth, detections)
+    lists = [
+        {key: value.tolist() for key, value in entry.items()} | {"image_id": image["id"]}
+        for entry, image in zip(preds, truth["images"], strict=True)
+    ]
+    for number, part in enumerate((lists[:2], [preds[2] | {"image_id": 999}], lists[3:])):
+        torch.save(part, f"{number}.pt")
+    said = refusal("detect", files[0], *(f"{number}.pt" for number in order.split()))
+    assert "1.pt, detection [0] on image 999" in said
+
+
 @pytest.mark.parametrize("ranks", [2, 3])
 @pytest.mark.parametrize("apart", [False, True])
 def test_examples_as_a_distributed_sampler_deals_them(ranks, apart, folder):

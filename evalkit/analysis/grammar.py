@@ -94,7 +94,7 @@ def parse(text: str, level: Level = "fail") -> Gate:
             elif sign:
                 # 'baseline - 5%' could mean points or a share of the baseline.
                 scanner.expect(
-                    r"(?![^%\s]*%)", "a plain number (for a share, write baseline * 0.95)"
+                    r"(?!\S*\s*%)", "a plain number (for a share, write baseline * 0.95)"
                 )
                 offset = scanner.number() * (1 if sign == "+" else -1)
         else:

@@ -22,8 +22,6 @@ SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
 
 def join_listings(shards: Sequence[Listing]) -> Listing:
     """In the order given, which is the order that breaks ties."""
-    if len(shards) == 1:
-        return shards[0]
     filled = [shard for shard in shards if len(shard) or shard.images_in_order] or [shards[0]]
     first, name = filled[0], listing([shard.path for shard in shards], 2)
 
@@ -41,6 +39,7 @@ def join_listings(shards: Sequence[Listing]) -> Listing:
         for s, before in zip(filled, entries, strict=False)
     ]
     starts = np.cumsum([0, *map(len, filled)]).tolist()
+    origins = [origin for shard in filled for origin in shard.origins or ()]  # not all have them
     posed = [shard.points for shard in filled if shard.points]
     with_masks = any(shard.segmentations is not None for shard in filled)
     return replace(
@@ -56,7 +55,7 @@ def join_listings(shards: Sequence[Listing]) -> Listing:
         notices=[notice for shard in filled for notice in shard.notices],
         images=[entry for shard in filled for entry in shard.images],
         categories=[entry for shard in filled for entry in shard.categories],
-        origins=first.origins and [origin for shard in filled for origin in shard.origins or ()],
+        origins=origins if len(origins) == starts[-1] else None,
         images_in_order=entries[-1] or None,
     )
 
