@@ -1,0 +1,60 @@
+"""Reports that the first release wrote still open, and still serve as baselines."""
+
+import json
+
+import pytest
+
+from commands import ROOT, refusal, report, write_json
+
+STORED = ROOT / "tests" / "fixtures" / "release_1"
+COMMANDS = json.loads((STORED / "commands.json").read_text())
+each_kind = pytest.mark.parametrize("kind", COMMANDS)
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_inputs(monkeypatch):
+    monkeypatch.chdir(STORED)
+
+
+def path_of(kind):
+    return STORED / "reports" / f"{kind}.json"
+
+
+def evaluate(kind, *options):
+    return report(*COMMANDS[kind].split(), "--device", "cpu", *options)
+
+
+def assert_no_change(document, kind):
+    comparisons = [document["comparison"], *(part["comparison"] for part in document["slices"])]
+    differences = [d for comparison in comparisons for d in comparison["differences"]]
+    if kind == "speed":
+        differences = [d for d in differences if d["metric"] in ("params", "macs")]
+    assert differences
+    for entry in differences:
+        assert entry["new"] == pytest.approx(entry["baseline"], abs=1e-12), entry
+
+
+@each_kind
+def test_it_opens_whole(kind):
+    stored, opened = json.loads(path_of(kind).read_text()), report("report", path_of(kind))
+    assert stored.pop("fingerprint").items() <= opened.pop("fingerprint").items()
+    assert opened == stored
+
+
+@each_kind
+def test_it_is_a_baseline_for_a_run(kind):
+    assert_no_change(evaluate(kind, "--baseline", path_of(kind)), kind)
+
+
+@each_kind
+def test_it_compares_with_a_new_saved_report_both_ways(kind, tmp_path):
+    new = write_json(tmp_path / "new.json", evaluate(kind))
+    assert_no_change(report("report", new, "--baseline", path_of(kind)), kind)
+    assert_no_change(report("report", path_of(kind), "--baseline", new), kind)
+
+
+def test_it_is_no_baseline_for_other_masks(tmp_path):
+    truth = json.loads((STORED / "masks_truth.json").read_text())
+    truth["annotations"][0]["segmentation"] = truth["annotations"][2]["segmentation"]
+    files = write_json(tmp_path / "truth.json", truth), "masks_results.json"
+    assert "truth" in refusal("segment", *files, "--baseline", path_of("masks"))
