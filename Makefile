@@ -4,9 +4,13 @@ CONSTRAINTS := constraints.txt
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
-.PHONY: setup demo test test-oldest check-install lint format bench fuzz schema pictures sample-data clean
+NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
+BUILD := $(BIN)/python setup.py --quiet build_ext
 
-$(VENV)/.ready: pyproject.toml $(CONSTRAINTS)
+.PHONY: setup demo test check-native test-oldest check-install lint format bench fuzz fuzz-native fuzz-readers schema pictures sample-data clean
+
+# Installing also compiles the native core, if there is a C++ compiler.
+$(VENV)/.ready: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) -e '.[dev]'
 	touch $@
@@ -28,6 +32,10 @@ demo: setup
 test: setup
 	$(BIN)/pytest -q -n 2
 
+# A failed build of the native core is silent, so CI checks that it is there.
+check-native: setup
+	$(BIN)/evalkit --version | grep -F '(native core)'
+
 # Every dependency at the lowest version that pyproject.toml admits.
 test-oldest: build/oldest.txt
 	$(MAKE) test VENV=build/oldest CONSTRAINTS=$<
@@ -44,17 +52,29 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(NATIVE)
 
 # `make bench ONLY="boxes logits"` runs some of the benchmarks.
 bench: setup
 	$(PIP) -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
 
-fuzz: setup
+fuzz: fuzz-native fuzz-readers
+
+# The native core under AddressSanitizer and UndefinedBehaviorSanitizer, with GCC on Linux.
+FUZZ_SECONDS ?= 300
+fuzz-native: setup
+	EVALKIT_BUILD=sanitize $(BUILD) --build-lib build/sanitized --build-temp build/sanitized/temp
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+		$(BIN)/python tests/fuzz_native.py build/sanitized/evalkit/_native $(FUZZ_SECONDS)
+
+fuzz-readers: setup
 	$(PIP) atheris
 	$(BIN)/python tests/fuzz.py -max_total_time=600
 
@@ -68,4 +88,4 @@ sample-data: setup
 	$(BIN)/python sample_data/generate.py
 
 clean:
-	rm -rf $(VENV) build *.egg-info .*_cache .hypothesis benchmarks/data
+	rm -rf $(VENV) build *.egg-info .*_cache .hypothesis benchmarks/data evalkit/_native/*.so

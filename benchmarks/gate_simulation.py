@@ -7,6 +7,7 @@ The models of a pair err independently, which is the hardest case for a paired t
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -16,12 +17,12 @@ from evalkit.analysis.grammar import parse
 from evalkit.analysis.plan import Plan
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.classes import Classes
-from evalkit.core.devices import usable_cores
 from evalkit.core.evidence import Evaluated
 from evalkit.core.examples import Examples
 from evalkit.core.instances import Images, Instances, Scenes
 from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
+from evalkit.core.threads import thread_count
 from evalkit.tasks.classification.evaluate import evaluate as score_examples
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.problem import interpret
@@ -113,8 +114,8 @@ def simulate(
     others = (make(np.random.default_rng([1, n]))(GOOD).report for n in range(300))
     typical = float(np.mean([report.metrics[overall[0]] for report in others]))
     work = partial(trial, make, overall[0], truth, typical)
-    with Runtime(processes=usable_cores()).start(title, work, range(trials)) as job:
-        outcomes = job.results()
+    with ProcessPoolExecutor(thread_count()) as pool:
+        outcomes = list(pool.map(work, range(trials)))
     print(f"\n{title}: {trials} trials, {RESAMPLES} resamples")
     print(
         f"  {overall[0]}: {truth[overall[0]]:.4f} on 500 times the data, {typical:.4f} at this size"

@@ -6,6 +6,7 @@ import torch
 from hypothesis import HealthCheck, settings
 from torch.overrides import TorchFunctionMode
 
+from evalkit import _native
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.torch_backend import TorchBackend
 
@@ -39,10 +40,35 @@ class AsOnAGpu(TorchFunctionMode):
         return result
 
 
-@pytest.fixture(params=["numpy", "torch", *(["cuda"] if torch.cuda.is_available() else [])])
-def xp(request):
+@pytest.fixture
+def native():
+    """The kernels, for a test that has no meaning without them."""
+    if not _native.enabled():
+        pytest.skip(_native.status())
+    return _native.kernels
+
+
+@pytest.fixture(params=["native", "numpy"])
+def core(request, monkeypatch):
+    """Runs a test with the native core, and without it."""
+    _choose_core(request, monkeypatch)
+    return request.param
+
+
+def _choose_core(request, monkeypatch):
+    if request.param == "native":
+        request.getfixturevalue("native")
+    elif request.param == "numpy":
+        monkeypatch.setenv(_native.SWITCH, "0")
+
+
+@pytest.fixture(
+    params=["native", "numpy", "torch", *(["cuda"] if torch.cuda.is_available() else [])]
+)
+def xp(request, monkeypatch):
+    _choose_core(request, monkeypatch)
     with ExitStack() as stack:
-        if request.param == "numpy":
+        if request.param in ("native", "numpy"):
             yield NumpyBackend(threads=2)
         elif request.param == "cuda":
             yield TorchBackend("cuda:0")

@@ -2,17 +2,15 @@
 
 import copy
 import json
-import os
 from pathlib import Path
 
 import pytest
 
 from commands import SAMPLES, refusal, report, spawn, warnings
-from evalkit.core.workers import Job
-from evalkit.readers import coco_records
+from evalkit.readers import coco
 from scenes import coco_numbers, oracle, save
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = pytest.mark.usefixtures("folder", "core")
 FILES = SAMPLES / "coco.json", SAMPLES / "dets.json"
 
 
@@ -134,40 +132,14 @@ def test_encodings(encoding, sample, clean):
 
 @pytest.mark.parametrize("decoy", ["", '}, {"image_id": 1', [{"image_id": 1}, {"image_id": 2}]])
 def test_small_pieces_and_false_boundaries(decoy, sample, clean, monkeypatch):
-    monkeypatch.setattr(coco_records, "PIECE_BYTES", 200)
+    monkeypatch.setattr(coco, "PIECE_BYTES", 200)
     edit(sample[0]["annotations"] + sample[1], "note", lambda _: decoy)
     assert report("detect", *save(*sample))["metrics"] == clean
-
-
-def test_without_fork(clean, monkeypatch):
-    monkeypatch.setattr(coco_records, "PIECE_BYTES", 200)
-    monkeypatch.delattr(os, "fork")
-    assert report("detect", *FILES)["metrics"] == clean
 
 
 def test_results_from_a_pipe(clean):
     result = spawn("detect", FILES[0], "/dev/stdin", "--format", "json", input=FILES[1].read_text())
     assert json.loads(result.stdout)["metrics"] == clean
-
-
-def test_a_dead_workers_share_is_done_by_the_parent():
-    parent = os.getpid()
-
-    def square(n):
-        if os.getpid() != parent:
-            os._exit(1)
-        return n * n
-
-    with Job(square, range(600), 3, lambda done: None) as job:
-        assert job.results() == [n * n for n in range(600)]
-
-
-def test_the_first_failing_task_is_the_one_raised():
-    with (
-        Job(lambda n: {}[n] if n >= 70 else n, range(200), 3, lambda done: None) as job,
-        pytest.raises(KeyError, match="70"),
-    ):
-        job.results()
 
 
 @pytest.mark.parametrize(

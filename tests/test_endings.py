@@ -1,4 +1,4 @@
-"""However a run ends, it leaves no process and no half-written file."""
+"""However a run ends, it ends promptly and leaves no half-written file."""
 
 import json
 import os
@@ -12,14 +12,14 @@ import pytest
 
 from commands import SAMPLES, report, spawn
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's signals and files")
 STREET = "detect", SAMPLES / "coco.json", SAMPLES / "dets.json"
-# Two workers whatever the machine, and many pieces, so that every stage forks.
+# Three threads whatever the machine, and many pieces, so that every stage uses them.
 PRELUDE = """
 import os, sys
-from evalkit.cli import main, run
-from evalkit.readers import coco_records
-run.usable_cores, coco_records.PIECE_BYTES = lambda: 3, 500
+from evalkit.cli import main
+from evalkit.readers import coco
+os.environ["EVALKIT_THREADS"], coco.PIECE_BYTES = "3", 500
 """
 
 
@@ -27,18 +27,6 @@ def start(*arguments, before=""):
     command = [sys.executable, "-c", f"{PRELUDE}{before}\nmain.main()", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
-
-
-def living(group):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            state, _, own = path.read_text().rpartition(")")[2].split()[:3]
-        except OSError:
-            continue
-        if int(own) == group and state != "Z":
-            found.append(int(path.parent.name))
-    return found
 
 
 def wait_until(holds):
@@ -49,7 +37,7 @@ def wait_until(holds):
 
 
 def resampling(resamples):
-    """A run whose workers are at the bootstrap."""
+    """A run whose threads are at the bootstrap."""
     mark = """
 from evalkit.analysis.bootstrap import Bootstrap
 draw = Bootstrap._draw
@@ -58,7 +46,7 @@ Bootstrap._draw = lambda *given: (open("begun", "w").close(), draw(*given))
     child = start(
         *STREET, "--intervals", "--resamples", resamples, "-o", "report.json", before=mark
     )
-    wait_until(lambda: os.path.exists("begun") and len(living(child.pid)) == 3)
+    wait_until(lambda: os.path.exists("begun"))
     return child
 
 
@@ -75,7 +63,6 @@ def test_a_signal(send, number, status, folder):
     child = resampling(100_000)
     send(child.pid, number)
     assert (*child.communicate(timeout=60), child.returncode) == ("", "", status)
-    wait_until(lambda: not living(child.pid))
     assert sorted(os.listdir()) == ["begun", "report.json"]
     assert Path("report.json").read_text() == "earlier"
 
@@ -88,7 +75,7 @@ def reading(*given):
     with contextlib.suppress(BaseException):
         os.kill(os.getpid(), 15)
     time.sleep(600)
-instances.read_scenes = reading
+instances.InstanceFiles = reading
 """
     child = start(*STREET, before=swallow)
     assert (*child.communicate(timeout=60), child.returncode) == ("", "", 143)
@@ -100,16 +87,6 @@ def test_an_interrupt_between_two_files(folder):
     )
     child = start(*STREET, "-o", "a.json", "-o", "b.md", before=interrupt)
     assert (*child.communicate(timeout=60), child.returncode, os.listdir()) == ("", "", 130, [])
-
-
-def test_the_work_of_a_worker_that_dies_is_done_all_the_same(folder):
-    child = resampling(2000)
-    os.kill(max(set(living(child.pid)) - {child.pid}), signal.SIGKILL)
-    child.communicate(timeout=120)
-    assert (child.returncode, living(child.pid)) == (0, [])
-    assert json.loads(Path("report.json").read_text()) == report(
-        *STREET, "--intervals", "--resamples", 2000
-    )
 
 
 def test_a_full_disk(folder):
@@ -142,15 +119,8 @@ def test_a_named_pipe_is_written_to_not_replaced(folder):
 
 
 @pytest.mark.parametrize("command", ["detect", "segment"])
-@pytest.mark.parametrize(
-    "lacking",
-    [
-        "del os.fork, os.memfd_create, os.sched_getaffinity; import mmap; del mmap.MADV_DONTNEED",
-        "del os.memfd_create, os.sched_getaffinity",
-    ],
-    ids=["as on Windows", "as on macOS"],
-)
-def test_other_systems_give_the_same_report(command, lacking):
+def test_a_system_without_cpu_affinity_gives_the_same_report(command):
+    lacking = "del os.sched_getaffinity, os.environ['EVALKIT_THREADS']"
     arguments = command, *STREET[1:], "--intervals", "--resamples", 200
     output, message = start(*arguments, "--format", "json", before=lacking).communicate(timeout=120)
     assert output, message

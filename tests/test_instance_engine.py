@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evalkit.core.rates import ratio
 from evalkit.core.runtime import Runtime
-from evalkit.readers.instance_files import read_scenes
+from evalkit.readers.instance_files import InstanceFiles
 from evalkit.readers.instance_formats import InstanceReading
 from evalkit.tasks.instances import metrics
-from evalkit.tasks.instances.accumulate import Tally
+from evalkit.tasks.instances.accumulate import RECALL_POINTS, tally_of
 from evalkit.tasks.instances.evaluate import evaluate, similarity_of
 from evalkit.tasks.instances.options import AreaRange, InstanceOptions, threshold_range
 from evalkit.tasks.instances.outcomes import find_outcomes
@@ -28,10 +29,10 @@ VARIANTS = [
 
 def outcomes_of(xp, truth, detections, options, kind="bbox"):
     files = save(truth, detections)
-    scenes, *_ = read_scenes(
+    scenes, *_ = InstanceFiles(
         files[0], [files[1]], InstanceReading(), Runtime(), "masks" if kind == "segm" else "boxes"
-    )
-    return scenes, find_outcomes(xp, scenes, similarity_of(scenes, options, Runtime()), options)
+    ).read()
+    return scenes, find_outcomes(xp, scenes, similarity_of(scenes, options), options)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -52,10 +53,11 @@ def test_whole_arrays_equal_pycocotools(xp, kind, seed, options, block_size):
     _, outcomes = outcomes_of(xp, truth, detections, options, kind)
     lanes = [options.lanes.index(threshold) for threshold in options.thresholds]
     for area in range(len(options.ranges)):
-        widest = Tally(xp, outcomes, lanes, area, options.caps[-1])
+        widest = tally_of(xp, outcomes, lanes, area, options.caps[-1])
         for m, cap in enumerate(options.caps):
-            precision = Tally(xp, outcomes, lanes, area, cap).precision().transpose(0, 2, 1)
-            for ours, theirs in ((precision, "precision"), (widest.recall(cap), "recall")):
+            precision = tally_of(xp, outcomes, lanes, area, cap).precision(RECALL_POINTS, None)
+            recall = ratio(widest.found(cap, None), widest.support(None))
+            for ours, theirs in ((precision.transpose(0, 2, 1), "precision"), (recall, "recall")):
                 ours = np.nan_to_num(ours, nan=-1)
                 np.testing.assert_allclose(ours, due[theirs][..., area, m], rtol=0, atol=1e-12)
 

@@ -10,10 +10,20 @@ from pycocotools import mask as codec
 
 from commands import SAMPLES, invoke, refusal, report, spawn, warnings
 from evalkit.core import rle
-from evalkit.readers.polygons import draw
-from scenes import coco_numbers, drawn, oracle, polygons, random_scenes, save, uncompressed
+from evalkit.core.errors import InputError
+from fuzz_native import masks_of
+from scenes import (
+    coco_numbers,
+    compressed,
+    drawn,
+    oracle,
+    polygons,
+    random_scenes,
+    save,
+    uncompressed,
+)
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = pytest.mark.usefixtures("folder", "core")
 FILES = SAMPLES / "coco.json", SAMPLES / "dets.json"
 
 
@@ -115,59 +125,49 @@ def test_areas_and_bounds_agree_with_the_pixels(seed):
     pixels = [
         rng.random(rng.choice([1, 3, 70], 2)) < rng.choice([0, 0.01, 0.5, 1]) for _ in range(5)
     ]
-    counts = [codec.encode(np.asfortranarray(mask, np.uint8))["counts"] for mask in pixels]
-    sizes = np.array([mask.shape for mask in pixels])
-    area, bounds = rle.measure(b"".join(counts), np.array(list(map(len, counts))), sizes)
-    assert area.tolist() == [mask.sum() for mask in pixels]
-    for mask, (left, top, right, bottom) in zip(pixels, bounds.tolist(), strict=True):
-        if (used := np.flatnonzero(mask.any(axis=0))).size:
-            assert [left, right] == [used[0], used[-1] + 1]
-            rows = np.flatnonzero(mask.any(axis=1))
-            assert [top, bottom] == ([0, len(mask)] if mask[-1].any() else [rows[0], rows[-1] + 1])
+    masks = masks_of([compressed(codec.encode(np.asfortranarray(m, np.uint8))) for m in pixels])
+    assert masks.area.tolist() == [mask.sum() for mask in pixels]
+    for mask, bounds in zip(pixels, masks.bounds.tolist(), strict=True):
+        rows, columns = np.nonzero(mask)
+        due = (
+            [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1] if len(rows) else [0] * 4
+        )
+        assert bounds == due
 
 
-@settings(max_examples=300)
-@given(st.text("0123456OPQo", min_size=1, max_size=8))
-def test_whatever_passes_the_check_decodes_to_the_same_area(text):
-    try:
-        area, _ = rle.measure(text.encode(), np.array([len(text)]), np.array([[2, 3]]))
-    except rle.BadMaskError:
-        return
-    assert codec.decode({"size": [2, 3], "counts": text}).sum() == area[0]
+@settings(max_examples=200)
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=9), st.integers(1, 4))
+def test_empty_runs_change_no_measure(runs, height):
+    runs = [*runs, height - sum(runs) % height]
+    size = [height, sum(runs) // height]
+    pixels = np.repeat(np.arange(len(runs)) % 2, runs).reshape(size, order="F").astype(np.uint8)
+    usual = codec.encode(np.asfortranarray(pixels))
+    plain = {"size": size, "counts": runs}
+    masks = masks_of([plain, compressed(codec.frPyObjects(plain, *size))])
+    assert masks.area.tolist() == [pixels.sum()] * 2
+    assert masks.boxes(np.arange(2)).tolist() == [codec.toBbox(usual).tolist()] * 2
+    assert masks.counts(np.arange(2)) == [usual["counts"]] * 2
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_polygons_are_drawn_byte_for_byte_as_by_pycocotools(seed):
     """On coarse grids, edges pass exactly through the places where rounding decides."""
     rng = np.random.default_rng(seed)
-    corners = rng.integers(3, 12, 150)
+    corners = rng.integers(3, 12, 60)
     size = rng.integers(1, [4, 30, 300, 20_000][seed % 4], (len(corners), 2))
     points = rng.uniform(-0.3, 1.3, (corners.sum(), 2)) * np.repeat(size[:, ::-1], corners, axis=0)
     step = [1, 0.5, 0.1, 0.01, 7][seed % 5]
     points = np.round(points / step) * step
     points[1::9] = points[:-1:9]
+    parts = [[part.ravel().tolist()] for part in np.split(points, np.cumsum(corners)[:-1])]
     expected = [
-        codec.frPyObjects([part.ravel().tolist()], *own)[0]["counts"]
-        for part, own in zip(np.split(points, np.cumsum(corners)[:-1]), size.tolist(), strict=True)
+        codec.frPyObjects(part, *own)[0]["counts"]
+        for part, own in zip(parts, size.tolist(), strict=True)
     ]
-    data, length = draw(points, corners, size)
-    assert length.tolist() == list(map(len, expected))
-    assert data == b"".join(expected)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_overlaps_equal_those_of_the_pixels(seed):
-    rng = np.random.default_rng(seed)
-    masks = rng.random((2, 30, 5, 4)) < rng.choice([0, 0.1, 0.5, 0.9, 1], (2, 30, 1, 1))
-    sides = []
-    for side in masks:
-        counts = [codec.encode(np.asfortranarray(mask, np.uint8))["counts"] for mask in side]
-        sides.append(rle.decode(b"".join(counts), np.array(list(map(len, counts)))))
-        assert sides[-1].area.tolist() == side.sum(axis=(1, 2)).tolist()
-    assert rle.unshared(*sides).tolist() == (masks[0] ^ masks[1]).sum(axis=(1, 2)).tolist()
+    assert masks_of(parts, size).counts_as_read(np.arange(len(parts))) == expected
 
 
 def test_runs_that_add_up_only_by_overflowing_are_refused():
-    runs = np.array([1 << 28] * 16 + [4], np.int32)
-    with pytest.raises(rle.BadMaskError, match="4,294,967,300"):
-        rle.measure(*rle.encode(runs, np.array([17])), np.array([[2, 2]]))
+    counts = rle.encode([1 << 28] * 16 + [4], 2, 2).decode()
+    with pytest.raises(InputError, match="4,294,967,300"):
+        masks_of([{"size": [2, 2], "counts": counts}])

@@ -139,7 +139,7 @@ def test_a_closed_standard_error_does_not_pass_for_a_failed_gate(flags, status):
 
 
 def test_a_bug_has_its_own_status(monkeypatch):
-    monkeypatch.setattr("evalkit.api.instances.read_scenes", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr("evalkit.api.instances.InstanceFiles", lambda *args, **kwargs: 1 / 0)
     result = invoke(*DETECT)
     assert (result.exit_code, "a bug in evalkit" in result.stderr) == (3, True)
 
@@ -178,4 +178,4 @@ def test_json_on_the_cpu_does_not_import_torch():
 
 
 def test_version():
-    assert spawn("--version").stdout == f"evalkit {__version__}\n"
+    assert spawn("--version").stdout.split()[:2] == ["evalkit", __version__]

@@ -16,7 +16,7 @@ import evalkit
 from commands import invoke, refusal, report, table, warnings, write_json
 from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Held
-from evalkit.readers.instance_files import read_scenes
+from evalkit.readers.instance_files import InstanceFiles
 from evalkit.readers.instance_formats import InstanceReading
 from evalkit.tasks.instances.evaluate import evaluate
 from evalkit.tasks.instances.options import InstanceOptions
@@ -30,7 +30,8 @@ def evaluated(xp, truth, detections, shape="boxes", **options):
     options = InstanceOptions.of(**options)
     reading = InstanceReading(federated=options.rules.federated)
     sources = Held("truth", truth), [Held("results", detections)]
-    return evaluate(xp, read_scenes(*sources, reading, Runtime(), shape)[0], options, Runtime())
+    scenes, *_ = InstanceFiles(*sources, reading, Runtime(), shape).read()
+    return evaluate(xp, scenes, options, Runtime())
 
 
 def voc_scenes(seed):

@@ -42,7 +42,7 @@ def test_it_opens_whole(kind):
 
 
 @each_kind
-def test_it_is_a_baseline_for_a_run(kind):
+def test_it_is_a_baseline_for_a_run(kind, core):
     assert_no_change(evaluate(kind, "--baseline", path_of(kind)), kind)
 
 
@@ -58,3 +58,17 @@ def test_it_is_no_baseline_for_other_masks(tmp_path):
     truth["annotations"][0]["segmentation"] = truth["annotations"][2]["segmentation"]
     files = write_json(tmp_path / "truth.json", truth), "masks_results.json"
     assert "truth" in refusal("segment", *files, "--baseline", path_of("masks"))
+
+
+def test_a_new_fingerprint_hashes_the_pixels_and_not_their_spelling(tmp_path, core):
+    truth = json.loads((STORED / "masks_truth.json").read_text())
+
+    def hashed(counts):
+        truth["annotations"][0]["segmentation"] = {"size": [20, 30], "counts": counts}
+        files = write_json(tmp_path / "truth.json", truth), "masks_results.json"
+        return report("segment", *files)["fingerprint"]
+
+    plain, padded = hashed([45, 5, 15, 2, 533]), hashed([45, 2, 0, 3, 15, 2, 533, 0])
+    moved = hashed([45, 5, 16, 2, 532])  # within the same bounds, and of the same area
+    assert (plain["version"], plain["truth"]) == (2, padded["truth"])
+    assert plain["truth"] != moved["truth"]

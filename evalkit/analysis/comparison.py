@@ -30,7 +30,7 @@ def check_comparable(report: Report, baseline: Report, path: str) -> list[Notice
         raise InputError(
             f"it was made with other settings: {listing(settings)}.", file=path, fix=fix
         )
-    if baseline.fingerprint.truth != report.fingerprint.truth:
+    if not report.fingerprint.has_same_truth(baseline.fingerprint):
         fix = "Scores on different data do not compare. Evaluate the earlier model on this truth."
         raise InputError("it was made on other truth.", file=path, fix=fix)
     if hardware := differing(report.fingerprint.hardware):

@@ -10,7 +10,6 @@ from evalkit.core import rates
 from evalkit.core.backend import NumpyBackend
 from evalkit.core.instances import Scenes
 from evalkit.core.report import Notice, Report
-from evalkit.core.runtime import Runtime
 from evalkit.readers.conventions import Conventions
 from evalkit.readers.join import AMBIGUOUS_IDS
 from evalkit.readers.scenes import LOOKS_LIKE_LVIS, AsWritten
@@ -56,9 +55,7 @@ def diagnose(
 
     def score(conventions: Conventions) -> float:
         trial = replace(scenes, objects=objects, detections=written.read(conventions, scenes))
-        outcomes = find_outcomes(
-            NumpyBackend(), trial, similarity_of(trial, options, Runtime()), options
-        )
+        outcomes = find_outcomes(NumpyBackend(), trial, similarity_of(trial, options), options)
         measured = metrics.Measured(metrics.Evaluation(NumpyBackend(), outcomes, options))
         matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
         return (

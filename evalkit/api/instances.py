@@ -1,6 +1,5 @@
-"""Read and evaluate boxes, masks or keypoints. NumPy loads late, once the workers are decoding."""
+"""Read and evaluate boxes, masks or keypoints. NumPy loads late, while the files are scanned."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from evalkit.api.instance_options import SCALES, engine_options, reading_options
 from evalkit.api.values import Options, refuse_given
 from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Source
-from evalkit.readers.instance_files import read_scenes
+from evalkit.readers.instance_files import InstanceFiles
 from evalkit.readers.instance_formats import Shape, format_of
 
 if TYPE_CHECKING:
@@ -43,15 +42,12 @@ def evaluate_instances(
     if reading.images and (reading.truth_format or format_of(truth)) != "yolo":
         plan.refuse_idle_images(reading.images)
 
-    def prepare() -> None:
-        importlib.import_module("evalkit.api.diagnosis")  # and with it the engine
-        runtime.meanwhile()
-
     def score(sources: list[Source]) -> "Evaluated":
-        scenes, written, notices = read_scenes(truth, sources, reading, runtime, shape, prepare)
+        files = InstanceFiles(truth, sources, reading, runtime, shape)
         from evalkit.api.diagnosis import diagnose, relevant
         from evalkit.tasks.instances.evaluate import evaluate
 
+        scenes, written, notices = files.read()
         if not options.class_agnostic:
             plan.check_classes(scenes.classes)
         evaluated = runtime.compute(lambda xp: evaluate(xp, scenes, options, runtime))

@@ -1,6 +1,5 @@
 """Writing to standard output and standard error."""
 
-import importlib
 import io
 import os
 import sys
@@ -55,10 +54,6 @@ def _to_standard_output() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         raise InputError(f"cannot write to standard output: {error.strerror}.") from None
-
-
-def prepare() -> None:
-    importlib.import_module("evalkit.render.terminal")
 
 
 def show(report: Report, style: Style) -> None:

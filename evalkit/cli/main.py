@@ -1,12 +1,10 @@
 """How the `evalkit` process begins and ends."""
 
+import gc
 import os
 import signal
 import sys
-from contextlib import suppress
 from typing import NoReturn
-
-from evalkit.cli.tuning import tune_process
 
 ONLY_EVALUATE = (["classify"], ["detect"], ["segment"])
 
@@ -16,7 +14,7 @@ class Ended(BaseException):
 
 
 class _Ending:
-    """Turns a signal into `Ended`, so that workers are stopped and unfinished files removed.
+    """Turns a signal into `Ended`, so that threads are stopped and unfinished files removed.
 
     A library can swallow any exception, as Cython's modules do while they load. So it is raised
     again every second until it arrives, and decides the status even if it never does.
@@ -42,12 +40,11 @@ class _Ending:
 
 def main() -> NoReturn:
     signals = _Ending()
-    # `speed` runs a user's code, so it ends as Python does.
-    quickly = sys.argv[1:2] in ONLY_EVALUATE
     status = 0
     try:
-        if quickly:
-            tune_process()
+        if sys.argv[1:2] in ONLY_EVALUATE:  # `speed` runs a user's code, in Python's usual state
+            gc.disable()  # these runs make few cycles, and are soon over
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix products need more
         from evalkit.cli.program import COMMANDS, program
 
         # Declaring commands that will not run takes a noticeable part of a short run.
@@ -59,10 +56,5 @@ def main() -> NoReturn:
     except Ended:
         pass
     signals.arrived()
-    status = signals.status or status
-    if not quickly:
-        sys.exit(status)
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, AttributeError):
-            stream.flush()
-    os._exit(status)  # taking NumPy and torch apart would add a tenth to the run
+    gc.freeze()  # Python would search all modules for cycles on its way out
+    sys.exit(signals.status or status)

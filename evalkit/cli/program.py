@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalkit import __version__
+from evalkit import __version__, _native
 
 EXAMPLES = "Examples:\n\nevalkit classify preds.pt labels.pt\n\nevalkit detect coco.json dets.json"
 COMMANDS = ("classify", "detect", "segment", "speed", "report")
@@ -29,7 +29,7 @@ def program(commands: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"evalkit {__version__}")
+        print(f"evalkit {__version__} ({_native.status()})")
         raise typer.Exit
 
 

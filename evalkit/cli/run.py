@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from evalkit.analysis.plan import Plan
 from evalkit.api.planning import make_plan
 from evalkit.cli import console, outputs, ranks
-from evalkit.core.devices import usable_cores
 from evalkit.core.errors import InputError
 from evalkit.core.report import Report
 from evalkit.core.runtime import Runtime
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from evalkit.core.team import Team
 
 GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
-MOST_PROCESSES = 16
 Planner = Callable[..., Plan]  # from the task, and the report if it is a saved one
 
 
@@ -71,11 +69,7 @@ def run(
         if reports:  # another machine need not have its folders
             outputs.check(given, [*inputs, given.get("names"), given.get("slices")])
         with progress_bar(shown=reports) as progress:
-            processes = 1 if team else min(usable_cores(), MOST_PROCESSES)
-            meanwhile = console.prepare if (given["format"] or "table") == "table" else lambda: None
-            runtime = Runtime(
-                given["device"], given["backend"], processes, progress, team, meanwhile
-            )
+            runtime = Runtime(given["device"], given["backend"], progress, team)
             evaluated = evaluate(plan, runtime)
         if reports:
             _present(given, evaluated)

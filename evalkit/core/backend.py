@@ -8,10 +8,12 @@ are made on the host.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
+
+from evalkit import _native
+from evalkit.core.threads import map_on_threads
 
 Array = Any  # a NumPy array or a torch tensor, as the backend has it
 DType = Literal["bool", "int64", "float64"]
@@ -23,6 +25,8 @@ class Backend(Protocol):
     name: str
     device: str
     block_size: int  # how many elements to work on at once
+    native: bool  # whether the C++ kernels take the place of array code, where there are any
+    threads: int  # for work on the CPU
 
     def put(self, host: np.ndarray) -> Array:
         """A host array on the device. Treat it as read-only: it may share memory."""
@@ -81,7 +85,7 @@ class NumpyBackend:
     block_size = 1 << 16  # temporaries of this size stay in the processor's cache
 
     def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
+        self.threads, self.native = threads, _native.enabled()
 
     def put(self, host: np.ndarray) -> Array:
         return np.ascontiguousarray(host)
@@ -136,8 +140,7 @@ class NumpyBackend:
         return array
 
     def argsort(self, array: Array) -> Array:
-        order = _order_by_leading_bits(array) if array.dtype == np.float64 else None
-        return np.argsort(array) if order is None else order
+        return np.argsort(array)
 
     def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
         return table.searchsorted(values, "right" if right else "left")
@@ -165,25 +168,4 @@ class NumpyBackend:
         return array.argmax(axis)
 
     def map(self, work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
-        if self.threads < 2 or len(blocks) < 2:
-            yield from map(work, blocks)
-            return
-        with ThreadPoolExecutor(self.threads) as pool:  # NumPy releases the GIL
-            yield from pool.map(work, blocks)
-
-
-def _order_by_leading_bits(values: np.ndarray) -> np.ndarray | None:
-    """Sort floats with their row numbers in place of their last bits, at half of argsort's cost.
-
-    None if those bits mattered, which for scores of float32 or of few decimals they do not.
-    """
-    rows, bits = (1 << len(values).bit_length()) - 1, values.view(np.int64)
-    packed = bits >> 63
-    packed &= (1 << 63) - 1
-    packed ^= bits  # as integers, these are in the order of the floats
-    packed &= ~rows
-    packed |= np.arange(len(values))
-    packed.sort()
-    packed &= rows
-    ordered = values.take(packed)
-    return packed if (ordered[1:] >= ordered[:-1]).all() else None
+        return map_on_threads(work, blocks, self.threads)  # NumPy releases the GIL

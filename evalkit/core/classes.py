@@ -7,6 +7,7 @@ from msgspec import Struct
 from evalkit.core.errors import InputError, listing, nearest
 
 Id = int | str
+FREQUENCIES = ("rare", "common", "frequent")  # LVIS's groups of classes
 
 
 def id_order(value: Id) -> tuple[bool, Id]:

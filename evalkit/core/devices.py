@@ -6,15 +6,10 @@ import sys
 from typing import TYPE_CHECKING
 
 from evalkit.core.errors import InputError, counted
+from evalkit.core.threads import thread_count
 
 if TYPE_CHECKING:
     from evalkit.core.backend import Backend
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def has_nvidia_driver() -> bool:
@@ -60,10 +55,10 @@ def make_backend(device: str, library: str) -> "Backend":
     if device == "cpu" and library != "torch":
         from evalkit.core.backend import NumpyBackend
 
-        return NumpyBackend(threads=min(usable_cores(), 8))
+        return NumpyBackend(thread_count())
     from evalkit.core.torch_backend import TorchBackend
 
-    return TorchBackend(device)
+    return TorchBackend(device, thread_count())
 
 
 def is_out_of_memory(error: BaseException) -> bool:

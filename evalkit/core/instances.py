@@ -9,8 +9,6 @@ from msgspec.structs import astuple
 from evalkit.core.classes import Classes, Id
 from evalkit.core.masks import Masks
 
-FREQUENCIES = ("rare", "common", "frequent")
-
 
 class Images(Struct, frozen=True):
     """In ascending id order, which is the order that breaks ties between scores."""
@@ -45,9 +43,7 @@ class Instances(Struct, frozen=True):
     def box_of(self, row: int) -> list[float]:
         if self.masks is None:
             return self.box[row].tolist()
-        from pycocotools.mask import toBbox
-
-        return toBbox(self.masks.encoded(np.array([row])))[0].tolist()
+        return self.masks.boxes(np.array([row]))[0].tolist()
 
     def select(self, keep: np.ndarray) -> "Instances":
         """The rows where `keep` is true."""

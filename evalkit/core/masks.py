@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from evalkit.core import rle
 
@@ -11,25 +12,42 @@ from evalkit.core import rle
 class Masks(Struct, frozen=True):
     """Masks whose encoding has been checked, so that the C codec can be trusted with them.
 
-    The encodings lie end to end in a few large chunks, as they were read: half a million small
-    strings would cost more to make and to pass between processes than to compare.
+    The encodings lie in a few large chunks, as they were read: half a million small strings would
+    cost more to make than to compare.
     """
 
-    chunks: list[bytes]
+    chunks: list[bytes | np.ndarray]
     span: np.ndarray  # (n, 3) chunk, start, stop
-    size: np.ndarray  # (n, 2) height, width
-    area: np.ndarray  # (n,) pixels set
-    bounds: np.ndarray  # (n, 4) left, top, right, bottom: no pixel is set outside them
+    size: np.ndarray  # (n, 2) int32 height, width
+    area: np.ndarray  # (n,) int32 pixels set
+    bounds: np.ndarray  # (n, 4) int32 left, top, right, bottom of those; all 0 if there are none
+    has_empty_runs: np.ndarray  # (n,) other than the first; pycocotools misjudges such masks
 
     def select(self, rows: np.ndarray) -> "Masks":
-        return Masks(
-            self.chunks, self.span[rows], self.size[rows], self.area[rows], self.bounds[rows]
-        )
+        return Masks(self.chunks, *(column.take(rows, 0) for column in astuple(self)[1:]))
 
-    def runs(self, rows: np.ndarray) -> rle.Runs:
-        span, chunks = self.span.take(rows, 0), self.chunks
-        data = b"".join([chunks[chunk][start:stop] for chunk, start, stop in span.tolist()])
-        return rle.decode(data, span[:, 2] - span[:, 1])
+    def boxes(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, 4) xywh."""
+        box = self.bounds[rows].astype(float)
+        box[:, 2:] -= box[:, :2]
+        return box
+
+    def counts_as_read(self, rows: np.ndarray) -> list[bytes]:
+        chunks, spans = self.chunks, self.span.take(rows, 0).tolist()
+        return [bytes(chunks[chunk][start:stop]) for chunk, start, stop in spans]
+
+    def counts(self, rows: np.ndarray) -> list[bytes]:
+        """The compressed run lengths in their one usual form, so equal pixels give equal bytes."""
+        counts = self.counts_as_read(rows)
+        for n in np.flatnonzero(self.has_empty_runs[rows]):
+            runs = rle.without_empty_runs(rle.decode(counts[n]))
+            counts[n] = rle.encode(runs, *self.size[rows[n]].tolist())
+        return counts
+
+    def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        """Some of the masks, as `pycocotools.mask` takes them."""
+        both = zip(self.size.take(rows, 0).tolist(), self.counts(rows), strict=True)
+        return [{"size": size, "counts": counts} for size, counts in both]
 
     def pixels(self, row: int) -> np.ndarray:
         """(height, width) booleans."""
@@ -37,10 +55,11 @@ class Masks(Struct, frozen=True):
 
         return decode(self.encoded(np.array([row])))[..., 0] != 0
 
-    def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:
-        """Some of the masks, as `pycocotools.mask` takes them."""
-        spans, sizes = self.span.take(rows, 0).T.tolist(), self.size.take(rows, 0).tolist()
-        return [
-            {"size": size, "counts": self.chunks[chunk][start:stop]}
-            for chunk, start, stop, size in zip(*spans, sizes, strict=True)
-        ]
+    def iou(
+        self, rows: np.ndarray, others: "Masks", other_rows: np.ndarray, crowd: np.ndarray
+    ) -> np.ndarray:
+        """Pair by pair, by pycocotools. Against a crowd, the union is this mask alone."""
+        from pycocotools.mask import iou
+
+        pairs = zip(self.encoded(rows), others.encoded(other_rows), crowd.tolist(), strict=True)
+        return np.array([iou([ours], [theirs], [flag])[0, 0] for ours, theirs, flag in pairs])

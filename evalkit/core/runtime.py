@@ -1,12 +1,13 @@
-"""How a run may use the machine: its device, worker processes and progress reports."""
+"""How a run may use the machine: its device, threads, ranks and progress reports."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from evalkit import _native
 from evalkit.core import devices
 from evalkit.core.errors import InputError, nearest
 from evalkit.core.report import Notice
-from evalkit.core.workers import Job
+from evalkit.core.threads import map_on_threads, thread_count
 
 if TYPE_CHECKING:
     from evalkit.core.backend import Backend
@@ -24,10 +25,8 @@ class Runtime:
         self,
         device: str | None = None,
         backend: str | None = None,
-        processes: int = 1,  # only the command line asks for more: a library does not fork
         progress: Progress = lambda stage, done, total: None,
         team: "Team | None" = None,  # ranks that run this very evaluation, and share its work
-        meanwhile: Callable[[], object] = lambda: None,  # worth doing while workers decode
     ) -> None:
         device, backend = "auto" if device is None else str(device), backend or "auto"
         devices.check_device_name(device)
@@ -35,20 +34,14 @@ class Runtime:
             raise InputError(f"--backend is '{backend}'.", fix=nearest(backend, BACKENDS))
         if backend == "numpy" and device.startswith("cuda"):
             raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
-        self.meanwhile = meanwhile
         self.device = "cpu" if backend == "numpy" else device
-        self.backend, self.processes, self.progress, self.team = backend, processes, progress, team
+        self.backend, self.progress, self.team = backend, progress, team
+        self.threads = thread_count()
 
     def track(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
         for done, result in enumerate(results, 1):
             self.progress(stage, done, total)
             yield result
-
-    def start(
-        self, stage: str, work: Callable[[Task], Result], tasks: Sequence[Task]
-    ) -> Job[Task, Result]:
-        """Begin work that holds the GIL, in other processes where this run may have them."""
-        return Job(work, tasks, self.processes, lambda done: self.progress(stage, done, len(tasks)))
 
     def share(
         self, work: Callable[[Sequence[Task]], list[Result]], tasks: Sequence[Task]
@@ -74,11 +67,10 @@ class Runtime:
     def map(
         self, stage: str, work: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> list[Result]:
-        """Work that holds the GIL, on the ranks and their worker processes."""
+        """Work on the CPU that releases the GIL, on the ranks and their threads."""
 
         def own_part(own: Sequence[Task]) -> list[Result]:
-            with self.start(stage, work, own) as job:
-                return job.results()
+            return list(self.track(stage, map_on_threads(work, own, self.threads), len(own)))
 
         return self.share(own_part, tasks)
 
@@ -108,6 +100,9 @@ class Runtime:
         evaluated = evaluate(xp)
         if self.team:  # each rank read the truth from its own disk
             self.team.gather(evaluated.report.fingerprint.truth, None)
-        evaluated.report.settings |= {"device": xp.device, "backend": xp.name}
-        evaluated.report.display.notes.append(f"Computed on {xp.device} with {xp.name}")
+        native = _native.enabled()
+        evaluated.report.settings |= {"device": xp.device, "backend": xp.name, "native": native}
+        note = f"Computed on {xp.device} with {xp.name}"
+        note += " and the native core" if native else ", without the native core"
+        evaluated.report.display.notes.append(note)
         return evaluated

@@ -11,9 +11,10 @@ from evalkit.core.backend import Array, Block, DType, Result
 
 class TorchBackend:
     name = "torch"
+    native = False
 
-    def __init__(self, device: str) -> None:
-        self.device = device
+    def __init__(self, device: str, threads: int = 1) -> None:
+        self.device, self.threads = device, threads
         self.block_size = 1 << (20 if device == "cpu" else 24)
 
     def put(self, host: Array) -> Array:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+FINGERPRINT_VERSION = 2
+
 ClassId = int | str | None  # None: an overall metric
 Value = int | float | None
 Status = Literal["pass", "fail", "undecided"]
@@ -93,3 +95,14 @@ class Fingerprint(Struct, frozen=True):
     truth: str | None = None  # a hash of its content
     settings: list[str] = []  # keys of the report's settings that must be equal
     hardware: list[str] = []  # those that only should be
+    version: int = 1  # of the way in which `truth` was hashed
+    truth_v1: str | None = None  # the hash of version 1, where that is another
+
+    @classmethod
+    def of(cls, truth: str, settings: list[str], v1: str | None = None) -> "Fingerprint":
+        return cls(truth, settings, [], FINGERPRINT_VERSION, v1)
+
+    def has_same_truth(self, other: "Fingerprint") -> bool:
+        if self.version == other.version:
+            return self.truth == other.truth
+        return (self.truth_v1 or self.truth) == (other.truth_v1 or other.truth)

@@ -1,20 +1,20 @@
-"""COCO JSON: a dataset object for truth; a list, or a dataset object, for results."""
+"""COCO JSON: a dataset object for truth; a list, or a dataset object, for results.
 
+Nothing here imports NumPy until the native core has begun to scan the file.
+"""
+
+import functools
 import json
-import re
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
 
+from evalkit import _native
 from evalkit.core.errors import InputError, show
 from evalkit.core.runtime import Runtime
 from evalkit.core.sources import Held, Source
-from evalkit.core.workers import Job
-from evalkit.readers import coco_records as records
-from evalkit.readers.coco_lenient import Normaliser, as_id, as_side, read_each, required
+from evalkit.readers.fields import FieldError, as_id, as_side, read_each, required
 from evalkit.readers.files import decode_json, read_content
 from evalkit.readers.instance_formats import Shape, coco_document
 from evalkit.readers.tables import CategoryEntry, ImageEntry
@@ -23,87 +23,88 @@ if TYPE_CHECKING:
     from evalkit.readers.listing import Listing
 
 Entry = TypeVar("Entry")
+Parts = tuple["Listing", Any, Any]  # the records, the images and the categories
 SWAPPED = "The truth comes first, then the predictions: are the arguments swapped?"
-
-
-class Dataset(Struct):
-    annotations: Raw
-    images: Any = None
-    categories: Any = None
+PIECE_BYTES = 1 << 20  # of the file, for one task of the native core
+PROGRESS_SECONDS = 0.05
+NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 class CocoFile:
-    """A file that is decoded in the background from the start of a `with` block."""
+    """The native core scans it in the background from now on, or once `after` has been scanned."""
 
-    def __init__(self, source: Source, runtime: Runtime, *, truth: bool, shape: Shape) -> None:
+    def __init__(
+        self,
+        source: Source,
+        runtime: Runtime,
+        *,
+        truth: bool,
+        shape: Shape,
+        after: "CocoFile | None" = None,
+    ) -> None:
         self.path, self.runtime, self.truth, self.shape = str(source), runtime, truth, shape
         self._content = _encoded(source) if isinstance(source, Held) else read_content(source)
-        self._jobs = ExitStack()
-        self._job: Job[tuple[int, int], records.Piece] | None = None
-        self._images: Any = None
-        self._categories: Any = None
-
-    def __enter__(self) -> Self:
-        self._start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._jobs.close()
+        self._scan: _native.kernels.CocoScan | None = None
+        self._start_scan(after._scan if after else None)
 
     def finish(self) -> "Listing":
-        listing = self._listing()
+        listing, images, categories = self._scanned() or self._parsed()
         if self.shape == "boxes" and listing.lacks_geometry():
             self.shape = "masks"  # a missing box or area is the mask's
-            self._start()
-            listing = self._listing()
+            self._start_scan(None)
+            return self.finish()
         self._content = b""  # with many files, each mapping would hold a descriptor
+        listing.images = self._table("images", images, _image_entry)
+        listing.categories = self._table("categories", categories, category_entry)
         return listing
 
-    def _start(self) -> None:
-        array: Any = self._content
-        if re.compile(rb"\s*\{").match(array):
-            try:
-                dataset = msgspec.json.decode(memoryview(array), type=Dataset)
-            except (msgspec.DecodeError, ValueError, RecursionError):
-                return
-            array = memoryview(dataset.annotations)
-            self._images, self._categories = dataset.images, dataset.categories
-        elif self.truth:
-            return
-        if spans := records.cut_into_pieces(array):
-            decode = records.piece_decoder(array, records.record_types(self.truth, self.shape))
-            job = self.runtime.start(f"Reading {self.path}", decode, spans)
-            self._job = self._jobs.enter_context(job)
+    def _start_scan(self, after: "_native.kernels.CocoScan | None") -> None:
+        if _native.enabled():
+            self._scan = _native.kernels.CocoScan(
+                self._content,
+                truth=self.truth,
+                shape=self.shape,
+                piece_bytes=PIECE_BYTES,
+                threads=self.runtime.threads,
+                after=after,
+            )
 
-    def _listing(self) -> "Listing":
-        from evalkit.readers.listing import listing_from_pieces
+    def _scanned(self) -> Parts | None:
+        """By the native core. None if it is off, or if the file is broken or unusual."""
+        from evalkit.readers.coco_records import RecordColumns
 
-        id_tables = None
+        scan, self._scan = self._scan, None
+        if scan is None:
+            return None
+        while not scan.wait(PROGRESS_SECONDS):
+            self.runtime.progress(f"Reading {self.path}", scan.bytes_scanned(), len(self._content))
+        if (scanned := scan.take_columns()) is None:
+            return None
+        columns, images, categories = scanned
         try:
-            pieces = self._job.results() if self._job else None
-        except records.OddRecordError:
-            pieces = None
-        self._jobs.close()
-        self._job = None
-        if pieces is None:
-            normaliser = Normaliser(self.path, self.truth, self.shape)
-            pieces = normaliser.pieces(self._parse_whole())
-            id_tables = list(normaliser.image_ids), list(normaliser.category_ids)
-        listing = listing_from_pieces(self.path, pieces, self.truth, self.shape, id_tables)
-        listing.images = self._table("images", self._images, _image_entry)
-        listing.categories = self._table("categories", self._categories, category_entry)
-        return listing
+            ids = {key: msgspec.json.decode(columns[key]) for key in ("image_ids", "category_ids")}
+            listing = RecordColumns(**columns | ids).listing(self.path, self.truth, self.shape)
+            return listing, msgspec.json.decode(images), msgspec.json.decode(categories)
+        except (*NOT_DECODED, FieldError):
+            return None
 
-    def _parse_whole(self) -> list[Any]:
-        document = decode_json(self._content, self.path)
+    def _parsed(self) -> Parts:
+        from evalkit.readers.coco_records import read_records
+
+        try:
+            document = _decoder(self.truth, self.shape).decode(memoryview(self._content))
+        except NOT_DECODED:  # it may be JSON Lines, UTF-16, or hold Python's NaN
+            document = decode_json(self._content, self.path)
+        dataset = self._as_dataset(document)
+        listing = read_records(dataset["annotations"], self.path, self.truth, self.shape)
+        return listing, dataset.get("images"), dataset.get("categories")
+
+    def _as_dataset(self, document: Any) -> dict[str, Any]:
+        if isinstance(document, dict) and isinstance(document.get("annotations"), list):
+            return document
         if isinstance(document, dict) and "image_id" in document:
             document = [document]  # JSON Lines, of one line
-        if isinstance(document, list):
-            if self.truth:
-                problem = "this is a list, as results are, and COCO truth is an object."
-                raise InputError(problem, file=self.path, fix=SWAPPED)
-            return document
-        if not isinstance(document, dict) or not isinstance(document.get("annotations"), list):
+        if not isinstance(document, list):
             found = f"keys {show(list(document))}" if isinstance(document, dict) else show(document)
             expected = (
                 "COCO truth is an object" if self.truth else "Results are a list, or an object"
@@ -113,8 +114,10 @@ class CocoFile:
                 file=self.path,
                 fix=f"{expected} with an 'annotations' list.",
             )
-        self._images, self._categories = document.get("images"), document.get("categories")
-        return document["annotations"]
+        if self.truth:
+            problem = "this is a list, as results are, and COCO truth is an object."
+            raise InputError(problem, file=self.path, fix=SWAPPED)
+        return {"annotations": document}
 
     def _table(self, key: str, items: Any, entry: Callable[[Any], Entry]) -> list[Entry]:
         if not items or not isinstance(items, list):
@@ -123,6 +126,24 @@ class CocoFile:
             fix = f"COCO truth lists all its {key}, also those that have no annotation."
             raise InputError(f"'{key}' is missing or empty.", file=self.path, fix=fix)
         return read_each(items, entry, self.path, key)
+
+
+@functools.cache
+def _decoder(truth: bool, shape: Shape) -> msgspec.json.Decoder[Any]:
+    """For only the fields that are read, so that the others cost no memory and may hold junk."""
+    optional = ["bbox"]
+    if truth:
+        optional += ["area", "id", "iscrowd", "ignore", "difficult"]
+    if shape == "keypoints":
+        optional += ["keypoints", "num_keypoints"]
+    fields: dict[str, Any] = dict.fromkeys(optional, NotRequired[Any])
+    fields |= dict.fromkeys(["image_id", "category_id", *([] if truth else ["score"])], Any)
+    if shape == "masks":
+        fields["segmentation"] = NotRequired[msgspec.Raw]
+    typed_dict: Any = TypedDict
+    records: Any = list[typed_dict("Record", fields)]  # type: ignore[misc]
+    tables = dict.fromkeys(("images", "categories"), NotRequired[Any])
+    return msgspec.json.Decoder(records | typed_dict("Dataset", {"annotations": records} | tables))
 
 
 def _encoded(held: Held) -> bytes:

@@ -1,192 +1,177 @@
-"""COCO records, decoded a piece of the file at a time and packed into rows of bytes.
+"""COCO annotations or detections as columns, and the columns as a listing.
 
-Nothing here imports NumPy, so workers can be decoding while the parent still imports it.
+The native core fills the same columns from usual files. This reader takes any reasonable spelling,
+and gives the reason when a record has no reading.
 """
 
-import re
-import struct
-from array import array as typed_array
-from collections.abc import Callable
+import json
+from array import array
+from collections.abc import Sequence
+from contextlib import suppress
 from math import nan
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-from msgspec import Meta, Raw, Struct
+import numpy as np
+from msgspec import Raw, Struct
 
-from evalkit.readers.files import release
+from evalkit.core.arrays import even_blocks
+from evalkit.core.classes import Id
+from evalkit.core.errors import show
+from evalkit.readers.fields import FieldError, as_flag, as_id, as_number, required
 from evalkit.readers.instance_formats import Shape
+from evalkit.readers.listing import IdColumn, Listing, Points, SegmentationChunk
 
-PIECE_BYTES = 1 << 17  # the records of one piece stay in the processor's cache
 NO_ID = -(1 << 63)
-NO_SEGMENTATION = Raw(b"null")
-
-# Row layouts, in the notation that `struct` and NumPy share.
-COMMON_FIELDS = [("image", "q"), ("category", "q"), ("box", "4d")]
-OBJECT_FIELDS = [*COMMON_FIELDS, ("area", "d"), ("crowd", "q"), ("id", "q")]
+MASKS_PER_CHUNK = 512
 MARKS = ("ignore", "difficult")
-OBJECT_FIELDS += [(mark, "?") for mark in MARKS]
-DETECTION_FIELDS = [*COMMON_FIELDS, ("score", "d")]
-# How many bytes a segmentation takes. With a size they are compressed run lengths; else JSON.
-SEGMENTATION_FIELDS = [("length", "q"), ("size", "2q")]
+TYPE_CODES = (
+    dict.fromkeys(("image", "category", "id", "point_count", "num_keypoints"), "q")
+    | dict.fromkeys(("box", "score", "area", "points"), "d")
+    | dict.fromkeys(("iscrowd", *MARKS), "B")
+)
 
 
-class Box(Struct, array_like=True, forbid_unknown_fields=True, frozen=True, gc=False):
-    x: float
-    y: float
-    width: float
-    height: float
+class RecordColumns(Struct, kw_only=True):
+    """A row for each record. A column that this kind of record lacks is empty."""
+
+    image_ids: Sequence[Any]  # as they are written, so 7 and "7" may both occur
+    category_ids: Sequence[Any]
+    image: np.ndarray  # positions in those
+    category: np.ndarray
+    box: np.ndarray  # NaN where not given, as in `area`
+    score: np.ndarray
+    area: np.ndarray
+    id: np.ndarray  # NO_ID where not given
+    iscrowd: np.ndarray
+    ignore: np.ndarray
+    difficult: np.ndarray
+    points: np.ndarray  # all keypoints, end to end
+    point_count: np.ndarray  # how many numbers of `points` are the record's
+    num_keypoints: np.ndarray  # 1 for any positive number; -1 where not given
+    segmentations: list[tuple[bytes | np.ndarray, np.ndarray]]  # as SegmentationChunk
+
+    def listing(self, path: str, truth: bool, shape: Shape) -> Listing:
+        image = _id_column(self.image, self.image_ids, "image_id")
+        category = _id_column(self.category, self.category_ids, "category_id")
+        listing = Listing(path, image, category, self.box.reshape(-1, 4))
+        if truth:
+            listing.area, listing.crowd = self.area, self.iscrowd != 0
+            listing.annotation_ids = self.id[self.id != NO_ID]
+            listing.marks = {mark: getattr(self, mark) != 0 for mark in MARKS}
+        else:
+            listing.score = self.score
+        if shape == "keypoints":
+            listing.points = Points(self.points, self.point_count, self.num_keypoints)
+        if shape == "masks":
+            listing.segmentations = [SegmentationChunk(*chunk) for chunk in self.segmentations]
+        return listing
 
 
-NO_BOX = Box(nan, nan, nan, nan)  # JSON has no NaN, so NaN can stand for "not given"
+def _id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
+    ids = [value if type(value) is int else as_id(value, field) for value in written]
+    if len(distinct := dict.fromkeys(ids)) == len(ids):
+        return IdColumn(codes, ids)
+    position = {value: n for n, value in enumerate(distinct)}
+    return IdColumn(np.take([position[value] for value in ids], codes), list(distinct))
 
 
-class Object(Struct, gc=False):
-    image_id: int
-    category_id: int
-    bbox: Box = NO_BOX
-    area: float = nan
-    iscrowd: int | bool = 0
-    id: int = NO_ID
-    ignore: int | bool = 0
-    difficult: int | bool = 0
+def read_records(
+    items: list[Any],
+    path: str,
+    truth: bool,
+    shape: Shape,
+    origins: list[tuple[str, str]] | None = None,
+) -> Listing:
+    """From parsed JSON. `origins` gives each item's file and place, if not its position here."""
+    reader = _RecordReader(truth, shape)
+    for number, item in enumerate(items):
+        try:
+            reader.add(item)
+        except FieldError as error:
+            place = f"{'annotation' if truth else 'detection'} [{number}]"
+            raise error.at(*(origins[number] if origins else (path, place))) from None
+    listing = reader.columns().listing(path, truth, shape)
+    listing.origins = origins
+    return listing
 
 
-class PosedObject(Object, gc=False):
-    keypoints: tuple[float, ...] = ()
-    num_keypoints: int = -1
+class _RecordReader:
+    def __init__(self, truth: bool, shape: Shape) -> None:
+        self.truth, self.shape = truth, shape
+        self.image_ids: dict[Id, int] = {}
+        self.category_ids: dict[Id, int] = {}
+        self.values: dict[str, array[Any]] = {name: array(c) for name, c in TYPE_CODES.items()}
+        self.segmentations: list[Any] = []
 
+    def add(self, item: Any) -> None:
+        values = self.values
+        image = as_id(required(item, "image_id"), "image_id")
+        category = as_id(required(item, "category_id"), "category_id")
+        values["image"].append(self.image_ids.setdefault(image, len(self.image_ids)))
+        values["category"].append(self.category_ids.setdefault(category, len(self.category_ids)))
+        values["box"].extend(_box(item.get("bbox")))
+        if self.shape == "masks":
+            self.segmentations.append(_json_text(item.get("segmentation")))
+        if self.shape == "keypoints":
+            values["points"].extend(points := _points(item.get("keypoints") or []))
+            values["point_count"].append(len(points))
+            values["num_keypoints"].append(_num_keypoints(item) if self.truth else -1)
+        if not self.truth:
+            values["score"].append(as_number(required(item, "score"), "score"))
+            return
+        area, number = item.get("area"), item.get("id")
+        values["area"].append(nan if area in (None, "") else as_number(area, "area"))
+        values["id"].append(number if type(number) is int and abs(number) < -NO_ID else NO_ID)
+        values["iscrowd"].append(as_flag(item.get("iscrowd"), "iscrowd"))
+        for mark in MARKS:
+            values[mark].append(_mark(item.get(mark)))
 
-class SegmentedObject(Object, gc=False):
-    segmentation: Raw = NO_SEGMENTATION
-
-
-class Detection(Struct, gc=False):
-    image_id: int
-    category_id: int
-    score: float
-    bbox: Box = NO_BOX
-
-
-class SegmentedDetection(Detection, gc=False):
-    segmentation: Raw = NO_SEGMENTATION
-
-
-class PosedDetection(Detection, gc=False):
-    keypoints: tuple[float, ...] = ()
-
-
-class Size(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
-    height: Annotated[int, Meta(ge=0)]
-    width: int
-
-
-class CompressedRle(Struct, gc=False):
-    size: Size
-    counts: str
-
-
-class RleDetection(Detection, kw_only=True, gc=False):
-    """What nearly every model writes, so it is worth a shorter way."""
-
-    segmentation: CompressedRle
-
-
-class Piece(Struct):
-    rows: bytes
-    segmentation_rows: bytes = b""
-    segmentations: bytes = b""
-    point_rows: bytes = b""  # two integers each: how many numbers, and num_keypoints or -1
-    points: bytes = b""
-
-
-def _packer(fields: list[tuple[str, str]]) -> Callable[..., bytes]:
-    return struct.Struct("=" + "".join(code for _, code in fields)).pack
-
-
-def pack(records: list[Any]) -> Piece:
-    """Records of one type as a piece. Raises ValueError or struct.error if they do not fit."""
-    if not records:
-        return Piece(b"")
-    if isinstance(records[0], Object):
-        row = _packer(OBJECT_FIELDS)
-        rows = [
-            row(r.image_id, r.category_id, (b := r.bbox).x, b.y, b.width, b.height,
-                r.area, r.iscrowd, r.id, r.ignore, r.difficult)
-            for r in records
-        ]  # fmt: skip
-    else:
-        row = _packer(DETECTION_FIELDS)
-        rows = [
-            row(r.image_id, r.category_id, (b := r.bbox).x, b.y, b.width, b.height, r.score)
-            for r in records
-        ]
-    if hasattr(records[0], "keypoints"):
-        counts = [n for r in records for n in (len(r.keypoints), getattr(r, "num_keypoints", -1))]
-        points = typed_array("d", [number for r in records for number in r.keypoints])
-        return Piece(
-            b"".join(rows),
-            point_rows=struct.pack(f"{len(counts)}q", *counts),
-            points=points.tobytes(),
+    def columns(self) -> RecordColumns:
+        texts = self.segmentations
+        blocks = even_blocks(len(texts), MASKS_PER_CHUNK) if texts else []
+        return RecordColumns(
+            image_ids=list(self.image_ids),
+            category_ids=list(self.category_ids),
+            segmentations=[(b"".join(texts[b]), np.array([*map(len, texts[b])])) for b in blocks],
+            **{name: np.array(values) for name, values in self.values.items()},
         )
-    if not hasattr(records[0], "segmentation"):
-        return Piece(b"".join(rows))
-    return Piece(b"".join(rows), *_pack_segmentations([r.segmentation for r in records]))
 
 
-def _pack_segmentations(segmentations: list[Any]) -> tuple[bytes, bytes]:
-    row = _packer(SEGMENTATION_FIELDS)
-    if isinstance(segmentations[0], Raw):
-        return b"".join([row(len(s), -1, -1) for s in segmentations]), b"".join(segmentations)
-    rows = [row(len(s.counts), (size := s.size).height, size.width) for s in segmentations]
-    return b"".join(rows), "".join([s.counts for s in segmentations]).encode("ascii")
+def _box(value: Any) -> list[float]:
+    if value is None or value == []:
+        return [nan] * 4
+    if not isinstance(value, list) or len(value) != 4:
+        raise FieldError(f"bbox is {show(value)}.", "A box is [x, y, width, height].")
+    return [as_number(side, "bbox") for side in value]
 
 
-def record_types(truth: bool, shape: Shape) -> list[type]:
-    """The types to try on a piece, the most general last."""
-    if shape == "keypoints":
-        return [PosedObject if truth else PosedDetection]
-    if truth:
-        return [SegmentedObject if shape == "masks" else Object]
-    return [RleDetection, SegmentedDetection] if shape == "masks" else [Detection]
+def _points(value: Any) -> list[float]:
+    """Flat, or as a list of [x, y] or of [x, y, visibility]."""
+    if not isinstance(value, list):
+        raise FieldError(f"keypoints is {show(value)}.", "Give a list: x, y, visibility, ...")
+    if all(isinstance(point, list) and len(point) in (2, 3) for point in value):
+        value = [number for point in value for number in [*point, 1][:3]]
+    return [as_number(number, "keypoints") for number in value]
 
 
-def cut_into_pieces(array: Any) -> list[tuple[int, int]] | None:
-    """Spans of whole records in the bytes of a JSON array; None if it is not one of objects.
-
-    Cuts are made where one record seems to end and the next to begin with the same key. The first
-    piece starts rightly, so if it decodes it ends rightly, and so on to the last.
-    """
-    opening = re.compile(rb'\s*\[\s*(\{\s*("\w+"))').match(array)
-    tail = bytes(array[-4096:])
-    if not opening or not tail.rstrip().endswith(b"]"):
-        return None
-    boundary = re.compile(rb"\}\s*,\s*(\{)\s*" + opening[2])
-    spans, start = [], opening.start(1)
-    while cut := boundary.search(array, start + PIECE_BYTES):
-        spans.append((start, cut.start() + 1))
-        start = cut.start(1)
-        if len(spans) % 64 == 0:
-            release(array, 0, start)
-    release(array, 0, len(array))
-    return [*spans, (start, len(array) - len(tail) + tail.rindex(b"]"))]
+def _num_keypoints(item: dict[str, Any]) -> int:
+    if item.get("num_keypoints") in (None, ""):
+        return -1
+    return int(np.sign(as_number(item["num_keypoints"], "num_keypoints")))
 
 
-def piece_decoder(array: Any, types: list[type]) -> Callable[[tuple[int, int]], Piece]:
-    """A function from a span of the array to its piece. It may raise OddRecordError."""
-    decoders = [msgspec.json.Decoder(list[kind]) for kind in types]  # type: ignore[valid-type]
-
-    def decode(span: tuple[int, int]) -> Piece:
-        text = b"".join((b"[", memoryview(array)[span[0] : span[1]], b"]"))
-        release(array, *span)
-        for decoder in decoders:
-            try:
-                return pack(decoder.decode(text))
-            except (msgspec.DecodeError, ValueError, RecursionError, struct.error):
-                continue
-        raise OddRecordError
-
-    return decode
+def _mark(value: Any) -> bool:
+    """Most protocols do not read these, so junk is no error."""
+    with suppress(FieldError):
+        return as_flag(value.strip() if isinstance(value, str) else value, "")
+    return False
 
 
-class OddRecordError(Exception):
-    """The quick path cannot read this file; the lenient one will, or will say why not."""
+def _json_text(segmentation: Any) -> bytes | Raw:
+    def spelled(value: Any) -> str:
+        """Run lengths in a .pt file may be bytes."""
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(type(value))
+
+    if isinstance(segmentation, Raw):
+        return segmentation
+    return json.dumps(segmentation, default=spelled, skipkeys=True).encode()

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from evalkit.core.classes import FREQUENCIES
 from evalkit.core.errors import InputError, show
-from evalkit.core.instances import FREQUENCIES, Federation
-from evalkit.readers.coco_lenient import FieldError, as_id
+from evalkit.core.instances import Federation
+from evalkit.readers.fields import FieldError, as_id
 from evalkit.readers.tables import CategoryEntry, ImageEntry
 
 FIELDS = {"negative": "neg_category_ids", "partial": "not_exhaustive_category_ids"}

@@ -106,13 +106,6 @@ def read_text(path: str) -> str:
         return decode_text(file.read(), path)
 
 
-def release(content: object, start: int, stop: int) -> None:
-    """Let go of the pages of a mapped file that have been read, so that memory stays flat."""
-    if isinstance(content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        first = start - start % mmap.PAGESIZE
-        content.madvise(mmap.MADV_DONTNEED, first, stop - first)
-
-
 def decode_text(content: Content, path: str) -> str:
     data = bytes(content)
     try:

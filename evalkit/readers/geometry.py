@@ -112,8 +112,6 @@ def _usable_masks(
 
 
 def _fill_boxes(listing: Listing, masks: Masks, boxless: np.ndarray) -> None:
-    from pycocotools.mask import toBbox
-
     rows = np.flatnonzero(boxless)
     if len(nothing := rows[masks.size[rows, 0] == 0]):
         problem = "it has neither a bbox nor a segmentation."
@@ -122,6 +120,4 @@ def _fill_boxes(listing: Listing, masks: Masks, boxless: np.ndarray) -> None:
             problem,
             "Add 'bbox': [x, y, width, height]; or for poses, pass --keypoints.",
         )
-    for start in range(0, len(rows), 4096):
-        block = rows[start : start + 4096]
-        listing.box[block] = toBbox(masks.encoded(block))
+    listing.box[rows] = masks.boxes(rows)

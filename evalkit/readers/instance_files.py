@@ -1,10 +1,9 @@
 """The truth and any number of files of predictions, in any format, as scenes.
 
-Nothing here imports NumPy until the workers are decoding.
+Nothing here imports NumPy until the native core has begun to scan the COCO files.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evalkit.core.errors import InputError
@@ -20,62 +19,62 @@ if TYPE_CHECKING:
     from evalkit.readers.scenes import AsWritten
 
 
-def read_scenes(
-    truth: Source,
-    predictions: Sequence[Source],
-    reading: InstanceReading,
-    runtime: Runtime,
-    shape: Shape,
-    meanwhile: Callable[[], object] = lambda: None,
-) -> tuple["Scenes", "AsWritten", list[Notice]]:
-    """`meanwhile` is called while the workers decode."""
-    with ExitStack() as stack:
-        files = _Files(stack, reading, runtime, shape)
-        finish_only = files.begin_results(predictions[0]) if len(predictions) == 1 else None
-        finish_truth = files.begin_truth(truth)
-        from evalkit.readers.scenes import build_scenes
-
-        meanwhile()
-        objects = finish_truth()
-        results = finish_only(objects) if finish_only else files.read_shards(predictions, objects)
-    return build_scenes(objects, results, reading, runtime, shape)
-
-
-class _Files:
-    """COCO files are decoded in the background from when they are begun; others, when finished."""
+class InstanceFiles:
+    """COCO files are scanned in the background from now on. Others are read by `read`."""
 
     def __init__(
-        self, stack: ExitStack, reading: InstanceReading, runtime: Runtime, shape: Shape
+        self,
+        truth: Source,
+        predictions: Sequence[Source],
+        reading: InstanceReading,
+        runtime: Runtime,
+        shape: Shape,
     ) -> None:
-        self.stack, self.reading, self.runtime, self.shape = stack, reading, runtime, shape
-
-    def _coco(self, source: Source, truth: bool) -> CocoFile:
-        return self.stack.enter_context(
-            CocoFile(source, self.runtime, truth=truth, shape=self.shape)
-        )
-
-    def begin_truth(self, source: Source) -> Callable[[], "Listing"]:
-        format = self.reading.truth_format or format_of(source)
-        if format != "yolo" and self.reading.split:
+        self.truth, self.predictions = truth, predictions
+        self.reading, self.runtime, self.shape = reading, runtime, shape
+        self.truth_format = reading.truth_format or format_of(truth)
+        if self.truth_format != "yolo" and reading.split:
             raise InputError("--split is for YOLO truth.", fix="Leave it out.")
-        if format == "coco":
-            return self._coco(source, truth=True).finish
+        self._coco_truth = None
+        if self.truth_format == "coco":
+            self._coco_truth = CocoFile(truth, runtime, truth=True, shape=shape)
+        self._only_results = self._open_results(predictions[0]) if len(predictions) == 1 else None
+
+    def read(self) -> tuple["Scenes", "AsWritten", list[Notice]]:
+        from evalkit.readers.scenes import build_scenes
+
+        truth = self._read_truth()
+        if self._only_results:
+            results = self._read_results(self.predictions[0], self._only_results, truth)
+        else:
+            results = self._read_shards(truth)
+        return build_scenes(truth, results, self.reading, self.runtime, self.shape)
+
+    def _read_truth(self) -> "Listing":
+        if self._coco_truth:
+            return self._coco_truth.finish()
         from evalkit.readers.instance_sources import read_truth
 
-        return lambda: read_truth(source, format, self.reading, self.shape)
+        return read_truth(self.truth, self.truth_format, self.reading, self.shape)
 
-    def begin_results(self, source: Source) -> Callable[["Listing"], "Listing"]:
+    def _open_results(self, source: Source) -> CocoFile | str:
+        """The file if it is COCO, and otherwise its format."""
         format = self.reading.pred_format or format_of(source)
-        if format == "coco":
-            file = self._coco(source, truth=False)
-            return lambda truth: file.finish()
+        if format != "coco":
+            return format
+        return CocoFile(source, self.runtime, truth=False, shape=self.shape, after=self._coco_truth)
+
+    def _read_results(self, source: Source, opened: CocoFile | str, truth: "Listing") -> "Listing":
+        if isinstance(opened, CocoFile):
+            return opened.finish()
         from evalkit.readers.instance_sources import read_predictions
 
-        return lambda truth: read_predictions(source, format, truth, self.shape)
+        return read_predictions(source, opened, truth, self.shape)
 
-    def read_shards(self, sources: Sequence[Source], truth: "Listing") -> "Listing":
+    def _read_shards(self, truth: "Listing") -> "Listing":
         from evalkit.readers.instance_shards import join_listings
 
-        return join_listings(
-            self.runtime.share(lambda own: [self.begin_results(s)(truth) for s in own], sources)
-        )
+        def read(own: Sequence[Source]) -> list["Listing"]:
+            return [self._read_results(shard, self._open_results(shard), truth) for shard in own]
+
+        return join_listings(self.runtime.share(read, self.predictions))

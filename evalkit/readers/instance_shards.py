@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.core import rle
 from evalkit.core.classes import Id
 from evalkit.core.errors import InputError, counted, listing
 from evalkit.core.instances import Instances
@@ -69,7 +68,7 @@ def _joined_ids(columns: list[IdColumn]) -> IdColumn:
 def _chunks(shard: Listing) -> list[SegmentationChunk]:
     if shard.segmentations is not None or not len(shard):
         return shard.segmentations or []
-    return [SegmentationChunk(ABSENT * len(shard), np.full(len(shard), len(ABSENT)), None)]
+    return [SegmentationChunk(ABSENT * len(shard), np.full(len(shard), len(ABSENT)))]
 
 
 def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]) -> np.ndarray:
@@ -135,6 +134,8 @@ def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
     )
     if masks is not None and twins.any():
         one, other = np.nonzero(twins)
-        apart = rle.unshared(masks.runs(ours[one]), masks.runs(theirs[other]))
+        iou = masks.iou(ours[one], masks, theirs[other], np.zeros(len(one), bool))
+        both = masks.area[ours[one]] + masks.area[theirs[other]]
+        apart = np.rint(both * (1 - iou) / (1 + iou))  # the pixels that only one of them covers
         twins[one, other] = apart <= 4 * SAME_WITHIN * masks.area[ours[one]]
     return bool(min(twins.any(axis=1).mean(), twins.any(axis=0).mean()) >= TWIN_SHARE)

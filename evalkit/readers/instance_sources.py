@@ -9,8 +9,8 @@ from evalkit.core.errors import TRUTH_FIRST, InputError, listing
 from evalkit.core.sources import Source
 from evalkit.readers import tables, text_labels, yolo_dataset
 from evalkit.readers.arrays import load
-from evalkit.readers.coco_lenient import as_id
 from evalkit.readers.conventions import Conventions
+from evalkit.readers.fields import as_id
 from evalkit.readers.files import decode_json, files_under, read_content
 from evalkit.readers.instance_formats import NEEDS_SIZES, InstanceReading, Shape, text_files
 from evalkit.readers.kinds import kind_of

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evalkit.core.classes import Id, id_order
 from evalkit.core.errors import InputError, counted, listing, show
 from evalkit.core.report import Notice
 from evalkit.readers import tables
@@ -49,7 +50,7 @@ class Join:
                 "Refer to images by the truth's ids, or by its full file names.",
             )
         if UNKNOWN in images and not skip_unknown:
-            unknown = [i for i, n in zip(results.image.values, images, strict=True) if n < 0]
+            unknown = _unmatched(results.image, images)
             raise results.error(
                 int(np.argmax(image < 0)),
                 f"{self.truth.path} does not list this image. The detections name "
@@ -185,7 +186,7 @@ class Join:
     ) -> None:
         if UNKNOWN not in positions:
             return
-        ids = [i for i, n in zip(column.values, positions, strict=True) if n < 0]
+        ids = _unmatched(column, positions)
         rows = int((column.mapped(positions) < 0).sum())
         noun = "annotation" if source is self.truth else "detection"
         message = (
@@ -193,6 +194,10 @@ class Join:
             f"id {listing(ids, 8)}. Declare them there, or correct the ids."
         )
         self.notices.append(Notice(code, message, suspect))
+
+
+def _unmatched(column: IdColumn, positions: list[int]) -> list[Id]:
+    return sorted((i for i, n in zip(column.values, positions, strict=True) if n < 0), key=id_order)
 
 
 def positions_from(first: int, ids: Sequence[int | str], classes: int) -> list[int]:

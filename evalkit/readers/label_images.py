@@ -1,26 +1,34 @@
 """One image file as a label map."""
 
-import numpy as np
-from PIL import Image, UnidentifiedImageError
+import io
 
+import numpy as np
+
+from evalkit import _native
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice
 from evalkit.readers.colours import Colours
 from evalkit.readers.files import reading
+from evalkit.readers.png import decode_usual_png
 
 FORMATS = ("PNG", "TIFF", "BMP", "GIF")
 
 
-def _decoded(path: str, with_palette: bool) -> tuple[np.ndarray, str, list[int] | None]:
+def _decoded(path: str) -> tuple[np.ndarray, str, list[int] | None]:
     with reading(path), open(path, "rb") as file:
-        try:
-            with Image.open(file, formats=FORMATS) as image:
-                pixels, mode, frames = np.asarray(image), image.mode, getattr(image, "n_frames", 1)
-                palette = image.getpalette() if with_palette and mode == "P" else None
-        except Exception as error:  # Pillow's decoders fail in many ways
-            reason = "it is no PNG" if isinstance(error, UnidentifiedImageError) else error
-            problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
-            raise InputError(problem, file=path, fix="Save it again, as a PNG.") from None
+        content = file.read()
+    if _native.enabled() and (usual := decode_usual_png(content)):
+        return usual
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            pixels, mode, frames = np.asarray(image), image.mode, getattr(image, "n_frames", 1)
+            palette = image.getpalette() if mode == "P" else None
+    except Exception as error:  # Pillow's decoders fail in many ways
+        reason = "it is no PNG" if isinstance(error, UnidentifiedImageError) else error
+        problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
+        raise InputError(problem, file=path, fix="Save it again, as a PNG.") from None
     if frames > 1 or mode in ("F", "CMYK", "LAB", "YCbCr"):
         problem = f"it has {frames} pages." if frames > 1 else f"its pixels are of mode {mode}."
         raise InputError(problem, file=path, fix="Save one grey or palette PNG for each image.")
@@ -33,7 +41,7 @@ def _entries(palette: list[int]) -> np.ndarray:
 
 def read_label_image(path: str, colours: Colours | None) -> np.ndarray:
     """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
-    pixels, mode, palette = _decoded(path, with_palette=colours is not None)
+    pixels, mode, palette = _decoded(path)
     if colours and palette:
         return _through_palette(pixels, palette, colours, path)
     if mode == "1":
@@ -96,7 +104,7 @@ def palette_notices(truth: str, prediction: str) -> list[Notice]:
     """Whether two palette images give the same colour different indices, as adaptive ones do."""
     used = []
     for path in (truth, prediction):
-        pixels, _, palette = _decoded(path, with_palette=True)
+        pixels, _, palette = _decoded(path)
         if not palette:
             return []
         indices = np.flatnonzero(np.bincount(pixels.ravel())).tolist()
@@ -120,7 +128,7 @@ def palette_notices(truth: str, prediction: str) -> list[Notice]:
 
 def read_segment_ids(path: str) -> np.ndarray:
     """(height, width) as R + 256 G + 256² B; of a grey image, its levels."""
-    pixels, _, palette = _decoded(path, with_palette=True)
+    pixels, _, palette = _decoded(path)
     if palette:
         pixels = _entries(palette)[pixels]
     if pixels.ndim == 2 or pixels.shape[2] == 2:

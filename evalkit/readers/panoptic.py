@@ -15,7 +15,7 @@ from evalkit.core.report import Notice
 from evalkit.core.sources import Held, Source
 from evalkit.readers import tables
 from evalkit.readers.coco import category_entry
-from evalkit.readers.coco_lenient import FieldError, as_flag, as_id, as_number, read_each, required
+from evalkit.readers.fields import FieldError, as_flag, as_id, as_number, read_each, required
 from evalkit.readers.files import decode_json, read_content
 from evalkit.readers.label_images import read_segment_ids
 from evalkit.readers.repeats import repeat_notice

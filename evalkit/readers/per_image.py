@@ -11,7 +11,7 @@ from evalkit.core.backend import Array
 from evalkit.core.errors import TRUTH_FIRST, InputError, show
 from evalkit.core.scores import is_float
 from evalkit.readers.arrays import as_array
-from evalkit.readers.coco_lenient import FieldError, as_id
+from evalkit.readers.fields import FieldError, as_id
 from evalkit.readers.instance_formats import Shape
 from evalkit.readers.listing import Listing
 from evalkit.readers.per_image_boxes import plain_boxes

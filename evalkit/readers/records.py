@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from evalkit.readers.coco_lenient import Normaliser
+from evalkit.readers.coco_records import read_records
 from evalkit.readers.instance_formats import Shape
-from evalkit.readers.listing import Listing, listing_from_pieces
+from evalkit.readers.listing import Listing
 
 
 class Records:
@@ -18,9 +18,4 @@ class Records:
         self._origins.append((file, place))
 
     def listing(self) -> Listing:
-        normaliser = Normaliser(self.path, self.truth, self.shape, self._origins)
-        pieces = normaliser.pieces(self._items)
-        tables = list(normaliser.image_ids), list(normaliser.category_ids)
-        listing = listing_from_pieces(self.path, pieces, self.truth, self.shape, tables)
-        listing.origins = self._origins
-        return listing
+        return read_records(self._items, self.path, self.truth, self.shape, self._origins)

@@ -4,7 +4,7 @@ import os
 from xml.etree import ElementTree
 
 from evalkit.core.errors import InputError
-from evalkit.readers.coco_lenient import as_id, as_side
+from evalkit.readers.fields import as_id, as_side
 from evalkit.readers.files import read_content
 from evalkit.readers.listing import Listing
 from evalkit.readers.records import Records

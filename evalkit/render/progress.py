@@ -44,7 +44,7 @@ def _new_bar() -> Any:
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         console=Console(file=sys.stderr),
-        auto_refresh=False,  # no thread: workers are forked, and models are timed, while it shows
+        auto_refresh=False,  # no thread: models are timed while it shows
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,

@@ -9,7 +9,7 @@ from pycocotools import mask as codec
 from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.errors import InputError
 from evalkit.readers import arrays
-from evalkit.readers.coco_lenient import FieldError, as_id
+from evalkit.readers.fields import FieldError, as_id
 from evalkit.readers.per_image import FORM, checked_masks, stacked_masks
 
 COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")

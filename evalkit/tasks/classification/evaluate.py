@@ -72,7 +72,7 @@ def _fingerprint(problem: Problem, options: ClassifyOptions) -> Fingerprint:
     )
     # One stray predicted class makes a binary task multi-class, and that is no other setting.
     settings = ["beta", "thresholds", "ignore_index", *(["positive"] if options.positive else [])]
-    return Fingerprint(digest([labels]), settings)
+    return Fingerprint.of(digest([labels]), settings)
 
 
 def _compared(problem: Problem) -> list[str]:

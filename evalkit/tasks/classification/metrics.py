@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from evalkit.core.formula import Formula
 from evalkit.core.rates import Counts, mean_defined, ratio
 from evalkit.core.report import Metric, count_column
 from evalkit.core.runtime import Runtime
+from evalkit.core.threads import unlocked_cached_property
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import Outcomes
 from evalkit.tasks.classification.problem import Problem
@@ -47,7 +47,7 @@ class Measured:
     def _sum(self, flags: np.ndarray) -> np.ndarray:
         return flags.sum(axis=0) if self.weights is None else self.weights @ flags
 
-    @cached_property
+    @unlocked_cached_property
     def decisions(self) -> Counts:
         """Per class, of the decisions that accuracy and the confusion matrix are made of."""
         labels, predicted = self.outcomes.labels, self.outcomes.predicted
@@ -63,7 +63,7 @@ class Measured:
             tp, support, guessed = map(self._sum, (labels & predicted, labels, predicted))
         return Counts(tp, guessed - tp, support - tp)
 
-    @cached_property
+    @unlocked_cached_property
     def counts(self) -> Counts:
         """Per class; one with its own threshold is judged by that alone, one-vs-rest."""
         tp, fp, _ = (count.copy() for count in self.decisions)
@@ -72,11 +72,11 @@ class Measured:
             fp[label] = self._sum(flags) - tp[label]
         return Counts(tp, fp, self.support - tp)
 
-    @cached_property
+    @unlocked_cached_property
     def support(self) -> np.ndarray:
         return self.decisions.tp + self.decisions.fn
 
-    @cached_property
+    @unlocked_cached_property
     def averaged(self) -> Counts:
         """The counts of the classes that enter averages."""
         seen = (self.support + self.counts.fp > 0) | (not self.exclusive)
@@ -84,12 +84,12 @@ class Measured:
             seen[self.problem.ignored] = False
         return Counts(*(count[seen] for count in self.counts))
 
-    @cached_property
+    @unlocked_cached_property
     def right(self) -> np.ndarray:
         same = self.outcomes.labels == self.outcomes.predicted
         return same if self.exclusive else same.all(axis=1)
 
-    @cached_property
+    @unlocked_cached_property
     def ranking(self) -> Ranking | None:
         if self.outcomes.keys is None:
             return None

@@ -1,4 +1,4 @@
-"""One-vs-rest AUROC, average precision and their curves, from one sort for each class."""
+"""One-vs-rest AUROC, average precision and their curves, from the ranks of the positives."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from evalkit import _native
 from evalkit.core.arrays import even_blocks
 from evalkit.core.backend import Array, Backend
 from evalkit.core.classes import Classes
@@ -15,6 +16,7 @@ from evalkit.core.report import Curve
 from evalkit.core.runtime import Runtime
 
 LEAST_BLOCK = 1 << 20  # elements; narrower blocks would read each cache line many times
+FEW_POSITIVES = 1 << 12  # a class; beyond, a sort is quicker than a search for each score
 CURVE_POINTS = 20_000  # for all classes together
 
 
@@ -116,6 +118,19 @@ def rank(
     else:
         label, example = np.nonzero(labels.T)
     first = label.searchsorted(np.arange(classes + 1)).tolist()
+    is_plain = keys.values.dtype in (np.float32, np.float64) and keys.values.flags.c_contiguous
+    if (
+        xp.native
+        and is_plain
+        and keys.values.flags.aligned
+        and len(label) <= FEW_POSITIVES * classes
+    ):
+        every = np.arange(len(keys.values))
+        one, other = keys.offsets or (np.zeros(len(every)), np.zeros(len(every)))
+        ranks = _native.kernels.rank_positives(
+            keys.values, one, other, every[rows], every[rows][example], np.array(first), xp.threads
+        )
+        return Ranking(count, np.diff(first), *ranks)
 
     def rank_block(block: slice) -> tuple[np.ndarray, np.ndarray]:
         base, stop = first[block.start], first[block.stop]

@@ -1,9 +1,11 @@
 """Precision and recall from the outcomes, touching only the detections that were matched."""
 
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
+from evalkit import _native
 from evalkit.core.arrays import descending_rank, prefix_sums
 from evalkit.core.backend import Array, Backend
 from evalkit.core.rates import ratio
@@ -11,17 +13,41 @@ from evalkit.tasks.instances.outcomes import Outcomes
 from evalkit.tasks.instances.protocols import Interpolation
 
 RECALL_POINTS = np.linspace(0, 1, 101)  # built by NumPy: torch's differ at ten of the points
-
-
 ELEVEN_POINTS = np.linspace(0, 1, 11)  # as the devkit's Python ports: 0.3 is a shade above 3/10
 GRIDS = {"101 points": RECALL_POINTS, "11 points": ELEVEN_POINTS}
 
 
-class Tally:
-    """The matches of one size range, laid out threshold by threshold and class by class.
+class Tally(Protocol):
+    """The matches of one size range. Weights are whole numbers, and act as repeating an image."""
 
-    Weights are whole numbers per image, and act as repeating that image.
-    """
+    def support(self, weights: np.ndarray | None) -> np.ndarray:
+        """(classes,) the objects to find."""
+
+    def found(self, cap: int, weights: np.ndarray | None) -> np.ndarray:
+        """(thresholds, classes) those found by at most `cap` detections an image and class."""
+
+    def precision(self, grid: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """(thresholds, classes, grid): the best precision at that recall or above."""
+
+    def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
+        """(thresholds, classes): the sum, over the hits, of the best precision from each on."""
+
+
+def tally_of(xp: Backend, outcomes: Outcomes, lanes: list[int], area: int, cap: int) -> Tally:
+    if xp.native:
+        return _native.kernels.Tally(outcomes, np.array(lanes), area, cap, xp.threads)
+    return ArrayTally(xp, outcomes, lanes, area, cap)
+
+
+def average_precision(tally: Tally, weights: np.ndarray | None, how: Interpolation) -> np.ndarray:
+    """(thresholds, classes)"""
+    if how == "all points":
+        return ratio(tally.precision_sums(weights), tally.support(weights))
+    return tally.precision(GRIDS[how], weights).mean(axis=2)
+
+
+class ArrayTally:
+    """A `Tally` in array code, laid out threshold by threshold and class by class."""
 
     def __init__(self, xp: Backend, outcomes: Outcomes, lanes: list[int], area: int, cap: int):
         detections, objects, matches = outcomes.detections, outcomes.objects, outcomes.matches
@@ -55,24 +81,19 @@ class Tally:
             np.tile(detections.label.searchsorted(np.arange(outcomes.classes)), len(lanes))
         )
 
-    def support(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """(classes,) the objects to find."""
+    def support(self, weights: np.ndarray | None) -> np.ndarray:
         per_object = None if weights is None else weights[self._object_image]
         return np.bincount(self._object_label, per_object, self.shape[1]).astype(np.int64)
 
-    def recall(self, cap: int, weights: np.ndarray | None = None) -> np.ndarray:
-        """(thresholds, classes) with at most `cap` detections for each image and class."""
+    def found(self, cap: int, weights: np.ndarray | None) -> np.ndarray:
         xp = self.xp
         kept = self._hit_rank < cap
         if weights is not None:
             kept = kept * xp.put(weights[self._image])[self._hit_detection]
         found = xp.bincount(self._hit_segment, self.shape[0] * self.shape[1], kept)
-        return ratio(xp.get(found).reshape(self.shape), self.support(weights))
+        return xp.get(found).reshape(self.shape)
 
-    def average_precision(self, weights: np.ndarray | None, how: Interpolation) -> np.ndarray:
-        """(thresholds, classes)"""
-        if how != "all points":
-            return self.precision(weights, GRIDS[how]).mean(axis=2)
+    def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
         xp, segments = self.xp, self.shape[0] * self.shape[1]
         precision = self._precision_at_hits(weights)[1]
         # Ranks in place of values let one running maximum restart at each class, exactly.
@@ -83,18 +104,14 @@ class Tally:
         envelope = xp.get(value[-best % bound])
         if weights is not None:
             envelope = envelope * weights[self._image[xp.get(self._hit_detection)]]
-        area = np.bincount(xp.get(self._hit_segment), envelope, segments)
-        return ratio(area.reshape(self.shape), self.support(weights))
+        return np.bincount(xp.get(self._hit_segment), envelope, segments).reshape(self.shape)
 
     def _precision_at_hits(self, weights: np.ndarray | None) -> tuple[Array, Array]:
         """The true positives so far, and the precision."""
         true, false = map(self.xp.floats, self._counts_at_hits(weights))
         return true, true / (false + true + float(np.spacing(1)))
 
-    def precision(
-        self, weights: np.ndarray | None = None, grid: np.ndarray = RECALL_POINTS
-    ) -> np.ndarray:
-        """(thresholds, classes, recall points): the best precision at that recall or above."""
+    def precision(self, grid: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         xp, support = self.xp, self.support(weights)
         true, precision = self._precision_at_hits(weights)
         recall = true / xp.take(xp.put(np.maximum(support, 1).astype(float)), self._hit_label)

@@ -1,5 +1,6 @@
 """Box overlap, in the very operations of pycocotools so that a boundary case falls the same way."""
 
+from evalkit import _native
 from evalkit.core.backend import Array, Backend
 from evalkit.core.instances import Scenes
 from evalkit.tasks.instances.pairs import Pairs, Side, Sweep, no_pairs
@@ -21,6 +22,11 @@ class BoxIou:
     def pairs(self, xp: Backend, detections: Side, objects: Side, floor: float) -> Pairs:
         if not len(detections.rows) or not len(objects.rows):
             return no_pairs(xp)
+        if xp.native:
+            found = _native.kernels.box_pairs(
+                detections, objects, self.predicted, self.true, self.crowd, floor, xp.threads
+            )
+            return Pairs(*found)
         predicted = xp.put(self.predicted)
         true = xp.take(xp.put(self.true), objects.rows)
         crowd = xp.put(self.crowd)[objects.rows]

@@ -13,10 +13,10 @@ from evalkit.core.report import (
     Report,
 )
 from evalkit.core.runtime import Runtime
-from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.instances import checks, layout, metrics
 from evalkit.tasks.instances.boxes import BoxIou
-from evalkit.tasks.instances.evidence import ImageEvidence, truth_digest
+from evalkit.tasks.instances.evidence import ImageEvidence
+from evalkit.tasks.instances.fingerprint import fingerprint
 from evalkit.tasks.instances.operating_point import confusion_cells
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import find_outcomes
@@ -33,14 +33,12 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     read, scenes = scenes, apply_rules(xp, scenes, options)
     if options.classes:
         read, scenes = only_classes(read, options.classes), only_classes(scenes, options.classes)
-    similarity = similarity_of(scenes, options, runtime)
+    similarity = similarity_of(scenes, options)
     runtime.progress("Matching", 0, 2)
     outcomes = find_outcomes(xp, scenes, similarity, options, runtime)
     runtime.progress("Matching", 1, 2)
     evaluation = metrics.Evaluation(xp, outcomes, options)
     measured = metrics.Measured(evaluation)
-    # Side by side, ahead of their use.
-    list(xp.map(lambda area: (measured.aps(area), measured.ar(area)), range(len(options.ranges))))
 
     classes = ANY_CLASS if options.class_agnostic else scenes.classes
     overall, per_class = metrics.overall_formulas(options), metrics.class_formulas(options)
@@ -58,7 +56,7 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         tables=[layout.size_table(measured), layout.iou_table(measured)],
         confusion=Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True),
         curves=layout.curves(measured, classes),
-        fingerprint=Fingerprint(truth_digest(scenes), list(settings)),
+        fingerprint=fingerprint(scenes, list(settings)),
         definitions=formula.definitions(overall, per_class),
         display=layout.display(settings["kind"], counts, options, at_conf),
     )
@@ -73,7 +71,7 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     return Evaluated(report, evidence, explainer)
 
 
-def similarity_of(scenes: Scenes, options: InstanceOptions, runtime: Runtime) -> Similarity:
+def similarity_of(scenes: Scenes, options: InstanceOptions) -> Similarity:
     if options.sigmas:
         from evalkit.tasks.instances.keypoints import Oks
 
@@ -82,7 +80,7 @@ def similarity_of(scenes: Scenes, options: InstanceOptions, runtime: Runtime) ->
         return BoxIou(scenes, options.rules.inclusive_pixels)
     from evalkit.tasks.instances.masks import MaskIou
 
-    return MaskIou(scenes, runtime)
+    return MaskIou(scenes)
 
 
 def _settings(scenes: Scenes, options: InstanceOptions) -> dict[str, Any]:

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from evalkit.core.backend import NumpyBackend
-from evalkit.core.evidence import SampleKeys, digest, unordered
+from evalkit.core.classes import FREQUENCIES
+from evalkit.core.evidence import SampleKeys
 from evalkit.core.formula import ByImage
-from evalkit.core.instances import FREQUENCIES, Images, Scenes
+from evalkit.core.instances import Images
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
@@ -64,20 +65,3 @@ class ImageEvidence(ByImage[metrics.Measured]):
 
     def keys(self) -> SampleKeys:
         return self._keys
-
-
-def truth_digest(scenes: Scenes) -> str:
-    objects = scenes.objects
-    assert objects.crowd is not None
-    shapes = list(objects.box.T)
-    if objects.masks is not None:
-        masks = objects.masks  # an edit that keeps all of these is not worth hashing every run for
-        shapes = [*masks.bounds.T, masks.area, masks.span[:, 2] - masks.span[:, 1]]
-    if objects.keypoints is not None:
-        shapes += list(objects.keypoints.reshape(len(objects), -1).T) if len(objects) else []
-    shapes += [] if objects.optional is None else [objects.optional]
-    rows = unordered([objects.image, objects.label, objects.area, objects.crowd, *shapes])
-    lists = []
-    if federation := scenes.federation:
-        lists = [*(unordered(list(pairs.T)) for pairs in federation[:2]), federation.frequency]
-    return digest([scenes.images.ids, scenes.classes.ids, rows, *lists])

@@ -3,9 +3,8 @@
 import numpy as np
 
 from evalkit.core import rates
-from evalkit.core.classes import Classes
+from evalkit.core.classes import FREQUENCIES, Classes
 from evalkit.core.errors import counted
-from evalkit.core.instances import FREQUENCIES
 from evalkit.core.report import (
     Curve,
     Display,

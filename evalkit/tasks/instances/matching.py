@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from evalkit import _native
 from evalkit.core.arrays import descending_rank, order_by, place_in_run, run_flags
 from evalkit.core.backend import Array, Backend
 from evalkit.tasks.instances.pairs import Pairs
@@ -29,12 +30,14 @@ def match(
     counts: (objects, ranges) whether the object counts in that range.
     reusable: (objects,) whether it can absorb any number of detections, as a crowd does.
     """
+    passed = xp.put(np.array([effective(threshold) for threshold in thresholds]))
+    if xp.native:
+        return _native.kernels.match(pairs, group, passed, counts, reusable, xp.threads)
     won = xp.zeros((len(pairs.detection), counts.shape[1]), "int64")
     if not len(won):
         return won
     order, rounds = _schedule(xp, pairs, group, len(counts))
     objects = pairs.object[order]
-    passed = xp.put(np.array([effective(threshold) for threshold in thresholds]))
     passes = xp.put((1 << np.arange(len(thresholds) + 1)) - 1)[
         xp.searchsorted(passed, pairs.similarity[order], right=True)
     ]

@@ -8,11 +8,12 @@ import numpy as np
 from evalkit.core import rates
 from evalkit.core.backend import Backend
 from evalkit.core.calibration import Reliability
+from evalkit.core.classes import FREQUENCIES
 from evalkit.core.formula import Formula
-from evalkit.core.instances import FREQUENCIES
 from evalkit.core.report import Metric, count_column
 from evalkit.core.scores import within_unit_range
-from evalkit.tasks.instances.accumulate import Tally
+from evalkit.core.threads import unlocked_cached_property
+from evalkit.tasks.instances.accumulate import RECALL_POINTS, Tally, average_precision, tally_of
 from evalkit.tasks.instances.operating_point import find_fates, operating_point
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
@@ -47,7 +48,7 @@ class Evaluation:
     def tally(self, area: int) -> Tally:
         if area not in self._tallies:
             lanes = [self.options.lanes.index(t) for t in self.options.thresholds]
-            self._tallies[area] = Tally(self.xp, self.outcomes, lanes, area, self.options.cap)
+            self._tallies[area] = tally_of(self.xp, self.outcomes, lanes, area, self.options.cap)
         return self._tallies[area]
 
 
@@ -59,10 +60,10 @@ class Measured:
         self._ars: dict[tuple[int, int], np.ndarray] = {}
         self._aps: dict[int, np.ndarray] = {}
 
-    @cached_property
+    @unlocked_cached_property
     def curves(self) -> np.ndarray:
         """(thresholds, classes, recall points) for objects of any size."""
-        return self.evaluation.tally(0).precision(self.weights)
+        return self.evaluation.tally(0).precision(RECALL_POINTS, self.weights)
 
     def support(self, area: int = 0) -> np.ndarray:
         return self.evaluation.tally(area).support(self.weights)
@@ -74,7 +75,7 @@ class Measured:
             self._aps[area] = (
                 self.curves.mean(axis=2)
                 if (area, how) == (0, "101 points")
-                else self.evaluation.tally(area).average_precision(self.weights, how)
+                else average_precision(self.evaluation.tally(area), self.weights, how)
             )
         return self._aps[area]
 
@@ -90,12 +91,11 @@ class Measured:
     def ar(self, area: int = 0, cap: int | None = None) -> np.ndarray:
         cap = cap or self.evaluation.options.cap
         if (area, cap) not in self._ars:
-            self._ars[area, cap] = (
-                self.evaluation.tally(area).recall(cap, self.weights).mean(axis=0)
-            )
+            found = self.evaluation.tally(area).found(cap, self.weights)
+            self._ars[area, cap] = rates.ratio(found, self.support(area)).mean(axis=0)
         return self._ars[area, cap]
 
-    @cached_property
+    @unlocked_cached_property
     def counts(self) -> rates.Counts:
         return rates.Counts(*self.evaluation.point.counts(self.evaluation.outcomes, self.weights))
 

@@ -9,6 +9,7 @@ from evalkit.tasks.instances.matching import effective, match
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
 from evalkit.tasks.instances.pairs import Side, Similarity
+from evalkit.tasks.instances.ranking import order_by_score
 
 
 class OperatingPoint(Struct, frozen=True):
@@ -74,7 +75,9 @@ def confusion_cells(
     taken_for = np.full(len(missed), background)
     stray = np.ones(len(false), bool)
     if outcomes.classes > 1:
-        false = false[np.lexsort((-detections.score[false], detections.image[false]))]
+        false = false[
+            order_by_score(xp, detections.image[false], outcomes.images, detections.score[false])
+        ]
         ours = Side(xp.put(detections.row[false]), xp.put(detections.image[false]))
         theirs = Side(xp.put(objects.row[missed]), xp.put(objects.image[missed]))
         pairs = similarity.pairs(xp, ours, theirs, effective(iou))

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from evalkit.core.classes import FREQUENCIES
 from evalkit.core.errors import InputError
-from evalkit.core.instances import FREQUENCIES
 from evalkit.tasks.instances.protocols import KEYPOINTS, PROTOCOLS, Protocol
 
 MOST_THRESHOLDS = 50  # each takes one bit of an integer

@@ -1,19 +1,19 @@
 """From scenes to outcomes: what became of every detection and object. Metrics need nothing else."""
 
-from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from evalkit.core.arrays import descending_rank, order_by, place_in_run
+from evalkit.core.arrays import order_by
 from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.instances import Instances, Scenes
 from evalkit.core.runtime import Runtime
 from evalkit.tasks.instances.matching import effective, match
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.pairs import Side, Similarity, best_of_each
+from evalkit.tasks.instances.ranking import grouped, order_detections
 
 
 class RankedDetections(Struct, frozen=True):
@@ -46,6 +46,7 @@ class Matches(Struct, frozen=True):
 
 
 class Outcomes(Struct, frozen=True):
+    images: int
     classes: int
     detections: RankedDetections
     objects: Objects
@@ -72,42 +73,27 @@ def find_outcomes(
     conf = np.full(classes, options.conf)
     for name, value in options.class_conf.items():
         conf[scenes.classes.find(name, "--conf")] = value
-    scores = xp.put(scenes.detections.score)
-    by_score = descending_rank(xp, scores)
-    detections = _grouped(xp, scenes, scenes.detections, classes, by_score)
-    objects = _grouped(xp, scenes, scenes.objects, classes)
+    order = order_detections(xp, scenes, options)
+    ranked = RankedDetections(
+        *(order.row, order.image, order.label, order.score, order.rank),
+        counts=_counting(scenes.detections, order.row, options),
+    )
+    least = conf[0] if classes == 1 else conf[scenes.detections.label[order.over_cap]]
+    cut = int((scenes.detections.score[order.over_cap] >= least).sum())
 
-    rank = _ranks(xp, scenes.detections, detections, options)
-    over_cap = xp.nonzero(rank >= options.cap)
-    least = xp.put(conf)[detections.group[over_cap] % classes]
-    cut = int((scores[detections.rows[over_cap]] >= least).sum())
-    if len(over_cap):
-        kept = xp.nonzero(rank < options.cap)
-        detections, rank = Side(detections.rows[kept], detections.group[kept]), rank[kept]
-
+    detections = Side(order.grouped_row, order.group)
+    objects = grouped(xp, scenes, scenes.objects, classes)
     counts, reusable = _object_rules(scenes, xp.get(objects.rows), options)
     found = _matches(
         xp, detections, objects, counts, reusable, similarity, options, runtime or Runtime()
     )
-    ranked, position = _ranked(
-        xp, scenes.detections, detections.rows, rank, by_score, classes, options
-    )
-    in_order = order_by(NumpyBackend(), (position[found.detection], len(position)))
-    matches = Matches(
-        position[found.detection[in_order]], found.object[in_order], found.lanes.take(in_order, 1)
-    )
+    position = order.position[found.detection]
+    in_order = order_by(NumpyBackend(), (position, len(order.position)))
+    matches = Matches(position[in_order], found.object[in_order], found.lanes.take(in_order, 1))
     frequency = scenes.federation.frequency if scenes.federation else None
     image, label = np.divmod(xp.get(objects.group), classes)
     truth = Objects(xp.get(objects.rows), image, label, counts)
-    return Outcomes(classes, ranked, truth, matches, frequency, conf, cut)
-
-
-def _ranks(xp: Backend, instances: Instances, detections: Side, options: InstanceOptions) -> Array:
-    if instances.rank is not None:
-        return xp.put(instances.rank)[detections.rows]
-    if options.rules.federated:  # no image reaches any cap
-        return xp.zeros(len(detections.rows), "int64")
-    return place_in_run(xp, detections.group)
+    return Outcomes(len(scenes.images), classes, ranked, truth, matches, frequency, conf, cut)
 
 
 def _object_rules(
@@ -149,50 +135,11 @@ def _matches(
     return Matches(detection, obj, won.T)
 
 
-def _ranked(
-    xp: Backend,
-    instances: Instances,
-    rows: Array,
-    rank: Array,
-    by_score: tuple[Array, int],
-    classes: int,
-    options: InstanceOptions,
-) -> tuple[RankedDetections, np.ndarray]:
-    """Those rows by class and score, and where each of them went."""
-    label = xp.take(xp.put(instances.label), rows) * (classes > 1)
-    ranking = order_by(xp, (label, classes), (xp.take(by_score[0], rows), by_score[1]))
-    position = xp.zeros(len(ranking), "int64")
-    position[ranking] = xp.arange(len(ranking))
-    row, score = xp.get(xp.take(rows, ranking)), instances.score
-    assert score is not None
-    gathers: Sequence[Callable[[], np.ndarray]] = (
-        lambda: instances.image.take(row),
-        lambda: xp.get(xp.take(label, ranking)),
-        lambda: score.take(row),
-        lambda: xp.get(xp.take(rank, ranking)),
-        lambda: _counting(instances, row, options),
-    )
-    return RankedDetections(row, *xp.map(lambda gather: gather(), gathers)), xp.get(position)
-
-
 def _whole_groups(xp: Backend, group: Array, count: int) -> list[slice]:
     """So many even parts of an ascending array, with no group in two of them."""
     marks = np.arange(1, count if len(group) else 1) * len(group) // count
     cuts = xp.get(xp.searchsorted(group, group[xp.put(marks)])).tolist()
     return [slice(start, stop) for start, stop in pairwise([0, *cuts, len(group)])]
-
-
-def _grouped(
-    xp: Backend, scenes: Scenes, instances: Instances, classes: int, *keys: tuple[Array, int]
-) -> Side:
-    """In order of image and class, then of `keys`, then of the file."""
-    image, label = xp.put(instances.image), xp.put(instances.label)
-    if classes == len(scenes.classes):
-        group = image * classes + label
-    else:  # class-agnostic: pycocotools lists an image's instances class by class, deciding ties
-        group, keys = image, (*keys, (label, len(scenes.classes)))
-    rows = order_by(xp, (group, len(scenes.images) * classes), *keys)
-    return Side(rows, group[rows])
 
 
 def _counting(instances: Instances, rows: np.ndarray, options: InstanceOptions) -> np.ndarray:

@@ -3,10 +3,11 @@
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.core.arrays import descending_rank, order_by, place_in_run
+from evalkit.core.arrays import place_in_run
 from evalkit.core.backend import Backend
 from evalkit.core.instances import Instances, Scenes
 from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.instances.ranking import order_by_score
 
 
 def apply_rules(xp: Backend, scenes: Scenes, options: InstanceOptions) -> Scenes:
@@ -44,11 +45,10 @@ def _federated(xp: Backend, scenes: Scenes, options: InstanceOptions) -> Scenes:
 
 def _place_in_image(xp: Backend, detections: Instances, images: int) -> np.ndarray:
     assert detections.score is not None
-    image = xp.put(detections.image)
-    order = order_by(xp, (image, images), descending_rank(xp, xp.put(detections.score)))
-    place = xp.zeros(len(order), "int64")
-    place[order] = place_in_run(xp, image[order])
-    return xp.get(place)
+    order = order_by_score(xp, detections.image, images, detections.score)
+    place = np.empty(len(order), np.int64)
+    place[order] = xp.get(place_in_run(xp, xp.put(detections.image[order])))
+    return place
 
 
 def only_classes(scenes: Scenes, wanted: tuple[str, ...]) -> Scenes:

@@ -6,17 +6,17 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.core.arrays import descending_rank, order_by
+from evalkit.core.arrays import order_by
 from evalkit.core.backend import Backend, NumpyBackend
 from evalkit.core.rates import mean_defined
-from evalkit.tasks.instances.accumulate import Tally
+from evalkit.tasks.instances.accumulate import average_precision, tally_of
 from evalkit.tasks.instances.matching import effective
 from evalkit.tasks.instances.operating_point import Fates
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Matches, Outcomes
 from evalkit.tasks.instances.pairs import Pairs, Side, Similarity, best_of_each
+from evalkit.tasks.instances.ranking import order_by_score
 
-HOST = NumpyBackend()
 BACKGROUND_IOU = 0.1
 WRONG_CLASS, POOR_LOCATION, BOTH, DUPLICATE, BACKGROUND, MISSED = range(6)
 
@@ -73,8 +73,8 @@ def _nearest(
 ) -> tuple[_Nearest, _Nearest]:
     """For each false positive, the most similar object of its own class, and of any other."""
     detections, objects = outcomes.detections, outcomes.objects
-    images = int(detections.image.max(initial=0)) + 1
-    by_image = order_by(HOST, (detections.image[false], images))  # the search is far quicker so
+    # The search is far quicker image by image.
+    by_image = order_by(NumpyBackend(), (detections.image[false], outcomes.images))
     ours, theirs = false[by_image], np.flatnonzero(objects.counts[0])
     theirs = theirs[np.argsort(objects.row[theirs])]
     pairs = similarity.pairs(
@@ -102,6 +102,7 @@ def mean_aps(
     outcomes: Outcomes, fates: Fates, diagnosis: Diagnosis, options: InstanceOptions
 ) -> tuple[float, list[float]]:
     """mAP as it is, and with each kind of error alone mended."""
+    host = NumpyBackend()
     supported = (
         np.bincount(outcomes.objects.label, outcomes.objects.counts[0], outcomes.classes) > 0
     )
@@ -117,12 +118,10 @@ def mean_aps(
         if kind == WRONG_CLASS:
             label = detections.label.copy()
             label[diagnosis.detection[mends]] = outcomes.objects.label[diagnosis.object[mends]]
-            order = order_by(
-                HOST,
-                (label, outcomes.classes),
-                descending_rank(HOST, detections.score),
-                (detections.image, int(detections.image.max(initial=0)) + 1),
-            )
+            by_image = order_by(host, (detections.image, outcomes.images))
+            order = by_image[
+                order_by_score(host, label[by_image], outcomes.classes, detections.score[by_image])
+            ]
             detections, found = replace(detections, label=label).select(order), found[order]
         hits = np.flatnonzero(found >= 0)
         trial = replace(
@@ -131,9 +130,8 @@ def mean_aps(
             objects=replace(outcomes.objects, counts=counts),
             matches=Matches(hits, found[hits], np.ones((1, len(hits)), np.int64)),
         )
-        ap = Tally(HOST, trial, [0], 0, options.cap).average_precision(
-            None, options.rules.interpolation
-        )[0]
+        tally = tally_of(host, trial, [0], 0, options.cap)
+        ap = average_precision(tally, None, options.rules.interpolation)[0]
         # A class left without objects stays in the mean at 0, as in tidecv.
         return float(mean_defined(np.nan_to_num(ap[supported])))
 

@@ -46,7 +46,7 @@ def evaluate(xp: Backend, data: Panoptic, resize: bool, runtime: Runtime) -> Eva
             *shift_notices(true_class, predicted_class, count, "segments"),
         ],
         confusion=Confusion.of("Confusion of segments", data.classes.names, cells, background=True),
-        fingerprint=Fingerprint(
+        fingerprint=Fingerprint.of(
             digest([pixels.checksums, listed, data.classes.ids, data.is_thing]),
             ["kind", "protocol"],
         ),

@@ -4,20 +4,19 @@ import math
 import zlib
 from array import array
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from evalkit import _native
 from evalkit.core.arrays import count_pairs, even_blocks, run_flags, run_lengths
 from evalkit.core.backend import Array, Backend
-from evalkit.core.devices import usable_cores
 from evalkit.core.errors import InputError
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.runtime import Runtime
 from evalkit.core.scores import is_float
+from evalkit.core.threads import map_on_threads
 
-MOST_THREADS = 16
-IMAGES_QUEUED = 512
+IMAGES_AT_ONCE = 512
 LARGEST_LABEL = 1 << 30
 
 
@@ -63,21 +62,22 @@ class PixelCounts:
 
 
 def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> PixelCounts:
-    """Pillow and the array libraries release the GIL, so threads keep every core busy."""
+    """Decoding and counting release the GIL, so threads keep every core busy."""
     counts, images = PixelCounts(), range(len(maps.images))
-    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
 
-        def count(own: Sequence[int]) -> list[tuple[np.ndarray, int]]:
-            found = []
-            counted = pool.map(lambda n: count_pair(xp, *maps.load(n), resize), own)
-            for number, pair in zip(own, counted, strict=True):
-                found.append(pair)
-                runtime.progress("Counting pixels", number + 1, len(images))
-            return found
+    def count(own: Sequence[int]) -> list[tuple[np.ndarray, int]]:
+        found = []
+        pairs = map_on_threads(
+            lambda n: count_pair(xp, *maps.load(n), resize), own, runtime.threads
+        )
+        for number, pair in zip(own, pairs, strict=True):
+            found.append(pair)
+            runtime.progress("Counting pixels", number + 1, len(images))
+        return found
 
-        for block in even_blocks(len(images), IMAGES_QUEUED):
-            for cells, checksum in runtime.share(count, images[block]):
-                counts.add(cells, checksum)
+    for block in even_blocks(len(images), IMAGES_AT_ONCE):
+        for cells, checksum in runtime.share(count, images[block]):
+            counts.add(cells, checksum)
     return counts
 
 
@@ -88,17 +88,42 @@ def label_pair(
     values = prediction.values
     if values.shape[-2:] != truth.values.shape:
         values = _resized(prediction, truth, resize)
-    predicted = xp.put(values)
     if values.ndim == 3:
-        predicted = xp.argmax(predicted if is_float(values) else xp.ints(predicted), 0)
-    return xp.put(truth.values), predicted
+        scores = xp.put(values)
+        return xp.put(truth.values), xp.argmax(scores if is_float(values) else xp.ints(scores), 0)
+    if xp.native:  # it needs no contiguous copies
+        return truth.values, values
+    return xp.put(truth.values), xp.put(values)
 
 
 def count_pair(
     xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
 ) -> tuple[np.ndarray, int]:
     """The pair's cells, and a checksum of the truth that no file format or dtype changes."""
-    true, predicted = (side.reshape(-1) for side in label_pair(xp, truth, prediction, resize))
+    true, predicted = label_pair(xp, truth, prediction, resize)
+    if xp.native and (both := _for_native_core(true, predicted)):
+        cells, run_starts, run_values = _native.kernels.count_pixels(*both)
+        for side, source in enumerate((truth, prediction)):
+            _labels(xp, cells[:, side], source)
+        runs = np.concatenate([run_starts, run_values])
+    else:
+        cells, runs = _count_runs(xp, true.reshape(-1), predicted.reshape(-1), truth, prediction)
+    return cells, zlib.crc32(runs.tobytes(), math.prod(truth.values.shape))
+
+
+def _for_native_core(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
+    """Both in one of its types, with contiguous rows. Nothing if no such type holds them."""
+    for dtype in (np.uint8, np.int32, np.int64):
+        if np.can_cast(true.dtype, dtype) and np.can_cast(predicted.dtype, dtype):
+            sides = (np.require(side, dtype, "A") for side in (true, predicted))
+            return [s if s.strides[1] == s.itemsize else np.ascontiguousarray(s) for s in sides]
+    return []
+
+
+def _count_runs(
+    xp: Backend, true: Array, predicted: Array, truth: LabelMap, prediction: LabelMap
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cells; and where each run of the truth starts, followed by each run's value."""
     # Label maps are long runs of one value: counting runs is ten times quicker than pixels.
     changes = true[1:] != true[:-1]
     changes |= predicted[1:] != predicted[:-1]
@@ -110,10 +135,7 @@ def count_pair(
     cells = count_pairs(xp, true - low, predicted - low, span, pixels)
     cells[:, :2] += low
     own = run_flags(xp, true)
-    checksum = zlib.crc32(
-        xp.get(xp.concat([starts[own], true[own]])).tobytes(), math.prod(truth.values.shape)
-    )
-    return cells, checksum
+    return cells, xp.get(xp.concat([starts[own], true[own]]))
 
 
 def _labels(xp: Backend, values: Array, source: LabelMap) -> Array:

@@ -55,7 +55,7 @@ def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptio
         classes=formula.class_rows(metrics.PER_CLASS, counts, scored),
         warnings=[*maps.notices, *outcomes.notices],
         confusion=Confusion.of("Confusion in pixels", classes.names, cells),
-        fingerprint=Fingerprint(
+        fingerprint=Fingerprint.of(
             digest([sorted(outcomes.counts.checksums)]), ["kind", "ignore_index"]
         ),
         definitions=formula.definitions(metrics.OVERALL, metrics.PER_CLASS),

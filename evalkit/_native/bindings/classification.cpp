@@ -1,0 +1,40 @@
+// Ranking a classifier's scores.
+#include "../classification/ranking.hpp"
+#include "boundary.hpp"
+
+namespace evalkit {
+namespace {
+
+template <class Value>
+py::tuple rank(const Array<Value>& values, const Array<double>& first_offset,
+               const Array<double>& second_offset, const Array<int64_t>& examples,
+               const Array<int64_t>& positives, const Array<int64_t>& first, size_t threads) {
+    const View<Value> scores = checked_view(values, "values", {kAnyLength, kAnyLength});
+    const auto rows = static_cast<size_t>(values.shape(0)),
+               classes = static_cast<size_t>(values.shape(1));
+    const ClassKeys<Value> keys{scores, classes, checked_view(first_offset, "first_offset", {rows}),
+                                checked_view(second_offset, "second_offset", {rows})};
+    const View<int64_t> taking_part = checked_indices(examples, "examples", kAnyLength, rows);
+    const View<int64_t> own = checked_indices(positives, "positives", kAnyLength, rows);
+    const View<int64_t> starts = checked_indices(first, "first", classes + 1, own.size() + 1);
+    check(std::is_sorted(starts.begin(), starts.end()) && starts[0] == 0 &&
+              static_cast<size_t>(starts[classes]) == own.size(),
+          "first", "must rise from 0 to the number of positives");
+    PositiveRanks ranks = without_gil(threads, [&](const Workers& workers) {
+        return rank_positives(keys, taking_part, own, starts, workers);
+    });
+    return py::make_tuple(to_numpy(std::move(ranks.above)), to_numpy(std::move(ranks.reached)));
+}
+
+}  // namespace
+
+void bind_classification(py::module_& module) {
+    const auto define = [&](auto function) {
+        module.def("rank_positives", function, "values"_a.noconvert(), "first_offset"_a,
+                   "second_offset"_a, "examples"_a, "positives"_a, "first"_a, "threads"_a);
+    };
+    define(&rank<float>);
+    define(&rank<double>);
+}
+
+}  // namespace evalkit

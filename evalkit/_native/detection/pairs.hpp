@@ -1,0 +1,123 @@
+// The (detection, object) pairs that overlap enough, found by a sweep along x within each group.
+// tasks/instances/pairs.py is the reference.
+#pragma once
+
+#include <tuple>
+
+#include "../support/workers.hpp"
+
+namespace evalkit {
+
+// Some detections, or some objects. Only members of one group can be paired.
+struct Side {
+    View<int64_t> rows, group;
+};
+
+struct Pairs {
+    Column<int64_t> detection, object;  // positions in the two sides; detections ascend
+    Column<double> similarity;
+};
+
+struct Extent {
+    double left, right;
+};
+
+// Objects by group and left edge, so that a detection's candidates are one range.
+class Sweep {
+   public:
+    struct Entry {
+        int64_t group;
+        double left;
+        double reach;  // the farthest right edge in the group so far
+        Row position;
+    };
+
+    template <class Geometry>
+    Sweep(const Side& objects, const Geometry& geometry) {
+        entries_.reserve(objects.rows.size());
+        for (Row n = 0; n < objects.rows.size(); ++n) {
+            const Extent extent = geometry.object_extent(objects.rows[n]);
+            if (extent.left < extent.right) {  // which also keeps NaN out of the sort
+                entries_.push_back({objects.group[n], extent.left, extent.right, n});
+            }
+        }
+        std::stable_sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+            return std::tie(a.group, a.left) < std::tie(b.group, b.left);
+        });
+        for (size_t n = 1; n < entries_.size(); ++n) {
+            if (entries_[n].group != entries_[n - 1].group) continue;
+            entries_[n].reach = std::max(entries_[n].reach, entries_[n - 1].reach);
+        }
+    }
+
+    // The entries of a group. The search is short if it follows soon after `last`, an earlier
+    // result.
+    View<Entry> group(int64_t wanted, View<Entry> last) const {
+        const Entry* begin = entries_.data();
+        const Entry* end = begin + entries_.size();
+        const bool is_later = last.data() && (last.end() == begin || last.end()[-1].group < wanted);
+        if (is_later) begin = last.end();
+        const Entry* first = gallop(begin, end, [&](const Entry& e) { return e.group < wanted; });
+        const Entry* stop = gallop(first, end, [&](const Entry& e) { return e.group == wanted; });
+        return {first, static_cast<size_t>(stop - first)};
+    }
+
+   private:
+    // std::partition_point, for a point that is probably near the beginning.
+    template <class IsBefore>
+    static const Entry* gallop(const Entry* begin, const Entry* end, const IsBefore& is_before) {
+        std::ptrdiff_t step = 1;
+        for (; step <= end - begin && is_before(begin[step - 1]); step *= 2) begin += step;
+        return std::partition_point(begin, begin + std::min(step - 1, end - begin), is_before);
+    }
+
+    std::vector<Entry> entries_;
+};
+
+// A Geometry has detection_extent(row), object_extent(row) and similarity(row, row, floor). The
+// last may return 0 for anything under `floor`. Each task has its own copy, which may keep a cache.
+template <class Geometry>
+Pairs find_pairs(const Side& detections, const Side& objects, const Geometry& shared, double floor,
+                 const Workers& workers) {
+    constexpr size_t kDetectionsPerTask = 1 << 12;
+    const Sweep sweep(objects, shared);
+    std::vector<Pairs> parts(Workers::block_count(detections.rows.size(), kDetectionsPerTask));
+    workers.for_blocks(detections.rows.size(), kDetectionsPerTask, [&](size_t begin, size_t end) {
+        Geometry geometry = shared;
+        Pairs& found = parts[begin / kDetectionsPerTask];
+        View<Sweep::Entry> group;
+        for (size_t n = begin; n < end; ++n) {
+            if (n == begin || detections.group[n] != detections.group[n - 1]) {
+                group = sweep.group(detections.group[n], group);
+                geometry.begin_group();
+            }
+            if (group.empty()) continue;
+            const Extent extent = geometry.detection_extent(detections.rows[n]);
+            const auto* entry = std::partition_point(
+                group.begin(), group.end(), [&](const auto& e) { return e.reach <= extent.left; });
+            for (; entry != group.end() && entry->left < extent.right; ++entry) {
+                const double similarity =
+                    geometry.similarity(detections.rows[n], objects.rows[entry->position], floor);
+                if (!(similarity >= floor)) continue;
+                found.detection.push_back(n);
+                found.object.push_back(entry->position);
+                found.similarity.push_back(similarity);
+            }
+        }
+    });
+    Pairs all;
+    const auto concatenate = [&](auto member) {
+        size_t total = 0;
+        for (const Pairs& part : parts) total += (part.*member).size();
+        (all.*member).resize(total);
+        auto to = (all.*member).begin();
+        for (const Pairs& part : parts)
+            to = std::copy((part.*member).begin(), (part.*member).end(), to);
+    };
+    concatenate(&Pairs::detection);
+    concatenate(&Pairs::object);
+    concatenate(&Pairs::similarity);
+    return all;
+}
+
+}  // namespace evalkit

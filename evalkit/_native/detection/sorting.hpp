@@ -1,0 +1,85 @@
+// Stable sorts of rows: into buckets, and by falling score within each bucket.
+#pragma once
+
+#include <array>
+#include <numeric>
+
+#include "../support/workers.hpp"
+
+namespace evalkit {
+
+template <class Item>
+struct Buckets {
+    Column<Item> items;
+    std::vector<size_t> start;  // of each bucket, and then the end
+
+    Span<Item> operator[](size_t bucket) {
+        return {items.data() + start[bucket], start[bucket + 1] - start[bucket]};
+    }
+};
+
+// A counting sort of item_of(0), item_of(1)... by bucket_of(0), bucket_of(1)...
+template <class BucketOf, class ItemOf>
+auto sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of,
+                       const ItemOf& item_of) {
+    Buckets<decltype(item_of(0))> sorted;
+    sorted.start.assign(buckets + 1, 0);
+    for (size_t n = 0; n < count; ++n) ++sorted.start[bucket_of(n) + 1];
+    std::partial_sum(sorted.start.begin(), sorted.start.end(), sorted.start.begin());
+    std::vector<size_t> next = sorted.start;
+    sorted.items.resize(count);
+    for (size_t n = 0; n < count; ++n) sorted.items[next[bucket_of(n)]++] = item_of(n);
+    return sorted;
+}
+
+// A row with the leading half of its score, which decides nearly every comparison.
+struct ScoredRow {
+    uint32_t key;  // rises as the score falls
+    Row row;
+
+    static ScoredRow of(Row row, double score) {
+        score += 0.0;  // -0.0 ties with 0.0
+        const auto bits = static_cast<uint32_t>(load_word(&score) >> 32);
+        return {bits >> 31 ? bits : ~bits & 0x7fffffffu, row};
+    }
+};
+
+inline void sort_by_key(Span<ScoredRow> rows) {
+    constexpr size_t kWorthRadixSort = 512;
+    constexpr unsigned kDigitBits = 11, kDigits = 1u << kDigitBits;
+    if (rows.size() < kWorthRadixSort) {
+        return std::stable_sort(rows.begin(), rows.end(),
+                                [](ScoredRow a, ScoredRow b) { return a.key < b.key; });
+    }
+    Column<ScoredRow> spare(rows.size());
+    Span<ScoredRow> from = rows, to{spare.data(), spare.size()};
+    for (unsigned shift = 0; shift < 32; shift += kDigitBits, std::swap(from, to)) {
+        std::array<Row, kDigits + 1> next{};
+        for (const ScoredRow item : from) ++next[(item.key >> shift) % kDigits + 1];
+        std::partial_sum(next.begin(), next.end(), next.begin());
+        for (const ScoredRow item : from) to[next[(item.key >> shift) % kDigits]++] = item;
+    }
+    std::copy(from.begin(), from.end(), rows.begin());  // three passes end in the spare
+}
+
+inline void sort_by_score(Span<ScoredRow> rows, View<double> score) {
+    sort_by_key(rows);
+    const auto is_higher = [&](ScoredRow a, ScoredRow b) { return score[a.row] > score[b.row]; };
+    for (ScoredRow *run = rows.begin(), *end; run != rows.end(); run = end) {
+        end = std::find_if(run, rows.end(), [&](ScoredRow item) { return item.key != run->key; });
+        if (!std::is_sorted(run, end, is_higher)) std::stable_sort(run, end, is_higher);
+    }
+}
+
+// Rows by bucket, then by falling score, then in the order row_at(0), row_at(1)...
+template <class BucketOf, class RowAt>
+Buckets<ScoredRow> order_by_score(View<double> score, size_t buckets, const BucketOf& bucket_of_row,
+                                  const RowAt& row_at, const Workers& workers) {
+    auto sorted = sort_into_buckets(
+        score.size(), buckets, [&](size_t n) { return bucket_of_row(row_at(n)); },
+        [&](size_t n) { return ScoredRow::of(row_at(n), score[row_at(n)]); });
+    workers.for_each(buckets, [&](size_t bucket) { sort_by_score(sorted[bucket], score); });
+    return sorted;
+}
+
+}  // namespace evalkit

@@ -1,0 +1,139 @@
+"""What the C++ extension offers. Every kernel computes without the GIL.
+
+A wrong dtype raises TypeError, and a wrong shape or an index out of range raises ValueError.
+Integers are int64 and floats float64, unless another type is named. No result depends on `threads`.
+"""
+
+import mmap
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from numpy import ndarray
+
+class CocoScan:
+    """Scans COCO JSON in the background. It begins once `after` is done, or on `wait`."""
+
+    def __init__(
+        self,
+        content: bytes | mmap.mmap,
+        *,
+        truth: bool,
+        shape: Literal["boxes", "masks", "keypoints"],
+        piece_bytes: int,
+        threads: int,
+        after: CocoScan | None,
+    ) -> None: ...
+    def bytes_scanned(self) -> int: ...
+    def wait(self, seconds: float) -> bool:
+        """Whether the scan ended within that time."""
+
+    def take_columns(self) -> tuple[dict[str, Any], bytes, bytes] | None:
+        """The fields of `RecordColumns`, and the JSON text of the images and of the categories.
+
+        The two lists of ids are JSON text too. None if the file is broken or unusual.
+        """
+
+def read_masks(
+    texts: Sequence[bytes | ndarray],
+    lengths: Sequence[ndarray],
+    image_size: ndarray,
+    *,
+    farthest: float,
+    longest_outline: float,
+    longest_side: int,
+    threads: int,
+) -> dict[str, Any]:
+    """The fields of `Masks`, for segmentations whose JSON lies end to end in `texts`.
+
+    Two more arrays mark the rows that are `absent` (null), and those that are `odd` and were left
+    empty. A row whose image size is negative is passed over.
+    """
+
+class _Side(Protocol):
+    @property
+    def rows(self) -> ndarray: ...
+    @property
+    def group(self) -> ndarray: ...
+
+def order_by_score(bucket: ndarray, buckets: int, score: ndarray, threads: int) -> ndarray:
+    """The stable order of rows by bucket, and then by falling score."""
+
+def rank_detections(
+    image: ndarray,
+    label: ndarray,
+    score: ndarray,
+    rank: ndarray | None,
+    *,
+    images: int,
+    classes: int,
+    class_agnostic: bool,
+    cap: int,
+    threads: int,
+) -> dict[str, ndarray]:
+    """The fields of `DetectionOrder`."""
+
+def box_pairs(
+    detections: _Side,
+    objects: _Side,
+    predicted: ndarray,
+    truth: ndarray,
+    crowd: ndarray,
+    floor: float,
+    threads: int,
+) -> tuple[ndarray, ndarray, ndarray]:
+    """The fields of `Pairs`, for (n, 4) xywh boxes whose IoU is at least `floor`."""
+
+def mask_pairs(
+    detections: _Side,
+    objects: _Side,
+    predicted: object,
+    truth: object,
+    crowd: ndarray,
+    floor: float,
+    threads: int,
+) -> tuple[ndarray, ndarray, ndarray]:
+    """As `box_pairs`, for two `Masks`."""
+
+def match(
+    pairs: object,
+    group: ndarray,
+    thresholds: ndarray,
+    counts: ndarray,
+    reusable: ndarray,
+    threads: int,
+) -> ndarray:
+    """As `matching.match`, for `Pairs`."""
+
+class Tally:
+    """The matches of `Outcomes` in one size range, at the thresholds with these `bits`."""
+
+    def __init__(
+        self, outcomes: object, bits: ndarray, area: int, cap: int, threads: int
+    ) -> None: ...
+    def support(self, weights: ndarray | None) -> ndarray: ...
+    def found(self, cap: int, weights: ndarray | None) -> ndarray: ...
+    def precision(self, grid: ndarray, weights: ndarray | None) -> ndarray: ...
+    def precision_sums(self, weights: ndarray | None) -> ndarray: ...
+
+def unfilter_png(rows: bytearray, width: int) -> bool:
+    """Undo the filters of inflated 8-bit PNG rows, in place. False if a filter is not valid."""
+
+def count_pixels(truth: ndarray, predicted: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    """The (cells, 3) of two label maps, and the start and the value of each run of the truth.
+
+    Both are uint8, int32 or int64, and have contiguous rows.
+    """
+
+def rank_positives(
+    values: ndarray,
+    first_offset: ndarray,
+    second_offset: ndarray,
+    examples: ndarray,
+    positives: ndarray,
+    first: ndarray,
+    threads: int,
+) -> tuple[ndarray, ndarray]:
+    """`above` and `reached` of a classifier's `Ranking`, for contiguous float32 or float64 values.
+
+    The positives of class c are the rows `positives[first[c]:first[c + 1]]`.
+    """

@@ -1,0 +1,158 @@
+// The JSON text of a COCO segmentation, checked and brought to compressed run lengths.
+// readers/segmentations.py is the reference, and takes whatever is odd here.
+#pragma once
+
+#include <optional>
+
+#include "../coco/json.hpp"
+#include "polygons.hpp"
+
+namespace evalkit {
+
+// The meanings and the values are in readers/segmentations.py.
+struct PolygonLimits {
+    double farthest;
+    double longest_outline;
+    int64_t longest_side;
+};
+
+struct Mask {
+    int64_t height = 0, width = 0;  // 0 if the segmentation is an empty list
+    MaskMeasures measures;
+    // The compressed run lengths: a part of the text that was read, or else of `encodings`.
+    bool is_in_text = false;
+    size_t start = 0, stop = 0;
+};
+
+class SegmentationReader {
+   public:
+    explicit SegmentationReader(PolygonLimits limits) : limits_(limits) {}
+
+    // The compressed run lengths that are not in the text as they are, end to end.
+    std::string encodings;
+
+    // The image's size is for drawing polygons.
+    Mask read(std::string_view text, int64_t height, int64_t width) {
+        JsonCursor json(text.data(), text.data() + text.size());
+        Mask mask;
+        mask.start = encodings.size();
+        if (json.peek() == '{') {
+            read_rle(json, text, mask);
+        } else {
+            read_polygons(json, height, width, mask);
+        }
+        require(json.at_end());
+        if (!mask.is_in_text) mask.stop = encodings.size();
+        if (mask.height > 0)
+            mask.measures = measure_mask(ends_, static_cast<uint32_t>(mask.height));
+        return mask;
+    }
+
+   private:
+    static int64_t checked_pixels(int64_t height, int64_t width) {
+        require(height > 0 && width > 0 && height <= kMostPixels && width <= kMostPixels);
+        require(height * width <= kMostPixels);
+        return height * width;
+    }
+
+    void read_rle(JsonCursor& json, std::string_view text, Mask& mask) {
+        std::optional<std::string_view> compressed;
+        int sizes = 0, counts = 0;
+        json.object([&](std::string_view key) {
+            if (key == "size") {
+                ++sizes;
+                json.expect('[');
+                mask.height = json.integer();
+                json.expect(',');
+                mask.width = json.integer();
+                json.expect(']');
+            } else {
+                require(key == "counts");
+                ++counts;
+                if (json.peek() == '"') {
+                    compressed = json.string();
+                } else {
+                    read_plain_runs(json);
+                }
+            }
+        });
+        require(sizes == 1 && counts == 1);
+        const int64_t pixels = checked_pixels(mask.height, mask.width);
+        if (!compressed) {
+            require(!ends_.empty() && ends_.back() == pixels);
+            return encode_rle(ends_, encodings);
+        }
+        mask.is_in_text = compressed->find('\\') == compressed->npos;
+        if (mask.is_in_text) {
+            mask.start = static_cast<size_t>(compressed->data() - text.data());
+            mask.stop = mask.start + compressed->size();
+        } else {
+            append_unescaped(*compressed);
+            compressed = std::string_view(encodings).substr(mask.start);
+        }
+        require(decode_rle(*compressed, pixels, ends_));
+    }
+
+    void read_plain_runs(JsonCursor& json) {
+        ends_.clear();
+        int64_t total = 0;
+        json.array([&] {
+            const int64_t run = json.integer();
+            total += run;
+            require(run >= 0 && total <= kMostPixels);
+            ends_.push_back(static_cast<uint32_t>(total));
+        });
+    }
+
+    // Of the characters of the format, JSON needs to escape only the backslash.
+    void append_unescaped(std::string_view text) {
+        for (size_t at; (at = text.find('\\')) != text.npos; text.remove_prefix(at + 2)) {
+            require(text.substr(at, 2) == "\\\\");
+            encodings.append(text.substr(0, at + 1));
+        }
+        encodings.append(text);
+    }
+
+    void read_polygons(JsonCursor& json, int64_t height, int64_t width, Mask& mask) {
+        runs_.clear();
+        size_t parts = 0;
+        json.array([&] {
+            points_.clear();
+            json.array([&] { points_.push_back(json.number()); });
+            if (points_.size() < 6) return;  // under three points cover no pixels
+            check_polygon(height, width);
+            rasteriser_.draw({points_.data(), points_.size()}, height, width, runs_);
+            ++parts;
+        });
+        if (parts == 0) return;
+        if (parts > 1) std::sort(runs_.begin(), runs_.end());
+        unite(runs_, static_cast<uint32_t>(height * width), ends_);
+        encode_rle(ends_, encodings);
+        mask.height = height;
+        mask.width = width;
+    }
+
+    void check_polygon(int64_t height, int64_t width) const {
+        checked_pixels(height, width);
+        const int64_t side = std::max(height, width);
+        require(points_.size() % 2 == 0 && side <= limits_.longest_side);
+        const double farthest =
+            limits_.farthest * static_cast<double>(std::max<int64_t>(side, 100));
+        double outline = 0;
+        for (size_t n = 0; n < points_.size(); n += 2) {
+            const size_t next = (n + 2) % points_.size();
+            require(std::abs(points_[n]) <= farthest && std::abs(points_[n + 1]) <= farthest);
+            outline += std::max(std::abs(points_[n] - points_[next]),
+                                std::abs(points_[n + 1] - points_[next + 1]));
+        }
+        require(outline <= limits_.longest_outline);
+    }
+
+    PolygonLimits limits_;
+    PolygonRasteriser rasteriser_;
+    std::vector<double> points_;
+    std::vector<Interval> runs_;
+    RunEnds ends_;
+};
+
+}  // namespace evalkit
