@@ -46,7 +46,7 @@ def read_masks(
     """The fields of `Masks`, for segmentations whose JSON lies end to end in `texts`.
 
     Two more arrays mark the rows that are `absent` (null), and those that are `odd` and were left
-    empty. A row whose image size is negative is passed over.
+    empty, as are masks with empty runs. A row whose image size is negative is passed over.
     """
 
 class _Side(Protocol):
@@ -123,6 +123,9 @@ def count_pixels(truth: ndarray, predicted: ndarray) -> tuple[ndarray, ndarray, 
 
     Both are uint8, int32 or int64, and have contiguous rows.
     """
+
+def summarise_rows(values: ndarray, labels: ndarray, logits: bool) -> tuple[ndarray, ...]:
+    """As a classifier's `_row_terms`, for contiguous float32 or float64 values."""
 
 def rank_positives(
     values: ndarray,

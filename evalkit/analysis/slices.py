@@ -1,6 +1,7 @@
-"""Metrics by group, from the stored outcomes: a slice is a weight of 1 for each member."""
+"""Metrics by group, from the stored outcomes."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -16,9 +17,18 @@ class SliceEvidence:
         self.whole, self.members = whole, members
         self.samples, self.noun = len(members), whole.noun
 
+    @cached_property
+    def _subset(self) -> Evidence | None:
+        return self.whole.subset(self.members)
+
+    def subset(self, members: np.ndarray) -> Evidence | None:
+        return self.whole.subset(self.members[members])
+
     def measure(
         self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
     ) -> np.ndarray:
+        if self._subset is not None:
+            return self._subset.measure(weights, overall, per_class)
         spread = np.zeros(self.whole.samples, np.int64)
         spread[self.members] = weights
         return self.whole.measure(spread, overall, per_class)

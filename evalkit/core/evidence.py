@@ -57,6 +57,9 @@ class Evidence(Protocol):
     ) -> np.ndarray:
         """The overall metrics, then each per-class one for every class; NaN where undefined."""
 
+    def subset(self, members: np.ndarray) -> "Evidence | None":
+        """That of some samples alone, if it is cheaper to measure than all with weights of 0."""
+
     def trials(self, metric: str, row: int | None) -> Trials | None: ...
     def involved(self, metric: str, row: int | None) -> np.ndarray:
         """The samples that the metric rests on."""

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.core.classes import Classes
+from evalkit.core.evidence import Evidence
 from evalkit.core.report import Metric, defined
 from evalkit.core.verdicts import Value
 
@@ -61,6 +62,9 @@ class ByImage(ABC, Generic[State]):
             flat_values(self.overall, overall, state)
             + flat_values(self.per_class, per_class, state)
         )
+
+    def subset(self, members: np.ndarray) -> Evidence | None:
+        return None
 
     def trials(self, metric: str, row: int | None) -> None:
         """No metric is a share of images."""

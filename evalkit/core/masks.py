@@ -33,8 +33,8 @@ class Masks(Struct, frozen=True):
         return box
 
     def counts_as_read(self, rows: np.ndarray) -> list[bytes]:
-        chunks, spans = self.chunks, self.span.take(rows, 0).tolist()
-        return [bytes(chunks[chunk][start:stop]) for chunk, start, stop in spans]
+        chunks, spans = self.chunks, self.span.take(rows, 0).T.tolist()
+        return [bytes(chunks[chunk][start:stop]) for chunk, start, stop in zip(*spans, strict=True)]
 
     def counts(self, rows: np.ndarray) -> list[bytes]:
         """The compressed run lengths in their one usual form, so equal pixels give equal bytes."""

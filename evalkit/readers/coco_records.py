@@ -68,7 +68,7 @@ class RecordColumns(Struct, kw_only=True):
 
 
 def _id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
-    ids = [value if type(value) is int else as_id(value, field) for value in written]
+    ids = [as_id(value, field) for value in written]
     if len(distinct := dict.fromkeys(ids)) == len(ids):
         return IdColumn(codes, ids)
     position = {value: n for n, value in enumerate(distinct)}

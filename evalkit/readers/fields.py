@@ -33,9 +33,11 @@ def read_each(items: list[Any], read: Callable[[Any], T], path: str, key: str) -
 
 def as_id(value: Any, field: str) -> Id:
     """7, 7.0 and "7" are one id."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         return int(value) if WHOLE_NUMBER.fullmatch(value.strip()) else value
-    if type(value) is int or (type(value) is float and value.is_integer()):
+    if type(value) is float and value.is_integer():
         return int(value)
     raise FieldError(f"{field} is {show(value)}.", "An id is a whole number or text.")
 
@@ -68,7 +70,7 @@ def as_flag(value: Any, field: str) -> bool:
 def as_side(value: Any) -> int:
     """Boxes are scored without the image's size, so junk there means 'unknown'."""
     try:
-        side = int(float(value))
+        side = value if type(value) is int else int(float(value))
     except (TypeError, ValueError, OverflowError):
         return 0
     return side if 0 < side < 1 << 31 else 0

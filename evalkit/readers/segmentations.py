@@ -62,6 +62,7 @@ def _read_usual(
     chunks: list[SegmentationChunk], image_size: np.ndarray, threads: int
 ) -> tuple[Masks, np.ndarray, np.ndarray]:
     """The masks that the native core can read, the absent rows, and the rows still to be read."""
+    rows = len(image_size)
     if _native.enabled():
         columns = _native.kernels.read_masks(
             [chunk.text for chunk in chunks],
@@ -73,8 +74,7 @@ def _read_usual(
             threads=threads,
         )
         absent, odd = columns.pop("absent"), columns.pop("odd")
-        return Masks(**columns), absent, odd
-    rows = len(image_size)
+        return Masks(**columns, has_empty_runs=np.zeros(rows, bool)), absent, odd
     empty = Masks(
         chunks=[b""],
         span=np.zeros((rows, 3), np.int64),

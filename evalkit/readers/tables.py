@@ -44,7 +44,7 @@ def in_id_order(entries: list[Entry], path: str, noun: str) -> list[Entry]:
                 file=path,
                 fix="Give each its own id. This is common after merging data sets.",
             )
-    return sorted(by_id.values(), key=lambda entry: id_order(entry.id))
+    return [by_id[key] for key in sorted(by_id, key=id_order)]
 
 
 def classes_of(categories: Sequence[CategoryEntry]) -> Classes:

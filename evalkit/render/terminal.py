@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from rich import box
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from evalkit.core.report import Confusion, Notice, Report
@@ -33,8 +32,6 @@ MARK_STYLES = {
     "UNDECIDED": "bold yellow",
     "PASS": "bold green",
 }
-RULE_UNDER_HEAD = box.Box("    \n    \n ── \n    \n ── \n    \n    \n    \n")
-ASCII_RULE_UNDER_HEAD = box.Box("    \n    \n -- \n    \n -- \n    \n    \n    \n", ascii=True)
 
 
 def renderables(report: Report, style: Style, console: Console) -> Iterator[RenderableType]:
@@ -63,6 +60,8 @@ def warning(notice: Notice) -> Text:
 
 
 def verdicts(report: Report, style: Style) -> Iterator[RenderableType]:
+    from rich.table import Table
+
     marks = [judgement.mark(verdict) for verdict in report.gates]
     yield Text()
     yield Text(judgement.headline(report), next(MARK_STYLES[m] for m in MARK_STYLES if m in marks))
@@ -135,30 +134,53 @@ def _layout(grid: Grid, room: int) -> tuple[list[int], list[list[int]]]:
 
 
 def _tables(grid: Grid, console: Console) -> Iterator[RenderableType]:
+    """Drawn line by line: `rich.Table` would measure every cell again, for a tenth of a run."""
     widths, panels = _layout(grid, console.width)
-    rule = ASCII_RULE_UNDER_HEAD if console.options.ascii_only else RULE_UNDER_HEAD
     for number, panel in enumerate(panels):
         if number:
             yield Text()
-        table = Table(box=rule, show_edge=False, padding=0, border_style="dim", header_style="none")
-        for column in panel:
-            # The box draws one space between columns; the rest of the gap is part of the width.
-            is_text = column < grid.text_columns
-            spare = 0 if column == panel[min(grid.text_columns, len(panel) - 1)] else _gap(grid) - 1
-            table.add_column(
-                Text(grid.header[column]),
-                justify="left" if is_text else "right",
-                width=widths[column] + spare,
-                overflow="fold",
+        # One space parts the columns; the rest of the gap is part of the width.
+        first_number = panel[min(grid.text_columns, len(panel) - 1)]
+        room = {n: widths[n] + (0 if n == first_number else _gap(grid) - 1) for n in panel}
+        stroke = "-" if console.options.ascii_only else "─"
+        rule = Segment(stroke * (sum(room.values()) + len(room) - 1), console.get_style("dim"))
+        segments = []
+        for row, cells in enumerate([grid.header, *grid.rows, *grid.footer], start=-1):
+            if row in (0, len(grid.rows)):
+                segments += [rule, Segment.line()]
+            segments += _row_segments(grid, row, cells, room, console)
+        yield Segments(segments)
+
+
+def _row_segments(
+    grid: Grid, row: int, cells: list[str], room: dict[int, int], console: Console
+) -> Iterator[Segment]:
+    """Row -1 is the header, whose cells stand on their last line; others hang from their first."""
+    wrapped = {column: _wrapped(cells[column], width, console) for column, width in room.items()}
+    height = max(map(len, wrapped.values()))
+    for line in range(height):
+        for place, (column, lines) in enumerate(wrapped.items()):
+            own = line - (height - len(lines) if row < 0 else 0)
+            text = lines[own] if 0 <= own < len(lines) else ""
+            padding = " " * (room[column] - cell_len(text))
+            style = _cell_style(grid, row, column)
+            if place:
+                yield Segment(" ")
+            yield Segment(
+                text + padding if column < grid.text_columns else padding + text,
+                console.get_style(style) if style else None,
             )
-        for row, cells in enumerate([*grid.rows, *grid.footer]):
-            texts = [Text(cells[column], _cell_style(grid, row, column)) for column in panel]
-            table.add_row(*texts, end_section=row == len(grid.rows) - 1)
-        yield table
+        yield Segment.line()
+
+
+def _wrapped(text: str, width: int, console: Console) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return [line.plain.rstrip() for line in Text(text).wrap(console, width, overflow="fold")]
 
 
 def _cell_style(grid: Grid, row: int, column: int) -> str:
-    if not grid.shades or column == 0:
+    if not grid.shades or column == 0 or row < 0:
         return ""
     share = grid.shades[row][column - 1]
     return (RIGHT_SHADES if row == column - 1 else WRONG_SHADES)[_shade(share)] if share else "dim"

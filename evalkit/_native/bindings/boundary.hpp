@@ -46,8 +46,10 @@ View<T> checked_view(const Array<T>& array, const char* name, std::initializer_l
 inline View<int64_t> checked_indices(const Array<int64_t>& array, const char* name, size_t length,
                                      size_t bound) {
     const View<int64_t> indices = checked_view(array, name, {length});
-    const auto is_inside = [&](int64_t index) { return static_cast<uint64_t>(index) < bound; };
-    check(std::all_of(indices.begin(), indices.end(), is_inside), name, "is out of range");
+    // A sign bit shows an index that is negative or too large. This loop has no branch.
+    uint64_t signs = 0;
+    for (const int64_t index : indices) signs |= static_cast<uint64_t>(index) | (bound - 1 - static_cast<uint64_t>(index));
+    check(signs >> 63 == 0, name, "is out of range");
     return indices;
 }
 

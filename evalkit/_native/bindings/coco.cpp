@@ -118,7 +118,6 @@ struct MaskTable {
           size(2 * rows),
           area(rows),
           bounds(4 * rows),
-          has_empty_runs(rows),
           absent(rows),
           odd(rows) {}
 
@@ -132,12 +131,11 @@ struct MaskTable {
         put(size, mask.height, mask.width);
         put(area, measures.area);
         put(bounds, measures.left, measures.top, measures.right, measures.bottom);
-        put(has_empty_runs, measures.has_empty_runs);
     }
 
     Column<int64_t> span;
     Column<int32_t> size, area, bounds;
-    Column<uint8_t> has_empty_runs, absent, odd;
+    Column<uint8_t> absent, odd;
 };
 
 py::dict read_masks(const std::vector<py::buffer>& texts,
@@ -186,7 +184,6 @@ py::dict read_masks(const std::vector<py::buffer>& texts,
                     "size"_a = to_numpy(std::move(table.size), 2),
                     "area"_a = to_numpy(std::move(table.area)),
                     "bounds"_a = to_numpy(std::move(table.bounds), 4),
-                    "has_empty_runs"_a = to_booleans(std::move(table.has_empty_runs)),
                     "absent"_a = to_booleans(std::move(table.absent)),
                     "odd"_a = to_booleans(std::move(table.odd)));
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 
 #include "../support/workers.hpp"
 
@@ -30,37 +29,37 @@ struct PositiveRanks {
     Column<int64_t> above, reached;
 };
 
+// Counts the keys of one class against its positives. The span of the positives is cut into equal
+// bins. Most keys fall in a bin without a positive, and then it is enough to count the bin.
 class ClassCounter {
    public:
     explicit ClassCounter(std::vector<double> positives)
         : positives_(std::move(positives)),
           beats_from_(positives_.size() + 1, 0),
-          ties_at_(positives_.size(), 0) {
+          ties_at_(positives_.size(), 0),
+          in_bin_(std::clamp<size_t>(16 * positives_.size(), 4, kMostBins), 0) {
+        if (positives_.empty()) return;
         std::stable_sort(positives_.begin(), positives_.end(), std::greater<>());
-    }
-
-    // A key below this changes no count.
-    double lowest() const {
-        return positives_.empty() ? std::numeric_limits<double>::infinity() : positives_.back();
+        last_bin_ = static_cast<double>(in_bin_.size() - 1);
+        lowest_ = positives_.back();
+        scale_ = (last_bin_ - 2) / std::clamp(positives_.front() - lowest_, 1e-300, 1e300);
+        for (const double key : positives_) in_bin_[bin_of(key)] = kHasPositive;
     }
 
     void add(double key) {
-        if (positives_.empty()) return;
-        // The first positive that the key reaches. The search has no branch to mispredict.
-        size_t first = 0;
-        for (size_t size = positives_.size(); size > 1; size -= size / 2) {
-            first += size / 2 * static_cast<size_t>(positives_[first + size / 2 - 1] > key);
-        }
-        if (positives_[first] == key) {
-            ++ties_at_[first];
+        int32_t& count = in_bin_[bin_of(key)];
+        if (count == kHasPositive) {
+            add_by_search(key);
         } else {
-            ++beats_from_[first];
+            ++count;
         }
     }
 
     void write(int64_t* above, int64_t* reached) const {
         int64_t higher = 0, tied = 0;
+        size_t bin = in_bin_.size() - 1;
         for (size_t n = 0; n < positives_.size(); ++n) {
+            for (; bin > bin_of(positives_[n]); --bin) higher += std::max(in_bin_[bin], 0);
             if (n == 0 || positives_[n] != positives_[n - 1]) {
                 higher += tied + beats_from_[n];
                 tied = ties_at_[n];
@@ -71,8 +70,33 @@ class ClassCounter {
     }
 
    private:
+    static constexpr size_t kMostBins = 1 << 12;
+    static constexpr int32_t kHasPositive = -1;
+
+    // However it rounds, a higher key is never in a lower bin.
+    size_t bin_of(double key) const {
+        const double place = (key - lowest_) * scale_ + 1;
+        return static_cast<size_t>(
+            static_cast<int32_t>(std::min(last_bin_, std::max(first_bin_, place))));
+    }
+
+    EVALKIT_OUT_OF_LINE void add_by_search(double key) {
+        size_t first = 0;  // the first positive that the key reaches, found without a branch
+        for (size_t size = positives_.size(); size > 1; size -= size / 2) {
+            first += positives_[first + size / 2 - 1] > key ? size / 2 : 0;
+        }
+        if (positives_[first] == key) {
+            ++ties_at_[first];
+        } else if (positives_[first] < key) {
+            ++beats_from_[first];
+        }
+    }
+
     std::vector<double> positives_;  // falling
     std::vector<int64_t> beats_from_, ties_at_;
+    std::vector<int32_t> in_bin_;
+    // The first bin is a variable, since GCC would compare with a constant by a branch.
+    double lowest_ = 0, scale_ = 0, first_bin_ = 0, last_bin_ = 0;
 };
 
 // `examples` are those that take part, with repeats. The positives of class c are
@@ -80,8 +104,7 @@ class ClassCounter {
 template <class Value>
 PositiveRanks rank_positives(const ClassKeys<Value>& keys, View<int64_t> examples,
                              View<int64_t> positives, View<int64_t> first, const Workers& workers) {
-    constexpr size_t kClassesPerTask = 64;  // their tables stay in the processor's cache
-    constexpr size_t kExamplesAtOnce = 128;
+    constexpr size_t kClassesPerTask = 128;  // their tables stay in the processor's cache
     PositiveRanks ranks{Column<int64_t>(positives.size()), Column<int64_t>(positives.size())};
     workers.for_blocks(keys.classes, kClassesPerTask, [&](size_t begin, size_t end) {
         std::vector<ClassCounter> counters;
@@ -91,24 +114,9 @@ PositiveRanks rank_positives(const ClassKeys<Value>& keys, View<int64_t> example
                 own.push_back(keys.at(positives[n], label));
             counters.emplace_back(std::move(own));
         }
-        std::vector<double> tile(kClassesPerTask * kExamplesAtOnce);  // (examples, classes)
-        double candidates[kExamplesAtOnce];
-        for (size_t start = 0; start < examples.size(); start += kExamplesAtOnce) {
-            const size_t count = std::min(kExamplesAtOnce, examples.size() - start);
-            for (size_t n = 0; n < count; ++n) {
-                for (size_t label = begin; label < end; ++label) {
-                    tile[n * kClassesPerTask + label - begin] = keys.at(examples[start + n], label);
-                }
-            }
-            for (size_t column = 0; column < counters.size(); ++column) {
-                const double lowest = counters[column].lowest();
-                size_t kept = 0;
-                for (size_t n = 0; n < count; ++n) {
-                    candidates[kept] = tile[n * kClassesPerTask + column];
-                    kept += candidates[kept] >= lowest;
-                }
-                for (size_t n = 0; n < kept; ++n) counters[column].add(candidates[n]);
-            }
+        for (const int64_t example : examples) {
+            for (size_t label = begin; label < end; ++label)
+                counters[label - begin].add(keys.at(example, label));
         }
         for (size_t label = begin; label < end; ++label) {
             counters[label - begin].write(ranks.above.data() + first[label],

@@ -16,35 +16,53 @@ class IdTable {
 
     // The position of this text in texts().
     int32_t code(std::string_view text) {
-        if (2 * texts_.size() >= slots_.size()) grow();
-        int32_t& slot = slot_of(text);
-        if (slot == kFree) {
-            slot = static_cast<int32_t>(texts_.size());
-            texts_.emplace_back(text);
-        }
-        return slot;
+        const Slot& slot = slot_of(text);
+        return slot.code == kFree ? add(text) : slot.code;
     }
 
    private:
     static constexpr int32_t kFree = -1;
+    static constexpr size_t kLongestExactHash = 7;
 
-    // Open addressing with the FNV-1a hash: for texts this short, far quicker than unordered_map.
-    int32_t& slot_of(std::string_view text) {
-        uint64_t hash = 0xcbf29ce484222325u;
-        for (const char c : text) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3u;
-        for (hash ^= hash >> 32;; ++hash) {
-            int32_t& slot = slots_[hash & (slots_.size() - 1)];
-            if (slot == kFree || texts_[slot] == text) return slot;
+    struct Slot {
+        uint64_t hash = 0;
+        int32_t code = kFree;
+    };
+
+    // A short text is its own hash, and needs no other comparison. A long one's has the top bit.
+    static uint64_t hash_of(std::string_view text) {
+        uint64_t hash = 0;
+        for (const char c : text) hash = hash * 257 + static_cast<uint8_t>(c) + 1;
+        return text.size() <= kLongestExactHash ? hash : hash | uint64_t{1} << 63;
+    }
+
+    // Open addressing: for texts this short, far quicker than unordered_map.
+    Slot& slot_of(std::string_view text) {
+        const uint64_t hash = hash_of(text);
+        for (uint64_t place = hash * 0x9e3779b97f4a7c15u >> 32;; ++place) {
+            Slot& slot = slots_[place & (slots_.size() - 1)];
+            if (slot.code == kFree) return slot;
+            if (slot.hash == hash &&
+                (text.size() <= kLongestExactHash || texts_[slot.code] == text))
+                return slot;
         }
     }
 
-    void grow() {
-        slots_.assign(std::max<size_t>(1024, 2 * slots_.size()), kFree);
-        for (size_t n = 0; n < texts_.size(); ++n) slot_of(texts_[n]) = static_cast<int32_t>(n);
+    EVALKIT_OUT_OF_LINE int32_t add(std::string_view text) {
+        texts_.emplace_back(text);
+        size_t first_unplaced = texts_.size() - 1;
+        if (4 * texts_.size() > slots_.size()) {
+            slots_.assign(4 * slots_.size(), Slot{});
+            first_unplaced = 0;
+        }
+        for (size_t n = first_unplaced; n < texts_.size(); ++n) {
+            slot_of(texts_[n]) = {hash_of(texts_[n]), static_cast<int32_t>(n)};
+        }
+        return static_cast<int32_t>(texts_.size() - 1);
     }
 
     std::vector<std::string> texts_;
-    std::vector<int32_t> slots_;
+    std::vector<Slot> slots_{16};
 };
 
 }  // namespace evalkit

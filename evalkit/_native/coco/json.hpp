@@ -1,21 +1,19 @@
 // A validating cursor over JSON text.
 #pragma once
 
-#include <charconv>
-#include <cmath>
-#include <cstdlib>
-#include <string>
 #include <string_view>
 
-#include "../support/arrays.hpp"
+#include "decimals.hpp"
 
 namespace evalkit {
 
 // Thrown for anything broken or unusual. The Python reader then reads it, or explains the refusal.
 struct OddInput {};
 
+[[noreturn]] EVALKIT_OUT_OF_LINE inline void decline() { throw OddInput{}; }
+
 inline void require(bool is_usual) {
-    if (!is_usual) throw OddInput{};
+    if (!is_usual) decline();
 }
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -27,8 +25,10 @@ class JsonCursor {
 
     // The first character of the next token, or 0 at the end of the text.
     char peek() {
-        while (at_ < end_ && is_space(*at_)) ++at_;
-        return current();
+        for (; at_ < end_; ++at_) {
+            if (*at_ > ' ' || !is_space(*at_)) return *at_;
+        }
+        return '\0';
     }
 
     const char* next_token() {
@@ -38,14 +38,24 @@ class JsonCursor {
 
     bool at_end() { return next_token() == end_; }
 
-    bool take(char c) { return peek() == c && (++at_, true); }
+    bool take(char c) { return take_adjacent(c) || (peek() == c && take_adjacent(c)); }
 
     void expect(char c) { require(take(c)); }
 
-    bool take_word(std::string_view word) {
-        if (peek() != word[0] || rest().substr(0, word.size()) != word) return false;
-        at_ += word.size();
+    bool take_word(std::string_view word) { return peek() == word[0] && take_text(word); }
+
+    // Takes this very text, with no space before it.
+    bool take_text(std::string_view text) {
+        if (rest().size() < text.size() || std::memcmp(at_, text.data(), text.size()) != 0)
+            return false;
+        at_ += text.size();
         return true;
+    }
+
+    const char* position() const { return at_; }
+
+    std::string_view since(const char* begin) const {
+        return {begin, static_cast<size_t>(at_ - begin)};
     }
 
     // Calls read_element() at each element of an array.
@@ -54,7 +64,7 @@ class JsonCursor {
         expect('[');
         if (take(']')) return;
         do read_element();
-        while (take(','));
+        while (take_comma());
         expect(']');
     }
 
@@ -89,8 +99,20 @@ class JsonCursor {
         return text;
     }
 
+    // The text of a string up to the next quote, unchecked: for a caller that checks each
+    // character.
+    std::string_view text_to_quote() {
+        expect('"');
+        const size_t length = rest().find('"');
+        require(length != std::string_view::npos);
+        const std::string_view text = rest().substr(0, length);
+        at_ += length + 1;
+        return text;
+    }
+
     // A whole number of at most 18 digits, written without a point or an exponent.
     int64_t integer() {
+        peek();
         const Decimal number = decimal();
         require(number.is_integer && number.digits <= 18);
         const auto magnitude = static_cast<int64_t>(number.mantissa);
@@ -99,19 +121,17 @@ class JsonCursor {
 
     // A finite number, rounded correctly.
     double number() {
-        static constexpr double kPowersOfTen[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,
-                                                  1e7,  1e8,  1e9,  1e10, 1e11, 1e12, 1e13,
-                                                  1e14, 1e15, 1e16, 1e17, 1e18};
         const char* begin = next_token();
         const Decimal number = decimal();
-        if (number.has_exponent || number.digits > 19 || number.mantissa > uint64_t{1} << 53) {
-            return convert_exactly(since(begin));
+        if (number.is_integer && number.digits == 1 && number.mantissa == 0)
+            return 0.0;  // as Python reads -0
+        if (!number.has_exponent && number.digits <= 19) {
+            const double magnitude = quick_quotient(number.mantissa, number.decimals);
+            if (!std::isnan(magnitude)) return number.negative ? -magnitude : magnitude;
         }
-        if (number.is_integer && number.mantissa == 0) return 0.0;  // Python's -0 has no sign
-        // Both operands are exact, so the quotient is rounded only once.
-        const double magnitude = static_cast<double>(static_cast<int64_t>(number.mantissa)) /
-                                 kPowersOfTen[number.decimals];
-        return number.negative ? -magnitude : magnitude;
+        const double value = convert_number(since(begin));
+        require(!std::isnan(value));
+        return value;
     }
 
     // Checks a value of any kind, and returns its text.
@@ -123,6 +143,7 @@ class JsonCursor {
 
    private:
     static constexpr int kDeepestNesting = 64;
+    static constexpr int kBlock = 16;
 
     struct Decimal {
         uint64_t mantissa = 0;  // the digits without the point; meaningless beyond 19 of them
@@ -133,17 +154,18 @@ class JsonCursor {
         bool is_integer = false;
     };
 
+    // With the space that Python writes after it.
+    bool take_comma() { return take_text(", ") || take(','); }
+
     char current() const { return at_ < end_ ? *at_ : '\0'; }
     bool take_adjacent(char c) { return current() == c && (++at_, true); }
-    std::string_view since(const char* begin) const {
-        return {begin, static_cast<size_t>(at_ - begin)};
-    }
     std::string_view rest() const { return {at_, static_cast<size_t>(end_ - at_)}; }
 
     void skip(int depth) {
         const char first = peek();
-        if (first == '[' || first == '{') return skip_container(depth + 1);
-        if (first == '"') {
+        if (first == '[' || first == '{') {
+            at_ = end_of_container(*this, depth + 1);
+        } else if (first == '"') {
             string();
         } else if (first == '-' || is_digit(first)) {
             decimal();
@@ -152,40 +174,55 @@ class JsonCursor {
         }
     }
 
-    void skip_container(int depth) {
+    // It works on a copy, so that the caller's cursor can stay in registers.
+    EVALKIT_HOT_LOOP static const char* end_of_container(JsonCursor json, int depth) {
         require(depth <= kDeepestNesting);
-        const bool has_keys = *at_++ == '{';
+        const bool has_keys = *json.at_++ == '{';
         const char closing = has_keys ? '}' : ']';
-        if (take(closing)) return;
+        if (json.take(closing)) return json.at_;
         do {
             if (has_keys) {
-                string();
-                expect(':');
+                json.string();
+                json.expect(':');
             }
-            if (is_digit(peek())) {
-                decimal();  // most of a file of annotations is the numbers of its polygons
-            } else {
-                skip(depth);
-            }
-        } while (take(','));
-        expect(closing);
+            json.skip(depth);
+        } while (json.take_comma());
+        json.expect(closing);
+        return json.at_;
+    }
+
+    // The next eight bytes, with zeros beyond the end of the text.
+    uint64_t next_word() const { return end_ - at_ >= 8 ? load_word(at_) : last_word(at_, end_); }
+
+    EVALKIT_OUT_OF_LINE static uint64_t last_word(const char* at, const char* end) {
+        uint64_t word = 0;
+        std::memcpy(&word, at, static_cast<size_t>(end - at));
+        return word;
+    }
+
+    // Compilers turn this into a few vector instructions.
+    static bool is_plain_block(const char* block) {
+        uint8_t is_special[kBlock];
+        for (int n = 0; n < kBlock; ++n) {
+            const auto c = static_cast<uint8_t>(block[n]);
+            is_special[n] = (c == '"') | (c == '\\') | (c < ' ') ? 0xff : 0;
+        }
+        return (load_word(is_special) | load_word(is_special + 8)) == 0;
     }
 
     // Moves to the next quote, backslash or control character.
     void skip_plain_characters() {
-        const auto has_byte_below = [](uint64_t word, uint8_t limit) {
-            return (word - in_every_byte(limit)) & ~word & in_every_byte(0x80);
-        };
-        const char* at = at_;
-        for (; end_ - at >= 8; at += 8) {
-            const uint64_t word = load_word(at);
-            if (has_byte_below(word ^ in_every_byte('"'), 1) |
-                has_byte_below(word ^ in_every_byte('\\'), 1) | has_byte_below(word, ' ')) {
-                break;
+        while (end_ - at_ >= kBlock && is_plain_block(at_)) at_ += kBlock;
+        for (;; at_ += 8) {
+            const uint64_t word = next_word();
+            const uint64_t marks = mark_below(word ^ in_every_byte('"'), 1) |
+                                   mark_below(word ^ in_every_byte('\\'), 1) |
+                                   mark_below(word, ' ');
+            if (marks != 0) {
+                at_ += first_set_byte(marks);
+                return;
             }
         }
-        while (at < end_ && *at != '"' && *at != '\\' && static_cast<uint8_t>(*at) >= ' ') ++at;
-        at_ = at;
     }
 
     void skip_escape() {
@@ -199,20 +236,45 @@ class JsonCursor {
 
     // Appends at least one digit to `mantissa`, and returns how many.
     size_t take_digits(uint64_t& mantissa) {
-        const char* at = at_;
-        uint64_t value = mantissa;
-        for (; at < end_ && is_digit(*at); ++at) value = value * 10 + (*at - '0');
-        const auto count = static_cast<size_t>(at - at_);
-        require(count > 0);
-        at_ = at;
-        mantissa = value;
-        return count;
+        const char* begin = at_;
+        for (unsigned count = 8; count == 8; at_ += count) {
+            const uint64_t word = next_word(), marks = mark_non_digit(word);
+            count = marks != 0 ? first_set_byte(marks) : 8;
+            if (count == 0) break;
+            mantissa = mantissa * kPowersOfTen[count] + digits_value(word, count);
+        }
+        require(at_ > begin);
+        return since(begin).size();
+    }
+
+    // A number such as 123.456, with up to seven digits and no sign, in a few steps without a loop.
+    bool take_short_decimal(Decimal& number) {
+        if (end_ - at_ < 9) return false;
+        const uint64_t word = load_word(at_);
+        const unsigned whole = first_set_byte(mark_non_digit(word) | uint64_t{1} << 63);
+        if (at_[whole] != '.') return false;
+        const uint64_t before_point = (uint64_t{1} << 8 * whole) - 1;
+        const uint64_t without_point = (word & before_point) | (load_word(at_ + 1) & ~before_point);
+        const uint64_t marks = mark_non_digit(without_point);
+        if (marks == 0) return false;
+        const unsigned digits = first_set_byte(marks);
+        const bool has_exponent = (at_[digits + 1] | ' ') == 'e';
+        const bool has_leading_zero = (at_[0] == '0') & (whole > 1);
+        if ((whole == 0) | (digits == whole) | has_exponent | has_leading_zero) return false;
+        number.mantissa = digits_value(without_point, digits);
+        number.digits = digits;
+        number.decimals = digits - whole;
+        at_ += digits + 1;
+        return true;
     }
 
     Decimal decimal() {
         Decimal number;
-        number.negative = take('-');
-        number.digits = take_adjacent('0') ? 1 : take_digits(number.mantissa);
+        if (take_short_decimal(number)) return number;
+        number.negative = take_adjacent('-');
+        const bool begins_with_zero = current() == '0';
+        number.digits = take_digits(number.mantissa);
+        require(!begins_with_zero | (number.digits == 1));
         if (take_adjacent('.')) number.decimals = take_digits(number.mantissa);
         number.digits += number.decimals;
         number.has_exponent = take_adjacent('e') || take_adjacent('E');
@@ -223,22 +285,6 @@ class JsonCursor {
         }
         number.is_integer = number.decimals == 0 && !number.has_exponent;
         return number;
-    }
-
-    static double convert_exactly(std::string_view text) {
-        double result = 0;
-#if defined(__cpp_lib_to_chars)
-        require(std::from_chars(text.data(), text.data() + text.size(), result).ec == std::errc{});
-#else
-        // Apple's library has no from_chars for doubles. In a locale with a decimal comma, strtod
-        // stops at the point, and the file goes to the Python reader.
-        const std::string terminated(text);
-        char* stop = nullptr;
-        result = std::strtod(terminated.c_str(), &stop);
-        require(*stop == '\0');
-#endif
-        require(std::isfinite(result));
-        return result;
     }
 
     const char* at_;

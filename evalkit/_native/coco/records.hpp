@@ -9,7 +9,6 @@
 
 namespace evalkit {
 
-constexpr double kNotGiven = std::numeric_limits<double>::quiet_NaN();
 constexpr int64_t kNoId = std::numeric_limits<int64_t>::min();
 
 // Which fields are read. All others are only checked to be valid JSON.
@@ -28,7 +27,7 @@ struct SegmentationTexts {
 // A column that the kind of record lacks is empty.
 struct RecordColumns {
     IdTable image_ids, category_ids;
-    Column<int32_t> image, category;  // positions in those tables
+    Column<int64_t> image, category;  // positions in those tables
     Column<double> box;               // four numbers for each record
     Column<double> score;
     Column<double> area;
@@ -43,12 +42,25 @@ class RecordReader {
     RecordReader(RecordKind kind, RecordColumns& columns, SegmentationTexts& segmentations)
         : kind_(kind), columns_(columns), segmentations_(segmentations) {}
 
+    // Makes room for the records in so much text, since growing a column copies it.
+    void reserve(size_t bytes) {
+        const size_t records = bytes / (kind_.truth || kind_.masks ? 200 : 80);
+        columns_.image.reserve(records);
+        columns_.category.reserve(records);
+        columns_.box.reserve(4 * records);
+        (kind_.truth ? columns_.area : columns_.score).reserve(records);
+        if (kind_.masks) segmentations_.text.reserve(bytes);
+    }
+
     void read(JsonCursor& json) {
         Record record;
         record.first_point = columns_.points.size();
-        json.object([&](std::string_view key) {
-            if (!read_field(json, key, record)) json.value();
-        });
+        json.expect('{');
+        for (size_t n = 0;; ++n) {
+            const bool is_as_before = n < layout_.size() && json.take_text(layout_[n].lead);
+            if (!is_as_before && !learn_key(json, n)) break;
+            read_field(json, layout_[n].field, record);
+        }
         require(!record.image.empty() && !record.category.empty());
         require(kind_.truth || !std::isnan(record.score));
         append(record);
@@ -57,63 +69,98 @@ class RecordReader {
    private:
     struct Record {
         std::string_view image, category, segmentation = "null";
-        std::array<double, 4> box{kNotGiven, kNotGiven, kNotGiven, kNotGiven};
-        double score = kNotGiven, area = kNotGiven;
+        std::array<double, 4> box{kNoValue, kNoValue, kNoValue, kNoValue};
+        double score = kNoValue, area = kNoValue;
         int64_t id = kNoId, num_keypoints = -1;
         bool crowd = false, ignore = false, difficult = false;
         size_t first_point = 0;
     };
 
-    // Returns false for a field that is not needed.
-    bool read_field(JsonCursor& json, std::string_view key, Record& record) {
-        if (key == "image_id") {
-            record.image = json.value();
-        } else if (key == "category_id") {
-            record.category = json.value();
-        } else if (key == "bbox") {
-            record.box = read_box(json);
-        } else if (key == "score" && !kind_.truth) {
-            record.score = json.number();
-        } else if (key == "segmentation" && kind_.masks) {
-            record.segmentation = json.value();
-        } else if (key == "keypoints" && kind_.keypoints) {
-            columns_.points.resize(record.first_point);  // of a repeated key, the last one counts
-            json.array([&] { columns_.points.push_back(json.number()); });
-        } else {
-            return kind_.truth && read_truth_field(json, key, record);
-        }
+    enum class Field {
+        kImage,
+        kCategory,
+        kBox,
+        kScore,
+        kSegmentation,
+        kKeypoints,
+        kArea,
+        kId,
+        kCrowd,
+        kIgnore,
+        kDifficult,
+        kNumKeypoints,
+        kUnused
+    };
+
+    // A field of the last record. Most records are laid out like the one before them.
+    struct Key {
+        std::string_view lead;  // all the text between the previous value and this field's
+        Field field;
+    };
+
+    // Reads the record's nth key into the layout. Returns false at the end of the record.
+    bool learn_key(JsonCursor& json, size_t n) {
+        const char* begin = json.position();
+        if (json.take('}')) return false;
+        if (n > 0) json.expect(',');
+        const Field field = field_named(json.key());
+        json.peek();
+        if (n == layout_.size()) layout_.emplace_back();
+        layout_[n] = {json.since(begin), field};
         return true;
     }
 
-    bool read_truth_field(JsonCursor& json, std::string_view key, Record& record) const {
-        if (key == "area") {
-            record.area = json.take_word("null") ? kNotGiven : json.number();
-        } else if (key == "id") {
-            record.id = read_annotation_id(json);
-        } else if (key == "iscrowd") {
-            record.crowd = read_flag(json);
-        } else if (key == "ignore") {
-            record.ignore = read_flag(json);
-        } else if (key == "difficult") {
-            record.difficult = read_flag(json);
-        } else if (key == "num_keypoints" && kind_.keypoints) {
-            record.num_keypoints = std::clamp<int64_t>(json.integer(), -1, 1);
-        } else {
-            return false;
-        }
-        return true;
+    EVALKIT_OUT_OF_LINE Field field_named(std::string_view key) const {
+        if (key == "image_id") return Field::kImage;
+        if (key == "category_id") return Field::kCategory;
+        if (key == "bbox") return Field::kBox;
+        if (key == "segmentation" && kind_.masks) return Field::kSegmentation;
+        if (key == "keypoints" && kind_.keypoints) return Field::kKeypoints;
+        if (!kind_.truth) return key == "score" ? Field::kScore : Field::kUnused;
+        if (key == "area") return Field::kArea;
+        if (key == "id") return Field::kId;
+        if (key == "iscrowd") return Field::kCrowd;
+        if (key == "ignore") return Field::kIgnore;
+        if (key == "difficult") return Field::kDifficult;
+        if (key == "num_keypoints" && kind_.keypoints) return Field::kNumKeypoints;
+        return Field::kUnused;
     }
 
-    static std::array<double, 4> read_box(JsonCursor& json) {
-        std::array<double, 4> box{kNotGiven, kNotGiven, kNotGiven, kNotGiven};
-        if (json.take_word("null")) return box;
+    // Of a repeated key, the last one counts.
+    void read_field(JsonCursor& json, Field field, Record& record) {
+        switch (field) {
+            case Field::kImage: record.image = json.value(); break;
+            case Field::kCategory: record.category = json.value(); break;
+            case Field::kBox: read_box(json, record.box); break;
+            case Field::kScore: record.score = json.number(); break;
+            case Field::kSegmentation: record.segmentation = json.value(); break;
+            case Field::kKeypoints:
+                columns_.points.resize(record.first_point);
+                json.array([&] { columns_.points.push_back(json.number()); });
+                break;
+            case Field::kArea:
+                record.area = json.take_word("null") ? kNoValue : json.number();
+                break;
+            case Field::kId: record.id = read_annotation_id(json); break;
+            case Field::kCrowd: record.crowd = read_flag(json); break;
+            case Field::kIgnore: record.ignore = read_flag(json); break;
+            case Field::kDifficult: record.difficult = read_flag(json); break;
+            case Field::kNumKeypoints:
+                record.num_keypoints = std::clamp<int64_t>(json.integer(), -1, 1);
+                break;
+            case Field::kUnused: json.value(); break;
+        }
+    }
+
+    static void read_box(JsonCursor& json, std::array<double, 4>& box) {
+        box.fill(kNoValue);
+        if (json.take_word("null")) return;
         size_t count = 0;
         json.array([&] {
             require(count < box.size());
             box[count++] = json.number();
         });
         require(count == 0 || count == box.size());
-        return box;
     }
 
     // It only serves warnings about pycocotools, so an id that is no number is none.
@@ -160,6 +207,7 @@ class RecordReader {
     RecordKind kind_;
     RecordColumns& columns_;
     SegmentationTexts& segmentations_;
+    std::vector<Key> layout_;
 };
 
 }  // namespace evalkit

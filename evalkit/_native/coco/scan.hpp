@@ -110,11 +110,11 @@ class CocoScanner {
         return nullptr;
     }
 
-    Piece scan_piece(const char* first, const char* limit) const {
+    EVALKIT_HOT_LOOP Piece scan_piece(const char* first, const char* limit) const {
         Piece piece;
         piece.first = first;
-        if (kind_.masks) piece.segmentations.text.reserve(static_cast<size_t>(limit - first));
         RecordReader reader(kind_, piece.columns, piece.segmentations);
+        reader.reserve(static_cast<size_t>(limit - first));
         JsonCursor json(first, end_);
         try {
             do {
@@ -164,10 +164,10 @@ class CocoScanner {
     }
 
     // From a piece's own numbering of ids to that of the whole file.
-    static void renumber(Column<int32_t>& codes, const IdTable& own, IdTable& all) {
+    static void renumber(Column<int64_t>& codes, const IdTable& own, IdTable& all) {
         std::vector<int32_t> new_code;
         for (const std::string_view text : own.texts()) new_code.push_back(all.code(text));
-        for (int32_t& code : codes) code = new_code[code];
+        for (int64_t& code : codes) code = new_code[code];
     }
 
     const char* begin_;

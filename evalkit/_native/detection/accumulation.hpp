@@ -35,18 +35,17 @@ class ClassTally {
         std::vector<int64_t> matched_at;
         charged_images_.resize(static_cast<size_t>(stop - first));
         Row charged = 0;
+        Column<Row> charged_through(charged_images_.size());
         for (int64_t n = first; n < stop; ++n) {
-            const auto image = static_cast<Row>(all.detection_image[n]);
-            const bool within_cap = all.detection_rank[n] < cap;
-            const bool chargeable = all.detection_counts[n] & within_cap;
-            charged_images_[charged] = image;
-            charged += chargeable;
-            for (; match < all.match_detection.size() && all.match_detection[match] == n; ++match) {
-                const bool is_hit = all.object_counts[all.match_object[match]] && within_cap;
-                if (!is_hit && !chargeable) continue;
-                events_.push_back({all.detection_rank[n], charged, image, is_hit, chargeable});
-                matched_at.push_back(all.match_thresholds[match]);
-            }
+            charged_images_[charged] = static_cast<Row>(all.detection_image[n]);
+            charged_through[n - first] = charged += all.detection_counts[n] & (all.detection_rank[n] < cap);
+        }
+        for (; match < all.match_detection.size() && all.match_detection[match] < stop; ++match) {
+            const int64_t n = all.match_detection[match], rank = all.detection_rank[n];
+            const bool is_hit = all.object_counts[all.match_object[match]], spares = all.detection_counts[n];
+            if (rank >= cap || !(is_hit | spares)) continue;
+            events_.push_back({rank, charged_through[n - first], static_cast<Row>(all.detection_image[n]), is_hit, spares});
+            matched_at.push_back(all.match_thresholds[match]);
         }
         charged_images_.resize(charged);
         list_events(matched_at, bits);

@@ -35,7 +35,7 @@ class DetectionRanker {
         // Sorting that order by image leaves each image's detections by class and score.
         by_image_ = sort_into_buckets(
             out_.row.size(), in_.images, [&](size_t n) { return out_.image[n]; },
-            [](size_t n) { return static_cast<Row>(n); });
+            [&](size_t n) { return Placed{static_cast<Row>(out_.row[n]), static_cast<Row>(n)}; }, workers_);
         list_groups();
         if (std::any_of(out_.rank.begin(), out_.rank.end(), [&](int64_t r) { return r >= cap; })) {
             drop_over_cap(cap);
@@ -46,18 +46,22 @@ class DetectionRanker {
    private:
     static constexpr size_t kRowsPerTask = 1 << 15, kImagesPerTask = 256;
 
+    struct Placed {
+        Row row, position;
+    };
+
     // Equal scores go by image, then in file order. Class-agnostic, pycocotools lists an image's
     // detections class by class.
     Column<Row> tie_order() const {
         const size_t count = in_.score.size();
         const auto by_image = [&](const auto& row_at) {
             const auto image_at = [&](size_t n) { return in_.image[row_at(n)]; };
-            return sort_into_buckets(count, in_.images, image_at, row_at).items;
+            return sort_into_buckets(count, in_.images, image_at, row_at, workers_).items;
         };
         const auto in_file = [](size_t n) { return static_cast<Row>(n); };
         if (!in_.class_agnostic) return by_image(in_file);
         const auto by_label =
-            sort_into_buckets(count, in_.classes, [&](size_t n) { return in_.label[n]; }, in_file);
+            sort_into_buckets(count, in_.classes, [&](size_t n) { return in_.label[n]; }, in_file, workers_);
         return by_image([&](size_t n) { return by_label.items[n]; });
     }
 
@@ -93,8 +97,7 @@ class DetectionRanker {
     void list_groups_of(size_t image) {
         int64_t previous_label = -1, place = 0;
         for (size_t n = by_image_.start[image]; n < by_image_.start[image + 1]; ++n) {
-            const Row position = by_image_.items[n];
-            const int64_t row = out_.row[position];
+            const auto [row, position] = by_image_.items[n];
             const int64_t label = in_.class_agnostic ? 0 : in_.label[row];
             place = label == previous_label ? place + 1 : 0;
             previous_label = label;
@@ -138,7 +141,7 @@ class DetectionRanker {
     const Detections& in_;
     const Workers& workers_;
     size_t classes_;
-    Buckets<Row> by_image_;
+    Buckets<Placed> by_image_;
     Ranking out_;
 };
 

@@ -20,15 +20,26 @@ struct Buckets {
 
 // A counting sort of item_of(0), item_of(1)... by bucket_of(0), bucket_of(1)...
 template <class BucketOf, class ItemOf>
-auto sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of,
-                       const ItemOf& item_of) {
+auto sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of, const ItemOf& item_of, const Workers& workers) {
+    // Each block of items has a counter for every bucket, so blocks are long beside the buckets.
+    const size_t block = std::max<size_t>(1 << 16, 16 * buckets);
+    std::vector<std::vector<Row>> next(Workers::block_count(count, block));
+    workers.for_blocks(count, block, [&](size_t begin, size_t end) {
+        std::vector<Row>& counts = next[begin / block] = std::vector<Row>(buckets, 0);
+        for (size_t n = begin; n < end; ++n) ++counts[bucket_of(n)];
+    });
     Buckets<decltype(item_of(0))> sorted;
-    sorted.start.assign(buckets + 1, 0);
-    for (size_t n = 0; n < count; ++n) ++sorted.start[bucket_of(n) + 1];
-    std::partial_sum(sorted.start.begin(), sorted.start.end(), sorted.start.begin());
-    std::vector<size_t> next = sorted.start;
+    Row total = 0;
+    for (size_t bucket = 0; bucket < buckets; ++bucket) {
+        sorted.start.push_back(total);
+        for (std::vector<Row>& counts : next) total += std::exchange(counts[bucket], total);
+    }
+    sorted.start.push_back(total);
     sorted.items.resize(count);
-    for (size_t n = 0; n < count; ++n) sorted.items[next[bucket_of(n)]++] = item_of(n);
+    workers.for_blocks(count, block, [&](size_t begin, size_t end) {
+        std::vector<Row>& place = next[begin / block];
+        for (size_t n = begin; n < end; ++n) sorted.items[place[bucket_of(n)]++] = item_of(n);
+    });
     return sorted;
 }
 
@@ -77,7 +88,7 @@ Buckets<ScoredRow> order_by_score(View<double> score, size_t buckets, const Buck
                                   const RowAt& row_at, const Workers& workers) {
     auto sorted = sort_into_buckets(
         score.size(), buckets, [&](size_t n) { return bucket_of_row(row_at(n)); },
-        [&](size_t n) { return ScoredRow::of(row_at(n), score[row_at(n)]); });
+        [&](size_t n) { return ScoredRow::of(row_at(n), score[row_at(n)]); }, workers);
     workers.for_each(buckets, [&](size_t bucket) { sort_by_score(sorted[bucket], score); });
     return sorted;
 }

@@ -2,7 +2,9 @@
 // run. tasks/semantic/counting.py is the reference.
 #pragma once
 
+#include <limits>
 #include <map>
+#include <type_traits>
 
 #include "../support/arrays.hpp"
 
@@ -62,16 +64,29 @@ class CellCounter {
 template <class Label>
 size_t end_of_run(const Label* a, const Label* b, size_t start, size_t width) {
     constexpr size_t kPerWord = 8 / sizeof(Label);
-    const auto changes = [](const Label* at) { return load_word(at) ^ load_word(at - 1); };
+    const auto repeated = [](Label value) {
+        using Bits = std::make_unsigned_t<Label>;
+        return ~uint64_t{0} / std::numeric_limits<Bits>::max() * static_cast<Bits>(value);
+    };
+    const uint64_t all_a = repeated(a[start]), all_b = repeated(b[start]);
+    const auto changes = [&](size_t x) {
+        return (load_word(a + x) ^ all_a) | (load_word(b + x) ^ all_b);
+    };
     size_t x = start + 1;
-    while (x + kPerWord <= width && (changes(a + x) | changes(b + x)) == 0) x += kPerWord;
+    for (; x + 2 * kPerWord <= width; x += 2 * kPerWord) {
+        const uint64_t first = changes(x);
+        const uint64_t second = changes(x + kPerWord);
+        if ((first | second) != 0) {
+            return x + (first_set_byte(first ? first : second) + (first ? 0 : 8)) / sizeof(Label);
+        }
+    }
     while (x < width && a[x] == a[start] && b[x] == b[start]) ++x;
     return x;
 }
 
 template <class Label>
-PixelCounts count_pixels(LabelMap<Label> truth, LabelMap<Label> predicted, size_t height,
-                         size_t width) {
+EVALKIT_HOT_LOOP PixelCounts count_pixels(LabelMap<Label> truth, LabelMap<Label> predicted,
+                                          size_t height, size_t width) {
     PixelCounts counts;
     CellCounter counter;
     for (size_t y = 0; y < height; ++y) {

@@ -5,7 +5,9 @@
 // takes every step; here each crossing is computed directly, which is several times quicker.
 #pragma once
 
-#include <cmath>
+#include <cstdlib>
+#include <numeric>
+#include <tuple>
 
 #include "rle.hpp"
 
@@ -15,19 +17,18 @@ class PolygonRasteriser {
    public:
     // Appends the polygon's runs, in order. `points` is x, y, x, y..., of a size that fits in 32
     // bits once it is in fifths.
-    void draw(View<double> points, int64_t height, int64_t width, std::vector<Interval>& runs) {
+    EVALKIT_HOT_LOOP void draw(View<double> points, int64_t height, int64_t width,
+                               std::vector<Interval>& runs) {
         crossings_.clear();
         for (size_t n = 0; n < points.size(); n += 2) {
-            const size_t next = (n + 2) % points.size();
+            const size_t next = n + 2 < points.size() ? n + 2 : 0;
             trace_edge(in_fifths(points[n]), in_fifths(points[n + 1]), in_fifths(points[next]),
                        in_fifths(points[next + 1]), height, width);
         }
-        // The crossings lie in a few long ascending and descending stretches, on which this is
-        // quicker than std::sort.
-        std::stable_sort(crossings_.begin(), crossings_.end());
+        sort_crossings();
         // A closed outline crosses each column an even number of times.
-        for (size_t n = 0; n + 1 < crossings_.size(); n += 2) {
-            runs.emplace_back(crossings_[n], crossings_[n + 1]);
+        for (size_t n = 0; n + 1 < sorted_.size(); n += 2) {
+            runs.emplace_back(sorted_[n], sorted_[n + 1]);
         }
     }
 
@@ -59,7 +60,8 @@ class PolygonRasteriser {
             const double fifth =
                 steep ? steep_crossing(x, y, slope, middle) : shallow_crossing(x, y, slope, middle);
             const int64_t row = pixel_after(static_cast<int64_t>(fifth), height);
-            crossings_.push_back(static_cast<uint32_t>(column * height + row));
+            crossings_.push_back(
+                {static_cast<uint32_t>(column), static_cast<uint32_t>(column * height + row)});
         }
     }
 
@@ -70,12 +72,44 @@ class PolygonRasteriser {
 
     // The last step before the middle. COCO's rounding decides on which side the nearest one lies.
     static double steep_crossing(double x, double y, double slope, double middle) {
-        const double nearest = std::rint((middle - x) / slope);
+        const double nearest =
+            static_cast<double>(static_cast<int64_t>((middle - x) / slope + 0.5));
         const bool is_past = (x + slope * nearest + 0.5 < middle + 0.5) == (slope < 0);
         return y + nearest - (is_past ? 1 : 0);
     }
 
-    std::vector<uint32_t> crossings_;
+    // By column with a counting sort, which leaves only the few within each column to order.
+    void sort_crossings() {
+        sorted_.resize(crossings_.size());
+        if (crossings_.empty()) return;
+        uint32_t left = crossings_[0].column, right = left;
+        for (const Crossing& crossing : crossings_) {
+            left = std::min(left, crossing.column);
+            right = std::max(right, crossing.column);
+        }
+        place_.assign(right - left + 2, 0);
+        for (const Crossing& crossing : crossings_) ++place_[crossing.column - left + 1];
+        std::partial_sum(place_.begin(), place_.end(), place_.begin());
+        for (const Crossing& crossing : crossings_)
+            sorted_[place_[crossing.column - left]++] = crossing.pixel;
+        for (size_t column = 0, start = 0; column + 1 < place_.size(); start = place_[column++]) {
+            uint32_t* const own = sorted_.data() + start;
+            if (place_[column] - start == 2) {
+                std::tie(own[0], own[1]) =
+                    Interval(std::min(own[0], own[1]), std::max(own[0], own[1]));
+            } else {
+                std::sort(own, sorted_.data() + place_[column]);
+            }
+        }
+    }
+
+    struct Crossing {
+        uint32_t column, pixel;
+    };
+
+    std::vector<Crossing> crossings_;
+    std::vector<size_t> place_;
+    Column<uint32_t> sorted_;
 };
 
 }  // namespace evalkit

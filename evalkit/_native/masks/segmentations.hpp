@@ -32,7 +32,7 @@ class SegmentationReader {
     std::string encodings;
 
     // The image's size is for drawing polygons.
-    Mask read(std::string_view text, int64_t height, int64_t width) {
+    EVALKIT_HOT_LOOP Mask read(std::string_view text, int64_t height, int64_t width) {
         JsonCursor json(text.data(), text.data() + text.size());
         Mask mask;
         mask.start = encodings.size();
@@ -43,8 +43,6 @@ class SegmentationReader {
         }
         require(json.at_end());
         if (!mask.is_in_text) mask.stop = encodings.size();
-        if (mask.height > 0)
-            mask.measures = measure_mask(ends_, static_cast<uint32_t>(mask.height));
         return mask;
     }
 
@@ -70,7 +68,7 @@ class SegmentationReader {
                 require(key == "counts");
                 ++counts;
                 if (json.peek() == '"') {
-                    compressed = json.string();
+                    compressed = json.text_to_quote();
                 } else {
                     read_plain_runs(json);
                 }
@@ -80,7 +78,7 @@ class SegmentationReader {
         const int64_t pixels = checked_pixels(mask.height, mask.width);
         if (!compressed) {
             require(!ends_.empty() && ends_.back() == pixels);
-            return encode_rle(ends_, encodings);
+            return encode_and_measure(mask);
         }
         mask.is_in_text = compressed->find('\\') == compressed->npos;
         if (mask.is_in_text) {
@@ -90,7 +88,21 @@ class SegmentationReader {
             append_unescaped(*compressed);
             compressed = std::string_view(encodings).substr(mask.start);
         }
-        require(decode_rle(*compressed, pixels, ends_));
+        mask.measures = measure(*compressed, mask.height, pixels);
+    }
+
+    EVALKIT_HOT_LOOP static MaskMeasures measure(std::string_view counts, int64_t height, int64_t pixels) {
+        MaskMeter meter(height, pixels);
+        require(visit_runs(counts, meter) && meter.is_usual());
+        return meter.measures();
+    }
+
+    void encode_and_measure(Mask& mask) {
+        MaskMeter meter(mask.height, mask.height * mask.width);
+        visit_runs(ends_, meter);
+        require(meter.is_usual());
+        mask.measures = meter.measures();
+        encode_rle(ends_, encodings);
     }
 
     void read_plain_runs(JsonCursor& json) {
@@ -127,9 +139,9 @@ class SegmentationReader {
         if (parts == 0) return;
         if (parts > 1) std::sort(runs_.begin(), runs_.end());
         unite(runs_, static_cast<uint32_t>(height * width), ends_);
-        encode_rle(ends_, encodings);
         mask.height = height;
         mask.width = width;
+        encode_and_measure(mask);
     }
 
     void check_polygon(int64_t height, int64_t width) const {
@@ -140,7 +152,7 @@ class SegmentationReader {
             limits_.farthest * static_cast<double>(std::max<int64_t>(side, 100));
         double outline = 0;
         for (size_t n = 0; n < points_.size(); n += 2) {
-            const size_t next = (n + 2) % points_.size();
+            const size_t next = n + 2 < points_.size() ? n + 2 : 0;
             require(std::abs(points_[n]) <= farthest && std::abs(points_[n + 1]) <= farthest);
             outline += std::max(std::abs(points_[n] - points_[next]),
                                 std::abs(points_[n + 1] - points_[next + 1]));

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "memory.hpp"
+#include "words.hpp"
 
 namespace evalkit {
 
@@ -71,14 +72,5 @@ struct ColumnAllocator {
 
 template <class T>
 using Column = std::vector<T, ColumnAllocator<T>>;
-
-// Eight bytes from any address, so that they can be compared in one step.
-inline uint64_t load_word(const void* bytes) {
-    uint64_t word;
-    std::memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
-constexpr uint64_t in_every_byte(uint8_t value) { return 0x0101010101010101u * value; }
 
 }  // namespace evalkit

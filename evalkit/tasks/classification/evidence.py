@@ -34,6 +34,9 @@ class ExampleEvidence:
         by_class = [v[self._positions] for v in flat_values(self._per_class, per_class, measured)]
         return np.concatenate([*flat_values(self._overall, overall, measured), *by_class])
 
+    def subset(self, members: np.ndarray) -> None:
+        return None
+
     def _class_of(self, metric: str, row: int | None) -> int | None:
         """A binary task's overall precision, recall and so on are its positive class's."""
         if row is not None:

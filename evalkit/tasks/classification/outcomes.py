@@ -3,13 +3,14 @@
 import numpy as np
 from msgspec import Struct
 
+from evalkit import _native
 from evalkit.core.arrays import even_blocks
 from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.errors import InputError
 from evalkit.core.runtime import Runtime
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.problem import Problem
-from evalkit.tasks.classification.ranking import Keys
+from evalkit.tasks.classification.ranking import Keys, suits_native_core
 
 EPSILON = float(np.finfo(np.float64).eps)
 STEADY_BITS = 42
@@ -68,8 +69,11 @@ def _exclusive(xp: Backend, problem: Problem, runtime: Runtime) -> Outcomes:
         scores = np.stack([np.zeros_like(own) if logits else 1 - own, own], axis=1)
 
     def summarise(block: slice) -> list[np.ndarray]:
-        rows = xp.floats(xp.put(scores[block]))
-        return [xp.get(part) for part in _summary(xp, rows, xp.put(problem.labels[block]), logits)]
+        *facts, terms = _row_terms(xp, scores[block], problem.labels[block], logits)
+        terms = xp.exp(terms) if logits else terms
+        total = xp.sum(terms, 1)
+        terms *= terms
+        return [xp.get(part) for part in (*facts, total, xp.sum(terms, 1))]
 
     blocks = _row_blocks(xp, scores)
     parts = runtime.spread("Scoring", xp, summarise, blocks)
@@ -104,9 +108,15 @@ def _exclusive(xp: Backend, problem: Problem, runtime: Runtime) -> Outcomes:
     )
 
 
-def _summary(xp: Backend, scores: Array, labels: Array, logits: bool) -> list[Array]:
-    """Per row: the top class, the true class's place, the top and the true score, and the sum and
-    the sum of squares of the probabilities; for logits, of exp(logit - top) without the top."""
+def _row_terms(xp: Backend, values: np.ndarray, labels: Array, logits: bool) -> tuple[Array, ...]:
+    """Per row: the top class, the true class's place, the top and the true score, and the scores.
+
+    Logits come less the top one, which becomes -inf: added as exp(0), it would round a confident
+    row's other terms away.
+    """
+    if xp.native and suits_native_core(values):
+        return _native.kernels.summarise_rows(values, labels, logits)
+    scores, labels = xp.floats(xp.put(values)), xp.put(labels)
     row = xp.arange(len(scores))
     top = xp.argmax(scores, 1)
     peak, true = scores[row, top], scores[row, labels]
@@ -116,11 +126,8 @@ def _summary(xp: Backend, scores: Array, labels: Array, logits: bool) -> list[Ar
         place -= xp.sum((scores == true[:, None]) & earlier, 1)
     if logits:
         scores -= peak[:, None]
-        scores = xp.exp(scores)
-        scores[row, top] = 0.0  # added as 1, the top would round a confident row's rest away
-    total = xp.sum(scores, 1)
-    scores *= scores
-    return [top, place, peak, true, total, xp.sum(scores, 1)]
+        scores[row, top] = -np.inf
+    return top, place, peak, true, scores
 
 
 def _steady(sums: np.ndarray) -> np.ndarray:

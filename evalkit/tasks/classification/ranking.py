@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
 from evalkit import _native
-from evalkit.core.arrays import even_blocks
-from evalkit.core.backend import Array, Backend
+from evalkit.core.arrays import even_blocks, expand_ranges
+from evalkit.core.backend import Array, Backend, NumpyBackend
 from evalkit.core.classes import Classes
 from evalkit.core.rates import ratio
 from evalkit.core.report import Curve
@@ -89,17 +90,31 @@ class Ranking:
     def curves(self, classes: Classes) -> Iterator[Curve]:
         """Exact points, thinned evenly where there are many."""
         most = int(np.clip(CURVE_POINTS // len(classes), 10, 200))
-        for n in np.flatnonzero(self.support):
-            start, support, negatives = self._start[n], self.support[n], self.negatives[n]
-            steps = np.linspace(start, start + support - 1, min(most, support)).round().astype(int)
-            at = steps[np.diff(self.true[steps], prepend=0) > 0]
-            true, false = self.true[at], self.false[at]
-            precision = true / (true + false)
-            yield Curve("pr", classes.ids[n], (true / support).tolist(), precision.tolist())
-            if negatives:
-                x = np.stack([self.false_above[at], false], axis=1).ravel() / negatives
-                y = np.stack([self.true_above[at], true], axis=1).ravel() / support
-                yield Curve("roc", classes.ids[n], [0.0, *x.tolist(), 1.0], [0.0, *y.tolist(), 1.0])
+        present = np.flatnonzero(self.support)
+        support, start = self.support[present], self._start[present]
+        points = np.minimum(support, most)
+        owner, step = expand_ranges(NumpyBackend(), np.zeros_like(points), points)
+        spacing = (support - 1) / np.maximum(points - 1, 1)
+        at = (step * spacing[owner] + start[owner]).round().astype(int)
+        at = at[(step == 0) | (np.diff(self.true[at], prepend=0) > 0)]
+
+        label, true, false = self.label[at], self.true[at], self.false[at]
+        positives, negatives = self.support[label], np.maximum(self.negatives[label], 1)
+        recall, precision = (true / positives).tolist(), (true / (true + false)).tolist()
+        # The ROC curve has two corners for each point: before its ties, and after them.
+        x = (np.stack([self.false_above[at], false]) / negatives).T.ravel().tolist()
+        y = (np.stack([self.true_above[at], true]) / positives).T.ravel().tolist()
+        ends = pairwise([0, *label.searchsorted(present, "right").tolist()])
+        for n, (first, stop) in zip(present.tolist(), ends, strict=True):
+            yield Curve("pr", classes.ids[n], recall[first:stop], precision[first:stop])
+            if self.negatives[n]:
+                own = slice(2 * first, 2 * stop)
+                yield Curve("roc", classes.ids[n], [0.0, *x[own], 1.0], [0.0, *y[own], 1.0])
+
+
+def suits_native_core(scores: np.ndarray) -> bool:
+    is_plain = scores.flags.c_contiguous and scores.flags.aligned
+    return is_plain and scores.dtype in (np.float32, np.float64)
 
 
 def rank(
@@ -118,13 +133,7 @@ def rank(
     else:
         label, example = np.nonzero(labels.T)
     first = label.searchsorted(np.arange(classes + 1)).tolist()
-    is_plain = keys.values.dtype in (np.float32, np.float64) and keys.values.flags.c_contiguous
-    if (
-        xp.native
-        and is_plain
-        and keys.values.flags.aligned
-        and len(label) <= FEW_POSITIVES * classes
-    ):
+    if xp.native and suits_native_core(keys.values) and len(label) <= FEW_POSITIVES * classes:
         every = np.arange(len(keys.values))
         one, other = keys.offsets or (np.zeros(len(every)), np.zeros(len(every)))
         ranks = _native.kernels.rank_positives(

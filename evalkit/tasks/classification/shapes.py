@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from evalkit.core.arrays import even_blocks
 from evalkit.core.errors import InputError, counted
 from evalkit.core.examples import Examples
 from evalkit.core.scores import is_whole
+from evalkit.core.threads import map_on_threads, thread_count
 
 SWAPPED = "The predictions come first, then the labels: are the arguments swapped?"
 LARGEST_INDEX = 1 << 53
+VALUES_AT_ONCE = 1 << 20
 
 
 def tidy(array: np.ndarray, file: str) -> np.ndarray:
@@ -31,7 +34,11 @@ def tidy(array: np.ndarray, file: str) -> np.ndarray:
 
 def finite_range(array: np.ndarray, file: str) -> tuple[float, float]:
     """The smallest and the largest value. NaN and infinity are refused."""
-    low, high = float(array.min()), float(array.max())
+    # Block by block, so that a large file is read once, and on every core.
+    blocks = even_blocks(len(array), VALUES_AT_ONCE * len(array) // array.size)
+    extents = map_on_threads(lambda b: (array[b].min(), array[b].max()), blocks, thread_count())
+    lows, highs = zip(*extents, strict=True)
+    low, high = float(np.min(lows)), float(np.max(highs))
     if np.isfinite([low, high]).all():
         return low, high
     rows = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1))

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from evalkit.core import formula
 from evalkit.core.backend import Backend
 from evalkit.core.classes import Classes
-from evalkit.core.evidence import Evaluated
+from evalkit.core.evidence import Evaluated, SampleKeys
 from evalkit.core.findings import hidden_classes
 from evalkit.core.instances import Scenes
 from evalkit.core.report import (
@@ -61,7 +63,9 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         display=layout.display(settings["kind"], counts, options, at_conf),
     )
     report.warnings += hidden_classes(report, "map", "ap", least_support=5)
-    evidence = ImageEvidence(scenes.images, outcomes, options)
+    images = scenes.images
+    keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
+    evidence = ImageEvidence(keys, outcomes, options)
 
     def explainer() -> "Explainer":
         from evalkit.tasks.instances.explainer import InstanceExplainer

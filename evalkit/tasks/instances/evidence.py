@@ -8,19 +8,18 @@ from evalkit.core.backend import NumpyBackend
 from evalkit.core.classes import FREQUENCIES
 from evalkit.core.evidence import SampleKeys
 from evalkit.core.formula import ByImage
-from evalkit.core.instances import Images
 from evalkit.tasks.instances import metrics
 from evalkit.tasks.instances.options import InstanceOptions
 from evalkit.tasks.instances.outcomes import Outcomes
+from evalkit.tasks.instances.subsets import OutcomesByImage
 
 RESTS_ON_FALSE_POSITIVES = ("precision", "f1", "fp", "ece")
 
 
 class ImageEvidence(ByImage[metrics.Measured]):
-    def __init__(self, images: Images, outcomes: Outcomes, options: InstanceOptions) -> None:
-        self.images, self.outcomes, self.options = images, outcomes, options
-        self.samples = len(images)
-        self._keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
+    def __init__(self, keys: SampleKeys, outcomes: Outcomes, options: InstanceOptions) -> None:
+        self._keys, self.outcomes, self.options = keys, outcomes, options
+        self.samples = outcomes.images
         self.overall = metrics.overall_formulas(options)
         self.per_class = metrics.class_formulas(options)
 
@@ -30,6 +29,16 @@ class ImageEvidence(ByImage[metrics.Measured]):
 
     def state(self, weights: np.ndarray) -> metrics.Measured:
         return metrics.Measured(self._evaluation, weights)
+
+    @cached_property
+    def _by_image(self) -> OutcomesByImage:
+        return OutcomesByImage(self.outcomes)
+
+    def subset(self, members: np.ndarray) -> "ImageEvidence | None":
+        if self.options.calibration and self._evaluation.judged is None:
+            return None  # its own scores could pass for probabilities, which the others show wrong
+        outcomes = self._by_image.select(members)
+        return ImageEvidence(self._keys.select(members), outcomes, self.options)
 
     def involved(self, metric: str, row: int | None) -> np.ndarray:
         objects, detections = self.outcomes.objects, self.outcomes.detections

@@ -1,7 +1,6 @@
 """The hash of an instance evaluation's truth, which tells whether two reports can be compared."""
 
-import zlib
-
+import deflate
 import numpy as np
 
 from evalkit.core import rle
@@ -15,7 +14,7 @@ def fingerprint(scenes: Scenes, settings: list[str]) -> Fingerprint:
     masks = scenes.objects.masks
     if masks is None:
         return Fingerprint.of(_digest(scenes, list(scenes.objects.box.T)), settings)
-    checksums = list(map(zlib.crc32, masks.counts(np.arange(len(masks.area)))))
+    checksums = list(map(deflate.crc32, masks.counts(np.arange(len(masks.area)))))
     content = [*masks.size.T, masks.area, np.array(checksums)]
     as_in_v1 = [*_v1_bounds(masks).T, masks.area, masks.span[:, 2] - masks.span[:, 1]]
     return Fingerprint.of(_digest(scenes, content), settings, v1=_digest(scenes, as_in_v1))

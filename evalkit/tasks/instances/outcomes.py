@@ -27,7 +27,7 @@ class RankedDetections(Struct, frozen=True):
     counts: np.ndarray  # (ranges, n) whether it is a false positive there if left unmatched
 
     def select(self, rows: np.ndarray) -> "RankedDetections":
-        return RankedDetections(*(column[..., rows] for column in astuple(self)))
+        return RankedDetections(*(column.take(rows, axis=-1) for column in astuple(self)))
 
 
 class Objects(Struct, frozen=True):
@@ -144,6 +144,7 @@ def _whole_groups(xp: Backend, group: Array, count: int) -> list[slice]:
 
 def _counting(instances: Instances, rows: np.ndarray, options: InstanceOptions) -> np.ndarray:
     """(ranges, rows) whether it is a mistake in that size range to leave the instance unmatched."""
-    area = instances.area.take(rows)
-    within = np.stack([(area >= size.low) & (area <= size.high) for size in options.ranges])
+    area, within = instances.area.take(rows), np.empty((len(options.ranges), len(rows)), bool)
+    for size, own in zip(options.ranges, within, strict=True):
+        np.logical_and(area >= size.low, area <= size.high, out=own)
     return within if instances.optional is None else within & ~instances.optional[rows]

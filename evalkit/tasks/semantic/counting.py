@@ -1,10 +1,10 @@
 """From each pair of label maps to its few (true value, predicted value, pixels) cells."""
 
 import math
-import zlib
 from array import array
 from collections.abc import Sequence
 
+import deflate
 import numpy as np
 
 from evalkit import _native
@@ -64,6 +64,9 @@ class PixelCounts:
 def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> PixelCounts:
     """Decoding and counting release the GIL, so threads keep every core busy."""
     counts, images = PixelCounts(), range(len(maps.images))
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each image
+    # comes fresh from the system, at the price of a fault for every page.
+    np.empty(16 << 20, np.uint8)
 
     def count(own: Sequence[int]) -> list[tuple[np.ndarray, int]]:
         found = []
@@ -108,7 +111,7 @@ def count_pair(
         runs = np.concatenate([run_starts, run_values])
     else:
         cells, runs = _count_runs(xp, true.reshape(-1), predicted.reshape(-1), truth, prediction)
-    return cells, zlib.crc32(runs.tobytes(), math.prod(truth.values.shape))
+    return cells, deflate.crc32(runs.tobytes(), math.prod(truth.values.shape) % (1 << 32))
 
 
 def _for_native_core(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
