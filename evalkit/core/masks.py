@@ -13,7 +13,7 @@ class Masks(Struct, frozen=True):
     """Masks whose encoding has been checked, so that the C codec can be trusted with them.
 
     The encodings lie in a few large chunks, as they were read: half a million small strings would
-    cost more to make than to compare.
+    cost more to make than to compare. As in JSON, each backslash in them is doubled.
     """
 
     chunks: list[bytes | np.ndarray]
@@ -33,8 +33,10 @@ class Masks(Struct, frozen=True):
         return box
 
     def counts_as_read(self, rows: np.ndarray) -> list[bytes]:
-        chunks, spans = self.chunks, self.span.take(rows, 0).T.tolist()
-        return [bytes(chunks[chunk][start:stop]) for chunk, start, stop in zip(*spans, strict=True)]
+        chunk, start, stop = self.span.take(rows, 0).T.tolist()
+        views = {n: memoryview(self.chunks[n]) for n in set(chunk)}  # type: ignore[arg-type]
+        texts = (views[n][a:b].tobytes() for n, a, b in zip(chunk, start, stop, strict=True))
+        return [text.replace(b"\\\\", b"\\") for text in texts]
 
     def counts(self, rows: np.ndarray) -> list[bytes]:
         """The compressed run lengths in their one usual form, so equal pixels give equal bytes."""

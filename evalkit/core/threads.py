@@ -61,6 +61,9 @@ def map_on_threads(
     work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
 ) -> Iterator[Result]:
     """Results in order. Few tasks are queued at a time, so that an interrupt ends it promptly."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise the arrays
+    # of each task come fresh from the system, at the price of a fault for every page.
+    bytes(16 << 20)
     if threads < 2 or len(tasks) < 2:
         yield from map(work, tasks)
         return

@@ -100,6 +100,7 @@ def _read_into(masks: Masks, row: int, text: bytes, height: int, width: int) -> 
         counts = codec.merge(codec.frPyObjects(parts, height, width))["counts"]
     else:
         return
+    counts = counts.replace(b"\\", b"\\\\")
     masks.span[row], masks.size[row] = (len(masks.chunks), 0, len(counts)), (height, width)
     masks.chunks.append(counts)
     (mask,) = masks.encoded(np.array([row]))

@@ -48,7 +48,8 @@ inline View<int64_t> checked_indices(const Array<int64_t>& array, const char* na
     const View<int64_t> indices = checked_view(array, name, {length});
     // A sign bit shows an index that is negative or too large. This loop has no branch.
     uint64_t signs = 0;
-    for (const int64_t index : indices) signs |= static_cast<uint64_t>(index) | (bound - 1 - static_cast<uint64_t>(index));
+    for (const int64_t index : indices)
+        signs |= static_cast<uint64_t>(index) | (bound - 1 - static_cast<uint64_t>(index));
     check(signs >> 63 == 0, name, "is out of range");
     return indices;
 }

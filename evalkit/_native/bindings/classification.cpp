@@ -9,11 +9,14 @@ namespace {
 template <class Value>
 py::tuple summarise(const Array<Value>& values, const Array<int64_t>& labels, bool logits) {
     const View<Value> scores = checked_view(values, "values", {kAnyLength, kAnyLength});
-    const auto examples = static_cast<size_t>(values.shape(0)), classes = static_cast<size_t>(values.shape(1));
+    const auto examples = static_cast<size_t>(values.shape(0)),
+               classes = static_cast<size_t>(values.shape(1));
     const View<int64_t> truth = checked_indices(labels, "labels", examples, classes);
-    RowSummaries rows = without_gil(1, [&](const Workers&) { return summarise_rows(scores, classes, truth, logits); });
-    return py::make_tuple(to_numpy(std::move(rows.top)), to_numpy(std::move(rows.place)), to_numpy(std::move(rows.peak)),
-                          to_numpy(std::move(rows.truth)), to_numpy(std::move(rows.terms), classes));
+    RowSummaries rows = without_gil(
+        1, [&](const Workers&) { return summarise_rows(scores, classes, truth, logits); });
+    return py::make_tuple(to_numpy(std::move(rows.top)), to_numpy(std::move(rows.place)),
+                          to_numpy(std::move(rows.peak)), to_numpy(std::move(rows.truth)),
+                          to_numpy(std::move(rows.terms), classes));
 }
 
 template <class Value>
@@ -41,8 +44,10 @@ py::tuple rank(const Array<Value>& values, const Array<double>& first_offset,
 
 void bind_classification(py::module_& module) {
     const auto define = [&](auto summarise_typed, auto rank_typed) {
-        module.def("summarise_rows", summarise_typed, "values"_a.noconvert(), "labels"_a, "logits"_a);
-        module.def("rank_positives", rank_typed, "values"_a.noconvert(), "first_offset"_a, "second_offset"_a, "examples"_a, "positives"_a, "first"_a, "threads"_a);
+        module.def("summarise_rows", summarise_typed, "values"_a.noconvert(), "labels"_a,
+                   "logits"_a);
+        module.def("rank_positives", rank_typed, "values"_a.noconvert(), "first_offset"_a,
+                   "second_offset"_a, "examples"_a, "positives"_a, "first"_a, "threads"_a);
     };
     define(&summarise<float>, &rank<float>);
     define(&summarise<double>, &rank<double>);

@@ -114,12 +114,7 @@ std::unique_ptr<BackgroundScan> start_scan(const py::buffer& content, bool truth
 // The columns of core/masks.py, and what became of each row.
 struct MaskTable {
     explicit MaskTable(size_t rows)
-        : span(3 * rows),
-          size(2 * rows),
-          area(rows),
-          bounds(4 * rows),
-          absent(rows),
-          odd(rows) {}
+        : span(3 * rows), size(2 * rows), area(rows), bounds(4 * rows), absent(rows), odd(rows) {}
 
     void set(size_t row, const Mask& mask, size_t chunk, size_t offset) {
         const auto put = [row](auto& column, auto... values) {
@@ -153,7 +148,7 @@ py::dict read_masks(const std::vector<py::buffer>& texts,
     const View<int64_t> size = checked_view(image_size, "image_size", {first_row.back(), 2});
 
     MaskTable table(first_row.back());
-    std::vector<std::string> encodings(chunks.size());
+    std::vector<Column<uint8_t>> encodings(chunks.size());
     const auto read_chunk = [&](size_t chunk) {
         SegmentationReader reader({farthest, longest_outline, longest_side});
         size_t row = first_row[chunk], offset = 0;
@@ -179,7 +174,7 @@ py::dict read_masks(const std::vector<py::buffer>& texts,
                 [&](const Workers& workers) { workers.for_each(chunks.size(), read_chunk); });
 
     py::list all_chunks = py::cast(texts);
-    for (std::string& text : encodings) all_chunks.append(py::bytes(std::exchange(text, {})));
+    for (Column<uint8_t>& text : encodings) all_chunks.append(to_numpy(std::move(text)));
     return py::dict("chunks"_a = all_chunks, "span"_a = to_numpy(std::move(table.span), 3),
                     "size"_a = to_numpy(std::move(table.size), 2),
                     "area"_a = to_numpy(std::move(table.area)),

@@ -186,7 +186,8 @@ class Tally {
         all.object_label = objects.indices("label", labelled, classes_.size());
         all.object_counts = objects.row<bool>("counts", area, labelled);
         all.match_detection = matches.indices("detection", kAnyLength, predicted);
-        check(std::is_sorted(all.match_detection.begin(), all.match_detection.end()), "matches", "must be in order");
+        check(std::is_sorted(all.match_detection.begin(), all.match_detection.end()), "matches",
+              "must be in order");
         all.match_object = matches.indices("object", all.match_detection.size(), labelled);
         all.match_thresholds = matches.row<int64_t>("lanes", area, all.match_detection.size());
 

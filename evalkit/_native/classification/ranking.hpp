@@ -46,12 +46,28 @@ class ClassCounter {
         for (const double key : positives_) in_bin_[bin_of(key)] = kHasPositive;
     }
 
-    void add(double key) {
-        int32_t& count = in_bin_[bin_of(key)];
-        if (count == kHasPositive) {
-            add_by_search(key);
-        } else {
-            ++count;
+    // However it rounds, a higher key is never in a lower bin.
+    Row bin_of(double key) const {
+        const double place = (key - lowest_) * scale_ + 1;
+        return static_cast<Row>(static_cast<int32_t>(std::min(last_bin_, std::max(first_bin_, place))));
+    }
+
+    // Returns false for a bin that has a positive, whose keys need add_by_search.
+    bool add_to_bin(Row bin) {
+        const bool is_plain = in_bin_[bin] != kHasPositive;
+        in_bin_[bin] += is_plain;
+        return is_plain;
+    }
+
+    void add_by_search(double key) {
+        size_t first = 0;  // the first positive that the key reaches, found without a branch
+        for (size_t size = positives_.size(); size > 1; size -= size / 2) {
+            first += positives_[first + size / 2 - 1] > key ? size / 2 : 0;
+        }
+        if (positives_[first] == key) {
+            ++ties_at_[first];
+        } else if (positives_[first] < key) {
+            ++beats_from_[first];
         }
     }
 
@@ -73,31 +89,34 @@ class ClassCounter {
     static constexpr size_t kMostBins = 1 << 12;
     static constexpr int32_t kHasPositive = -1;
 
-    // However it rounds, a higher key is never in a lower bin.
-    size_t bin_of(double key) const {
-        const double place = (key - lowest_) * scale_ + 1;
-        return static_cast<size_t>(
-            static_cast<int32_t>(std::min(last_bin_, std::max(first_bin_, place))));
-    }
-
-    EVALKIT_OUT_OF_LINE void add_by_search(double key) {
-        size_t first = 0;  // the first positive that the key reaches, found without a branch
-        for (size_t size = positives_.size(); size > 1; size -= size / 2) {
-            first += positives_[first + size / 2 - 1] > key ? size / 2 : 0;
-        }
-        if (positives_[first] == key) {
-            ++ties_at_[first];
-        } else if (positives_[first] < key) {
-            ++beats_from_[first];
-        }
-    }
-
     std::vector<double> positives_;  // falling
     std::vector<int64_t> beats_from_, ties_at_;
     std::vector<int32_t> in_bin_;
     // The first bin is a variable, since GCC would compare with a constant by a branch.
     double lowest_ = 0, scale_ = 0, first_bin_ = 0, last_bin_ = 0;
 };
+
+constexpr size_t kExamplesAtOnce = 64;  // their part of the scores stays in the nearest cache
+
+// In short loops, whose steps the processor can overlap. One long one takes twice as long.
+template <class Value>
+EVALKIT_HOT_LOOP void count_examples(const ClassKeys<Value>& keys, View<int64_t> examples, size_t first_label, std::vector<ClassCounter>& counters) {
+    double key[kExamplesAtOnce];
+    Row bin[kExamplesAtOnce], reaching[kExamplesAtOnce];
+    for (size_t column = 0; column < counters.size(); ++column) {
+        ClassCounter& counter = counters[column];
+        for (size_t n = 0; n < examples.size(); ++n) key[n] = keys.at(examples[n], first_label + column);
+        for (size_t n = 0; n < examples.size(); ++n) bin[n] = counter.bin_of(key[n]);
+        size_t kept = 0;
+        for (Row n = 0; n < examples.size(); ++n) {  // most keys are below every positive
+            reaching[kept] = n;
+            kept += bin[n] > 0;
+        }
+        for (size_t n = 0; n < kept; ++n) {
+            if (!counter.add_to_bin(bin[reaching[n]])) counter.add_by_search(key[reaching[n]]);
+        }
+    }
+}
 
 // `examples` are those that take part, with repeats. The positives of class c are
 // positives[first[c]] up to positives[first[c + 1]].
@@ -114,9 +133,9 @@ PositiveRanks rank_positives(const ClassKeys<Value>& keys, View<int64_t> example
                 own.push_back(keys.at(positives[n], label));
             counters.emplace_back(std::move(own));
         }
-        for (const int64_t example : examples) {
-            for (size_t label = begin; label < end; ++label)
-                counters[label - begin].add(keys.at(example, label));
+        for (size_t start = 0; start < examples.size(); start += kExamplesAtOnce) {
+            const View<int64_t> some(&examples[start], std::min(kExamplesAtOnce, examples.size() - start));
+            count_examples(keys, some, begin, counters);
         }
         for (size_t label = begin; label < end; ++label) {
             counters[label - begin].write(ranks.above.data() + first[label],

@@ -12,7 +12,8 @@ struct RowSummaries {
     Column<int64_t> top;    // the first class with the highest score
     Column<int64_t> place;  // of the true class; among equals, scikit-learn puts the later first
     Column<double> peak, truth;
-    Column<double> terms;  // (examples, classes) the scores; for logits, less the peak, and -inf at the top
+    Column<double>
+        terms;  // (examples, classes) the scores; for logits, less the peak, and -inf at the top
 };
 
 // The highest of at least one finite value. Several running maxima let the processor overlap them.
@@ -23,7 +24,8 @@ Value highest(const Value* values, size_t count) {
     std::fill_n(best, kLanes, values[0]);
     size_t n = 0;
     for (; n + kLanes <= count; n += kLanes) {
-        for (size_t lane = 0; lane < kLanes; ++lane) best[lane] = std::max(best[lane], values[n + lane]);
+        for (size_t lane = 0; lane < kLanes; ++lane)
+            best[lane] = std::max(best[lane], values[n + lane]);
     }
     for (; n < count; ++n) best[0] = std::max(best[0], values[n]);
     return *std::max_element(best, best + kLanes);

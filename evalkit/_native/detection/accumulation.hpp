@@ -32,19 +32,25 @@ class ClassTally {
         const int64_t first = position(all.detection_label, label);
         const int64_t stop = std::max<int64_t>(first, position(all.detection_label, label + 1));
         auto match = static_cast<size_t>(position(all.match_detection, first));
+        const size_t matches = static_cast<size_t>(position(all.match_detection, stop)) - match;
         std::vector<int64_t> matched_at;
+        matched_at.reserve(matches);
+        events_.reserve(matches);
         charged_images_.resize(static_cast<size_t>(stop - first));
         Row charged = 0;
         Column<Row> charged_through(charged_images_.size());
         for (int64_t n = first; n < stop; ++n) {
             charged_images_[charged] = static_cast<Row>(all.detection_image[n]);
-            charged_through[n - first] = charged += all.detection_counts[n] & (all.detection_rank[n] < cap);
+            charged_through[n - first] = charged +=
+                all.detection_counts[n] & (all.detection_rank[n] < cap);
         }
         for (; match < all.match_detection.size() && all.match_detection[match] < stop; ++match) {
             const int64_t n = all.match_detection[match], rank = all.detection_rank[n];
-            const bool is_hit = all.object_counts[all.match_object[match]], spares = all.detection_counts[n];
+            const bool is_hit = all.object_counts[all.match_object[match]],
+                       spares = all.detection_counts[n];
             if (rank >= cap || !(is_hit | spares)) continue;
-            events_.push_back({rank, charged_through[n - first], static_cast<Row>(all.detection_image[n]), is_hit, spares});
+            events_.push_back({static_cast<Row>(rank), charged_through[n - first],
+                               static_cast<Row>(all.detection_image[n]), is_hit, spares});
             matched_at.push_back(all.match_thresholds[match]);
         }
         charged_images_.resize(charged);
@@ -69,40 +75,39 @@ class ClassTally {
 
     // Fills curve_at(threshold) with the best precision at each recall of `grid` or above.
     template <class CurveAt>
-    void precision(View<double> grid, ImageWeights weights, const CurveAt& curve_at) const {
-        const std::vector<Totals> totals = totals_at_events(weights);
+    EVALKIT_HOT_LOOP void precision(View<double> grid, ImageWeights weights, const CurveAt& curve_at) const {
         const std::vector<Row> point_reached = points_reached(grid, support(weights));
         const auto objects = static_cast<int64_t>(point_reached.size() - 1);
+        const Column<Totals> totals = totals_at_events(weights);
+        Column<double> precision(events_.size());
+        Column<Row> point(events_.size());
         for (size_t threshold = 0; threshold + 1 < first_event_.size(); ++threshold) {
             double* const curve = curve_at(threshold);
             std::fill_n(curve, grid.size(), objects ? 0 : std::numeric_limits<double>::quiet_NaN());
             if (objects == 0) continue;
-            walk(threshold, totals, [&](int64_t hits, int64_t, double precision) {
-                double& best = curve[point_reached[std::min(hits, objects)]];
-                best = std::max(best, precision);
+            const size_t count = walk(threshold, totals, [&](size_t n, int64_t hits, int64_t, double value) {
+                precision[n] = value;
+                point[n] = point_reached[std::min(hits, objects)];
             });
             double best = 0;
-            for (size_t point = grid.size(); point-- > 0;)
-                curve[point] = best = std::max(best, curve[point]);
+            for (size_t n = count; n-- > 0;) curve[point[n]] = best = std::max(best, precision[n]);
+            if (count > 0) fill_envelope(curve, point[count - 1] + 1);
         }
     }
 
     // Sets sum_at(threshold) to the sum, over the hits, of the best precision from each one on.
     template <class SumAt>
     void precision_sums(ImageWeights weights, const SumAt& sum_at) const {
-        const std::vector<Totals> totals = totals_at_events(weights);
-        std::vector<double> gains, envelope;
+        const Column<Totals> totals = totals_at_events(weights);
+        Column<double> gain(events_.size()), precision(events_.size());
         for (size_t threshold = 0; threshold + 1 < first_event_.size(); ++threshold) {
-            gains.clear();
-            envelope.clear();
-            walk(threshold, totals, [&](int64_t, int64_t gain, double precision) {
-                gains.push_back(static_cast<double>(gain));
-                envelope.push_back(precision);
+            const size_t count = walk(threshold, totals, [&](size_t n, int64_t, int64_t gained, double value) {
+                gain[n] = static_cast<double>(gained);
+                precision[n] = value;
             });
-            double best = 0, sum = 0;
-            for (size_t n = envelope.size(); n-- > 0;)
-                envelope[n] = best = std::max(best, envelope[n]);
-            for (size_t n = 0; n < envelope.size(); ++n) sum += envelope[n] * gains[n];
+            fill_envelope(precision.data(), count);
+            double sum = 0;
+            for (size_t n = 0; n < count; ++n) sum += precision[n] * gain[n];
             sum_at(threshold) = sum;
         }
     }
@@ -110,18 +115,24 @@ class ClassTally {
    private:
     // A match that makes a hit, or spares its detection from being a false positive, or both.
     struct Event {
-        int64_t rank;
+        Row rank;
         Row charged;  // how many of charged_images_ rank at least as high
         Row image;
         bool is_hit, spares;
     };
 
-    // An event's weights: as a hit, as a spared detection, and of all charged ones down to it.
+    // An event's weights: as a hit; as a hit less as a spared detection; and that of all charged detections down to it.
     struct Totals {
-        int64_t hit, spared, charged;
+        int64_t hit, unspared, charged;
     };
 
     static int64_t weight(ImageWeights weights, Row image) { return weights ? weights[image] : 1; }
+
+    // Replaces each value by the largest from there on.
+    static void fill_envelope(double* values, size_t count) {
+        double best = 0;
+        for (size_t n = count; n-- > 0;) values[n] = best = std::max(best, values[n]);
+    }
 
     void list_events(const std::vector<int64_t>& matched_at, View<int64_t> bits) {
         event_lists_.resize(bits.size() * events_.size());
@@ -141,20 +152,21 @@ class ClassTally {
                 first_event_[threshold + 1] - first_event_[threshold]};
     }
 
-    std::vector<Totals> totals_at_events(ImageWeights weights) const {
+    Column<Totals> totals_at_events(ImageWeights weights) const {
         // A running total of all, not a loop between events, whose length could not be predicted.
-        Column<int64_t> charged(weights && !events_.empty() ? events_.back().charged + 1 : 0);
-        int64_t running = 0;
-        for (size_t n = 1; n < charged.size(); ++n)
-            charged[n] = running += weights[charged_images_[n - 1]];
-        if (!charged.empty()) charged[0] = 0;
+        Column<int64_t> charged(weights && !events_.empty() ? events_.back().charged + 1 : 1);
+        const Row* const image = charged_images_.data();
+        int64_t* const running = charged.data();
+        running[0] = 0;
+        int64_t total = 0;
+        for (size_t n = 1, count = charged.size(); n < count; ++n) running[n] = total += weights[image[n - 1]];
 
-        std::vector<Totals> totals;
-        totals.reserve(events_.size());
-        for (const Event& event : events_) {
+        Column<Totals> totals(events_.size());
+        for (size_t n = 0; n < totals.size(); ++n) {
+            const Event& event = events_[n];
             const int64_t own = weight(weights, event.image);
-            totals.push_back({own * event.is_hit, own * event.spares,
-                              weights ? charged[event.charged] : int64_t{event.charged}});
+            totals[n] = {own * event.is_hit, own * (event.is_hit - event.spares),
+                         weights ? running[event.charged] : int64_t{event.charged}};
         }
         return totals;
     }
@@ -172,18 +184,20 @@ class ClassTally {
         return reached;
     }
 
-    // Calls visit(hits so far, hits gained, precision) at each event. Where an event gains no hit,
-    // the precision is at most that of the last hit, so it changes no maximum.
+    // Calls visit(n, hits so far, hits gained, precision) at each event, and returns how many there are. Where an event gains no hit, the precision is at most that of the last hit, so it changes no maximum.
     template <class Visit>
-    void walk(size_t threshold, const std::vector<Totals>& totals, const Visit& visit) const {
+    size_t walk(size_t threshold, const Column<Totals>& totals, const Visit& visit) const {
         constexpr double kEpsilon = std::numeric_limits<double>::epsilon();  // as pycocotools adds
-        int64_t hits = 0, spared = 0;
-        for (const Row n : events_at(threshold)) {
-            hits += totals[n].hit;
-            spared += totals[n].spared;
-            const auto judged = static_cast<double>(totals[n].charged - spared + hits);
-            visit(hits, totals[n].hit, static_cast<double>(hits) / (judged + kEpsilon));
+        const View<Row> events = events_at(threshold);
+        int64_t hits = 0, unspared = 0;
+        for (size_t n = 0; n < events.size(); ++n) {
+            const Totals& event = totals[events[n]];
+            hits += event.hit;
+            unspared += event.unspared;
+            const auto judged = static_cast<double>(event.charged + unspared);  // true and false positives
+            visit(n, hits, event.hit, static_cast<double>(hits) / (judged + kEpsilon));
         }
+        return events.size();
     }
 
     std::vector<Row> object_images_;

@@ -2,7 +2,7 @@
 // tasks/instances/pairs.py is the reference.
 #pragma once
 
-#include <tuple>
+#include <cmath>
 
 #include "../support/workers.hpp"
 
@@ -33,21 +33,24 @@ class Sweep {
     };
 
     template <class Geometry>
-    Sweep(const Side& objects, const Geometry& geometry) {
-        entries_.reserve(objects.rows.size());
-        for (Row n = 0; n < objects.rows.size(); ++n) {
-            const Extent extent = geometry.object_extent(objects.rows[n]);
-            if (extent.left < extent.right) {  // which also keeps NaN out of the sort
-                entries_.push_back({objects.group[n], extent.left, extent.right, n});
-            }
+    Sweep(const Side& objects, const Geometry& geometry, const Workers& workers)
+        : entries_(objects.rows.size()) {
+        constexpr size_t kObjectsPerTask = 1 << 12;
+        for (Row n = 0; n < entries_.size(); ++n) entries_[n] = {objects.group[n], 0, 0, n};
+        const auto by_group = [](const Entry& a, const Entry& b) { return a.group < b.group; };
+        if (!std::is_sorted(entries_.begin(), entries_.end(), by_group)) {
+            std::stable_sort(entries_.begin(), entries_.end(), by_group);
         }
-        std::stable_sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
-            return std::tie(a.group, a.left) < std::tie(b.group, b.left);
+        std::vector<Entry*> group_start;
+        for (Entry& entry : entries_) {
+            if (group_start.empty() || group_start.back()->group != entry.group) group_start.push_back(&entry);
+        }
+        group_start.push_back(entries_.data() + entries_.size());
+        const size_t groups = group_start.size() - 1;
+        const size_t per_task = 1 + kObjectsPerTask * groups / (entries_.size() + 1);
+        workers.for_blocks(groups, per_task, [&](size_t begin, size_t end) {
+            for (size_t n = begin; n < end; ++n) order_group(group_start[n], group_start[n + 1], objects, geometry);
         });
-        for (size_t n = 1; n < entries_.size(); ++n) {
-            if (entries_[n].group != entries_[n - 1].group) continue;
-            entries_[n].reach = std::max(entries_[n].reach, entries_[n - 1].reach);
-        }
     }
 
     // The entries of a group. The search is short if it follows soon after `last`, an earlier
@@ -63,6 +66,17 @@ class Sweep {
     }
 
    private:
+    template <class Geometry>
+    static void order_group(Entry* begin, Entry* end, const Side& objects, const Geometry& geometry) {
+        for (Entry* entry = begin; entry != end; ++entry) {
+            const Extent extent = geometry.object_extent(objects.rows[entry->position]);
+            entry->left = std::isnan(extent.left) ? 0 : extent.left;  // NaN would break the sort
+            entry->reach = extent.right;
+        }
+        std::sort(begin, end, [](const Entry& a, const Entry& b) { return a.left < b.left; });
+        for (Entry* entry = begin + 1; entry < end; ++entry) entry->reach = std::max(entry->reach, entry[-1].reach);
+    }
+
     // std::partition_point, for a point that is probably near the beginning.
     template <class IsBefore>
     static const Entry* gallop(const Entry* begin, const Entry* end, const IsBefore& is_before) {
@@ -71,7 +85,7 @@ class Sweep {
         return std::partition_point(begin, begin + std::min(step - 1, end - begin), is_before);
     }
 
-    std::vector<Entry> entries_;
+    Column<Entry> entries_;
 };
 
 // A Geometry has detection_extent(row), object_extent(row) and similarity(row, row, floor). The
@@ -80,7 +94,7 @@ template <class Geometry>
 Pairs find_pairs(const Side& detections, const Side& objects, const Geometry& shared, double floor,
                  const Workers& workers) {
     constexpr size_t kDetectionsPerTask = 1 << 12;
-    const Sweep sweep(objects, shared);
+    const Sweep sweep(objects, shared, workers);
     std::vector<Pairs> parts(Workers::block_count(detections.rows.size(), kDetectionsPerTask));
     workers.for_blocks(detections.rows.size(), kDetectionsPerTask, [&](size_t begin, size_t end) {
         Geometry geometry = shared;

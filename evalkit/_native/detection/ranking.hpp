@@ -35,7 +35,8 @@ class DetectionRanker {
         // Sorting that order by image leaves each image's detections by class and score.
         by_image_ = sort_into_buckets(
             out_.row.size(), in_.images, [&](size_t n) { return out_.image[n]; },
-            [&](size_t n) { return Placed{static_cast<Row>(out_.row[n]), static_cast<Row>(n)}; }, workers_);
+            [&](size_t n) { return Placed{static_cast<Row>(out_.row[n]), static_cast<Row>(n)}; },
+            workers_);
         list_groups();
         if (std::any_of(out_.rank.begin(), out_.rank.end(), [&](int64_t r) { return r >= cap; })) {
             drop_over_cap(cap);
@@ -60,8 +61,8 @@ class DetectionRanker {
         };
         const auto in_file = [](size_t n) { return static_cast<Row>(n); };
         if (!in_.class_agnostic) return by_image(in_file);
-        const auto by_label =
-            sort_into_buckets(count, in_.classes, [&](size_t n) { return in_.label[n]; }, in_file, workers_);
+        const auto by_label = sort_into_buckets(
+            count, in_.classes, [&](size_t n) { return in_.label[n]; }, in_file, workers_);
         return by_image([&](size_t n) { return by_label.items[n]; });
     }
 

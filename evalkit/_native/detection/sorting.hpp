@@ -20,7 +20,8 @@ struct Buckets {
 
 // A counting sort of item_of(0), item_of(1)... by bucket_of(0), bucket_of(1)...
 template <class BucketOf, class ItemOf>
-auto sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of, const ItemOf& item_of, const Workers& workers) {
+auto sort_into_buckets(size_t count, size_t buckets, const BucketOf& bucket_of,
+                       const ItemOf& item_of, const Workers& workers) {
     // Each block of items has a counter for every bucket, so blocks are long beside the buckets.
     const size_t block = std::max<size_t>(1 << 16, 16 * buckets);
     std::vector<std::vector<Row>> next(Workers::block_count(count, block));

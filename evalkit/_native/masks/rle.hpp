@@ -1,8 +1,8 @@
-// COCO's compressed run lengths. core/rle.py describes the format, and is the reference.
+// COCO's compressed run lengths, as they stand in a JSON string: with each backslash doubled.
+// core/rle.py describes the format, and is the reference.
 #pragma once
 
 #include <array>
-#include <string>
 #include <string_view>
 
 #include "../support/arrays.hpp"
@@ -22,7 +22,8 @@ constexpr std::array<signed char, 256> kLastGroup = [] {
     std::array<signed char, 256> values{};
     for (int c = 0; c < 256; ++c) {
         const int group = c - '0';
-        values[c] = static_cast<signed char>(group >= 0 && group < 32 ? (group ^ 16) - 16 : kNoLastGroup);
+        values[c] =
+            static_cast<signed char>(group >= 0 && group < 32 ? (group ^ 16) - 16 : kNoLastGroup);
     }
     return values;
 }();
@@ -31,6 +32,7 @@ constexpr std::array<signed char, 256> kLastGroup = [] {
 inline int64_t decode_number(const uint8_t*& at, const uint8_t* end, bool& is_broken) {
     int64_t number = 0, scale = 1;
     for (int groups = 1; kLastGroup[*at] == kNoLastGroup; ++groups, scale *= 32) {
+        if (*at == '\\' && (++at == end || *at != '\\')) return is_broken = true;
         const unsigned group = *at++ - unsigned{'0' + 32};
         if (group >= 32 || groups == kMostGroups || at == end) return is_broken = true;
         number += group * scale;
@@ -83,7 +85,9 @@ EVALKIT_HOT_LOOP inline bool decode_rle(std::string_view counts, int64_t pixels,
         uint64_t total = 0;
 
         void first(uint64_t run) { *out++ = static_cast<uint32_t>(total += run); }
-        void pair(uint64_t foreground, uint64_t background) { first(foreground), first(background); }
+        void pair(uint64_t foreground, uint64_t background) {
+            first(foreground), first(background);
+        }
         void last(uint64_t run) { first(run); }
     };
     ends.resize(counts.size());
@@ -93,18 +97,19 @@ EVALKIT_HOT_LOOP inline bool decode_rle(std::string_view counts, int64_t pixels,
     return is_well_formed && writer.total == static_cast<uint64_t>(pixels);
 }
 
-inline void encode_rle(const RunEnds& ends, std::string& counts) {
+inline void encode_rle(const RunEnds& ends, Column<uint8_t>& counts) {
     const size_t start = counts.size();
-    counts.resize(start + kMostGroups * ends.size());
-    char* out = counts.data() + start;
+    counts.resize(start + 2 * kMostGroups * ends.size());
+    uint8_t* out = counts.data() + start;
     int64_t total = 0, previous = 0, before_previous = 0;
     for (size_t n = 0; n < ends.size(); ++n) {
         const int64_t run = ends[n] - std::exchange(total, ends[n]);
         int64_t number = run - (n > 2 ? before_previous : 0);
         for (; number < -16 || number >= 16; number = (number - (number & 31)) / 32) {
-            *out++ = static_cast<char>('0' + 32 + (number & 31));
+            *out++ = static_cast<uint8_t>('0' + 32 + (number & 31));
+            if (out[-1] == '\\') *out++ = '\\';
         }
-        *out++ = static_cast<char>('0' + (number & 31));
+        *out++ = static_cast<uint8_t>('0' + (number & 31));
         before_previous = std::exchange(previous, run);
     }
     counts.resize(static_cast<size_t>(out - counts.data()));
@@ -119,7 +124,9 @@ struct MaskMeasures {
 class MaskMeter {
    public:
     MaskMeter(int64_t height, int64_t pixels)
-        : height_(static_cast<uint64_t>(height)), pixels_(static_cast<uint64_t>(pixels)), top_(height_) {}
+        : height_(static_cast<uint64_t>(height)),
+          pixels_(static_cast<uint64_t>(pixels)),
+          top_(height_) {}
 
     void first(uint64_t background) {
         leading_ = background_ = seen_ = background;
@@ -145,7 +152,9 @@ class MaskMeter {
     }
 
     // Whether the runs cover the image exactly, and none but the first is empty.
-    bool is_usual() const { return seen_ <= uint64_t{kMostPixels} && background_ + area_ == pixels_; }
+    bool is_usual() const {
+        return seen_ <= uint64_t{kMostPixels} && background_ + area_ == pixels_;
+    }
 
     MaskMeasures measures() const {
         if (area_ == 0) return {};
@@ -155,7 +164,9 @@ class MaskMeter {
     }
 
    private:
-    uint64_t row_of(uint64_t pixel) const { return static_cast<uint32_t>(pixel) % static_cast<uint32_t>(height_); }
+    uint64_t row_of(uint64_t pixel) const {
+        return static_cast<uint32_t>(pixel) % static_cast<uint32_t>(height_);
+    }
 
     uint64_t height_, pixels_, top_;
     uint64_t bottom_ = 0, row_ = 0, area_ = 0, background_ = 0, leading_ = 0, trailing_ = 0;

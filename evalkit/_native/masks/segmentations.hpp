@@ -29,7 +29,7 @@ class SegmentationReader {
     explicit SegmentationReader(PolygonLimits limits) : limits_(limits) {}
 
     // The compressed run lengths that are not in the text as they are, end to end.
-    std::string encodings;
+    Column<uint8_t> encodings;
 
     // The image's size is for drawing polygons.
     EVALKIT_HOT_LOOP Mask read(std::string_view text, int64_t height, int64_t width) {
@@ -80,18 +80,14 @@ class SegmentationReader {
             require(!ends_.empty() && ends_.back() == pixels);
             return encode_and_measure(mask);
         }
-        mask.is_in_text = compressed->find('\\') == compressed->npos;
-        if (mask.is_in_text) {
-            mask.start = static_cast<size_t>(compressed->data() - text.data());
-            mask.stop = mask.start + compressed->size();
-        } else {
-            append_unescaped(*compressed);
-            compressed = std::string_view(encodings).substr(mask.start);
-        }
+        mask.is_in_text = true;
+        mask.start = static_cast<size_t>(compressed->data() - text.data());
+        mask.stop = mask.start + compressed->size();
         mask.measures = measure(*compressed, mask.height, pixels);
     }
 
-    EVALKIT_HOT_LOOP static MaskMeasures measure(std::string_view counts, int64_t height, int64_t pixels) {
+    EVALKIT_HOT_LOOP static MaskMeasures measure(std::string_view counts, int64_t height,
+                                                 int64_t pixels) {
         MaskMeter meter(height, pixels);
         require(visit_runs(counts, meter) && meter.is_usual());
         return meter.measures();
@@ -114,15 +110,6 @@ class SegmentationReader {
             require(run >= 0 && total <= kMostPixels);
             ends_.push_back(static_cast<uint32_t>(total));
         });
-    }
-
-    // Of the characters of the format, JSON needs to escape only the backslash.
-    void append_unescaped(std::string_view text) {
-        for (size_t at; (at = text.find('\\')) != text.npos; text.remove_prefix(at + 2)) {
-            require(text.substr(at, 2) == "\\\\");
-            encodings.append(text.substr(0, at + 1));
-        }
-        encodings.append(text);
     }
 
     void read_polygons(JsonCursor& json, int64_t height, int64_t width, Mask& mask) {

@@ -41,6 +41,8 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
     runtime.progress("Matching", 1, 2)
     evaluation = metrics.Evaluation(xp, outcomes, options)
     measured = metrics.Measured(evaluation)
+    if outcomes.classes < xp.threads:  # a thread takes a class, so here the size ranges share them
+        list(xp.map(measured.aps, range(len(options.ranges))))
 
     classes = ANY_CLASS if options.class_agnostic else scenes.classes
     overall, per_class = metrics.overall_formulas(options), metrics.class_formulas(options)

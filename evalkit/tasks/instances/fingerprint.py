@@ -1,22 +1,29 @@
 """The hash of an instance evaluation's truth, which tells whether two reports can be compared."""
 
-import deflate
+import zlib
+
 import numpy as np
 
 from evalkit.core import rle
+from evalkit.core.arrays import even_blocks
 from evalkit.core.evidence import digest, unordered
 from evalkit.core.instances import Scenes
 from evalkit.core.masks import Masks
 from evalkit.core.verdicts import Fingerprint
+
+MASKS_AT_ONCE = 2048
 
 
 def fingerprint(scenes: Scenes, settings: list[str]) -> Fingerprint:
     masks = scenes.objects.masks
     if masks is None:
         return Fingerprint.of(_digest(scenes, list(scenes.objects.box.T)), settings)
-    checksums = list(map(deflate.crc32, masks.counts(np.arange(len(masks.area)))))
-    content = [*masks.size.T, masks.area, np.array(checksums)]
-    as_in_v1 = [*_v1_bounds(masks).T, masks.area, masks.span[:, 2] - masks.span[:, 1]]
+    checksum, length = np.zeros((2, len(masks.area)), np.int64)
+    for block in even_blocks(len(masks.area), MASKS_AT_ONCE):
+        counts = masks.counts(np.arange(block.start, block.stop))
+        checksum[block], length[block] = list(map(zlib.crc32, counts)), list(map(len, counts))
+    content = [*masks.size.T, masks.area, checksum]
+    as_in_v1 = _v1_columns(masks, length)
     return Fingerprint.of(_digest(scenes, content), settings, v1=_digest(scenes, as_in_v1))
 
 
@@ -34,8 +41,11 @@ def _digest(scenes: Scenes, shapes: list[np.ndarray]) -> str:
     return digest([scenes.images.ids, scenes.classes.ids, unordered(columns), *lists])
 
 
-def _v1_bounds(masks: Masks) -> np.ndarray:
-    """Version 1 hashed loose bounds. Stored baselines depend on them, so they must not change."""
+def _v1_columns(masks: Masks, length: np.ndarray) -> list[np.ndarray]:
+    """Version 1 hashed loose bounds, and the length of each encoding as it was read.
+
+    Stored baselines depend on these, so they must not change.
+    """
     bounds, (height, width) = masks.bounds.copy(), masks.size.T
     # For masks without empty runs, this is what `_v1_bounds_of_runs` comes to.
     bounds[bounds[:, 3] == height, 1] = 0
@@ -43,7 +53,8 @@ def _v1_bounds(masks: Masks) -> np.ndarray:
     rows = np.flatnonzero(masks.has_empty_runs)
     for row, counts in zip(rows, masks.counts_as_read(rows), strict=True):
         bounds[row] = _v1_bounds_of_runs(rle.decode(counts), int(height[row]))
-    return bounds
+        length[row] = len(counts)
+    return [*bounds.T, masks.area, length]
 
 
 def _v1_bounds_of_runs(runs: list[int], height: int) -> tuple[int, int, int, int]:

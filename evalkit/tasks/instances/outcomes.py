@@ -1,6 +1,8 @@
 """From scenes to outcomes: what became of every detection and object. Metrics need nothing else."""
 
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 
 import numpy as np
 from msgspec import Struct
@@ -125,7 +127,7 @@ def _matches(
         if options.rules.nearest_only:
             pairs = best_of_each(xp, pairs, len(ours.rows), len(objects.rows))
         won = match(xp, pairs, ours.group, options.lanes, xp.put(counts.T), xp.put(reusable))
-        made = xp.nonzero(xp.sum(won, 1) != 0)
+        made = xp.nonzero(reduce(or_, won.T) != 0)
         found = pairs.detection[made] + part.start, pairs.object[made], xp.take(won, made)
         return list(map(xp.get, found))
 

@@ -64,9 +64,6 @@ class PixelCounts:
 def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> PixelCounts:
     """Decoding and counting release the GIL, so threads keep every core busy."""
     counts, images = PixelCounts(), range(len(maps.images))
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each image
-    # comes fresh from the system, at the price of a fault for every page.
-    np.empty(16 << 20, np.uint8)
 
     def count(own: Sequence[int]) -> list[tuple[np.ndarray, int]]:
         found = []
