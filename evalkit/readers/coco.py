@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Entry = TypeVar("Entry")
 Parts = tuple["Listing", Any, Any]  # the records, the images and the categories
 SWAPPED = "The truth comes first, then the predictions: are the arguments swapped?"
-PIECE_BYTES = 1 << 20  # of the file, for one task of the native core
+PIECE_BYTES = 1 << 18  # of the file, for one task of the native core
 PROGRESS_SECONDS = 0.05
 NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
 

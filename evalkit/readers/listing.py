@@ -22,6 +22,10 @@ class IdColumn(Struct, frozen=True):
     values: Sequence[Id]
 
     def mapped(self, positions: list[int]) -> np.ndarray:
+        if positions == list(
+            range(len(positions))
+        ):  # as when a file goes through the images in order
+            return self.codes.astype(np.int64, copy=False)
         return np.array(positions, np.int64).take(self.codes)
 
 

@@ -49,7 +49,8 @@ class ClassCounter {
     // However it rounds, a higher key is never in a lower bin.
     Row bin_of(double key) const {
         const double place = (key - lowest_) * scale_ + 1;
-        return static_cast<Row>(static_cast<int32_t>(std::min(last_bin_, std::max(first_bin_, place))));
+        return static_cast<Row>(
+            static_cast<int32_t>(std::min(last_bin_, std::max(first_bin_, place))));
     }
 
     // Returns false for a bin that has a positive, whose keys need add_by_search.
@@ -100,12 +101,14 @@ constexpr size_t kExamplesAtOnce = 64;  // their part of the scores stays in the
 
 // In short loops, whose steps the processor can overlap. One long one takes twice as long.
 template <class Value>
-EVALKIT_HOT_LOOP void count_examples(const ClassKeys<Value>& keys, View<int64_t> examples, size_t first_label, std::vector<ClassCounter>& counters) {
+EVALKIT_HOT_LOOP void count_examples(const ClassKeys<Value>& keys, View<int64_t> examples,
+                                     size_t first_label, std::vector<ClassCounter>& counters) {
     double key[kExamplesAtOnce];
     Row bin[kExamplesAtOnce], reaching[kExamplesAtOnce];
     for (size_t column = 0; column < counters.size(); ++column) {
         ClassCounter& counter = counters[column];
-        for (size_t n = 0; n < examples.size(); ++n) key[n] = keys.at(examples[n], first_label + column);
+        for (size_t n = 0; n < examples.size(); ++n)
+            key[n] = keys.at(examples[n], first_label + column);
         for (size_t n = 0; n < examples.size(); ++n) bin[n] = counter.bin_of(key[n]);
         size_t kept = 0;
         for (Row n = 0; n < examples.size(); ++n) {  // most keys are below every positive
@@ -134,7 +137,8 @@ PositiveRanks rank_positives(const ClassKeys<Value>& keys, View<int64_t> example
             counters.emplace_back(std::move(own));
         }
         for (size_t start = 0; start < examples.size(); start += kExamplesAtOnce) {
-            const View<int64_t> some(&examples[start], std::min(kExamplesAtOnce, examples.size() - start));
+            const View<int64_t> some(&examples[start],
+                                     std::min(kExamplesAtOnce, examples.size() - start));
             count_examples(keys, some, begin, counters);
         }
         for (size_t label = begin; label < end; ++label) {

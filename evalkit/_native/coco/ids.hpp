@@ -20,6 +20,13 @@ class IdTable {
         return slot.code == kFree ? add(text) : slot.code;
     }
 
+    // Adds another table's texts, and returns the position here of each.
+    std::vector<int32_t> merge(const IdTable& other) {
+        std::vector<int32_t> codes;
+        for (const std::string& text : other.texts_) codes.push_back(code(text));
+        return codes;
+    }
+
    private:
     static constexpr int32_t kFree = -1;
     static constexpr size_t kLongestExactHash = 7;

@@ -37,6 +37,15 @@ struct RecordColumns {
     Column<int64_t> point_count, num_keypoints;
 };
 
+// Calls visit(pointer to member) for each column of RecordColumns.
+template <class Visit>
+void for_each_column(const Visit& visit) {
+    using C = RecordColumns;
+    for (auto member : {&C::image, &C::category, &C::id, &C::point_count, &C::num_keypoints}) visit(member);
+    for (auto member : {&C::box, &C::score, &C::area, &C::points}) visit(member);
+    for (auto member : {&C::crowd, &C::ignore, &C::difficult}) visit(member);
+}
+
 class RecordReader {
    public:
     RecordReader(RecordKind kind, RecordColumns& columns, SegmentationTexts& segmentations)
@@ -49,7 +58,7 @@ class RecordReader {
         columns_.category.reserve(records);
         columns_.box.reserve(4 * records);
         (kind_.truth ? columns_.area : columns_.score).reserve(records);
-        if (kind_.masks) segmentations_.text.reserve(bytes);
+        if (kind_.masks) segmentations_.text.reserve(bytes + bytes / 8);
     }
 
     void read(JsonCursor& json) {

@@ -65,36 +65,45 @@ class CocoScanner {
         require(has_annotations);
     }
 
+    // A batch of pieces at a time, so that the next batch can reuse their memory.
     void scan_records(JsonCursor& json, const Workers& workers, CocoColumns& result) {
         json.expect('[');
         if (json.take(']')) return;
         const char* const start = json.next_token();
-        const auto size = static_cast<size_t>(end_ - start);
-        const auto limit = [&](size_t piece) {
-            return start + std::min(size, piece * piece_bytes_);
-        };
+        const char* next = start;
+        for (bool is_closed = false; !is_closed;) {
+            std::vector<Piece> batch = scan_batch(next, workers);
+            next = batch.back().next;
+            is_closed = batch.back().closes_array;
+            const double share = static_cast<double>(next - start) / static_cast<double>(end_ - start);
+            append(batch, is_closed ? 1 : 1.1 / share, workers, result);
+        }
+        json = JsonCursor(next, end_);
+    }
 
+    // At least one piece. They follow each other from the record at `start`.
+    std::vector<Piece> scan_batch(const char* start, const Workers& workers) {
+        const auto size = std::min(static_cast<size_t>(end_ - start), kPiecesAtOnce * piece_bytes_);
+        require(size > 0);
+        const auto limit = [&](size_t piece) { return start + std::min(size, piece * piece_bytes_); };
         std::vector<Piece> pieces(Workers::block_count(size, piece_bytes_));
         workers.for_each(pieces.size(), [&](size_t n) {
             const char* first = n == 0 ? start : guess_record_start(limit(n), limit(n + 1));
             if (first != nullptr) pieces[n] = scan_piece(first, limit(n + 1));
-            if (is_mapped_) release_mapped_pages(limit(n), limit(n + 1));
-            bytes_scanned_ += static_cast<size_t>(limit(n + 1) - limit(n));
         });
 
         std::vector<Piece> chain;
         const char* next = start;
-        for (size_t n = 0; chain.empty() || !chain.back().closes_array; ++n) {
-            require(n < pieces.size());
-            workers.check_interrupt();
+        for (size_t n = 0; n < pieces.size(); ++n) {
             if (next >= limit(n + 1)) continue;  // one long record covers this piece
-            chain.push_back(pieces[n].first == next ? std::move(pieces[n])
-                                                    : scan_piece(next, limit(n + 1)));
+            chain.push_back(pieces[n].first == next ? std::move(pieces[n]) : scan_piece(next, limit(n + 1)));
             require(!chain.back().is_odd);
             next = chain.back().next;
+            if (chain.back().closes_array) break;
         }
-        json = JsonCursor(next, end_);
-        join(chain, workers, result);
+        if (is_mapped_) release_mapped_pages(start, next);
+        bytes_scanned_ = static_cast<size_t>(next - begin_);
+        return chain;
     }
 
     // The first opening brace that follows a closing brace and a comma.
@@ -129,46 +138,39 @@ class CocoScanner {
         return piece;
     }
 
-    static void join(std::vector<Piece>& pieces, const Workers& workers, CocoColumns& result) {
-        using Columns = RecordColumns;
-        Columns& all = result.records;
-        const auto concatenate = [&](auto member) {
-            std::vector<size_t> start{0};
-            for (const Piece& piece : pieces) {
-                start.push_back(start.back() + (piece.columns.*member).size());
+    // A column that must grow makes room for `growth` times its new length, as the rest of the file
+    // will probably need. Room that is never written costs no memory.
+    static void append(std::vector<Piece>& pieces, double growth, const Workers& workers, CocoColumns& result) {
+        RecordColumns& all = result.records;
+        std::vector<std::vector<size_t>> place(pieces.size());  // of each piece, in each column
+        for_each_column([&](auto member) {
+            auto& column = all.*member;
+            size_t length = column.size();
+            for (size_t n = 0; n < pieces.size(); ++n) {
+                place[n].push_back(length);
+                length += (pieces[n].columns.*member).size();
             }
-            if (start.back() == 0) return;
-            (all.*member).resize(start.back());
-            workers.for_each(pieces.size(), [&](size_t n) {
-                const auto part = std::move(pieces[n].columns.*member);
-                std::copy(part.begin(), part.end(), (all.*member).begin() + start[n]);
-            });
-        };
+            if (length > column.capacity()) column.reserve(static_cast<size_t>(static_cast<double>(length) * growth));
+            column.resize(length);
+        });
+        std::vector<std::vector<int32_t>> image_code, category_code;
         for (Piece& piece : pieces) {
-            renumber(piece.columns.image, piece.columns.image_ids, all.image_ids);
-            renumber(piece.columns.category, piece.columns.category_ids, all.category_ids);
-            if (!piece.segmentations.length.empty()) {
-                result.segmentations.push_back(std::move(piece.segmentations));
-            }
+            image_code.push_back(all.image_ids.merge(piece.columns.image_ids));
+            category_code.push_back(all.category_ids.merge(piece.columns.category_ids));
+            if (!piece.segmentations.length.empty()) result.segmentations.push_back(std::move(piece.segmentations));
         }
-        for (auto member : {&Columns::image, &Columns::category}) concatenate(member);
-        for (auto member : {&Columns::box, &Columns::score, &Columns::area, &Columns::points}) {
-            concatenate(member);
-        }
-        for (auto member : {&Columns::id, &Columns::point_count, &Columns::num_keypoints}) {
-            concatenate(member);
-        }
-        for (auto member : {&Columns::crowd, &Columns::ignore, &Columns::difficult}) {
-            concatenate(member);
-        }
+        workers.for_each(pieces.size(), [&](size_t n) {
+            RecordColumns& own = pieces[n].columns;
+            for (int64_t& code : own.image) code = image_code[n][code];
+            for (int64_t& code : own.category) code = category_code[n][code];
+            auto start = place[n].begin();
+            for_each_column([&](auto member) {
+                std::copy((own.*member).begin(), (own.*member).end(), (all.*member).begin() + *start++);
+            });
+        });
     }
 
-    // From a piece's own numbering of ids to that of the whole file.
-    static void renumber(Column<int64_t>& codes, const IdTable& own, IdTable& all) {
-        std::vector<int32_t> new_code;
-        for (const std::string_view text : own.texts()) new_code.push_back(all.code(text));
-        for (int64_t& code : codes) code = new_code[code];
-    }
+    static constexpr size_t kPiecesAtOnce = 32;
 
     const char* begin_;
     const char* end_;

@@ -75,7 +75,8 @@ class ClassTally {
 
     // Fills curve_at(threshold) with the best precision at each recall of `grid` or above.
     template <class CurveAt>
-    EVALKIT_HOT_LOOP void precision(View<double> grid, ImageWeights weights, const CurveAt& curve_at) const {
+    EVALKIT_HOT_LOOP void precision(View<double> grid, ImageWeights weights,
+                                    const CurveAt& curve_at) const {
         const std::vector<Row> point_reached = points_reached(grid, support(weights));
         const auto objects = static_cast<int64_t>(point_reached.size() - 1);
         const Column<Totals> totals = totals_at_events(weights);
@@ -85,10 +86,11 @@ class ClassTally {
             double* const curve = curve_at(threshold);
             std::fill_n(curve, grid.size(), objects ? 0 : std::numeric_limits<double>::quiet_NaN());
             if (objects == 0) continue;
-            const size_t count = walk(threshold, totals, [&](size_t n, int64_t hits, int64_t, double value) {
-                precision[n] = value;
-                point[n] = point_reached[std::min(hits, objects)];
-            });
+            const size_t count =
+                walk(threshold, totals, [&](size_t n, int64_t hits, int64_t, double value) {
+                    precision[n] = value;
+                    point[n] = point_reached[std::min(hits, objects)];
+                });
             double best = 0;
             for (size_t n = count; n-- > 0;) curve[point[n]] = best = std::max(best, precision[n]);
             if (count > 0) fill_envelope(curve, point[count - 1] + 1);
@@ -101,10 +103,11 @@ class ClassTally {
         const Column<Totals> totals = totals_at_events(weights);
         Column<double> gain(events_.size()), precision(events_.size());
         for (size_t threshold = 0; threshold + 1 < first_event_.size(); ++threshold) {
-            const size_t count = walk(threshold, totals, [&](size_t n, int64_t, int64_t gained, double value) {
-                gain[n] = static_cast<double>(gained);
-                precision[n] = value;
-            });
+            const size_t count =
+                walk(threshold, totals, [&](size_t n, int64_t, int64_t gained, double value) {
+                    gain[n] = static_cast<double>(gained);
+                    precision[n] = value;
+                });
             fill_envelope(precision.data(), count);
             double sum = 0;
             for (size_t n = 0; n < count; ++n) sum += precision[n] * gain[n];
@@ -121,7 +124,8 @@ class ClassTally {
         bool is_hit, spares;
     };
 
-    // An event's weights: as a hit; as a hit less as a spared detection; and that of all charged detections down to it.
+    // An event's weights: as a hit; as a hit less as a spared detection; and that of all charged
+    // detections down to it.
     struct Totals {
         int64_t hit, unspared, charged;
     };
@@ -159,7 +163,8 @@ class ClassTally {
         int64_t* const running = charged.data();
         running[0] = 0;
         int64_t total = 0;
-        for (size_t n = 1, count = charged.size(); n < count; ++n) running[n] = total += weights[image[n - 1]];
+        for (size_t n = 1, count = charged.size(); n < count; ++n)
+            running[n] = total += weights[image[n - 1]];
 
         Column<Totals> totals(events_.size());
         for (size_t n = 0; n < totals.size(); ++n) {
@@ -184,7 +189,9 @@ class ClassTally {
         return reached;
     }
 
-    // Calls visit(n, hits so far, hits gained, precision) at each event, and returns how many there are. Where an event gains no hit, the precision is at most that of the last hit, so it changes no maximum.
+    // Calls visit(n, hits so far, hits gained, precision) at each event, and returns how many there
+    // are. Where an event gains no hit, the precision is at most that of the last hit, so it
+    // changes no maximum.
     template <class Visit>
     size_t walk(size_t threshold, const Column<Totals>& totals, const Visit& visit) const {
         constexpr double kEpsilon = std::numeric_limits<double>::epsilon();  // as pycocotools adds
@@ -194,7 +201,8 @@ class ClassTally {
             const Totals& event = totals[events[n]];
             hits += event.hit;
             unspared += event.unspared;
-            const auto judged = static_cast<double>(event.charged + unspared);  // true and false positives
+            const auto judged =
+                static_cast<double>(event.charged + unspared);  // true and false positives
             visit(n, hits, event.hit, static_cast<double>(hits) / (judged + kEpsilon));
         }
         return events.size();

@@ -43,13 +43,15 @@ class Sweep {
         }
         std::vector<Entry*> group_start;
         for (Entry& entry : entries_) {
-            if (group_start.empty() || group_start.back()->group != entry.group) group_start.push_back(&entry);
+            if (group_start.empty() || group_start.back()->group != entry.group)
+                group_start.push_back(&entry);
         }
         group_start.push_back(entries_.data() + entries_.size());
         const size_t groups = group_start.size() - 1;
         const size_t per_task = 1 + kObjectsPerTask * groups / (entries_.size() + 1);
         workers.for_blocks(groups, per_task, [&](size_t begin, size_t end) {
-            for (size_t n = begin; n < end; ++n) order_group(group_start[n], group_start[n + 1], objects, geometry);
+            for (size_t n = begin; n < end; ++n)
+                order_group(group_start[n], group_start[n + 1], objects, geometry);
         });
     }
 
@@ -67,14 +69,16 @@ class Sweep {
 
    private:
     template <class Geometry>
-    static void order_group(Entry* begin, Entry* end, const Side& objects, const Geometry& geometry) {
+    static void order_group(Entry* begin, Entry* end, const Side& objects,
+                            const Geometry& geometry) {
         for (Entry* entry = begin; entry != end; ++entry) {
             const Extent extent = geometry.object_extent(objects.rows[entry->position]);
             entry->left = std::isnan(extent.left) ? 0 : extent.left;  // NaN would break the sort
             entry->reach = extent.right;
         }
         std::sort(begin, end, [](const Entry& a, const Entry& b) { return a.left < b.left; });
-        for (Entry* entry = begin + 1; entry < end; ++entry) entry->reach = std::max(entry->reach, entry[-1].reach);
+        for (Entry* entry = begin + 1; entry < end; ++entry)
+            entry->reach = std::max(entry->reach, entry[-1].reach);
     }
 
     // std::partition_point, for a point that is probably near the beginning.

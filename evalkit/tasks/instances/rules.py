@@ -36,10 +36,10 @@ def _federated(xp: Backend, scenes: Scenes, options: InstanceOptions) -> Scenes:
         keep &= detections.rank < options.cap
     negative, partial = (pairs @ [classes, 1] for pairs in scenes.federation[:2])
     checked = np.append(negative, objects.image * classes + objects.label)
-    detections = detections.select(
-        keep & np.isin(detections.image * classes + detections.label, checked)
-    )
-    optional = np.isin(detections.image * classes + detections.label, partial)
+    group = detections.image * classes
+    group += detections.label
+    keep &= np.isin(group, checked)
+    detections, optional = detections.select(keep), np.isin(group[keep], partial)
     return replace(scenes, objects=objects, detections=replace(detections, optional=optional))
 
 
