@@ -1,7 +1,7 @@
 """Builds the optional native core. Everything else about the package is in pyproject.toml.
 
-EVALKIT_BUILD=strict makes warnings errors and a failed build fatal. EVALKIT_BUILD=sanitize also
-adds the address and undefined-behaviour sanitizers.
+EVALKIT_BUILD=strict makes a failed build fatal, and with GCC or Clang any warning too.
+EVALKIT_BUILD=sanitize also adds the address and undefined-behaviour sanitizers.
 """
 
 import os
@@ -16,7 +16,7 @@ STRICT = MODE in ("strict", "sanitize")
 
 # A fused multiply-add would change an IoU in its last bit, so contraction is off.
 if sys.platform == "win32":
-    compiling, linking = ["/O2", "/fp:precise", *(["/W3", "/WX"] if STRICT else [])], []
+    compiling, linking = ["/O2", "/fp:precise"], []
 else:
     compiling, linking = ["-O3", "-ffp-contract=off", "-pthread"], ["-pthread"]
     if STRICT:

@@ -1,7 +1,6 @@
 """python -m benchmarks [NAME...] [--rounds N] [--device cuda]"""
 
 import argparse
-import importlib.util
 import json
 import subprocess
 import sys
@@ -12,7 +11,14 @@ from statistics import median
 from benchmarks.timing import Command, evalkit, python, race, run
 
 DATA = Path(__file__).parent / "data"
+WORKLOADS_VERSION = 2  # raise it when workloads.py changes, so that the files are written again
 PEERS = ["ultrafast_pycocotools", "hotcoco"]
+INPUTS = [
+    ("detect", "boxes", ("gt.json", "dets.json")),
+    ("segment", "masks", ("gt.json", "dets.json")),
+    ("segment", "maps", ("truth", "predicted")),
+    ("classify", "logits", ("preds.npy", "labels.npy")),
+]
 PEER = """
 import importlib, sys
 peer = importlib.import_module(sys.argv[1])
@@ -22,11 +28,9 @@ run = peer.COCOeval(truth, results, sys.argv[4], lvis_style=sys.argv[5] == "lvis
 run.evaluate(); run.accumulate(); run.summarize()
 print(float(run.stats[0]))
 """
-DECODE = """
-import concurrent.futures, os, pathlib, sys, numpy, PIL.Image
-paths = [path for folder in sys.argv[1:] for path in pathlib.Path(folder).iterdir()]
-with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count(), 16)) as pool:
-    list(pool.map(lambda path: numpy.asarray(PIL.Image.open(path)).shape, paths))
+FUNCTION = """
+import evalkit, json, sys
+getattr(evalkit, sys.argv[1])(*sys.argv[2:4], device="cpu", **json.loads(sys.argv[4]))
 """
 TORCH_TIMER = """
 import runpy, sys, torch
@@ -43,7 +47,7 @@ with torch.inference_mode():
 
 def workload(kind: str, scale: int = 1) -> Path:
     """Written once, by another process: a child's peak memory starts from its parent's."""
-    folder = DATA / f"{kind}-{scale}"
+    folder = DATA / f"{kind}-{scale}-v{WORKLOADS_VERSION}"
     if not (folder / "complete").exists():
         run([sys.executable, "-m", "benchmarks.workloads", kind, str(folder), str(scale)])
         (folder / "complete").touch()
@@ -64,19 +68,30 @@ def check_agreement(answers: dict[str, float]) -> None:
         sys.exit(f"the answers differ: {answers}")
 
 
+def as_function(task: str, files: list[Path], **options: str) -> dict[str, Command]:
+    return {f"evalkit.{task}()": python(FUNCTION, task, *files, json.dumps(options))}
+
+
+def coco_files(kind: str) -> list[Path]:
+    return [workload(kind) / name for name in ("gt.json", "dets.json")]
+
+
+def coco_peers(kind: str) -> dict[str, Command]:
+    iou_type = "segm" if kind == "masks" else "bbox"
+    names = ["hotcoco"] if kind == "lvis" else PEERS  # the other takes five times as long there
+    return {name: python(PEER, name, *coco_files(kind), iou_type, kind) for name in names}
+
+
 def coco(kind: str, args: argparse.Namespace) -> None:
-    files = [workload(kind) / name for name in ("gt.json", "dets.json")]
-    task, iou_type = ("segment", "segm") if kind == "masks" else ("detect", "bbox")
+    files, peers = coco_files(kind), coco_peers(kind)
+    task = "segment" if kind == "masks" else "detect"
     protocol = "lvis" if kind == "lvis" else "coco"
     ours = on_devices(args, task, *files, "--protocol", protocol)
-    peers = {
-        p: python(PEER, p, *files, iou_type, protocol) for p in PEERS if importlib.util.find_spec(p)
-    }
     check_agreement(
         {name: metric(command, "map") for name, command in ours.items()}
         | {name: float(run(command).output.split()[-1]) for name, command in peers.items()}
     )
-    race(kind, ours | peers, args.rounds, list(peers or ours))
+    race(kind, ours | as_function(task, files, protocol=protocol) | peers, args.rounds, list(peers))
 
 
 def logits(args: argparse.Namespace) -> None:
@@ -87,36 +102,16 @@ def logits(args: argparse.Namespace) -> None:
     race("logits", ours | {"loading only": load}, args.rounds, ["loading only"])
 
 
-def maps(args: argparse.Namespace) -> None:
-    folders = [workload("maps") / side for side in ("truth", "predicted")]
+def maps(kind: str, args: argparse.Namespace) -> None:
+    folders = [workload(kind) / side for side in ("truth", "predicted")]
     ours = on_devices(args, "segment", *folders)
-    answers = {name: metric(command, "miou") for name, command in ours.items()}
-    others = {"decoding only": python(DECODE, *folders)}
-    if importlib.util.find_spec("hotcoco"):
-        flags = [
-            "--gt",
-            str(folders[0]),
-            "--pred",
-            str(folders[1]),
-            "--classes",
-            "19",
-            "--json",
-        ]
-        others["hotcoco"] = [
-            str(Path(sys.executable).with_name("coco")),
-            "semantic",
-            "eval",
-            *flags,
-        ]
-        answers["hotcoco"] = json.loads(run(others["hotcoco"]).output)["mIoU"]
-    check_agreement(answers)
-    race("500 label maps", ours | others, args.rounds, ["decoding only"])
-    larger = run(
-        evalkit("segment", *(workload("maps", 10) / f.name for f in folders), "--device", "cpu")
+    peer = [str(Path(sys.executable).with_name("coco")), "semantic", "eval", "--json"]
+    peer += ["--gt", str(folders[0]), "--pred", str(folders[1]), "--classes", "19"]
+    check_agreement(
+        {name: metric(command, "miou") for name, command in ours.items()}
+        | {"hotcoco": json.loads(run(peer).output)["mIoU"]}
     )
-    print(
-        f"  {'evalkit, 5,000 maps':26} {larger.seconds:6.2f} s        {larger.mebibytes:6.0f} MiB"
-    )
+    race(kind, ours | as_function("segment", folders) | {"hotcoco": peer}, args.rounds, ["hotcoco"])
 
 
 def latency(args: argparse.Namespace) -> None:
@@ -134,35 +129,29 @@ def latency(args: argparse.Namespace) -> None:
     print(f"  {'in one process, on the CPU':36} {float(in_turns):5.3f}x")
 
 
-def bootstrap(args: argparse.Namespace) -> None:
-    files = [workload("boxes") / name for name in ("gt.json", "dets.json")]
-    plain = evalkit("detect", *files, "--device", "cpu")
-    gated = [*plain, "--baseline", str(files[1]), "--gate", "map not worse"]
-    race(
-        "1,000 resamples of two models on boxes",
-        {"map not worse": gated, "plain": plain},
-        min(args.rounds, 3),
-        ["plain"],
-    )
+def options(args: argparse.Namespace) -> None:
+    plain, peers = evalkit("detect", *coco_files("boxes"), "--device", "cpu"), coco_peers("boxes")
+    baseline = str(coco_files("floats")[1])
+    ours = {
+        "map not worse": [*plain, "--baseline", baseline, "--gate", "map not worse"],
+        "200 slices": [*plain, "--slices", str(workload("boxes") / "slices.csv")],
+        "--errors": [*plain, "--errors"],
+    }
+    race("options on boxes, beside the peers' plain runs", ours | peers, args.rounds, list(peers))
 
 
-def errors(args: argparse.Namespace) -> None:
-    plain = evalkit(
-        "detect", *(workload("boxes") / n for n in ("gt.json", "dets.json")), "--device", "cpu"
-    )
-    race(
-        "--errors on boxes",
-        {"--errors": [*plain, "--errors"], "plain": plain},
-        args.rounds,
-        ["plain"],
-    )
+def without_core(args: argparse.Namespace) -> None:
+    print("\nwithout the native core: one run each")
+    for task, kind, names in INPUTS:
+        files = (workload(kind) / name for name in names)
+        result = run(["env", "EVALKIT_NATIVE=0", *evalkit(task, *files, "--device", "cpu")])
+        print(f"  {kind:26} {result.seconds:6.2f} s {result.mebibytes:6.0f} MiB", flush=True)
 
 
 def scale(args: argparse.Namespace) -> None:
-    for kind, task, names in (
-        ("boxes", "detect", ("gt.json", "dets.json")),
-        ("logits", "classify", ("preds.npy", "labels.npy")),
-    ):
+    for task, kind, names in INPUTS:
+        if kind == "masks":
+            continue  # writing its workload would take ten minutes
         commands = {
             title: evalkit(
                 task, *(workload(kind, times) / name for name in names), "--device", "cpu"
@@ -180,14 +169,16 @@ def simulation(module: str, args: argparse.Namespace) -> None:
 
 BENCHMARKS = {
     "boxes": partial(coco, "boxes"),
+    "floats": partial(coco, "floats"),
     "crowd": partial(coco, "crowd"),
     "masks": partial(coco, "masks"),
     "lvis": partial(coco, "lvis"),
     "logits": logits,
-    "maps": maps,
+    "maps": partial(maps, "maps"),
+    "speckled": partial(maps, "speckled"),
     "latency": latency,
-    "bootstrap": bootstrap,
-    "errors": errors,
+    "options": options,
+    "without-core": without_core,
     "scale": scale,
     "gates": partial(simulation, "gate_simulation"),
     "thresholds": partial(simulation, "threshold_simulation"),

@@ -14,6 +14,7 @@ from pycocotools import mask as rle
 WIDTH, HEIGHT = 640, 480
 CORNERS = 20
 DISTINCT_MAPS = 100
+SLICES = 200
 SIZES = {  # images, classes, the typical side of an object, detections an image
     "boxes": (5000, 80, 55, 100),
     "crowd": (1500, 1, 30, 300),
@@ -109,6 +110,8 @@ def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> 
             ].tolist()
         for rank, category in enumerate(truth["categories"]):
             category["frequency"] = "fcr"[rank * 3 // classes]
+    if kind == "floats":  # with the 17 digits that tensor.tolist() writes
+        box, score = box.astype(np.float32), score.astype(np.float32)
     columns = (image_ids[image], category_ids[label], box, score)
     detections = [
         {"image_id": i, "category_id": c, "bbox": b, "score": s}
@@ -119,6 +122,8 @@ def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> 
             detection["segmentation"] = encode(polygon.tolist())
     (out / "gt.json").write_text(json.dumps(truth))
     (out / "dets.json").write_text(json.dumps(detections))
+    sites = (f"{image_id},site {n % SLICES}\n" for n, image_id in enumerate(image_ids.tolist()))
+    (out / "slices.csv").write_text("image_id,site\n" + "".join(sites))
 
 
 def write_logits(out: Path, rng: np.random.Generator, scale: float) -> None:
@@ -130,7 +135,7 @@ def write_logits(out: Path, rng: np.random.Generator, scale: float) -> None:
     np.save(out / "labels.npy", labels)
 
 
-def write_label_maps(out: Path, rng: np.random.Generator, scale: float) -> None:
+def write_label_maps(out: Path, rng: np.random.Generator, kind: str, scale: float) -> None:
     """2048 x 1024, 19 classes and void: blobs over bands, and the same a little off."""
     for side in ("truth", "predicted"):
         (out / side).mkdir(exist_ok=True)
@@ -152,6 +157,10 @@ def write_label_maps(out: Path, rng: np.random.Generator, scale: float) -> None:
                 canvas.polygon(polygon, label)
             if side == "truth":
                 canvas.rectangle((0, 960, 2048, 1024), 255)
+            elif kind == "speckled":  # 1% of the predicted pixels are of any class
+                values, stray = np.array(image), rng.random((1024, 2048)) < 0.01
+                values[stray] = rng.integers(0, 19, stray.sum())
+                image = Image.fromarray(values)
             image.save(out / side / f"{n}.png")
 
 
@@ -160,8 +169,8 @@ def write(kind: str, out: Path, scale: float) -> None:
     rng = np.random.default_rng(0)
     if kind == "logits":
         write_logits(out, rng, scale)
-    elif kind == "maps":
-        write_label_maps(out, rng, scale)
+    elif kind in ("maps", "speckled"):
+        write_label_maps(out, rng, kind, scale)
     else:
         write_coco(out, rng, kind, scale)
 

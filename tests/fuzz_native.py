@@ -4,6 +4,8 @@ The tests run a few seeds of each target. `make fuzz-native` runs many, under th
 
     python tests/fuzz_native.py FOLDER_OF_THE_EXTENSION SECONDS
 
+A folder that holds no extension, such as `installed`, leaves the installed one in use.
+
 The core may decline any input, since Python then reads it. What it accepts must equal the
 reference. Each target returns whether it accepted, so that a test can see that it often does.
 """

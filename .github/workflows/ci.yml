@@ -13,10 +13,11 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", targets: lint test demo }
-          - { python: "3.13", targets: test }
+          - { python: "3.11", targets: check-native lint test demo }
+          - { python: "3.13", targets: check-native test, cc: clang, cxx: clang++ }
           - { python: "3.11", targets: test-oldest }
           - { python: "3.11", targets: check-install }
+          - { python: "3.11", targets: fuzz-native }
     steps:
       - uses: actions/checkout@v4
         with:
@@ -26,3 +27,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: make ${{ matrix.targets }}
+        env:
+          CC: ${{ matrix.cc || 'gcc' }}
+          CXX: ${{ matrix.cxx || 'g++' }}
+          EVALKIT_BUILD: strict

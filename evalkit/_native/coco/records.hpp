@@ -41,7 +41,8 @@ struct RecordColumns {
 template <class Visit>
 void for_each_column(const Visit& visit) {
     using C = RecordColumns;
-    for (auto member : {&C::image, &C::category, &C::id, &C::point_count, &C::num_keypoints}) visit(member);
+    for (auto member : {&C::image, &C::category, &C::id, &C::point_count, &C::num_keypoints})
+        visit(member);
     for (auto member : {&C::box, &C::score, &C::area, &C::points}) visit(member);
     for (auto member : {&C::crowd, &C::ignore, &C::difficult}) visit(member);
 }

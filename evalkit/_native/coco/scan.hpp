@@ -75,7 +75,8 @@ class CocoScanner {
             std::vector<Piece> batch = scan_batch(next, workers);
             next = batch.back().next;
             is_closed = batch.back().closes_array;
-            const double share = static_cast<double>(next - start) / static_cast<double>(end_ - start);
+            const double share =
+                static_cast<double>(next - start) / static_cast<double>(end_ - start);
             append(batch, is_closed ? 1 : 1.1 / share, workers, result);
         }
         json = JsonCursor(next, end_);
@@ -85,7 +86,9 @@ class CocoScanner {
     std::vector<Piece> scan_batch(const char* start, const Workers& workers) {
         const auto size = std::min(static_cast<size_t>(end_ - start), kPiecesAtOnce * piece_bytes_);
         require(size > 0);
-        const auto limit = [&](size_t piece) { return start + std::min(size, piece * piece_bytes_); };
+        const auto limit = [&](size_t piece) {
+            return start + std::min(size, piece * piece_bytes_);
+        };
         std::vector<Piece> pieces(Workers::block_count(size, piece_bytes_));
         workers.for_each(pieces.size(), [&](size_t n) {
             const char* first = n == 0 ? start : guess_record_start(limit(n), limit(n + 1));
@@ -96,7 +99,8 @@ class CocoScanner {
         const char* next = start;
         for (size_t n = 0; n < pieces.size(); ++n) {
             if (next >= limit(n + 1)) continue;  // one long record covers this piece
-            chain.push_back(pieces[n].first == next ? std::move(pieces[n]) : scan_piece(next, limit(n + 1)));
+            chain.push_back(pieces[n].first == next ? std::move(pieces[n])
+                                                    : scan_piece(next, limit(n + 1)));
             require(!chain.back().is_odd);
             next = chain.back().next;
             if (chain.back().closes_array) break;
@@ -140,7 +144,8 @@ class CocoScanner {
 
     // A column that must grow makes room for `growth` times its new length, as the rest of the file
     // will probably need. Room that is never written costs no memory.
-    static void append(std::vector<Piece>& pieces, double growth, const Workers& workers, CocoColumns& result) {
+    static void append(std::vector<Piece>& pieces, double growth, const Workers& workers,
+                       CocoColumns& result) {
         RecordColumns& all = result.records;
         std::vector<std::vector<size_t>> place(pieces.size());  // of each piece, in each column
         for_each_column([&](auto member) {
@@ -150,14 +155,16 @@ class CocoScanner {
                 place[n].push_back(length);
                 length += (pieces[n].columns.*member).size();
             }
-            if (length > column.capacity()) column.reserve(static_cast<size_t>(static_cast<double>(length) * growth));
+            if (length > column.capacity())
+                column.reserve(static_cast<size_t>(static_cast<double>(length) * growth));
             column.resize(length);
         });
         std::vector<std::vector<int32_t>> image_code, category_code;
         for (Piece& piece : pieces) {
             image_code.push_back(all.image_ids.merge(piece.columns.image_ids));
             category_code.push_back(all.category_ids.merge(piece.columns.category_ids));
-            if (!piece.segmentations.length.empty()) result.segmentations.push_back(std::move(piece.segmentations));
+            if (!piece.segmentations.length.empty())
+                result.segmentations.push_back(std::move(piece.segmentations));
         }
         workers.for_each(pieces.size(), [&](size_t n) {
             RecordColumns& own = pieces[n].columns;
@@ -165,7 +172,8 @@ class CocoScanner {
             for (int64_t& code : own.category) code = category_code[n][code];
             auto start = place[n].begin();
             for_each_column([&](auto member) {
-                std::copy((own.*member).begin(), (own.*member).end(), (all.*member).begin() + *start++);
+                std::copy((own.*member).begin(), (own.*member).end(),
+                          (all.*member).begin() + *start++);
             });
         });
     }
