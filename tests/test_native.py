@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 
+import evalkit
 import fuzz_native
 from benchmarks import workloads
 from commands import ROOT, SAMPLES, invoke, refusal, report
@@ -99,6 +100,26 @@ def test_scores_are_ordered_by_every_bit(native):
     assert (
         native.order_by_score(bucket, 3, score, 2).tolist() == np.lexsort((-score, bucket)).tolist()
     )
+
+
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+def test_logits_whose_differences_overflow(core):
+    scores = np.array([[1e308, -1e308]] * 4)
+    metrics = evalkit.classify(scores, np.array([0, 1, 0, 1]), device="cpu").metrics
+    assert (metrics["auroc"], metrics["average_precision"]) == (0.5, 0.5)
+
+
+def test_python_may_exit_while_a_daemon_thread_is_in_a_kernel(native):
+    program = """
+import threading, time, numpy
+from evalkit._native import kernels
+def work():
+    while True:
+        kernels.order_by_score(numpy.zeros(20_000, int), 1, numpy.zeros(20_000), 1)
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.1)
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 ONE, BOX, NO = np.zeros(1, int), np.ones((1, 4)), np.zeros(1, bool)

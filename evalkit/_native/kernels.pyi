@@ -138,5 +138,5 @@ def rank_positives(
 ) -> tuple[ndarray, ndarray]:
     """`above` and `reached` of a classifier's `Ranking`, for contiguous float32 or float64 values.
 
-    The positives of class c are the rows `positives[first[c]:first[c + 1]]`.
+    The positives of class c are the rows `positives[first[c]:first[c + 1]]`. Their keys are finite.
     """

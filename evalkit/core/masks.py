@@ -34,7 +34,7 @@ class Masks(Struct, frozen=True):
 
     def counts_as_read(self, rows: np.ndarray) -> list[bytes]:
         chunk, start, stop = self.span.take(rows, 0).T.tolist()
-        views = {n: memoryview(self.chunks[n]) for n in set(chunk)}  # type: ignore[arg-type]
+        views = {n: memoryview(self.chunks[n]) for n in set(chunk)}
         texts = (views[n][a:b].tobytes() for n, a, b in zip(chunk, start, stop, strict=True))
         return [text.replace(b"\\\\", b"\\") for text in texts]
 

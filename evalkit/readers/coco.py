@@ -100,10 +100,14 @@ class CocoFile:
         return listing, dataset.get("images"), dataset.get("categories")
 
     def _as_dataset(self, document: Any) -> dict[str, Any]:
+        if (
+            isinstance(document, dict)
+            and "image_id" in document
+            and not document.get("annotations")
+        ):
+            document = [document]  # JSON Lines, of one line
         if isinstance(document, dict) and isinstance(document.get("annotations"), list):
             return document
-        if isinstance(document, dict) and "image_id" in document:
-            document = [document]  # JSON Lines, of one line
         if not isinstance(document, list):
             found = f"keys {show(list(document))}" if isinstance(document, dict) else show(document)
             expected = (
@@ -143,6 +147,7 @@ def _decoder(truth: bool, shape: Shape) -> msgspec.json.Decoder[Any]:
     typed_dict: Any = TypedDict
     records: Any = list[typed_dict("Record", fields)]  # type: ignore[misc]
     tables = dict.fromkeys(("images", "categories"), NotRequired[Any])
+    tables["image_id"] = NotRequired[None]  # a record is no dataset, whatever else it holds
     return msgspec.json.Decoder(records | typed_dict("Dataset", {"annotations": records} | tables))
 
 

@@ -121,3 +121,9 @@ def _fill_boxes(listing: Listing, masks: Masks, boxless: np.ndarray) -> None:
             "Add 'bbox': [x, y, width, height]; or for poses, pass --keypoints.",
         )
     listing.box[rows] = masks.boxes(rows)
+    odd = rows[masks.has_empty_runs[rows]]
+    for row, counts in zip(odd, masks.counts_as_read(odd), strict=True):
+        from pycocotools.mask import toBbox
+
+        # An empty run can widen pycocotools' box, and stored fingerprints hash that box.
+        listing.box[row] = toBbox({"size": masks.size[row].tolist(), "counts": counts})

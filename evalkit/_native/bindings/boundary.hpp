@@ -87,18 +87,47 @@ inline py::array to_booleans(Column<uint8_t>&& flags) {
     return to_numpy(std::move(flags), 0, py::dtype::of<bool>());
 }
 
+// Releases the GIL for as long as it lives.
+class ReleasedGil {
+   public:
+    ReleasedGil() : state_(PyEval_SaveThread()) {}
+    ReleasedGil(const ReleasedGil&) = delete;
+    ~ReleasedGil() { take_back(); }
+
+    // Runs Python's signal handlers, and throws what they raise.
+    void check_signals() {
+        take_back();
+        std::exception_ptr raised;
+        if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(py::error_already_set());
+        state_ = PyEval_SaveThread();
+        if (raised) std::rethrow_exception(raised);
+    }
+
+   private:
+    // While Python exits, it ends a daemon thread that asks for the GIL by unwinding its stack,
+    // which would abort the process here. So such a thread sleeps, as it does from Python 3.14 on.
+    void take_back() {
+        try {
+            PyEval_RestoreThread(state_);
+        } catch (...) {
+            for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+        }
+    }
+
+    PyThreadState* state_;
+};
+
 // Returns work(workers), computed without the GIL. A signal such as Ctrl-C stops it between tasks.
 template <class Work>
 auto without_gil(size_t threads, const Work& work) {
     using Clock = std::chrono::steady_clock;
     auto last_check = Clock::now();
-    const Workers workers(threads, [&last_check] {
+    ReleasedGil gil;
+    const Workers workers(threads, [&] {
         if (Clock::now() - last_check < std::chrono::milliseconds(100)) return;
-        const py::gil_scoped_acquire gil;
-        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+        gil.check_signals();
         last_check = Clock::now();
     });
-    const py::gil_scoped_release released;
     return work(workers);
 }
 

@@ -45,7 +45,7 @@ class BackgroundScan {
     bool wait(double seconds) {
         is_awaited_ = true;
         workers_.set_threads(threads_);
-        const py::gil_scoped_release released;
+        const ReleasedGil released;
         return is_ready(done_, seconds);
     }
 

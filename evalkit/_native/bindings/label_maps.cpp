@@ -9,7 +9,7 @@ namespace {
 bool unfilter(const py::buffer& rows, size_t width) {
     const HeldBytes held(rows, /*writable=*/true);
     check(width < held.size() && held.size() % (width + 1) == 0, "rows", "is not whole rows");
-    const py::gil_scoped_release released;
+    const ReleasedGil released;
     return unfilter_png(held.bytes(), width);
 }
 
@@ -29,7 +29,7 @@ PixelCounts count_as(const py::array& truth, const py::array& predicted) {
                b = checked_map<Label>(predicted, "predicted");
     const auto height = static_cast<size_t>(truth.shape(0)),
                width = static_cast<size_t>(truth.shape(1));
-    const py::gil_scoped_release released;
+    const ReleasedGil released;
     return count_pixels(a, b, height, width);
 }
 

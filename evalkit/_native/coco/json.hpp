@@ -205,7 +205,7 @@ class JsonCursor {
         uint8_t is_special[kBlock];
         for (int n = 0; n < kBlock; ++n) {
             const auto c = static_cast<uint8_t>(block[n]);
-            is_special[n] = (c == '"') | (c == '\\') | (c < ' ') ? 0xff : 0;
+            is_special[n] = ((c == '"') | (c == '\\') | (c < ' ')) ? 0xff : 0;
         }
         return (load_word(is_special) | load_word(is_special + 8)) == 0;
     }

@@ -41,8 +41,8 @@ class ClassTally {
         Column<Row> charged_through(charged_images_.size());
         for (int64_t n = first; n < stop; ++n) {
             charged_images_[charged] = static_cast<Row>(all.detection_image[n]);
-            charged_through[n - first] = charged +=
-                all.detection_counts[n] & (all.detection_rank[n] < cap);
+            const bool counts = all.detection_counts[n], within_cap = all.detection_rank[n] < cap;
+            charged_through[n - first] = charged += counts & within_cap;
         }
         for (; match < all.match_detection.size() && all.match_detection[match] < stop; ++match) {
             const int64_t n = all.match_detection[match], rank = all.detection_rank[n];

@@ -34,15 +34,15 @@ class Matcher {
     Column<int64_t> match(View<int64_t> group, const Workers& workers) {
         constexpr size_t kPairsPerTask = 1 << 13;
         const size_t count = pairs_.detection.size();
-        const auto next_group_start = [&](size_t n) {
-            while (n > 0 && n < count &&
+        const auto next_group_start = [&](size_t n, size_t limit) {
+            while (n > 0 && n < limit &&
                    group[pairs_.detection[n]] == group[pairs_.detection[n - 1]])
                 ++n;
             return n;
         };
         workers.for_blocks(count, kPairsPerTask, [&](size_t begin, size_t end) {
-            begin = next_group_start(begin);
-            if (begin < end) match_in_order(begin, next_group_start(end));
+            begin = next_group_start(begin, end);
+            if (begin < end) match_in_order(begin, next_group_start(end, count));
         });
         return std::move(won_);
     }

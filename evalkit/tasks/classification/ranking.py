@@ -133,11 +133,15 @@ def rank(
     else:
         label, example = np.nonzero(labels.T)
     first = label.searchsorted(np.arange(classes + 1)).tolist()
-    if xp.native and suits_native_core(keys.values) and len(label) <= FEW_POSITIVES * classes:
-        every = np.arange(len(keys.values))
+    every = np.arange(len(keys.values))
+    is_usual = (
+        xp.native and suits_native_core(keys.values) and len(label) <= FEW_POSITIVES * classes
+    )
+    # The difference of two huge logits can be infinite.
+    if is_usual and np.isfinite(keys.at(positives := every[rows][example], label)).all():
         one, other = keys.offsets or (np.zeros(len(every)), np.zeros(len(every)))
         ranks = _native.kernels.rank_positives(
-            keys.values, one, other, every[rows], every[rows][example], np.array(first), xp.threads
+            keys.values, one, other, every[rows], positives, np.array(first), xp.threads
         )
         return Ranking(count, np.diff(first), *ranks)
 
