@@ -183,7 +183,7 @@ def test_a_saved_baseline_gives_differences_in_exact_decimals():
     assert "beta 1.0 there and 2.0 here" in refusal(*command, "--beta", "2")
     assert "report of classify" in refusal(*DETECT, "--baseline", "old.json")
     np.save("l.npy", np.load("l.npy")[::-1])
-    assert "other truth" in refusal(*command)
+    assert "different ground truth" in refusal(*command)
 
 
 def test_the_fingerprint_is_of_the_content():
@@ -193,7 +193,7 @@ def test_the_fingerprint_is_of_the_content():
         "comparison"
     ]
     moved = [TRUTH["annotations"][0] | {"bbox": [1, 1, 50, 50]}, *TRUTH["annotations"][1:]]
-    assert "other truth" in refusal(
+    assert "different ground truth" in refusal(
         "detect",
         write_json("t.json", TRUTH | {"annotations": moved}),
         DETECT[2],
@@ -207,7 +207,7 @@ def test_the_fingerprint_is_of_the_content():
         write_json("m.json", report("segment", *DETECT[1:], "--conf", "0.5")),
     )
     maps = SAMPLES / "maps" / "truth", SAMPLES / "maps" / "predicted"
-    assert "other truth" in refusal(
+    assert "different ground truth" in refusal(
         "segment", *maps, "--baseline", write_json("m.json", report("segment", *maps[::-1]))
     )
 

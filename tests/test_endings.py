@@ -98,7 +98,7 @@ def test_a_full_disk(folder):
     assert "cannot be written" in message
     assert Path("report.json").read_text() == "earlier"
     with open("/dev/full", "w") as full:
-        result = spawn(*STREET, stdout=full, env={"PYTHONUNBUFFERED": "1"})
+        result = spawn(*STREET, stdout=full, env={"PYTHONUNBUFFERED": ""})
     assert (result.returncode, "No space left" in result.stderr) == (2, True)
 
 

@@ -173,9 +173,9 @@ def test_a_failed_gate_still_writes_every_report(classify, monkeypatch):
     result = invoke(*classify[:-1], "ok,=1+1<script>\n::x,dent", *gates, *files)
     assert result.exit_code == 1
     assert "Gates failed: 1 failed, 1 warned, 1 passed" in result.stdout
-    assert (
-        r"::error title=evalkit recall[*] >= 0.9::recall[=1+1<script>\n::x] is 0.3" in result.stderr
-    )
+    annotation = next(line for line in result.stderr.splitlines() if line.startswith("::error"))
+    assert annotation.startswith("::error title=evalkit recall[*] >= 0.9::")
+    assert r"recall[=1+1<script>\n::x] is 0.3" in annotation
     assert [v["status"] for v in json.loads(Path("r.json").read_text())["gates"]] == [
         "pass",
         "fail",

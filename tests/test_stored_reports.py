@@ -34,11 +34,18 @@ def assert_no_change(document, kind):
         assert entry["new"] == pytest.approx(entry["baseline"], abs=1e-12), entry
 
 
+def without_new_keys(opened, stored):
+    if isinstance(stored, dict):
+        return {key: without_new_keys(opened[key], value) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [without_new_keys(*pair) for pair in zip(opened, stored, strict=True)]
+    return opened
+
+
 @each_kind
 def test_it_opens_whole(kind):
     stored, opened = json.loads(path_of(kind).read_text()), report("report", path_of(kind))
-    assert stored.pop("fingerprint").items() <= opened.pop("fingerprint").items()
-    assert opened == stored
+    assert without_new_keys(opened, stored) == stored
 
 
 @each_kind

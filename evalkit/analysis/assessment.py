@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
-from evalkit.analysis import comparison, gates, intervals, slices
+from evalkit.analysis import comparison, gates, intervals, pairing, slices
 from evalkit.analysis.bootstrap import Bootstrap
 from evalkit.analysis.figures import Figure, figures_of, slices_of, usual_figures
 from evalkit.analysis.grammar import NOT_WORSE, Gate
@@ -11,6 +11,7 @@ from evalkit.analysis.plan import Plan
 from evalkit.core.evidence import Evaluated, Group
 from evalkit.core.report import Report, Slice
 from evalkit.core.runtime import Runtime
+from evalkit.core.verdicts import BY_ID, BY_INDEX
 
 
 def assess_evaluated(
@@ -22,7 +23,8 @@ def assess_evaluated(
 ) -> Report:
     report = new.report
     if old is not None:
-        report.warnings += comparison.check_comparable(report, old.report, str(plan.baseline))
+        report.warnings += pairing.check_comparable(report, old.report, str(plan.baseline))
+        old = _in_the_same_order(new, old, str(plan.baseline))
     if groups:
         measured = (slices.measure_slice(new, group) for group in groups)
         report.slices = list(runtime.track("Slicing", measured, len(groups)))
@@ -32,7 +34,7 @@ def assess_evaluated(
     for part, group in zip_longest(report.slices, groups):  # a saved report has no groups
         own = [gate for gate, parts in named.items() if any(part is other for other in parts)]
         ours = slices.within(new, group, part)
-        theirs = old and _counterpart(old, group, part)
+        theirs = old and _counterpart(report, old, group, part)
         _add_statistics(plan, runtime, ours, theirs, own, [])
         part.intervals = ours.report.intervals
         part.comparison = None if old and not theirs else ours.report.comparison
@@ -41,11 +43,35 @@ def assess_evaluated(
     return report
 
 
-def _counterpart(old: Evaluated, group: Group | None, part: Slice) -> Evaluated | None:
+def _is_paired_by_id(report: Report, baseline: Report) -> bool:
+    view = report.fingerprint.matching_view(baseline.fingerprint) or ""
+    return BY_ID in view or BY_INDEX in view
+
+
+def _in_the_same_order(new: Evaluated, old: Evaluated, path: str) -> Evaluated:
+    if not (new.evidence and old.evidence and _is_paired_by_id(new.report, old.report)):
+        return old
+    order = pairing.baseline_order(new.evidence.keys(), old.evidence.keys(), path)
+    return (
+        old if order is None else old._replace(evidence=slices.SliceEvidence(old.evidence, order))
+    )
+
+
+def _counterpart(
+    report: Report, old: Evaluated, group: Group | None, part: Slice
+) -> Evaluated | None:
     """The baseline on the same samples. A saved one has them only if it was sliced alike."""
     if old.evidence and group:
         return slices.within(old, group, slices.measure_slice(old, group))
-    same = (other for other in old.report.slices if other.members == part.members)
+    # A truth that has ids in only one of the runs was recognised by the order of its rows.
+    by_position = BY_ID in {*report.fingerprint.views} ^ {*old.report.fingerprint.views}
+
+    def has_same_members(other: Slice) -> bool:
+        if other.members_by_id and part.members_by_id and not by_position:
+            return other.members_by_id == part.members_by_id
+        return other.members == part.members
+
+    same = filter(has_same_members, old.report.slices)
     return next((slices.within(old, None, other) for other in same), None)
 
 

@@ -6,49 +6,16 @@ from collections.abc import Sequence
 from evalkit.analysis import paired, statistics
 from evalkit.analysis.bootstrap import Bootstrap
 from evalkit.analysis.figures import Figure
-from evalkit.core.errors import InputError, listing, show
-from evalkit.core.report import Notice, Report
-from evalkit.core.verdicts import Comparison, Difference
-
-
-def check_comparable(report: Report, baseline: Report, path: str) -> list[Notice]:
-    def differing(keys: list[str]) -> list[str]:
-        return [
-            f"{key} {show(baseline.settings.get(key))} there and "
-            f"{show(report.settings.get(key))} here"
-            for key in keys
-            if baseline.settings.get(key) != report.settings.get(key)
-        ]
-
-    if baseline.task != report.task:
-        problem = f"it is a report of {baseline.task}, not of {report.task}."
-        raise InputError(problem, file=path, fix="Give a baseline of the same command.")
-    if settings := differing(
-        sorted({*report.fingerprint.settings, *baseline.fingerprint.settings})
-    ):
-        fix = "Use the same options, or make the baseline again with these."
-        raise InputError(
-            f"it was made with other settings: {listing(settings)}.", file=path, fix=fix
-        )
-    if not report.fingerprint.has_same_truth(baseline.fingerprint):
-        fix = "Scores on different data do not compare. Evaluate the earlier model on this truth."
-        raise InputError("it was made on other truth.", file=path, fix=fix)
-    if hardware := differing(report.fingerprint.hardware):
-        message = (
-            f"{path} was timed on other hardware: {listing(hardware)}. Times may differ for that "
-            "alone."
-        )
-        return [Notice("other_hardware", message, suspect=True)]
-    return []
+from evalkit.analysis.pairing import baseline_rows
+from evalkit.core.report import Report
+from evalkit.core.verdicts import ClassId, Comparison, Difference, PairedTest
 
 
 def counterparts(
     report: Report, baseline: Report, figures: Sequence[Figure]
 ) -> list[Figure | None]:
     """The same figures in the baseline, whose classes may lie in other rows."""
-    rows: dict[object, int | None] = {None: None} | {
-        row["id"]: n for n, row in enumerate(baseline.classes)
-    }
+    rows: dict[ClassId, int | None] = {None: None, **baseline_rows(report, baseline)}
     ids = [figure.class_id(report) for figure in figures]
     return [
         Figure(f.metric, rows[i]) if i in rows else None for f, i in zip(figures, ids, strict=True)
@@ -100,4 +67,13 @@ def add_tests(
             difference.verdict = "inconclusive"
             if p <= statistics.ALPHA or test.lost_all:
                 difference.verdict = "better" if test.p_better < test.p_worse else "worse"
+            elif test.lower > 0 or test.upper < 0:
+                difference.reason = _why_inconclusive(test, p, len(family))
     comparison.paired, comparison.flips = True, paired.flips(new.evidence, old.evidence)
+
+
+def _why_inconclusive(test: PairedTest, corrected: float, tests: int) -> str:
+    alone = min(2 * min(test.p_worse, test.p_better), 1)
+    if alone <= statistics.ALPHA:
+        return f"p = {alone:.2g} alone, but {corrected:.2g} after allowing for {tests:,} classes"
+    return f"too few samples differ for the test to be sure (p = {alone:.2g})"

@@ -1,12 +1,12 @@
 """Which figures of a report a gate speaks of."""
 
-import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
 from evalkit.analysis.grammar import EVERY_CLASS, Gate
 from evalkit.core.classes import Classes
 from evalkit.core.errors import nearest, show
+from evalkit.core.names import folded
 from evalkit.core.report import Metric, Report, Slice
 from evalkit.core.verdicts import ClassId, Value
 
@@ -64,8 +64,7 @@ def figures_of(gate: Gate, report: Report) -> list[Figure]:
     check_metric(gate, report.metrics, class_metrics(report))
     if gate.selector == EVERY_CLASS:
         return with_truth(report, gate.metric)
-    classes = Classes(*([row[key] for row in report.classes] for key in ("id", "name")))
-    return [Figure(gate.metric, check_class(gate, classes))]
+    return [Figure(gate.metric, check_class(gate, report.class_table))]
 
 
 def slices_of(gate: Gate, report: Report) -> list[Slice]:
@@ -75,14 +74,15 @@ def slices_of(gate: Gate, report: Report) -> list[Slice]:
     if not report.slices:
         raise gate.error("this report has no slices.", "Evaluate with --slices FILE.")
     parts = [part for part in report.slices if part.column == column]
+    parts = parts or [part for part in report.slices if folded(part.column) == folded(column)]
     if not parts:
         columns = dict.fromkeys(part.column for part in report.slices)
         raise gate.error(f"there are no slices by '{column}'.", nearest(column, columns))
     if value == EVERY_CLASS:
         rows = [figure.row for figure in figures_of(gate, report)]
         return [p for p in parts if any(n is None or p.classes[n]["support"] for n in rows)]
-    for spelling in (unicodedata.normalize("NFC", value), value.removesuffix(".0")):
-        if named := [part for part in parts if part.value == spelling]:
+    for spelling in (folded(value), value.removesuffix(".0")):
+        if named := [part for part in parts if folded(part.value) == spelling]:
             return named
     raise gate.error(f"{column} is never '{value}'.", nearest(value, (p.value for p in parts)))
 

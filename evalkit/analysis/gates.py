@@ -44,7 +44,9 @@ def judge(report: Report, gates: Sequence[Gate]) -> list[Verdict]:
         status: Status = (
             "fail" if "fail" in seen else "undecided" if "undecided" in seen else "pass"
         )
-        verdicts.append(Verdict(gate.text, gate.level, status, status == "pass", checks))
+        verdicts.append(
+            Verdict(gate.text, gate.level, status, status == "pass", checks, gate.source)
+        )
     return verdicts
 
 
@@ -95,22 +97,26 @@ class _Scope:
             )
         baseline = self.difference(gate, figure).baseline if gate.needs_baseline else 0
         status: Status
+        shortfall = None
         if value is None or baseline is None:
             status, message = "fail", "is undefined" + ("" if value is None else " in the baseline")
         elif gate.operator == NOT_WORSE:
             status, message = self._not_worse(gate, figure, family)
+            sign = 1 if figure.declared(self.report).better == "higher" else -1
+            shortfall = sign * (baseline - value)
         else:
             # In decimals, as a person would: 0.93 - 0.02 is 0.91, which it is not in floats.
             limit = (gate.factor or 0) * Fraction(repr(baseline)) + gate.offset
             holds = OPERATORS[gate.operator](Fraction(repr(value)), limit)
             shown, wanted = _apart(value, float(limit))
+            shortfall = abs(value - float(limit)) * (-1 if holds else 1)
             status, message = (
                 "pass" if holds else "fail",
                 f"is {shown}, and must be {gate.operator} {wanted}",
             )
         subject += f" on {self.name}" if self.name else ""
         class_id = figure.class_id(self.report)
-        return Check(subject, class_id, status, value, f"{subject} {message}", self.name)
+        return Check(subject, class_id, status, value, f"{subject} {message}", self.name, shortfall)
 
     def _not_worse(
         self, gate: Gate, figure: Figure, family: dict["Subject", float]
@@ -131,6 +137,11 @@ class _Scope:
             return "fail", f"{change}, which is more than noise (corrected p = {p:.2g})"
         if test.least_p > ALPHA / len(family):
             return "undecided", f"{change}, on too little data for any drop to be significant"
+        if test.p_worse <= ALPHA:
+            return "pass", (
+                f"{change}, which is within noise after allowing for {len(family):,} tests "
+                f"(p = {test.p_worse:.2g} alone, corrected p = {p:.2g})"
+            )
         return "pass", f"{change}, no worse beyond noise (corrected p = {p:.2g})"
 
 

@@ -31,6 +31,7 @@ class Gate(Struct, frozen=True, kw_only=True):
     factor: Fraction | None = None
     offset: Fraction = Fraction(0)
     slice: tuple[str, str] | None = None  # column and value
+    source: str | None = None  # the configuration file that it came from
 
     @property
     def needs_baseline(self) -> bool:

@@ -8,12 +8,14 @@ import numpy as np
 from evalkit.analysis import statistics
 from evalkit.analysis.bootstrap import Bootstrap
 from evalkit.analysis.figures import Figure
+from evalkit.analysis.intervals import FEW_SAMPLES
 from evalkit.core.evidence import Evidence, Trials
 from evalkit.core.verdicts import Flip, Flips, PairedTest
 
 LEAST_HITS = 5  # losing all of so many fails, whatever the correction
 MOST_FLIPS = 1000
 SAME = 1e-12
+WIDEST_CHANGE = {"mcc": 2.0, "cohen_kappa": 2.0, "brier": 2.0}  # bounded, though no fractions
 NOT_PAIRED = ("precision",)  # a share, but each model chooses of which samples
 
 
@@ -81,14 +83,16 @@ def _by_bootstrap(
     # AP can survive the loss of every hit at --conf, if the scores were merely rescaled.
     lost_all = hits_after == 0 and (hits_before or 0) >= LEAST_HITS and gain < -abs(before) / 2
     margin = statistics.critical_t(freedom) * error
+    lower, upper = after - before - margin, after - before + margin
+    is_fraction = ours.declared(new.report).unit == "fraction"
+    has_no_spread = error <= SAME and (samples < FEW_SAMPLES or abs(gain) > SAME)
+    if is_fraction and samples and (has_no_spread or floor > statistics.TAIL):
+        # Resamples cannot show what so few samples have not.
+        least, most = statistics.unpaired_interval(after, before, samples)
+        lower, upper = min(lower, least), max(upper, most)
+    widest = 1.0 if is_fraction else WIDEST_CHANGE.get(ours.metric, math.inf)
     return PairedTest(
-        "bootstrap",
-        after - before - margin,
-        after - before + margin,
-        p_worse,
-        p_better,
-        floor,
-        lost_all,
+        "bootstrap", max(lower, -widest), min(upper, widest), p_worse, p_better, floor, lost_all
     )
 
 

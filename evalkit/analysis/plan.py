@@ -35,6 +35,7 @@ class Goals(Struct, frozen=True, kw_only=True):
 
 class Plan(Struct, frozen=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
+    replaces_gates: bool = False  # those of a saved report, which are otherwise kept
     baseline: Source | None = None
     intervals: bool = False
     resamples: int = 1000
@@ -51,8 +52,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:
             raise InputError(f"--resamples is from {LEAST_RESAMPLES} to {MOST_RESAMPLES:,}.")
-        if self.allow and not self.strict:
-            raise InputError("--allow has no effect without --strict.", fix="Add --strict.")
 
     @property
     def explains(self) -> bool:

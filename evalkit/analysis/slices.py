@@ -11,7 +11,7 @@ from evalkit.core.report import Slice, defined
 
 
 class SliceEvidence:
-    """The evidence of a run on some of the samples."""
+    """The evidence of a run on some of the samples, or on all of them in another order."""
 
     def __init__(self, whole: Evidence, members: np.ndarray) -> None:
         self.whole, self.members = whole, members
@@ -19,10 +19,11 @@ class SliceEvidence:
 
     @cached_property
     def _subset(self) -> Evidence | None:
-        return self.whole.subset(self.members)
+        return self.subset(np.arange(self.samples))
 
     def subset(self, members: np.ndarray) -> Evidence | None:
-        return self.whole.subset(self.members[members])
+        chosen = self.members[members]
+        return self.whole.subset(chosen) if (np.diff(chosen) > 0).all() else None
 
     def measure(
         self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
@@ -36,8 +37,10 @@ class SliceEvidence:
     def trials(self, metric: str, row: int | None) -> Trials | None:
         if (trials := self.whole.trials(metric, row)) is None:
             return None
-        kept = np.isin(trials.samples, self.members)
-        return Trials(self.members.searchsorted(trials.samples[kept]), trials.success[kept])
+        place = np.full(self.whole.samples, -1)
+        place[trials.samples] = np.arange(len(trials.samples))
+        own = place[self.members]
+        return Trials(np.flatnonzero(own >= 0), trials.success[own[own >= 0]])
 
     def involved(self, metric: str, row: int | None) -> np.ndarray:
         return np.flatnonzero(np.isin(self.members, self.whole.involved(metric, row)))
@@ -49,6 +52,10 @@ class SliceEvidence:
         return self.whole.describe(int(self.members[sample]))
 
     def keys(self) -> SampleKeys:
+        return self._keys
+
+    @cached_property
+    def _keys(self) -> SampleKeys:
         return self.whole.keys().select(self.members)
 
 
@@ -66,11 +73,13 @@ def measure_slice(whole: Evaluated, group: Group) -> Slice:
         }
 
     by_class = values[len(overall) :].reshape(len(per_class), len(report.classes)).T
+    identity = whole.evidence.keys().identity
     return Slice(
         column=group.column,
         value=group.value,
         support=evidence.samples,
         members=digest([group.members]),
+        members_by_id=digest([sorted(identity[n] for n in group.members)]) if identity else None,
         metrics=named(overall, values[: len(overall)]),
         classes=[
             {"id": row["id"], "name": row["name"], **named(per_class, numbers)}

@@ -33,6 +33,18 @@ def paired_interval(lost: int, gained: int, trials: int) -> tuple[float, float]:
     return float(max(centre - margin, -1)), float(min(centre + margin, 1))
 
 
+def unpaired_interval(after: float, before: float, trials: int) -> tuple[float, float]:
+    """For a difference of two rates, from the exact interval of each, as Newcombe combines them."""
+    (low, high), (low_before, high_before) = (
+        exact_interval(min(rate, 1) * trials, trials) for rate in (after, before)
+    )
+    change = after - before
+    return (
+        change - float(np.hypot(after - low, high_before - before)),
+        change + float(np.hypot(high - after, before - low_before)),
+    )
+
+
 def critical_t(freedom: float) -> float:
     from scipy.special import stdtrit
 

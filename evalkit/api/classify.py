@@ -23,7 +23,9 @@ def evaluate_examples(
     options = task_options(given)
     reading = Reading(
         positive=options.positive,
-        **values.given(given, "names", "pred_key", "label_key", "id_key", "multilabel"),
+        **values.given(
+            given, "names", "pred_key", "label_key", "id_key", "multilabel", "labels_are_named"
+        ),
     )
     plan.refuse_idle_images(given.get("images"))
 
@@ -37,7 +39,7 @@ def evaluate_examples(
             plan.check_classes(problem.classes)
         return runtime.compute(lambda xp: evaluate(xp, problem, options, runtime))
 
-    return assess(plan, runtime, lambda: score(predictions), score)
+    return assess(plan, runtime, lambda: score(predictions), score, predictions)
 
 
 def task_options(given: Options) -> ClassifyOptions:

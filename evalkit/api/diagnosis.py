@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
 from evalkit.core import rates
 from evalkit.core.backend import NumpyBackend
-from evalkit.core.instances import Scenes
+from evalkit.core.instances import Instances, Scenes
 from evalkit.core.report import Notice, Report
-from evalkit.readers.conventions import Conventions
+from evalkit.readers.conventions import BoxFormat, Conventions
 from evalkit.readers.join import AMBIGUOUS_IDS
 from evalkit.readers.scenes import LOOKS_LIKE_LVIS, AsWritten
 from evalkit.tasks.instances import metrics
@@ -22,6 +23,8 @@ LOW_MAP = 0.2
 PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
 SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
 LEAST_GAIN, LEAST_FACTOR, LEAST_MATCHES = 0.05, 1.5, 3
+TRUTH_HANDICAP = 0.02  # where either side could be the odd one, the predictions are likelier
+OUTSIDE_SHARE = 0.1
 INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
 
 
@@ -40,27 +43,30 @@ def diagnose(
     if not len(written.box) or not len(scenes.objects):
         return []
     is_low = (report.metrics["map"] or 0) < LOW_MAP
-    boxes = _box_readings(scenes, written, is_low) if report.settings["kind"] == "boxes" else []
+    is_boxes = report.settings["kind"] == "boxes"
+    boxes = _box_readings(scenes, written, is_low) if is_boxes else []
     undeclared = any(notice.code == "undeclared_category" for notice in report.warnings)
     numberings = (
         _numberings(scenes, written) if is_low or undeclared or written.numbering_guessed else []
     )
-    if not boxes and not numberings:
-        return []
+    truth_formats = _truth_formats(scenes, written) if is_low and is_boxes else []
+    if not boxes and not numberings and not truth_formats:
+        return _truth_outside_images(scenes, written) if is_boxes else []
 
     options = InstanceOptions(area_ranges=(), max_dets=(100,), sigmas=sigmas)
     sample = _sample(scenes, written)
     objects = scenes.objects.select(sample[scenes.objects.image])
     written = written.select((written.detections.image >= 0) & sample[written.detections.image])
 
-    def score(conventions: Conventions) -> float:
-        trial = replace(scenes, objects=objects, detections=written.read(conventions, scenes))
+    def score(conventions: Conventions, truth_format: BoxFormat | None = None) -> float:
+        truth = objects if truth_format is None else _read_truth_as(objects, written, truth_format)
+        trial = replace(scenes, objects=truth, detections=written.read(conventions, scenes))
         outcomes = find_outcomes(NumpyBackend(), trial, similarity_of(trial, options), options)
         measured = metrics.Measured(metrics.Evaluation(NumpyBackend(), outcomes, options))
         matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
         return (
             float(np.nan_to_num(rates.mean_defined(measured.ap())))
-            if matched or conventions is current
+            if matched or (conventions is current and truth_format is None)
             else 0.0
         )
 
@@ -70,28 +76,70 @@ def diagnose(
         for box, first in product([current, *boxes], [current.classes_from, *numberings])
     ]
     scores = [score(current), *map(score, readings[1:])]
+    # The truth is varied alone: read alike in any wrong way, both sides may overlap more.
+    scores += [score(current, name) - TRUTH_HANDICAP for name in truth_formats]
     best = int(np.argmax(scores))
     if scores[best] < max(scores[0] + LEAST_GAIN, scores[0] * LEAST_FACTOR):
-        return []
-    flags = " ".join(
-        flag
-        for flag in readings[best].flags()
-        if flag not in current.flags() or flag in written.typed.flags()
-    )
+        return _truth_outside_images(scenes, written) if is_boxes else []
+    if best >= len(readings):
+        chosen, gained = current, scores[best] + TRUTH_HANDICAP
+        what, flags = (
+            "With the truth's boxes read another way",
+            f"--truth-box-format {truth_formats[best - len(readings)]}",
+        )
+    else:
+        chosen, gained = readings[best], scores[best]
+        what, flags = "Read another way", _flags(chosen, written)
     where = "" if sample.all() else f" on {int(sample.sum())} of the images"
     where += " by COCO's protocol" * (report.settings["protocol"] != "coco")
     message = (
-        f"Read another way, these predictions score mAP {scores[best]:.3f} rather than "
+        f"{what}, these predictions score mAP {gained:.3f} rather than "
         f"{scores[0]:.3f}{where}. The figures are for the file as written; if that is not what "
         "you meant, "
         + (f"pass {flags}." if flags else f"leave out {' '.join(written.typed.flags())}.")
     )
-    code = (
-        "class_numbering"
-        if readings[best].classes_from != current.classes_from
-        else "box_convention"
-    )
+    code = "class_numbering" if chosen.classes_from != current.classes_from else "box_convention"
     return [Notice(code, message, suspect=True)]
+
+
+def _flags(reading: Conventions, written: AsWritten) -> str:
+    current, typed = written.conventions, written.typed.flags()
+    flags = [flag for flag in reading.flags() if flag not in current.flags() or flag in typed]
+    if written.one_box_format and reading.box_format != current.box_format:
+        flags.append(f"--truth-box-format {written.truth_box_format}")
+    return " ".join(flags)
+
+
+def _read_truth_as(objects: Instances, written: AsWritten, box_format: BoxFormat) -> Instances:
+    as_written = Conventions(box_format=written.truth_box_format).as_written(objects.box.copy())
+    box = Conventions(box_format=box_format).pixel_boxes(as_written, np.zeros(0), np.zeros(0))
+    return replace(objects, box=box)
+
+
+def _truth_formats(scenes: Scenes, written: AsWritten) -> list[BoxFormat]:
+    """The other readings under which no true box has a negative size."""
+    if written.truth_box_format is None:
+        return []
+    others = [name for name in get_args(BoxFormat) if name != written.truth_box_format]
+    return [n for n in others if (_read_truth_as(scenes.objects, written, n).box[:, 2:] >= 0).all()]
+
+
+def _truth_outside_images(scenes: Scenes, written: AsWritten) -> list[Notice]:
+    """Corners on both sides, both read as widths, score well and wrongly."""
+    box = scenes.objects.box
+    if written.truth_box_format != "xywh" or not (box[:64, 2:] >= box[:64, :2]).all():
+        return []
+    size = scenes.images.size[scenes.objects.image][:, ::-1] + 1
+    outside = (box[:, :2] + box[:, 2:] > size).any(axis=1)
+    fit_as_corners = ((box[:, :2] <= box[:, 2:]) & (box[:, 2:] <= size)).all()
+    if not fit_as_corners or outside.sum() < max(LEAST_MATCHES, OUTSIDE_SHARE * len(box)):
+        return []
+    message = (
+        f"{outside.mean():.0%} of the true boxes leave their image, and none would if they were "
+        "corners. They were read as x, y, width and height. If they are corners, pass "
+        "--truth-box-format xyxy, and --box-format xyxy if the predictions are too."
+    )
+    return [Notice("box_convention", message, suspect=True)]
 
 
 def _sample(scenes: Scenes, written: AsWritten) -> np.ndarray:

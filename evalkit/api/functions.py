@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from evalkit.analysis.plan import Plan
 from evalkit.api import keywords, values
+from evalkit.api.argument_types import checked, truth_argument
 from evalkit.api.keywords import Data, Path
 from evalkit.api.planning import make_plan
 from evalkit.api.report import Report
@@ -26,24 +27,29 @@ def plan_for(task: str, options: Options) -> Plan:
     return make_plan({**options, "baseline": baseline}, task, page=bool(options.get("images")))
 
 
-def classify(preds: Data, labels: Data = None, **options: Unpack[keywords.Classify]) -> Report:
-    """Score logits, probabilities or classes. Leave `labels` out if `preds` holds both.
+def classify(
+    preds: Data, labels: Data = None, *, truth: Data = None, **options: Unpack[keywords.Classify]
+) -> Report:
+    """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
 
-    `preds` may be a list of files.
+    The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
+    `truth=`, which is another name for `labels`. `preds` may be a list of files.
     """
     from evalkit.api.classify import evaluate_examples
 
-    given = keywords.checked(options, keywords.Classify)
+    given = checked(options, keywords.Classify)
     predictions = values.sources(preds, "preds", may_be_text=True)
-    truth = None if labels is None else values.source(labels, "labels")
-    return run("classify", given, lambda *how: evaluate_examples(predictions, truth, given, *how))
+    given["labels_are_named"] = truth is not None
+    labels = truth_argument("labels", labels, truth, required=False)
+    source = None if labels is None else values.source(labels, "labels")
+    return run("classify", given, lambda *how: evaluate_examples(predictions, source, given, *how))
 
 
 def detect(truth: Data, preds: Data, **options: Unpack[keywords.Detect]) -> Report:
     """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image."""
     from evalkit.api.instances import evaluate_detections
 
-    given = keywords.checked(options, keywords.Detect)
+    given = checked(options, keywords.Detect)
     sides = values.source(truth, "truth"), values.sources(preds, "preds")
     return run("detect", given, lambda *how: evaluate_detections(*sides, given, *how))
 
@@ -52,7 +58,7 @@ def segment(truth: Data, preds: Data, **options: Unpack[keywords.Segment]) -> Re
     """Score instance masks, given as for `detect`; or label maps, as folders or tensors."""
     from evalkit.api.segment import evaluate_segments
 
-    given = keywords.checked(options, keywords.Segment)
+    given = checked(options, keywords.Segment)
     sides = values.source(truth, "truth"), values.sources(preds, "preds")
     return run("segment", given, lambda *how: evaluate_segments(*sides, given, *how))
 
@@ -61,7 +67,7 @@ def speed(model: Any, **options: Unpack[keywords.Speed]) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""
     from evalkit.api.speed import measure_speed
 
-    given = keywords.checked(options, keywords.Speed)
+    given = checked(options, keywords.Speed)
     target = values.source(model, "model")
     return run("speed", given, lambda *how: measure_speed(target, given, *how))
 
@@ -71,5 +77,5 @@ def load_report(path: Path, **options: Unpack[keywords.Judging]) -> Report:
     from evalkit.core.evidence import Evaluated
     from evalkit.readers.saved_report import read_report
 
-    given = keywords.checked(options, keywords.Judging)
+    given = checked(options, keywords.Judging)
     return Report(Evaluated(read_report(os.fspath(path))))._judged(given)

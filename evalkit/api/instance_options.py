@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from evalkit.api import values
 from evalkit.api.values import Options
 from evalkit.core.errors import InputError
-from evalkit.readers.conventions import Conventions
+from evalkit.readers.conventions import BoxFormat, Conventions
 from evalkit.readers.files import read_text
 from evalkit.readers.instance_formats import FORMATS, InstanceReading
 from evalkit.tasks.instances import options as engine
@@ -16,7 +16,8 @@ from evalkit.tasks.instances.options import AreaRange, InstanceOptions
 from evalkit.tasks.instances.protocols import PERSON_SIGMAS, PROTOCOLS
 
 CHOICES = {
-    "box_format": ("xywh", "xyxy", "cxcywh"),
+    "box_format": get_args(BoxFormat),
+    "truth_box_format": get_args(BoxFormat),
     "classes_from": (0, 1),
     "truth_format": FORMATS,
     "pred_format": FORMATS,

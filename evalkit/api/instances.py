@@ -61,4 +61,4 @@ def evaluate_instances(
         from evalkit.tasks.instances.metrics import class_formulas, overall_formulas
 
         plan.check_metrics(names(overall_formulas(options)), names(class_formulas(options)))
-    return assess(plan, runtime, lambda: score(predictions), score)
+    return assess(plan, runtime, lambda: score(predictions), score, predictions)

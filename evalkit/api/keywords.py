@@ -1,11 +1,10 @@
 """The keywords of the public functions: each is the command's option, and takes its text too."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from evalkit.api import values
-from evalkit.core.errors import nearest
+from evalkit.readers.conventions import BoxFormat
 
 Path = str | os.PathLike[str]
 Data = Any  # a path, or what a file could hold: arrays, tensors, lists, dicts, a data frame
@@ -77,7 +76,8 @@ class Instances(Thresholding, total=False):
 
 
 class Boxes(Instances, total=False):
-    box_format: Literal["xywh", "xyxy", "cxcywh"] | None
+    box_format: BoxFormat | None
+    truth_box_format: BoxFormat | None
 
 
 class InstanceFiles(TypedDict, total=False):
@@ -127,19 +127,3 @@ class Speed(Computing, total=False):
     threads: int | None
     layers: bool
     depth: int | None
-
-
-def checked(options: Mapping[str, Any], known: Any) -> dict[str, Any]:
-    """As Python does for a signature: a misspelt gate must not pass unseen."""
-    taken = {}
-    for name, value in options.items():
-        if name not in known.__optional_keys__:
-            hint = nearest(name, sorted(known.__optional_keys__))
-            raise TypeError(f"unexpected keyword argument '{name}'. {hint}")
-        kind = known.__annotations__[name]
-        if isinstance(value, str) and kind in (float, float | None):
-            value = values.number(value, name)
-        elif isinstance(value, str) and kind in (int, int | None, Literal[0, 1] | None):
-            value = values.whole_numbers([value], name)[-1]
-        taken[name] = list(value) if isinstance(value, Iterator) else value
-    return taken

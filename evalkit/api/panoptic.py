@@ -27,4 +27,4 @@ def evaluate_panoptic(
         return runtime.compute(lambda xp: evaluate(xp, data, bool(given.get("resize")), runtime))
 
     plan.check_metrics(formula.names(metrics.OVERALL), formula.names(metrics.PER_CLASS))
-    return assess(plan, runtime, lambda: score(predictions), score)
+    return assess(plan, runtime, lambda: score(predictions), score, predictions)

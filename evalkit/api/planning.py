@@ -1,12 +1,15 @@
 """The options that say what to do with a report, joined with the configuration file's."""
 
+from msgspec.structs import replace
+
 from evalkit.analysis.grammar import Gate, parse
 from evalkit.analysis.plan import Goals, Plan
 from evalkit.api import values
 from evalkit.api.values import Options
-from evalkit.core.errors import InputError
-from evalkit.core.report import Report
-from evalkit.readers.config import TaskConfig, read_config
+from evalkit.core.errors import InputError, nearest
+from evalkit.core.report import Notice, Report
+from evalkit.core.warning_codes import CODES
+from evalkit.readers.config import TaskConfig, find_config, misplaced_gates, read_config
 
 TARGETS = ("target_recall", "target_precision", "target_fp_per_image")
 
@@ -15,19 +18,25 @@ def make_plan(
     options: Options,
     task: str,
     saved: Report | None = None,
-    found_config: str | None = None,
+    find: bool = False,
     page: bool = False,
 ) -> Plan:
-    """`found_config` counts if the options name none. `page`: pictures will be drawn."""
+    """`find`: look for a configuration file if none is named. `page`: pictures will be drawn."""
     named = values.given(options, "config").get("config")
-    path = None if named == "none" else named or found_config
+    path, notices = find_config(task) if find and not named else (named, [])
+    path = None if path == "none" else path
     config = TaskConfig() if path is None else read_config(path, task)
     try:
-        gates = _gates(config.gates, config.warn)
+        gates = tuple(replace(gate, source=path) for gate in _gates(config.gates, config.warn))
     except InputError as error:
         raise InputError(error.located, file=str(path), fix=error.fix) from None
-    if named and path and not gates and not config.baseline:
+    if named and path and not (gates or config.baseline or config.strict):
         raise InputError(f"it has no gates for {task}.", file=path, fix=f"Add them under [{task}].")
+    strict, allow = bool(options.get("strict")) or config.strict, values.parts(options.get("allow"))
+    if allow and not strict:
+        raise InputError("--allow has no effect without --strict.", fix="Add --strict.")
+    notices += [] if path is None else misplaced_gates(path, task)
+    notices += _unknown_codes([*config.allow, *allow])
     baseline = options.get("baseline")
     if isinstance(baseline, str) and not baseline:
         raise InputError("--baseline is empty.", fix="Check the variable that it came from.")
@@ -39,11 +48,22 @@ def make_plan(
         baseline=None if baseline is None else values.source(baseline, "the baseline"),
         slices=None if slices is None else values.source(slices, "slices"),
         goals=_goals(options, task),
-        allow=frozenset(values.parts(options.get("allow"))),
+        strict=strict,
+        allow=frozenset([*config.allow, *allow]),
+        replaces_gates=bool(values.several(options.get("gates")) or (named and gates)),
+        notices=tuple(notices),
         page=page,
-        **values.given(options, "intervals", "resamples", "errors", "calibration", "strict"),
+        **values.given(options, "intervals", "resamples", "errors", "calibration"),
         **(values.given(options, "images") if page else {}),
     )
+
+
+def _unknown_codes(codes: list[str]) -> list[Notice]:
+    return [
+        Notice("unknown_code", f"--allow: no warning has the code '{code}'. {nearest(code, CODES)}")
+        for code in dict.fromkeys(codes)
+        if code not in CODES
+    ]
 
 
 def _gates(failing: object, warning: object) -> tuple[Gate, ...]:

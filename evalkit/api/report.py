@@ -14,10 +14,10 @@ from evalkit.api.assess import reassess
 from evalkit.api.keywords import Data, Path, Texts
 from evalkit.api.planning import make_plan
 from evalkit.api.values import Options, check_choice, several
-from evalkit.core.errors import InputError
+from evalkit.core.errors import InputError, counted
 from evalkit.core.runtime import Runtime
 from evalkit.render import files, formats, judgement
-from evalkit.render.grids import Style
+from evalkit.render.grids import Style, without_ci_commands
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -134,7 +134,10 @@ class Report:
     def __repr__(self) -> str:
         shown = self._report.display.compared[:3]
         figures = (f" {n}={value:.4g}" for n in shown if (value := self.metrics[n]) is not None)
-        return f"<Report {self.task}{''.join(figures)}{'' if self.passed else ', gates failed'}>"
+        verdict = "" if self.passed else ", gates failed"
+        if suspects := self._report.suspected_mistakes:
+            verdict += f", {counted(len(suspects), 'suspected mistake')}"
+        return f"<Report {self.task}{''.join(figures)}{verdict}>"
 
     def __rich_console__(self, console: "Console", options: object) -> Iterator[Any]:
         from evalkit.render import terminal
@@ -153,7 +156,7 @@ class Report:
 
     def __str__(self) -> str:
         text = self._recorded(color_system=None).export_text()
-        return "\n".join(map(str.rstrip, text.splitlines()))
+        return without_ci_commands("\n".join(map(str.rstrip, text.splitlines())))
 
     def _repr_html_(self) -> str:
         frame = '<pre style="font-family: monospace; line-height: 1.25">{code}</pre>'

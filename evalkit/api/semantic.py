@@ -29,7 +29,7 @@ def evaluate_label_maps(
         return runtime.compute(lambda xp: evaluate(xp, maps, options, runtime))
 
     plan.check_metrics(formula.names(metrics.OVERALL), formula.names(metrics.PER_CLASS))
-    return assess(plan, runtime, lambda: score(predictions), score)
+    return assess(plan, runtime, lambda: score(predictions), score, predictions)
 
 
 def task_options(given: Options) -> SemanticOptions:

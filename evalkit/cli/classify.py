@@ -76,6 +76,7 @@ def command(files: list[str], labels: str | None, **given: Any) -> None:
         preds, truth = (
             (named[:1], named[1]) if len(named) == 2 and not labels else (named, labels or None)
         )
-        return evaluate_examples(sources(preds, "PREDS"), truth, given, plan("classify"), runtime)
+        options = given | {"labels_are_named": bool(labels)}
+        return evaluate_examples(sources(preds, "PREDS"), truth, options, plan("classify"), runtime)
 
     run(given, [*files, labels], evaluate)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice, Report
-from evalkit.render.grids import Style, printable
+from evalkit.render.grids import Style, printable, without_ci_commands
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -50,10 +50,10 @@ def _to_standard_output() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:  # `| head` has seen enough; the run's own status stands
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        raise InputError(f"cannot write to standard output: {error.strerror}.") from None
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it on exit
+        if not isinstance(error, BrokenPipeError):  # `| head` has seen enough; the status stands
+            raise InputError(f"cannot write to standard output: {error.strerror}.") from None
 
 
 def show(report: Report, style: Style) -> None:
@@ -76,6 +76,7 @@ def _print(console: "Console", renderables: Iterable[Any]) -> None:
         for renderable in renderables:
             console.print(renderable, crop=False)
     text = "".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
+    text = without_ci_commands(text)
     if console.stderr:
         aside(text)
         return
@@ -115,7 +116,7 @@ def _say(text: "Text") -> None:
     # In a log, one line for each message is easier to search than wrapped text.
     with console.capture() as captured:
         console.print(text, soft_wrap=not console.is_terminal)
-    aside(captured.get())
+    aside(without_ci_commands(captured.get()))
 
 
 def aside(text: str) -> None:
@@ -134,6 +135,12 @@ def warn(notices: list[Notice]) -> None:
         from evalkit.render.terminal import warning
 
         _say(warning(notice))
+
+
+def note(message: str) -> None:
+    from rich.text import Text
+
+    _say(Text.assemble(("note: ", "bold"), printable(message)))
 
 
 def error(problem: str, fix: str) -> None:

@@ -49,6 +49,9 @@ class Boxes:
         INPUT, "They are on the image fitted and padded to this size.", metavar="WxH"
     )
     box_scale: float | None = option(INPUT, "Multiply them by this.", metavar="NUMBER")
+    truth_box_format: str | None = option(
+        INPUT, "The true boxes are xywh, xyxy or cxcywh.", metavar="FORM"
+    )
 
 
 @takes(

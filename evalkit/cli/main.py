@@ -6,6 +6,8 @@ import signal
 import sys
 from typing import NoReturn
 
+from evalkit.cli.stale_outputs import existing_outputs, warn_of_stale
+
 ONLY_EVALUATE = (["classify"], ["detect"], ["segment"])
 
 
@@ -40,7 +42,7 @@ class _Ending:
 
 def main() -> NoReturn:
     signals = _Ending()
-    status = 0
+    status, outputs = 0, existing_outputs(sys.argv[1:])
     try:
         if sys.argv[1:2] in ONLY_EVALUATE:  # `speed` runs a user's code, in Python's usual state
             gc.disable()  # these runs make few cycles, and are soon over
@@ -56,5 +58,7 @@ def main() -> NoReturn:
     except Ended:
         pass
     signals.arrived()
+    if status in (2, 3) and os.environ.get("RANK", "0") == "0":
+        warn_of_stale(outputs, sys.argv[1:])
     gc.freeze()  # Python would search all modules for cycles on its way out
     sys.exit(signals.status or status)

@@ -57,6 +57,8 @@ class Matrix(StrEnum):
 
 COMMON, GATES, EXPLAIN, OUTPUT = "Most used", "Gates and comparison", "Explaining", "Output"
 INPUT, DEVICE = "Reading the input", "Device"
+# These take one value. They are declared as lists so that a second one does not go unnoticed.
+GIVEN_ONCE = ("baseline", "config", "slices")
 NAMES_HELP = "Class names in index order: a,b,c or a text, JSON or YAML file."
 
 
@@ -67,7 +69,7 @@ class Common:
         "--gate",
         metavar="EXPR",
     )
-    baseline: str | None = option(
+    baseline: list[str] | None = option(
         COMMON,
         "Compare with an earlier model: its saved report or, to tell change from noise, its "
         "predictions.",
@@ -91,7 +93,7 @@ class Names:
 
 
 class Explaining:
-    slices: str | None = option(
+    slices: list[str] | None = option(
         EXPLAIN, "Metrics by group, from a table keyed by example or image.", metavar="FILE"
     )
     thresholds: bool = switch(EXPLAIN, "Find the thresholds with the best F-beta.", "--thresholds")
@@ -110,7 +112,7 @@ class Explaining:
 
 class Gating:
     warn: list[str] | None = option(GATES, "A gate that only warns.", "--warn", metavar="EXPR")
-    config: str | None = option(
+    config: list[str] | None = option(
         GATES,
         "Where gates are kept (the nearest evalkit.toml or pyproject.toml); or none.",
         metavar="FILE",

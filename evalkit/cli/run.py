@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from evalkit.analysis.plan import Plan
 from evalkit.api.planning import make_plan
 from evalkit.cli import console, outputs, ranks
-from evalkit.core.errors import InputError
-from evalkit.core.report import Report
+from evalkit.cli.options import GIVEN_ONCE
+from evalkit.core.errors import InputError, listing
+from evalkit.core.report import Notice, Report
 from evalkit.core.runtime import Runtime
-from evalkit.readers.config import find_config
 from evalkit.render import formats
 from evalkit.render.grids import Style
 from evalkit.render.progress import progress_bar
@@ -45,11 +45,30 @@ def _status_of(work: Callable[[], int]) -> int:
         return BUG
 
 
-def _plan(given: dict[str, Any], writes: bool, task: str, saved: Report | None = None) -> Plan:
+def _keep_last_values(given: dict[str, Any]) -> list[Notice]:
+    notices = []
+    for name in given.keys() & GIVEN_ONCE:
+        *earlier, given[name] = given[name] or [None]
+        if dropped := [value for value in earlier if value != given[name]]:
+            message = (
+                f"--{name} takes one file, and only the last was used: {given[name]}. Not used: "
+                f"{listing(dropped)}. Run evalkit once for each."
+            )
+            notices.append(Notice("option_repeated", message, suspect=True))
+    return sorted(notices, key=lambda notice: notice.message)
+
+
+def _plan(
+    given: dict[str, Any],
+    notices: list[Notice],
+    writes: bool,
+    task: str,
+    saved: Report | None = None,
+) -> Plan:
     page = outputs.wants_page(given)
     options = given | {"errors": given.get("errors") or given.get("errors_csv") is not None}
-    found = None if given["config"] else find_config()
-    plan = make_plan(options, task, saved, found, page or given["plots"] is not None)
+    plan = make_plan(options, task, saved, find=True, page=page or given["plots"] is not None)
+    plan = replace(plan, notices=(*notices, *plan.notices))
     if writes:
         outputs.check(given, [plan.baseline])
     return plan if page else replace(plan, images=None)
@@ -62,10 +81,11 @@ def run(
     shared: bool = True,
 ) -> None:
     """`given` is the command's options. `shared`: under torchrun, the ranks do this together."""
+    notices = _keep_last_values(given)
 
     def alone(team: "Team | None" = None) -> int:
         reports = team is None or team.rank == 0
-        plan = functools.partial(_plan, given, reports)
+        plan = functools.partial(_plan, given, notices, reports)
         if reports:  # another machine need not have its folders
             outputs.check(given, [*inputs, given.get("names"), given.get("slices")])
         with progress_bar(shown=reports) as progress:

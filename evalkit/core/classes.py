@@ -1,10 +1,11 @@
 """The classes of a data set, and finding one by what a user typed."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from msgspec import Struct
 
-from evalkit.core.errors import InputError, listing, nearest
+from evalkit.core.errors import InputError, listing, nearest, show
+from evalkit.core.names import folded
 
 Id = int | str
 FREQUENCIES = ("rare", "common", "frequent")  # LVIS's groups of classes
@@ -13,6 +14,23 @@ FREQUENCIES = ("rare", "common", "frequent")  # LVIS's groups of classes
 def id_order(value: Id) -> tuple[bool, Id]:
     """A sort key: numbers ascending, then text."""
     return isinstance(value, str), value
+
+
+class NamesWithDoubtfulStart(dict[int, str]):
+    """Names from a file whose first line may be a header, or the first class."""
+
+    path = ""
+
+
+def refuse_possible_header(names: dict[int, str], used: Iterable[Id]) -> None:
+    """Only an input that uses the last name shows that the first is a class too."""
+    if isinstance(names, NamesWithDoubtfulStart) and max(names) not in set(used):
+        raise InputError(
+            f"its first line, {show(names[0])}, may be a header: it has {len(names):,} names, and "
+            f"the last, {show(names[max(names)])}, is never used.",
+            file=names.path,
+            fix="If it is a header, delete it. If it is a class, give the names as a JSON list.",
+        )
 
 
 class Classes(Struct, frozen=True):
@@ -24,11 +42,17 @@ class Classes(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def are_named(self) -> bool:
+        return any(name != str(i) for i, name in zip(self.ids, self.names, strict=True))
+
     def find(self, wanted: Id, option: str) -> int:
         """The position of the class with this name or id."""
         text = str(wanted)
         named = [n for n, name in enumerate(self.names) if name == text]
         numbered = [n for n, class_id in enumerate(self.ids) if str(class_id) == text]
+        if not named and not numbered:
+            named = [n for n, name in enumerate(self.names) if folded(name) == folded(text)]
         if len(named) > 1:
             ids = " or ".join(str(self.ids[n]) for n in named)
             raise InputError(f"{option}: several classes are named '{text}'.", fix=f"Pass {ids}.")
@@ -46,8 +70,13 @@ class Classes(Struct, frozen=True):
         *,
         exact: bool,
         ignored: Container[int | None] = (),
+        used: Iterable[int] | None = None,
     ) -> "Classes":
-        """Classes by index. `exact`: the input fixes their number, so no name may be left over."""
+        """Classes by index. `exact`: the input fixes their number, so no name may be left over.
+
+        `used` are the indices that occur in the input, if `ids` has more.
+        """
+        refuse_possible_header(names, used if used is not None else ids)
         unnamed = [i for i in ids if i not in names and i not in ignored]
         if names and (unnamed or (exact and not set(names) <= set(ids))):
             raise InputError(

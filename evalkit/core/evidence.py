@@ -26,6 +26,7 @@ class SampleKeys(NamedTuple):
     total: int  # the length of the input
     ids: Sequence[int | str] | None = None
     files: Sequence[str | None] | None = None
+    identity: Sequence[str] | None = None  # tells each apart in another run, where order may differ
 
     def name(self, sample: int) -> str:
         file = self.files[sample] if self.files else None
@@ -34,7 +35,8 @@ class SampleKeys(NamedTuple):
     def select(self, samples: np.ndarray) -> "SampleKeys":
         ids = self.ids and [self.ids[n] for n in samples]
         files = self.files and [self.files[n] for n in samples]
-        return SampleKeys(self.rows[samples], self.total, ids, files)
+        identity = self.identity and [self.identity[n] for n in samples]
+        return SampleKeys(self.rows[samples], self.total, ids, files, identity)
 
 
 class Group(NamedTuple):

@@ -15,3 +15,4 @@ class Examples(Struct, frozen=True):
     notices: list[Notice] = []
     notes: list[str] = []  # how they were read
     ids: list[str] | None = None
+    index: list[str] | None = None  # pandas' own

@@ -44,3 +44,17 @@ def shift_notices(
         "The two sides seem to count classes from different numbers; shift one of them."
     )
     return [Notice("labels_shifted", message, suspect=True)]
+
+
+def background_notice(value: int, noun: str, share: float) -> Notice:
+    message = (
+        f"--ignore-index {value} leaves out {share:.0%} of the {noun}, and {value} seems to be the "
+        "background. That hides all false positives on it: a model that marks everything loses "
+        "nothing. Leave the option out, and gate on the classes that matter, as 'recall[1] >= 0.9'."
+    )
+    return Notice("background_ignored", message, suspect=True)
+
+
+def sides_note(truth: str, predictions: str, place: str) -> str:
+    """Where both sides are bare classes, nothing else shows that they were swapped."""
+    return f"The truth is {truth}, which comes {place}; the predictions are {predictions}"

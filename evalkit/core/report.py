@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalkit.core.classes import Classes
 from evalkit.core.verdicts import Comparison, Fingerprint, Interval, Value, Verdict
 
 SCHEMA_VERSION = 1
@@ -106,6 +107,7 @@ class Slice(Struct, kw_only=True):
     classes: list[dict[str, Any]]
     intervals: list[Interval] = []
     comparison: Comparison | None = None
+    members_by_id: str | None = None  # a hash of which they are, whatever their order
 
     @property
     def name(self) -> str:
@@ -140,8 +142,16 @@ class Report(Struct, kw_only=True):
         return {metric.name: metric for metric in self.definitions}
 
     @property
+    def class_table(self) -> Classes:
+        return Classes(*([row[key] for row in self.classes] for key in ("id", "name")))
+
+    @property
     def blocked(self) -> bool:
         return any(verdict.blocks for verdict in self.gates)
+
+    @property
+    def suspected_mistakes(self) -> list[str]:
+        return list(dict.fromkeys(notice.code for notice in self.warnings if notice.suspect))
 
     @property
     def gates_worst_first(self) -> list[Verdict]:

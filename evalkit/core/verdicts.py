@@ -1,10 +1,11 @@
 """The parts of a report that analysis adds: intervals, a comparison and the gates' verdicts."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 FINGERPRINT_VERSION = 2
+BY_ID, BY_INDEX, BY_NAME = "ids", "index", "names"  # the words in the names of views
 
 ClassId = int | str | None  # None: an overall metric
 Value = int | float | None
@@ -41,6 +42,7 @@ class Difference(Struct):
     support: int | None
     test: PairedTest | None = None
     verdict: Literal["better", "worse", "inconclusive"] | None = None
+    reason: str | None = None  # why it is inconclusive, though its interval excludes zero
 
 
 class Flip(Struct, frozen=True):
@@ -75,6 +77,7 @@ class Check(Struct, frozen=True):
     value: Value
     message: str
     slice: str | None = None
+    shortfall: float | None = None  # how far the value lies on the wrong side
 
 
 class Verdict(Struct, frozen=True):
@@ -83,6 +86,7 @@ class Verdict(Struct, frozen=True):
     status: Status
     passed: bool
     checks: list[Check]
+    source: str | None = None  # the configuration file that the gate came from
 
     @property
     def blocks(self) -> bool:
@@ -97,12 +101,22 @@ class Fingerprint(Struct, frozen=True):
     hardware: list[str] = []  # those that only should be
     version: int = 1  # of the way in which `truth` was hashed
     truth_v1: str | None = None  # the hash of version 1, where that is another
+    # Further hashes that go by the samples' ids, by pandas' index or by class names, where the
+    # input has those. The most exact comes first.
+    views: dict[str, str] = {}
+    settings_by_name: dict[str, Any] = {}  # those that hold class ids, with names in their place
 
     @classmethod
-    def of(cls, truth: str, settings: list[str], v1: str | None = None) -> "Fingerprint":
-        return cls(truth, settings, [], FINGERPRINT_VERSION, v1)
+    def of(cls, truth: str, settings: list[str], **others: Any) -> "Fingerprint":
+        return cls(truth, settings, version=FINGERPRINT_VERSION, **others)
 
-    def has_same_truth(self, other: "Fingerprint") -> bool:
-        if self.version == other.version:
-            return self.truth == other.truth
-        return (self.truth_v1 or self.truth) == (other.truth_v1 or other.truth)
+    def matching_view(self, other: "Fingerprint") -> str | None:
+        """The view in which both have one truth: "" for `truth` itself, None if they differ."""
+        if self.version != other.version:
+            return "" if (self.truth_v1 or self.truth) == (other.truth_v1 or other.truth) else None
+        for name, own in self.views.items():
+            if other.views.get(name) == own:
+                return name
+            if name in other.views and BY_INDEX not in name:  # pandas may have reset an index
+                return None
+        return "" if self.truth == other.truth else None

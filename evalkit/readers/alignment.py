@@ -69,6 +69,7 @@ def align(predictions: Side, labels: Side, names: dict[int, str], positive: str 
         notices,
         ["; ".join(chosen).replace("labels", "Labels", not predictions.source)] if chosen else [],
         labels.ids or predictions.ids,
+        labels.index or predictions.index,
     )
 
 

@@ -1,80 +1,163 @@
 """Gates for each task, from evalkit.toml or the [tool.evalkit] table of pyproject.toml."""
 
+import functools
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from evalkit.core.errors import InputError, nearest, show
+from evalkit.core.report import Notice
 from evalkit.readers.files import read_text
 
 TASKS = ("classify", "detect", "segment", "speed")
+OWN_FILE, SHARED_FILE = "evalkit.toml", "pyproject.toml"
+MISNAMED_FILE = ".evalkit.toml"
+FOR_ALL_TASKS = ("strict", "allow")  # these may also stand above the tasks' tables
+EXAMPLES = {
+    "gates": '["f1[*] >= 0.8"]',
+    "warn": '["f1[*] >= 0.8"]',
+    "baseline": '"reports/main.json"',
+    "strict": "true",
+    "allow": '["detection_cap"]',
+}
 
 
 class TaskConfig(Struct, frozen=True):
     gates: list[str] = []
     warn: list[str] = []
     baseline: str | None = None
+    strict: bool = False
+    allow: list[str] = []
 
 
-def find_config() -> str | None:
-    """In the working folder or above it, up to the root of the repository."""
+def find_config(task: str) -> tuple[str | None, list[Notice]]:
+    """The nearest file, and a warning for any gates near it that will not run."""
+    nearest_file, has_gates, notices = None, False, []
+    for path in _files_nearby():
+        if nearest_file is None and not path.endswith(MISNAMED_FILE) and _is_for_evalkit(path):
+            nearest_file, has_gates = path, bool(read_config(path, task).gates)
+            continue
+        # A nearer folder's own gates are meant to replace these.
+        if has_gates and os.path.dirname(path) != os.path.dirname(nearest_file or ""):
+            break
+        with suppress(InputError):  # this run does not depend on the file
+            notices += misplaced_gates(path, task)
+            if read_config(path, task).gates:
+                reason = f"{nearest_file} is read instead"
+                if nearest_file is None:
+                    reason = f"the file must be called {OWN_FILE}"
+                fix = f"Move them, or pass --config {path}."
+                notices.append(_not_run(f"The gates for {task} in {path}", reason, fix))
+    return nearest_file, notices
+
+
+def _files_nearby() -> Iterator[str]:
+    """In the working folder and above it, up to the root of the repository."""
     folder = os.getcwd()
     while True:
-        own, shared = (os.path.join(folder, name) for name in ("evalkit.toml", "pyproject.toml"))
-        if os.path.isfile(own):
-            return os.path.relpath(own)
-        if (
-            os.path.isfile(shared)
-            and "evalkit" in read_text(shared)
-            and _settings(shared) is not None
-        ):
-            return os.path.relpath(shared)
+        for name in (OWN_FILE, SHARED_FILE, MISNAMED_FILE):
+            if os.path.isfile(path := os.path.join(folder, name)):
+                yield os.path.relpath(path)
         if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
-            return None
+            return
         folder = os.path.dirname(folder)
 
 
-def _settings(path: str) -> Any:
+def _is_for_evalkit(path: str) -> bool:
+    if os.path.basename(path) == OWN_FILE:
+        return True
+    return "evalkit" in read_text(path) and _settings(_document(path), path) is not None
+
+
+def _document(path: str) -> dict[str, Any]:
+    return _parsed(read_text(path), path)
+
+
+@functools.lru_cache(8)
+def _parsed(text: str, path: str) -> dict[str, Any]:
     import tomllib
 
     try:
-        document = tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"this is not valid TOML: {error}.", file=path, fix="Correct it."
         ) from None
-    if "tool" not in document and os.path.basename(path) != "pyproject.toml":
-        return document
-    tools = document.get("tool")
-    return tools.get("evalkit") if isinstance(tools, dict) else None
+
+
+def _place(document: dict[str, Any], path: str) -> tuple[str, ...]:
+    """The keys that lead to evalkit's settings."""
+    is_shared = "tool" in document or os.path.basename(path) == SHARED_FILE
+    return ("tool", "evalkit") if is_shared else ()
+
+
+def _settings(document: dict[str, Any], path: str) -> Any:
+    settings: Any = document
+    for key in _place(document, path):
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
+def misplaced_gates(path: str, task: str) -> list[Notice]:
+    """A warning for each table outside evalkit's own that looks like this task's gates."""
+    if not os.path.isfile(path):  # a pipe has been read already
+        return []
+    document = _document(path)
+    place = _place(document, path)
+    notices = []
+    for keys, table in _tables(document, ()):
+        words = [re.sub("[^a-z]", "", key.lower()) for key in keys]
+        is_ours = task in words or ("evalkit" in words and not set(TASKS).intersection(words))
+        if is_ours and keys[: len(place)] != place and {"gates", "gate", "warn"} & table.keys():
+            where = f"The gates under [{'.'.join(keys)}] in {path}"
+            fix = f"Rename it to [{'.'.join([*place, task])}]."
+            notices.append(_not_run(where, "evalkit does not read that table", fix))
+    return notices
+
+
+def _tables(table: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    yield keys, table
+    for key, value in table.items() if len(keys) < 8 else ():
+        for inner in value if isinstance(value, list) else [value]:
+            if isinstance(inner, dict):
+                yield from _tables(inner, (*keys, key))
+
+
+def _not_run(gates: str, reason: str, fix: str) -> Notice:
+    return Notice("gates_not_run", f"{gates} were not run: {reason}. {fix}", suspect=True)
 
 
 def read_config(path: str, task: str) -> TaskConfig:
     """The whole file is checked: a misspelt table would otherwise be a gate that never runs."""
-    settings = _settings(path)
+    settings = _settings(_document(path), path)
     if settings is None:
         raise InputError(
             "it has no [tool.evalkit] table.", file=path, fix=f"Add [tool.evalkit.{task}]."
         )
-    _check_keys(settings, TASKS, path, "")
-    for name, table in settings.items():
-        _check_keys(table, TaskConfig.__struct_fields__, path, f"[{name}]")
-        for key, value in table.items():
-            texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
-            if not (isinstance(value, str) if key == "baseline" else texts):
-                example = '"reports/main.json"' if key == "baseline" else '["f1[*] >= 0.8"]'
-                raise InputError(
-                    f"{key} is {show(value)}.",
-                    file=path,
-                    record=f"[{name}]",
-                    fix=f"Write {key} = {example}.",
-                )
-    table = settings.get(task, {})
+    _check_keys(settings, (*TASKS, *FOR_ALL_TASKS), path, "")
+    common = {key: settings[key] for key in FOR_ALL_TASKS if key in settings}
+    _check_values(common, path, "")
+    for name in settings.keys() & TASKS:
+        _check_keys(settings[name], EXAMPLES, path, f"[{name}]")
+        _check_values(settings[name], path, f"[{name}]")
+    table = common | settings.get(task, {})
+    table["allow"] = [*common.get("allow", []), *table.get("allow", [])]
     if "baseline" in table:
         table["baseline"] = os.path.join(os.path.dirname(path), table["baseline"])
     return TaskConfig(**table)
+
+
+def _check_values(table: dict[str, Any], path: str, place: str) -> None:
+    for key, value in table.items():
+        is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        fits = {"baseline": isinstance(value, str), "strict": isinstance(value, bool)}
+        if not fits.get(key, is_texts):
+            fix = f"Write {key} = {EXAMPLES[key]}."
+            raise InputError(f"{key} is {show(value)}.", file=path, record=place, fix=fix)
 
 
 def _check_keys(table: Any, known: Iterable[str], path: str, place: str) -> None:

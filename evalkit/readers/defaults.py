@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from evalkit.core.classes import refuse_possible_header
 from evalkit.core.errors import InputError
 from evalkit.core.report import Notice
 from evalkit.readers.conventions import Conventions
@@ -37,9 +38,11 @@ def conventions_for(
         reading.names and not truth.implied_ids
     ):  # the truth has its own, so they are the predictions'
         first = typed.classes_from or 0
-        results.categories = [
-            CategoryEntry(n + first, name) for n, name in read_names(reading.names).items()
-        ]
+        names = read_names(reading.names)
+        refuse_possible_header(
+            names, (i - first for i in results.category.values if isinstance(i, int))
+        )
+        results.categories = [CategoryEntry(n + first, name) for n, name in names.items()]
         typed = replace(typed, classes_from=None)
     classes_from = typed.classes_from
     numbered = all(isinstance(value, int) for value in results.category.values)

@@ -11,6 +11,7 @@ from evalkit.core.errors import InputError, listing
 from evalkit.core.report import Notice
 from evalkit.readers import tables
 from evalkit.readers.repeats import first_rows, repeat_notice
+from evalkit.readers.same_examples import same_examples_notices
 from evalkit.readers.sheet_roles import Side
 
 LEAST_GAIN = 0.1  # in accuracy, for another order of the files to be worth a warning
@@ -29,11 +30,6 @@ class Shard(NamedTuple):
             return len(found) - found.count(tables.UNKNOWN) <= min(1, len(ours.ids) - 1)
         return len(ours.values) != len(theirs.values)
 
-    def labels_differ_from(self, other: "Shard") -> bool:
-        assert self.labels is not None
-        assert other.labels is not None
-        return not np.array_equal(self.labels.values, other.labels.values)
-
 
 def join_shards(shards: Sequence[Shard]) -> Shard:
     """An id that an earlier file has counts once."""
@@ -47,6 +43,8 @@ def join_shards(shards: Sequence[Shard]) -> Shard:
             problem = "its predictions and labels differ in length."
             raise InputError(problem, file=shard.labels.path, fix="Give one of each for a row.")
     if predictions.ids is None:
+        if len(labelled) > 1:
+            notices += same_examples_notices([shard.predictions for shard in shards], labelled)
         return Shard(predictions, labels, notices)
     file = np.repeat(np.arange(len(shards)), [len(s.predictions.values) for s in shards])
     first = first_rows(predictions.ids, None if labels is None else labels.values, predictions.path)

@@ -1,12 +1,14 @@
 """A classifier's predictions and labels, from arrays or tables, in one file or several."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evalkit.core.errors import InputError, NoExamplesError
+from evalkit.core.errors import InputError, NoExamplesError, counted
 from evalkit.core.examples import Examples
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
@@ -16,6 +18,7 @@ from evalkit.readers.alignment import align
 from evalkit.readers.example_shards import Shard, join_shards, order_notices
 from evalkit.readers.kinds import kind_of
 from evalkit.readers.names import Names, read_names
+from evalkit.readers.shard_names import missing_shard_notices
 from evalkit.readers.sheet_roles import HEADINGS, ID_NAMES, Roles, Side
 from evalkit.readers.sheets import held_sheet, read_sheet
 
@@ -31,6 +34,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     id_key: str | None = None
     multilabel: bool = False
     positive: str | None = None
+    labels_are_named: bool = False  # by --labels or truth=, not only by their position
 
 
 class _Table:
@@ -38,6 +42,7 @@ class _Table:
         if reading.id_key and not roles.has_id_key:
             raise _no_id_key(reading)
         self.roles, self.reading, self.holds_both = roles, reading, roles.holds_both()
+        self.holds_predictions = roles.holds_predictions()
 
     def predictions(self, both: bool = False) -> Unread:
         side = self.roles.predictions(self.reading.pred_key, both)
@@ -60,6 +65,7 @@ class _Arrays:
             raise _no_id_key(reading)
         self.held, self.path, self.reading = arrays.by_name(held), path, reading
         self.holds_both = arrays.names_both(self.held)
+        self.holds_predictions = self.holds_both
 
     def predictions(self, both: bool = False) -> Unread:
         key = self.reading.pred_key
@@ -147,29 +153,59 @@ def read_examples(
 
 
 def _from_two(predictions: Source, labels: Source, reading: Reading) -> Shard:
-    """A pattern that finds two shards looks like PREDS LABELS."""
+    """A pattern that finds two shards, or two models, looks like PREDS LABELS."""
     first, second = _open(predictions, reading), _open(labels, reading)
-    notices = []
-    if first.holds_both and second.holds_both and predictions != labels and not reading.label_key:
-        try:
-            shards = [_shard(source, reading, with_labels=True) for source in (predictions, labels)]
-        except InputError:
-            shards = []
-        if shards and shards[0].is_apart_from(shards[1]):
-            return join_shards(shards)
-        if shards and not (shards[0].predictions.ids and shards[1].predictions.ids):
-            differ = shards[0].labels_differ_from(shards[1])
-            message = (
-                f"{predictions} and {labels} each hold predictions and labels"
-                f"{', and their labels differ' * differ}. Only the first's predictions were "
-                "scored, against the second's labels. If they are two parts of one set, save ids "
-                "in them."
-            )
-            notices.append(Notice("two_sets_of_labels", message, suspect=differ))
+    is_one = getattr(predictions, "value", predictions) is getattr(labels, "value", labels)
+    is_one = is_one or (isinstance(predictions, str) and predictions == labels)
+    own = _with_own_labels(predictions, reading) if first.holds_both and not is_one else None
+    if own and second.holds_both and not reading.label_key:
+        other = _with_own_labels(labels, reading)
+        if other and own.is_apart_from(other):
+            joined = join_shards([own, other])
+            joined.notices.extend(missing_shard_notices([predictions, labels]))
+            return joined
     guessed = first.predictions()
     read = _filled(guessed, second.labels(guessed[0].columns), reading)
-    read.notices.extend(notices)
+    assert read.labels is not None
+    is_meant = is_one or reading.label_key or reading.labels_are_named
+    if second.holds_predictions and not is_meant:
+        message = (
+            f"{predictions} and {labels} each hold predictions. Only the first's were scored, with "
+            f"the second as the truth. To compare two models, give one as --baseline. If {labels} "
+            "is the truth, give it with --labels. If they are two shards, save ids in them."
+        )
+        read.notices.append(Notice("two_sets_of_labels", message, suspect=True))
+    elif own and (count := _differing_labels(own, read)):
+        message = (
+            f"{predictions} holds labels too, and they differ from those of {labels} in "
+            f"{counted(count, 'row')}. Those of {labels} were used. Check that both are of the "
+            "same examples, in the same order."
+        )
+        read.notices.append(Notice("two_sets_of_labels", message, suspect=True))
     return read
+
+
+def _with_own_labels(source: Source, reading: Reading) -> Shard | None:
+    try:
+        return _shard(source, replace(reading, label_key=None), with_labels=True)
+    except InputError:
+        return None
+
+
+def _differing_labels(own: Shard, read: Shard) -> int:
+    """The rows in which the predictions' own labels are not the truth. 0 if that cannot be told."""
+    assert own.labels is not None
+    assert read.labels is not None
+    if own.labels.source and own.labels.source == read.predictions.source:
+        return 0  # that column is the prediction
+    try:
+        both = align(copy(own.labels), copy(read.labels), {}, None)
+    except InputError:
+        return 0
+    ours, theirs = (side.reshape(len(side), -1) for side in (both.predictions, both.labels))
+    if ours.shape[1] != theirs.shape[1]:  # one side is one-hot
+        ours, theirs = (s.argmax(1)[:, None] if s.shape[1] > 1 else s for s in (ours, theirs))
+    return int((ours != theirs).any(axis=1).sum()) if ours.shape == theirs.shape else 0
 
 
 def _from_shards(

@@ -33,7 +33,8 @@ class InstanceReading(Struct, frozen=True, kw_only=True):
     names: "Names | None" = None
     skip_unknown_images: bool = False
     federated: bool = False  # LVIS's fields are needed
-    truth_box_format: BoxFormat | None = None  # for an accumulator's targets
+    truth_box_format: BoxFormat | None = None
+    one_box_format: bool = False  # as in an accumulator: --box-format is the truth's too
 
 
 def text_files(path: str) -> list[str]:

@@ -94,12 +94,33 @@ def repeated_rows(results: Listing, detections: Instances, notices: list[Notice]
             notice = replace(notice, message=notice.message + message, suspect=True)
         notices.append(notice)
     if split := sum(len(parts) > 1 for image, parts in seen.items() if image >= 0):
+        notices.append(_split_notice(seen, detections, split, len(results.parts)))
+    return repeated
+
+
+def _split_notice(
+    seen: dict[int, list[np.ndarray]], detections: Instances, split: int, shards: int
+) -> Notice:
+    """Cutting one file into shards splits few images, and cutting it by class shares no class."""
+    shared = 0
+    for image, parts in seen.items():
+        if image >= 0 and len(parts) > 1:
+            classes = [set(detections.label[rows].tolist()) for rows in parts]
+            shared += sum(map(len, classes)) > len(set().union(*classes))
+    images = len(seen.keys() - {-1})
+    if shared < min(shards, images):
         message = (
             f"The detections of {counted(split, 'image')} lie in several files, and were scored "
-            "together. To compare two models, give one as --baseline."
+            "together."
         )
-        notices.append(Notice("images_split", message))
-    return repeated
+        return Notice("images_split", message)
+    message = (
+        f"Several files have detections of the same classes on the same images ({shared:,} of "
+        f"{images:,}), so they seem to be several models or checkpoints. They were merged as "
+        "shards of one model, whose mAP then means nothing. Evaluate each alone, or give one as "
+        "--baseline."
+    )
+    return Notice("images_split", message, suspect=True)
 
 
 def _same(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:

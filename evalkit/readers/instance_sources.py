@@ -2,14 +2,11 @@
 
 import os
 
-import numpy as np
-
-from evalkit.core.classes import Id
+from evalkit.core.classes import Id, refuse_possible_header
 from evalkit.core.errors import TRUTH_FIRST, InputError, listing
 from evalkit.core.sources import Source
 from evalkit.readers import tables, text_labels, yolo_dataset
 from evalkit.readers.arrays import load
-from evalkit.readers.conventions import Conventions
 from evalkit.readers.fields import as_id
 from evalkit.readers.files import decode_json, files_under, read_content
 from evalkit.readers.instance_formats import NEEDS_SIZES, InstanceReading, Shape, text_files
@@ -45,14 +42,12 @@ def read_truth(source: Source, format: str, reading: InstanceReading, shape: Sha
             ]
     if not truth.images:
         raise InputError("it holds no annotation files.", file=path, fix="Check the path.")
-    truth.box = Conventions(box_format=reading.truth_box_format or truth.box_format).pixel_boxes(
-        truth.box, np.zeros(0), np.zeros(0)
-    )
     truth.implied_ids = True
     if truth.named_classes:
         _number_classes(truth, names)
     else:
         used = truth.category.values
+        refuse_possible_header(names, used)
         ids: list[Id] = list(names) or [*used]
         if format == "yolo" and not names and used and max(used) < tables.MOST_CATEGORIES:  # type: ignore[operator]
             ids = list(range(int(max(used)) + 1))
@@ -151,7 +146,7 @@ def _names_near(folder: str, levels: int) -> dict[int, str]:
     for level in range(levels):
         for name in ("classes.txt", "data.yaml"):
             if os.path.isfile(file := os.path.join(folder, *[os.pardir] * level, name)):
-                return read_names(file)
+                return dict(read_names(file))  # a tool wrote it, so its first line is a class
     return {}
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.core.errors import InputError, counted, listing
+from evalkit.core.findings import sides_note
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.report import Notice
 from evalkit.core.scores import is_float
@@ -57,8 +58,14 @@ def read_label_maps(truth: Source, predictions: Sequence[Source], reading: Readi
             raise InputError(f"{option} does not apply to {kind}s.", fix="Leave it out.")
     names = {} if reading.names is None else read_names(reading.names)
     if kind == "array":
-        return _from_tensors(truth, predictions, reading, names)
-    return _from_images(str(truth), list(map(str, predictions)), reading, names)
+        maps = _from_tensors(truth, predictions, reading, names)
+    else:
+        maps = _from_images(str(truth), list(map(str, predictions)), reading, names)
+    if maps.channels:  # scores cannot be mistaken for the truth
+        return maps
+    return replace(
+        maps, notes=[*maps.notes, sides_note(str(truth), listing(predictions, 2), "first")]
+    )
 
 
 def _from_images(

@@ -1,15 +1,26 @@
 """Class names, from a file or from the command line."""
 
+import csv
 import os
 import re
 from collections.abc import Mapping, Sequence
 
-from evalkit.core.errors import InputError, show
+from evalkit.core.classes import NamesWithDoubtfulStart
+from evalkit.core.errors import InputError, listing, show
 from evalkit.readers.files import decode_json, decode_text, read_content
+from evalkit.readers.sheets import plain
 from evalkit.readers.yolo_dataset import read_yaml, yaml_names
 
 Names = str | Sequence[str] | Mapping[int, str]
 FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
+
+COMMENT = re.compile(r"(#+|//)\s+\S|#{2,}$|[-=]{3,}$")  # a class may be called "#" or "#1"
+NAME_HEADER = re.compile(r"((class|label|category)_?)?names?|class(es)?|labels?|categor(y|ies)")
+SURE_HEADER = re.compile(r"(class|label|category)_?(names?|list)|classes|labels|names|categories")
+POSSIBLE_HEADER = re.compile(
+    r"^(#|//)\w|(?<![a-z])(class(es)?|labels?|names?|categor(y|ies))(?![a-z])"
+)
+INDEX_HEADER = re.compile(r"((class|label|category)_?)?(id|idx|index)|")
 
 
 def read_names(given: Names) -> dict[int, str]:
@@ -27,8 +38,57 @@ def read_names(given: Names) -> dict[int, str]:
         return yaml_names(read_yaml(given), given)
     if given.lower().endswith(".json") or re.match(r'[\[{]\s*"', text):
         return _from_json(decode_json(content, given), given)
-    lines = [line for line in re.split(r"[\r\n]+", text) if line.strip()]
-    return _by_position(lines[0].split(",") if len(lines) == 1 else lines, given)
+    return _from_lines(text, given)
+
+
+def _from_lines(text: str, path: str) -> dict[int, str]:
+    lines = [line.strip() for line in re.split(r"[\r\n]+", text)]
+    lines = [line for line in lines if line and not COMMENT.match(line)]
+    while len(lines) > 1 and (lines[0].endswith(":") and len(lines[0]) > 2):  # a title
+        del lines[0]
+    if len(lines) < 2:
+        return _by_position(lines[0].split(",") if lines else [], path)
+    if len(header := re.split(r"[,;\t]", lines[0])) > 1 and any(map(_heads_names, header)):
+        return _from_table(lines, path)
+    first = plain(lines[0].strip('"'))
+    is_table = path.lower().endswith((".csv", ".tsv"))
+    if SURE_HEADER.fullmatch(first) or (is_table and (first == "0" or _heads_names(first))):
+        is_header = first != "0" or not any(line.isdecimal() for line in lines[1:])  # pandas' own
+        return _by_position(lines[is_header:], path)
+    if not POSSIBLE_HEADER.search(first):
+        return _by_position(lines, path)
+    names = NamesWithDoubtfulStart(_by_position(lines, path))
+    names.path = path
+    return names
+
+
+def _heads_names(cell: str) -> bool:
+    return bool(NAME_HEADER.fullmatch(plain(cell.strip().strip('"'))))
+
+
+def _from_table(lines: list[str], path: str) -> dict[int, str]:
+    """With a header, a column of names, and perhaps one of their indices."""
+    header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
+    if any(len(row) != len(header) for row in rows):
+        raise InputError("its rows do not all have the header's columns.", file=path, fix=FIX)
+    columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+    numeric = [
+        key
+        for key, cells in columns.items()
+        if all(re.fullmatch(r"\s*[0-9]{1,18}", c) for c in cells)
+    ]
+    named = [key for key in columns if _heads_names(key) and key not in numeric]
+    indexed = [key for key in numeric if INDEX_HEADER.fullmatch(plain(key)) or _heads_names(key)]
+    if len(named) != 1 or len({columns[key] for key in indexed}) > 1:
+        problem = (
+            f"it is not clear which of its columns ({listing(header)}) are the names and indices."
+        )
+        raise InputError(problem, file=path, fix=FIX)
+    names = _by_position(list(columns[named[0]]), path)
+    indices = list(map(int, columns[indexed[0]])) if indexed else list(names)
+    if len(set(indices)) < len(indices):
+        raise InputError("two classes have one index.", file=path, fix=FIX)
+    return dict(zip(indices, names.values(), strict=True))
 
 
 def _by_position(names: list[str], source: str) -> dict[int, str]:

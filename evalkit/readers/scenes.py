@@ -8,7 +8,7 @@ from evalkit.core.errors import InputError, counted
 from evalkit.core.instances import Images, Instances, Scenes
 from evalkit.core.report import Notice
 from evalkit.core.runtime import Runtime
-from evalkit.readers.conventions import Conventions
+from evalkit.readers.conventions import BoxFormat, Conventions
 from evalkit.readers.defaults import conventions_for
 from evalkit.readers.geometry import instances_of
 from evalkit.readers.instance_formats import InstanceReading, Shape
@@ -30,6 +30,8 @@ class AsWritten(Struct, frozen=True):
     fixed_boxes: bool
     joined_by_name: bool
     numbering_guessed: bool
+    truth_box_format: BoxFormat | None  # the one that was applied; None if no other could be
+    one_box_format: bool
 
     def select(self, keep: np.ndarray) -> "AsWritten":
         category = IdColumn(self.category.codes[keep], self.category.values)
@@ -65,6 +67,7 @@ def build_scenes(
     notices, masks = _annotation_id_notices(truth) + results.notices, shape == "masks"
     join = Join(truth, notices)
     conventions = conventions_for(truth, results, reading, notices)
+    truth_box_format = _convert_truth_boxes(truth, reading)
     images = Images(
         [entry.id for entry in join.images],
         [entry.name for entry in join.images],
@@ -87,7 +90,7 @@ def build_scenes(
 
         complete_poses(truth, results, conventions, notices)
     _refuse_huge_boxes(truth)
-    _refuse_negative_sizes(truth)
+    _refuse_negative_sizes(truth, truth_box_format)
     objects, kept = instances_of(truth, *join.objects(), images, runtime, masks, notices)
     image, label = join.detections(results, reading.skip_unknown_images, conventions.classes_from)
     if conventions.needs_image_sizes and not images.size[image[image >= 0]].all():
@@ -111,6 +114,10 @@ def build_scenes(
         not truth.nominal_sizes,
         federation,
     )
+    if len(results.parts) > 1:
+        from evalkit.readers.missing_images import missing_images_notices
+
+        notices += missing_images_notices(scenes, len(results.parts))
     by_name = bool(results.categories) and conventions.classes_from is None
     guessed = conventions.classes_from != reading.conventions.classes_from
     return (
@@ -124,9 +131,22 @@ def build_scenes(
             results.fixed_boxes,
             by_name,
             guessed,
+            truth_box_format,
+            reading.one_box_format,
         ),
         notices,
     )
+
+
+def _convert_truth_boxes(truth: Listing, reading: InstanceReading) -> BoxFormat | None:
+    if truth.fixed_boxes:
+        if reading.truth_box_format:
+            problem = "its boxes have one form, so --truth-box-format does not apply."
+            raise InputError(problem, file=truth.path, fix="Leave it out.")
+        return None
+    box_format = reading.truth_box_format or truth.box_format or "xywh"
+    truth.box = Conventions(box_format=box_format).pixel_boxes(truth.box, np.zeros(0), np.zeros(0))
+    return box_format
 
 
 def _refuse_huge_boxes(listing: Listing) -> None:
@@ -140,7 +160,7 @@ def _refuse_huge_boxes(listing: Listing) -> None:
         raise listing.error(row, problem, "Find where the model or the export overflows.")
 
 
-def _refuse_negative_sizes(truth: Listing) -> None:
+def _refuse_negative_sizes(truth: Listing, box_format: BoxFormat | None) -> None:
     assert truth.area is not None
     negative = (truth.box[:, 2] < 0) | (truth.box[:, 3] < 0)
     if negative.any():
@@ -149,7 +169,9 @@ def _refuse_negative_sizes(truth: Listing) -> None:
             row,
             f"bbox {truth.box[row].tolist()} has a negative width or height "
             f"({counted(int(negative.sum()), 'such box')}).",
-            "A box is [left, top, width, height]: order the corners before subtracting them.",
+            "These were read as corners. If they are not, pass --truth-box-format xywh or cxcywh."
+            if box_format == "xyxy"
+            else "A box is [left, top, width, height]: order the corners before subtracting them.",
         )
     if (truth.area < 0).any():
         row = int((truth.area < 0).argmax())

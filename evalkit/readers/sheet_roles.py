@@ -108,8 +108,20 @@ class Roles:
         self.has_id_key = bool(id_key and ids)
 
     def holds_both(self) -> bool:
+        if self._is_timms():  # its label is the predicted one
+            return False
         scored = any(SCORE_PREFIX.fullmatch(name) for name in self.names)
         return bool(self._among(TRUE_NAMES) and (scored or self._among(GUESS_NAMES + SCORE_NAMES)))
+
+    def holds_predictions(self) -> bool:
+        """By a column's name. One called score or confidence could be an annotator's."""
+        names = (*GUESS_NAMES, *(name for name in SCORE_NAMES if re.search("prob|logit", name)))
+        return any(
+            self.keys[n] in names
+            or DECISION.fullmatch(self.keys[n])
+            or SCORE_PREFIX.fullmatch(self.names[n])
+            for n in self.free
+        )
 
     def _among(self, keys: tuple[str, ...]) -> list[int]:
         return [n for n in self.free if self.keys[n] in keys]

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
 from evalkit.core.errors import InputError, listing
 from evalkit.core.evidence import Group, SampleKeys
+from evalkit.core.names import folded
 from evalkit.core.report import Notice
 from evalkit.core.sources import Held, Source
 from evalkit.readers.sheet_roles import INDEX_NAMES
@@ -49,6 +50,7 @@ def read_slices(source: Source, keys: SampleKeys, noun: str) -> tuple[list[Group
         ):
             idle.append(name)
         else:
+            tags = _merged_spellings(name, tags, join.notices)
             groups += _groups(name, tags, join.sample, len(keys.rows))
     if not groups:
         problem = f"none of its columns ({listing(names)}) puts the {noun}s into groups."
@@ -68,6 +70,21 @@ def _texts(column: list[Any]) -> list[str]:
     texts = list(map(_text, column))
     is_whole = all(re.fullmatch(r"(-?\d+(\.0)?)?", text) for text in set(texts))
     return [text.removesuffix(".0") for text in texts] if is_whole else texts
+
+
+def _merged_spellings(column: str, tags: list[list[str]], notices: list[Notice]) -> list[list[str]]:
+    """Values that differ only in letter case or spacing take their commonest spelling."""
+    uses = Counter(tag for own in tags for tag in own)
+    spellings = defaultdict(list)
+    for tag in sorted(uses, key=lambda tag: (-uses[tag], tag)):
+        spellings[folded(tag)].append(tag)
+    if not (merged := [own for own in spellings.values() if len(own) > 1]):
+        return tags
+    examples = listing([" and ".join(map(repr, own)) for own in merged], 3)
+    message = f"In the slices' column {column}, these were taken for one value: {examples}."
+    notices.append(Notice("names_merged", message))
+    usual = {tag: own[0] for own in spellings.values() for tag in own}
+    return [[usual[tag] for tag in own] for own in tags]
 
 
 def _groups(name: str, tags: list[list[str]], sample: np.ndarray, samples: int) -> list[Group]:

@@ -2,7 +2,7 @@
 
 from evalkit.core.report import Report
 from evalkit.render.grids import Style, printable
-from evalkit.render.judgement import details
+from evalkit.render.judgement import details, headline
 
 
 def render(report: Report, style: Style) -> str:
@@ -12,6 +12,8 @@ def render(report: Report, style: Style) -> str:
         if not verdict.passed
     ]
     lines += [_command("warning", notice.code, [notice.message]) for notice in report.warnings]
+    if report.gates and not report.blocked and report.suspected_mistakes:
+        lines.append(_command("warning", "verdict", [headline(report)]))
     return "".join(lines)
 
 

@@ -39,6 +39,15 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def without_ci_commands(text: str) -> str:
+    """Text as laid out for a log, in which no name can be taken for a command to the CI system.
+
+    GitHub obeys a line that starts with `::`, and `##[` anywhere. Azure obeys `##vso[`.
+    """
+    text = re.sub(r"(?m)^((?:[^\S\n]|\x1b\[[0-9;]*m)*)::", r"\1\\::", text)
+    return re.sub(r"(##(?:vso)?)\[", r"\1\\[", text)
+
+
 def cell(value: Any, metric: Metric) -> str:
     if value is None:
         return UNDEFINED

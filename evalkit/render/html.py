@@ -41,6 +41,8 @@ def render(report: Report, style: Style) -> str:
     return environment.from_string(template).render(
         report=report,
         headline=judgement.headline(report) if report.gates else "",
+        tone=judgement.tone(report) if report.gates else "",
+        sources=judgement.sources(report),
         verdicts=verdicts,
         summary=metric_grids(report),
         sections=[

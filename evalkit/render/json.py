@@ -6,15 +6,30 @@ import msgspec
 
 from evalkit.core.report import Report
 from evalkit.render.grids import Style
+from evalkit.render.judgement import headline
 
 LATER_FIELDS = ("slices",)  # reports of the same version were written without them
 
 
+class Summary(msgspec.Struct):
+    """The verdict line. It is made from `gates` and `warnings`, and is not read back."""
+
+    passed: bool
+    suspected_mistakes: list[str]
+    message: str
+
+
 def render(report: Report, style: Style) -> str:
-    entries = (
-        f'  "{field}": {_block(getattr(report, field))}' for field in report.__struct_fields__
-    )
-    return "{\n" + ",\n".join(entries) + "\n}\n"
+    fields = msgspec.structs.asdict(report) | {"verdict": _verdict(report)}
+    entries = (f'  "{field}": {_block(value)}' for field, value in fields.items())
+    # The same text, spelled so that a CI log cannot take it for a command.
+    return ("{\n" + ",\n".join(entries) + "\n}\n").replace("##", "#\\u0023")
+
+
+def _verdict(report: Report) -> Summary | None:
+    if not report.gates:
+        return None
+    return Summary(not report.blocked, report.suspected_mistakes, headline(report))
 
 
 def _block(value: Any) -> str:
@@ -44,4 +59,7 @@ def schema() -> str:
     document["$defs"]["Report"]["required"] = [
         field for field in Report.__struct_fields__ if field not in LATER_FIELDS
     ]
+    verdict = msgspec.json.schema(Summary | None)
+    document["$defs"] |= verdict.pop("$defs")
+    document["$defs"]["Report"]["properties"]["verdict"] = verdict
     return msgspec.json.format(msgspec.json.encode(document).decode())

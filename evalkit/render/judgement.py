@@ -1,6 +1,8 @@
 """Intervals, the comparison and the gates, as grids and lines."""
 
-from evalkit.core.errors import counted
+import math
+
+from evalkit.core.errors import counted, listing
 from evalkit.core.report import Metric, Report
 from evalkit.core.verdicts import Check, Difference, Flips, Verdict
 from evalkit.render.grids import (
@@ -35,31 +37,51 @@ def headline(report: Report) -> str:
         if set(marks) == {"PASS"}
         else "No gate failed"
     )
-    return f"{opening}: {tally}"
+    if "FAIL" in marks or not (suspects := report.suspected_mistakes):
+        return f"{opening}: {tally}"
+    doubt = f"{counted(len(suspects), 'suspected mistake')} ({listing(suspects, 3)})"
+    return f"{opening}, but beside {printable(doubt)}: {tally}"
+
+
+def tone(report: Report) -> str:
+    """The worst mark. A pass beside a suspected mistake does not look like a clean one."""
+    marks = {*map(mark, report.gates), *(["WARN"] if report.suspected_mistakes else [])}
+    return next(name for name in ("FAIL", "WARN", "UNDECIDED", "PASS") if name in marks)
+
+
+def sources(report: Report) -> str:
+    """Where the gates came from, if not all were given directly."""
+    files = list(dict.fromkeys(verdict.source for verdict in report.gates if verdict.source))
+    some = "Gates" if all(verdict.source for verdict in report.gates) else "Some gates"
+    return printable(f"{some} from {listing(files)}") if files else ""
 
 
 def unmet(verdict: Verdict) -> list[Check]:
-    """Failures first."""
-    return sorted(
-        (c for c in verdict.checks if c.status != "pass"), key=lambda c: c.status != "fail"
-    )
+    """Failures before undecided ones, and the worst of each first. An undefined value is worst."""
+
+    def order(check: Check) -> tuple[bool, float]:
+        return check.status != "fail", -math.inf if check.shortfall is None else -check.shortfall
+
+    return sorted((check for check in verdict.checks if check.status != "pass"), key=order)
+
+
+def _tally(checks: list[Check]) -> str:
+    statuses = [check.status for check in checks]
+    words = {"fail": "failed", "undecided": "undecided"}
+    return ", ".join(f"{statuses.count(s):,} {word}" for s, word in words.items() if s in statuses)
 
 
 def details(verdict: Verdict, style: Style) -> list[str]:
-    checks = unmet(verdict)
+    checks, count = unmet(verdict), len(verdict.checks)
+    if count == 1:
+        return [verdict.checks[0].message]
+    noun = "figures" if verdict.checks[0].slice else "classes"
     if not checks:
-        only = len(verdict.checks) == 1
-        noun = "figures" if verdict.checks[0].slice else "classes"
-        return [
-            verdict.checks[0].message if only else f"holds for all {len(verdict.checks):,} {noun}"
-        ]
+        return [f"holds for all {count:,} {noun}"]
     shown = checks if style.full else checks[:CHECKS_SHOWN]
-    more = (
-        [f"and {len(checks) - len(shown):,} more; --full shows all"]
-        if len(shown) < len(checks)
-        else []
-    )
-    return [check.message for check in shown] + more
+    rest = checks[len(shown) :]
+    more = [f"and {len(rest):,} more ({_tally(rest)}); --full shows all"] if rest else []
+    return [f"of {count:,} {noun}: {_tally(checks)}", *(check.message for check in shown), *more]
 
 
 def _span(lower: float | None, upper: float | None, metric: Metric, with_sign: bool = False) -> str:
@@ -147,7 +169,7 @@ def comparison_grids(report: Report, style: Style) -> list[Grid]:
                 declared,
             )
         )
-        grids[-1].caption = caption
+        grids[-1].caption = f"{caption} {grids[-1].caption}".strip()
     return [*grids, *([_flips(comparison.flips)] if comparison.flips else [])]
 
 
@@ -172,13 +194,16 @@ def _differences(
                 signed(d.difference, metric),
                 span,
                 support,
-                d.verdict or "",
+                (d.verdict or "") + ("*" if d.reason else ""),
             ]
         )
     used = [n for n in range(len(header)) if any(row[n] for row in rows)]
-    return Grid(
-        title, [header[n] for n in used], [[row[n] for n in used] for row in rows], 1, tight=True
-    )
+    reasons = [
+        f"{label}: {d.reason}" for label, d in zip(labels, differences, strict=True) if d.reason
+    ]
+    caption = f"* Its interval excludes zero, yet for {'; for '.join(reasons)}." if reasons else ""
+    cells = [[row[n] for n in used] for row in rows]
+    return Grid(title, [header[n] for n in used], cells, 1, caption=printable(caption), tight=True)
 
 
 def _flips(flips: Flips) -> Grid:

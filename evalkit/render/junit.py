@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 from evalkit.core.report import Report
 from evalkit.render.grids import Style, printable
+from evalkit.render.judgement import headline
 
 
 def render(report: Report, style: Style) -> str:
@@ -23,6 +24,13 @@ def render(report: Report, style: Style) -> str:
             else:  # JUnit has no warnings; a skipped case shows without failing the build
                 tag = "failure" if verdict.blocks and check.status == "fail" else "skipped"
                 ElementTree.SubElement(case, tag, message=message).text = message
+    if not report.gates:  # Jenkins fails a build whose file has no case
+        _add_suite(
+            root, report, "evaluation", "system-out", "It ran to its end. No gates were given."
+        )
+    elif report.suspected_mistakes and not report.blocked:
+        doubts = " ".join(printable(n.message) for n in report.warnings if n.suspect)
+        _add_suite(root, report, "suspected mistakes", "skipped", f"{headline(report)}. {doubts}")
     for element in (root, *root):
         for attribute, tag in (
             ("tests", "testcase"),
@@ -33,3 +41,10 @@ def render(report: Report, style: Style) -> str:
         element.set("errors", "0")
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _add_suite(root: ElementTree.Element, report: Report, name: str, tag: str, text: str) -> None:
+    """With one case."""
+    suite = ElementTree.SubElement(root, "testsuite", name=name)
+    case = ElementTree.SubElement(suite, "testcase", classname=f"evalkit.{report.task}", name=name)
+    ElementTree.SubElement(case, tag, {"message": text} if tag == "skipped" else {}).text = text

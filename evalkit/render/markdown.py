@@ -30,9 +30,12 @@ def render(report: Report, style: Style) -> str:
     """The verdict, the failures, then the tables: what a size limit cuts is what matters least."""
     title = escape(report.display.title)
     parts = (
-        [f"## {judgement.headline(report)}", f"**{title}**"] if report.gates else [f"## {title}"]
+        [f"## {escape(judgement.headline(report))}", f"**{title}**"]
+        if report.gates
+        else [f"## {title}"]
     )
-    parts.append(" ".join(f"{escape(note)}." for note in report.display.notes))
+    notes = filter(None, [*report.display.notes, judgement.sources(report)])
+    parts.append(" ".join(f"{escape(note)}." for note in notes))
     for verdict in report.gates_worst_first:
         lines = (f"\n  - {escape(line)}" for line in judgement.details(verdict, style))
         parts.append(f"- **{judgement.mark(verdict)}** {escape(verdict.gate)}{''.join(lines)}")

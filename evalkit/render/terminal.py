@@ -64,7 +64,9 @@ def verdicts(report: Report, style: Style) -> Iterator[RenderableType]:
 
     marks = [judgement.mark(verdict) for verdict in report.gates]
     yield Text()
-    yield Text(judgement.headline(report), next(MARK_STYLES[m] for m in MARK_STYLES if m in marks))
+    yield Text(judgement.headline(report), MARK_STYLES[judgement.tone(report)])
+    if sources := judgement.sources(report):
+        yield Text(sources, "dim")
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")

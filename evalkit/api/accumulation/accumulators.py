@@ -11,6 +11,7 @@ from evalkit.api import classify, instance_options, keywords, semantic
 from evalkit.api.accumulation import batches
 from evalkit.api.accumulation.base import Accumulator, Ids
 from evalkit.api.accumulation.counted_maps import CountedMap, count_batch, evaluate_counted
+from evalkit.api.argument_types import truth_argument
 from evalkit.api.instances import evaluate_instances
 from evalkit.api.values import Options, refuse_given
 from evalkit.core.errors import InputError
@@ -33,9 +34,13 @@ class ClassificationAccumulator(Accumulator[tuple[Any, Any]]):
         super().__init__(options, keywords.Classification, distributed)
         classify.task_options(self._options)
 
-    def update(self, preds: Any, labels: Any, ids: Any = None) -> None:
-        """Scores (N, C) or (N,), or classes (N,); labels (N,) or (N, C). An id counts once."""
+    def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
+        """Scores (N, C) or (N,), or classes (N,); labels (N,) or (N, C). An id counts once.
+
+        `truth` is another name for `labels`.
+        """
         with self._taking():
+            labels = truth_argument("labels", labels, truth)
             preds, labels = batches.kept(preds, "preds"), batches.kept(labels, "labels")
             if not labels.ndim:  # squeeze() on a batch of one
                 labels = labels[None]
@@ -60,7 +65,7 @@ class ClassificationAccumulator(Accumulator[tuple[Any, Any]]):
             name: arrays.join_batches([part[side] for part in parts], name)
             for side, name in enumerate(("preds", "labels"))
         }
-        plan = replace(plan, notices=tuple(self._notices))
+        plan = replace(plan, notices=(*plan.notices, *self._notices))
         if ids is not None:
             rows, plan = self._once_each(ids, first_rows(ids, both["labels"], "ids"), plan)
             both = {name: values[rows] for name, values in both.items()}
@@ -77,11 +82,17 @@ class _InstanceAccumulator(Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
     def update(
         self,
         preds: Sequence[Mapping[str, Any]],
-        targets: Sequence[Mapping[str, Any]],
+        targets: Sequence[Mapping[str, Any]] | None = None,
         ids: Any = None,
+        *,
+        truth: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        """A dict for each image. The ids, by default the dicts' `image_id`, count once each."""
+        """A dict for each image. The ids, by default the dicts' `image_id`, count once each.
+
+        `truth` is another name for `targets`.
+        """
         with self._taking():
+            targets = truth_argument("targets", targets, truth)
             listed = all(isinstance(side, Sequence) for side in (preds, targets))
             if not listed or len(preds) != len(targets):
                 problem = "preds and targets are lists of one length, with a dict for each image."
@@ -114,14 +125,17 @@ class _InstanceAccumulator(Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
             Held(name, [parts[row][side] | {"image_id": keys[row]} for row in rows])
             for side, name in enumerate(("preds", "targets"))
         )
-        options = {**options, "truth_box_format": options.get("box_format")}
+        if options.get("truth_box_format") is None:
+            linked = {"truth_box_format": options.get("box_format"), "one_box_format": True}
+            options = {**options, **linked}
         return evaluate_instances(truth, [preds], options, plan, runtime, self._shape)
 
 
 class BoxAccumulator(_InstanceAccumulator):
     """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`.
 
-    It takes the options of `detect`. `box_format` (xyxy) is that of both sides.
+    It takes the options of `detect`. `box_format` (xyxy) is that of both sides, unless
+    `truth_box_format` gives the targets' own.
     """
 
     _task = "detect"
@@ -129,6 +143,7 @@ class BoxAccumulator(_InstanceAccumulator):
 
     def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Boxes]) -> None:
         super().__init__(options, keywords.Boxes, distributed)
+        instance_options.reading_options(self._options)
         instance_options.engine_options(self._options)
 
 
@@ -153,9 +168,13 @@ class LabelMapAccumulator(Accumulator[CountedMap]):
         refuse_given(options, ["images"], "an accumulator of label maps")
         semantic.task_options(self._options), semantic.reading_options(self._options)
 
-    def update(self, preds: Any, labels: Any, ids: Any = None) -> None:
-        """Scores (N, C, H, W), or one value a pixel; labels (N, H, W). Or lists of images."""
+    def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
+        """Scores (N, C, H, W), or one value a pixel; labels (N, H, W). Or lists of images.
+
+        `truth` is another name for `labels`.
+        """
         with self._taking():
+            labels = truth_argument("labels", labels, truth)
             counted = count_batch(preds, labels, self._options)
             keys = batches.checked_ids(ids, len(counted))
             for number, image in enumerate(counted):

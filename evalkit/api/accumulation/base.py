@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.analysis.plan import Plan
-from evalkit.api import keywords
+from evalkit.api.argument_types import checked, switch
 from evalkit.api.assess import saved_baseline
 from evalkit.api.functions import plan_for, run
 from evalkit.api.report import Report
@@ -32,7 +32,10 @@ class Accumulator(ABC, Generic[Part]):
     _used_early: ClassVar[tuple[str, ...]] = ()  # options that `update` has applied already
 
     def __init__(self, options: Options, known: Any, distributed: bool) -> None:
-        self._options, self._distributed = keywords.checked(options, known), distributed
+        self._options, self._distributed = (
+            checked(options, known),
+            switch("distributed", distributed),
+        )
         # A mistyped gate should not cost an epoch.
         saved_baseline(plan_for(self._task, self._options), only=True)
         self.reset()

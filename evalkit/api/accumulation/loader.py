@@ -13,6 +13,7 @@ from torch.utils.data import DistributedSampler, IterableDataset, SequentialSamp
 
 from evalkit.api import keywords
 from evalkit.api.accumulation.accumulators import ClassificationAccumulator
+from evalkit.api.argument_types import switch
 from evalkit.api.report import Report
 from evalkit.core.errors import InputError, listing
 from evalkit.core.report import Notice
@@ -37,7 +38,7 @@ def evaluate_classifier(
     DistributedSampler, every rank gets the report of the whole set, without the padding.
     """
     accumulator = ClassificationAccumulator(distributed=distributed, **options)
-    team = accumulator._team()
+    team, progress = accumulator._team(), switch("progress", progress)
     if isinstance(model, nn.parallel.DistributedDataParallel):
         model = model.module  # its forward waits for ranks that may have fewer batches
     tensors = itertools.chain(model.parameters(), model.buffers())

@@ -2,19 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from evalkit.core import formula
 from evalkit.core.arrays import count_pairs
 from evalkit.core.backend import Backend
 from evalkit.core.errors import counted
-from evalkit.core.evidence import Evaluated, digest
+from evalkit.core.evidence import Evaluated
 from evalkit.core.report import Confusion, Display, Report, View
 from evalkit.core.runtime import Runtime
-from evalkit.core.verdicts import Fingerprint
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.evidence import ExampleEvidence
 from evalkit.tasks.classification.findings import findings, mismatches
+from evalkit.tasks.classification.fingerprint import fingerprint
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
 from evalkit.tasks.classification.problem import Problem
@@ -41,20 +39,20 @@ def evaluate(
         notices = notices + mismatches(measured, cells)
     if problem.ignored is not None:
         del rows[problem.ignored]
+    evidence, settings = ExampleEvidence(problem, outcomes, options), _settings(problem, options)
     report = Report(
         task="classify",
-        settings=_settings(problem, options),
+        settings=settings,
         counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
         metrics=formula.values(overall, measured),
         classes=rows,
         warnings=[*notices, *findings(measured)],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
-        fingerprint=_fingerprint(problem, options),
+        fingerprint=fingerprint(problem, options, evidence.keys(), settings),
         definitions=formula.definitions(overall, per_class),
         display=_display(problem, options, len(rows)),
     )
-    evidence = ExampleEvidence(problem, outcomes, options)
 
     def explainer() -> "Explainer":
         from evalkit.tasks.classification.explainer import ExampleExplainer
@@ -62,17 +60,6 @@ def evaluate(
         return ExampleExplainer(evidence)
 
     return Evaluated(report, evidence, explainer)
-
-
-def _fingerprint(problem: Problem, options: ClassifyOptions) -> Fingerprint:
-    labels = (
-        problem.labels
-        if problem.labels.ndim == 2
-        else np.array(problem.classes.ids)[problem.labels]
-    )
-    # One stray predicted class makes a binary task multi-class, and that is no other setting.
-    settings = ["beta", "thresholds", "ignore_index", *(["positive"] if options.positive else [])]
-    return Fingerprint.of(digest([labels]), settings)
 
 
 def _compared(problem: Problem) -> list[str]:

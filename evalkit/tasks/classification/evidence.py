@@ -10,6 +10,7 @@ from evalkit.core.backend import NumpyBackend
 from evalkit.core.errors import listing
 from evalkit.core.evidence import SampleKeys, Trials
 from evalkit.core.formula import flat_values
+from evalkit.core.names import sample_keys
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import Outcomes
@@ -89,5 +90,8 @@ class ExampleEvidence:
     @cached_property
     def _keys(self) -> SampleKeys:
         total = self.samples + self.problem.ignored_rows
-        every = SampleKeys(np.arange(total), total, self.problem.ids)
+        named = self.problem.ids or self.problem.index
+        every = SampleKeys(
+            np.arange(total), total, self.problem.ids, None, named and sample_keys(named)
+        )
         return every if self.problem.rows is None else every.select(self.problem.rows)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, listing
 from evalkit.core.examples import Examples
+from evalkit.core.findings import background_notice, sides_note
 from evalkit.core.report import Notice
 from evalkit.core.scores import is_whole, within_unit_range
 from evalkit.tasks.classification import shapes
@@ -27,6 +28,7 @@ class Problem(Struct, kw_only=True):
     ignored_rows: int = 0
     rows: np.ndarray | None = None  # in the files, if some were left out
     ids: list[str] | None = None  # of the files' rows
+    index: list[str] | None = None  # likewise, pandas' own
     positive: int = 1
     notices: list[Notice] = []
     notes: list[str] = []
@@ -52,7 +54,12 @@ def interpret(examples: Examples, options: ClassifyOptions) -> Problem:
         labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
         problem = _exclusive(predictions, labels, extent, examples, options)
     problem.notices[:0], problem.notes = examples.notices, examples.notes
-    problem.ids = examples.ids
+    problem.ids, problem.index = examples.ids, examples.index
+    if problem.scores == "indices" and examples.labels_file != examples.predictions_file:
+        problem.notes = [
+            *problem.notes,
+            sides_note(examples.labels_file, examples.predictions_file, "second"),
+        ]
     _refuse_idle_options(problem, options)
     if options.positive is not None:
         problem.positive = problem.classes.find(options.positive, "--positive")
@@ -109,7 +116,7 @@ def _exclusive(
         fix = "If these are scores, pass --scores logits or --scores probabilities."
         predictions = shapes.as_indices(predictions, examples.predictions_file, ignored, fix)
         seen = {*np.unique(labels[kept]).tolist(), *np.unique(predictions[kept]).tolist()}
-        ids = sorted(seen | set(examples.names))
+        ids, used = sorted(seen | set(examples.names)), seen
         if set(ids) - {ignored} <= {0, 1}:
             ids = sorted({0, 1, *ids})
         scores: ScoreKind = "indices"
@@ -117,15 +124,20 @@ def _exclusive(
         labels, predictions = np.searchsorted(ids, labels), np.searchsorted(ids, predictions)
     else:
         ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
+        used = set(ids)
         shapes.check_label_range(labels, kept, len(ids), examples)
         scores, notices = _score_kind(predictions, extent, True, examples, options)
+    if not kept.all() and ignored is not None and ignored >= 0 and len({*ids, ignored}) == 2:
+        notices.append(background_notice(ignored, "examples", float(1 - kept.mean())))
     if not kept.all():
         labels, predictions = labels[kept], predictions[kept]
     binary = set(ids) - {ignored} == {0, 1}
     return Problem(
         kind="binary" if binary and (scores == "indices" or len(ids) == 2) else "multiclass",
         scores=scores,
-        classes=Classes.named(ids, examples.names, exact=scores != "indices", ignored=[ignored]),
+        classes=Classes.named(
+            ids, examples.names, exact=scores != "indices", ignored=[ignored], used=used
+        ),
         labels=labels,
         predictions=predictions,
         ignored=ids.index(ignored) if ignored in ids else None,

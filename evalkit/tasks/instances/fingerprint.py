@@ -1,44 +1,70 @@
 """The hash of an instance evaluation's truth, which tells whether two reports can be compared."""
 
 import zlib
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from evalkit.core import rle
 from evalkit.core.arrays import even_blocks
+from evalkit.core.classes import Id
 from evalkit.core.evidence import digest, unordered
 from evalkit.core.instances import Scenes
 from evalkit.core.masks import Masks
-from evalkit.core.verdicts import Fingerprint
+from evalkit.core.names import class_keys
+from evalkit.core.verdicts import BY_NAME, Fingerprint
 
 MASKS_AT_ONCE = 2048
 
 
-def fingerprint(scenes: Scenes, settings: list[str]) -> Fingerprint:
-    masks = scenes.objects.masks
-    if masks is None:
-        return Fingerprint.of(_digest(scenes, list(scenes.objects.box.T)), settings)
+def fingerprint(scenes: Scenes, settings: dict[str, Any]) -> Fingerprint:
+    classes, masks = scenes.classes, scenes.objects.masks
+    numbers, truth_v1 = np.arange(len(classes)), None
+    shapes = list(scenes.objects.box.T)
+    if masks is not None:
+        checksum, length = _checksums_and_lengths(masks)
+        shapes = [*masks.size.T, masks.area, checksum]
+        truth_v1 = _digest(scenes, _v1_columns(masks, length), classes.ids, numbers)
+    views, by_name = {}, {}
+    if classes.are_named:
+        names = class_keys(classes.names)
+        views[BY_NAME] = _digest(scenes, shapes, sorted(names), np.argsort(np.argsort(names)))
+        name_of = dict(zip(map(str, classes.ids), names, strict=True))
+        by_name = {
+            "classes": settings["classes"] and sorted(names),
+            "class_conf": {name_of[i]: conf for i, conf in settings.get("class_conf", {}).items()},
+        }
+    truth = _digest(scenes, shapes, classes.ids, numbers)
+    return Fingerprint.of(
+        truth, list(settings), truth_v1=truth_v1, views=views, settings_by_name=by_name
+    )
+
+
+def _checksums_and_lengths(masks: Masks) -> tuple[np.ndarray, np.ndarray]:
     checksum, length = np.zeros((2, len(masks.area)), np.int64)
     for block in even_blocks(len(masks.area), MASKS_AT_ONCE):
         counts = masks.counts(np.arange(block.start, block.stop))
         checksum[block], length[block] = list(map(zlib.crc32, counts)), list(map(len, counts))
-    content = [*masks.size.T, masks.area, checksum]
-    as_in_v1 = _v1_columns(masks, length)
-    return Fingerprint.of(_digest(scenes, content), settings, v1=_digest(scenes, as_in_v1))
+    return checksum, length
 
 
-def _digest(scenes: Scenes, shapes: list[np.ndarray]) -> str:
+def _digest(
+    scenes: Scenes, shapes: list[np.ndarray], classes: Sequence[Id], place: np.ndarray
+) -> str:
+    """`place` has the position in `classes` of each of the scenes' classes."""
     objects = scenes.objects
     assert objects.crowd is not None
-    columns = [objects.image, objects.label, objects.area, objects.crowd, *shapes]
+    columns = [objects.image, place[objects.label], objects.area, objects.crowd, *shapes]
     if objects.keypoints is not None and len(objects):
         columns += list(objects.keypoints.reshape(len(objects), -1).T)
     if objects.optional is not None:
         columns.append(objects.optional)
     lists = []
     if federation := scenes.federation:
-        lists = [*(unordered(list(pairs.T)) for pairs in federation[:2]), federation.frequency]
-    return digest([scenes.images.ids, scenes.classes.ids, unordered(columns), *lists])
+        lists = [unordered([pairs[:, 0], place[pairs[:, 1]]]) for pairs in federation[:2]]
+        lists.append(federation.frequency[np.argsort(place)])
+    return digest([scenes.images.ids, classes, unordered(columns), *lists])
 
 
 def _v1_columns(masks: Masks, length: np.ndarray) -> list[np.ndarray]:

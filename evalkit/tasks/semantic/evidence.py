@@ -20,8 +20,14 @@ class MapEvidence(ByImage[Counts]):
         self._named = maps.named
 
     def keys(self) -> SampleKeys:
+        return self._keys
+
+    @cached_property
+    def _keys(self) -> SampleKeys:
         names = self.images if self._named else None
-        return SampleKeys(np.arange(self.samples), self.samples, names, names)
+        # The truth is recognised by its pixels, in any order and under any names.
+        identity = list(map(str, self.outcomes.counts.checksums))
+        return SampleKeys(np.arange(self.samples), self.samples, names, names, identity)
 
     def state(self, weights: np.ndarray) -> Counts:
         return metrics.measure(self.outcomes, weights)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evalkit.core.classes import Classes
 from evalkit.core.errors import InputError, listing
-from evalkit.core.findings import shift_notices
+from evalkit.core.findings import background_notice, shift_notices
 from evalkit.core.label_maps import LabelMaps
 from evalkit.core.report import Notice
 from evalkit.tasks.semantic.counting import PixelCounts
@@ -50,6 +50,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
 
     declared = {*maps.names, *range(maps.channels or 0)} - set(ignored)
     ids = sorted({*np.unique(true[kept]).tolist(), *np.unique(predicted[kept]).tolist(), *declared})
+    used = {*_values(true), *_values(predicted), *range(maps.channels or 0)}
     if (
         maps.channels
         and max(maps.names, default=0) >= maps.channels
@@ -63,7 +64,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
         true=np.searchsorted(ids, true[kept]),
         predicted=np.searchsorted(ids, predicted[kept]),
         pixels=pixels[kept],
-        classes=Classes.named(ids, maps.names, exact=False, ignored=ignored),
+        classes=Classes.named(ids, maps.names, exact=False, ignored=ignored, used=used),
         scored=~np.isin(ids, ignored),
         ignored=ignored,
         ignored_pixels=int(pixels[~kept].sum()),
@@ -168,6 +169,16 @@ def _suspicions(
         )
         yield Notice("void_scored", message, suspect=True)
     kept = ~np.isin(true, ignored)
+    for value in set(ignored) - {VOID}:
+        own = pixels[true == value].sum()
+        is_predicted = 2 * pixels[(true == value) & (predicted == value)].sum() > own
+        # Void is a small share that no model predicts, beside several classes.
+        if (
+            value >= 0
+            and own
+            and (len(_values(true[kept])) == 1 or 2 * own > total or is_predicted)
+        ):
+            yield background_notice(value, "pixels", own / total)
     yield from shift_notices(true[kept], predicted[kept], pixels[kept], "pixels")
 
 

@@ -1,0 +1,44 @@
+"""Signs, among the images without detections, that a whole shard of detections is missing."""
+
+import numpy as np
+
+from evalkit.core.errors import counted
+from evalkit.core.instances import Scenes
+from evalkit.core.report import Notice
+
+LEAST_IMAGES = 4
+NEARLY_ALL = 0.95
+
+
+def missing_images_notices(scenes: Scenes, shards: int) -> list[Notice]:
+    """The last of some numbered files can be missing without leaving a gap in their names."""
+    objects = np.bincount(scenes.objects.image, minlength=len(scenes.images))
+    silent = np.bincount(scenes.detections.image, minlength=len(scenes.images)) == 0
+    unserved = silent & (objects > 0)
+    if unserved.sum() < LEAST_IMAGES:
+        return []
+    per_shard = (~silent & (objects > 0)).sum() / shards
+    if unserved.sum() < 0.75 * per_shard and not _form_a_share(silent, objects > 0, shards):
+        return []
+    # A model that finds nothing does so on sparse images; a missing shard has any.
+    usual = objects[objects > 0].mean()
+    are_typical = usual >= 2 and objects[unserved].mean() >= 0.75 * usual
+    if not (are_typical or _form_a_share(silent, objects > 0, shards)):
+        return []
+    message = (
+        f"None of the {shards} files has a detection on {counted(int(unserved.sum()), 'image')} "
+        f"with objects, and each file covers about {per_shard:,.0f}. A shard seems to be missing, "
+        "and its objects count as missed. Give all shards."
+    )
+    return [Notice("missing_shard", message, suspect=True)]
+
+
+def _form_a_share(silent: np.ndarray, occupied: np.ndarray, shards: int) -> bool:
+    """Whether one more shard's images are silent, if images were dealt in turn or cut in blocks."""
+    place, parts = np.arange(len(silent)), shards + 1
+    for part in (place % parts, place * parts // len(silent), place // -(-len(silent) // parts)):
+        due = np.bincount(part, occupied, parts)
+        lacking = np.bincount(part, occupied & silent, parts)
+        if ((due >= LEAST_IMAGES) & (lacking >= NEARLY_ALL * due)).any():
+            return True
+    return False
