@@ -1,6 +1,7 @@
 """python -m benchmarks [NAME...] [--rounds N] [--device cuda]"""
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
@@ -193,6 +194,8 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
+    # pip has compiled the peers. An editable install is compiled on use, unless that is turned off.
+    compileall.compile_dir(Path(__file__).parent.parent / "evalkit", quiet=1)
     for name in args.names or BENCHMARKS:
         BENCHMARKS[name](args)
 

@@ -1,5 +1,6 @@
 """Running evalkit as a user does."""
 
+import csv
 import json
 import os
 import subprocess
@@ -43,6 +44,16 @@ def refusal(*args):
 
 def warnings(document):
     return {warning["code"]: warning["message"] for warning in document["warnings"]}
+
+
+def suspects(document):
+    return {warning["code"] for warning in document["warnings"] if warning["suspect"]}
+
+
+def write_csv(name, header, rows):
+    with open(name, "w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return name
 
 
 def write_json(name, document):

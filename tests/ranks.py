@@ -53,6 +53,7 @@ def results(rank, size):
                 ("pixels", pixels),
             )
         },
+        "unsampled": evalkit.evaluate_classifier(model, DataLoader(data, 8)).to_dict()["warnings"],
         "loader": evalkit.evaluate_classifier(model, loader).metrics,
     }
 

@@ -127,7 +127,11 @@ def test_label_maps(form, backend, device):
         preds[-1] -= int(form == "logits")
     options = {"resize": form == "small scores", "backend": backend}
     result = fed(evalkit.LabelMapAccumulator, 1, preds.to(device), labels.to(device), **options)
-    assert result.to_dict() == evalkit.segment(labels, preds, **options).to_dict()
+    found, due = result.to_dict(), evalkit.segment(labels, preds, **options).to_dict()
+    if form == "labels":  # the two take their sides in opposite orders, and each says its own
+        assert "comes second" in found["display"]["notes"].pop()
+        assert "comes first" in due["display"]["notes"].pop()
+    assert found == due
 
 
 def test_gates_from_an_iterator_are_kept_and_a_baseline_is_a_report():

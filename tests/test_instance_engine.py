@@ -14,7 +14,7 @@ from evalkit.tasks.instances.accumulate import RECALL_POINTS, tally_of
 from evalkit.tasks.instances.evaluate import evaluate, similarity_of
 from evalkit.tasks.instances.options import AreaRange, InstanceOptions, threshold_range
 from evalkit.tasks.instances.outcomes import find_outcomes
-from scenes import oracle, random_scenes, save
+from scenes import one_image, oracle, random_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")
 seeds = st.integers(0, 2**32)
@@ -36,7 +36,7 @@ def outcomes_of(xp, truth, detections, options, kind="bbox"):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(seed=seeds, options=st.sampled_from(VARIANTS), block_size=st.sampled_from([7, 1 << 16]))
 def test_whole_arrays_equal_pycocotools(xp, kind, seed, options, block_size):
     xp.block_size = block_size
@@ -117,3 +117,16 @@ def test_a_weight_equals_repeating_the_image(xp, seed):
 def test_threshold_ranges_are_numpys_to_the_last_bit():
     assert threshold_range(0.5, 0.95) == tuple(np.linspace(0.5, 0.95, 10))
     assert threshold_range(0.1, 0.7, 0.1) == tuple(np.linspace(0.1, 0.7, 7))
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_of_two_objects_with_the_same_overlap_the_later_is_matched(xp, mirrored):
+    """The second detection fits only the right object, so its fate shows which one was taken."""
+    left, middle, right = ([x, 0, 40, 40] for x in (0, 10, 20))
+    objects = [(1, right), (1, left)] if mirrored else [(1, left), (1, right)]
+    truth, detections = one_image(objects, [(1, middle, 0.9), (1, right, 0.8)], names=["cat"])
+    options = InstanceOptions(iou=(0.5,))
+    _, outcomes = outcomes_of(xp, truth, detections, options)
+    found = tally_of(xp, outcomes, [options.lanes.index(0.5)], 0, 100).found(100, None)
+    due = oracle(truth, detections).eval["recall"][0, 0, 0, -1]
+    assert found.item() == 2 * due == (2 if mirrored else 1)

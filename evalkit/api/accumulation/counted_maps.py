@@ -11,6 +11,7 @@ from evalkit.api.assess import assess
 from evalkit.api.values import Options
 from evalkit.core.errors import InputError
 from evalkit.core.evidence import Evaluated
+from evalkit.core.findings import sides_note
 from evalkit.core.label_maps import LabelMap, LabelMaps
 from evalkit.core.runtime import Runtime
 from evalkit.core.scores import is_float
@@ -88,7 +89,10 @@ def evaluate_counted(
 
     names = {} if reading.names is None else read_names(reading.names)
     numbers = [str(n) for n in range(len(images))]
-    maps = LabelMaps(ids or numbers, place, decided.notes, names, decided.channels, bool(ids))
+    sides = [] if decided.channels else [sides_note("labels", "preds", "second")]
+    maps = LabelMaps(
+        ids or numbers, place, [*decided.notes, *sides], names, decided.channels, bool(ids)
+    )
     task = semantic.task_options(options)
     return assess(
         plan, runtime, lambda: runtime.compute(lambda xp: evaluate_counts(counts, maps, task))

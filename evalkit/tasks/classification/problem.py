@@ -120,7 +120,7 @@ def _exclusive(
         if set(ids) - {ignored} <= {0, 1}:
             ids = sorted({0, 1, *ids})
         scores: ScoreKind = "indices"
-        notices = _stray_index_notices(predictions[kept], labels[kept], examples)
+        notices = _stray_index_notices(predictions[kept], labels, examples)
         labels, predictions = np.searchsorted(ids, labels), np.searchsorted(ids, predictions)
     else:
         ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
