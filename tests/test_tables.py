@@ -265,3 +265,10 @@ def test_any_table_is_scored_or_refused(rows, delimiter, twice):
     file = written("a", "\n".join(map(delimiter.join, rows)))
     result = invoke("classify", *[file] * (1 + twice), "--format", "json")
     assert result.exit_code in (0, 2), result.stderr
+
+
+def test_a_class_called_y_is_not_the_label_column():
+    Path("p.csv").write_text("x,y,z\n.8,.1,.1\n.1,.8,.1\n.1,.8,.1\n")
+    Path("l.csv").write_text("x,y,z\n1,0,0\n0,1,0\n0,0,1\n")
+    rows = report("classify", "p.csv", "l.csv")["classes"]
+    assert {row["name"]: row["recall"] for row in rows} == {"x": 1, "y": 1, "z": 0}

@@ -87,6 +87,9 @@ class Roles:
         self.names = sheet.names or [f"#{n + 1}" for n in range(len(sheet.columns))]
         self.keys = [plain(name) for name in self.names]
         self.free = list(range(len(self.names)))
+        # Between its neighbours in the alphabet, 'y' is a class like them.
+        is_alphabet = "x" in self.keys and not {"w", "z"}.isdisjoint(self.keys)
+        self._true_names = tuple(n for n in TRUE_NAMES if not (is_alphabet and n == "y"))
         if repeated := [name for name, count in Counter(self.names).items() if name and count > 1]:
             raise InputError(
                 f"two columns are called {show(repeated[0])}.", file=sheet.path, fix="Rename one."
@@ -111,7 +114,9 @@ class Roles:
         if self._is_timms():  # its label is the predicted one
             return False
         scored = any(SCORE_PREFIX.fullmatch(name) for name in self.names)
-        return bool(self._among(TRUE_NAMES) and (scored or self._among(GUESS_NAMES + SCORE_NAMES)))
+        return bool(
+            self._among(self._true_names) and (scored or self._among(GUESS_NAMES + SCORE_NAMES))
+        )
 
     def holds_predictions(self) -> bool:
         """By a column's name. One called score or confidence could be an annotator's."""
@@ -183,7 +188,9 @@ class Roles:
 
     def labels(self, key: str | None, classes: list[str] | None, both: bool) -> Side:
         """`classes` are the predictions' columns, which pick theirs from a wider truth."""
-        chosen = self._named(key) if key else self._among(TRUE_NAMES) or self._among(CLASS_NAMES)
+        chosen = (
+            self._named(key) if key else self._among(self._true_names) or self._among(CLASS_NAMES)
+        )
         if not key and len(chosen) > 1:
             raise self._unclear("labels", "--label-key")
         if not chosen and both:
@@ -214,7 +221,7 @@ class Roles:
             for n in self.free
             if n not in scores and (self.keys[n] in GUESS_NAMES or DECISION.fullmatch(self.keys[n]))
         ]
-        copied = self._among(TRUE_NAMES + CLASS_NAMES)
+        copied = self._among(self._true_names + CLASS_NAMES)
         others = [
             n for n in self.free if n not in scores + decided + copied and self._is_numeric(n)
         ]

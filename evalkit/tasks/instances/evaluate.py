@@ -60,7 +60,7 @@ def evaluate(xp: Backend, scenes: Scenes, options: InstanceOptions, runtime: Run
         tables=[layout.size_table(measured), layout.iou_table(measured)],
         confusion=Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True),
         curves=layout.curves(measured, classes),
-        fingerprint=fingerprint(scenes, settings),
+        fingerprint=fingerprint(xp, scenes, settings),
         definitions=formula.definitions(overall, per_class),
         display=layout.display(settings["kind"], counts, options, at_conf),
     )

@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evalkit.core import rle
 from evalkit.core.arrays import even_blocks
+from evalkit.core.backend import Backend
 from evalkit.core.classes import Id
 from evalkit.core.evidence import digest, unordered
 from evalkit.core.instances import Scenes
@@ -18,26 +20,28 @@ from evalkit.core.verdicts import BY_NAME, Fingerprint
 MASKS_AT_ONCE = 2048
 
 
-def fingerprint(scenes: Scenes, settings: dict[str, Any]) -> Fingerprint:
+def fingerprint(xp: Backend, scenes: Scenes, settings: dict[str, Any]) -> Fingerprint:
     classes, masks = scenes.classes, scenes.objects.masks
-    numbers, truth_v1 = np.arange(len(classes)), None
-    shapes = list(scenes.objects.box.T)
+    numbers, shapes = np.arange(len(classes)), list(scenes.objects.box.T)
+    due, by_name = {}, {}
     if masks is not None:
         checksum, length = _checksums_and_lengths(masks)
         shapes = [*masks.size.T, masks.area, checksum]
-        truth_v1 = _digest(scenes, _v1_columns(masks, length), classes.ids, numbers)
-    views, by_name = {}, {}
+        due["truth_v1"] = partial(_digest, scenes, _v1_columns(masks, length), classes.ids, numbers)
+    due["truth"] = partial(_digest, scenes, shapes, classes.ids, numbers)
     if classes.are_named:
         names = class_keys(classes.names)
-        views[BY_NAME] = _digest(scenes, shapes, sorted(names), np.argsort(np.argsort(names)))
+        place = np.argsort(np.argsort(names))
+        due[BY_NAME] = partial(_digest, scenes, shapes, sorted(names), place)
         name_of = dict(zip(map(str, classes.ids), names, strict=True))
         by_name = {
             "classes": settings["classes"] and sorted(names),
             "class_conf": {name_of[i]: conf for i, conf in settings.get("class_conf", {}).items()},
         }
-    truth = _digest(scenes, shapes, classes.ids, numbers)
+    hashes = dict(zip(due, xp.map(lambda work: work(), list(due.values())), strict=True))
+    truth, truth_v1 = hashes.pop("truth"), hashes.pop("truth_v1", None)
     return Fingerprint.of(
-        truth, list(settings), truth_v1=truth_v1, views=views, settings_by_name=by_name
+        truth, list(settings), truth_v1=truth_v1, views=hashes, settings_by_name=by_name
     )
 
 
