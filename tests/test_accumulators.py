@@ -129,8 +129,8 @@ def test_label_maps(form, backend, device):
     result = fed(evalkit.LabelMapAccumulator, 1, preds.to(device), labels.to(device), **options)
     found, due = result.to_dict(), evalkit.segment(labels, preds, **options).to_dict()
     if form == "labels":  # the two take their sides in opposite orders, and each says its own
-        assert "comes second" in found["display"]["notes"].pop()
-        assert "comes first" in due["display"]["notes"].pop()
+        assert "comes second" in found["display"]["notes"].pop(1)
+        assert "comes first" in due["display"]["notes"].pop(1)
     assert found == due
 
 

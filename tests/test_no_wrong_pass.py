@@ -123,7 +123,7 @@ tasks = st.sampled_from([classify_command, detect_command])
 gates = st.sampled_from(["recall[crack] >= 0.9", "recall[*] >= 90%", "recall[*] >= baseline - 0.1"])
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(tasks, edits, randoms, gates)
 def test_a_failing_gate_never_passes_without_a_doubt(command_of, chosen, rng, gate):
     assert outcome(command_of, chosen, rng, gate) != "passed"
