@@ -105,6 +105,8 @@ def test_an_unknown_code():
         ("names.csv", "name\ndog\ncat\n"),
         ("names.csv", "0\ndog\ncat\n"),
         ("names.csv", "ID;Name\n1;cat\n0;dog\n"),
+        ("names.csv", "Pets 2026,\n,\nid,name\n0,dog\n,\n1,cat\n"),
+        ("names.csv", "sep=;\nid;name\n0;dog\n1;cat\n"),
         ("names.csv", ",class\n0,dog\n1,cat\n"),
     ],
 )

@@ -15,6 +15,8 @@ Names = str | Sequence[str] | Mapping[int, str]
 FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
 
 COMMENT = re.compile(r"(#+|//)\s+\S|#{2,}$|[-=]{3,}$")  # a class may be called "#" or "#1"
+EMPTY_ROW = re.compile(r"|[,;\t]{2,}|`{3}\w*")  # a class may be called ","
+MOST_TITLE_LINES = 5
 NAME_HEADER = re.compile(r"((class|label|category)_?)?names?|class(es)?|labels?|categor(y|ies)")
 SURE_HEADER = re.compile(r"(class|label|category)_?(names?|list)|classes|labels|names|categories")
 POSSIBLE_HEADER = re.compile(
@@ -43,13 +45,16 @@ def read_names(given: Names) -> dict[int, str]:
 
 def _from_lines(text: str, path: str) -> dict[int, str]:
     lines = [line.strip() for line in re.split(r"[\r\n]+", text)]
-    lines = [line for line in lines if line and not COMMENT.match(line)]
+    lines = [line for line in lines if not (COMMENT.match(line) or EMPTY_ROW.fullmatch(line))]
     while len(lines) > 1 and (lines[0].endswith(":") and len(lines[0]) > 2):  # a title
         del lines[0]
     if len(lines) < 2:
         return _by_position(lines[0].split(",") if lines else [], path)
-    if len(header := re.split(r"[,;\t]", lines[0])) > 1 and any(map(_heads_names, header)):
-        return _from_table(lines, path)
+    for start, line in enumerate(lines[: MOST_TITLE_LINES + 1]):
+        header = re.split(r"[,;\t]", line)
+        has_columns = start == 0 or all(re.search(r"[,;\t]", row) for row in lines[start:])
+        if len(header) > 1 and has_columns and any(map(_heads_names, header)):
+            return _from_table(lines[start:], path)
     first = plain(lines[0].strip('"'))
     is_table = path.lower().endswith((".csv", ".tsv"))
     if SURE_HEADER.fullmatch(first) or (is_table and (first == "0" or _heads_names(first))):
@@ -69,7 +74,8 @@ def _heads_names(cell: str) -> bool:
 def _from_table(lines: list[str], path: str) -> dict[int, str]:
     """With a header, a column of names, and perhaps one of their indices."""
     header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
-    if any(len(row) != len(header) for row in rows):
+    rows = [row for row in rows if "".join(row).strip()]
+    if not rows or any(len(row) != len(header) for row in rows):
         raise InputError("its rows do not all have the header's columns.", file=path, fix=FIX)
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
     numeric = [
