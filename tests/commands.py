@@ -63,3 +63,12 @@ def write_json(name, document):
 
 def table(document, name):
     return next(table for table in document["tables"] if table["name"] == name)
+
+
+def restricted(new, old):
+    """`new` without the keys that later releases added."""
+    if isinstance(old, dict):
+        return {key: restricted(new[key], value) for key, value in old.items()}
+    if isinstance(old, list):
+        return [restricted(*pair) for pair in zip(new, old, strict=True)]
+    return new

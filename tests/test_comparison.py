@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from commands import ROOT, SAMPLES, invoke, refusal, report, warnings, write_json
+from commands import ROOT, SAMPLES, invoke, refusal, report, restricted, warnings, write_json
 from evalkit.analysis.statistics import holm
 from evalkit.render.json import schema
 from scenes import one_image, save
@@ -237,15 +237,6 @@ def test_a_saved_report_is_shown_and_gated_again():
         invoke("report", "r.json", "--baseline", "r.json", "--gate", "mcc >= baseline").exit_code
         == 0
     )
-
-
-def restricted(new, old):
-    """`new` without the keys that later releases added."""
-    if isinstance(old, dict):
-        return {key: restricted(new[key], value) for key, value in old.items()}
-    if isinstance(old, list):
-        return [restricted(*pair) for pair in zip(new, old, strict=True)]
-    return new
 
 
 def test_a_version_1_report_opens_whole():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from commands import ROOT, refusal, report, write_json
+from commands import ROOT, refusal, report, restricted, write_json
 
 STORED = ROOT / "tests" / "fixtures" / "release_1"
 COMMANDS = json.loads((STORED / "commands.json").read_text())
@@ -34,18 +34,10 @@ def assert_no_change(document, kind):
         assert entry["new"] == pytest.approx(entry["baseline"], abs=1e-12), entry
 
 
-def without_new_keys(opened, stored):
-    if isinstance(stored, dict):
-        return {key: without_new_keys(opened[key], value) for key, value in stored.items()}
-    if isinstance(stored, list):
-        return [without_new_keys(*pair) for pair in zip(opened, stored, strict=True)]
-    return opened
-
-
 @each_kind
 def test_it_opens_whole(kind):
     stored, opened = json.loads(path_of(kind).read_text()), report("report", path_of(kind))
-    assert without_new_keys(opened, stored) == stored
+    assert restricted(opened, stored) == stored
 
 
 @each_kind

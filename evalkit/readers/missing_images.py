@@ -14,16 +14,16 @@ def missing_images_notices(scenes: Scenes, shards: int) -> list[Notice]:
     """The last of some numbered files can be missing without leaving a gap in their names."""
     objects = np.bincount(scenes.objects.image, minlength=len(scenes.images))
     silent = np.bincount(scenes.detections.image, minlength=len(scenes.images)) == 0
-    unserved = silent & (objects > 0)
+    occupied = objects > 0
+    unserved = silent & occupied
     if unserved.sum() < LEAST_IMAGES:
         return []
-    per_shard = (~silent & (objects > 0)).sum() / shards
-    if unserved.sum() < 0.75 * per_shard and not _form_a_share(silent, objects > 0, shards):
-        return []
+    per_shard = (~silent & occupied).sum() / shards
+    are_enough = unserved.sum() >= 0.75 * per_shard
     # A model that finds nothing does so on sparse images; a missing shard has any.
-    usual = objects[objects > 0].mean()
+    usual = objects[occupied].mean()
     are_typical = usual >= 2 and objects[unserved].mean() >= 0.75 * usual
-    if not (are_typical or _form_a_share(silent, objects > 0, shards)):
+    if not ((are_enough and are_typical) or _form_a_share(silent, occupied, shards)):
         return []
     message = (
         f"None of the {shards} files has a detection on {counted(int(unserved.sum()), 'image')} "
