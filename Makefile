@@ -79,7 +79,7 @@ fuzz-readers: setup
 	$(BIN)/python tests/fuzz.py -max_total_time=600
 
 schema: setup
-	$(BIN)/python -c "from evalkit.render.json import schema; print(schema())" > docs/report.schema.json
+	$(BIN)/python -c "from evalkit.report.render.json import schema; print(schema())" > docs/report.schema.json
 
 pictures: setup
 	$(BIN)/python docs/pictures.py

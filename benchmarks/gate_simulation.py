@@ -13,35 +13,35 @@ from functools import partial
 import numpy as np
 
 from evalkit.analysis.assessment import assess_evaluated
-from evalkit.analysis.grammar import parse
-from evalkit.analysis.plan import Plan
-from evalkit.core.backend import NumpyBackend
-from evalkit.core.classes import Classes
-from evalkit.core.evidence import Evaluated
-from evalkit.core.examples import Examples
-from evalkit.core.instances import Images, Instances, Scenes
-from evalkit.core.report import Report
-from evalkit.core.runtime import Runtime
-from evalkit.core.threads import thread_count
+from evalkit.analysis.gates.grammar import parse
+from evalkit.analysis.plan import AnalysisPlan
+from evalkit.analysis.samples import TaskResult
+from evalkit.compute.backend import NumpyBackend
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.threads import thread_count
+from evalkit.io.classes import Classes
+from evalkit.report.data import ReportData
+from evalkit.tasks.classification.data import interpret
 from evalkit.tasks.classification.evaluate import evaluate as score_examples
+from evalkit.tasks.classification.load.aligned import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.problem import interpret
-from evalkit.tasks.instances.evaluate import evaluate as score_scenes
-from evalkit.tasks.instances.options import InstanceOptions
+from evalkit.tasks.detection.data.instances import DetectionData, Images, Instances
+from evalkit.tasks.detection.evaluate import evaluate as score_scenes
+from evalkit.tasks.detection.options import MatchingOptions
 
 CLASSES, PER_CLASS, RESAMPLES = 10, 200, 200
 GOOD = np.full(CLASSES, 0.9)
 ONE_WORSE = np.where(np.arange(CLASSES) == 3, 0.75, GOOD)
-Models = Callable[[np.ndarray], Evaluated]  # on one truth: from each class's recall to a model
+Models = Callable[[np.ndarray], TaskResult]  # on one truth: from each class's recall to a model
 
 
 def classifiers(rng: np.random.Generator, scale: int = 1) -> Models:
     labels = np.repeat(np.arange(CLASSES), PER_CLASS * scale)
 
-    def model(recall: np.ndarray) -> Evaluated:
+    def model(recall: np.ndarray) -> TaskResult:
         wrong = rng.random(len(labels)) >= recall[labels]
         guesses = (labels + wrong * rng.integers(1, CLASSES, len(labels))) % CLASSES
-        problem = interpret(Examples(guesses, labels), ClassifyOptions())
+        problem = interpret(AlignedExamples(guesses, labels), ClassifyOptions())
         return score_examples(NumpyBackend(), problem, ClassifyOptions(), Runtime())
 
     return model
@@ -61,7 +61,7 @@ def detectors(rng: np.random.Generator, scale: int = 1) -> Models:
     table = Images(list(range(images)), [None] * images, np.zeros((images, 2), int))
     classes = Classes(list(range(CLASSES)), list(map(str, range(CLASSES))))
 
-    def model(recall: np.ndarray) -> Evaluated:
+    def model(recall: np.ndarray) -> TaskResult:
         found, false = rng.random(count) >= (1 - recall[label]) * difficulty[image], count // 3
         placed = box + rng.normal(0, 0.04, box.shape) * box[:, [2, 3, 2, 3]]
         guessed = np.vstack([placed[found], boxes(false)])
@@ -72,14 +72,14 @@ def detectors(rng: np.random.Generator, scale: int = 1) -> Models:
             guessed[:, 2] * guessed[:, 3],
             np.append(rng.uniform(0.3, 1, found.sum()), rng.uniform(0, 0.7, false)),
         )
-        scenes = Scenes(table, classes, objects, detections)
-        return score_scenes(NumpyBackend(), scenes, InstanceOptions(), Runtime())
+        scenes = DetectionData(table, classes, objects, detections)
+        return score_scenes(NumpyBackend(), scenes, MatchingOptions(), Runtime())
 
     return model
 
 
-def judged(gates: list[str], new: Evaluated, old: Evaluated | None = None) -> Report:
-    plan = Plan(
+def judged(gates: list[str], new: TaskResult, old: TaskResult | None = None) -> ReportData:
+    plan = AnalysisPlan(
         gates=tuple(map(parse, gates)), baseline="old" if old else None, resamples=RESAMPLES
     )
     return assess_evaluated(plan, Runtime(), new, old)

@@ -6,8 +6,8 @@ Scores are normal, so the true recall and precision of any threshold have closed
 import numpy as np
 from scipy.stats import norm
 
-from evalkit.analysis.thresholds import Cuts
-from evalkit.core.explanations import Ladder
+from evalkit.analysis.explainer import RankedScores
+from evalkit.analysis.thresholds.sweep import ThresholdSweep
 
 RECALL, PRECISION = 0.95, 0.8
 SEPARATION, PREVALENCE = 2.0, 0.3
@@ -24,8 +24,8 @@ def recall_misses(positives: int, trials: int, together: int = 1) -> tuple[float
         score += rng.normal(0, (1 - SHARED) ** 0.5, positives)
         order = np.argsort(-score)
         samples = (image[order], image) if together > 1 else None
-        cuts = Cuts(
-            Ladder(None, score[order], np.ones(positives, bool), positives, samples=samples)
+        cuts = ThresholdSweep(
+            RankedScores(None, score[order], np.ones(positives, bool), positives, samples=samples)
         )
         for n, cut in enumerate((cuts.for_recall(RECALL), cuts.surely_for_recall(RECALL))):
             missed[n] += norm.sf(cuts.threshold(cut)) < RECALL
@@ -39,7 +39,7 @@ def precision_misses(examples: int, trials: int) -> tuple[float, float]:
         hit = rng.random(examples) < PREVALENCE
         score = rng.normal(SEPARATION * hit)
         order = np.argsort(-score)
-        cuts = Cuts(Ladder(None, score[order], hit[order], int(hit.sum())))
+        cuts = ThresholdSweep(RankedScores(None, score[order], hit[order], int(hit.sum())))
         chosen = cuts.for_precision(PRECISION), cuts.surely_for_precision(PRECISION)
         for n, threshold in enumerate(map(cuts.threshold, chosen)):
             true = PREVALENCE * norm.sf(threshold - SEPARATION)

@@ -7,20 +7,22 @@ package costs nothing.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from evalkit.core.version import VERSION
+from evalkit import _old_pickles
+from evalkit.version import VERSION
 
 if TYPE_CHECKING:
-    from evalkit.api.accumulation.accumulators import (
+    from evalkit.accumulators import (
         BoxAccumulator,
         ClassificationAccumulator,
         LabelMapAccumulator,
         MaskAccumulator,
     )
-    from evalkit.api.accumulation.loader import evaluate_classifier
-    from evalkit.api.functions import classify, detect, load_report, segment, speed
-    from evalkit.api.report import GateError, Report
-    from evalkit.core.errors import InputError
+    from evalkit.api import classify, detect, load_report, segment, speed
+    from evalkit.errors import InputError
+    from evalkit.results import GateError, Report
+    from evalkit.wiring.loader import evaluate_classifier
 
+_old_pickles.register()
 __version__ = VERSION
 __all__ = [
     "BoxAccumulator",
@@ -37,13 +39,7 @@ __all__ = [
     "segment",
     "speed",
 ]
-_HOMES = (
-    "core.errors",
-    "api.report",
-    "api.functions",
-    "api.accumulation.accumulators",
-    "api.accumulation.loader",
-)
+_HOMES = ("errors", "results", "api", "accumulators", "wiring.loader")
 
 
 def __dir__() -> list[str]:

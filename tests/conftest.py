@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, settings
 from torch.overrides import TorchFunctionMode
 
 from evalkit import _native
-from evalkit.core.backend import NumpyBackend
-from evalkit.core.torch_backend import TorchBackend
+from evalkit.compute.backend import NumpyBackend
+from evalkit.compute.torch_backend import TorchBackend
 
 settings.register_profile(
     "seeded",

@@ -12,16 +12,15 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["evalkit"]):
-    from evalkit.analysis.grammar import parse
-    from evalkit.analysis.plan import Plan
-    from evalkit.api.classify import evaluate_examples
-    from evalkit.api.instances import evaluate_instances
-    from evalkit.core.errors import InputError
-    from evalkit.core.runtime import Runtime
-    from evalkit.readers import instance_sources  # noqa: F401
-    from evalkit.readers.colours import read_colours
-    from evalkit.readers.config import read_config
-    from evalkit.readers.names import read_names
+    from evalkit.analysis.gates.config import read_config
+    from evalkit.analysis.gates.grammar import parse
+    from evalkit.analysis.plan import AnalysisPlan
+    from evalkit.compute.runtime import Runtime
+    from evalkit.errors import InputError
+    from evalkit.io.class_names import read_names
+    from evalkit.tasks.semantic.load.color_table import read_color_table
+    from evalkit.wiring.classify import evaluate_examples
+    from evalkit.wiring.instances import evaluate_instances
 
 RECORD = '"image_id":1,"category_id":1,"bbox":[1,1,4,4],"segmentation":'
 TRUTH = (
@@ -37,11 +36,11 @@ VOC = (
 
 
 def instances(truth, results, shape="boxes"):
-    evaluate_instances(truth, [results], {}, Plan(), Runtime("cpu"), shape)
+    evaluate_instances(truth, [results], {}, AnalysisPlan(), Runtime("cpu"), shape)
 
 
 def table(labels):
-    evaluate_examples(["input"], labels, {}, Plan(), Runtime("cpu"))
+    evaluate_examples(["input"], labels, {}, AnalysisPlan(), Runtime("cpu"))
 
 
 TARGETS = [  # the file to write, what to run, and a valid input to start from
@@ -63,7 +62,7 @@ TARGETS = [  # the file to write, what to run, and a valid input to start from
     ("text/a.txt", lambda: instances("text", "results"), "cat 1 1 5 5\n"),
     ("voc/a.xml", lambda: instances("voc", "results"), VOC),
     ("input", lambda: instances("input", "results"), "val: text\nnames: {0: cat}\n"),
-    ("input", lambda: read_colours("input"), "road 1 2 3\nsky #0000ff"),
+    ("input", lambda: read_color_table("input"), "road 1 2 3\nsky #0000ff"),
     ("input", lambda: read_names("input"), '{"0":"a","1":"b"}'),
     ("input", lambda: read_config("input", "detect"), '[detect]\ngates=["map > 0"]'),
     (

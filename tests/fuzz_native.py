@@ -29,11 +29,11 @@ from pycocotools import mask as codec
 
 import evalkit
 from evalkit import _native
-from evalkit.core.runtime import Runtime
-from evalkit.readers import segmentations
-from evalkit.readers.coco_records import RecordColumns, read_records
-from evalkit.readers.fields import FieldError
-from evalkit.readers.png import SIGNATURE, decode_usual_png
+from evalkit.compute.runtime import Runtime
+from evalkit.io.fields import FieldError
+from evalkit.io.images.png import SIGNATURE, decode_usual_png
+from evalkit.tasks.detection.formats.coco_records import RecordColumns, read_records
+from evalkit.tasks.detection.geometry import segmentations
 
 FRAGMENTS = [
     *(b'"', b"\\", b"\\\\", b'\\"', b"\\u0041", b",", b":", b"[", b"]", b"{", b"}", b"}, {", b" "),
@@ -146,7 +146,7 @@ def scanner(rng):
     ]
     ids = {key: loaded(columns[key]) for key in ("image_ids", "category_ids")}
     try:
-        listing = RecordColumns(**columns | ids).listing("", truth, shape)
+        listing = RecordColumns(**columns | ids).raw("", truth, shape)
     except FieldError:
         return False
     assert comparable(listing) == comparable(read_records(dataset["annotations"], "", truth, shape))

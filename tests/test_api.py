@@ -16,8 +16,8 @@ from torch.utils.data import DataLoader, DistributedSampler, SubsetRandomSampler
 
 import evalkit
 from commands import SAMPLES, invoke, report
-from evalkit.api import keywords
 from evalkit.cli.program import program
+from evalkit.wiring import keywords
 
 STREET = SAMPLES / "coco.json", SAMPLES / "dets.json"
 DEFECTS = SAMPLES / "preds.pt", SAMPLES / "labels.pt"

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from commands import ROOT, report, suspects, warnings, write_csv, write_json
-from evalkit.core.warning_codes import CODES
 from evalkit.tasks.speed import evaluate as speed
 from evalkit.tasks.speed.timing import Timing
+from evalkit.warning_codes import SUSPECT
 from scenes import one_image, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -25,11 +25,13 @@ def texts_in(paths):
 
 def test_each_code_is_listed_documented_and_tested():
     sources = [p for p in (ROOT / "evalkit").rglob("*.py") if p.name != "warning_codes.py"]
-    raised = {code for p in sources for code in re.findall(r'Notice\(\s*"(\w+)"', p.read_text())}
-    assert raised <= set(CODES) <= texts_in(sources)
+    raised = {
+        code for p in sources for code in re.findall(r'make_warning\(\s*"(\w+)"', p.read_text())
+    }
+    assert raised <= set(SUSPECT) <= texts_in(sources)
     first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "warnings.md").read_text(), re.M)
-    assert set(re.findall(r"\w+", " ".join(first_cells))) == set(CODES)
-    assert set(CODES) - texts_in((ROOT / "tests").glob("*.py")) == set()
+    assert set(re.findall(r"\w+", " ".join(first_cells))) == set(SUSPECT)
+    assert set(SUSPECT) - texts_in((ROOT / "tests").rglob("*.py")) == set()
 
 
 def arrays(task, first, second, *flags):

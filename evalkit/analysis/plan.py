@@ -4,18 +4,18 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from evalkit.analysis import figures
-from evalkit.analysis.grammar import Gate
-from evalkit.core.classes import Classes
-from evalkit.core.errors import InputError
-from evalkit.core.option_checks import check_beta
-from evalkit.core.report import Notice
-from evalkit.core.sources import Source
+from evalkit.analysis.gates.grammar import Gate
+from evalkit.analysis.gates.selection import check_class, check_metric
+from evalkit.errors import InputError
+from evalkit.io.classes import Classes
+from evalkit.io.sources import Source
+from evalkit.option_checks import check_beta
+from evalkit.warning_codes import ReportWarning
 
 LEAST_RESAMPLES, MOST_RESAMPLES = 100, 100_000
 
 
-class Goals(Struct, frozen=True, kw_only=True):
+class ThresholdTargets(Struct, frozen=True, kw_only=True):
     """What to find thresholds for."""
 
     beta: float | None = None  # the best F-beta
@@ -33,7 +33,7 @@ class Goals(Struct, frozen=True, kw_only=True):
             raise InputError("--target-fp-per-image takes a number from 0.")
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class AnalysisPlan(Struct, frozen=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
     replaces_gates: bool = False  # those of a saved report, which are otherwise kept
     baseline: Source | None = None
@@ -42,12 +42,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     slices: Source | None = None
     errors: bool = False
     calibration: bool = False
-    goals: Goals | None = None
+    targets: ThresholdTargets | None = None
     page: bool = False  # figures will be drawn, so what they show is wanted too
     images: str | None = None  # the folder for a gallery
     strict: bool = False
     allow: frozenset[str] = frozenset()
-    notices: tuple[Notice, ...] = ()  # about the input, from before it was read
+    warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
 
     def __post_init__(self) -> None:
         if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:
@@ -55,7 +55,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def explains(self) -> bool:
-        return bool(self.errors or self.calibration or self.goals or self.page)
+        return bool(self.errors or self.calibration or self.targets or self.page)
 
     def refuse_idle_images(self, images: object) -> None:
         if images is not None and self.images is None:
@@ -65,7 +65,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     def check_metrics(self, overall: Collection[str], per_class: Collection[str]) -> None:
         """Called as soon as the names are known, so that a typo costs no evaluation."""
         for gate in self.gates:
-            figures.check_metric(gate, overall, per_class)
+            check_metric(gate, overall, per_class)
             if gate.needs_baseline and self.baseline is None:
                 raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
             if gate.slice and self.slices is None:
@@ -73,4 +73,4 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     def check_classes(self, classes: Classes) -> None:
         for gate in self.gates:
-            figures.check_class(gate, classes)
+            check_class(gate, classes)

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evalkit.api.values import sources
 from evalkit.cli import options as shared
 from evalkit.cli.options import COMMON, INPUT, argument, option, switch, takes
 from evalkit.cli.run import Planner, run
-from evalkit.core.runtime import Runtime
+from evalkit.compute.runtime import Runtime
+from evalkit.wiring.values import sources
 
 if TYPE_CHECKING:
-    from evalkit.core.evidence import Evaluated
+    from evalkit.analysis.samples import TaskResult
 
 EXAMPLES = """Examples:
 
@@ -69,8 +69,8 @@ class Reading:
 def command(files: list[str], labels: str | None, **given: Any) -> None:
     """Score a classifier: binary, multi-class or multi-label."""
 
-    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
-        from evalkit.api.classify import evaluate_examples
+    def evaluate(plan: Planner, runtime: Runtime) -> "TaskResult":
+        from evalkit.wiring.classify import evaluate_examples
 
         named = files[:1] + [file for file in files[1:] if file]  # an unset "$LABELS" is none
         preds, truth = (

@@ -7,16 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TextIO
 
-from evalkit.core.errors import InputError
-from evalkit.core.report import Notice, Report
-from evalkit.render.grids import Style, printable, without_ci_commands
+from evalkit.errors import InputError
+from evalkit.report.data import ReportData
+from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.metrics import printable, without_ci_commands
+from evalkit.warning_codes import ReportWarning
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
 
-class _Likeness(io.StringIO):
+class _StreamProxy(io.StringIO):
     """Shows rich what a stream can display, so that only this module meets its errors."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -41,7 +43,7 @@ def _console(stderr: bool) -> "Console":
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # a name that the encoding cannot hold
     return Console(
-        file=_Likeness(stream), stderr=stderr, markup=False, emoji=False, highlight=False
+        file=_StreamProxy(stream), stderr=stderr, markup=False, emoji=False, highlight=False
     )
 
 
@@ -56,17 +58,17 @@ def _to_standard_output() -> Iterator[None]:
             raise InputError(f"cannot write to standard output: {error.strerror}.") from None
 
 
-def show(report: Report, style: Style) -> None:
-    from evalkit.render.terminal import renderables
+def show(report: ReportData, style: RenderOptions) -> None:
+    from evalkit.report.render.terminal import renderables
 
     console = _console(stderr=False)
     _print(console, renderables(report, style, console))
 
 
-def conclude(report: Report, style: Style, stderr: bool) -> None:
+def conclude(report: ReportData, style: RenderOptions, stderr: bool) -> None:
     """The gates' verdicts come last, where a person reading a log looks first."""
     if report.gates:
-        from evalkit.render.terminal import verdicts
+        from evalkit.report.render.terminal import verdicts
 
         _print(_console(stderr), verdicts(report, style))
 
@@ -128,13 +130,13 @@ def aside(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def warn(notices: list[Notice]) -> None:
-    if notices and sys.stdout.isatty():
+def warn(warnings: list[ReportWarning]) -> None:
+    if warnings and sys.stdout.isatty():
         aside("\n")
-    for notice in notices:
-        from evalkit.render.terminal import warning
+    for warning in warnings:
+        from evalkit.report.render.terminal import warning_text
 
-        _say(warning(notice))
+        _say(warning_text(warning))
 
 
 def note(message: str) -> None:

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evalkit.api.values import sources
 from evalkit.cli import instance_options as instances
 from evalkit.cli import options as shared
 from evalkit.cli.options import INPUT, argument, option, switch, takes
 from evalkit.cli.run import Planner, run
-from evalkit.core.runtime import Runtime
+from evalkit.compute.runtime import Runtime
+from evalkit.wiring.values import sources
 
 if TYPE_CHECKING:
-    from evalkit.core.evidence import Evaluated
+    from evalkit.analysis.samples import TaskResult
 
 EXAMPLES = """Examples:
 
@@ -75,9 +75,9 @@ class Boxes:
 )
 def command(truth: str, preds: list[str], **given: Any) -> None:
     """Score an object detector: mAP by size and class, and a confusion matrix."""
-    from evalkit.api.instances import evaluate_detections
+    from evalkit.wiring.instances import evaluate_detections
 
-    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
+    def evaluate(plan: Planner, runtime: Runtime) -> "TaskResult":
         return evaluate_detections(truth, sources(preds, "PREDS"), given, plan("detect"), runtime)
 
     run(given, [truth, *preds], evaluate)

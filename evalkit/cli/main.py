@@ -11,12 +11,12 @@ from evalkit.cli.stale_outputs import existing_outputs, warn_of_stale
 ONLY_EVALUATE = (["classify"], ["detect"], ["segment"])
 
 
-class Ended(BaseException):
+class Interrupted(BaseException):
     """By a signal. It is no SystemExit, which a user's model might raise or catch."""
 
 
-class _Ending:
-    """Turns a signal into `Ended`, so that threads are stopped and unfinished files removed.
+class _SignalHandler:
+    """Turns a signal into `Interrupted`, so that threads are stopped and unfinished files removed.
 
     A library can swallow any exception, as Cython's modules do while they load. So it is raised
     again every second until it arrives, and decides the status even if it never does.
@@ -33,7 +33,7 @@ class _Ending:
         if hasattr(signal, "alarm"):
             signal.signal(signal.SIGALRM, self._begin)
             signal.alarm(1)
-        raise Ended
+        raise Interrupted
 
     def arrived(self) -> None:
         if self.status and hasattr(signal, "alarm"):
@@ -41,7 +41,7 @@ class _Ending:
 
 
 def main() -> NoReturn:
-    signals = _Ending()
+    signals = _SignalHandler()
     status, outputs = 0, existing_outputs(sys.argv[1:])
     try:
         if sys.argv[1:2] in ONLY_EVALUATE:  # `speed` runs a user's code, in Python's usual state
@@ -55,7 +55,7 @@ def main() -> NoReturn:
         )
     except SystemExit as ending:
         status = int(ending.code or 0)
-    except Ended:
+    except Interrupted:
         pass
     signals.arrived()
     if status in (2, 3) and os.environ.get("RANK", "0") == "0":

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from evalkit.api.values import check_choice
 from evalkit.cli import console
-from evalkit.core.errors import InputError
-from evalkit.core.report import Report
-from evalkit.render import files, formats
-from evalkit.render.grids import Style
+from evalkit.errors import InputError
+from evalkit.report.data import ReportData
+from evalkit.report.render import files, formats
+from evalkit.report.render.options import RenderOptions
+from evalkit.wiring.values import check_choice
 
 
 def _documents(given: dict[str, Any]) -> dict[str, str]:
@@ -36,19 +36,19 @@ def check(given: dict[str, Any], inputs: list[Any]) -> None:
         raise InputError("--plot-format has no effect without --plots.", fix="Add --plots FOLDER.")
 
 
-def write(given: dict[str, Any], report: Report, style: Style) -> None:
+def write(given: dict[str, Any], report: ReportData, style: RenderOptions) -> None:
     def contents() -> Iterator[tuple[str, bytes]]:
         for path, name in _documents(given).items():
             yield path, formats.render(name, report, style).encode()
         if given["plots"] is not None:
-            from evalkit.render.plots import plot_files
+            from evalkit.report.render.figures.plots import plot_files
 
             yield from plot_files(report, style, given["plots"], given["plot_format"] or "png")
 
     files.write_all(contents())
 
 
-def tell_github(report: Report, style: Style) -> None:
+def tell_github(report: ReportData, style: RenderOptions) -> None:
     """Under GitHub Actions: the step summary, and annotations on standard error."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         console.aside(formats.render("github", report, style))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evalkit.cli import console
 
 if TYPE_CHECKING:
-    from evalkit.core.team import Team
+    from evalkit.compute.ranks import ProcessGroup
 
 
 JOINING_SECONDS = 45
@@ -44,7 +44,7 @@ def _was_started_by_a_rank() -> bool:
 
 
 @contextmanager
-def joined() -> Iterator["Team | None"]:
+def joined() -> Iterator["ProcessGroup | None"]:
     """Over gloo, since what the ranks exchange lies on the host. Each takes its own GPU.
 
     None if the others do not come: each rank is given every file, so it can do the work alone.
@@ -52,21 +52,23 @@ def joined() -> Iterator["Team | None"]:
     import torch
     from torch import distributed
 
-    from evalkit.core.team import Team
+    from evalkit.compute.ranks import ProcessGroup
 
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     try:
         distributed.init_process_group("gloo", timeout=timedelta(seconds=JOINING_SECONDS))
-        team = Team(distributed.new_group(timeout=timedelta(days=1)))  # a rank that ends is seen
+        process_group = ProcessGroup(
+            distributed.new_group(timeout=timedelta(days=1))
+        )  # a rank that ends is seen
     except (RuntimeError, ValueError):
-        team = None
+        process_group = None
         console.aside(
             "warning: the other ranks did not come, so this runs alone. Unset WORLD_SIZE not to "
             "wait for them.\n"
         )
     try:
-        yield team
+        yield process_group
     finally:
         if distributed.is_initialized():
             distributed.destroy_process_group()

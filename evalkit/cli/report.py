@@ -7,10 +7,10 @@ import typer
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, takes
 from evalkit.cli.run import Planner, run
-from evalkit.core.runtime import Runtime
+from evalkit.compute.runtime import Runtime
 
 if TYPE_CHECKING:
-    from evalkit.core.evidence import Evaluated
+    from evalkit.analysis.samples import TaskResult
 
 EXAMPLES = """Examples:
 
@@ -30,9 +30,9 @@ class Saved:
 def command(saved: str, **given: Any) -> None:
     """Show, compare or gate a saved report again."""
 
-    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
-        from evalkit.api.assess import reassess
-        from evalkit.readers.saved_report import read_report
+    def evaluate(plan: Planner, runtime: Runtime) -> "TaskResult":
+        from evalkit.report.storage import read_report
+        from evalkit.wiring.assess import reassess
 
         report = read_report(saved)
         return reassess(report, plan(report.task, report), runtime)

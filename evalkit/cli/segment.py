@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evalkit.api.values import sources
 from evalkit.cli import instance_options as instances
 from evalkit.cli import options as shared
 from evalkit.cli.options import argument, option, switch, takes
 from evalkit.cli.run import Planner, run
-from evalkit.core.runtime import Runtime
+from evalkit.compute.runtime import Runtime
+from evalkit.wiring.values import sources
 
 if TYPE_CHECKING:
-    from evalkit.core.evidence import Evaluated
+    from evalkit.analysis.samples import TaskResult
 
 EXAMPLES = """Examples:
 
@@ -62,9 +62,9 @@ class Maps:
 )
 def command(truth: str, preds: list[str], **given: Any) -> None:
     """Score instance masks (mAP), label maps (mIoU) or panoptic segments (PQ)."""
-    from evalkit.api.segment import evaluate_segments
+    from evalkit.wiring.segment import evaluate_segments
 
-    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
+    def evaluate(plan: Planner, runtime: Runtime) -> "TaskResult":
         return evaluate_segments(truth, sources(preds, "PREDS"), given, plan("segment"), runtime)
 
     run(given, [truth, *preds, given["colors"]], evaluate)

@@ -7,11 +7,11 @@ from evalkit.cli import console
 from evalkit.cli import options as shared
 from evalkit.cli.options import COMMON, OUTPUT, argument, option, switch, takes
 from evalkit.cli.run import Planner, run
-from evalkit.core.errors import InputError
-from evalkit.core.runtime import Runtime
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError
 
 if TYPE_CHECKING:
-    from evalkit.core.evidence import Evaluated
+    from evalkit.analysis.samples import TaskResult
 
 EXAMPLES = """Examples:
 
@@ -65,8 +65,8 @@ class Model:
 def command(model: str, arg: list[str] | None, **given: Any) -> None:
     """Measure a model: FPS, latency, memory, parameters and FLOPs."""
 
-    def evaluate(plan: Planner, runtime: Runtime) -> "Evaluated":
-        from evalkit.api.speed import measure_speed
+    def evaluate(plan: Planner, runtime: Runtime) -> "TaskResult":
+        from evalkit.wiring.speed import measure_speed
 
         options = given | {"args": dict(map(_argument, arg or []))}
         planned = plan("speed")

@@ -2,67 +2,70 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evalkit.core import formula
-from evalkit.core.arrays import count_pairs
-from evalkit.core.backend import Backend
-from evalkit.core.errors import counted
-from evalkit.core.evidence import Evaluated
-from evalkit.core.report import Confusion, Display, Report, View
-from evalkit.core.runtime import Runtime
+from evalkit.analysis.metric import class_rows, definitions, metric_values
+from evalkit.analysis.samples import TaskResult
+from evalkit.compute.arrays import count_pairs
+from evalkit.compute.backend import Backend
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import counted
+from evalkit.report.data import Confusion, Display, MetricView, ReportData
 from evalkit.tasks.classification import metrics
-from evalkit.tasks.classification.evidence import ExampleEvidence
-from evalkit.tasks.classification.findings import findings, mismatches
+from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.fingerprint import fingerprint
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
-from evalkit.tasks.classification.problem import Problem
+from evalkit.tasks.classification.result_checks import mismatch_warnings, result_warnings
+from evalkit.tasks.classification.samples import ExampleSamples
 
 if TYPE_CHECKING:
-    from evalkit.core.explanations import Explainer
+    from evalkit.analysis.explainer import Explainer
 
 MOST_RERANKED = 200_000  # scores; each resample sorts them again, so more is done only for a gate
 TITLES = {"binary": "Binary", "multiclass": "Multi-class", "multilabel": "Multi-label"}
 
 
 def evaluate(
-    xp: Backend, problem: Problem, options: ClassifyOptions, runtime: Runtime
-) -> Evaluated:
+    xp: Backend, problem: ClassificationData, options: ClassifyOptions, runtime: Runtime
+) -> TaskResult:
     outcomes = find_outcomes(xp, problem, options, runtime)
-    measured = metrics.Measured(xp, problem, outcomes, None, runtime)
-    overall = metrics.overall_formulas(problem, options)
-    per_class = metrics.class_formulas(options)
-    rows = formula.class_rows(per_class, measured, problem.classes)
-    confusion, notices = None, problem.notices
+    measured = metrics.WeightedExamples(xp, problem, outcomes, None, runtime)
+    overall = metrics.overall_metrics(problem, options)
+    per_class = metrics.class_metrics(options)
+    rows = class_rows(per_class, measured, problem.classes)
+    confusion, warnings = None, problem.warnings
     if measured.exclusive:
         cells = count_pairs(xp, xp.put(outcomes.labels), xp.put(outcomes.predicted), len(rows))
         confusion = Confusion.of("Confusion", problem.classes.names, cells)
-        notices = notices + mismatches(measured, cells)
+        warnings = warnings + mismatch_warnings(measured, cells)
     if problem.ignored is not None:
         del rows[problem.ignored]
-    evidence, settings = ExampleEvidence(problem, outcomes, options), _settings(problem, options)
-    report = Report(
+    sample_results, settings = (
+        ExampleSamples(problem, outcomes, options),
+        _settings(problem, options),
+    )
+    report = ReportData(
         task="classify",
         settings=settings,
         counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
-        metrics=formula.values(overall, measured),
+        metrics=metric_values(overall, measured),
         classes=rows,
-        warnings=[*notices, *findings(measured)],
+        warnings=[*warnings, *result_warnings(measured)],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
-        fingerprint=fingerprint(problem, options, evidence.keys(), settings),
-        definitions=formula.definitions(overall, per_class),
+        fingerprint=fingerprint(problem, options, sample_results.keys(), settings),
+        definitions=definitions(overall, per_class),
         display=_display(problem, options, len(rows)),
     )
 
     def explainer() -> "Explainer":
         from evalkit.tasks.classification.explainer import ExampleExplainer
 
-        return ExampleExplainer(evidence)
+        return ExampleExplainer(sample_results)
 
-    return Evaluated(report, evidence, explainer)
+    return TaskResult(report, sample_results, explainer)
 
 
-def _compared(problem: Problem) -> list[str]:
+def _compared(problem: ClassificationData) -> list[str]:
     names = {
         "binary": ["accuracy", "precision", "recall", "f1", "mcc"],
         "multiclass": ["accuracy", "balanced_accuracy", "macro_f1", "mcc"],
@@ -74,7 +77,7 @@ def _compared(problem: Problem) -> list[str]:
     return [*names, *ranked, "log_loss"]
 
 
-def _settings(problem: Problem, options: ClassifyOptions) -> dict[str, Any]:
+def _settings(problem: ClassificationData, options: ClassifyOptions) -> dict[str, Any]:
     thresholds, ids = class_thresholds(problem, options), problem.classes.ids
     return {
         "kind": problem.kind,
@@ -86,7 +89,7 @@ def _settings(problem: Problem, options: ClassifyOptions) -> dict[str, Any]:
     }
 
 
-def _display(problem: Problem, options: ClassifyOptions, classes: int) -> Display:
+def _display(problem: ClassificationData, options: ClassifyOptions, classes: int) -> Display:
     size = f"{counted(len(problem.labels), 'example')}, {counted(classes, 'class')}"
     if problem.ignored_rows:
         size += (
@@ -96,23 +99,27 @@ def _display(problem: Problem, options: ClassifyOptions, classes: int) -> Displa
     scored = problem.scores != "indices"
     ranked = ["auroc", "average_precision"] if scored else []
     if problem.kind == "multilabel":
-        summary = [View("", ["subset_accuracy", "hamming_loss", *ranked, "log_loss", "brier"])]
+        summary = [
+            MetricView("", ["subset_accuracy", "hamming_loss", *ranked, "log_loss", "brier"])
+        ]
     else:
         top_k = options.top_k or ((5,) if scored and classes > 5 else ())
         tops = [f"top_{k}_accuracy" for k in top_k]
-        summary = [View("", ["accuracy", "balanced_accuracy", *tops, "mcc", "cohen_kappa"])]
+        summary = [MetricView("", ["accuracy", "balanced_accuracy", *tops, "mcc", "cohen_kappa"])]
         if scored:
-            summary.append(View("", [*ranked, "log_loss", "brier", "ece"]))
+            summary.append(MetricView("", [*ranked, "log_loss", "brier", "ece"]))
     if problem.kind == "binary":
         title = f"Positive class: {problem.classes.names[problem.positive]}"
-        summary.append(View(title, [*rates, "specificity"]))
+        summary.append(MetricView(title, [*rates, "specificity"]))
     last = ["fp", "fn"] if problem.kind == "multilabel" else ["specificity"]
     return Display(
         title=f"{TITLES[problem.kind]} classification",
         notes=[size, *problem.notes, _reading(problem, options)],
         summary=summary,
         class_views=[
-            View("By class", ["support", *rates, *last, *ranked], ["macro", "weighted", "micro"])
+            MetricView(
+                "By class", ["support", *rates, *last, *ranked], ["macro", "weighted", "micro"]
+            )
         ],
         weakest_by="f1",
         compared=_compared(problem),
@@ -120,7 +127,7 @@ def _display(problem: Problem, options: ClassifyOptions, classes: int) -> Displa
     )
 
 
-def _reading(problem: Problem, options: ClassifyOptions) -> str:
+def _reading(problem: ClassificationData, options: ClassifyOptions) -> str:
     if problem.scores == "indices":
         return "Read as class indices; AUROC, AP and calibration need scores"
     rules = [f"{name} from probability {t:g}" for name, t in options.class_thresholds.items()]

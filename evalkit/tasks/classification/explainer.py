@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.core.arrays import even_blocks
-from evalkit.core.backend import NumpyBackend
-from evalkit.core.errors import InputError
-from evalkit.core.explanations import (
+from evalkit.analysis.explainer import (
     TRUSTED_RECALL,
     Confidences,
-    Errors,
-    Ladder,
-    Panel,
-    Sketch,
+    ErrorAnalysis,
+    RankedScores,
     example_table,
     mistake_tables,
     ranked,
 )
-from evalkit.core.rates import ratio
-from evalkit.core.report import Metric, Notice, Table, count_column, text_column
-from evalkit.core.verdicts import ClassId
-from evalkit.tasks.classification.evidence import ExampleEvidence
-from evalkit.tasks.classification.ranking import Keys
+from evalkit.compute.arrays import even_blocks
+from evalkit.compute.backend import NumpyBackend
+from evalkit.compute.rates import ratio
+from evalkit.errors import InputError
+from evalkit.report.data import Column, Table, count_column, text_column
+from evalkit.report.overlays import Overlay, OverlayPanel
+from evalkit.report.statistics import ClassId
+from evalkit.tasks.classification.ranking import SortKeys
+from evalkit.tasks.classification.samples import ExampleSamples
+from evalkit.warning_codes import ReportWarning
 
 HOST = NumpyBackend()
 COLUMNS_AT_ONCE = 16
@@ -35,8 +35,8 @@ COLUMNS = [
     text_column("predicted", "Predicted"),
 ]
 SCORES = [
-    Metric("score", "Its probability", better=None),
-    Metric("true_score", "The label's", better=None),
+    Column("score", "Its probability", better=None),
+    Column("true_score", "The label's", better=None),
 ]
 SUSPECT_NOTE = (
     "The model is as sure of these as of its usual hits, and it mostly gets both classes "
@@ -47,18 +47,22 @@ SUSPECT_NOTE = (
 class ExampleExplainer:
     threshold_flag = "--threshold"
 
-    def __init__(self, evidence: ExampleEvidence) -> None:
-        self.evidence, self.problem, self.outcomes = evidence, evidence.problem, evidence.outcomes
+    def __init__(self, sample_results: ExampleSamples) -> None:
+        self.sample_results, self.problem, self.outcomes = (
+            sample_results,
+            sample_results.problem,
+            sample_results.outcomes,
+        )
 
-    def _keys(self, wanted: str) -> Keys:
+    def _keys(self, wanted: str) -> SortKeys:
         if self.outcomes.keys is None:
             problem = f"{wanted} scores, and the predictions are class indices."
             raise InputError(problem, fix="Save the logits.")
         return self.outcomes.keys
 
-    def errors(self) -> Errors:
+    def errors(self) -> ErrorAnalysis:
         if self.outcomes.keys is None:
-            wrong = np.flatnonzero(self.evidence.mistakes())
+            wrong = np.flatnonzero(self.sample_results.mistakes())
             table = example_table(
                 "confident_mistakes",
                 "Mistakes",
@@ -67,18 +71,18 @@ class ExampleExplainer:
                 self._exclusive_row,
                 "Without scores they are in the order of the file.",
             )
-            return Errors([table], wrong.tolist())
+            return ErrorAnalysis([table], wrong.tolist())
         return self._label_errors() if self.problem.kind == "multilabel" else self._class_errors()
 
     def _exclusive_row(self, sample: int) -> dict[str, Any]:
         names = self.problem.classes.names
         return {
-            "example": self.evidence.keys().name(sample),
+            "example": self.sample_results.keys().name(sample),
             "truth": names[self.outcomes.labels[sample]],
             "predicted": names[self.outcomes.predicted[sample]],
         }
 
-    def _class_errors(self) -> Errors:
+    def _class_errors(self) -> ErrorAnalysis:
         keys, labels, predicted = self._keys(""), self.outcomes.labels, self.outcomes.predicted
         everyone, classes = np.arange(len(labels)), len(self.problem.classes)
         guess_key, true_key = keys.at(everyone, predicted), keys.at(everyone, labels)
@@ -96,9 +100,9 @@ class ExampleExplainer:
             scores = {"score": float(guess[sample]), "true_score": float(true[sample])}
             return self._exclusive_row(sample) | scores
 
-        return Errors(_tables(wrong, suspect, row), wrong.tolist())
+        return ErrorAnalysis(_tables(wrong, suspect, row), wrong.tolist())
 
-    def _label_errors(self) -> Errors:
+    def _label_errors(self) -> ErrorAnalysis:
         labels, predicted = self.outcomes.labels, self.outcomes.predicted
         sample, label = np.nonzero(labels != predicted)
         present = self._probabilities[sample, label]
@@ -118,14 +122,14 @@ class ExampleExplainer:
             name = self.problem.classes.names[label[entry]]
             truth, guess = (f"no {name}", name) if said[entry] else (name, f"no {name}")
             return {
-                "example": self.evidence.keys().name(int(sample[entry])),
+                "example": self.sample_results.keys().name(int(sample[entry])),
                 "truth": truth,
                 "predicted": guess,
                 "score": float(sureness[entry]),
                 "true_score": float(1 - sureness[entry]),
             }
 
-        mistakes = self.evidence.mistakes()
+        mistakes = self.sample_results.mistakes()
         worst = ranked(np.bincount(sample, sureness, len(labels)), np.flatnonzero(mistakes))
         table = example_table(
             "worst_examples",
@@ -133,13 +137,13 @@ class ExampleExplainer:
             [*COLUMNS, count_column("mistakes", "Wrong labels")],
             worst,
             lambda n: {
-                "example": self.evidence.keys().name(n),
-                "truth": self.evidence.named(labels[n]),
-                "predicted": self.evidence.named(predicted[n]),
+                "example": self.sample_results.keys().name(n),
+                "truth": self.sample_results.named(labels[n]),
+                "predicted": self.sample_results.named(predicted[n]),
                 "mistakes": int(mistakes[n]),
             },
         )
-        return Errors([*_tables(wrong, wrong[doubtful[wrong]], row), table], worst.tolist())
+        return ErrorAnalysis([*_tables(wrong, wrong[doubtful[wrong]], row), table], worst.tolist())
 
     @cached_property
     def _probabilities(self) -> np.ndarray:
@@ -147,18 +151,18 @@ class ExampleExplainer:
         keys = self._keys("")
         return keys.probability(keys.values.astype(np.float64), 0)
 
-    def ladders(self) -> Iterator[Ladder]:
+    def ranked_scores(self) -> Iterator[RankedScores]:
         keys, problem, labels = self._keys("Thresholds need"), self.problem, self.outcomes.labels
         if problem.kind == "multilabel":
             owner = np.repeat(np.arange(len(labels)), labels.shape[1])
-            yield _ladder(
+            yield _ranked_scores(
                 keys, None, 0, keys.values.astype(np.float64).ravel(), labels.ravel(), owner
             )
         for block in even_blocks(len(problem.classes), COLUMNS_AT_ONCE):
             for label, key in enumerate(keys.columns(HOST, block), block.start):
                 if problem.kind != "binary" or label == problem.positive:
                     hit = labels[:, label] if labels.ndim == 2 else labels == label
-                    yield _ladder(keys, problem.classes.ids[label], label, key, hit)
+                    yield _ranked_scores(keys, problem.classes.ids[label], label, key, hit)
 
     def confidences(self) -> Confidences:
         self._keys("Calibration needs")
@@ -168,11 +172,11 @@ class ExampleExplainer:
         entries = self._probabilities.ravel(), self.outcomes.labels.ravel()
         return Confidences(*entries, "every label of every example")
 
-    def score_notices(self) -> list[Notice]:
+    def score_warnings(self) -> list[ReportWarning]:
         return []
 
-    def sketch(self, sample: int) -> Sketch:
-        return Sketch([Panel("", [])])
+    def overlay(self, sample: int) -> Overlay:
+        return Overlay([OverlayPanel("", [])])
 
 
 def _tables(
@@ -182,16 +186,16 @@ def _tables(
     return mistake_tables(title, COLUMNS + SCORES, wrong, suspect, row, SUSPECT_NOTE)
 
 
-def _ladder(
-    keys: Keys,
+def _ranked_scores(
+    keys: SortKeys,
     class_id: ClassId,
     label: int,
     key: np.ndarray,
     hit: np.ndarray,
     sample: np.ndarray | None = None,
-) -> Ladder:
+) -> RankedScores:
     order = np.argsort(-key)
-    return Ladder(
+    return RankedScores(
         class_id,
         key[order],
         hit[order],

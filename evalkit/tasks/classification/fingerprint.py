@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.core.evidence import SampleKeys, digest
-from evalkit.core.names import class_keys
-from evalkit.core.verdicts import BY_ID, BY_INDEX, BY_NAME, Fingerprint
+from evalkit.analysis.samples import SampleKeys, digest
+from evalkit.io.names import class_keys
+from evalkit.report.fingerprint import BY_ID, BY_INDEX, BY_NAME, Fingerprint
+from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.problem import Problem
 
 
 def fingerprint(
-    problem: Problem, options: ClassifyOptions, samples: SampleKeys, settings: dict[str, Any]
+    problem: ClassificationData,
+    options: ClassifyOptions,
+    samples: SampleKeys,
+    settings: dict[str, Any],
 ) -> Fingerprint:
     labels, classes = problem.labels, problem.classes
     numbered = labels if labels.ndim == 2 else np.array(classes.ids)[labels]

@@ -5,20 +5,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evalkit.core.backend import Backend
-from evalkit.core.calibration import Reliability
-from evalkit.core.formula import Formula
-from evalkit.core.rates import Counts, mean_defined, ratio
-from evalkit.core.report import Metric, count_column
-from evalkit.core.runtime import Runtime
-from evalkit.core.threads import unlocked_cached_property
+from evalkit.analysis.metric import Metric
+from evalkit.compute.backend import Backend
+from evalkit.compute.calibration import Reliability
+from evalkit.compute.rates import Counts, mean_defined, ratio
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.threads import unlocked_cached_property
+from evalkit.report.data import Column, count_column
+from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.outcomes import Outcomes
-from evalkit.tasks.classification.problem import Problem
+from evalkit.tasks.classification.outcomes import ExampleOutcomes
 from evalkit.tasks.classification.ranking import Ranking, rank
 
 
-class Measured:
+class WeightedExamples:
     """The outcomes under one weighting; each part is computed when first needed.
 
     Weights are whole numbers, and act as repeating an example.
@@ -27,8 +27,8 @@ class Measured:
     def __init__(
         self,
         xp: Backend,
-        problem: Problem,
-        outcomes: Outcomes,
+        problem: ClassificationData,
+        outcomes: ExampleOutcomes,
         weights: np.ndarray | None = None,
         runtime: Runtime | None = None,
     ) -> None:
@@ -113,15 +113,15 @@ class Measured:
         return per_class[self.problem.positive] if binary else mean_defined(per_class)
 
 
-def balanced_accuracy(m: Measured) -> float:
+def balanced_accuracy(m: WeightedExamples) -> float:
     return float(mean_defined(ratio(m.decisions.tp, m.support))) if m.exclusive else math.nan
 
 
-def top_k_accuracy(m: Measured, k: int) -> float:
+def top_k_accuracy(m: WeightedExamples, k: int) -> float:
     return m.mean(None if m.outcomes.place is None else m.outcomes.place < k)
 
 
-def _agreement(m: Measured) -> tuple[int, int, int, int]:
+def _agreement(m: WeightedExamples) -> tuple[int, int, int, int]:
     """Agreement beyond chance, and n² less each of true·true, guessed·guessed and true·guessed.
 
     In Python's integers: the products outgrow float64 at 100 million examples.
@@ -132,26 +132,26 @@ def _agreement(m: Measured) -> tuple[int, int, int, int]:
     return beyond, square - true @ true, square - guessed @ guessed, square - chance
 
 
-def mcc(m: Measured) -> float:
+def mcc(m: WeightedExamples) -> float:
     if not m.exclusive:
         return math.nan
     beyond, true_spread, guessed_spread, _ = _agreement(m)
     return float(ratio(beyond, math.sqrt(true_spread * guessed_spread), 0.0))
 
 
-def cohen_kappa(m: Measured) -> float:
+def cohen_kappa(m: WeightedExamples) -> float:
     beyond, _, _, room = _agreement(m)
     return float(ratio(beyond, room)) if m.exclusive else math.nan
 
 
-def calibration_error(m: Measured) -> float:
+def calibration_error(m: WeightedExamples) -> float:
     confidence, right = m.outcomes.confidence, m.outcomes.top_is_right
     if confidence is None or right is None:
         return math.nan
     return Reliability.of(confidence, right, m.weights).error()
 
 
-def hamming_loss(m: Measured) -> float:
+def hamming_loss(m: WeightedExamples) -> float:
     return float(ratio((m.decisions.fp + m.decisions.fn).sum(), m.total * m.classes))
 
 
@@ -167,65 +167,65 @@ def _rates(beta: float) -> list[tuple[str, str, Rate]]:
     ]
 
 
-def _averages(name: str, label: str, rate: Rate) -> list[Formula[Measured]]:
-    def weighted(m: Measured) -> np.ndarray:
+def _averages(name: str, label: str, rate: Rate) -> list[Metric[WeightedExamples]]:
+    def weighted(m: WeightedExamples) -> np.ndarray:
         support = m.averaged.tp + m.averaged.fn
         return ratio((rate(m.averaged) * support).sum(), support.sum(), 0.0)
 
     label = label if label[0] == "F" else label.lower()
     return [
-        Formula(
-            Metric(f"macro_{name}", f"Macro {label}"), lambda m: mean_defined(rate(m.averaged))
-        ),
-        Formula(Metric(f"micro_{name}", f"Micro {label}"), lambda m: rate(m.averaged.pooled())),
-        Formula(Metric(f"weighted_{name}", f"Weighted {label}"), weighted),
+        Metric(Column(f"macro_{name}", f"Macro {label}"), lambda m: mean_defined(rate(m.averaged))),
+        Metric(Column(f"micro_{name}", f"Micro {label}"), lambda m: rate(m.averaged.pooled())),
+        Metric(Column(f"weighted_{name}", f"Weighted {label}"), weighted),
     ]
 
 
-def class_formulas(options: ClassifyOptions) -> list[Formula[Measured]]:
-    def per_class(name: str, label: str, rate: Rate) -> Formula[Measured]:
-        return Formula(Metric(name, label), lambda m: rate(m.counts))
+def class_metrics(options: ClassifyOptions) -> list[Metric[WeightedExamples]]:
+    def per_class(name: str, label: str, rate: Rate) -> Metric[WeightedExamples]:
+        return Metric(Column(name, label), lambda m: rate(m.counts))
 
     return [
-        Formula(count_column("support", "Support"), lambda m: m.support),
+        Metric(count_column("support", "Support"), lambda m: m.support),
         *(per_class(*rate) for rate in _rates(options.beta)),
-        Formula(Metric("specificity", "Specificity"), Measured.specificity),
-        Formula(Metric("auroc", "AUROC"), Measured.auroc),
-        Formula(Metric("average_precision", "AP"), Measured.average_precision),
-        Formula(Metric("tp", "TP", "count"), lambda m: m.counts.tp),
-        Formula(Metric("fp", "FP", "count", "lower"), lambda m: m.counts.fp),
-        Formula(Metric("fn", "FN", "count", "lower"), lambda m: m.counts.fn),
+        Metric(Column("specificity", "Specificity"), WeightedExamples.specificity),
+        Metric(Column("auroc", "AUROC"), WeightedExamples.auroc),
+        Metric(Column("average_precision", "AP"), WeightedExamples.average_precision),
+        Metric(Column("tp", "TP", "count"), lambda m: m.counts.tp),
+        Metric(Column("fp", "FP", "count", "lower"), lambda m: m.counts.fp),
+        Metric(Column("fn", "FN", "count", "lower"), lambda m: m.counts.fn),
     ]
 
 
-def overall_formulas(problem: Problem, options: ClassifyOptions) -> list[Formula[Measured]]:
-    def top(k: int) -> Formula[Measured]:
-        return Formula(Metric(f"top_{k}_accuracy", f"Top-{k}"), lambda m: top_k_accuracy(m, k))
+def overall_metrics(
+    problem: ClassificationData, options: ClassifyOptions
+) -> list[Metric[WeightedExamples]]:
+    def top(k: int) -> Metric[WeightedExamples]:
+        return Metric(Column(f"top_{k}_accuracy", f"Top-{k}"), lambda m: top_k_accuracy(m, k))
 
-    def of_positive(formula: Formula[Measured]) -> Formula[Measured]:
-        return Formula(formula.metric, lambda m: m.over_classes(formula.compute(m)))
+    def of_positive(formula: Metric[WeightedExamples]) -> Metric[WeightedExamples]:
+        return Metric(formula.metric, lambda m: m.over_classes(formula.compute(m)))
 
-    per_class = {formula.metric.name: formula for formula in class_formulas(options)}
+    per_class = {formula.metric.name: formula for formula in class_metrics(options)}
     lifted = ["auroc", "average_precision"]
     if problem.kind == "binary":
         lifted += ["precision", "recall", "f1", "fbeta", "specificity"]
-    formulas: list[Formula[Measured]] = [
-        Formula(Metric("accuracy", "Accuracy"), lambda m: m.mean(m.right)),
-        Formula(Metric("balanced_accuracy", "Balanced accuracy"), balanced_accuracy),
+    formulas: list[Metric[WeightedExamples]] = [
+        Metric(Column("accuracy", "Accuracy"), lambda m: m.mean(m.right)),
+        Metric(Column("balanced_accuracy", "Balanced accuracy"), balanced_accuracy),
         *map(top, sorted({5, *options.top_k})),
         *(formula for rate in _rates(options.beta) for formula in _averages(*rate)),
-        Formula(Metric("mcc", "MCC", "number"), mcc),
-        Formula(Metric("cohen_kappa", "Kappa", "number"), cohen_kappa),
+        Metric(Column("mcc", "MCC", "number"), mcc),
+        Metric(Column("cohen_kappa", "Kappa", "number"), cohen_kappa),
         *(of_positive(per_class[name]) for name in lifted),
-        Formula(
-            Metric("log_loss", "Log loss", "number", "lower"), lambda m: m.mean(m.outcomes.log_loss)
+        Metric(
+            Column("log_loss", "Log loss", "number", "lower"), lambda m: m.mean(m.outcomes.log_loss)
         ),
-        Formula(Metric("brier", "Brier", "number", "lower"), lambda m: m.mean(m.outcomes.brier)),
-        Formula(Metric("ece", "ECE", better="lower"), calibration_error),
+        Metric(Column("brier", "Brier", "number", "lower"), lambda m: m.mean(m.outcomes.brier)),
+        Metric(Column("ece", "ECE", better="lower"), calibration_error),
     ]
     if problem.kind == "multilabel":
         formulas += [
-            Formula(Metric("subset_accuracy", "Subset accuracy"), lambda m: m.mean(m.right)),
-            Formula(Metric("hamming_loss", "Hamming loss", better="lower"), hamming_loss),
+            Metric(Column("subset_accuracy", "Subset accuracy"), lambda m: m.mean(m.right)),
+            Metric(Column("hamming_loss", "Hamming loss", better="lower"), hamming_loss),
         ]
     return formulas

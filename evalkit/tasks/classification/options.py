@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evalkit.core.errors import InputError
-from evalkit.core.option_checks import check_beta
+from evalkit.errors import InputError
+from evalkit.option_checks import check_beta
 
 ScoreKind = Literal["logits", "probabilities", "indices"]
 

@@ -4,25 +4,25 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit import _native
-from evalkit.core.arrays import even_blocks
-from evalkit.core.backend import Array, Backend, NumpyBackend
-from evalkit.core.errors import InputError
-from evalkit.core.runtime import Runtime
+from evalkit.compute.arrays import even_blocks
+from evalkit.compute.backend import Array, Backend, NumpyBackend
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError
+from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.problem import Problem
-from evalkit.tasks.classification.ranking import Keys, suits_native_core
+from evalkit.tasks.classification.ranking import SortKeys, suits_native_core
 
 EPSILON = float(np.finfo(np.float64).eps)
 STEADY_BITS = 42
 
 
-class Outcomes(Struct, kw_only=True):
+class ExampleOutcomes(Struct, kw_only=True):
     """Each array has a row for each example. What the input cannot tell is None."""
 
     labels: np.ndarray  # (n,) positions; multi-label: (n, classes) booleans
     predicted: np.ndarray  # the same shape
     flagged: dict[int, np.ndarray] = {}  # one-vs-rest decisions of classes with own thresholds
-    keys: Keys | None = None
+    keys: SortKeys | None = None
     log_loss: np.ndarray | None = None
     brier: np.ndarray | None = None
     place: np.ndarray | None = None  # of the true class: 0 if it has the top score
@@ -31,10 +31,10 @@ class Outcomes(Struct, kw_only=True):
 
 
 def find_outcomes(
-    xp: Backend, problem: Problem, options: ClassifyOptions, runtime: Runtime
-) -> Outcomes:
+    xp: Backend, problem: ClassificationData, options: ClassifyOptions, runtime: Runtime
+) -> ExampleOutcomes:
     if problem.scores == "indices":
-        return Outcomes(labels=problem.labels, predicted=problem.predictions)
+        return ExampleOutcomes(labels=problem.labels, predicted=problem.predictions)
     thresholds = class_thresholds(problem, options)
     if problem.kind == "multilabel":
         return _independent(xp, problem, thresholds, runtime)
@@ -44,7 +44,7 @@ def find_outcomes(
     return outcomes
 
 
-def class_thresholds(problem: Problem, options: ClassifyOptions) -> dict[int, float]:
+def class_thresholds(problem: ClassificationData, options: ClassifyOptions) -> dict[int, float]:
     """The threshold of each class that has one, by position."""
     own = {problem.classes.find(c, "--threshold"): t for c, t in options.class_thresholds.items()}
     if problem.kind == "multilabel":
@@ -61,7 +61,7 @@ def _row_blocks(xp: Backend, scores: np.ndarray) -> list[slice]:
     return even_blocks(len(scores), 2 * xp.block_size // scores.shape[1])
 
 
-def _exclusive(xp: Backend, problem: Problem, runtime: Runtime) -> Outcomes:
+def _exclusive(xp: Backend, problem: ClassificationData, runtime: Runtime) -> ExampleOutcomes:
     stored, logits = problem.predictions, problem.scores == "logits"
     scores = stored
     if stored.ndim == 1:
@@ -82,20 +82,20 @@ def _exclusive(xp: Backend, problem: Problem, runtime: Runtime) -> Outcomes:
         top = (stored >= (0 if logits else 0.5)).astype(np.int64)
     if logits:
         rest = _steady(rest)
-        keys = Keys(scores, "log_probability", (peak, np.log1p(rest)))
+        keys = SortKeys(scores, "log_probability", (peak, np.log1p(rest)))
         true, peak, squares = (
             np.exp(true - peak) / (1 + rest),
             1 / (1 + rest),
             (1 + squares) / (1 + rest) ** 2,
         )
     else:
-        keys = Keys(scores, "probability")
+        keys = SortKeys(scores, "probability")
     if scores.shape[1] == 2 and (logits or stored.ndim == 1):
         signed = scores[:, 1].astype(np.float64) - (scores[:, 0] if logits else 0)
         if not logits and stored.dtype.kind == "f":
             signed = stored  # thresholds are compared at the precision that was stored
-        keys = Keys(np.stack([-signed, signed], axis=1), "log_odds" if logits else "signed")
-    return Outcomes(
+        keys = SortKeys(np.stack([-signed, signed], axis=1), "log_odds" if logits else "signed")
+    return ExampleOutcomes(
         labels=problem.labels,
         predicted=top,
         keys=keys,
@@ -136,7 +136,7 @@ def _steady(sums: np.ndarray) -> np.ndarray:
     return np.ldexp(np.round(np.ldexp(mantissa, STEADY_BITS)), exponent - STEADY_BITS)
 
 
-def _apply_thresholds(outcomes: Outcomes, thresholds: dict[int, float]) -> None:
+def _apply_thresholds(outcomes: ExampleOutcomes, thresholds: dict[int, float]) -> None:
     """A class with a threshold is predicted if it reaches it; else the best of the others is."""
     keys, host = outcomes.keys, NumpyBackend()
     assert keys is not None
@@ -158,10 +158,10 @@ def _apply_thresholds(outcomes: Outcomes, thresholds: dict[int, float]) -> None:
 
 
 def _independent(
-    xp: Backend, problem: Problem, thresholds: dict[int, float], runtime: Runtime
-) -> Outcomes:
+    xp: Backend, problem: ClassificationData, thresholds: dict[int, float], runtime: Runtime
+) -> ExampleOutcomes:
     logits = problem.scores == "logits"
-    keys = Keys(problem.predictions, "log_odds" if logits else "probability")
+    keys = SortKeys(problem.predictions, "log_odds" if logits else "probability")
     cutoffs = xp.put(np.array([keys.cutoff(t, label) for label, t in thresholds.items()], float))
 
     def summarise(block: slice) -> list[np.ndarray]:
@@ -179,7 +179,7 @@ def _independent(
     parts = runtime.spread("Scoring", xp, summarise, blocks)
     predicted, loss, brier = map(np.concatenate, zip(*parts, strict=True))
     columns = len(problem.classes)
-    return Outcomes(
+    return ExampleOutcomes(
         labels=problem.labels,
         predicted=predicted,
         keys=keys,

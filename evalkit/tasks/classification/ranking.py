@@ -9,19 +9,19 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit import _native
-from evalkit.core.arrays import even_blocks, expand_ranges
-from evalkit.core.backend import Array, Backend, NumpyBackend
-from evalkit.core.classes import Classes
-from evalkit.core.rates import ratio
-from evalkit.core.report import Curve
-from evalkit.core.runtime import Runtime
+from evalkit.compute.arrays import even_blocks, expand_ranges
+from evalkit.compute.backend import Array, Backend, NumpyBackend
+from evalkit.compute.rates import ratio
+from evalkit.compute.runtime import Runtime
+from evalkit.io.classes import Classes
+from evalkit.report.data import Curve
 
 LEAST_BLOCK = 1 << 20  # elements; narrower blocks would read each cache line many times
 FEW_POSITIVES = 1 << 12  # a class; beyond, a sort is quicker than a search for each score
 CURVE_POINTS = 20_000  # for all classes together
 
 
-class Keys(Struct, frozen=True):
+class SortKeys(Struct, frozen=True):
     """For each example and class, a number that rises with the probability and never saturates."""
 
     values: np.ndarray  # (n, classes)
@@ -119,7 +119,7 @@ def suits_native_core(scores: np.ndarray) -> bool:
 
 def rank(
     xp: Backend,
-    keys: Keys,
+    keys: SortKeys,
     labels: np.ndarray,
     rows: np.ndarray | slice = slice(None),
     runtime: Runtime | None = None,

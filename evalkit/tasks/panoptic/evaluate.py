@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from evalkit.core import formula
-from evalkit.core.arrays import count_pairs
-from evalkit.core.backend import Backend, NumpyBackend
-from evalkit.core.errors import counted
-from evalkit.core.evidence import Evaluated, digest, unordered
-from evalkit.core.findings import hidden_classes, shift_notices
-from evalkit.core.panoptic import Panoptic
-from evalkit.core.report import Confusion, Display, Report, View
-from evalkit.core.runtime import Runtime
-from evalkit.core.verdicts import Fingerprint
+from evalkit.analysis.class_warnings import hidden_classes, shift_warnings
+from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
+from evalkit.analysis.samples import TaskResult, digest, unordered
+from evalkit.compute.arrays import count_pairs
+from evalkit.compute.backend import Backend, NumpyBackend
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import counted
+from evalkit.report.data import Confusion, Display, MetricView, ReportData
+from evalkit.report.fingerprint import Fingerprint
 from evalkit.tasks.panoptic import metrics
-from evalkit.tasks.panoptic.evidence import SegmentEvidence
+from evalkit.tasks.panoptic.data import PanopticData
 from evalkit.tasks.panoptic.explainer import SegmentExplainer
-from evalkit.tasks.panoptic.outcomes import Outcomes, find_outcomes
+from evalkit.tasks.panoptic.outcomes import SegmentOutcomes, find_outcomes
+from evalkit.tasks.panoptic.samples import SegmentSamples
 from evalkit.tasks.semantic.counting import count_all
 
 
-def evaluate(xp: Backend, data: Panoptic, resize: bool, runtime: Runtime) -> Evaluated:
+def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) -> TaskResult:
     pixels = count_all(xp, data.maps, resize, runtime)
     outcomes = find_outcomes(pixels, data)
     totals, true, cells = metrics.measure(outcomes), data.true, _confusion_cells(outcomes)
@@ -32,44 +32,44 @@ def evaluate(xp: Backend, data: Panoptic, resize: bool, runtime: Runtime) -> Eva
     }
     nouns = "image", "class", "segment", "crowd", "prediction"
     listed = unordered([true.image, true.id, true.label, true.crowd])
-    overall = formula.names(metrics.OVERALL)
+    overall = metric_names(metrics.OVERALL)
     true_class, predicted_class, count = cells[(cells[:, :2] < len(data.classes)).all(axis=1)].T
-    report = Report(
+    report = ReportData(
         task="segment",
         settings={"kind": "panoptic", "protocol": "coco", "resize": resize},
         counts=counts,
-        metrics=formula.values(metrics.OVERALL, totals),
-        classes=formula.class_rows(metrics.PER_CLASS, totals, data.classes),
+        metrics=metric_values(metrics.OVERALL, totals),
+        classes=class_rows(metrics.PER_CLASS, totals, data.classes),
         warnings=[
-            *data.maps.notices,
-            *outcomes.notices,
-            *shift_notices(true_class, predicted_class, count, "segments"),
+            *data.maps.warnings,
+            *outcomes.warnings,
+            *shift_warnings(true_class, predicted_class, count, "segments"),
         ],
         confusion=Confusion.of("Confusion of segments", data.classes.names, cells, background=True),
         fingerprint=Fingerprint.of(
             digest([pixels.checksums, listed, data.classes.ids, data.is_thing]),
             ["kind", "protocol"],
         ),
-        definitions=formula.definitions(metrics.OVERALL, metrics.PER_CLASS),
+        definitions=definitions(metrics.OVERALL, metrics.PER_CLASS),
         display=Display(
             title="Panoptic segmentation",
             notes=[
                 ", ".join(map(counted, counts.values(), nouns)),
                 "COCO panoptic protocol, IoU above 0.5",
             ],
-            summary=[View("", overall[:3]), View("", overall[3:])],
-            class_views=[View("By class", ["support", "pq", "sq", "rq", "tp", "fp", "fn"])],
+            summary=[MetricView("", overall[:3]), MetricView("", overall[3:])],
+            class_views=[MetricView("By class", ["support", "pq", "sq", "rq", "tp", "fp", "fn"])],
             weakest_by="pq",
             compared=["pq", "sq", "rq", "pq_things", "pq_stuff"],
             compared_by_class=["pq"],
         ),
     )
     report.warnings += hidden_classes(report, "pq", "pq", least_support=5)
-    evidence = SegmentEvidence(outcomes)
-    return Evaluated(report, evidence, lambda: SegmentExplainer(evidence))
+    sample_results = SegmentSamples(outcomes)
+    return TaskResult(report, sample_results, lambda: SegmentExplainer(sample_results))
 
 
-def _confusion_cells(outcomes: Outcomes) -> np.ndarray:
+def _confusion_cells(outcomes: SegmentOutcomes) -> np.ndarray:
     """A class's row adds up to TP + FN, and its column to TP + FP."""
     data, true, predicted = outcomes.data, outcomes.true, outcomes.predicted
     background = len(data.classes)

@@ -4,21 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.core.explanations import (
-    Errors,
-    Mark,
-    Panel,
-    Sketch,
+from evalkit.analysis.explainer import (
+    ErrorAnalysis,
     WithoutScores,
     mistake_tables,
     ranked,
-    tone_of,
     worst_images_table,
 )
-from evalkit.core.panoptic import Segments
-from evalkit.core.report import Metric, count_column, text_column
-from evalkit.tasks.panoptic.evidence import SegmentEvidence
-from evalkit.tasks.panoptic.outcomes import Fates
+from evalkit.report.data import Column, count_column, text_column
+from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape, status_of
+from evalkit.tasks.panoptic.data import Segments
+from evalkit.tasks.panoptic.outcomes import SegmentStatus
+from evalkit.tasks.panoptic.samples import SegmentSamples
 
 SAME_SHAPE = 0.9
 COLUMNS = [
@@ -26,16 +23,20 @@ COLUMNS = [
     text_column("truth", "Label"),
     text_column("predicted", "Predicted"),
     count_column("pixels", "Pixels"),
-    Metric("iou", "IoU", better=None),
+    Column("iou", "IoU", better=None),
 ]
 SUSPECT_NOTE = "The model draws these as the truth does, and calls them something else."
 
 
 class SegmentExplainer(WithoutScores):
-    def __init__(self, evidence: SegmentEvidence) -> None:
-        self.evidence, self.data, self.outcomes = evidence, evidence.data, evidence.outcomes
+    def __init__(self, sample_results: SegmentSamples) -> None:
+        self.sample_results, self.data, self.outcomes = (
+            sample_results,
+            sample_results.data,
+            sample_results.outcomes,
+        )
 
-    def errors(self) -> Errors:
+    def errors(self) -> ErrorAnalysis:
         data, true, predicted = self.data, self.outcomes.true, self.outcomes.predicted
         # Entries are the true segments, then the predicted. A wrong class is listed once.
         image, label, area, iou = map(
@@ -58,17 +59,22 @@ class SegmentExplainer(WithoutScores):
             }
 
         largest = ranked(area, np.flatnonzero(wrong))
-        objects = np.bincount(data.true.image[~data.true.crowd], minlength=self.evidence.samples)
+        objects = np.bincount(
+            data.true.image[~data.true.crowd], minlength=self.sample_results.samples
+        )
         worst, table = worst_images_table(
-            self.evidence.keys(), objects, self.evidence.missed, self.evidence.false
+            self.sample_results.keys(),
+            objects,
+            self.sample_results.missed,
+            self.sample_results.false,
         )
         suspect = largest[iou[largest] >= SAME_SHAPE]
         tables = mistake_tables(
             "Largest mistakes", COLUMNS, largest, suspect, mistake, SUSPECT_NOTE
         )
-        return Errors([*tables, table], worst)
+        return ErrorAnalysis([*tables, table], worst)
 
-    def sketch(self, sample: int) -> Sketch:
+    def overlay(self, sample: int) -> Overlay:
         true, predicted = (side.values for side in self.data.maps.load(sample))
         panels = [
             self._panel("Truth", true, self.data.true, self.outcomes.true, sample),
@@ -76,19 +82,19 @@ class SegmentExplainer(WithoutScores):
                 "Predicted", predicted, self.data.predicted, self.outcomes.predicted, sample
             ),
         ]
-        return Sketch(panels, true.shape)
+        return Overlay(panels, true.shape)
 
     def _panel(
-        self, title: str, ids: np.ndarray, segments: Segments, fates: Fates, image: int
-    ) -> Panel:
-        marks: list[Mark] = []
+        self, title: str, ids: np.ndarray, segments: Segments, status: SegmentStatus, image: int
+    ) -> OverlayPanel:
+        marks: list[OverlayShape] = []
         regions = np.full(ids.shape, -1, np.int32)
-        for n in np.flatnonzero((segments.image == image) & (fates.area > 0)):
+        for n in np.flatnonzero((segments.image == image) & (status.area > 0)):
             regions[inside := ids == segments.id[n]] = len(marks)
             (top, bottom), (left, right) = (
                 np.flatnonzero(inside.any(axis))[[0, -1]].tolist() for axis in (1, 0)
             )
             name = self.data.classes.names[segments.label[n]]
             box = [left, top, right - left + 1, bottom - top + 1]
-            marks.append(Mark(name, tone_of(fates.right[n], fates.wrong[n]), box))
-        return Panel(title, marks, regions)
+            marks.append(OverlayShape(name, status_of(status.right[n], status.wrong[n]), box))
+        return OverlayPanel(title, marks, regions)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.core.formula import Formula
-from evalkit.core.panoptic import Segments
-from evalkit.core.rates import Counts, mean_defined, ratio
-from evalkit.core.report import Metric, count_column
-from evalkit.tasks.panoptic.outcomes import Outcomes
+from evalkit.analysis.metric import Metric
+from evalkit.compute.rates import Counts, mean_defined, ratio
+from evalkit.report.data import Column, count_column
+from evalkit.tasks.panoptic.data import Segments
+from evalkit.tasks.panoptic.outcomes import SegmentOutcomes
 
 
-class Totals(NamedTuple):
+class SegmentTotals(NamedTuple):
     """(classes,) each."""
 
     counts: Counts
@@ -20,7 +20,7 @@ class Totals(NamedTuple):
     is_thing: np.ndarray
 
 
-def measure(outcomes: Outcomes, weights: np.ndarray | None = None) -> Totals:
+def measure(outcomes: SegmentOutcomes, weights: np.ndarray | None = None) -> SegmentTotals:
     data, true = outcomes.data, outcomes.true
 
     def total(segments: Segments, values: np.ndarray) -> np.ndarray:
@@ -33,37 +33,37 @@ def measure(outcomes: Outcomes, weights: np.ndarray | None = None) -> Totals:
         total(data.true, true.wrong),
     )
     counts = Counts(*(values.astype(np.int64) for values in sums))
-    return Totals(counts, total(data.true, true.iou * true.right), data.is_thing)
+    return SegmentTotals(counts, total(data.true, true.iou * true.right), data.is_thing)
 
 
-def _halved(t: Totals) -> np.ndarray:
+def _halved(t: SegmentTotals) -> np.ndarray:
     return t.counts.tp + (t.counts.fp + t.counts.fn) / 2
 
 
-QUALITIES: dict[str, Callable[[Totals], np.ndarray]] = {
+QUALITIES: dict[str, Callable[[SegmentTotals], np.ndarray]] = {
     "pq": lambda t: ratio(t.iou, _halved(t)),
     "sq": lambda t: np.where(_halved(t) > 0, ratio(t.iou, t.counts.tp, 0.0), np.nan),
     "rq": lambda t: ratio(t.counts.tp, _halved(t)),
 }
-GROUPS: dict[str, Callable[[Totals], np.ndarray | slice]] = {
+GROUPS: dict[str, Callable[[SegmentTotals], np.ndarray | slice]] = {
     "": lambda t: slice(None),
     "things": lambda t: t.is_thing,
     "stuff": lambda t: ~t.is_thing,
 }
 
 
-def _mean(quality: str, group: str) -> Formula[Totals]:
-    metric = Metric(f"{quality}_{group}".rstrip("_"), f"{quality.upper()} {group}".rstrip())
-    return Formula(metric, lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]))
+def _mean(quality: str, group: str) -> Metric[SegmentTotals]:
+    metric = Column(f"{quality}_{group}".rstrip("_"), f"{quality.upper()} {group}".rstrip())
+    return Metric(metric, lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]))
 
 
 OVERALL = [_mean(quality, group) for group in GROUPS for quality in QUALITIES]
-PER_CLASS: list[Formula[Totals]] = [
-    Formula(count_column("support", "Segments"), lambda t: t.counts.tp + t.counts.fn),
-    *(Formula(Metric(name, name.upper()), compute) for name, compute in QUALITIES.items()),
-    Formula(Metric("precision", "Precision"), lambda t: t.counts.precision()),
-    Formula(Metric("recall", "Recall"), lambda t: t.counts.recall()),
-    Formula(Metric("tp", "TP", "count"), lambda t: t.counts.tp),
-    Formula(Metric("fp", "FP", "count", "lower"), lambda t: t.counts.fp),
-    Formula(Metric("fn", "FN", "count", "lower"), lambda t: t.counts.fn),
+PER_CLASS: list[Metric[SegmentTotals]] = [
+    Metric(count_column("support", "Segments"), lambda t: t.counts.tp + t.counts.fn),
+    *(Metric(Column(name, name.upper()), compute) for name, compute in QUALITIES.items()),
+    Metric(Column("precision", "Precision"), lambda t: t.counts.precision()),
+    Metric(Column("recall", "Recall"), lambda t: t.counts.recall()),
+    Metric(Column("tp", "TP", "count"), lambda t: t.counts.tp),
+    Metric(Column("fp", "FP", "count", "lower"), lambda t: t.counts.fp),
+    Metric(Column("fn", "FN", "count", "lower"), lambda t: t.counts.fn),
 ]

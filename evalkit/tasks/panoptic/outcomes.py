@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from evalkit.core.errors import InputError, counted
-from evalkit.core.panoptic import VOID, Panoptic, Segments
-from evalkit.core.report import Notice
+from evalkit.errors import InputError, counted
+from evalkit.tasks.panoptic.data import VOID, PanopticData, Segments
 from evalkit.tasks.semantic.counting import PixelCounts
+from evalkit.warning_codes import ReportWarning, make_warning
 
 HALF = 0.5
 
 
-class Fates(Struct, frozen=True):
+class SegmentStatus(Struct, frozen=True):
     """A row for each segment of one side."""
 
     area: np.ndarray
@@ -26,14 +26,14 @@ class Fates(Struct, frozen=True):
     wrong: np.ndarray  # missed, or false; neither, if ignored
 
 
-class Outcomes(Struct, frozen=True):
-    data: Panoptic
-    true: Fates
-    predicted: Fates
-    notices: list[Notice]
+class SegmentOutcomes(Struct, frozen=True):
+    data: PanopticData
+    true: SegmentStatus
+    predicted: SegmentStatus
+    warnings: list[ReportWarning]
 
 
-def find_outcomes(counts: PixelCounts, data: Panoptic) -> Outcomes:
+def find_outcomes(counts: PixelCounts, data: PanopticData) -> SegmentOutcomes:
     image, cell, pixels = counts.entries()
     true_id, predicted_id = counts.values()[:, cell]
     ours, theirs = data.predicted.find(image, predicted_id), data.true.find(image, true_id)
@@ -53,7 +53,9 @@ def find_outcomes(counts: PixelCounts, data: Panoptic) -> Outcomes:
     in_crowd = same & _last_crowds(data)[target]
     excused = on_void + np.bincount(guess[in_crowd], common[in_crowd], len(own_area))
 
-    def fates(area: np.ndarray, rows: np.ndarray, others: np.ndarray, counts: np.ndarray) -> Fates:
+    def status(
+        area: np.ndarray, rows: np.ndarray, others: np.ndarray, counts: np.ndarray
+    ) -> SegmentStatus:
         partner, overlap, right = (
             np.full(len(area), -1),
             np.zeros(len(area)),
@@ -61,17 +63,17 @@ def find_outcomes(counts: PixelCounts, data: Panoptic) -> Outcomes:
         )
         partner[rows[paired]], overlap[rows[paired]] = others[paired], iou[paired]
         right[rows[paired & same]] = True
-        return Fates(area, partner, overlap, right, counts & ~right)
+        return SegmentStatus(area, partner, overlap, right, counts & ~right)
 
-    return Outcomes(
+    return SegmentOutcomes(
         data,
-        fates(true_area, target, guess, ~data.true.crowd),
-        fates(own_area, guess, target, excused <= HALF * own_area),
-        list(_truth_notices(data, image[(theirs < 0) & (true_id != VOID)], true_area)),
+        status(true_area, target, guess, ~data.true.crowd),
+        status(own_area, guess, target, excused <= HALF * own_area),
+        list(_truth_warnings(data, image[(theirs < 0) & (true_id != VOID)], true_area)),
     )
 
 
-def _last_crowds(data: Panoptic) -> np.ndarray:
+def _last_crowds(data: PanopticData) -> np.ndarray:
     """Of several crowds of one class in an image, only the last listed excuses predictions."""
     rows = np.flatnonzero(data.true.crowd)[::-1]
     keys = data.true.image[rows] * len(data.classes) + data.true.label[rows]
@@ -79,7 +81,7 @@ def _last_crowds(data: Panoptic) -> np.ndarray:
 
 
 def _check_predictions(
-    data: Panoptic, image: np.ndarray, ids: np.ndarray, rows: np.ndarray, area: np.ndarray
+    data: PanopticData, image: np.ndarray, ids: np.ndarray, rows: np.ndarray, area: np.ndarray
 ) -> None:
     table, unlisted = data.predicted, (rows < 0) & (ids != VOID)
     for images, segments, problem in (
@@ -95,7 +97,9 @@ def _check_predictions(
             )
 
 
-def _truth_notices(data: Panoptic, unlisted: np.ndarray, area: np.ndarray) -> Iterator[Notice]:
+def _truth_warnings(
+    data: PanopticData, unlisted: np.ndarray, area: np.ndarray
+) -> Iterator[ReportWarning]:
     table = data.true
     if len(unlisted):
         message = (
@@ -104,7 +108,7 @@ def _truth_notices(data: Panoptic, unlisted: np.ndarray, area: np.ndarray) -> It
             "panopticapi, those pixels are not void, so predictions on them are false. List them, "
             "or paint them 0."
         )
-        yield Notice("unlisted_segments", message, suspect=True)
+        yield make_warning("unlisted_segments", message)
     if len(rows := np.flatnonzero((area == 0) | (np.abs(table.area - area) >= 1))):
         first = rows[0]
         message = (
@@ -113,4 +117,4 @@ def _truth_notices(data: Panoptic, unlisted: np.ndarray, area: np.ndarray) -> It
             f"{area[first]:,.0f} pixels, and area {table.area[first]:g}. The pixels were used, "
             "where panopticapi uses the area."
         )
-        yield Notice("segment_areas_differ", message, suspect=True)
+        yield make_warning("segment_areas_differ", message)

@@ -8,13 +8,13 @@ import deflate
 import numpy as np
 
 from evalkit import _native
-from evalkit.core.arrays import count_pairs, even_blocks, run_flags, run_lengths
-from evalkit.core.backend import Array, Backend
-from evalkit.core.errors import InputError
-from evalkit.core.label_maps import LabelMap, LabelMaps
-from evalkit.core.runtime import Runtime
-from evalkit.core.scores import is_float
-from evalkit.core.threads import map_on_threads
+from evalkit.compute.arrays import count_pairs, even_blocks, run_flags, run_lengths
+from evalkit.compute.backend import Array, Backend
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.score_kinds import is_float
+from evalkit.compute.threads import map_on_threads
+from evalkit.errors import InputError
+from evalkit.tasks.semantic.data import LabelMap, LabelMaps
 
 IMAGES_AT_ONCE = 512
 LARGEST_LABEL = 1 << 30

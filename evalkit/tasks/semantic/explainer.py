@@ -4,24 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.core.backend import NumpyBackend
-from evalkit.core.explanations import (
+from evalkit.analysis.explainer import (
     TRUSTED_RECALL,
-    Errors,
-    Mark,
-    Panel,
-    Sketch,
+    ErrorAnalysis,
     WithoutScores,
     example_table,
     mistake_tables,
     ranked,
 )
-from evalkit.core.label_maps import LabelMaps
-from evalkit.core.rates import ratio
-from evalkit.core.report import Metric, count_column, text_column
+from evalkit.compute.backend import NumpyBackend
+from evalkit.compute.rates import ratio
+from evalkit.report.data import Column, count_column, text_column
+from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
 from evalkit.tasks.semantic.counting import label_pair
+from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.options import VOID
-from evalkit.tasks.semantic.outcomes import Outcomes
+from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 WHOLE_SHARE, LEAST_SHARE = 0.9, 0.005
 COLUMNS = [
@@ -29,12 +27,12 @@ COLUMNS = [
     text_column("truth", "Label"),
     text_column("predicted", "Predicted"),
     count_column("pixels", "Pixels"),
-    Metric("share", "Of the label there", better="lower"),
+    Column("share", "Of the label there", better="lower"),
 ]
 WORST_COLUMNS = [
     text_column("image", "Image"),
     count_column("pixels", "Wrong pixels"),
-    Metric("share", "Share", better="lower"),
+    Column("share", "Share", better="lower"),
 ]
 SUSPECT_NOTE = (
     "Nearly all of the class in this image is taken for one other, though it is mostly right "
@@ -43,10 +41,10 @@ SUSPECT_NOTE = (
 
 
 class MapExplainer(WithoutScores):
-    def __init__(self, maps: LabelMaps, outcomes: Outcomes, resize: bool) -> None:
+    def __init__(self, maps: LabelMaps, outcomes: PixelOutcomes, resize: bool) -> None:
         self.maps, self.outcomes, self.resize = maps, outcomes, resize
 
-    def errors(self) -> Errors:
+    def errors(self) -> ErrorAnalysis:
         outcomes, names = self.outcomes, self.outcomes.classes.names
         image, cell, pixels = outcomes.counts.entries()
         kept = np.isin(cell, outcomes.cell)
@@ -93,23 +91,25 @@ class MapExplainer(WithoutScores):
             ),
             example_table("worst_examples", "Worst images", WORST_COLUMNS, worst, whole),
         ]
-        return Errors(tables, worst.tolist())
+        return ErrorAnalysis(tables, worst.tolist())
 
-    def sketch(self, sample: int) -> Sketch:
+    def overlay(self, sample: int) -> Overlay:
         sides = label_pair(NumpyBackend(), *self.maps.load(sample), self.resize)
         true, predicted = (
             np.where(labels >= VOID, 1, labels) if side in self.outcomes.white_sides else labels
             for side, labels in zip(("truth", "predictions"), sides, strict=True)
         )
         wrong = (true != predicted) & ~np.isin(true, self.outcomes.ignored)
-        mistakes = Panel("Wrong", [Mark("", "wrong")], np.where(wrong, 0, -1).astype(np.int8))
+        mistakes = OverlayPanel(
+            "Wrong", [OverlayShape("", "wrong")], np.where(wrong, 0, -1).astype(np.int8)
+        )
         panels = [self._panel("Truth", true), self._panel("Predicted", predicted), mistakes]
-        return Sketch(panels, true.shape)
+        return Overlay(panels, true.shape)
 
-    def _panel(self, title: str, labels: np.ndarray) -> Panel:
+    def _panel(self, title: str, labels: np.ndarray) -> OverlayPanel:
         classes = self.outcomes.classes
         present = np.intersect1d(labels, np.array(classes.ids)[self.outcomes.scored])
         regions = np.where(np.isin(labels, present), present.searchsorted(labels), -1)
         positions = [classes.ids.index(value) for value in present.tolist()]
-        marks = [Mark(classes.names[n], n) for n in positions]
-        return Panel(title, marks, regions.astype(np.int32))
+        marks = [OverlayShape(classes.names[n], n) for n in positions]
+        return OverlayPanel(title, marks, regions.astype(np.int32))

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from evalkit.core.classes import Classes
-from evalkit.core.errors import InputError, listing
-from evalkit.core.findings import background_notice, shift_notices
-from evalkit.core.label_maps import LabelMaps
-from evalkit.core.report import Notice
+from evalkit.analysis.class_warnings import background_warning, shift_warnings
+from evalkit.errors import InputError, short_list
+from evalkit.io.classes import Classes
 from evalkit.tasks.semantic.counting import PixelCounts
+from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.options import VOID, SemanticOptions
+from evalkit.warning_codes import ReportWarning, make_warning
 
 WHITE_16 = 65_535
 
 
-class Outcomes(Struct, frozen=True, kw_only=True):
+class PixelOutcomes(Struct, frozen=True, kw_only=True):
     """The confusion matrix, as one row for each cell that is not ignored."""
 
     counts: PixelCounts
@@ -30,10 +30,10 @@ class Outcomes(Struct, frozen=True, kw_only=True):
     ignored_pixels: int
     white_sides: list[str]  # those whose 255 is class 1
     notes: list[str]
-    notices: list[Notice]
+    warnings: list[ReportWarning]
 
 
-def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> Outcomes:
+def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> PixelOutcomes:
     (true, predicted), pixels = counts.values(), counts.totals()
     void = set() if maps.names.keys() == {0, VOID} else {VOID}
     ignored = sorted(void if options.ignore_index is None else set(options.ignore_index))
@@ -42,7 +42,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
         for side in sides.values():
             side[side >= VOID] = 1
         notes.append(f"Binary masks: white in the {' and '.join(sides)} is the foreground, class 1")
-    notices = list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
+    warnings = list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
     kept = ~np.isin(true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")
@@ -58,7 +58,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
     ):
         problem = f"there are {len(maps.names)} names, and scores for {maps.channels} classes."
         raise InputError(problem, file="--names", fix="Give one name for each class.")
-    return Outcomes(
+    return PixelOutcomes(
         counts=counts,
         cell=np.flatnonzero(kept),
         true=np.searchsorted(ids, true[kept]),
@@ -70,7 +70,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
         ignored_pixels=int(pixels[~kept].sum()),
         white_sides=list(sides),
         notes=notes,
-        notices=notices,
+        warnings=warnings,
     )
 
 
@@ -129,7 +129,7 @@ def _suspicions(
     pixels: np.ndarray,
     ignored: list[int],
     by_default: bool,
-) -> Iterator[Notice]:
+) -> Iterator[ReportWarning]:
     total = pixels.sum()
     for name, side in (("truth", true), ("predictions", predicted)):
         levels, extreme = _values(side), pixels[(side <= 8) | (side >= VOID - 8)].sum()
@@ -144,17 +144,17 @@ def _suspicions(
                 "each was scored as a class. If these are soft or JPEG-compressed masks, "
                 "threshold them."
             )
-            yield Notice("soft_masks", message, suspect=True)
+            yield make_warning("soft_masks", message)
             return
     doubtful = by_default and _may_be_foreground(true, predicted, pixels)
     if VOID in ignored and (doubtful or _values(true) == {0, VOID}):
-        others = listing(sorted(_values(true) - {VOID}))
+        others = short_list(sorted(_values(true) - {VOID}))
         message = (
             f"255 is {pixels[true == VOID].sum() / total:.1%} of the truth and was left out as "
             f"void; the other values are {others}. If it is a class or the foreground, pass "
             "--ignore-index none; if void, --ignore-index 255."
         )
-        yield Notice("foreground_ignored", message, suspect=True)
+        yield make_warning("foreground_ignored", message)
     if (
         not by_default
         and VOID not in ignored
@@ -167,7 +167,7 @@ def _suspicions(
             "255 is in the truth and was scored as a class. If it is void, pass --ignore-index "
             f"{values}."
         )
-        yield Notice("void_scored", message, suspect=True)
+        yield make_warning("void_scored", message)
     kept = ~np.isin(true, ignored)
     for value in set(ignored) - {VOID}:
         own = pixels[true == value].sum()
@@ -178,8 +178,8 @@ def _suspicions(
             and own
             and (len(_values(true[kept])) == 1 or 2 * own > total or is_predicted)
         ):
-            yield background_notice(value, "pixels", own / total)
-    yield from shift_notices(true[kept], predicted[kept], pixels[kept], "pixels")
+            yield background_warning(value, "pixels", own / total)
+    yield from shift_warnings(true[kept], predicted[kept], pixels[kept], "pixels")
 
 
 def _may_be_foreground(true: np.ndarray, predicted: np.ndarray, pixels: np.ndarray) -> bool:

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import nn
 
-from evalkit.core.report import Notice
+from evalkit.warning_codes import ReportWarning, make_warning
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
 @contextmanager
-def watching(network: nn.Module, batch_size: int, notices: list[Notice]) -> Iterator[None]:
+def watching(network: nn.Module, batch_size: int, warnings: list[ReportWarning]) -> Iterator[None]:
     """Look at what the first layer that knows its batch axis is given."""
     seen: list[tuple[Any, torch.Size]] = []
 
@@ -41,4 +41,4 @@ def watching(network: nn.Module, batch_size: int, notices: list[Notice]) -> Iter
                 f"read the first axis of {tuple(shape)} as a batch. FPS and MACs for one sample "
                 f"depend on it. {fix}"
             )
-            notices.append(Notice("batch_axis", message, suspect=True))
+            warnings.append(make_warning("batch_axis", message))

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from evalkit.core.models import Inputs
+from evalkit.tasks.speed.load.model import ModelInputs
 
 Shape = tuple[int, ...]
 HEAVY = re.compile(
@@ -117,7 +117,7 @@ def _unfused(network: nn.Module) -> Iterator[None]:
 class _WithInputs(nn.Module):
     """thop passes no keyword arguments."""
 
-    def __init__(self, network: nn.Module, inputs: Inputs) -> None:
+    def __init__(self, network: nn.Module, inputs: ModelInputs) -> None:
         super().__init__()
         self.network, self.inputs = network, inputs
 
@@ -125,7 +125,7 @@ class _WithInputs(nn.Module):
         return self.network(*self.inputs[0], **self.inputs[1])
 
 
-def thop_macs(network: nn.Module, inputs: Inputs) -> float:
+def thop_macs(network: nn.Module, inputs: ModelInputs) -> float:
     """thop's count, taken on a copy: it leaves buffers and hooks behind. It may raise anything."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -9,52 +9,52 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.core import formula
-from evalkit.core.devices import is_out_of_memory
-from evalkit.core.errors import InputError, counted, listing
-from evalkit.core.formula import Formula
-from evalkit.core.models import Model, blame
-from evalkit.core.report import Display, Metric, Notice, Report, Table, View, count_column
-from evalkit.core.runtime import Runtime
-from evalkit.core.verdicts import Fingerprint
-from evalkit.core.version import VERSION
-from evalkit.tasks.speed.onnx_subject import OnnxSubject
+from evalkit.analysis.metric import Metric, definitions, metric_names, metric_values
+from evalkit.compute.devices import is_out_of_memory
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError, counted, short_list
+from evalkit.report.data import Column, Display, MetricView, ReportData, Table, count_column
+from evalkit.report.fingerprint import Fingerprint
+from evalkit.tasks.speed.load.model import Model, users_code
+from evalkit.tasks.speed.onnx_runner import OnnxRunner
 from evalkit.tasks.speed.options import SpeedOptions
-from evalkit.tasks.speed.subject import SHAPE_FIX, Analysis, Subject
+from evalkit.tasks.speed.runner import SHAPE_FIX, ModelRunner, ModelStats
 from evalkit.tasks.speed.timing import LEAST_CALLS, Timing, time_calls
-from evalkit.tasks.speed.torch_subject import TorchSubject
+from evalkit.tasks.speed.torch_runner import TorchRunner
+from evalkit.version import VERSION
+from evalkit.warning_codes import ReportWarning, make_warning
 
 
-class Run(Struct, frozen=True):
+class BatchResult(Struct, frozen=True):
     timing: Timing
     peak_bytes: float
 
 
-def _cost(name: str, label: str) -> Metric:
-    return Metric(name, label, "measure", "lower")
+def _cost(name: str, label: str) -> Column:
+    return Column(name, label, "measure", "lower")
 
 
-def _percentile(percent: int) -> Formula[Run]:
+def _percentile(percent: int) -> Metric[BatchResult]:
     metric = _cost(f"latency_p{percent}_ms", f"p{percent} ms")
-    return Formula(metric, lambda run: run.timing.percentile_ms(percent))
+    return Metric(metric, lambda run: run.timing.percentile_ms(percent))
 
 
-SIZE: list[Formula[Analysis]] = [
-    Formula(Metric("params", "Parameters", "quantity", "lower"), lambda a: a.params),
-    Formula(Metric("macs", "MACs", "quantity", "lower"), lambda a: a.macs),
-    Formula(Metric("flops", "FLOPs (2 x MACs)", "quantity", "lower"), lambda a: 2 * a.macs),
-    Formula(Metric("thop_macs", "MACs by thop", "quantity", "lower"), lambda a: a.thop_macs),
+SIZE: list[Metric[ModelStats]] = [
+    Metric(Column("params", "Parameters", "quantity", "lower"), lambda a: a.params),
+    Metric(Column("macs", "MACs", "quantity", "lower"), lambda a: a.macs),
+    Metric(Column("flops", "FLOPs (2 x MACs)", "quantity", "lower"), lambda a: 2 * a.macs),
+    Metric(Column("thop_macs", "MACs by thop", "quantity", "lower"), lambda a: a.thop_macs),
 ]
-SPEED: list[Formula[Run]] = [
-    Formula(count_column("batch_size", "Batch"), lambda run: run.timing.batch_size),
-    Formula(Metric("fps", "FPS", "measure"), lambda run: run.timing.fps()),
-    Formula(_cost("latency_mean_ms", "Mean ms"), lambda run: run.timing.seconds.mean() * 1000),
+SPEED: list[Metric[BatchResult]] = [
+    Metric(count_column("batch_size", "Batch"), lambda run: run.timing.batch_size),
+    Metric(Column("fps", "FPS", "measure"), lambda run: run.timing.fps()),
+    Metric(_cost("latency_mean_ms", "Mean ms"), lambda run: run.timing.seconds.mean() * 1000),
     *map(_percentile, (50, 90, 95, 99)),
-    Formula(_cost("peak_memory_mb", "Peak MB"), lambda run: run.peak_bytes / 1e6),
-    Formula(count_column("iterations", "Calls"), lambda run: len(run.timing.seconds)),
+    Metric(_cost("peak_memory_mb", "Peak MB"), lambda run: run.peak_bytes / 1e6),
+    Metric(count_column("iterations", "Calls"), lambda run: len(run.timing.seconds)),
 ]
-COMPILING: list[Formula[Run]] = [
-    Formula(_cost("first_call_ms", "First call ms"), lambda run: run.timing.first_call * 1000)
+COMPILING: list[Metric[BatchResult]] = [
+    Metric(_cost("first_call_ms", "First call ms"), lambda run: run.timing.first_call * 1000)
 ]
 HISTOGRAM_BINS = 40
 TIMING_NOTE = (
@@ -62,43 +62,42 @@ TIMING_NOTE = (
 )
 
 
-def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
-    kind = OnnxSubject if model.kind == "onnx" else TorchSubject
-    subject: Subject = kind(model, options, runtime.device)
-    options = replace(options, compile=subject.settings["compiled"])
-    with _running(model, subject, subject.batch_size):
-        analysis = subject.analyse()
-    sizes = list(dict.fromkeys(options.batch_sizes or [subject.batch_size]))
-    runs = {size: _measure(model, subject, size, options, runtime) for size in sizes}
+def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> ReportData:
+    kind = OnnxRunner if model.kind == "onnx" else TorchRunner
+    runner: ModelRunner = kind(model, options, runtime.device)
+    options = replace(options, compile=runner.settings["compiled"])
+    with _running(model, runner, runner.batch_size):
+        analysis = runner.analyse()
+    sizes = list(dict.fromkeys(options.batch_sizes or [runner.batch_size]))
+    runs = {size: _measure(model, runner, size, options, runtime) for size in sizes}
     finished = [run for run in runs.values() if run]
     if not finished:
-        problem = (
-            f"it runs out of memory on {subject.settings['device']} at batch size {listing(sizes)}."
-        )
+        device = runner.settings["device"]
+        problem = f"it runs out of memory on {device} at batch size {short_list(sizes)}."
         raise InputError(problem, file=model.file, fix="Pass a smaller --batch-size.")
 
     speed = SPEED + (COMPILING if options.compile else [])
     columns = [f.metric for f in speed]
     blank = dict.fromkeys(column.name for column in columns)
     rows = [
-        formula.values(speed, run) if run else blank | {"batch_size": size}
+        metric_values(speed, run) if run else blank | {"batch_size": size}
         for size, run in runs.items()
     ]
     headline = finished[0].timing
     settings = {
         "kind": model.kind,
         "model": model.name,
-        "inputs": subject.shapes(headline.batch_size),
+        "inputs": runner.shapes(headline.batch_size),
         "batch_size": headline.batch_size,
-        **subject.settings,
+        **runner.settings,
     }
     settings["versions"] |= {"python": platform.python_version(), "evalkit": VERSION}
-    return Report(
+    return ReportData(
         task="speed",
         settings=settings,
         counts={"warmup_calls": headline.warmup_calls, "timed_calls": len(headline.seconds)},
-        metrics=formula.values(SIZE, analysis) | formula.values(speed, finished[0]),
-        warnings=[*analysis.notices, *_timing_notices(runs)],
+        metrics=metric_values(SIZE, analysis) | metric_values(speed, finished[0]),
+        warnings=[*analysis.warnings, *_timing_warnings(runs)],
         tables=[
             Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE),
             *analysis.tables,
@@ -109,11 +108,11 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> Report:
             ["inputs", "dtype", "channels_last", "compiled"],
             ["device_name", "threads", "backend"],
         ),
-        definitions=[*formula.definitions(SIZE), *columns],
+        definitions=[*definitions(SIZE), *columns],
         display=Display(
             title=f"Speed of {model.name}",
             notes=_notes(settings),
-            summary=[View("Size, and work for one sample", formula.names(SIZE))],
+            summary=[MetricView("Size, and work for one sample", metric_names(SIZE))],
             compared=[
                 "params",
                 "macs",
@@ -141,42 +140,42 @@ def _histogram(timing: Timing) -> Table:
     return Table("latency", f"Latency at batch size {timing.batch_size}", columns, rows)
 
 
-def _running(model: Model, subject: Subject, batch_size: int) -> AbstractContextManager[None]:
+def _running(model: Model, runner: ModelRunner, batch_size: int) -> AbstractContextManager[None]:
     fix = (
         SHAPE_FIX
-        if batch_size == subject.batch_size
-        else f"It ran at batch size {subject.batch_size}: leave {batch_size} out of "
+        if batch_size == runner.batch_size
+        else f"It ran at batch size {runner.batch_size}: leave {batch_size} out of "
         "--batch-size, or let the model and all its inputs take any batch."
     )
-    return blame(
-        model.file, f"running {model.name} on {' and '.join(subject.shapes(batch_size))}", fix
+    return users_code(
+        model.file, f"running {model.name} on {' and '.join(runner.shapes(batch_size))}", fix
     )
 
 
 def _measure(
-    model: Model, subject: Subject, size: int, options: SpeedOptions, runtime: Runtime
-) -> Run | None:
+    model: Model, runner: ModelRunner, size: int, options: SpeedOptions, runtime: Runtime
+) -> BatchResult | None:
     """None if this batch size does not fit in memory."""
 
     def progress(share: float) -> None:
         runtime.progress(f"Timing batch size {size}", int(100 * share), 100)
 
-    with _running(model, subject, size):
+    with _running(model, runner, size):
         try:
-            with subject.ready(size) as call:
-                timing = time_calls(call, subject.synchronize, size, options, progress)
-                return Run(timing, subject.peak_bytes(call))
+            with runner.ready(size) as call:
+                timing = time_calls(call, runner.synchronize, size, options, progress)
+                return BatchResult(timing, runner.peak_bytes(call))
         except Exception as error:
             if is_out_of_memory(error):
                 return None
             raise
 
 
-def _timing_notices(runs: dict[int, Run | None]) -> list[Notice]:
-    notices = []
+def _timing_warnings(runs: dict[int, BatchResult | None]) -> list[ReportWarning]:
+    warnings = []
     if too_large := [size for size, run in runs.items() if run is None]:
-        message = f"Batch size {listing(too_large)} does not fit in memory, and has no figures."
-        notices.append(Notice("out_of_memory", message))
+        message = f"Batch size {short_list(too_large)} does not fit in memory, and has no figures."
+        warnings.append(make_warning("out_of_memory", message))
     timings = [run.timing for run in runs.values() if run]
     for timing in timings:
         if evidence := timing.noise():
@@ -184,14 +183,14 @@ def _timing_notices(runs: dict[int, Run | None]) -> list[Notice]:
                 f"The run at batch size {timing.batch_size} was noisy: {evidence}. Stop other work "
                 "on this machine, or raise --warmup and --seconds."
             )
-            notices.append(Notice("noisy_timing", message))
+            warnings.append(make_warning("noisy_timing", message))
     if (fewest := min(len(timing.seconds) for timing in timings)) < LEAST_CALLS:
         message = (
             f"The timing rests on {counted(fewest, 'call')}, too few to judge its noise. Raise "
             "--iterations."
         )
-        notices.append(Notice("few_iterations", message))
-    return notices
+        warnings.append(make_warning("few_iterations", message))
+    return warnings
 
 
 def _notes(settings: dict[str, Any]) -> list[str]:

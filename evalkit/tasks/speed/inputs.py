@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from evalkit.core.errors import InputError, nearest
-from evalkit.core.models import Inputs
+from evalkit.errors import InputError, nearest
+from evalkit.tasks.speed.load.model import ModelInputs
 from evalkit.tasks.speed.options import InputSpec
 
 SHORT_NAMES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "fp64": "float64"}
@@ -25,7 +25,7 @@ def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def generate(specs: tuple[InputSpec, ...], floating: torch.dtype) -> Inputs:
+def generate(specs: tuple[InputSpec, ...], floating: torch.dtype) -> ModelInputs:
     """Seeded normal values; whole numbers are 1, which is valid as a token and as a mask."""
     generator, made = torch.Generator().manual_seed(0), []
     for spec in specs:
@@ -41,25 +41,25 @@ def tensors(inputs: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(inputs) if isinstance(leaf, torch.Tensor)]
 
 
-def transform(inputs: Inputs, change: Callable[[torch.Tensor], torch.Tensor]) -> Inputs:
+def transform(inputs: ModelInputs, change: Callable[[torch.Tensor], torch.Tensor]) -> ModelInputs:
     return tree_map_only(torch.Tensor, change, inputs)
 
 
-def batch_size(inputs: Inputs, axis: int) -> int:
+def batch_size(inputs: ModelInputs, axis: int) -> int:
     """That axis of the first input; or, as detection models take them, a list of images."""
     if _is_list_of_images(inputs):
         return len(inputs[0][0])
     return next((tensor.shape[axis] for tensor in tensors(inputs) if tensor.ndim > axis), 1)
 
 
-def _is_list_of_images(inputs: Inputs) -> bool:
+def _is_list_of_images(inputs: ModelInputs) -> bool:
     first = inputs[0][0] if inputs[0] else None
     return (
         isinstance(first, list) and bool(first) and all(getattr(x, "ndim", 0) == 3 for x in first)
     )
 
 
-def rebatched(inputs: Inputs, size: int, axis: int) -> Inputs:
+def rebatched(inputs: ModelInputs, size: int, axis: int) -> ModelInputs:
     """Every input that has the batch on that axis, with its samples repeated or cut."""
     current = batch_size(inputs, axis)
     if size == current:
@@ -77,7 +77,7 @@ def rebatched(inputs: Inputs, size: int, axis: int) -> Inputs:
     return transform(inputs, resize)
 
 
-def describe(inputs: Inputs, size: int, axis: int) -> list[str]:
+def describe(inputs: ModelInputs, size: int, axis: int) -> list[str]:
     """As --input-shape takes them, and as `rebatched` would make them."""
     current = None if _is_list_of_images(inputs) else batch_size(inputs, axis)
     described = []

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from evalkit.core.report import Metric, Table, text_column
+from evalkit.report.data import Column, Table, text_column
 from evalkit.tasks.speed.counting import MacCounter
 
 MOST_PASSES = 20
@@ -21,9 +21,9 @@ PASS_SECONDS = 1.0
 COLUMNS = [
     text_column("module", "Module"),
     text_column("type", "Type"),
-    Metric("params", "Params", "quantity", "lower"),
-    Metric("macs", "MACs", "quantity", "lower"),
-    Metric("time_share", "Time share", better=None),
+    Column("params", "Params", "quantity", "lower"),
+    Column("macs", "MACs", "quantity", "lower"),
+    Column("time_share", "Time share", better=None),
 ]
 
 

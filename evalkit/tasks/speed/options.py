@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from evalkit.core.errors import InputError
+from evalkit.errors import InputError
 
 
 class InputSpec(Struct, frozen=True):

@@ -1,0 +1,127 @@
+"""What a task offers, on request, to explain its result."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from evalkit.analysis.samples import SampleKeys
+from evalkit.errors import InputError
+from evalkit.report.data import Column, Table, count_column, text_column
+from evalkit.report.overlays import Overlay
+from evalkit.report.statistics import ClassId
+from evalkit.warning_codes import ReportWarning
+
+MOST_LISTED, FIRST_SHOWN = 1000, 5
+TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
+
+
+class RankedScores(NamedTuple):
+    """The candidates of one class, or of all, from the highest score down."""
+
+    class_id: ClassId
+    key: np.ndarray  # (n,) falls with the score
+    hit: np.ndarray  # (n,) whether the candidate is right
+    support: int  # the positives, also those that no candidate finds
+    cutoff: Callable[[float], float] = float  # the least key that a typed threshold admits
+    threshold: Callable[[float], float] = float  # its inverse, up to rounding
+    # Where a sample holds several: the sample of each candidate, and of each positive.
+    samples: tuple[np.ndarray, np.ndarray] | None = None
+
+
+class Confidences(NamedTuple):
+    confidence: np.ndarray  # from 0 to 1
+    right: np.ndarray
+    about: str  # what each entry is
+
+
+class ErrorAnalysis(NamedTuple):
+    tables: list[Table]
+    worst: list[int]  # samples, the worst first
+
+
+class Explainer(Protocol):
+    """`ranked_scores` and `confidences` raise InputError where the input has no scores for them."""
+
+    threshold_flag: str  # the option that takes a threshold
+
+    def errors(self) -> ErrorAnalysis: ...
+
+    def ranked_scores(self) -> Iterator[RankedScores]: ...
+
+    def confidences(self) -> Confidences: ...
+
+    def score_warnings(self) -> list[ReportWarning]:
+        """What limits thresholds and calibration."""
+
+    def overlay(self, sample: int) -> Overlay: ...
+
+
+class WithoutScores:
+    """The part of an `Explainer` for a task whose predictions have no scores."""
+
+    threshold_flag = ""
+
+    def ranked_scores(self) -> Iterator[RankedScores]:
+        raise InputError("these predictions have no scores to choose a threshold for.")
+
+    def confidences(self) -> Confidences:
+        raise InputError("these predictions have no scores to calibrate.")
+
+    def score_warnings(self) -> list[ReportWarning]:
+        return []
+
+
+def ranked(severity: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Those positions, the most severe first."""
+    return among[np.argsort(-severity[among], kind="stable")]
+
+
+def example_table(
+    name: str,
+    title: str,
+    columns: list[Column],
+    entries: np.ndarray,
+    row: Callable[[int], dict[str, Any]],
+    note: str = "",
+) -> Table:
+    """A list of the worst `entries`, which are in that order."""
+    if len(entries) > MOST_LISTED:
+        note = f"{note} The first {MOST_LISTED:,} of {len(entries):,} are kept.".strip()
+    rows = [row(entry) for entry in entries[:MOST_LISTED].tolist()]
+    title = title if rows else f"{title}: none"
+    return Table(
+        name, title, columns, rows, note if rows else "", lead=FIRST_SHOWN, role="examples"
+    )
+
+
+def mistake_tables(
+    title: str,
+    columns: list[Column],
+    wrong: np.ndarray,
+    suspect: np.ndarray,
+    row: Callable[[int], dict[str, Any]],
+    why_suspect: str,
+) -> list[Table]:
+    """The worst mistakes, and those that the labels may be to blame for."""
+    return [
+        example_table("confident_mistakes", title, columns, wrong, row),
+        example_table(
+            "label_suspects", "Likely labelling errors", columns, suspect, row, why_suspect
+        ),
+    ]
+
+
+def worst_images_table(
+    keys: SampleKeys, objects: np.ndarray, missed: np.ndarray, false: np.ndarray
+) -> tuple[list[int], Table]:
+    """The images with mistakes, the most first, and their table; from counts for each image."""
+    worst = ranked(missed + false, np.flatnonzero(missed + false))
+    counts = {"objects": objects, "missed": missed, "false": false}
+    columns = [text_column("image", "Image"), *(count_column(n, n.capitalize()) for n in counts)]
+
+    def row(n: int) -> dict[str, Any]:
+        names = {"image": keys.name(n), "image_id": keys.ids and keys.ids[n]}
+        return names | {name: int(count[n]) for name, count in counts.items()}
+
+    return worst.tolist(), example_table("worst_examples", "Worst images", columns, worst, row)

@@ -1,0 +1,66 @@
+"""Finding the samples' pictures in a folder, and reading them at the size of a gallery."""
+
+import os
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from evalkit.analysis.samples import SampleKeys
+from evalkit.errors import InputError, counted
+from evalkit.io.entries import AMBIGUOUS, FILE_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.io.files import files_under
+from evalkit.io.images.pairing import partners
+from evalkit.tasks.detection.formats.yolo_dataset import IMAGE_SUFFIXES
+from evalkit.warning_codes import ReportWarning, make_warning
+
+LONGEST_SIDE = 640
+
+
+def find_pictures(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[ReportWarning]]:
+    """The file of each sample, where it has one."""
+    paths = files_under(folder, IMAGE_SUFFIXES)
+    if not paths:
+        raise InputError("it holds no pictures.", file=f"--images {folder}", fix="Check the path.")
+    names = [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+    if keys.ids is None:
+        if len(paths) != keys.total:
+            raise InputError(
+                f"it holds {counted(len(paths), 'picture')} for {keys.total:,} rows that have no "
+                "ids.",
+                file=f"--images {folder}",
+                fix="Save file names with the predictions, under 'filename'.",
+            )
+        order = sorted(range(len(paths)), key=lambda n: names[n].split("/"))
+        message = (
+            f"The rows have no ids, so the gallery takes the pictures of {folder} in the order of "
+            "their paths, as ImageFolder does."
+        )
+        return [paths[order[row]] for row in keys.rows], [make_warning("joined_by_order", message)]
+    wanted = [keys.name(n) for n in range(len(keys.rows))]
+    found = positions_by_name(names, wanted, FILE_SPELLINGS)
+    if set(found) == {UNKNOWN}:
+        found = partners(wanted, names)
+    if AMBIGUOUS in found:
+        problem = f"several of its pictures could be {wanted[found.index(AMBIGUOUS)]}."
+        raise InputError(problem, file=f"--images {folder}", fix="Give the folder of one split.")
+    return [paths[n] if n >= 0 else None for n in found], []
+
+
+def read_picture(path: str, size: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]] | None:
+    """Reduced RGB pixels, and the full height and width. `size` is the truth's, if known."""
+    try:
+        with Image.open(path) as stored:
+            # Some labelling tools ignore EXIF's rotation; then the truth has the stored size.
+            upright = ImageOps.exif_transpose(stored)
+            as_stored = upright.size != stored.size and stored.size == size[::-1]
+            image = stored if as_stored else upright
+            full = image.height, image.width
+            if image.mode.startswith(("I", "F")):  # more than eight bits: stretch them
+                levels = np.nan_to_num(np.asarray(image, float))
+                levels = (levels - levels.min()) * 255 / max(float(np.ptp(levels)), 1e-12)
+                image = Image.fromarray(levels.astype(np.uint8))
+            image = image.convert("RGB")
+    except Exception:  # Pillow's decoders fail in many ways
+        return None
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return np.asarray(image), full

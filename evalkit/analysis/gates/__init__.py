@@ -1,0 +1,1 @@
+"""Quality gates: their language, their configuration and their verdicts."""

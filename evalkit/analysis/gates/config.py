@@ -1,0 +1,175 @@
+"""Gates for each task, from evalkit.toml or the [tool.evalkit] table of pyproject.toml."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from evalkit.errors import InputError, nearest, short_repr
+from evalkit.io.files import read_text
+from evalkit.warning_codes import ReportWarning, make_warning
+
+TASKS = ("classify", "detect", "segment", "speed")
+OWN_FILE, SHARED_FILE = "evalkit.toml", "pyproject.toml"
+MISNAMED_FILE = ".evalkit.toml"
+FOR_ALL_TASKS = ("strict", "allow")  # these may also stand above the tasks' tables
+EXAMPLES = {
+    "gates": '["f1[*] >= 0.8"]',
+    "warn": '["f1[*] >= 0.8"]',
+    "baseline": '"reports/main.json"',
+    "strict": "true",
+    "allow": '["detection_cap"]',
+}
+
+
+class TaskConfig(Struct, frozen=True):
+    gates: list[str] = []
+    warn: list[str] = []
+    baseline: str | None = None
+    strict: bool = False
+    allow: list[str] = []
+
+
+def find_config(task: str) -> tuple[str | None, list[ReportWarning]]:
+    """The nearest file, and a warning for any gates near it that will not run."""
+    nearest_file, has_gates, warnings = None, False, []
+    for path in _files_nearby():
+        if nearest_file is None and not path.endswith(MISNAMED_FILE) and _is_for_evalkit(path):
+            nearest_file, has_gates = path, bool(read_config(path, task).gates)
+            continue
+        # A nearer folder's own gates are meant to replace these.
+        if has_gates and os.path.dirname(path) != os.path.dirname(nearest_file or ""):
+            break
+        with suppress(InputError):  # this run does not depend on the file
+            warnings += misplaced_gates(path, task)
+            if read_config(path, task).gates:
+                reason = f"{nearest_file} is read instead"
+                if nearest_file is None:
+                    reason = f"the file must be called {OWN_FILE}"
+                fix = f"Move them, or pass --config {path}."
+                warnings.append(_not_run(f"The gates for {task} in {path}", reason, fix))
+    return nearest_file, warnings
+
+
+def _files_nearby() -> Iterator[str]:
+    """In the working folder and above it, up to the root of the repository."""
+    folder = os.getcwd()
+    while True:
+        for name in (OWN_FILE, SHARED_FILE, MISNAMED_FILE):
+            if os.path.isfile(path := os.path.join(folder, name)):
+                yield os.path.relpath(path)
+        if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
+            return
+        folder = os.path.dirname(folder)
+
+
+def _is_for_evalkit(path: str) -> bool:
+    if os.path.basename(path) == OWN_FILE:
+        return True
+    return "evalkit" in read_text(path) and _settings(_document(path), path) is not None
+
+
+def _document(path: str) -> dict[str, Any]:
+    return _parsed(read_text(path), path)
+
+
+@functools.lru_cache(8)
+def _parsed(text: str, path: str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"this is not valid TOML: {error}.", file=path, fix="Correct it."
+        ) from None
+
+
+def _place(document: dict[str, Any], path: str) -> tuple[str, ...]:
+    """The keys that lead to evalkit's settings."""
+    is_shared = "tool" in document or os.path.basename(path) == SHARED_FILE
+    return ("tool", "evalkit") if is_shared else ()
+
+
+def _settings(document: dict[str, Any], path: str) -> Any:
+    settings: Any = document
+    for key in _place(document, path):
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
+def misplaced_gates(path: str, task: str) -> list[ReportWarning]:
+    """A warning for each table outside evalkit's own that looks like this task's gates."""
+    if not os.path.isfile(path):  # a pipe has been read already
+        return []
+    document = _document(path)
+    place = _place(document, path)
+    warnings = []
+    for keys, table in _tables(document, ()):
+        words = [re.sub("[^a-z]", "", key.lower()) for key in keys]
+        is_ours = task in words or ("evalkit" in words and not set(TASKS).intersection(words))
+        if is_ours and keys[: len(place)] != place and {"gates", "gate", "warn"} & table.keys():
+            where = f"The gates under [{'.'.join(keys)}] in {path}"
+            fix = f"Rename it to [{'.'.join([*place, task])}]."
+            warnings.append(_not_run(where, "evalkit does not read that table", fix))
+    return warnings
+
+
+def _tables(table: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    yield keys, table
+    for key, value in table.items() if len(keys) < 8 else ():
+        for inner in value if isinstance(value, list) else [value]:
+            if isinstance(inner, dict):
+                yield from _tables(inner, (*keys, key))
+
+
+def _not_run(gates: str, reason: str, fix: str) -> ReportWarning:
+    return make_warning("gates_not_run", f"{gates} were not run: {reason}. {fix}")
+
+
+def read_config(path: str, task: str) -> TaskConfig:
+    """The whole file is checked: a misspelt table would otherwise be a gate that never runs."""
+    settings = _settings(_document(path), path)
+    if settings is None:
+        raise InputError(
+            "it has no [tool.evalkit] table.", file=path, fix=f"Add [tool.evalkit.{task}]."
+        )
+    _check_keys(settings, (*TASKS, *FOR_ALL_TASKS), path, "")
+    common = {key: settings[key] for key in FOR_ALL_TASKS if key in settings}
+    _check_values(common, path, "")
+    for name in settings.keys() & TASKS:
+        _check_keys(settings[name], EXAMPLES, path, f"[{name}]")
+        _check_values(settings[name], path, f"[{name}]")
+    table = common | settings.get(task, {})
+    table["allow"] = [*common.get("allow", []), *table.get("allow", [])]
+    if "baseline" in table:
+        table["baseline"] = os.path.join(os.path.dirname(path), table["baseline"])
+    return TaskConfig(**table)
+
+
+def _check_values(table: dict[str, Any], path: str, place: str) -> None:
+    for key, value in table.items():
+        is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        fits = {"baseline": isinstance(value, str), "strict": isinstance(value, bool)}
+        if not fits.get(key, is_texts):
+            fix = f"Write {key} = {EXAMPLES[key]}."
+            raise InputError(f"{key} is {short_repr(value)}.", file=path, record=place, fix=fix)
+
+
+def _check_keys(table: Any, known: Iterable[str], path: str, place: str) -> None:
+    if not isinstance(table, dict):
+        raise InputError(
+            f"{short_repr(table)} is no table.",
+            file=path,
+            record=place,
+            fix="Write [classify], then gates = [...].",
+        )
+    for key in table:
+        if key not in known:
+            raise InputError(
+                f"there is no key '{key}'.", file=path, record=place, fix=nearest(key, known)
+            )

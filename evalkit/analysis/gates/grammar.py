@@ -1,0 +1,120 @@
+"""The gate language.
+
+gate   = figure ("not worse" | operator limit) ["on" column "=" value]
+figure = metric ["[" class "]"] [".lower" | ".upper"]
+limit  = number | "baseline" [("+" | "-" | "*") number]
+"""
+
+import re
+from fractions import Fraction
+
+from msgspec import Struct
+
+from evalkit.errors import InputError, short_repr
+from evalkit.report.statistics import Level
+
+EVERY_CLASS = "*"
+NOT_WORSE = "not worse"
+EXAMPLES = "Gates look like 'map >= 0.35', 'f1[*] >= baseline - 0.01' or 'recall[crack] not worse'."
+NUMBER = r"[-+]?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?(?![0-9])%?"
+
+
+class Gate(Struct, frozen=True, kw_only=True):
+    """The limit is `factor * baseline + offset`, exactly as written; no factor, no baseline."""
+
+    text: str
+    level: Level
+    metric: str
+    selector: str | None
+    bound: str | None
+    operator: str
+    factor: Fraction | None = None
+    offset: Fraction = Fraction(0)
+    slice: tuple[str, str] | None = None  # column and value
+    source: str | None = None  # the configuration file that it came from
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.factor is not None or self.operator == NOT_WORSE
+
+    def error(self, problem: str, fix: str) -> InputError:
+        return InputError(problem, file=f"gate {short_repr(self.text, 80)}", fix=fix)
+
+
+class _Scanner:
+    def __init__(self, text: str) -> None:
+        self.text, self.rest = text, text
+
+    def take(self, pattern: str) -> str | None:
+        found = re.match(pattern, self.rest, re.DOTALL)
+        if not found:
+            return None
+        self.rest = self.rest[found.end() :].lstrip()
+        return found[0]
+
+    def expect(self, pattern: str, what: str) -> str:
+        if (token := self.take(pattern)) is not None:
+            return token
+        found = short_repr(self.rest) if self.rest else "the end"
+        # Without quotes, a shell takes `>= 0.9` for a redirection and passes only the name.
+        fix = EXAMPLES if " " in self.text else f"Put the whole gate in quotes. {EXAMPLES}"
+        raise InputError(
+            f"expected {what}, and found {found}.",
+            file=f"gate {short_repr(self.text, 80)}",
+            fix=fix,
+        )
+
+    def number(self) -> Fraction:
+        token = self.expect(NUMBER, "a number")
+        return Fraction(token.rstrip("%")) / (100 if token.endswith("%") else 1)
+
+
+def _unquoted(name: str) -> str:
+    name = name.strip()
+    return name[1:-1] if len(name) > 1 and name[0] == name[-1] and name[0] in "'\"" else name
+
+
+def parse(text: str, level: Level = "fail") -> Gate:
+    scanner = _Scanner(text.strip())
+    metric = scanner.expect(r"[A-Za-z_]\w*", "a metric's name")
+    # Up to the last bracket that a comparison follows: class and slice names may hold some.
+    selector = scanner.take(r"\[.+\](?=\s*(\.|[<>]|==|not\s))") or scanner.take(r"\[.+\]")
+    selector = selector and _unquoted(selector[1:-1])
+    bound = (
+        scanner.expect(r"(lower|upper)\b", "'lower' or 'upper'") if scanner.take(r"\.") else None
+    )
+    factor, offset = None, Fraction(0)
+    if not bound and scanner.take(r"not\s+worse\b"):
+        operator = NOT_WORSE
+    else:
+        operator = scanner.expect(
+            "[<>]=?|==", ">=, <=, >, <, ==" + ("" if bound else " or 'not worse'")
+        )
+        if scanner.take(r"baseline\b"):
+            factor, sign = Fraction(1), scanner.take(r"[-+*]")
+            if sign == "*":
+                factor = scanner.number()
+            elif sign:
+                # 'baseline - 5%' could mean points or a share of the baseline.
+                scanner.expect(
+                    r"(?!\S*\s*%)", "a plain number (for a share, write baseline * 0.95)"
+                )
+                offset = scanner.number() * (1 if sign == "+" else -1)
+        else:
+            offset = scanner.number()
+    part = None
+    if scanner.take(r"on\s"):
+        column, _, value = scanner.expect(r"[^=]+=.+", "a slice, as camera=night").partition("=")
+        part = _unquoted(column), _unquoted(value)
+    scanner.expect(r"\Z", "the end")
+    return Gate(
+        text=scanner.text,
+        level=level,
+        metric=metric,
+        selector=selector,
+        bound=bound,
+        operator=operator,
+        factor=factor,
+        offset=offset,
+        slice=part,
+    )

@@ -1,0 +1,160 @@
+"""Verdicts, from a report alone: so a saved one can be judged again."""
+
+import operator
+from collections.abc import Sequence
+from fractions import Fraction
+
+from evalkit.analysis.gates.grammar import NOT_WORSE, Gate
+from evalkit.analysis.gates.selection import MetricRef, refs_of, slices_of
+from evalkit.analysis.stats.distributions import ALPHA, holm
+from evalkit.report.data import ReportData
+from evalkit.report.statistics import Check, ClassId, Difference, Status, Value, Verdict
+
+OPERATORS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+    "==": operator.eq,
+}
+
+
+def judge(report: ReportData, gates: Sequence[Gate]) -> list[Verdict]:
+    whole = _Scope(report, None)
+    parts = {part.name: _Scope(report.within(part), part.name) for part in report.slices}
+    subjects = {
+        gate: [
+            (scope, figure)
+            for scope in (
+                [parts[p.name] for p in slices_of(gate, report)] if gate.slice else [whole]
+            )
+            for figure in refs_of(gate, scope.report)
+        ]
+        for gate in gates
+    }
+    # Warn-only gates are a family of their own, so that adding one weakens no real gate.
+    families = {level: _corrected(subjects, level) for level in ("fail", "warn")}
+    verdicts = []
+    for gate, figures in subjects.items():
+        checks = [scope.check(gate, figure, families[gate.level]) for scope, figure in figures]
+        checks = checks or [
+            Check(f"{gate.metric}[{gate.selector}]", None, "fail", None, "no class has any truth")
+        ]
+        seen = {check.status for check in checks}
+        status: Status = (
+            "fail" if "fail" in seen else "undecided" if "undecided" in seen else "pass"
+        )
+        verdicts.append(
+            Verdict(gate.text, gate.level, status, status == "pass", checks, gate.source)
+        )
+    return verdicts
+
+
+def _corrected(subjects: dict[Gate, list["_ScopedRef"]], level: str) -> dict["_ScopedRef", float]:
+    p_values = {
+        (scope, figure): test.p_worse
+        for gate, figures in subjects.items()
+        if gate.operator == NOT_WORSE and gate.level == level
+        for scope, figure in figures
+        if (test := scope.difference(gate, figure).test)
+    }
+    return dict(zip(p_values, holm(list(p_values.values())), strict=True))
+
+
+class _Scope:
+    """The whole report, or one slice of it."""
+
+    def __init__(self, report: ReportData, name: str | None) -> None:
+        self.report, self.name = report, name
+        self.intervals = {(i.metric, i.class_id): i for i in report.intervals}
+        compared = report.comparison.differences if report.comparison else []
+        self.differences = {(d.metric, d.class_id): d for d in compared}
+
+    def _key(self, figure: MetricRef) -> tuple[str, ClassId]:
+        return figure.metric, figure.class_id(self.report)
+
+    def difference(self, gate: Gate, figure: MetricRef) -> Difference:
+        if self._key(figure) in self.differences:
+            return self.differences[self._key(figure)]
+        if self.name:
+            fix = "Give its predictions as --baseline, or a report made with the same --slices."
+            raise gate.error(f"it needs a baseline on {self.name}.", fix)
+        raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
+
+    def check(self, gate: Gate, figure: MetricRef, family: dict["_ScopedRef", float]) -> Check:
+        subject, value = gate.metric, figure.value(self.report)
+        if figure.row is not None:
+            subject += f"[{self.report.classes[figure.row]['name']}]"
+        if gate.bound:
+            if self._key(figure) not in self.intervals:
+                raise gate.error(
+                    "this report has no interval for it.",
+                    "Evaluate again with --intervals, or with this gate.",
+                )
+            subject, value = (
+                f"{subject}.{gate.bound}",
+                getattr(self.intervals[self._key(figure)], gate.bound),
+            )
+        baseline = self.difference(gate, figure).baseline if gate.needs_baseline else 0
+        status: Status
+        shortfall = None
+        if value is None or baseline is None:
+            status, message = "fail", "is undefined" + ("" if value is None else " in the baseline")
+        elif gate.operator == NOT_WORSE:
+            status, message = self._not_worse(gate, figure, family)
+            sign = 1 if figure.declared(self.report).better == "higher" else -1
+            shortfall = sign * (baseline - value)
+        else:
+            # In decimals, as a person would: 0.93 - 0.02 is 0.91, which it is not in floats.
+            limit = (gate.factor or 0) * Fraction(repr(baseline)) + gate.offset
+            holds = OPERATORS[gate.operator](Fraction(repr(value)), limit)
+            shown, wanted = _apart(value, float(limit))
+            shortfall = abs(value - float(limit)) * (-1 if holds else 1)
+            status, message = (
+                "pass" if holds else "fail",
+                f"is {shown}, and must be {gate.operator} {wanted}",
+            )
+        subject += f" on {self.name}" if self.name else ""
+        class_id = figure.class_id(self.report)
+        return Check(subject, class_id, status, value, f"{subject} {message}", self.name, shortfall)
+
+    def _not_worse(
+        self, gate: Gate, figure: MetricRef, family: dict["_ScopedRef", float]
+    ) -> tuple[Status, str]:
+        difference = self.difference(gate, figure)
+        if not figure.declared(self.report).better:
+            raise gate.error(f"{gate.metric} has no better or worse.", "Compare it with a number.")
+        if not (test := difference.test):
+            raise gate.error(
+                "this report has no paired test for it.",
+                "Evaluate with the earlier model's predictions as --baseline.",
+            )
+        p, (before, after) = family[self, figure], _apart(difference.baseline, difference.new)
+        change = f"went from {before} to {after}"
+        if test.lost_all:
+            return "fail", f"{change}: every hit was lost"
+        if p <= ALPHA:
+            return "fail", f"{change}, which is more than noise (corrected p = {p:.2g})"
+        if test.least_p > ALPHA / len(family):
+            return "undecided", f"{change}, on too little data for any drop to be significant"
+        if test.p_worse <= ALPHA:
+            return "pass", (
+                f"{change}, which is within noise after allowing for {len(family):,} tests "
+                f"(p = {test.p_worse:.2g} alone, corrected p = {p:.2g})"
+            )
+        return "pass", f"{change}, no worse beyond noise (corrected p = {p:.2g})"
+
+
+_ScopedRef = tuple[_Scope, MetricRef]
+
+
+def _apart(first: Value, second: Value) -> tuple[str, str]:
+    """Both numbers, with enough digits to tell them apart."""
+    for digits in range(4, 18):
+        one, other = (
+            f"{n:,.0f}" if n and abs(n) >= 10**digits else f"{n:.{digits}g}"
+            for n in (first, second)
+        )
+        if one != other or first == second:
+            break
+    return one, other

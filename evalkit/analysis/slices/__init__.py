@@ -1,0 +1,1 @@
+"""Metrics for groups of samples."""

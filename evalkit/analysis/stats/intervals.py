@@ -1,0 +1,51 @@
+"""95% intervals: exact for a share of independent samples, and by the bootstrap otherwise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.analysis.gates.selection import MetricRef
+from evalkit.analysis.stats import distributions
+from evalkit.analysis.stats.bootstrap import Bootstrap
+from evalkit.report.statistics import Interval
+
+FEW_SAMPLES = 20
+
+
+def intervals(bootstrap: Bootstrap, figures: Sequence[MetricRef]) -> list[Interval]:
+    report, sample_results = bootstrap.report, bootstrap.sample_results
+    found: dict[MetricRef, Interval] = {}
+    for figure in figures:
+        if figure.value(report) is None:
+            found[figure] = Interval(figure.metric, figure.class_id(report), None, None, "exact")
+        elif (trials := sample_results.trials(*figure)) is not None:
+            bounds = distributions.exact_interval(int(trials.success.sum()), len(trials.samples))
+            found[figure] = Interval(figure.metric, figure.class_id(report), *bounds, "exact")
+    others = [figure for figure in figures if figure not in found]
+    for figure, draws in zip(others, bootstrap.draws(others), strict=True):
+        lower, upper = _from_draws(bootstrap, figure, draws[~np.isnan(draws)])
+        found[figure] = Interval(figure.metric, figure.class_id(report), lower, upper, "bootstrap")
+    return [found[figure] for figure in figures]
+
+
+def _from_draws(
+    bootstrap: Bootstrap, figure: MetricRef, draws: np.ndarray
+) -> tuple[float | None, float | None]:
+    value, samples = figure.value(bootstrap.report), len(bootstrap.sample_results.involved(*figure))
+    is_fraction = figure.declared(bootstrap.report).unit == "fraction"
+    if value is None or not len(draws) or (samples < 2 and not is_fraction):
+        return None, None
+    # Interpolated AP and ECE read high on a small sample, and higher again on its resamples. So
+    # centre on the value, and reach further by that bias on the side where the truth then lies.
+    bias = float(np.mean(draws)) - value
+    tails = np.quantile(draws, (distributions.TAIL, 1 - distributions.TAIL))
+    lower, upper = (tails - np.median(draws) + value).tolist()
+    lower, upper = lower - max(bias, 0), upper - min(bias, 0)
+    if not is_fraction:
+        return lower, upper
+    if samples < FEW_SAMPLES or upper - lower < 1e-12:
+        # Three hits out of three are three out of three in every resample. Allow for what so
+        # few samples have not shown, as if each were one trial.
+        least, most = distributions.exact_interval(min(value, 1) * samples, samples)
+        lower, upper = min(lower, least), max(upper, most)
+    return max(lower, 0.0), min(upper, 1.0)

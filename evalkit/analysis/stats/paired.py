@@ -1,0 +1,116 @@
+"""Paired tests of two models on the same truth."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.analysis.gates.selection import MetricRef
+from evalkit.analysis.samples import SampleResults, Trials
+from evalkit.analysis.stats import distributions
+from evalkit.analysis.stats.bootstrap import Bootstrap
+from evalkit.analysis.stats.intervals import FEW_SAMPLES
+from evalkit.report.statistics import Flip, Flips, PairedTest
+
+LEAST_HITS = 5  # losing all of so many fails, whatever the correction
+MOST_FLIPS = 1000
+SAME = 1e-12
+WIDEST_CHANGE = {"mcc": 2.0, "cohen_kappa": 2.0, "brier": 2.0}  # bounded, though no fractions
+NOT_PAIRED = ("precision",)  # a share, but each model chooses of which samples
+
+
+def paired_tests(
+    new: Bootstrap, old: Bootstrap, pairs: Sequence[tuple[MetricRef, MetricRef]]
+) -> list[PairedTest]:
+    """For (new, baseline) figures that are defined and have a better direction."""
+    tests: dict[MetricRef, PairedTest] = {}
+    for ours, theirs in pairs:
+        if ours.metric not in NOT_PAIRED:
+            after, before = new.sample_results.trials(*ours), old.sample_results.trials(*theirs)
+            if after is not None and before is not None:
+                tests[ours] = _mcnemar(after, before)
+    others = [pair for pair in pairs if pair[0] not in tests]
+    draws = zip(new.draws([p[0] for p in others]), old.draws([p[1] for p in others]), strict=True)
+    for (ours, theirs), (after_draws, before_draws) in zip(others, draws, strict=True):
+        tests[ours] = _by_bootstrap(new, old, ours, theirs, after_draws - before_draws)
+    return [tests[ours] for ours, _ in pairs]
+
+
+def _mcnemar(after: Trials, before: Trials) -> PairedTest:
+    lost = int((before.success & ~after.success).sum())
+    gained = int((after.success & ~before.success).sum())
+    hits = int(before.success.sum())
+    return PairedTest(
+        "mcnemar",
+        *distributions.paired_interval(lost, gained, len(after.samples)),
+        p_worse=distributions.sign_test(lost, gained),
+        p_better=distributions.sign_test(gained, lost),
+        least_p=0.5**hits,
+        lost_all=hits >= LEAST_HITS and not after.success.any(),
+    )
+
+
+def _by_bootstrap(
+    new: Bootstrap, old: Bootstrap, ours: MetricRef, theirs: MetricRef, differences: np.ndarray
+) -> PairedTest:
+    """Student's t on the bootstrap's standard error.
+
+    Counting resamples could not resolve 0.05 / 80. But no test of n samples can be surer than
+    2^-n, which is the chance that all of them fall one way; that keeps small classes, and models
+    that differ on few samples, honest.
+    """
+    after, before = ours.value(new.report), theirs.value(old.report)
+    assert after is not None
+    assert before is not None
+    samples = len(
+        np.union1d(new.sample_results.involved(*ours), old.sample_results.involved(*theirs))
+    )
+    differences, freedom = differences[~np.isnan(differences)], max(samples - 1, 1)
+    error = float(differences.std()) * math.sqrt(samples / freedom) if len(differences) else 0.0
+    higher = ours.declared(new.report).better == "higher"
+    gain, floor = (after - before) * (1 if higher else -1), 0.5**samples
+    p_worse = p_better = 1.0
+    if abs(gain) > SAME:
+        # If the models differ on only k samples, a share e^-k of the resamples has none of them.
+        unchanged = float((np.abs(differences) <= SAME).mean()) if len(differences) else 1.0
+        least = max(floor, unchanged ** math.log(2))
+        statistic = gain / max(error, SAME / 1000)
+        p_worse, p_better = (
+            max(distributions.t_below(t, freedom), least) for t in (statistic, -statistic)
+        )
+    hits_after, hits_before = (
+        ours._replace(metric="tp").value(new.report),
+        theirs._replace(metric="tp").value(old.report),
+    )
+    # AP can survive the loss of every hit at --conf, if the scores were merely rescaled.
+    lost_all = hits_after == 0 and (hits_before or 0) >= LEAST_HITS and gain < -abs(before) / 2
+    margin = distributions.critical_t(freedom) * error
+    lower, upper = after - before - margin, after - before + margin
+    is_fraction = ours.declared(new.report).unit == "fraction"
+    has_no_spread = error <= SAME and (samples < FEW_SAMPLES or abs(gain) > SAME)
+    if is_fraction and samples and (has_no_spread or floor > distributions.TAIL):
+        # Resamples cannot show what so few samples have not.
+        least, most = distributions.unpaired_interval(after, before, samples)
+        lower, upper = min(lower, least), max(upper, most)
+    widest = 1.0 if is_fraction else WIDEST_CHANGE.get(ours.metric, math.inf)
+    return PairedTest(
+        "bootstrap", max(lower, -widest), min(upper, widest), p_worse, p_better, floor, lost_all
+    )
+
+
+def flips(new: SampleResults, old: SampleResults) -> Flips:
+    change = new.mistakes().astype(np.int64) - old.mistakes()
+
+    def largest(amounts: np.ndarray) -> list[Flip]:
+        order = np.argsort(-amounts, kind="stable")[: min(int((amounts > 0).sum()), MOST_FLIPS)]
+        return [
+            Flip(new.describe(n)[0], old.describe(n)[1], new.describe(n)[1]) for n in order.tolist()
+        ]
+
+    return Flips(
+        new.noun,
+        int((change > 0).sum()),
+        int((change < 0).sum()),
+        largest(change),
+        largest(-change),
+    )

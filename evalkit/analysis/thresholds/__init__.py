@@ -1,0 +1,1 @@
+"""Choosing score thresholds, and calibration."""

@@ -1,0 +1,173 @@
+"""The tables of thresholds: one for each goal, with a row for all classes and for each."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from evalkit.analysis.explainer import Explainer
+from evalkit.analysis.plan import ThresholdTargets
+from evalkit.analysis.thresholds.sweep import ThresholdSweep, least_positives
+from evalkit.errors import short_list
+from evalkit.report.data import Column, ReportData, Table, count_column, text_column
+from evalkit.warning_codes import make_warning
+
+ROWS_SHOWN = 16
+FIGURES = ("threshold", "precision", "recall", "fbeta", "tp", "fp", "fn", "fp_per_image")
+FITTED_NOTE = "Fitted to this data, these miss the target about half the time on new data."
+Row = dict[str, Any]
+
+
+class _Target(NamedTuple):
+    name: str
+    title: str
+    choose: Callable[[ThresholdSweep], int | None]
+    target: float | None = None  # for a rate
+    plain: str | None = None  # for a goal with confidence: the same one without
+
+
+def _targets(targets: ThresholdTargets, images: int) -> Iterator[_Target]:
+    def for_rate(
+        rate: str, target: float, plainly: Callable[..., Any], surely: Callable[..., Any]
+    ) -> Iterator[_Target]:
+        name, title = f"target_{rate}", f"Thresholds for {rate} {target:g}"
+        yield _Target(name, title, lambda c: plainly(c, target), target)
+        title += ", with 95% confidence"
+        yield _Target(f"confident_{rate}", title, lambda c: surely(c, target), target, name)
+
+    if (beta := targets.beta) is not None:
+        yield _Target("best_f", f"Thresholds for the best F{beta:g}", lambda c: c.best_f(beta))
+    if (recall := targets.target_recall) is not None:
+        yield from for_rate(
+            "recall", recall, ThresholdSweep.for_recall, ThresholdSweep.surely_for_recall
+        )
+    if (precision := targets.target_precision) is not None:
+        yield from for_rate(
+            "precision",
+            precision,
+            ThresholdSweep.for_precision,
+            ThresholdSweep.surely_for_precision,
+        )
+    if (most := targets.target_fp_per_image) is not None:
+        title = f"Thresholds for at most {most:g} false positives an image"
+        yield _Target("target_fp_per_image", title, lambda c: c.for_false_positives(most, images))
+
+
+class ThresholdTables:
+    def __init__(self, report: ReportData, explainer: Explainer, targets: ThresholdTargets) -> None:
+        self.report, self.explainer, self.beta = report, explainer, targets.beta or 1.0
+        self.images = report.counts.get("images")
+        self.targets = list(_targets(targets, self.images or 1))
+        self.names = {None: "(all)"} | {row["id"]: row["name"] for row in report.classes}
+        self.rows: dict[str, list[Row]] = {goal.name: [] for goal in self.targets}
+        self.saturated: list[str] = []
+
+    def add_to_report(self) -> None:
+        for ranked_scores in self.explainer.ranked_scores():
+            if ranked_scores.support:
+                cuts = ThresholdSweep(ranked_scores)
+                for goal in self.targets:
+                    self.rows[goal.name].append(self._row(goal, cuts))
+        self.report.tables += map(self._table, self.targets)
+        if self.saturated:
+            message = (
+                f"The probabilities of {short_list(list(dict.fromkeys(self.saturated)))} are too "
+                "close to 0 or 1 for any threshold to part them where it should. The figures are "
+                "those of the threshold shown; divide the logits by a temperature to get closer."
+            )
+            self.report.warnings.append(make_warning("saturated_scores", message))
+
+    def _row(self, goal: _Target, cuts: ThresholdSweep) -> Row:
+        ranked_scores = cuts.ranked_scores
+        row: Row = {
+            "class": self.names[ranked_scores.class_id],
+            "class_id": ranked_scores.class_id,
+            "support": ranked_scores.support,
+            **self._figures(cuts, goal.choose(cuts)),
+        }
+        if goal.name == "target_recall":
+            row["highest_recall"] = int(ranked_scores.hit.sum()) / ranked_scores.support
+        if goal.name == "confident_recall" and goal.target:
+            row["effective_support"] = int(cuts.independent_positives(goal.target))
+            row["extra_fp"] = row["fp"] and row["fp"] - self.rows["target_recall"][-1]["fp"]
+        return row
+
+    def _figures(self, cuts: ThresholdSweep, cut: int | None) -> Row:
+        """They are counted at the threshold as printed, so typing it back gives them again."""
+        if cut is None:
+            return dict.fromkeys(FIGURES)
+        threshold = cuts.threshold(cut)
+        counts = cuts.counts_at(threshold)
+        if counts.tp + counts.fp != cuts.taken[cut]:
+            self.saturated.append(self.names[cuts.ranked_scores.class_id])
+        rates = map(float, (counts.precision(), counts.recall(), counts.f_score(self.beta)))
+        per_image = int(counts.fp) / self.images if self.images else None
+        return dict(zip(FIGURES, (threshold, *rates, *map(int, counts), per_image), strict=True))
+
+    def _table(self, goal: _Target) -> Table:
+        rows = self.rows[goal.name]
+        columns = [
+            text_column("class", "Class"),
+            count_column("support", "Support"),
+            Column("threshold", "Threshold", "exact", None),
+            Column("precision", "Precision"),
+            Column("recall", "Recall"),
+            *[Column("fbeta", f"F{self.beta:g}")] * (goal.name == "best_f"),
+            Column("fp", "FP", "count", "lower"),
+            *[Column("extra_fp", "Extra FP", "count", "lower")] * (goal.name == "confident_recall"),
+            *[Column("fp_per_image", "FP/image", "number", "lower")] * bool(self.images),
+        ]
+        if goal.plain and goal.target:
+            reached = zip(rows, self.rows[goal.plain], strict=True)
+            unsure = [r for r, plain in reached if r["threshold"] is None and plain["tp"]]
+            notes = [*_why_unsure(goal.target, unsure), *self._flag(rows)]
+        else:
+            fitted = goal.target and any(row["tp"] for row in rows)
+            notes = [*_out_of_reach(rows), *[FITTED_NOTE] * bool(fitted), *self._flag(rows)]
+        if len(rows) > ROWS_SHOWN:  # so that what is shown is not all dashes
+            rows = sorted(rows, key=lambda row: row["threshold"] is None)
+        return Table(
+            goal.name,
+            goal.title,
+            columns,
+            rows,
+            " ".join(notes),
+            role="explanation",
+            lead=ROWS_SHOWN,
+        )
+
+    def _flag(self, rows: list[Row]) -> Iterator[str]:
+        """For all classes if there is such a row, else for the rarest."""
+        if found := [row for row in rows if row["threshold"] is not None]:
+            row = min(found, key=lambda row: (row["class_id"] is not None, row["support"]))
+            value = repr(row["threshold"])
+            if row["class_id"] is not None:
+                plain = re.fullmatch(r"\w([^=,]*[^\s=,])?", row["class"])
+                unique = list(self.names.values()).count(row["class"]) == 1
+                value = f"{row['class'] if plain and unique else row['class_id']}={value}"
+            yield f"Apply one as {self.explainer.threshold_flag} {shlex.quote(value)}"
+
+
+def _out_of_reach(rows: list[Row]) -> Iterator[str]:
+    def described(row: Row) -> str:
+        highest = row.get("highest_recall")
+        return row["class"] + ("" if highest is None else f" (recall ends at {highest:.3f})")
+
+    if names := [described(row) for row in rows if row["threshold"] is None]:
+        yield f"No threshold does it for {short_list(names)}."
+
+
+def _why_unsure(target: float, rows: list[Row]) -> Iterator[str]:
+    def described(row: Row) -> str:
+        worth = row["effective_support"]
+        together = f", worth {worth:,} as they come several together"
+        return f"{row['class']} ({row['support']:,}{together * (worth < row['support'])})"
+
+    if target == 1:
+        yield "No amount of data can show a rate of 1."
+        return
+    needed = least_positives(target)
+    if few := [row for row in rows if row.get("effective_support", needed) < needed]:
+        yield f"This needs {needed:,} positives. Too few: {short_list(list(map(described, few)))}."
+    if others := [row["class"] for row in rows if row not in few]:
+        yield f"This data cannot show it for {short_list(others)}."

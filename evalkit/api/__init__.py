@@ -1,1 +1,0 @@
-"""Read, evaluate and analyse, once for each task."""

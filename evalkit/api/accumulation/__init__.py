@@ -1,1 +1,0 @@
-"""Evaluating batch by batch, in a validation loop and across ranks."""

@@ -1,0 +1,1 @@
+"""Array backends, devices, threads and ranks."""

@@ -1,0 +1,17 @@
+"""Telling class indices, probabilities and logits apart by their values."""
+
+from evalkit.compute.backend import Array
+
+RANGE_TOLERANCE = 1e-3
+
+
+def is_float(array: Array) -> bool:
+    return "float" in str(array.dtype)  # true of NumPy's names and of torch's
+
+
+def is_whole(array: Array) -> bool:
+    return not is_float(array) or bool((array == array.round()).all())
+
+
+def within_unit_range(low: float, high: float) -> bool:
+    return bool(float(low) >= -RANGE_TOLERANCE and float(high) <= 1 + RANGE_TOLERANCE)

@@ -1,0 +1,97 @@
+"""How many threads a run may use, and running independent tasks on them."""
+
+import functools
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any, Generic, TypeVar
+
+from evalkit.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SETTING = "EVALKIT_THREADS"
+MOST_BY_DEFAULT, MOST_THREADS = 16, 1024
+QUEUED_PER_THREAD = 4
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def thread_count() -> int:
+    """The setting; else the cores that this process may run on, within its container's quota."""
+    if setting := os.environ.get(SETTING, "").strip():
+        if not (setting.isdecimal() and len(setting) < 9 and 1 <= int(setting) <= MOST_THREADS):
+            fix = f"Set it to a number from 1 to {MOST_THREADS}, or unset it."
+            raise InputError(f"{SETTING} is '{setting}'.", fix=fix)
+        return int(setting)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(math.ceil(min(cores or 1, cpu_quota(CGROUPS, OWN_CGROUPS), MOST_BY_DEFAULT)), 1)
+
+
+@functools.cache
+def cpu_quota(root: Path, memberships: Path) -> float:
+    """In cores: the lowest limit of this process's control group and of the groups above it."""
+    quotas = [math.inf]
+    with suppress(OSError, ValueError):  # only Linux has control groups
+        for line in memberships.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = PurePosixPath(path.lstrip("/"))
+            if not controllers:  # version 2
+                folder, files = root, ["cpu.max"]
+            elif "cpu" in controllers.split(","):
+                folder, files = root / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+            else:
+                continue
+            quotas += [_quota_in(folder / level, files) for level in (group, *group.parents)]
+    return min(quotas)
+
+
+def _quota_in(folder: Path, files: list[str]) -> float:
+    try:
+        quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
+    except (OSError, ValueError):  # no limit is written as "max"
+        return math.inf
+    return quota / period if quota > 0 else math.inf
+
+
+def map_on_threads(
+    work: Callable[[Item], Result], tasks: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """Results in order. Few tasks are queued at a time, so that an interrupt ends it promptly."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise the arrays
+    # of each task come fresh from the system, at the price of a fault for every page.
+    bytes(16 << 20)
+    if threads < 2 or len(tasks) < 2:
+        yield from map(work, tasks)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(threads)
+    queued: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            queued.append(pool.submit(work, task))
+            if len(queued) >= QUEUED_PER_THREAD * threads:
+                yield queued.popleft().result()
+        while queued:
+            yield queued.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class unlocked_cached_property(Generic[Result]):
+    """For objects that threads do not share.
+
+    Before Python 3.12, `functools.cached_property` has one lock for all instances of a class, so
+    resamples on different threads would take turns.
+    """
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type) -> Result:
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value

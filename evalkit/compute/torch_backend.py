@@ -1,0 +1,109 @@
+"""The backend's operations in torch, on any device that has float64."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+
+from evalkit.compute.backend import Array, Block, DType, Result
+
+
+class TorchBackend:
+    name = "torch"
+    native = False
+
+    def __init__(self, device: str, threads: int = 1) -> None:
+        self.device, self.threads = device, threads
+        self.block_size = 1 << (20 if device == "cpu" else 24)
+
+    def put(self, host: Array) -> Array:
+        if isinstance(host, torch.Tensor):  # an accumulator's batch
+            return host.to(self.device)
+        if host.dtype.kind == "u" and host.itemsize > 1:  # torch has few kernels for these
+            host = host.astype(np.int64)
+        if min(host.strides, default=0) < 0 or not host.flags.c_contiguous:
+            host = host.copy()
+        with warnings.catch_warnings():
+            # Mapped files are read-only, and nothing writes to what `put` returns.
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            return torch.from_numpy(host).to(self.device)
+
+    def get(self, array: Array) -> np.ndarray:
+        return array.cpu().numpy()
+
+    def arange(self, count: int) -> Array:
+        return torch.arange(count, device=self.device)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DType) -> Array:
+        return torch.zeros(shape, dtype=getattr(torch, dtype), device=self.device)
+
+    def floats(self, array: Array) -> Array:
+        return array.to(torch.float64, copy=True, memory_format=torch.contiguous_format)
+
+    def ints(self, array: Array) -> Array:
+        return array.to(torch.int64)
+
+    def concat(self, arrays: Sequence[Array]) -> Array:
+        return torch.cat(list(arrays))
+
+    def where(self, condition: Array, yes: Array, no: Array) -> Array:
+        return torch.where(condition, yes, no)
+
+    def minimum(self, a: Array, b: Array) -> Array:
+        return torch.minimum(a, b)
+
+    def maximum(self, a: Array, b: Array) -> Array:
+        return torch.maximum(a, b)
+
+    def clip(self, array: Array, low: float | None, high: float | None) -> Array:
+        return torch.clamp(array, low, high)
+
+    def exp(self, array: Array) -> Array:
+        return torch.exp(array)
+
+    def log(self, array: Array) -> Array:
+        return torch.log(array)
+
+    def take(self, array: Array, rows: Array) -> Array:
+        return array.index_select(0, rows)
+
+    def nonzero(self, mask: Array) -> Array:
+        return torch.nonzero(mask.reshape(-1)).reshape(-1)
+
+    def repeat(self, values: Array, counts: Array) -> Array:
+        return torch.repeat_interleave(values, counts)
+
+    def sort(self, array: Array) -> Array:
+        return torch.sort(array).values
+
+    def argsort(self, array: Array) -> Array:
+        return torch.argsort(array)
+
+    def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
+        return torch.searchsorted(table.contiguous(), values.contiguous(), right=right)
+
+    def cumsum(self, array: Array) -> Array:
+        return torch.cumsum(array, 0, dtype=torch.int64)
+
+    def cummax(self, array: Array, reverse: bool = False) -> Array:
+        if reverse:
+            return torch.cummax(array.flip(-1), -1).values.flip(-1)
+        return torch.cummax(array, -1).values
+
+    def bincount(self, bins: Array, size: int, weights: Array | None = None) -> Array:
+        if weights is None:
+            return torch.bincount(bins, minlength=size)
+        return self.zeros(size, "int64").index_add_(0, bins, self.ints(weights))
+
+    def binmax(self, bins: Array, size: int, values: Array) -> Array:
+        return self.zeros(size, "float64").scatter_reduce_(0, bins, values, "amax")
+
+    def sum(self, array: Array, axis: int) -> Array:
+        return array.sum(axis)
+
+    def argmax(self, array: Array, axis: int) -> Array:
+        return array.argmax(axis)
+
+    def map(self, work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+        return map(work, blocks)  # each operation is parallel already

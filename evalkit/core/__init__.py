@@ -1,1 +1,0 @@
-"""Column types, the report, errors and the array backends."""

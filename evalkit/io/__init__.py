@@ -1,0 +1,1 @@
+"""Files, tensors, tables, images and names: what several tasks read."""

@@ -1,0 +1,117 @@
+"""Class names, from a file or from the command line."""
+
+import csv
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from evalkit.errors import InputError, short_list, short_repr
+from evalkit.io.classes import NamesWithDoubtfulStart
+from evalkit.io.files import decode_json, decode_text, read_content
+from evalkit.io.tables.reader import column_key
+from evalkit.tasks.detection.formats.yolo_dataset import read_yaml, yaml_names
+
+Names = str | Sequence[str] | Mapping[int, str]
+FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
+
+COMMENT = re.compile(r"(#+|//)\s+\S|#{2,}$|[-=]{3,}$")  # a class may be called "#" or "#1"
+EMPTY_ROW = re.compile(r"|[,;\t]{2,}|`{3}\w*")  # a class may be called ","
+MOST_TITLE_LINES = 5
+NAME_HEADER = re.compile(r"((class|label|category)_?)?names?|class(es)?|labels?|categor(y|ies)")
+SURE_HEADER = re.compile(r"(class|label|category)_?(names?|list)|classes|labels|names|categories")
+POSSIBLE_HEADER = re.compile(
+    r"^(#|//)\w|(?<![a-z])(class(es)?|labels?|names?|categor(y|ies))(?![a-z])"
+)
+INDEX_HEADER = re.compile(r"((class|label|category)_?)?(id|idx|index)|")
+
+
+def read_names(given: Names) -> dict[int, str]:
+    """Names by class index."""
+    if isinstance(given, Mapping):
+        return _from_json({str(key): name for key, name in given.items()}, "names")
+    if not isinstance(given, str):
+        return _by_position(list(map(str, given)), "names")
+    looks_like_path = "," not in given and re.search(r"[/\\]|\.\w{2,4}$", given)
+    if not os.path.exists(given) and not looks_like_path:
+        return _by_position(given.split(","), "--names")
+    content = read_content(given)
+    text = decode_text(content, given).strip()
+    if given.lower().endswith((".yaml", ".yml")):
+        return yaml_names(read_yaml(given), given)
+    if given.lower().endswith(".json") or re.match(r'[\[{]\s*"', text):
+        return _from_json(decode_json(content, given), given)
+    return _from_lines(text, given)
+
+
+def _from_lines(text: str, path: str) -> dict[int, str]:
+    lines = [line.strip() for line in re.split(r"[\r\n]+", text)]
+    lines = [line for line in lines if not (COMMENT.match(line) or EMPTY_ROW.fullmatch(line))]
+    while len(lines) > 1 and (lines[0].endswith(":") and len(lines[0]) > 2):  # a title
+        del lines[0]
+    if len(lines) < 2:
+        return _by_position(lines[0].split(",") if lines else [], path)
+    for start, line in enumerate(lines[: MOST_TITLE_LINES + 1]):
+        header = re.split(r"[,;\t]", line)
+        has_columns = start == 0 or all(re.search(r"[,;\t]", row) for row in lines[start:])
+        if len(header) > 1 and has_columns and any(map(_heads_names, header)):
+            return _from_table(lines[start:], path)
+    first = column_key(lines[0].strip('"'))
+    is_table = path.lower().endswith((".csv", ".tsv"))
+    if SURE_HEADER.fullmatch(first) or (is_table and (first == "0" or _heads_names(first))):
+        is_header = first != "0" or not any(line.isdecimal() for line in lines[1:])  # pandas' own
+        return _by_position(lines[is_header:], path)
+    if not POSSIBLE_HEADER.search(first):
+        return _by_position(lines, path)
+    names = NamesWithDoubtfulStart(_by_position(lines, path))
+    names.path = path
+    return names
+
+
+def _heads_names(cell: str) -> bool:
+    return bool(NAME_HEADER.fullmatch(column_key(cell.strip().strip('"'))))
+
+
+def _from_table(lines: list[str], path: str) -> dict[int, str]:
+    """With a header, a column of names, and perhaps one of their indices."""
+    header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
+    rows = [row for row in rows if "".join(row).strip()]
+    if not rows or any(len(row) != len(header) for row in rows):
+        raise InputError("its rows do not all have the header's columns.", file=path, fix=FIX)
+    columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+    numeric = [
+        key
+        for key, cells in columns.items()
+        if all(re.fullmatch(r"\s*[0-9]{1,18}", c) for c in cells)
+    ]
+    named = [key for key in columns if _heads_names(key) and key not in numeric]
+    indexed = [
+        key for key in numeric if INDEX_HEADER.fullmatch(column_key(key)) or _heads_names(key)
+    ]
+    if len(named) != 1 or len({columns[key] for key in indexed}) > 1:
+        problem = f"it is not clear which columns ({short_list(header)}) hold names and indices."
+        raise InputError(problem, file=path, fix=FIX)
+    names = _by_position(list(columns[named[0]]), path)
+    indices = list(map(int, columns[indexed[0]])) if indexed else list(names)
+    if len(set(indices)) < len(indices):
+        raise InputError("two classes have one index.", file=path, fix=FIX)
+    return dict(zip(indices, names.values(), strict=True))
+
+
+def _by_position(names: list[str], source: str) -> dict[int, str]:
+    stripped = [name.strip() for name in names]
+    if not stripped or "" in stripped:
+        raise InputError("a class name is empty.", file=source, fix=FIX)
+    return dict(enumerate(stripped))
+
+
+def _from_json(document: object, path: str) -> dict[int, str]:
+    if isinstance(document, dict):
+        document = document.get("id2label", document.get("names", document))
+    if isinstance(document, list) and all(isinstance(name, str) for name in document):
+        return _by_position(document, path)
+    if isinstance(document, dict) and document:
+        if all(type(index) is int for index in document.values()):  # torchvision's class_to_idx
+            return {index: name for name, index in document.items()}
+        if all(re.fullmatch("[0-9]{1,18}", k) and isinstance(v, str) for k, v in document.items()):
+            return {int(index): name for index, name in document.items()}
+    raise InputError(f"{short_repr(document)} is not a set of class names.", file=path, fix=FIX)

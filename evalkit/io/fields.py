@@ -1,0 +1,80 @@
+"""The fields of a record in any reasonable spelling, and the reason when one has no reading."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from evalkit.errors import InputError, short_repr
+from evalkit.io.classes import Id
+
+T = TypeVar("T")
+WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
+
+
+class FieldError(Exception):
+    """What is wrong with a field, and the fix; the caller knows the file and the record."""
+
+    def at(self, file: str, record: str = "") -> InputError:
+        problem, fix = self.args
+        return InputError(problem, file=file, record=record, fix=fix)
+
+
+def read_each(items: list[Any], read: Callable[[Any], T], path: str, key: str) -> list[T]:
+    """The entries of the list under `key` in a file."""
+    entries: list[T] = []
+    try:
+        for item in items:
+            entries.append(read(item))
+    except FieldError as error:
+        raise error.at(path, f"{key} [{len(entries)}]") from None
+    return entries
+
+
+def as_id(value: Any, field: str) -> Id:
+    """7, 7.0 and "7" are one id."""
+    if type(value) is int:
+        return value
+    if isinstance(value, str):
+        return int(value) if WHOLE_NUMBER.fullmatch(value.strip()) else value
+    if type(value) is float and value.is_integer():
+        return int(value)
+    raise FieldError(f"{field} is {short_repr(value)}.", "An id is a whole number or text.")
+
+
+def as_number(value: Any, field: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise FieldError(f"{field} holds {short_repr(value)}.", "It must be a number.") from None
+    if not math.isfinite(number):
+        fix = "It must be finite. Find where the model or the export overflows; do not drop it."
+        raise FieldError(f"{field} holds {short_repr(value)}.", fix)
+    return number
+
+
+def required(record: Any, field: str) -> Any:
+    if not isinstance(record, dict):
+        raise FieldError(
+            f"it is {short_repr(record)}.", f"Each record is an object with '{field}'."
+        )
+    if field not in record:
+        raise FieldError(
+            f"it has no '{field}', only {short_repr(list(record))}.", f"Add '{field}'."
+        )
+    return record[field]
+
+
+def as_flag(value: Any, field: str) -> bool:
+    if isinstance(value, str) and value.lower() in ("", "true", "false"):
+        return value.lower() == "true"
+    return value is not None and as_number(value, field) != 0
+
+
+def as_side(value: Any) -> int:
+    """Boxes are scored without the image's size, so junk there means 'unknown'."""
+    try:
+        side = value if type(value) is int else int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return 0
+    return side if 0 < side < 1 << 31 else 0

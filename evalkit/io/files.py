@@ -1,0 +1,150 @@
+"""Opening users' files, with the operating system's errors put in their terms."""
+
+import json
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from evalkit.errors import InputError, nearest
+
+Content = bytes | mmap.mmap
+PEEK_BYTES = 1 << 14
+GZIP_MARK = b"\x1f\x8b"
+MOST_BYTES = 8 << 30  # of anything that is decompressed
+MOST_EXPANSION, ALWAYS_EXPANDED = 200, 64 << 20  # results shrink about tenfold
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        folder = os.path.dirname(path) or "."
+        siblings = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+        fix = nearest(os.path.basename(path), siblings) if siblings else "Check the path."
+        raise InputError("there is no such file.", file=path, fix=fix) from None
+    except OSError as error:
+        reason = error.strerror or str(error)
+        raise InputError(f"cannot be read: {reason}.", file=path, fix="Check the path.") from None
+
+
+def read_content(path: str) -> Content:
+    """The bytes of a file: mapped if it is on disk, read if it is a pipe."""
+    with reading(path), open(path, "rb") as file:
+        try:
+            content: Content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError):
+            content = file.read()
+    if content[:2] == GZIP_MARK:
+        content = _decompressed(content, path)
+    if not len(content):
+        raise InputError("the file is empty.", file=path, fix="Check the step that wrote it.")
+    return content
+
+
+def _decompressed(content: Content, path: str) -> bytes:
+    import gzip
+    import io
+    import zlib
+
+    room, parts = min(max(MOST_EXPANSION * len(content), ALWAYS_EXPANDED), MOST_BYTES), []
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+            while part := file.read(1 << 22):
+                parts.append(part)
+                if len(parts) << 22 > room + (1 << 22):
+                    problem = (
+                        f"it expands to over {room >> 20:,} MiB, beyond the limit for its size."
+                    )
+                    raise InputError(
+                        problem, file=path, fix="If that is right, decompress it first."
+                    )
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"its gzip data is damaged ({error}).", file=path, fix="Save it again."
+        ) from None
+    return b"".join(parts)
+
+
+def peek(path: str) -> str:
+    """The beginning of a file as text, to recognise it by; nothing for a pipe."""
+    if not os.path.isfile(path):
+        return ""
+    with reading(path), open(path, "rb") as file:
+        start = file.read(PEEK_BYTES)
+    if start[:2] == GZIP_MARK:
+        import zlib
+
+        with suppress(zlib.error):
+            start = zlib.decompressobj(31).decompress(start, PEEK_BYTES)
+    return start.decode(json.detect_encoding(start), errors="replace")
+
+
+def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
+    """At any depth, sorted, and without hidden files."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = []
+    with reading(folder):
+        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+            folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+            wanted = (name for name in files if name[0] != "." and name.lower().endswith(suffixes))
+            found += [os.path.join(parent, name) for name in wanted]
+    return sorted(found)
+
+
+def read_text(path: str) -> str:
+    """A small file, which may be empty."""
+    with reading(path), open(path, "rb") as file:
+        return decode_text(file.read(), path)
+
+
+def decode_text(content: Content, path: str) -> str:
+    data = bytes(content)
+    try:
+        return data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a mark
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"this is not Unicode text (byte {error.start:,} is 0x{data[error.start]:02x}).",
+            file=path,
+            fix="Check that it is the right file, and save it as UTF-8.",
+        ) from None
+
+
+def decode_json(content: Content, path: str) -> Any:
+    """Any JSON, also with the NaN and Infinity that Python writes."""
+    try:
+        return msgspec.json.decode(memoryview(content))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        text = decode_text(content, path)
+    try:
+        return _documents(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"this is not valid JSON: {error.msg.removesuffix(' at')}.",
+            file=path,
+            record=f"line {error.lineno:,}, column {error.colno:,}",
+            fix="If the file was cut short, write it again with json.dump.",
+        ) from None
+    except (ValueError, RecursionError):
+        problem = "the JSON is nested too deeply, or holds a number of thousands of digits."
+        raise InputError(problem, file=path, fix="Check that it is the right file.") from None
+
+
+def _documents(text: str) -> Any:
+    """One document; or, for JSON Lines, the list of them."""
+    decoder, space, end = json.JSONDecoder(), re.compile(r"\s*"), 0
+    documents: list[Any] = []
+    while (start := space.match(text, end).end()) < len(text) or not documents:  # type: ignore[union-attr]
+        if documents and "\n" not in text[end:start] and "\r" not in text[end:start]:
+            raise json.JSONDecodeError("Extra data", text, start)
+        document, end = decoder.raw_decode(text, start)
+        documents.append(document)
+    return documents if len(documents) > 1 else documents[0]

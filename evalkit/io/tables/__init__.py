@@ -1,0 +1,1 @@
+"""CSV, TSV, text, JSON, JSON Lines and Parquet as named columns."""

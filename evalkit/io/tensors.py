@@ -1,0 +1,236 @@
+"""Arrays in .npy, .npz, .pt and safetensors files. Reading never runs code from a file."""
+
+import io
+import os
+import pickle
+import re
+import warnings
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from evalkit.errors import InputError, nearest, short_list, short_repr
+from evalkit.io.files import MOST_BYTES, read_content
+from evalkit.io.recognition import is_safetensors
+from evalkit.io.sources import InMemorySource, Source
+
+PREDICTION_KEYS = (
+    *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "outputs"),
+    *("output", "preds", "predictions", "pred", "prediction", "predicted", "y_pred", "y_hat"),
+)
+LABEL_KEYS = (
+    *("labels", "label", "label_ids", "targets", "target", "y_true", "y", "truth", "gt"),
+    "ground_truth",
+)
+EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
+
+
+def load(path: Source) -> Any:
+    """What a file holds: an array, or containers of arrays and tensors. Recognised by content."""
+    if isinstance(path, InMemorySource):
+        return path.value
+    content = read_content(path)
+    source = io.BytesIO(content) if isinstance(content, bytes) else path  # a pipe is read once
+    try:
+        if content[:6] == b"\x93NUMPY":
+            return np.load(source, mmap_mode="r" if source is path else None, allow_pickle=False)
+        if content[:2] == b"PK":
+            with zipfile.ZipFile(source) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > max(
+                    MOST_BYTES, 2 * len(content)
+                ):
+                    raise InputError(
+                        f"it expands to over {MOST_BYTES >> 30} GiB.",
+                        file=path,
+                        fix="Save it as .npy.",
+                    )
+                is_npz = all(name.endswith(".npy") for name in archive.namelist())
+            if isinstance(source, io.BytesIO):
+                source.seek(0)
+            if is_npz:
+                with np.load(source, allow_pickle=False) as arrays:
+                    return dict(arrays)
+            return load_torch(source, path)
+        if is_safetensors(content[:16]):
+            return _load_safetensors(content, path)
+        if content[:1] == b"\x80":  # torch's older format, a bare pickle
+            return load_torch(source, path)
+    except InputError:
+        raise
+    except Exception as error:  # NumPy's and zipfile's parsers fail in many ways
+        if "object" in str(error).lower():
+            problem = "it holds Python objects, which are not loaded because that can run code."
+            fix = "Save plain numbers: np.save('preds.npy', np.concatenate(batches))."
+            raise InputError(problem, file=path, fix=fix) from None
+        raise _damaged(path, error) from None
+    raise InputError(
+        f"this is not a .pt, .npy or .npz file: it begins {short_repr(content[:16])}.",
+        file=path,
+        fix="Save the array with torch.save or numpy.save.",
+    )
+
+
+def _damaged(path: str, error: Exception) -> InputError:
+    reason = str(error).partition("\n")[0][:120] or type(error).__name__
+    return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
+
+
+def _load_safetensors(content: Any, path: str) -> Any:
+    from safetensors.torch import load
+
+    try:
+        return load(bytes(content))
+    except Exception as error:
+        raise _damaged(path, error) from None
+
+
+def load_torch(source: Any, path: str, export: str = EXPORT) -> Any:
+    import torch
+
+    rebuilders = [np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
+    allowed: list[Any] = [np.ndarray, np.dtype, *rebuilders]
+    allowed += [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]  # type: ignore[union-attr]
+    allowed += {type(np.dtype(code)) for code in "?bhilqBHILQefdU"}
+    try:
+        with torch.serialization.safe_globals(allowed), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return torch.load(source, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        needed = re.search(r"GLOBAL (\S+)", str(error))
+        what = needed[1] if needed else "more than tensors"
+        problem = f"loading it needs {what}, and evalkit never runs code from a data file."
+        raise InputError(problem, file=path, fix=export) from None
+    except Exception as error:  # the unpickler fails in many ways on a damaged file
+        raise _damaged(path, error) from None
+
+
+def pick(loaded: Any, path: str, *, labels: bool, key: str | None, both: bool) -> Any:
+    """The predictions or the labels among what a file holds; `both` if it is to hold the two."""
+    role, option = ("labels", "--label-key") if labels else ("predictions", "--pred-key")
+    if isinstance(entries := by_name(loaded), dict):
+        if key is None:
+            key = _usual_key(list(entries), labels, both)
+        if key is None:
+            raise InputError(
+                f"it is not clear which of its entries ({short_list(list(entries), 10)}) holds the "
+                f"{role}.",
+                file=path,
+                fix=f"Name it with {option}.",
+            )
+        if key not in entries:
+            raise InputError(f"it has no entry '{key}'.", file=path, fix=nearest(key, entries))
+        return entries[key]
+    if key is not None:
+        raise InputError("it has no named entries.", file=path, fix=f"Leave {option} out.")
+    if not both:
+        return loaded
+    raise InputError("it holds no labels.", file=path, fix="Give the labels' file after it.")
+
+
+def by_name(loaded: Any) -> Any:
+    """A dict, or a list of batches that are, as one dict; anything else unchanged."""
+    if _is_sequence(loaded) and has_names(loaded):
+        loaded = {name: [batch.get(name) for batch in loaded] for name in loaded[0]}
+    return (
+        {str(name): value for name, value in loaded.items()}
+        if isinstance(loaded, Mapping)
+        else loaded
+    )
+
+
+def names_both(loaded: Any) -> bool:
+    names = {name.lower() for name in loaded} if isinstance(loaded, dict) else set()
+    return bool(names & set(LABEL_KEYS) and names & set(PREDICTION_KEYS))
+
+
+def as_ids(value: Any, path: str) -> list[str]:
+    """Ids, or batches of them, as text."""
+    if not _is_sequence(value):
+        return [str(key) for key in as_array(value, path, text=True).reshape(-1).tolist()]
+    return [
+        key
+        for v in value
+        for key in ([str(v)] if isinstance(v, str | int | os.PathLike) else as_ids(v, path))
+    ]
+
+
+def has_names(loaded: Any) -> bool:
+    """Whether it is a dict, or a list of batches that are."""
+    batches = loaded if _is_sequence(loaded) and loaded else [loaded]
+    return all(isinstance(batch, Mapping) for batch in batches)
+
+
+def _usual_key(names: list[str], labels: bool, both: bool) -> str | None:
+    usual, others = (LABEL_KEYS, PREDICTION_KEYS) if labels else (PREDICTION_KEYS, LABEL_KEYS)
+    found = [name for name in names if name.lower() in usual]
+    if not found and len(names) == 1 and not both and names[0].lower() not in others:
+        return names[0]
+    return found[0] if len(found) == 1 else None
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
+    """A tensor, an array, or a list of batches of them, as one array of numbers, or of `text`."""
+    if hasattr(value, "detach"):
+        array = _from_tensor(value, path)
+    elif (
+        _is_sequence(value)
+        and value
+        and getattr(value[0], "ndim", 0)
+        and all(hasattr(part, "ndim") for part in value)
+    ):
+        array = join_batches([as_array(part, path) for part in value], path)
+    else:
+        if _is_sequence(value):
+            value = [part.tolist() if hasattr(part, "detach") else part for part in value]
+        try:
+            array = np.asarray(value)
+        except (ValueError, TypeError, RuntimeError):
+            raise InputError("its rows differ in length or kind.", file=path, fix=EXPORT) from None
+    if array.dtype.kind == "O" and all(isinstance(item, str) for item in array.flat):
+        array = array.astype(str)  # as pandas holds text
+    if text and array.dtype.kind == "U":
+        return array
+    if array.dtype.kind not in "biuf":
+        found = short_repr(array.reshape(-1)[:3].tolist())
+        fix = "Save scores or class indices, and give class names with --names."
+        raise InputError(f"it holds {found}, not real numbers.", file=path, fix=fix)
+    if array.itemsize > 8:
+        return array.astype(np.float64)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _from_tensor(tensor: Any, path: str) -> np.ndarray:
+    import torch
+
+    if tensor.numel() > MOST_BYTES // 8 and not (
+        tensor.layout == torch.strided and tensor.is_contiguous()
+    ):
+        problem = f"it holds a sparse or expanded tensor of shape {tuple(tensor.shape)}."
+        raise InputError(problem, file=path, fix="Save the values themselves.")
+    try:
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+        if tensor.is_floating_point() and tensor.dtype not in (torch.half, torch.double):
+            tensor = tensor.float()  # NumPy lacks bfloat16 and float8
+        return tensor.numpy(force=True)
+    except (RuntimeError, TypeError, NotImplementedError) as error:
+        raise _damaged(path, error) from None
+
+
+def join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
+    if batches[-1].shape == batches[0].shape[1:]:  # squeeze() on a last batch of one
+        batches[-1] = batches[-1][None]
+    for number, batch in enumerate(batches):
+        if not batch.ndim or batch.shape[1:] != batches[0].shape[1:]:
+            raise InputError(
+                f"its shape is {batch.shape}, and the first batch's is {batches[0].shape}.",
+                file=path,
+                record=f"batch [{number}]",
+                fix="Save batches that differ only in length, or one tensor.",
+            )
+    return np.concatenate(batches)

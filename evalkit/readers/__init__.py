@@ -1,1 +1,0 @@
-"""File formats, read into the typed columns of `evalkit.core`."""

@@ -1,1 +1,0 @@
-"""Reports as text. Nothing here knows a task."""

@@ -1,0 +1,1 @@
+"""The report, how it is stored, and how it is shown."""

@@ -1,0 +1,38 @@
+"""What the gallery draws on an image."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+ShapeStatus = Literal["right", "wrong", "ignored"]
+
+
+class OverlayShape(NamedTuple):
+    label: str
+    status: ShapeStatus | int  # or a class's position, which picks its colour
+    box: Sequence[float] | None = None  # xywh
+    points: Sequence[Sequence[float]] = ()
+
+
+class OverlayPanel(NamedTuple):
+    title: str
+    shapes: list[OverlayShape]
+    regions: np.ndarray | None = None  # (height, width) a position in `shapes`, or -1
+
+
+class Overlay(NamedTuple):
+    """The panels to draw on one sample's image."""
+
+    panels: list[OverlayPanel]
+    size: tuple[int, int] = (0, 0)  # the height and width that the shapes refer to; 0: the image's
+
+
+class GalleryImage(NamedTuple):
+    caption: str
+    pixels: np.ndarray  # (height, width, 3), reduced
+    overlay: Overlay
+
+
+def status_of(right: bool, wrong: bool) -> ShapeStatus:
+    return "wrong" if wrong else "right" if right else "ignored"

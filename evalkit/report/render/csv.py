@@ -1,0 +1,30 @@
+"""The per-class figures as CSV, unrounded; for a task without classes, its first table."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from evalkit.report.data import ReportData
+from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.metrics import printable
+
+
+def render(report: ReportData, style: RenderOptions) -> str:
+    rows = report.classes or next((table.rows for table in report.tables), [report.metrics])
+    return as_csv(next(iter(rows), {}), rows)
+
+
+def as_csv(columns: Iterable[str], rows: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns), extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)

@@ -1,0 +1,22 @@
+"""The formats that a report can be written in. A new one is a module here and a row below."""
+
+import importlib
+import os
+
+from evalkit.errors import InputError
+from evalkit.report.data import ReportData
+from evalkit.report.render.options import RenderOptions
+
+BY_SUFFIX = {".html": "html", ".json": "json", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
+PLOT_FORMATS = ("png", "svg")
+
+
+def of_path(path: str) -> str:
+    if name := BY_SUFFIX.get(os.path.splitext(path)[1].lower()):
+        return name
+    fix = f"End its name in one of {', '.join(BY_SUFFIX)}."
+    raise InputError("its suffix names no format.", file=path, fix=fix)
+
+
+def render(name: str, report: ReportData, style: RenderOptions) -> str:
+    return importlib.import_module(f"evalkit.report.render.{name}").render(report, style)

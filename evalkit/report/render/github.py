@@ -1,0 +1,30 @@
+"""Workflow commands, which GitHub Actions turns into annotations."""
+
+from evalkit.report.data import ReportData
+from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.metrics import printable
+from evalkit.report.render.tables.verdicts import check_lines, verdict_line
+
+
+def render(report: ReportData, style: RenderOptions) -> str:
+    lines = [
+        _command(
+            "error" if verdict.blocks else "warning",
+            verdict.gate,
+            check_lines(verdict, RenderOptions()),
+        )
+        for verdict in report.gates
+        if not verdict.passed
+    ]
+    lines += [_command("warning", warning.code, [warning.message]) for warning in report.warnings]
+    if report.gates and not report.blocked and report.suspected_mistakes:
+        lines.append(_command("warning", "verdict", [verdict_line(report)]))
+    return "".join(lines)
+
+
+def _command(level: str, title: str, lines: list[str]) -> str:
+    def escaped(text: str) -> str:
+        return printable(text).replace("%", "%25")
+
+    title = escaped(f"evalkit {title}").replace(":", "%3A").replace(",", "%2C")
+    return f"::{level} title={title}::{'%0A'.join(map(escaped, lines))}\n"

@@ -1,0 +1,55 @@
+"""The gates as JUnit XML: a suite for each gate, a case for each figure that it checks."""
+
+from xml.etree import ElementTree
+
+from evalkit.report.data import ReportData
+from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.metrics import printable
+from evalkit.report.render.tables.verdicts import verdict_line
+
+
+def render(report: ReportData, style: RenderOptions) -> str:
+    root = ElementTree.Element("testsuites", name=f"evalkit {report.task}")
+    for verdict in report.gates:
+        gate = printable(verdict.gate)
+        suite = ElementTree.SubElement(root, "testsuite", name=gate)
+        for check in verdict.checks:
+            # Some readers merge cases of one name, so the name says which gate this is.
+            name = gate if len(verdict.checks) == 1 else f"{gate}: {printable(check.subject)}"
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=f"evalkit.{report.task}", name=name
+            )
+            message = printable(check.message)
+            if check.status == "pass":
+                ElementTree.SubElement(case, "system-out").text = message
+            else:  # JUnit has no warnings; a skipped case shows without failing the build
+                tag = "failure" if verdict.blocks and check.status == "fail" else "skipped"
+                ElementTree.SubElement(case, tag, message=message).text = message
+    if not report.gates:  # Jenkins fails a build whose file has no case
+        _add_suite(
+            root, report, "evaluation", "system-out", "It ran to its end. No gates were given."
+        )
+    elif report.suspected_mistakes and not report.blocked:
+        doubts = " ".join(printable(n.message) for n in report.warnings if n.suspect)
+        _add_suite(
+            root, report, "suspected mistakes", "skipped", f"{verdict_line(report)}. {doubts}"
+        )
+    for element in (root, *root):
+        for attribute, tag in (
+            ("tests", "testcase"),
+            ("failures", "failure"),
+            ("skipped", "skipped"),
+        ):
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _add_suite(
+    root: ElementTree.Element, report: ReportData, name: str, tag: str, text: str
+) -> None:
+    """With one case."""
+    suite = ElementTree.SubElement(root, "testsuite", name=name)
+    case = ElementTree.SubElement(suite, "testcase", classname=f"evalkit.{report.task}", name=name)
+    ElementTree.SubElement(case, tag, {"message": text} if tag == "skipped" else {}).text = text

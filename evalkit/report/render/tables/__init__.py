@@ -1,0 +1,1 @@
+"""A report's tables as text, shared by every format that people read."""

@@ -1,0 +1,156 @@
+"""Confidence intervals and the comparison with a baseline, as tables."""
+
+from evalkit.errors import counted
+from evalkit.report.data import Column, ReportData
+from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.metrics import (
+    MOST_CLASSES,
+    UNDEFINED,
+    WEAKEST_SHOWN,
+    TextTable,
+    cell,
+    printable,
+    shown_classes,
+)
+from evalkit.report.statistics import Difference, Flips
+
+FLIPS_SHOWN = 8
+
+
+def _span(lower: float | None, upper: float | None, metric: Column, with_sign: bool = False) -> str:
+    if lower is None or upper is None:
+        return UNDEFINED
+    return " to ".join(
+        signed(end, metric) if with_sign else cell(end, metric) for end in (lower, upper)
+    )
+
+
+def signed(value: float | None, metric: Column) -> str:
+    if value is None:
+        return UNDEFINED
+    return ("-" if value < 0 else "+" if value else "") + cell(abs(value), metric)
+
+
+def interval_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
+    declared = report.declared
+    spans = {
+        (i.metric, i.class_id): _span(i.lower, i.upper, declared[i.metric])
+        for i in report.intervals
+    }
+    rows = [
+        [
+            declared[i.metric].label,
+            cell(report.metrics[i.metric], declared[i.metric]),
+            spans[i.metric, None],
+            i.method,
+        ]
+        for i in report.intervals
+        if i.class_id is None
+    ]
+    grids = [TextTable("95% intervals", ["Metric", "Value", "Interval", "Method"], rows, 1)]
+    names = list(dict.fromkeys(name for name, class_id in spans if class_id is not None))
+    rows = [
+        [printable(row["name"]), *(spans.get((name, row["id"]), "") for name in names)]
+        for row in shown_classes(report, style)[0]
+    ]
+    header = ["Class", *(declared[name].label for name in names)]
+    grids.append(
+        TextTable("95% intervals by class", header, [row for row in rows if any(row[1:])], 1)
+    )
+    return [grid for grid in grids if grid.rows]
+
+
+def comparison_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
+    if not (comparison := report.comparison):
+        return []
+    declared = report.declared
+    names = {row["id"]: row["name"] for row in report.classes}
+    usual = {*report.display.compared, *(c.subject for v in report.gates for c in v.checks)}
+    overall = [
+        d
+        for d in comparison.differences
+        if d.class_id is None and (style.full or d.test or d.metric in usual)
+    ]
+    overall = [d for d in overall if d.new is not None or d.baseline is not None]
+    labels = [declared[d.metric].label for d in overall]
+    grids = [
+        _differences(
+            f"Against {printable(comparison.baseline)}", "Metric", labels, overall, declared
+        )
+    ]
+    if not comparison.paired and report.fingerprint.truth:
+        grids[
+            0
+        ].caption = "To tell change from noise, give the earlier model's predictions as --baseline."
+    by_class = [d for d in comparison.differences if d.class_id is not None]
+    tested = list(dict.fromkeys(d.metric for d in by_class if d.test))
+    in_order = list(dict.fromkeys(d.metric for d in by_class))
+    for name in in_order if style.full else tested[:2] or in_order[:1]:
+        rows, caption = [d for d in by_class if d.metric == name], ""
+        if len(rows) > MOST_CLASSES and not style.full:
+            sign = -1 if declared[name].better == "lower" else 1
+            rows.sort(key=lambda d: (d.verdict != "worse", sign * (d.difference or 0)))
+            rows, caption = (
+                rows[:WEAKEST_SHOWN],
+                f"The {WEAKEST_SHOWN} worst changes of {len(rows):,}; --full shows all.",
+            )
+        labels = [printable(names[d.class_id]) for d in rows]
+        grids.append(
+            _differences(
+                f"{declared[name].label} by class, against the baseline",
+                "Class",
+                labels,
+                rows,
+                declared,
+            )
+        )
+        grids[-1].caption = f"{caption} {grids[-1].caption}".strip()
+    return [*grids, *([_flips(comparison.flips)] if comparison.flips else [])]
+
+
+def _differences(
+    title: str,
+    noun: str,
+    labels: list[str],
+    differences: list[Difference],
+    declared: dict[str, Column],
+) -> TextTable:
+    header = [noun, "Baseline", "New", "Change", "95% interval", "Support", "Verdict"]
+    rows = []
+    for label, d in zip(labels, differences, strict=True):
+        metric = declared[d.metric]
+        span = _span(d.test.lower, d.test.upper, metric, with_sign=True) if d.test else ""
+        support = "" if d.support is None else f"{d.support:,}"
+        rows.append(
+            [
+                label,
+                cell(d.baseline, metric),
+                cell(d.new, metric),
+                signed(d.difference, metric),
+                span,
+                support,
+                (d.verdict or "") + ("*" if d.reason else ""),
+            ]
+        )
+    used = [n for n in range(len(header)) if any(row[n] for row in rows)]
+    reasons = [
+        f"{label}: {d.reason}" for label, d in zip(labels, differences, strict=True) if d.reason
+    ]
+    caption = f"* Its interval excludes zero, yet for {'; for '.join(reasons)}." if reasons else ""
+    cells = [[row[n] for n in used] for row in rows]
+    return TextTable(
+        title, [header[n] for n in used], cells, 1, caption=printable(caption), tight=True
+    )
+
+
+def _flips(flips: Flips) -> TextTable:
+    title = f"{counted(flips.worse_count, flips.noun)} got worse, and {flips.better_count:,} better"
+    shown = [("worse", flip) for flip in flips.worse[:FLIPS_SHOWN]]
+    shown += [("better", flip) for flip in flips.better[: FLIPS_SHOWN // 2]]
+    rows = [[*map(printable, (flip.sample, flip.baseline, flip.new)), way] for way, flip in shown]
+    caption = (
+        "-o report.json lists more." if len(rows) < flips.worse_count + flips.better_count else ""
+    )
+    return TextTable(
+        title, [flips.noun.capitalize(), "Baseline", "New", "Change"], rows, 4, caption=caption
+    )

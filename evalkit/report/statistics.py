@@ -1,0 +1,90 @@
+"""The parts of a report that analysis adds: intervals, a comparison and the gates' verdicts."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ClassId = int | str | None  # None: an overall metric
+Value = int | float | None
+Status = Literal["pass", "fail", "undecided"]
+Level = Literal["fail", "warn"]
+
+
+class Interval(Struct, frozen=True):
+    """95%, two-sided."""
+
+    metric: str
+    class_id: ClassId
+    lower: float | None
+    upper: float | None
+    method: Literal["exact", "bootstrap"]
+
+
+class PairedTest(Struct, frozen=True):
+    method: Literal["mcnemar", "bootstrap"]
+    lower: float  # the 95% interval of the difference
+    upper: float
+    p_worse: float  # one-sided, before any correction
+    p_better: float
+    least_p: float  # the smallest p_worse that so few samples could give
+    lost_all: bool  # five or more hits became none
+
+
+class Difference(Struct):
+    metric: str
+    class_id: ClassId
+    baseline: Value
+    new: Value
+    difference: Value
+    support: int | None
+    test: PairedTest | None = None
+    verdict: Literal["better", "worse", "inconclusive"] | None = None
+    reason: str | None = None  # why it is inconclusive, though its interval excludes zero
+
+
+class Flip(Struct, frozen=True):
+    sample: str
+    baseline: str
+    new: str
+
+
+class Flips(Struct, frozen=True):
+    """The samples with more mistakes than before, and with fewer; the largest changes first."""
+
+    noun: str
+    worse_count: int
+    better_count: int
+    worse: list[Flip]
+    better: list[Flip]
+
+
+class Comparison(Struct):
+    baseline: str
+    paired: bool  # whether the baseline was predictions, not a saved report
+    differences: list[Difference]
+    flips: Flips | None = None
+
+
+class Check(Struct, frozen=True):
+    """One gate applied to one figure."""
+
+    subject: str
+    class_id: ClassId
+    status: Status
+    value: Value
+    message: str
+    slice: str | None = None
+    shortfall: float | None = None  # how far the value lies on the wrong side
+
+
+class Verdict(Struct, frozen=True):
+    gate: str
+    level: Level
+    status: Status
+    passed: bool
+    checks: list[Check]
+    source: str | None = None  # the configuration file that the gate came from
+
+    @property
+    def blocks(self) -> bool:
+        return self.status == "fail" and self.level == "fail"

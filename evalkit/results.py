@@ -1,0 +1,166 @@
+"""The report that users hold."""
+
+import copy
+import io
+import os
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError, counted
+from evalkit.report.render import files, formats
+from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.metrics import without_ci_commands
+from evalkit.report.render.tables.verdicts import check_lines
+from evalkit.wiring.assess import reassess
+from evalkit.wiring.keywords import Data, Path, Texts
+from evalkit.wiring.planning import make_plan
+from evalkit.wiring.values import Options, check_choice, several
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from evalkit.analysis.samples import TaskResult
+
+
+class GateError(AssertionError):
+    """A gate failed. `report` holds the verdicts."""
+
+    def __init__(self, message: str, report: "Report") -> None:
+        super().__init__(message, report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Report:
+    """The result of an evaluation. Its parts are fresh plain data, as in the JSON report."""
+
+    def __init__(self, _result: "TaskResult") -> None:
+        """Not for calling: the functions and accumulators return reports."""
+        self._report, self._style = _result.report, RenderOptions(pictures=_result.pictures)
+
+    @property
+    def task(self) -> str:
+        return self._report.task
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """None where a value is undefined."""
+        return dict(self._report.metrics)
+
+    @property
+    def classes(self) -> list[dict[str, Any]]:
+        """For each: `id`, `name`, `support` and its metrics."""
+        return copy.deepcopy(self._report.classes)
+
+    @property
+    def warnings(self) -> list[dict[str, Any]]:
+        """For each: `code`, `message` and `suspect`."""
+        return msgspec.to_builtins(self._report.warnings)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the command would exit with 0: no gate failed."""
+        return not self._report.blocked
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole JSON report."""
+        import json
+
+        return json.loads(formats.render("json", self._report, self._style))
+
+    def flat(self, prefix: str = "", *, per_class: bool = True) -> dict[str, float]:
+        """For loggers: `map`, `ap/person`, `map/light=night`. Undefined values are left out."""
+        report = self._report
+        groups: dict[str, dict[str, Any]] = {"": report.metrics}
+        groups |= {f"/{part.name}": part.metrics for part in report.slices}
+        uses = Counter(row["name"] for row in report.classes)
+        for row in report.classes if per_class else ():
+            name = row["name"] if uses[row["name"]] == 1 else f"{row['name']} ({row['id']})"
+            groups[f"/{name}"] = {key: row[key] for key in row if key not in ("id", "name")}
+        return {
+            f"{prefix}{metric}{suffix}": value
+            for suffix, figures in groups.items()
+            for metric, value in figures.items()
+            if value is not None
+        }
+
+    def check(self, *gates: Texts, baseline: Data = None) -> None:
+        """Raise `GateError` unless these gates hold, and any that the report was made with."""
+        __tracebackhide__ = True  # pytest shows the test's own line
+        listed = [gate for given in gates for gate in several(given)]
+        if not listed and not self._report.gates:
+            raise InputError("there is no gate to check.", fix="Give one, as 'recall[*] >= 0.9'.")
+        if baseline is not None and not listed:
+            raise InputError("a baseline needs a gate.", fix="Give one, as 'map >= baseline'.")
+        judged = [self, self._judged({"gates": listed, "baseline": baseline})] if listed else [self]
+        if failed := [report for report in judged if not report.passed]:
+            lines = [
+                f"{verdict.gate}: {'; '.join(check_lines(verdict, self._style))}"
+                for report in failed
+                for verdict in report._report.gates
+                if verdict.blocks
+            ]
+            raise GateError("\n".join(lines), failed[-1])
+
+    def save(self, *paths: Path) -> None:
+        """Write .json, .html, .md, .csv or JUnit .xml, as each suffix says."""
+        chosen = {os.fspath(path): formats.of_path(os.fspath(path)) for path in paths}
+        files.write_all(
+            (path, formats.render(name, self._report, self._style).encode())
+            for path, name in chosen.items()
+        )
+
+    def save_plots(self, folder: Path, format: Literal["png", "svg"] = "png") -> None:
+        from evalkit.report.render.figures.plots import plot_files
+
+        check_choice({"plot_format": format}, "plot_format", formats.PLOT_FORMATS)
+        files.write_all(plot_files(self._report, self._style, os.fspath(folder), format))
+
+    @staticmethod
+    def _unwrapped(baseline: Any) -> Any:
+        return baseline._report if isinstance(baseline, Report) else baseline
+
+    def _judged(self, options: Options) -> "Report":
+        options = {**options, "baseline": self._unwrapped(options.get("baseline"))}
+        report = replace(self._report, slices=list(map(copy.copy, self._report.slices)))
+        report.warnings = list(report.warnings)
+        return Report(reassess(report, make_plan(options, self.task, report), Runtime("cpu")))
+
+    def __repr__(self) -> str:
+        shown = self._report.display.compared[:3]
+        figures = (f" {n}={value:.4g}" for n in shown if (value := self.metrics[n]) is not None)
+        verdict = "" if self.passed else ", gates failed"
+        if suspects := self._report.suspected_mistakes:
+            verdict += f", {counted(len(suspects), 'suspected mistake')}"
+        return f"<Report {self.task}{''.join(figures)}{verdict}>"
+
+    def __rich_console__(self, console: "Console", options: object) -> Iterator[Any]:
+        from evalkit.report.render import terminal
+
+        yield from terminal.renderables(self._report, self._style, console)
+        yield from map(terminal.warning_text, self._report.warnings)
+        if self._report.gates:
+            yield from terminal.verdicts(self._report, self._style)
+
+    def _recorded(self, **settings: Any) -> "Console":
+        from rich.console import Console
+
+        console = Console(file=io.StringIO(), record=True, force_jupyter=False, **settings)
+        console.print(self)
+        return console
+
+    def __str__(self) -> str:
+        text = self._recorded(color_system=None).export_text()
+        return without_ci_commands("\n".join(map(str.rstrip, text.splitlines())))
+
+    def _repr_html_(self) -> str:
+        frame = '<pre style="font-family: monospace; line-height: 1.25">{code}</pre>'
+        console = self._recorded(color_system="256", width=100, no_color=False)
+        return console.export_html(code_format=frame, inline_styles=True)

@@ -1,0 +1,268 @@
+"""Deciding, once for the whole input, what kind of task and of scores it is."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.analysis.class_warnings import background_warning, sides_note
+from evalkit.compute.score_kinds import is_whole, within_unit_range
+from evalkit.errors import InputError, short_list
+from evalkit.io.classes import Classes
+from evalkit.tasks.classification import input_checks
+from evalkit.tasks.classification.load.aligned import AlignedExamples
+from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
+from evalkit.warning_codes import ReportWarning, make_warning
+
+SUM_TOLERANCE = 1e-2
+
+
+class ClassificationData(Struct, kw_only=True):
+    kind: Literal["binary", "multiclass", "multilabel"]
+    scores: ScoreKind
+    classes: Classes
+    labels: np.ndarray  # (n,) positions in `classes`; multi-label: (n, classes) booleans
+    # Indices: (n,) positions. Scores, as stored: (n, classes), or (n,) for class 1 alone.
+    predictions: np.ndarray
+    ignored: int | None = None  # the position of the class that enters no average
+    ignored_rows: int = 0
+    rows: np.ndarray | None = None  # in the files, if some were left out
+    ids: list[str] | None = None  # of the files' rows
+    index: list[str] | None = None  # likewise, pandas' own
+    positive: int = 1
+    warnings: list[ReportWarning] = []
+    notes: list[str] = []
+
+
+def interpret(examples: AlignedExamples, options: ClassifyOptions) -> ClassificationData:
+    predictions = input_checks.tidy(examples.predictions, examples.predictions_file)
+    labels = input_checks.tidy(examples.labels, examples.labels_file)
+    input_checks.check_lengths(predictions, labels, examples)
+    input_checks.finite_range(labels, examples.labels_file)
+    extent = input_checks.finite_range(predictions, examples.predictions_file)
+    if labels.ndim == 2:
+        labels = input_checks.as_indicators(labels, examples.labels_file)
+        if predictions.ndim == 2 and predictions.shape != labels.shape:
+            raise InputError(
+                f"the columns differ: {examples.predictions_file} has {predictions.shape[1]} and "
+                f"{examples.labels_file} has {labels.shape[1]}.",
+                fix="Both need one column for each class, in the same order.",
+            )
+    if options.multilabel or (labels.ndim == 2 and (labels.sum(axis=1) != 1).any()):
+        problem = _multilabel(predictions, labels, extent, examples, options)
+    else:
+        labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
+        problem = _exclusive(predictions, labels, extent, examples, options)
+    problem.warnings[:0], problem.notes = examples.warnings, examples.notes
+    problem.ids, problem.index = examples.ids, examples.index
+    if problem.scores == "indices" and examples.labels_file != examples.predictions_file:
+        problem.notes = [
+            *problem.notes,
+            sides_note(examples.labels_file, examples.predictions_file, "second"),
+        ]
+    _refuse_idle_options(problem, options)
+    if options.positive is not None:
+        problem.positive = problem.classes.find(options.positive, "--positive")
+    return problem
+
+
+def _multilabel(
+    predictions: np.ndarray,
+    labels: np.ndarray,
+    extent: tuple[float, float],
+    examples: AlignedExamples,
+    options: ClassifyOptions,
+) -> ClassificationData:
+    if predictions.ndim != 2 or labels.ndim != 2 or options.scores == "indices":
+        raise InputError(
+            "a multi-label task needs a score and a 0 or 1 label for each example and class; the "
+            f"predictions have shape {predictions.shape} and the labels {labels.shape}.",
+            fix="Give two (examples, classes) arrays. With one class to an example, every row of "
+            "one-hot labels has exactly one 1, and --multilabel does not apply.",
+        )
+    scores, warnings = _score_kind(predictions, extent, False, examples, options)
+    if not options.multilabel and labels.sum(axis=1).max() == 1:
+        message = (
+            f"No row of {examples.labels_file} has two labels, and the task was read as "
+            f"multi-label only because {(~labels.any(axis=1)).sum():,} have none. If the labels "
+            "are one-hot, remove those rows; if not, pass --multilabel."
+        )
+        warnings.append(make_warning("nearly_one_hot", message))
+    classes = Classes.named(list(range(labels.shape[1])), examples.names, exact=True)
+    return ClassificationData(
+        kind="multilabel",
+        scores=scores,
+        classes=classes,
+        labels=labels,
+        predictions=predictions,
+        warnings=warnings,
+    )
+
+
+def _exclusive(
+    predictions: np.ndarray,
+    labels: np.ndarray,
+    extent: tuple[float, float],
+    examples: AlignedExamples,
+    options: ClassifyOptions,
+) -> ClassificationData:
+    ignored = options.ignore_index
+    labels = input_checks.as_indices(labels, examples.labels_file, ignored, input_checks.SWAPPED)
+    kept = labels != ignored
+    if not kept.any():
+        problem = f"every label is {ignored}, so nothing is left."
+        raise InputError(problem, file=examples.labels_file, fix="Check --ignore-index.")
+    if _holds_indices(predictions, extent, labels[kept], examples, options):
+        fix = "If these are scores, pass --scores logits or --scores probabilities."
+        predictions = input_checks.as_indices(predictions, examples.predictions_file, ignored, fix)
+        seen = {*np.unique(labels[kept]).tolist(), *np.unique(predictions[kept]).tolist()}
+        ids, used = sorted(seen | set(examples.names)), seen
+        if set(ids) - {ignored} <= {0, 1}:
+            ids = sorted({0, 1, *ids})
+        scores: ScoreKind = "indices"
+        warnings = _stray_index_warnings(predictions[kept], labels, examples)
+        labels, predictions = np.searchsorted(ids, labels), np.searchsorted(ids, predictions)
+    else:
+        ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
+        used = set(ids)
+        input_checks.check_label_range(labels, kept, len(ids), examples)
+        scores, warnings = _score_kind(predictions, extent, True, examples, options)
+    if not kept.all() and ignored is not None and ignored >= 0 and len({*ids, ignored}) == 2:
+        warnings.append(background_warning(ignored, "examples", float(1 - kept.mean())))
+    if not kept.all():
+        labels, predictions = labels[kept], predictions[kept]
+    binary = set(ids) - {ignored} == {0, 1}
+    return ClassificationData(
+        kind="binary" if binary and (scores == "indices" or len(ids) == 2) else "multiclass",
+        scores=scores,
+        classes=Classes.named(
+            ids, examples.names, exact=scores != "indices", ignored=[ignored], used=used
+        ),
+        labels=labels,
+        predictions=predictions,
+        ignored=ids.index(ignored) if ignored in ids else None,
+        ignored_rows=int((~kept).sum()),
+        rows=None if kept.all() else np.flatnonzero(kept),
+        positive=ids.index(1) if binary else 1,
+        warnings=warnings,
+    )
+
+
+def _holds_indices(
+    predictions: np.ndarray,
+    extent: tuple[float, float],
+    labels: np.ndarray,
+    examples: AlignedExamples,
+    options: ClassifyOptions,
+) -> bool:
+    if options.scores == "indices" and predictions.ndim == 2:
+        raise InputError(
+            f"class indices are one to an example, and its shape is {predictions.shape}.",
+            file=examples.predictions_file,
+            fix="Keep the first column of a top-k list, or leave --scores out.",
+        )
+    if options.scores or predictions.ndim == 2:
+        return options.scores == "indices"
+    if predictions.dtype.kind != "f":
+        return True
+    # Floats can be indices too, unless they read as a binary task's logits or probabilities.
+    if not is_whole(predictions):
+        return False
+    low, high = extent
+    if labels.max() > 1:
+        return True
+    mostly_binary = np.isin(predictions, (0, 1)).mean() >= 0.5
+    return bool(high > 1 and (low >= 0 or low == options.ignore_index) and mostly_binary)
+
+
+def _score_kind(
+    scores: np.ndarray,
+    extent: tuple[float, float],
+    exclusive: bool,
+    examples: AlignedExamples,
+    options: ClassifyOptions,
+) -> tuple[ScoreKind, list[ReportWarning]]:
+    low, high = extent
+    file = examples.predictions_file
+    in_range = within_unit_range(low, high)
+    if options.scores == "probabilities" and not in_range:
+        problem = f"its values run from {low:.4g} to {high:.4g}, so they are not probabilities."
+        raise InputError(problem, file=file, fix="Leave --scores out, or pass --scores logits.")
+    if options.scores:
+        return options.scores, []
+    if not in_range:
+        return "logits", _rank_list_warnings(scores, extent, file)
+    if exclusive and scores.ndim == 2:
+        sums = scores.sum(axis=1, dtype=np.float64)
+        if (off := np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)).size:
+            message = (
+                f"The scores in {file} lie between 0 and 1, but row [{off[0]}] adds up to "
+                f"{sums[off[0]]:.3g}, so they were read as logits. If that is wrong, pass --scores "
+                "probabilities, or --multilabel for independent classes."
+            )
+            return "logits", [make_warning("scores_do_not_sum", message)]
+    if is_whole(scores[:64]) and is_whole(scores):
+        message = (
+            f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
+            "say little about decisions; save the probabilities to get their use."
+        )
+        return "probabilities", [make_warning("hard_scores", message)]
+    return "probabilities", []
+
+
+def _stray_index_warnings(
+    predictions: np.ndarray, labels: np.ndarray, examples: AlignedExamples
+) -> list[ReportWarning]:
+    stray = ~np.isin(predictions, labels)
+    if stray.mean() <= 0.5:
+        return []
+    message = (
+        f"{examples.predictions_file} was read as class indices, and {stray.mean():.0%} of them "
+        f"({short_list(np.unique(predictions[stray]).tolist(), 3)}) are no example's label. Check "
+        "that both files number the classes alike; if these are scores, pass --scores logits."
+    )
+    return [make_warning("stray_predictions", message)]
+
+
+def _rank_list_warnings(
+    scores: np.ndarray, extent: tuple[float, float], file: str
+) -> list[ReportWarning]:
+    if scores.dtype.kind == "f" or scores.ndim == 1 or extent[0] < 0:
+        return []
+    message = (
+        f"{file} holds whole numbers in several columns, and they were read as logits. If they are "
+        "top-k class indices, keep the first column; if they are scores, pass --scores logits."
+    )
+    return [make_warning("integer_scores", message)]
+
+
+def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) -> None:
+    """An option that cannot apply is refused, so that nobody believes that it did."""
+    multilabel, indices = problem.kind == "multilabel", problem.scores == "indices"
+    needs_scores = "needs scores, and the predictions are class indices."
+    for idle, message, fix in (
+        (options.top_k and indices, f"--top-k {needs_scores}", "Save the logits."),
+        (options.has_thresholds and indices, f"--threshold {needs_scores}", "Save the logits."),
+        (
+            options.top_k and multilabel,
+            "--top-k needs one true class to an example.",
+            "Leave it out.",
+        ),
+        (
+            options.threshold is not None and problem.kind == "multiclass",
+            "--threshold cannot apply to all of several exclusive classes: the highest score wins.",
+            "Give it for one class, as --threshold CLASS=VALUE.",
+        ),
+        (
+            options.ignore_index is not None and multilabel,
+            "--ignore-index drops rows by their one true class, and this task is multi-label.",
+            "Remove the rows or the column from both files.",
+        ),
+        (
+            options.positive is not None and problem.kind != "binary",
+            "--positive is for binary tasks.",
+            "Leave it out: every class has its own row in the report.",
+        ),
+    ):
+        if idle:
+            raise InputError(message, fix=fix)

@@ -1,0 +1,118 @@
+"""Checks on the shapes and values of predictions and labels, each with its likely cause."""
+
+import numpy as np
+
+from evalkit.compute.arrays import even_blocks
+from evalkit.compute.score_kinds import is_whole
+from evalkit.compute.threads import map_on_threads, thread_count
+from evalkit.errors import InputError, counted
+from evalkit.tasks.classification.load.aligned import AlignedExamples
+
+SWAPPED = "The predictions come first, then the labels: are the arguments swapped?"
+LARGEST_INDEX = 1 << 53
+VALUES_AT_ONCE = 1 << 20
+
+
+def tidy(array: np.ndarray, file: str) -> np.ndarray:
+    """As (examples,) or (examples, two or more columns)."""
+    shape = array.shape
+    if not array.ndim or not array.size:
+        raise InputError(
+            f"it holds no examples: its shape is {shape}.",
+            file=file,
+            fix="Check the step that wrote it.",
+        )
+    array = np.asarray(array).reshape(len(array), *(side for side in shape[1:] if side != 1))
+    if array.ndim > 2:
+        raise InputError(
+            f"its shape is {shape}, and a classifier's is (examples,) or (examples, classes).",
+            file=file,
+            fix="Join stacked batches with torch.cat. For label maps, run evalkit segment.",
+        )
+    return array
+
+
+def finite_range(array: np.ndarray, file: str) -> tuple[float, float]:
+    """The smallest and the largest value. NaN and infinity are refused."""
+    # Block by block, so that a large file is read once, and on every core.
+    blocks = even_blocks(len(array), VALUES_AT_ONCE * len(array) // array.size)
+    extents = map_on_threads(lambda b: (array[b].min(), array[b].max()), blocks, thread_count())
+    lows, highs = zip(*extents, strict=True)
+    low, high = float(np.min(lows)), float(np.max(highs))
+    if np.isfinite([low, high]).all():
+        return low, high
+    rows = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1))
+    first = np.atleast_1d(array[rows[0]])
+    raise InputError(
+        f"it holds {first[~np.isfinite(first)][0]}, which is not a finite number "
+        f"({counted(len(rows), 'such row')}).",
+        file=file,
+        record=f"row [{rows[0]}]",
+        fix="Mask a class with a large negative number, not -inf. Otherwise find where it arises: "
+        "float16 overflows at 65,504. Dropping the rows would flatter the model.",
+    )
+
+
+def check_lengths(predictions: np.ndarray, labels: np.ndarray, examples: AlignedExamples) -> None:
+    if len(predictions) == len(labels):
+        return
+    fix = "Both need one row per example, in the same order. Did the loader drop its last batch?"
+    if predictions.ndim == 2 and predictions.shape[1] == len(labels):
+        fix = "The predictions look transposed: save them as (examples, classes)."
+    raise InputError(
+        f"the lengths differ: {examples.predictions_file} has {counted(len(predictions), 'row')} "
+        f"(shape {predictions.shape}) and {examples.labels_file} has {len(labels):,}.",
+        fix=fix,
+    )
+
+
+def as_indices(array: np.ndarray, file: str, ignored: int | None, fix: str) -> np.ndarray:
+    """A vector of class indices, as int64; `fix` is for values that are not whole."""
+    values = array.astype(np.float64)
+    for wrong, advice in (
+        (values != np.floor(values), fix),
+        (np.abs(values) >= LARGEST_INDEX, "Number the classes from 0."),
+        (
+            (values < 0) & (values != ignored),
+            "Classes count from 0: write a negative class as 0. If it marks unlabelled rows, "
+            "pass it as --ignore-index.",
+        ),
+    ):
+        if wrong.any():
+            row = int(wrong.argmax())
+            problem = f"{array[row]} is not a class index."
+            raise InputError(problem, file=file, record=f"row [{row}]", fix=advice)
+    return values.astype(np.int64)
+
+
+def as_indicators(labels: np.ndarray, file: str) -> np.ndarray:
+    """One-hot or multi-label rows, as booleans."""
+    wrong = (labels != 0) & (labels != 1)
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise InputError(
+            f"labels with a column for each class are 0 or 1, and this is {labels[row, column]}.",
+            file=file,
+            record=f"row [{row}], column [{column}]",
+            fix="Give each entry as 0 or 1." if is_whole(labels) else SWAPPED,
+        )
+    return labels != 0
+
+
+def check_label_range(
+    labels: np.ndarray, kept: np.ndarray, classes: int, examples: AlignedExamples
+) -> None:
+    beyond = kept & (labels >= classes)
+    if not beyond.any():
+        return
+    row = int(beyond.argmax())
+    fix = f"If it marks unlabelled rows, pass --ignore-index {labels[row]}."
+    if labels[kept].min() >= 1 and labels[kept].max() == classes:
+        fix = "The labels look 1-based: subtract 1 from each."
+    raise InputError(
+        f"label {labels[row]} is beyond the scores in {examples.predictions_file}, which are for "
+        f"classes 0 to {classes - 1} ({counted(int(beyond.sum()), 'such row')}).",
+        file=examples.labels_file,
+        record=f"row [{row}]",
+        fix=fix,
+    )

@@ -1,0 +1,1 @@
+"""Reading predictions and labels, and lining them up."""

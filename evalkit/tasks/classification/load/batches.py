@@ -1,0 +1,67 @@
+"""Lists whose structure has two readings, settled by what the other side holds."""
+
+from typing import Any
+
+import numpy as np
+
+from evalkit.errors import InputError
+from evalkit.io.tensors import as_array
+from evalkit.warning_codes import ReportWarning, make_warning
+
+
+def split_pair(loaded: Any, path: str) -> tuple[Any, Any] | None:
+    """Predictions and labels from (predictions, labels), or from a list of such pairs."""
+    if not isinstance(loaded, list | tuple) or not loaded:
+        return None
+    in_pairs = all(
+        isinstance(batch, list | tuple)
+        and len(batch) == 2
+        and all(hasattr(x, "shape") for x in batch)
+        for batch in loaded
+    )
+    if in_pairs and len(loaded) == 2:  # two pairs, or two sides of two batches each?
+        (a, b), (c, d) = ([(x.dtype, x.shape[1:], x.shape[:1]) for x in batch] for batch in loaded)
+        in_pairs = a[:2] == c[:2] and b[:2] == d[:2] and a[2] == b[2] and c[2] == d[2]
+        if in_pairs and a == b == c == d:
+            problem = "it holds two lists of two arrays, which could be sides or batches."
+            raise InputError(problem, file=path, fix="Save a dict with 'preds' and 'labels'.")
+    if in_pairs:
+        return [batch[0] for batch in loaded], [batch[1] for batch in loaded]
+    return (loaded[0], loaded[1]) if len(loaded) == 2 else None
+
+
+def _rows_in(loaded: Any) -> int | None:
+    """How many vectors of one length it lists: they may be batches, or the rows of a matrix."""
+    if not isinstance(loaded, list | tuple) or len(loaded) < 2:
+        return None
+    shapes = {tuple(getattr(part, "shape", ())) for part in loaded}
+    shape = shapes.pop()
+    return len(loaded) if not shapes and len(shape) == 1 and shape[0] > 1 else None
+
+
+def as_arrays(
+    loaded: tuple[Any, Any], paths: tuple[str, str], multilabel: bool
+) -> tuple[np.ndarray, np.ndarray, list[ReportWarning]]:
+    """Predictions and labels. A list of vectors is batches, unless only rows make sense."""
+    (predictions, labels), (ours, theirs) = (
+        map(as_array, loaded, paths, (True, True)),
+        map(_rows_in, loaded),
+    )
+    warnings = []
+    if ours and ours == theirs and predictions.shape == labels.shape:
+        rows = labels.reshape(ours, -1)
+        indicators = bool(np.isin(rows, (0, 1)).all())
+        if multilabel or (indicators and ours > 4 and (rows.sum(axis=1) == 1).all()):
+            return predictions.reshape(ours, -1), rows, []
+        if indicators:
+            message = (
+                f"{paths[0]} lists {ours:,} vectors of {rows.shape[1]:,}, and they were read as "
+                "batches. If each is one example's row, pass --multilabel, or save "
+                "torch.stack(rows)."
+            )
+            warnings.append(make_warning("rows_or_batches", message))
+    elif ours and labels.shape[:1] == (ours,):
+        predictions = predictions.reshape(ours, -1)
+    elif theirs and predictions.shape[:1] == (theirs,):
+        labels = labels.reshape(theirs, -1)
+    return predictions, labels, warnings

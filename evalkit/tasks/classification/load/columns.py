@@ -1,0 +1,291 @@
+"""Which columns of a sheet hold the ids, the labels and the predictions."""
+
+import re
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.compute.score_kinds import within_unit_range
+from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
+from evalkit.io.tables import cells as cells
+from evalkit.io.tables.reader import NUMBER, DataTable, column_key
+from evalkit.io.tensors import LABEL_KEYS, PREDICTION_KEYS
+
+ID_NAMES = (
+    "id",
+    "image_id",
+    "sample_id",
+    "example_id",
+    "filename",
+    "file_name",
+    "file",
+    "image",
+    "image_name",
+    "img",
+    "path",
+    "image_path",
+    "filepath",
+    "uid",
+)
+INDEX_NAMES = ("", "unnamed:_0")
+TRUE_NAMES = (
+    *LABEL_KEYS,
+    "true",
+    "true_label",
+    "true_class",
+    "actual",
+    "gt_label",
+    "gold",
+    "expected",
+)
+CLASS_NAMES = ("class", "category", "class_name", "class_id", "value")  # of either side
+GUESS_NAMES = (*PREDICTION_KEYS, "pred_label", "predicted_label", "pred_class", "predicted_class")
+SCORE_NAMES = (
+    "logits",
+    "probs",
+    "probabilities",
+    "scores",
+    "y_score",
+    "y_prob",
+    "y_proba",
+    "logit",
+    "prob",
+    "proba",
+    "probability",
+    "score",
+    "confidence",
+    "conf",
+)
+HEADINGS = frozenset(ID_NAMES + TRUE_NAMES + CLASS_NAMES + GUESS_NAMES + SCORE_NAMES)
+SCORE_PREFIX = re.compile(
+    r"(p|prob|probs|proba|probability|score|scores|logit|logits|pred|y_prob|y_score)"
+    r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
+    re.IGNORECASE,
+)
+DECISION = re.compile(r"pred(icted|iction)?_?(idx|index|id|name|label|class)")
+
+
+class ExampleValues(Struct):
+    """Predictions or labels, before the two are lined up."""
+
+    path: str
+    values: np.ndarray  # numbers; or, for class names, text of shape (n,)
+    ids: list[str] | None = None
+    index: list[str] | None = None  # pandas' own
+    columns: list[str] | None = None  # their names, if they could be classes'
+    names: np.ndarray | None = None  # the same predictions as class names, if the file has both
+    source: str = ""  # the columns that were chosen
+    lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
+
+
+class ColumnRoles:
+    def __init__(self, table: DataTable, id_key: str | None) -> None:
+        if not table.columns or not table.columns[0]:
+            raise NoExamplesError.of(table.path)
+        self.table = table
+        self.names = table.names or [f"#{n + 1}" for n in range(len(table.columns))]
+        self.keys = [column_key(name) for name in self.names]
+        self.free = list(range(len(self.names)))
+        # Between its neighbours in the alphabet, 'y' is a class like them.
+        is_alphabet = "x" in self.keys and not {"w", "z"}.isdisjoint(self.keys)
+        self._true_names = tuple(n for n in TRUE_NAMES if not (is_alphabet and n == "y"))
+        if repeated := [name for name, count in Counter(self.names).items() if name and count > 1]:
+            raise InputError(
+                f"two columns are called {short_repr(repeated[0])}.",
+                file=table.path,
+                fix="Rename one.",
+            )
+        table.columns = [
+            list(map(cells.unpacked, column)) if str(column[0])[:1] == "[" else column
+            for column in table.columns
+        ]
+        index = self._among(INDEX_NAMES if self._is_timms() else (*INDEX_NAMES, "index"))
+        self.index = self._take_ids(index if len(self.free) > len(index) else [])
+        ids = sorted(self._among(ID_NAMES), key=lambda n: ID_NAMES.index(self.keys[n]))
+        ids = [
+            n
+            for n in ids
+            if self.keys[n] == "id" or not self._is_numeric(n) or self._is_distinct(n)
+        ]
+        ids = self._among((column_key(id_key),)) if id_key else ids
+        self.ids = self._take_ids(ids or self._unlisted_ids())
+        self.has_id_key = bool(id_key and ids)
+
+    def holds_both(self) -> bool:
+        if self._is_timms():  # its label is the predicted one
+            return False
+        scored = any(SCORE_PREFIX.fullmatch(name) for name in self.names)
+        return bool(
+            self._among(self._true_names) and (scored or self._among(GUESS_NAMES + SCORE_NAMES))
+        )
+
+    def holds_predictions(self) -> bool:
+        """By a column's name. One called score or confidence could be an annotator's."""
+        names = (*GUESS_NAMES, *(name for name in SCORE_NAMES if re.search("prob|logit", name)))
+        return any(
+            self.keys[n] in names
+            or DECISION.fullmatch(self.keys[n])
+            or SCORE_PREFIX.fullmatch(self.names[n])
+            for n in self.free
+        )
+
+    def _among(self, keys: tuple[str, ...]) -> list[int]:
+        return [n for n in self.free if self.keys[n] in keys]
+
+    def _is_distinct(self, column: int) -> bool:
+        """Whether it could name rows: no value twice, and no fraction."""
+        texts = list(map(str, self.table.columns[column]))
+        fractional = any(
+            NUMBER.fullmatch(text) and not text.removesuffix(".0").isdecimal() for text in texts
+        )
+        return len(set(texts)) == len(texts) and not fractional
+
+    def _unlisted_ids(self) -> list[int]:
+        """A first column of distinct text, or a distinct one with a name such as ImageId or idx."""
+        candidates = [
+            n
+            for n in self.free
+            if self.keys[n] not in HEADINGS
+            and not DECISION.fullmatch(self.keys[n])
+            and (
+                re.search("(id|idx)$", self.keys[n])
+                or (n == self.free[0] and not self._is_numeric(n))
+            )
+        ]
+        return [n for n in candidates if self._is_distinct(n)][:1] if len(self.free) > 1 else []
+
+    def _take_ids(self, columns: list[int]) -> list[str] | None:
+        self.free = [n for n in self.free if n not in columns]
+        return (
+            [str(value).removesuffix(".0") for value in self.table.columns[columns[0]]]
+            if columns
+            else None
+        )
+
+    def _named(self, key: str) -> list[int]:
+        wanted = [key] if column_key(key) in self.keys else key.split(",")
+        for name in wanted:
+            if column_key(name) not in self.keys:
+                raise InputError(
+                    f"it has no column '{name}'.",
+                    file=self.table.path,
+                    fix=nearest(name, self.names),
+                )
+        return [self.keys.index(column_key(name)) for name in wanted]
+
+    def _unclear(self, role: str, option: str) -> InputError:
+        problem = (
+            "it is not clear which of its columns "
+            f"({short_list([self.names[n] for n in self.free], 10)}) hold the {role}."
+        )
+        return InputError(problem, file=self.table.path, fix=f"Name them with {option} A,B,...")
+
+    def _is_numeric(self, column: int) -> bool:
+        first = next((value for value in self.table.columns[column] if value not in (None, "")), "")
+        return (
+            isinstance(first, list | dict)
+            or cells.as_number(first, self.table.decimal_comma) is not None
+        )
+
+    def labels(self, key: str | None, classes: list[str] | None, both: bool) -> ExampleValues:
+        """`classes` are the predictions' columns, which pick theirs from a wider truth."""
+        chosen = (
+            self._named(key) if key else self._among(self._true_names) or self._among(CLASS_NAMES)
+        )
+        if not key and len(chosen) > 1:
+            raise self._unclear("labels", "--label-key")
+        if not chosen and both:
+            chosen = [
+                n for n in self.free if re.match(r"(true|label|target|y_true|gt)_", self.keys[n])
+            ]
+        elif not chosen:
+            matching = self._among(tuple(column_key(name) for name in classes or ()))
+            chosen = matching if classes and len(matching) == len(classes) else self.free
+        if not chosen or (len(chosen) > 1 and not all(map(self._is_numeric, chosen))):
+            raise self._unclear("labels", "--label-key")
+        self.free = [n for n in self.free if n not in chosen]
+        return self._side(chosen, r"(?i)^(true|label|target|y_true|gt)_")
+
+    def predictions(self, key: str | None, both: bool) -> ExampleValues:
+        if key:
+            return self._side(self._named(key))
+        if top := self._among(("index_0", "label_0")):  # timm's top-k: prob_0... are in rank order
+            return self._decided(top)
+        if self._is_timms():
+            return self._decided(self._among(("index", "label")))
+        if len(self.free) == 1 and (not both or self.table.names is None):
+            return self._side(self.free)
+        # Beside other columns, one called label or class may be the truth, copied along.
+        scores = self._among(SCORE_NAMES)
+        decided = [
+            n
+            for n in self.free
+            if n not in scores and (self.keys[n] in GUESS_NAMES or DECISION.fullmatch(self.keys[n]))
+        ]
+        copied = self._among(self._true_names + CLASS_NAMES)
+        others = [
+            n for n in self.free if n not in scores + decided + copied and self._is_numeric(n)
+        ]
+        prefixed = [n for n in others if SCORE_PREFIX.fullmatch(self.names[n])]
+        if len(prefixed) > 1 or (prefixed and not decided):
+            return self._side(prefixed)
+        if len(scores) == 1:
+            is_table = isinstance(self.table.columns[scores[0]][0], list | dict)
+            if is_table or (self._are_scores(scores[0], decided[0]) if decided else not copied):
+                return self._side(scores)
+        if len(decided) == 1:
+            return self._side(decided)
+        if decided or scores or len(others) < 2:
+            raise self._unclear("predictions", "--pred-key")
+        return self._side(others)
+
+    def _is_timms(self) -> bool:
+        """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""
+        if not {"filename", "index"} <= set(self.keys) <= {"filename", "index", "label", "prob"}:
+            return False
+        index = self.table.columns[self.keys.index("index")]
+        return "prob" in self.keys or len(set(map(str, index))) < len(index)
+
+    def _are_scores(self, score: int, decided: int) -> bool:
+        """A single number beside a decision may be the confidence in it, which ranks nothing."""
+        values, decisions = self._side([score]).values, self._side([decided]).values
+        if values.ndim == 2:
+            return True
+        binary = decisions.dtype.kind != "U" and set(np.unique(decisions).tolist()) == {0, 1}
+        return bool(binary and values[decisions == 0].max() <= values[decisions == 1].min())
+
+    def _decided(self, columns: list[int]) -> ExampleValues:
+        sides = sorted(
+            (self._side([n]) for n in columns), key=lambda side: side.values.dtype.kind == "U"
+        )
+        sides[0].names = sides[-1].values if sides[-1].values.dtype.kind == "U" else None
+        return sides[0]
+
+    def _side(self, chosen: list[int], prefix: str | None = None) -> ExampleValues:
+        names = [self.names[n] for n in chosen]
+        columns = [self.table.columns[n] for n in chosen]
+        source, first = short_list(names, 3) if len(self.names) > 1 else "", columns[0][0]
+        lists_names = isinstance(first, list) and all(isinstance(item, str) for item in first)
+        if len(chosen) == 1 and isinstance(first, list | dict):
+            names, columns = cells.unnested(self.table, columns[0])
+        elif self.table.names is None:
+            names = []
+        values = [cells.vector(self.table, column, len(columns) > 1) for column in columns]
+        if prefix:
+            names = [re.sub(prefix, "", name) for name in names]
+        elif all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
+            names = [match[2] or match[3] for match in matches if match]
+        if (
+            not prefix
+            and names == ["0"]
+            and self.names[chosen[0]] != "0"
+            and values[0].dtype.kind == "f"
+        ):  # prob_0 alone
+            values = [
+                1 - values[0] if within_unit_range(values[0].min(), values[0].max()) else -values[0]
+            ]
+        table = values[0] if len(values) == 1 and not lists_names else np.stack(values, axis=1)
+        return ExampleValues(
+            self.table.path, table, self.ids, self.index, names or None, None, source, lists_names
+        )

@@ -1,0 +1,80 @@
+"""Objects and detections as columns, joined to one table of images and one of classes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from evalkit.io.classes import Classes, Id
+from evalkit.tasks.detection.data.masks import RleMasks
+
+
+class Images(Struct, frozen=True):
+    """In ascending id order, which is the order that breaks ties between scores."""
+
+    ids: list[Id]
+    file_names: list[str | None]
+    size: np.ndarray  # (images, 2) height and width; 0 where the truth does not say
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Instances(Struct, frozen=True):
+    """One row for each object or detection, in file order."""
+
+    image: np.ndarray  # (n,) position in Images
+    label: np.ndarray  # (n,) position in Classes
+    box: np.ndarray  # (n, 4) x, y, width, height in pixels; meaningless when masks are compared
+    area: np.ndarray  # (n,) what decides the size range
+    score: np.ndarray | None = None  # (n,) for detections
+    crowd: np.ndarray | None = None  # (n,) for objects
+    masks: RleMasks | None = None
+    keypoints: np.ndarray | None = None  # (n, points, 3) x, y, and above 0 if labelled
+    marks: dict[str, np.ndarray] | None = None  # (n,) for objects: ignore, difficult, unlabelled
+    # What a protocol makes of them.
+    optional: np.ndarray | None = None  # (n,) left unmatched, it is neither missed nor false
+    rank: np.ndarray | None = None  # (n,) what the caps go by, if not the place in image and class
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def box_of(self, row: int) -> list[float]:
+        if self.masks is None:
+            return self.box[row].tolist()
+        return self.masks.boxes(np.array([row]))[0].tolist()
+
+    def select(self, keep: np.ndarray) -> "Instances":
+        """The rows where `keep` is true."""
+        if keep.all():
+            return self
+        rows = np.flatnonzero(keep)
+
+        def kept(column: Any) -> Any:
+            if isinstance(column, dict):
+                return {name: kept(flags) for name, flags in column.items()}
+            if isinstance(column, RleMasks):
+                return column.select(rows)
+            return None if column is None else column.take(rows, axis=0)
+
+        return Instances(*map(kept, astuple(self)))
+
+
+class FederatedLabels(NamedTuple):
+    """What LVIS says beyond its objects. Pairs are (n, 2) positions of an image and a class."""
+
+    negative: np.ndarray  # checked, and absent
+    partial: np.ndarray  # present, and not all labelled
+    frequency: np.ndarray  # (classes,) position in FREQUENCIES
+
+
+class DetectionData(Struct, frozen=True):
+    """Everything that an instance evaluation reads."""
+
+    images: Images
+    classes: Classes
+    objects: Instances
+    detections: Instances
+    sized: bool = True  # whether areas are in real pixels
+    federation: FederatedLabels | None = None

@@ -1,0 +1,1 @@
+"""Error analysis, for --errors and the gallery."""

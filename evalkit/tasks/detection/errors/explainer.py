@@ -1,0 +1,207 @@
+"""A detector's errors and worst images, and its scores for thresholds and calibration."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalkit.analysis.explainer import (
+    Confidences,
+    ErrorAnalysis,
+    RankedScores,
+    mistake_tables,
+    ranked,
+    worst_images_table,
+)
+from evalkit.compute.rates import ratio
+from evalkit.errors import InputError
+from evalkit.io.classes import Classes
+from evalkit.report.data import Column, Table, count_column, defined, text_column
+from evalkit.report.overlays import Overlay
+from evalkit.tasks.detection.data.instances import DetectionData
+from evalkit.tasks.detection.errors import tide
+from evalkit.tasks.detection.errors.overlay import image_overlay
+from evalkit.tasks.detection.geometry.pairs import Similarity
+from evalkit.tasks.detection.metrics import MatchCache
+from evalkit.tasks.detection.samples import DetectionSamples
+from evalkit.warning_codes import ReportWarning, make_warning
+
+KINDS = {  # in the order of tide's numbers: what it is called, and what tends to help
+    "wrong class": "see the confusion matrix, and check the labels of the most confused pairs",
+    "poor location": "check the tightness of the labels, or raise the input's resolution",
+    "both": "these are mostly clutter near other objects; a higher --conf drops them",
+    "duplicate": "lower the IoU threshold of non-maximum suppression",
+    "background": "look for unlabelled objects, and train on images without any",
+    "missed": "see AP by size and class, and save detections down to a lower score",
+}
+MISTAKE_COLUMNS = [
+    text_column("image", "Image"),
+    text_column("error", "Error"),
+    text_column("predicted", "Predicted"),
+    text_column("truth", "Label"),
+    Column("score", "Score", "number", None),
+]
+SUSPECT_NOTE = (
+    "These score as high as their class's usual hit, and lie on nothing or on an object that "
+    "nothing else finds. Look for a missing or wrong label."
+)
+CUT_FROM = 0.02  # a detector that saves everything has scores below this
+LEAST_CUT_DETECTIONS = 20
+
+
+class DetectionExplainer:
+    threshold_flag = "--conf"
+
+    def __init__(
+        self,
+        data: DetectionData,
+        classes: Classes,
+        cache: MatchCache,
+        similarity: Similarity,
+        sample_results: DetectionSamples,
+    ) -> None:
+        self.data, self.classes, self.cache = data, classes, cache
+        self.similarity, self.sample_results = similarity, sample_results
+        self.outcomes, self.options = cache.outcomes, cache.options
+        self.status = cache.status
+
+    @cached_property
+    def _error_types(self) -> tide.ErrorTypes:
+        return tide.classify_errors(
+            self.cache.xp, self.outcomes, self.status, self.similarity, self.options.conf_iou
+        )
+
+    def errors(self) -> ErrorAnalysis:
+        found, detections = self._error_types, self.outcomes.detections
+        score, confident = detections.score[found.detection], self.outcomes.confident()
+        mistakes = ranked(score, np.flatnonzero(confident[found.detection]))
+        hits = self.status.object >= 0
+        usual = ratio(
+            np.bincount(detections.label[hits], detections.score[hits], self.outcomes.classes),
+            np.bincount(detections.label[hits], minlength=self.outcomes.classes),
+            np.inf,
+        )
+        doubtful = found.kind == tide.BACKGROUND
+        doubtful[found.mends] = found.kind[found.mends] == tide.WRONG_CLASS
+        doubtful &= score >= usual[detections.label[found.detection]]
+        objects, classes = self.outcomes.objects, self.outcomes.classes
+        # Beside a crowd or a difficult object of its class, it may well lie on that.
+        ignored = (objects.image * classes + objects.label)[~objects.counts[0]]
+        among = (detections.image * classes + detections.label)[found.detection[doubtful]]
+        doubtful[doubtful] = ~np.isin(among, ignored)
+        columns = [*MISTAKE_COLUMNS, Column("iou", self.options.measure, better=None)]
+        support = np.bincount(
+            objects.image[objects.counts[0]], minlength=self.sample_results.samples
+        )
+        worst, images = worst_images_table(
+            self.sample_results.keys(), support, *self.sample_results.errors
+        )
+        title, suspect = "Most confident false positives", mistakes[doubtful[mistakes]]
+        tables = mistake_tables(title, columns, mistakes, suspect, self._mistake, SUSPECT_NOTE)
+        return ErrorAnalysis([self._breakdown(confident), *tables, images], worst)
+
+    def _breakdown(self, confident: np.ndarray) -> Table:
+        found = self._error_types
+        base, mended = tide.mean_aps(self.outcomes, self.status, found, self.options)
+        every, above = (
+            np.bincount(kinds, minlength=len(KINDS))
+            + np.eye(len(KINDS), dtype=int)[-1] * len(found.missed)
+            for kinds in (found.kind, found.kind[confident[found.detection]])
+        )
+        rows = [
+            {
+                "error": name,
+                "count": int(every[kind]),
+                "confident": None if kind == tide.MISSED else int(above[kind]),
+                "ap_lost": defined(np.maximum(mended[kind] - base, 0)),
+            }
+            for kind, name in enumerate(KINDS)
+        ]
+        columns = [
+            text_column("error", "Error"),
+            count_column("count", "Count"),
+            count_column("confident", "At --conf"),
+            Column("ap_lost", "mAP lost", better="lower"),
+        ]
+        note = ""
+        if (costliest := max(rows, key=lambda row: row["ap_lost"] or 0))["ap_lost"]:
+            note = (
+                f"Each loss is what mending that kind alone would add to {base:.3f}. The largest "
+                f"is {costliest['error']}: {KINDS[str(costliest['error'])]}."
+            )
+        return Table(
+            "errors",
+            f"Errors at {self.options.measure} {self.options.conf_iou:g} (TIDE)",
+            columns,
+            rows,
+            note,
+            role="explanation",
+        )
+
+    def _mistake(self, entry: int) -> dict[str, Any]:
+        found, detections = self._error_types, self.outcomes.detections
+        detection, target = found.detection[entry], found.object[entry]
+        image, box = (
+            int(detections.image[detection]),
+            self.data.detections.box_of(detections.row[detection]),
+        )
+        return {
+            "image": self.sample_results.keys().name(image),
+            "image_id": self.data.images.ids[image],
+            "error": list(KINDS)[found.kind[entry]],
+            "predicted": self.classes.names[detections.label[detection]],
+            "truth": None
+            if target < 0
+            else self.classes.names[self.outcomes.objects.label[target]],
+            "score": float(detections.score[detection]),
+            "iou": None if target < 0 else float(found.iou[entry]),
+            **dict(zip(("x", "y", "width", "height"), box, strict=True)),
+        }
+
+    def ranked_scores(self) -> Iterator[RankedScores]:
+        detections, objects = self.outcomes.detections, self.outcomes.objects
+        hit = self.status.object >= 0
+        judged = np.flatnonzero(hit | self.status.false)
+        image, label = objects.image[objects.counts[0]], objects.label[objects.counts[0]]
+
+        def ranked_scores(class_id: Any, rows: np.ndarray, positives: np.ndarray) -> RankedScores:
+            samples = detections.image[rows], positives
+            return RankedScores(
+                class_id, detections.score[rows], hit[rows], len(positives), samples=samples
+            )
+
+        yield ranked_scores(None, ranked(detections.score, judged), image)
+        if self.outcomes.classes > 1:
+            starts = detections.label[judged].searchsorted(np.arange(self.outcomes.classes + 1))
+            for n, class_id in enumerate(self.classes.ids):
+                yield ranked_scores(class_id, judged[starts[n] : starts[n + 1]], image[label == n])
+
+    def confidences(self) -> Confidences:
+        if (entries := self.cache.judged) is None:
+            score = self.outcomes.detections.score
+            raise InputError(
+                f"calibration needs scores from 0 to 1, and these run from {score.min():.4g} to "
+                f"{score.max():.4g}.",
+                fix="Save probabilities.",
+            )
+        about = (
+            f"every detection in the file, right if it matches at {self.options.measure} "
+            f"{self.options.conf_iou:g}"
+        )
+        return Confidences(entries.score, entries.hit, about)
+
+    def score_warnings(self) -> list[ReportWarning]:
+        score = self.data.detections.score
+        assert score is not None
+        if len(score) < LEAST_CUT_DETECTIONS or score.min() < CUT_FROM * max(score.max(), 1):
+            return []
+        message = (
+            f"No detection scores under {score.min():.4g}, so the file seems to be cut at a "
+            "confidence. Lower thresholds cannot be tried, and recall and AP read low. Save the "
+            "detections again down to 0.001."
+        )
+        return [make_warning("scores_cut", message)]
+
+    def overlay(self, sample: int) -> Overlay:
+        return image_overlay(self.data, self.classes, self.cache, sample)

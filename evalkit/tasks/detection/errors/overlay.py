@@ -1,0 +1,57 @@
+"""One image's objects and confident detections, each marked right, wrong or ignored."""
+
+import numpy as np
+
+from evalkit.io.classes import Classes
+from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape, status_of
+from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.metrics import MatchCache
+
+
+def image_overlay(data: DetectionData, classes: Classes, cache: MatchCache, image: int) -> Overlay:
+    outcomes, point = cache.outcomes, cache.point
+    objects, detections = outcomes.objects, outcomes.detections
+    true = np.flatnonzero(objects.image == image)
+    predicted = np.flatnonzero((detections.image == image) & outcomes.confident())
+    truth = _panel(
+        "Truth",
+        data.objects,
+        objects.row[true],
+        [classes.names[n] for n in objects.label[true]],
+        np.isin(true, point.found),
+        np.isin(true, point.missed),
+    )
+    guesses = _panel(
+        "Predicted",
+        data.detections,
+        detections.row[predicted],
+        [f"{classes.names[detections.label[n]]} {detections.score[n]:.2f}" for n in predicted],
+        cache.status.object[predicted] >= 0,
+        cache.status.false[predicted],
+    )
+    height, width = data.images.size[image].tolist()
+    return Overlay([truth, guesses], (height, width))
+
+
+def _panel(
+    title: str,
+    instances: Instances,
+    rows: np.ndarray,
+    labels: list[str],
+    right: np.ndarray,
+    wrong: np.ndarray,
+) -> OverlayPanel:
+    """What is wrong comes last, to be drawn on top."""
+    marks: list[OverlayShape] = []
+    regions = None
+    for n in np.argsort(right + 2 * wrong, kind="stable").tolist():
+        if instances.masks is not None:
+            pixels = instances.masks.pixels(rows[n])
+            regions = np.full(pixels.shape, -1, np.int16) if regions is None else regions
+            regions[pixels] = len(marks)
+        box, points = instances.box_of(rows[n]), []
+        if instances.keypoints is not None:
+            own = instances.keypoints[rows[n]]
+            points = own[(own[:, 2] > 0) | (instances.score is not None), :2].tolist()
+        marks.append(OverlayShape(labels[n], status_of(right[n], wrong[n]), box, points))
+    return OverlayPanel(title, marks, regions)

@@ -1,0 +1,182 @@
+"""COCO annotations or detections as columns, and the columns as a listing.
+
+The native core fills the same columns from usual files. This reader takes any reasonable spelling,
+and gives the reason when a record has no reading.
+"""
+
+import json
+from array import array
+from collections.abc import Sequence
+from contextlib import suppress
+from math import nan
+from typing import Any
+
+import numpy as np
+from msgspec import Raw, Struct
+
+from evalkit.compute.arrays import even_blocks
+from evalkit.errors import short_repr
+from evalkit.io.classes import Id
+from evalkit.io.fields import FieldError, as_flag, as_id, as_number, required
+from evalkit.tasks.detection.data.raw import (
+    IdColumn,
+    RawAnnotations,
+    RawKeypoints,
+    SegmentationChunk,
+)
+from evalkit.tasks.detection.formats.base import Shape
+
+NO_ID = -(1 << 63)
+MASKS_PER_CHUNK = 512
+MARKS = ("ignore", "difficult")
+TYPE_CODES = (
+    dict.fromkeys(("image", "category", "id", "point_count", "num_keypoints"), "q")
+    | dict.fromkeys(("box", "score", "area", "points"), "d")
+    | dict.fromkeys(("iscrowd", *MARKS), "B")
+)
+
+
+class RecordColumns(Struct, kw_only=True):
+    """A row for each record. A column that this kind of record lacks is empty."""
+
+    image_ids: Sequence[Any]  # as they are written, so 7 and "7" may both occur
+    category_ids: Sequence[Any]
+    image: np.ndarray  # positions in those
+    category: np.ndarray
+    box: np.ndarray  # NaN where not given, as in `area`
+    score: np.ndarray
+    area: np.ndarray
+    id: np.ndarray  # NO_ID where not given
+    iscrowd: np.ndarray
+    ignore: np.ndarray
+    difficult: np.ndarray
+    points: np.ndarray  # all keypoints, end to end
+    point_count: np.ndarray  # how many numbers of `points` are the record's
+    num_keypoints: np.ndarray  # 1 for any positive number; -1 where not given
+    segmentations: list[tuple[bytes | np.ndarray, np.ndarray]]  # as SegmentationChunk
+
+    def raw(self, path: str, truth: bool, shape: Shape) -> RawAnnotations:
+        image = _id_column(self.image, self.image_ids, "image_id")
+        category = _id_column(self.category, self.category_ids, "category_id")
+        raw = RawAnnotations(path, image, category, self.box.reshape(-1, 4))
+        if truth:
+            raw.area, raw.crowd = self.area, self.iscrowd != 0
+            raw.annotation_ids = self.id[self.id != NO_ID]
+            raw.marks = {mark: getattr(self, mark) != 0 for mark in MARKS}
+        else:
+            raw.score = self.score
+        if shape == "keypoints":
+            raw.points = RawKeypoints(self.points, self.point_count, self.num_keypoints)
+        if shape == "masks":
+            raw.segmentations = [SegmentationChunk(*chunk) for chunk in self.segmentations]
+        return raw
+
+
+def _id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
+    ids = [as_id(value, field) for value in written]
+    if len(distinct := dict.fromkeys(ids)) == len(ids):
+        return IdColumn(codes, ids)
+    position = {value: n for n, value in enumerate(distinct)}
+    return IdColumn(np.take([position[value] for value in ids], codes), list(distinct))
+
+
+def read_records(
+    items: list[Any],
+    path: str,
+    truth: bool,
+    shape: Shape,
+    origins: list[tuple[str, str]] | None = None,
+) -> RawAnnotations:
+    """From parsed JSON. `origins` gives each item's file and place, if not its position here."""
+    reader = _RecordReader(truth, shape)
+    for number, item in enumerate(items):
+        try:
+            reader.add(item)
+        except FieldError as error:
+            place = f"{'annotation' if truth else 'detection'} [{number}]"
+            raise error.at(*(origins[number] if origins else (path, place))) from None
+    raw = reader.columns().raw(path, truth, shape)
+    raw.origins = origins
+    return raw
+
+
+class _RecordReader:
+    def __init__(self, truth: bool, shape: Shape) -> None:
+        self.truth, self.shape = truth, shape
+        self.image_ids: dict[Id, int] = {}
+        self.category_ids: dict[Id, int] = {}
+        self.values: dict[str, array[Any]] = {name: array(c) for name, c in TYPE_CODES.items()}
+        self.segmentations: list[Any] = []
+
+    def add(self, item: Any) -> None:
+        values = self.values
+        image = as_id(required(item, "image_id"), "image_id")
+        category = as_id(required(item, "category_id"), "category_id")
+        values["image"].append(self.image_ids.setdefault(image, len(self.image_ids)))
+        values["category"].append(self.category_ids.setdefault(category, len(self.category_ids)))
+        values["box"].extend(_box(item.get("bbox")))
+        if self.shape == "masks":
+            self.segmentations.append(_json_text(item.get("segmentation")))
+        if self.shape == "keypoints":
+            values["points"].extend(points := _points(item.get("keypoints") or []))
+            values["point_count"].append(len(points))
+            values["num_keypoints"].append(_num_keypoints(item) if self.truth else -1)
+        if not self.truth:
+            values["score"].append(as_number(required(item, "score"), "score"))
+            return
+        area, number = item.get("area"), item.get("id")
+        values["area"].append(nan if area in (None, "") else as_number(area, "area"))
+        values["id"].append(number if type(number) is int and abs(number) < -NO_ID else NO_ID)
+        values["iscrowd"].append(as_flag(item.get("iscrowd"), "iscrowd"))
+        for mark in MARKS:
+            values[mark].append(_mark(item.get(mark)))
+
+    def columns(self) -> RecordColumns:
+        texts = self.segmentations
+        blocks = even_blocks(len(texts), MASKS_PER_CHUNK) if texts else []
+        return RecordColumns(
+            image_ids=list(self.image_ids),
+            category_ids=list(self.category_ids),
+            segmentations=[(b"".join(texts[b]), np.array([*map(len, texts[b])])) for b in blocks],
+            **{name: np.array(values) for name, values in self.values.items()},
+        )
+
+
+def _box(value: Any) -> list[float]:
+    if value is None or value == []:
+        return [nan] * 4
+    if not isinstance(value, list) or len(value) != 4:
+        raise FieldError(f"bbox is {short_repr(value)}.", "A box is [x, y, width, height].")
+    return [as_number(side, "bbox") for side in value]
+
+
+def _points(value: Any) -> list[float]:
+    """Flat, or as a list of [x, y] or of [x, y, visibility]."""
+    if not isinstance(value, list):
+        raise FieldError(f"keypoints is {short_repr(value)}.", "Give a list: x, y, visibility, ...")
+    if all(isinstance(point, list) and len(point) in (2, 3) for point in value):
+        value = [number for point in value for number in [*point, 1][:3]]
+    return [as_number(number, "keypoints") for number in value]
+
+
+def _num_keypoints(item: dict[str, Any]) -> int:
+    if item.get("num_keypoints") in (None, ""):
+        return -1
+    return int(np.sign(as_number(item["num_keypoints"], "num_keypoints")))
+
+
+def _mark(value: Any) -> bool:
+    """Most protocols do not read these, so junk is no error."""
+    with suppress(FieldError):
+        return as_flag(value.strip() if isinstance(value, str) else value, "")
+    return False
+
+
+def _json_text(segmentation: Any) -> bytes | Raw:
+    def spelled(value: Any) -> str:
+        """Run lengths in a .pt file may be bytes."""
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(type(value))
+
+    if isinstance(segmentation, Raw):
+        return segmentation
+    return json.dumps(segmentation, default=spelled, skipkeys=True).encode()

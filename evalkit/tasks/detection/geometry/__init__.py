@@ -1,0 +1,1 @@
+"""Kinds of shape, one module each. `catalog.py` lists them."""

@@ -1,0 +1,111 @@
+"""Things about scenes and their results that a person should hear before trusting the numbers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evalkit.errors import counted, short_list
+from evalkit.tasks.detection.data.instances import DetectionData
+from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
+from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.warning_codes import ReportWarning, make_warning
+
+SILENT_IMAGE_SHARE = 0.25
+LARGE_SIGMA = 0.25
+
+
+def input_warnings(
+    data: DetectionData, outcomes: MatchOutcomes, options: MatchingOptions
+) -> Iterator[ReportWarning]:
+    objects, detections = data.objects, data.detections
+    assert objects.crowd is not None
+    if not len(objects):
+        message = "The truth has no objects to find, so AP is undefined. Is it a test split?"
+        yield make_warning("no_objects", message)
+    elif objects.crowd.all() and not options.rules.federated:
+        message = (
+            "Every object is marked iscrowd, so none counts and AP is undefined. CVAT exports "
+            "masks that way; set iscrowd to 0 for single objects."
+        )
+        yield make_warning("all_crowd", message)
+    if options.sigmas and np.median(options.sigmas) > LARGE_SIGMA:
+        message = (
+            f"Sigmas around {np.median(options.sigmas):g} let almost any pose match. COCO's are "
+            "0.025 to 0.107: pycocotools divides the list in its source by 10."
+        )
+        yield make_warning("large_sigmas", message)
+    difficult = int((objects.marks or {}).get("difficult", np.zeros(0)).sum())
+    if difficult and "difficult" not in options.rules.optional:
+        message = (
+            f"The truth marks {difficult:,} of its objects difficult. This protocol counts them "
+            "like any other; --protocol voc07 and voc12 leave them out."
+        )
+        yield make_warning("difficult_objects", message)
+    if not len(detections):
+        message = "There are no detections to score, so every score is zero."
+        yield make_warning("no_detections", message)
+    else:
+        yield from _coverage_warnings(data, options)
+    if outcomes.confident_over_cap:
+        caps = options.caps
+        raised = ",".join(map(str, [*caps[:-1], caps[-1] * 3]))
+        message = (
+            f"The cap of {caps[-1]} for each image and class cut off "
+            f"{counted(outcomes.confident_over_cap, 'detection')} scoring {options.conf:g} or "
+            f"more, which lowers recall. Raise it: --max-dets {raised}."
+        )
+        yield make_warning("detection_cap", message)
+    yield from _geometry_warnings(data, options)
+
+
+def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:
+    assert data.detections.score is not None
+    silent = np.zeros(len(data.images), bool)
+    silent[data.objects.image] = True
+    occupied = int(silent.sum())
+    silent[data.detections.image] = False
+    if silent.sum() > max(1, SILENT_IMAGE_SHARE * occupied):
+        ids = [data.images.ids[n] for n in np.flatnonzero(silent)]
+        message = (
+            f"{len(ids):,} of the {occupied:,} images with objects have no detections (ids "
+            f"{short_list(ids, 3)}), and their objects count as missed. If the model ran on a part "
+            "of the data, give the truth for that part."
+        )
+        yield make_warning("images_without_detections", message)
+    low, high = data.detections.score.min(), data.detections.score.max()
+    if low < 0 or high > 1.001 or high < options.conf:
+        message = (
+            f"Scores run from {low:.4g} to {high:.4g}. AP needs only their order, but precision, "
+            f"recall and the confusion matrix are at --conf {options.conf:g}: set it to suit them."
+        )
+        yield make_warning("score_range", message)
+
+
+def _geometry_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:
+    objects, box = data.objects, data.detections.box
+    least = -1 if options.rules.inclusive_pixels else 0
+    of_boxes = objects.masks is None and objects.keypoints is None
+    if of_boxes and (flat := int(((box[:, 2] <= least) | (box[:, 3] <= least)).sum())):
+        message = (
+            f"{counted(flat, 'predicted box')} without a positive width and height can match "
+            "nothing."
+            + " As in pycocotools, one of negative area is not even a false positive."
+            * (not least)
+        )
+        yield make_warning("empty_boxes", message)
+    # A mask can cover one more row and column of pixels than its box.
+    room = (objects.box[:, 2] + 1) * (objects.box[:, 3] + 1)
+    if (inflated := np.flatnonzero(objects.area > 2 * room)).size:
+        row = inflated[0]
+        message = (
+            f"The area of {counted(len(inflated), 'object')} is far above that of the box (one on "
+            f"image {data.images.ids[objects.image[row]]!r} has {objects.area[row]:g} in a box "
+            f"of {objects.box[row, 2]:g} x {objects.box[row, 3]:g}). Size ranges go by the area as "
+            "written; leave 'area' out to have it measured."
+        )
+        yield make_warning("area_exceeds_box", message)
+    if len(objects) and (objects.area == 0).all() and (room > 4).any():
+        message = (
+            "Every object's area is 0, so all are small. Leave 'area' out to have it measured."
+        )
+        yield make_warning("zero_areas", message)

@@ -1,0 +1,116 @@
+"""The tables, curves and views of an instance report."""
+
+import numpy as np
+
+from evalkit.compute import rates
+from evalkit.errors import counted
+from evalkit.io.classes import FREQUENCIES, Classes
+from evalkit.report.data import (
+    Column,
+    Curve,
+    Display,
+    MetricView,
+    Table,
+    count_column,
+    defined,
+    text_column,
+)
+from evalkit.tasks.detection import metrics
+from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS
+from evalkit.tasks.detection.options import LARGEST_AREA, AreaRange, MatchingOptions
+
+TITLES = {"boxes": "Object detection", "masks": "Instance masks", "keypoints": "Keypoints"}
+
+
+def size_table(measured: metrics.WeightedMetrics) -> Table:
+    def span(size: AreaRange) -> str:
+        if size.high >= LARGEST_AREA:
+            return f"from {size.low:,g}" if size.low else "any"
+        return f"{size.low:,g} to {size.high:,g}"
+
+    rows = [
+        {
+            "size": size.name,
+            "area": span(size),
+            "objects": int(measured.support(area).sum()),
+            "map": defined(rates.mean_defined(measured.ap(area))),
+            "mar": defined(rates.mean_defined(measured.ar(area))),
+        }
+        for area, size in enumerate(measured.cache.options.ranges)
+    ]
+    columns = [
+        text_column("size", "Size"),
+        text_column("area", "Area in pixels"),
+        count_column("objects", "Objects"),
+        Column("map", "mAP"),
+        Column("mar", "mAR"),
+    ]
+    return Table("by_size", "By object size", columns, rows)
+
+
+def iou_table(measured: metrics.WeightedMetrics) -> Table:
+    rows = [
+        {"iou": iou, "map": defined(rates.mean_defined(measured.ap_at(iou)))}
+        for iou in measured.cache.options.thresholds
+    ]
+    measure = measured.cache.options.measure
+    columns = [Column("iou", measure, "setting", None), Column("map", "mAP")]
+    return Table("by_iou", f"By {measure} threshold", columns, rows, sideways=True)
+
+
+def curves(measured: metrics.WeightedMetrics, classes: Classes) -> list[Curve]:
+    """The mean curve at every threshold, and each class's at the lowest."""
+    precision, recall = measured.curves, RECALL_POINTS.tolist()
+    thresholds = measured.cache.options.thresholds
+    present = np.flatnonzero(measured.support())
+    if not len(present):
+        return []
+    means = precision[:, present].mean(axis=1).tolist()
+    return [
+        *(Curve("pr", None, recall, y, iou) for iou, y in zip(thresholds, means, strict=True)),
+        *(
+            Curve("pr", classes.ids[n], recall, precision[0, n].tolist(), thresholds[0])
+            for n in present
+        ),
+    ]
+
+
+def display(kind: str, counts: dict[str, int], options: MatchingOptions, at_conf: str) -> Display:
+    thresholds = options.thresholds
+    groups = [f"map_{name}" for name in FREQUENCIES if options.rules.federated]
+    recalls = [f"mar_{cap}" for cap in options.caps] or ["mar"]
+    nouns = {
+        "images": "image",
+        "classes": "class",
+        "objects": "object",
+        "crowds": "crowd",
+        "ignored": "ignored object",
+        "detections": "detection",
+    }
+    span = f"{thresholds[0]:g}" + (f" to {thresholds[-1]:g}" if len(thresholds) > 1 else "")
+    fixed = [
+        name
+        for name, iou in (("50", 0.5), ("75", 0.75))
+        if len(thresholds) > 1 and any(abs(t - iou) < 1e-12 for t in thresholds)
+    ]
+    sizes = [f"ap_{size.name}" for size in options.area_ranges]
+    at_point = ["precision", "recall", "f1", "tp", "fp", "fn"]
+    return Display(
+        title=TITLES[kind],
+        notes=[
+            ", ".join(counted(count, nouns[key]) for key, count in counts.items()),
+            f"{options.rules.title}, {options.measure} {span}"
+            + (", class-agnostic" if options.class_agnostic else ""),
+        ],
+        summary=[
+            MetricView("", ["map", *(f"map_{n}" for n in fixed), *groups, *recalls]),
+            MetricView(at_conf.replace("at", "At", 1), at_point),
+        ],
+        class_views=[
+            MetricView("AP by class", ["support", "ap", *(f"ap_{n}" for n in fixed), *sizes, "ar"]),
+            MetricView(f"Classes {at_conf}", at_point),
+        ],
+        weakest_by="ap",
+        compared=["map", *(f"map_{n}" for n in fixed), *groups, "precision", "recall", "f1"],
+        compared_by_class=["ap", "recall"],
+    )

@@ -1,0 +1,1 @@
+"""From what the formats read to checked data: joining, box conventions and shards."""

@@ -1,0 +1,222 @@
+"""Which of the truth's images and classes each record refers to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.errors import InputError, counted, short_list, short_repr
+from evalkit.io.classes import Id, id_order
+from evalkit.io.entries import (
+    AMBIGUOUS,
+    CLASS_SPELLINGS,
+    FILE_SPELLINGS,
+    MOST_CATEGORIES,
+    UNKNOWN,
+    CategoryEntry,
+    Entry,
+    ImageEntry,
+    in_id_order,
+    positions_by_id,
+    positions_by_name,
+    stem,
+)
+from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
+from evalkit.warning_codes import ReportWarning, make_warning
+
+AMBIGUOUS_IDS = "ambiguous_image_ids"
+
+
+class Join:
+    """Gives rows their positions in the truth's tables, negative where there is none."""
+
+    def __init__(self, truth: RawAnnotations, warnings: list[ReportWarning]) -> None:
+        self.images: list[ImageEntry] = in_id_order(truth.images, truth.path, "image")
+        self.categories: list[CategoryEntry] = in_id_order(truth.categories, truth.path, "category")
+        if len(self.categories) > MOST_CATEGORIES:
+            problem = (
+                f"it has {len(self.categories):,} categories, and the limit is {MOST_CATEGORIES:,}."
+            )
+            raise InputError(problem, file=truth.path, fix="Evaluate them in parts.")
+        self.truth, self.warnings = truth, warnings
+
+    def objects(self) -> tuple[np.ndarray, np.ndarray]:
+        truth = self.truth
+        images = positions_by_id(self.images, truth.image.values)
+        labels = positions_by_id(self.categories, truth.category.values)
+        self._left_out("unlisted_images", truth, truth.image, images, "images")
+        self._left_out("undeclared_category", truth, truth.category, labels, "categories")
+        return truth.image.mapped(images), truth.category.mapped(labels)
+
+    def detections(
+        self, results: RawAnnotations, skip_unknown: bool, classes_from: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        images, labels = self._result_images(results), self._result_labels(results, classes_from)
+        image = results.image.mapped(images)
+        if AMBIGUOUS in images:
+            raise results.error(
+                int(np.argmax(image == AMBIGUOUS)),
+                f"several images in {self.truth.path} go by its file name.",
+                "Refer to images by the truth's ids, or by its full file names.",
+            )
+        if UNKNOWN in images and not skip_unknown:
+            unknown = _unmatched(results.image, images)
+            raise results.error(
+                int(np.argmax(image < 0)),
+                f"{self.truth.path} does not list this image. The detections name "
+                f"{counted(len(unknown), 'unknown image')} ({short_list(unknown)}); the truth's "
+                f"ids are {short_list([entry.id for entry in self.images], 3)}.",
+                "Check that both files are of the same split, or pass --skip-unknown-images.",
+            )
+        self._left_out("unknown_images", results, results.image, images, "images")
+        self._left_out("undeclared_category", results, results.category, labels, "categories")
+        return image, results.category.mapped(labels)
+
+    def _result_images(self, results: RawAnnotations) -> list[int]:
+        ids = results.image.values
+        by_id = positions_by_id(self.images, ids)
+        names = [entry.name for entry in self.images]
+        if results.images_in_order is not None:
+            return self._images_in_order(results)
+        if results.named_images or (self.truth.implied_ids and any(names) and not results.images):
+            declared = [
+                name or str(entry.id) for name, entry in zip(names, self.images, strict=True)
+            ]
+            by_name = positions_by_name(declared, list(map(str, ids)), FILE_SPELLINGS)
+            return by_id if by_id.count(UNKNOWN) < by_name.count(UNKNOWN) else by_name
+        if own_names := _own_names(results.images, ids, results.path, "image"):
+            by_name = positions_by_name(names, own_names, FILE_SPELLINGS)
+            return self._prefer_names(by_id, by_name, names, own_names, "images")
+        if UNKNOWN in by_id:
+            by_name = positions_by_name(names, list(map(str, ids)), FILE_SPELLINGS)
+            if by_name.count(UNKNOWN) < by_id.count(UNKNOWN):
+                message = f"The image ids in {results.path} were joined to the truth's file names."
+                self.warnings.append(make_warning("joined_by_name", message))
+                return by_name
+        elif (
+            ids
+            and stem(names[by_id[0]] or "").isdecimal()
+            and any(
+                stem(names[n] or "").lstrip("0") != str(i)
+                for i, n in zip(ids[:50], by_id, strict=False)
+            )
+        ):
+            by_name = positions_by_name(names, list(map(str, ids)), FILE_SPELLINGS)
+            if min(by_name) >= 0 and by_name != by_id:
+                message = (
+                    f"The image ids in {results.path} were joined to the truth's ids, but they "
+                    "are also the stems of other images' files. If stems were meant, write whole "
+                    "file names as image_id."
+                )
+                self.warnings.append(make_warning(AMBIGUOUS_IDS, message))
+        return by_id
+
+    def _images_in_order(self, results: RawAnnotations) -> list[int]:
+        if results.images_in_order != len(self.images):
+            raise InputError(
+                f"it has no image ids, and its {results.images_in_order:,} entries are not one "
+                f"for each of the truth's {len(self.images):,} images.",
+                file=results.path,
+                fix="Add 'image_id' to each entry.",
+            )
+        order = list(range(len(self.images)))
+        by_stem = self.truth.implied_ids and all(entry.name for entry in self.images)
+        if self.truth.images_are_listed:
+            listed = [self.truth.images[int(n)].id for n in results.image.values]
+            return positions_by_id(self.images, listed)
+        if by_stem:
+            order.sort(key=lambda n: stem(self.images[n].name or ""))
+        message = (
+            f"{results.path} has no image ids; its entries were taken in the order of the "
+            f"truth's {'file names' if by_stem else 'ids'}."
+        )
+        self.warnings.append(make_warning("joined_by_order", message))
+        return [order[int(n)] for n in results.image.values]
+
+    def _result_labels(self, results: RawAnnotations, classes_from: int | None) -> list[int]:
+        ids = results.category.values
+        if classes_from is not None:
+            return positions_from(classes_from, ids, len(self.categories))
+        by_id = positions_by_id(self.categories, ids)
+        own_names = _own_names(results.categories, ids, results.path, "category")
+        if not own_names and UNKNOWN in by_id and all(isinstance(i, str) for i in ids):
+            own_names = list(map(str, ids))
+        if not own_names:
+            return by_id
+        # Roboflow declares a parent category, never annotated, that may share a child's name.
+        used = set(self.truth.category.values)
+        taken = {entry.name for entry in self.categories if entry.id in used}
+        names = [c.name if c.id in used or c.name not in taken else None for c in self.categories]
+        by_name = positions_by_name(names, own_names, CLASS_SPELLINGS)
+        labels = self._prefer_names(by_id, by_name, names, own_names, "categories")
+        if AMBIGUOUS in labels:
+            code = labels.index(AMBIGUOUS)
+            raise results.error(
+                int(np.argmax(results.category.codes == code)),
+                f"several categories in {self.truth.path} are named {short_repr(own_names[code])}.",
+                "Give them different names, or use the truth's category ids.",
+            )
+        return labels
+
+    def _prefer_names(
+        self,
+        by_id: list[int],
+        by_name: list[int],
+        names: list[str | None],
+        own_names: list[str | None],
+        what: str,
+    ) -> list[int]:
+        """Both files have a table, so ids mean something only within their own file."""
+        if all(position == UNKNOWN for position in by_name):
+            if any(names):
+                message = (
+                    f"The two files' {what} have no name in common (one is "
+                    f"{short_repr(own_names[0])}), so they were joined by id. Check that the ids "
+                    "mean the same in both."
+                )
+                self.warnings.append(make_warning("names_differ", message))
+            return by_id
+        chosen = [
+            i if name is None or (n == AMBIGUOUS and i >= 0 and names[i] == name) else n
+            for i, n, name in zip(by_id, by_name, own_names, strict=True)
+        ]
+        if chosen != by_id and max(by_id) >= 0:
+            message = f"The two files number their {what} differently; they were joined by name."
+            self.warnings.append(make_warning("joined_by_name", message))
+        return chosen
+
+    def _left_out(
+        self,
+        code: str,
+        source: RawAnnotations,
+        column: IdColumn,
+        positions: list[int],
+        what: str,
+    ) -> None:
+        if UNKNOWN not in positions:
+            return
+        ids = _unmatched(column, positions)
+        rows = int((column.mapped(positions) < 0).sum())
+        noun = "annotation" if source is self.truth else "detection"
+        message = (
+            f"Left out {counted(rows, noun)} of {source.path}: the truth's {what} do not include "
+            f"id {short_list(ids, 8)}. Declare them there, or correct the ids."
+        )
+        self.warnings.append(make_warning(code, message))
+
+
+def _unmatched(column: IdColumn, positions: list[int]) -> list[Id]:
+    return sorted((i for i, n in zip(column.values, positions, strict=True) if n < 0), key=id_order)
+
+
+def positions_from(first: int, ids: Sequence[int | str], classes: int) -> list[int]:
+    """For ids that count the truth's categories in id order, from `first`."""
+    return [i - first if isinstance(i, int) and 0 <= i - first < classes else UNKNOWN for i in ids]
+
+
+def _own_names(
+    entries: list[Entry], ids: Sequence[int | str], path: str, noun: str
+) -> list[str | None] | None:
+    """The name that a file's own table gives each id, if it gives any."""
+    name_of = {entry.id: entry.name for entry in in_id_order(entries, path, noun)}
+    names = [name_of.get(wanted) for wanted in ids] if name_of else []
+    return names if any(names) else None

@@ -1,0 +1,1 @@
+"""The engine: rank the detections, match them to objects, and accumulate precision."""

@@ -1,0 +1,198 @@
+"""When a score looks like a file convention rather than a model: try the likely readings."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import get_args
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.compute import rates
+from evalkit.compute.backend import NumpyBackend
+from evalkit.report.data import ReportData
+from evalkit.tasks.detection import metrics
+from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.evaluate import similarity_of
+from evalkit.tasks.detection.load.assemble import LOOKS_LIKE_LVIS, OriginalDetections
+from evalkit.tasks.detection.load.join import AMBIGUOUS_IDS
+from evalkit.tasks.detection.matching.outcomes import find_outcomes
+from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.warning_codes import ReportWarning, make_warning
+
+LOW_MAP = 0.2
+PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
+SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
+LEAST_GAIN, LEAST_FACTOR, LEAST_MATCHES = 0.05, 1.5, 3
+TRUTH_HANDICAP = 0.02  # where either side could be the odd one, the predictions are likelier
+OUTSIDE_SHARE = 0.1
+INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
+
+
+def relevant(
+    warnings: list[ReportWarning], report: ReportData, protocol_chosen: bool
+) -> list[ReportWarning]:
+    """Without the readers' doubts that the result, or the user, has settled."""
+    settled = {
+        AMBIGUOUS_IDS: (report.metrics["map"] or 0) >= PLAUSIBLE_MAP,
+        LOOKS_LIKE_LVIS: protocol_chosen,
+    }
+    return [warning for warning in warnings if not settled.get(warning.code)]
+
+
+def other_reading_warnings(
+    data: DetectionData,
+    written: OriginalDetections,
+    report: ReportData,
+    sigmas: tuple[float, ...] | None,
+) -> list[ReportWarning]:
+    if not len(written.box) or not len(data.objects):
+        return []
+    is_low = (report.metrics["map"] or 0) < LOW_MAP
+    is_boxes = report.settings["kind"] == "boxes"
+    boxes = _box_readings(data, written, is_low) if is_boxes else []
+    undeclared = any(warning.code == "undeclared_category" for warning in report.warnings)
+    numberings = (
+        _numberings(data, written) if is_low or undeclared or written.numbering_guessed else []
+    )
+    truth_formats = _truth_formats(data, written) if is_low and is_boxes else []
+    if not boxes and not numberings and not truth_formats:
+        return _truth_outside_images(data, written) if is_boxes else []
+
+    options = MatchingOptions(area_ranges=(), max_dets=(100,), sigmas=sigmas)
+    sample = _sample(data, written)
+    objects = data.objects.select(sample[data.objects.image])
+    written = written.select((written.detections.image >= 0) & sample[written.detections.image])
+
+    def score(conventions: BoxConventions, truth_format: BoxFormat | None = None) -> float:
+        truth = objects if truth_format is None else _read_truth_as(objects, written, truth_format)
+        trial = replace(data, objects=truth, detections=written.read(conventions, data))
+        outcomes = find_outcomes(NumpyBackend(), trial, similarity_of(trial, options), options)
+        measured = metrics.WeightedMetrics(metrics.MatchCache(NumpyBackend(), outcomes, options))
+        matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
+        return (
+            float(np.nan_to_num(rates.mean_defined(measured.ap())))
+            if matched or (conventions is current and truth_format is None)
+            else 0.0
+        )
+
+    current = written.conventions
+    readings = [
+        replace(box, classes_from=first)
+        for box, first in product([current, *boxes], [current.classes_from, *numberings])
+    ]
+    scores = [score(current), *map(score, readings[1:])]
+    # The truth is varied alone: read alike in any wrong way, both sides may overlap more.
+    scores += [score(current, name) - TRUTH_HANDICAP for name in truth_formats]
+    best = int(np.argmax(scores))
+    if scores[best] < max(scores[0] + LEAST_GAIN, scores[0] * LEAST_FACTOR):
+        return _truth_outside_images(data, written) if is_boxes else []
+    if best >= len(readings):
+        chosen, gained = current, scores[best] + TRUTH_HANDICAP
+        what, flags = (
+            "With the truth's boxes read another way",
+            f"--truth-box-format {truth_formats[best - len(readings)]}",
+        )
+    else:
+        chosen, gained = readings[best], scores[best]
+        what, flags = "Read another way", _flags(chosen, written)
+    where = "" if sample.all() else f" on {int(sample.sum())} of the images"
+    where += " by COCO's protocol" * (report.settings["protocol"] != "coco")
+    message = (
+        f"{what}, these predictions score mAP {gained:.3f} rather than "
+        f"{scores[0]:.3f}{where}. The figures are for the file as written; if that is not what "
+        "you meant, "
+        + (f"pass {flags}." if flags else f"leave out {' '.join(written.typed.flags())}.")
+    )
+    code = "class_numbering" if chosen.classes_from != current.classes_from else "box_convention"
+    return [make_warning(code, message)]
+
+
+def _flags(reading: BoxConventions, written: OriginalDetections) -> str:
+    current, typed = written.conventions, written.typed.flags()
+    flags = [flag for flag in reading.flags() if flag not in current.flags() or flag in typed]
+    if written.one_box_format and reading.box_format != current.box_format:
+        flags.append(f"--truth-box-format {written.truth_box_format}")
+    return " ".join(flags)
+
+
+def _read_truth_as(
+    objects: Instances, written: OriginalDetections, box_format: BoxFormat
+) -> Instances:
+    as_written = BoxConventions(box_format=written.truth_box_format).as_written(objects.box.copy())
+    box = BoxConventions(box_format=box_format).pixel_boxes(as_written, np.zeros(0), np.zeros(0))
+    return replace(objects, box=box)
+
+
+def _truth_formats(data: DetectionData, written: OriginalDetections) -> list[BoxFormat]:
+    """The other readings under which no true box has a negative size."""
+    if written.truth_box_format is None:
+        return []
+    others = [name for name in get_args(BoxFormat) if name != written.truth_box_format]
+    return [n for n in others if (_read_truth_as(data.objects, written, n).box[:, 2:] >= 0).all()]
+
+
+def _truth_outside_images(data: DetectionData, written: OriginalDetections) -> list[ReportWarning]:
+    """Corners on both sides, both read as widths, score well and wrongly."""
+    box = data.objects.box
+    if written.truth_box_format != "xywh" or not (box[:64, 2:] >= box[:64, :2]).all():
+        return []
+    size = data.images.size[data.objects.image][:, ::-1] + 1
+    outside = (box[:, :2] + box[:, 2:] > size).any(axis=1)
+    fit_as_corners = ((box[:, :2] <= box[:, 2:]) & (box[:, 2:] <= size)).all()
+    if not fit_as_corners or outside.sum() < max(LEAST_MATCHES, OUTSIDE_SHARE * len(box)):
+        return []
+    message = (
+        f"{outside.mean():.0%} of the true boxes leave their image, and none would if they were "
+        "corners. They were read as x, y, width and height. If they are corners, pass "
+        "--truth-box-format xyxy, and --box-format xyxy if the predictions are too."
+    )
+    return [make_warning("box_convention", message)]
+
+
+def _sample(data: DetectionData, written: OriginalDetections) -> np.ndarray:
+    images = len(data.images)
+    wanted = min(SAMPLE_IMAGES, max(20, SAMPLE_DETECTIONS * images // len(written.box)), images)
+    return np.isin(np.arange(images), np.linspace(0, images - 1, wanted).round())
+
+
+def _numberings(data: DetectionData, written: OriginalDetections) -> list[int]:
+    if written.joined_by_name:
+        return []
+    labels = [written.labels(first, data) for first in (written.conventions.classes_from, 0, 1)]
+    return [first for first in (0, 1) if labels[first + 1] != labels[0]]
+
+
+def _box_readings(
+    data: DetectionData, written: OriginalDetections, is_low: bool
+) -> list[BoxConventions]:
+    """Only those that the numbers themselves allow, which for a clean file is usually none."""
+    box = written.box[:: max(len(written.box) // 2000, 1)]
+    box = box[~np.isnan(box[:, 0])]
+    if written.fixed_boxes or not len(box):
+        return []
+    current, sized = written.conventions, bool(data.images.size.all())
+    ordered = (box[:, 2:] >= box[:, :2]).all(axis=1).mean() > 0.98
+    fractions = box.max() <= 2
+    formats = ["xyxy"] * bool(ordered) + ["xywh", "cxcywh"] * bool(is_low or fractions)
+    base = BoxConventions(normalized=bool(fractions and sized), classes_from=current.classes_from)
+    readings = [
+        replace(base, box_format=None if name == "xywh" and not current.box_format else name)
+        for name in formats
+    ]
+    if is_low and sized and not fractions:
+        likeliest = replace(base, box_format="xyxy" if ordered else current.box_format)
+        readings += _rescalings(likeliest, box, data.images.size)
+    return [reading for reading in readings if reading != current]
+
+
+def _rescalings(
+    base: BoxConventions, box: np.ndarray, size: np.ndarray
+) -> Iterator[BoxConventions]:
+    reach = np.quantile(box[:, 2:] if base.box_format == "xyxy" else box[:, :2] + box[:, 2:], 0.99)
+    for side in [side for side in INPUT_SIDES if side >= 0.95 * reach][:3]:
+        yield replace(base, resized=(side, side))
+        yield replace(base, letterbox=(side, side))
+        if (size == size[0]).all():
+            yield replace(base, box_scale=round(float(size.max()) / side, 6))
+    yield from (replace(base, box_scale=scale) for scale in (0.5, 2.0, 4.0))

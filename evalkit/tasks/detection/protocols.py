@@ -1,0 +1,54 @@
+"""The benchmarks' protocols, as settings of the one engine."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Interpolation = Literal["101 points", "11 points", "all points"]
+
+
+class BenchmarkProtocol(Struct, frozen=True, kw_only=True):
+    title: str
+    iou: tuple[float, ...] | None = None  # None: COCO's ten thresholds
+    max_dets: tuple[int, ...] = (1, 10, 100)
+    interpolation: Interpolation = "101 points"
+    # Which objects need not be found, by their `Instances.marks`, or as a "crowd".
+    optional: tuple[str, ...] = ()
+    crowds: bool = True  # a crowd absorbs the detections inside it, however small they are
+    inclusive_pixels: bool = False  # a box from 3 to 5 is three pixels wide
+    nearest_only: bool = False  # a detection whose nearest object is taken tries no other
+    federated: bool = False  # each image is labelled for some classes only, and has one cap
+
+
+def _voc(year: int, interpolation: Interpolation) -> BenchmarkProtocol:
+    return BenchmarkProtocol(
+        title=f"Pascal VOC {year} protocol ({interpolation})",
+        iou=(0.5,),
+        max_dets=(),
+        interpolation=interpolation,
+        optional=("difficult", "ignore", "crowd"),
+        crowds=False,
+        inclusive_pixels=True,
+        nearest_only=True,
+    )
+
+
+PROTOCOLS = {
+    "coco": BenchmarkProtocol(title="COCO protocol"),
+    "voc07": _voc(2007, "11 points"),
+    "voc12": _voc(2012, "all points"),
+    "lvis": BenchmarkProtocol(
+        title="LVIS protocol", max_dets=(300,), optional=("ignore",), crowds=False, federated=True
+    ),
+}
+KEYPOINTS = BenchmarkProtocol(
+    title="COCO keypoint protocol", max_dets=(20,), optional=("unlabelled",)
+)
+# How far annotators place each of COCO's 17 points apart, in tenths of the person's size.
+PERSON_SIGMAS = tuple(
+    tenths / 10
+    for tenths in (
+        *(0.26, 0.25, 0.25, 0.35, 0.35, 0.79, 0.79, 0.72, 0.72),
+        *(0.62, 0.62, 1.07, 1.07, 0.87, 0.87, 0.89, 0.89),
+    )
+)

@@ -1,1 +1,0 @@
-"""The engine that boxes and masks share: rank, pair, match, accumulate."""

@@ -1,0 +1,1 @@
+"""Reading label maps from images and tensors."""

@@ -1,0 +1,1 @@
+"""Finding and building the model in a file."""

@@ -1,0 +1,196 @@
+"""A model from a Python file, which this runs, or from an exported program or an ONNX file."""
+
+import copy
+import importlib.machinery
+import importlib.util
+import inspect
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from msgspec.structs import replace
+from torch import nn
+
+from evalkit.errors import InputError, nearest, short_list, short_repr
+from evalkit.io.files import read_content
+from evalkit.io.recognition import is_safetensors, kind_of
+from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.tensors import load, load_torch
+from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
+from evalkit.tasks.speed.load.model_search import find_model_name
+
+STATE_KEYS = ("state_dict", "model_state_dict", "model", "net", "weights")
+WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
+
+
+def split_target(target: str) -> tuple[str, str | None]:
+    """'model.py:Net' as a path and a name."""
+    named = re.fullmatch(r"(.{2,}):([\w.]+)", target)
+    return (named[1], named[2]) if named and not os.path.exists(target) else (target, None)
+
+
+def read_model(
+    source: Source, arguments: dict[str, Any], weights: str | None, example: Any = None
+) -> Model:
+    if isinstance(source, InMemorySource):
+        model = _copied(source, arguments, weights)
+    else:
+        model = _from_file(source, arguments, weights)
+    if example is not None and model.kind == "onnx":
+        raise InputError("example_inputs do not apply to ONNX.", fix="Give input_shape.")
+    return (
+        model
+        if example is None
+        else replace(model, example_inputs=_as_inputs(example, model.network))
+    )
+
+
+def _copied(source: InMemorySource, arguments: dict[str, Any], weights: str | None) -> Model:
+    """Measuring moves and casts a model, and the caller's must stay as it is."""
+    if not isinstance(source.value, nn.Module) or arguments:
+        raise InputError("give a torch.nn.Module without args, or a file.", file=source.name)
+    with users_code(source.name, "copying it", "Give its file instead."):
+        network = copy.deepcopy(source.value)
+    if weights:
+        _load_weights(network, weights)
+    return Model("module", source.name, type(network).__name__, network)
+
+
+def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> Model:
+    path, name = split_target(target)
+    content, suffix = read_content(path), Path(path).suffix.lower()
+    if suffix in (".onnx", ".pt2"):
+        if name or arguments or weights:
+            problem = "it is one finished model, so :NAME, --arg and --weights do not apply."
+            raise InputError(problem, file=path, fix="Leave them out.")
+        if suffix == ".onnx":
+            return Model("onnx", path, Path(path).name, None)
+        with users_code(
+            path, "loading it", "Save it with torch.export.save, from this version of torch."
+        ):
+            program = torch.export.load(path)
+        return Model("exported", path, Path(path).name, program, program.example_inputs)
+    if kind_of(path) != "text":
+        fix = f"Give the file that defines the network: evalkit speed model.py --weights {path}."
+        raise InputError("this is not a .py, .pt2 or .onnx file.", file=path, fix=fix)
+
+    namespace = _run(path)
+    name = name or find_model_name(namespace, bytes(content), path, arguments)
+    network, inputs = _build(_look_up(namespace, name, path), name, arguments, path)
+    if weights:
+        _load_weights(network, weights)
+    if inputs is None:
+        inputs = namespace.get("example_inputs", namespace.get("example_input"))
+    if callable(inputs):
+        with users_code(path, "example_inputs()", "Make it run without arguments."):
+            inputs = inputs()
+    return Model(
+        "module", path, name, network, None if inputs is None else _as_inputs(inputs, network)
+    )
+
+
+def _run(path: str) -> dict[str, Any]:
+    """As an import would: siblings and relative imports work, and `__main__` blocks do not run."""
+    file = Path(path).resolve()
+    root, parts = file.parent, [file.stem]
+    while (root / "__init__.py").exists():
+        root, parts = root.parent, [root.name, *parts]
+    sys.path[:0] = [str(file.parent), str(root), os.getcwd()]
+    name = ".".join(parts)
+    if name in sys.modules or not file.stem.isidentifier() or file.stem == "__main__":
+        name = ".".join([*parts[:-1], "_evalkit_model"])
+    loader = importlib.machinery.SourceFileLoader(name, str(file))
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+    assert spec is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    arguments, sys.argv = sys.argv, [path]  # a file that parses its command line finds none
+    try:
+        with users_code(
+            path, "running the file", "It must be importable in evalkit's environment."
+        ):
+            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.argv = arguments
+    return vars(module)
+
+
+def _look_up(namespace: dict[str, Any], name: str, path: str) -> Any:
+    first, *rest = name.split(".")
+    if first not in namespace:
+        public = [key for key, value in namespace.items() if callable(value)]
+        raise InputError(f"it defines no '{first}'.", file=path, fix=nearest(first, public))
+    value = namespace[first]
+    for attribute in rest:
+        with users_code(path, f"finding {name}", "Check the name."):
+            value = getattr(value, attribute)
+    return value
+
+
+def _build(maker: Any, name: str, arguments: dict[str, Any], path: str) -> tuple[nn.Module, Any]:
+    """The network, and the inputs that a factory may return beside it."""
+    if isinstance(maker, nn.Module):
+        if arguments:
+            fix = "Name its class or a function in its place."
+            raise InputError(f"{name} is built already, so --arg cannot apply.", file=path, fix=fix)
+        return maker, None
+    made = maker
+    if callable(maker):
+        with users_code(path, f"building {name}", "Pass its arguments as --arg key=value."):
+            signature = inspect.signature(maker)
+            try:
+                signature.bind(**arguments)
+            except TypeError as error:
+                problem = f"{name}({', '.join(signature.parameters)}) cannot be built: {error}."
+                raise InputError(problem, file=path, fix="Pass each as --arg key=value.") from None
+            made = maker(**arguments)
+    network, inputs = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
+    if not isinstance(network, nn.Module):
+        fix = f"Name a torch.nn.Module, or what builds one, as {path}:NAME."
+        raise InputError(
+            f"{name} gives {short_repr(made)}, which is no network.", file=path, fix=fix
+        )
+    return network, inputs if isinstance(inputs, torch.Tensor | tuple | list | dict) else None
+
+
+def _as_inputs(example: Any, network: nn.Module) -> ModelInputs:
+    if isinstance(example, Mapping):
+        return (), dict(example)
+    if isinstance(example, list) and all(
+        getattr(x, "ndim", 0) == 3 and len(x) == 3 for x in example
+    ):
+        parameters = inspect.signature(network.forward).parameters.values()
+        if sum(p.default is p.empty for p in parameters) == 1:
+            return (example,), {}  # a list of colour images, as torchvision's detectors take
+    return (tuple(example) if isinstance(example, tuple | list) else (example,)), {}
+
+
+def _load_weights(network: nn.Module, path: str) -> None:
+    fix = "Save the weights alone: torch.save(model.state_dict(), 'weights.pt')."
+    state = load(path) if is_safetensors(read_content(path)[:16]) else load_torch(path, path, fix)
+    if not isinstance(state, Mapping):
+        raise InputError("it holds no state dict.", file=path, fix="Save model.state_dict().")
+    state = next((state[key] for key in STATE_KEYS if isinstance(state.get(key), Mapping)), state)
+    while isinstance(network, nn.DataParallel) or hasattr(network, "_orig_mod"):
+        network = next(network.children())
+    wanted = network.state_dict()
+    for prefix in WRAPPER_PREFIXES:
+        if set(state) != set(wanted) and all(str(key).startswith(prefix) for key in state):
+            state = {key.removeprefix(prefix): value for key, value in state.items()}
+    fix = "Check that the weights are this model's, built with the same --arg."
+    with users_code(path, "loading the weights", fix):
+        missing, unexpected = network.load_state_dict(state, strict=False)
+    now = network.state_dict()
+    loaded = {now[key].data_ptr() for key in state if isinstance(now.get(key), torch.Tensor)}
+    missing = [
+        key for key in missing if key not in now or now[key].data_ptr() not in loaded
+    ]  # tied
+    if missing or unexpected:
+        problem = (
+            f"missing: {short_list(missing, 3) or 'none'}; unexpected: "
+            f"{short_list(unexpected, 3) or 'none'}."
+        )
+        raise InputError(f"the weights do not fit. Keys {problem}", file=path, fix=fix)

@@ -1,0 +1,36 @@
+"""What the measurement needs of a model, whichever runtime executes it."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from evalkit.report.data import Table
+from evalkit.warning_codes import ReportWarning
+
+SHAPE_FIX = "If the shape is the cause, pass --input-shape, or define example_inputs in the file."
+
+
+class ModelStats(Struct):
+    """What needs no clock. MACs are for one sample; NaN where the runtime cannot tell."""
+
+    params: float = math.nan
+    macs: float = math.nan
+    thop_macs: float = math.nan
+    tables: list[Table] = []
+    warnings: list[ReportWarning] = []
+
+
+class ModelRunner(Protocol):
+    batch_size: int  # of the inputs as they were given
+    settings: dict[str, Any]
+
+    def shapes(self, batch_size: int) -> list[str]: ...
+    def analyse(self) -> ModelStats: ...
+    def ready(self, batch_size: int) -> AbstractContextManager[Callable[[], object]]:
+        """A call on inputs that are on the device already."""
+
+    def synchronize(self) -> None: ...
+    def peak_bytes(self, call: Callable[[], object]) -> float: ...

@@ -1,0 +1,113 @@
+"""Every warning: its code, whether it is a suspected mistake, and what it means."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# "sometimes": the place that raises the warning decides, by the evidence that it has.
+Suspect = Literal["always", "sometimes", "never"]
+
+CODES: dict[Suspect, dict[str, str]] = {
+    "always": {
+        "all_crowd": "Every object is marked as a crowd, so nothing is scored",
+        "ambiguous_image_ids": "Image ids are also other images' file stems, and mAP is under 0.05",
+        "area_exceeds_box": "An object's `area` is over twice that of its box",
+        "background_ignored": "`--ignore-index` hides the background and false positives on it",
+        "batch_axis": "The model does not read the first axis as a batch",
+        "box_convention": "The boxes score much better in another format or scale",
+        "class_numbering": "The predictions score much better with classes numbered another way",
+        "classes_permuted": "Accuracy is far higher with the classes in another order",
+        "counting_failed": "The MACs could not be counted",
+        "detection_cap": "`--max-dets` cut off detections at or above `--conf`",
+        "drop_last": "The DataLoader drops its last examples",
+        "empty_boxes": "Some predicted boxes have no positive width and height",
+        "empty_segmentation": "Objects without a mask were left out of a mask evaluation",
+        "foreground_ignored": "255 was ignored, but seems to be a class",
+        "gates_not_run": "Gates are under the wrong table, or in a file that a nearer one hides",
+        "ids_not_used": "There is not one id for each row, so rows were paired in order",
+        "images_without_detections": "Over a quarter of the images with objects have no detection",
+        "integer_scores": "Columns of whole numbers, perhaps top-k indices, were read as logits",
+        "keypoints_not_counted": "`num_keypoints` is 0 for an object that has labelled points",
+        "labels_shifted": "Most predictions are of the class next to the true one",
+        "large_sigmas": "The sigmas are about ten times COCO's",
+        "looks_like_lvis": "The ground truth has LVIS's fields, and no `--protocol` was given",
+        "missing_shard": "A numbered file is missing, or a shard's worth of images is empty",
+        "names_differ": "The two sides have no name in common, and were joined by id or order",
+        "nearly_one_hot": "Only rows without a label make the task multi-label",
+        "no_detections": "There are no detections to score",
+        "no_objects": "The ground truth has no objects",
+        "option_repeated": "`--baseline`, `--config` or `--slices` came twice; the last was used",
+        "other_hardware": "The baseline was timed on another device or number of threads",
+        "palettes_differ": "The first pair of label maps gives one colour two indices",
+        "part_of_the_data": "The sampler has more parts than this report covers",
+        "possible_header": "Two lists begin with the same word, which occurs nowhere else",
+        "rows_or_batches": "Equal vectors were read as batches, but could be multi-label rows",
+        "same_examples": "Files without ids have the same labels, as several models would",
+        "score_position": "YOLO boxes leave their image, and would not if the score came second",
+        "scores_do_not_sum": "Scores in [0, 1] whose rows do not add up to 1 were read as logits",
+        "segment_areas_differ": "Areas in a panoptic JSON file differ from those in its PNGs",
+        "shuffled_index": "One table's index is shuffled, and the other table has no ids",
+        "soft_masks": "Label maps have many grey levels, nearly all close to 0 or 255",
+        "stray_predictions": "Most predicted classes are no example's label",
+        "training_mode": "An exported program has dropout or batch norm in training mode",
+        "transposed": "Accuracy is far higher with the matrix of scores transposed",
+        "two_sets_of_labels": "PREDS holds other labels than LABELS, or both hold predictions",
+        "uncounted_operators": "Some operators are missing from the MACs",
+        "undeclared_category": "Records were left out because the ground truth lacks their class",
+        "unlisted_images": "Objects were left out because the ground truth lacks their image",
+        "unlisted_segments": "Panoptic PNGs hold segments that their JSON file lacks",
+        "unsliced_samples": "The table of slices has no row for some samples",
+        "void_scored": "255 was scored as a class, but seems to be void",
+        "zero_areas": "Every object's `area` is 0",
+    },
+    "sometimes": {
+        "images_split": "An image is in several files. Suspect if they look like checkpoints",
+        "joined_by_order": "Rows without ids were paired in order. Suspect if that looks wrong",
+        "repeated_samples": "A repeated sample counts once. Suspect if it is not just padding",
+    },
+    "never": {
+        "annotation_id_zero": "pycocotools mishandles annotation id 0, and would differ",
+        "area_from_boxes": "Missing areas were taken from the boxes",
+        "classes_counted_from": "Whether the predicted classes count from 0 or 1 was assumed",
+        "difficult_objects": "Objects marked difficult were counted like any other",
+        "few_iterations": "The timing is too short to trust",
+        "gates_set_aside": "New gates replaced those that a saved report failed",
+        "gpu_out_of_memory": "The evaluation finished on the CPU",
+        "hard_scores": "Every score is 0 or 1, so AUROC and calibration say little",
+        "hidden_class": "A good overall metric hides a failing class",
+        "joined_by_name": "Images, classes or slices were matched by name and not by id",
+        "missing_pictures": "The gallery lacks images that could not be read",
+        "names_merged": "Names that differ only in letter case or spacing were taken for one",
+        "no_better_than_guessing": "Always giving the commonest answer would score as much",
+        "no_image_sizes": "No images were found, so there are no metrics by object size",
+        "noisy_timing": "The timing is too unsteady to trust",
+        "out_of_memory": "A batch size did not fit in memory, and was not timed",
+        "ranks_added_up": "Without a `DistributedSampler`, every rank's examples were counted",
+        "repeated_annotation_ids": "pycocotools mixes up repeated annotation ids, and would differ",
+        "saturated_scores": "Probabilities are too close to 0 or 1 for a threshold to separate",
+        "score_range": "Detection scores lie outside 0 to 1, or all under `--conf`",
+        "scores_cut": "The file seems to lack the detections of low confidence",
+        "single_class": "All labels are of one class",
+        "slice_column_left_out": "A column has too many distinct values to make slices",
+        "thop_differs": "thop counts other MACs than evalkit",
+        "thop_failed": "thop could not count the model",
+        "thresholds_overlap": "Some examples reach several classes' thresholds, or none",
+        "unknown_code": "No warning has a code that `--allow` names",
+        "unknown_images": "`--skip-unknown-images` left predictions out",
+    },
+}
+SUSPECT = {code: suspect for suspect, codes in CODES.items() for code in codes}
+
+
+class ReportWarning(Struct, frozen=True):
+    """A suspect warning points at a mistake in the input, and `--strict` refuses it."""
+
+    code: str
+    message: str
+    suspect: bool = False
+
+
+def make_warning(code: str, message: str, suspect: bool = False) -> ReportWarning:
+    """`suspect` is for the codes that are suspect only sometimes."""
+    verdict = {"always": True, "sometimes": suspect, "never": False}[SUSPECT[code]]
+    return ReportWarning(code, message, verdict)

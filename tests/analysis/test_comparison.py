@@ -1,0 +1,284 @@
+"""Baselines, paired tests, intervals and saved reports."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from scipy import stats
+
+from commands import ROOT, SAMPLES, invoke, refusal, report, restricted, warnings, write_json
+from evalkit.analysis.stats.distributions import holm
+from evalkit.report.render.json import schema
+from scenes import one_image, save
+
+pytestmark = pytest.mark.usefixtures("folder")
+TRUTH, RESULTS = (json.loads((SAMPLES / name).read_text()) for name in ("coco.json", "dets.json"))
+DETECT = "detect", SAMPLES / "coco.json", SAMPLES / "dets.json"
+FIXTURE = ROOT / "tests" / "fixtures" / "report_v1.json"
+QUICK = "--resamples", "100"
+
+
+def models(supports, old_misses, new_misses):
+    """Each model misses the given examples of class 0, and is otherwise right."""
+    labels = np.repeat(np.arange(len(supports)), supports)
+    np.save("l.npy", labels)
+    for name, misses in (("old.npy", old_misses), ("new.npy", new_misses)):
+        np.save(name, np.where(np.isin(np.arange(len(labels)), misses), 1, labels))
+    return "classify", "new.npy", "l.npy", "--baseline", "old.npy", *QUICK
+
+
+def entry(entries, metric, class_id=None):
+    return next(e for e in entries if (e["metric"], e["class_id"]) == (metric, class_id))
+
+
+def test_proportions_have_exact_intervals_and_mcnemars_test():
+    document = report(*models([60, 40], range(3), range(1, 15)), "--intervals")
+    interval, due = (
+        entry(document["intervals"], "recall", 0),
+        stats.binomtest(46, 60).proportion_ci(),
+    )
+    assert (interval["lower"], interval["upper"]) == pytest.approx((due.low, due.high))
+    difference = entry(document["comparison"]["differences"], "recall", 0)
+    assert difference["test"]["p_worse"] == pytest.approx(
+        stats.binomtest(12, 13, alternative="greater").pvalue
+    )
+    assert (difference["baseline"], difference["support"], difference["verdict"]) == (
+        0.95,
+        60,
+        "worse",
+    )
+    assert difference["test"]["lower"] < difference["difference"] < difference["test"]["upper"] < 0
+    flips = document["comparison"]["flips"]
+    assert (flips["worse_count"], flips["better"]) == (
+        12,
+        [{"sample": "0 (0)", "baseline": "1", "new": "0"}],
+    )
+
+
+def test_the_bootstrap_is_seeded_and_agrees_with_the_normal_interval_of_a_mean():
+    p = np.random.default_rng(0).uniform(0.1, 0.9, 2000)
+    np.save("p.npy", p)
+    np.save("l.npy", np.arange(2000) % 2)
+    command = "classify", "p.npy", "l.npy", "--gate", "brier.upper < 1"
+    (interval,), errors = report(*command)["intervals"], (p - np.arange(2000) % 2) ** 2
+    assert interval["upper"] - interval["lower"] == pytest.approx(
+        2 * 1.96 * stats.sem(errors), rel=0.1
+    )
+    assert report(*command)["intervals"] == [interval]
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("support", "others", "lost", "due"),
+    [
+        (100, 1, 6, "fail"),  # p = 1/64, against 0.05/2
+        (100, 9, 6, "pass"),  # the same, against 0.05/10
+        (100, 79, 11, "fail"),
+        (4, 9, 0, "undecided"),
+        (4, 9, 4, "undecided"),
+        (6, 9, 5, "undecided"),
+        (5, 79, 5, "fail"),
+    ],
+)
+def test_not_worse(support, others, lost, due):
+    command = models([support] + [50] * others, [], range(lost))
+    (verdict,) = report(*command, "--gate", "recall[*] not worse", status=int(due == "fail"))[
+        "gates"
+    ]
+    assert (verdict["status"], verdict["checks"][0]["status"], verdict["passed"]) == (
+        due,
+        due,
+        due == "pass",
+    )
+
+
+def test_a_bootstrap_test_can_fail_under_correction_with_few_resamples():
+    command = models([200] * 80, [], range(60))
+    (verdict,) = report(*command, "--gate", "f1[*] not worse", status=1)["gates"]
+    assert [check["class_id"] for check in verdict["checks"] if check["status"] == "fail"] == [0, 1]
+
+
+def test_three_changed_examples_are_no_evidence_for_the_bootstrap_either():
+    command = (
+        *models([200, 200], [], range(3)),
+        "--resamples",
+        "1000",
+        "--gate",
+        "macro_f1 not worse",
+    )
+    test = entry(report(*command)["comparison"]["differences"], "macro_f1")["test"]
+    assert test["p_worse"] == pytest.approx(1 / 8, rel=0.3)
+
+
+def test_not_worse_is_one_sided_and_knows_which_way_is_better():
+    gates = "--gate", "accuracy not worse", "--gate", "fn[0] not worse"
+    assert [v["status"] for v in report(*models([99, 99], range(40), []), *gates)["gates"]] == [
+        "pass"
+    ] * 2
+    assert [
+        v["status"] for v in report(*models([99, 99], [], range(40)), *gates, status=1)["gates"]
+    ] == ["fail"] * 2
+
+
+def test_detectors_are_compared_image_by_image():
+    fewer = write_json(
+        "fewer.json", [d for d in RESULTS if d["category_id"] != 2 or d["image_id"] % 2]
+    )
+    command = "detect", DETECT[1], fewer, "--baseline", DETECT[2], *QUICK
+    verdicts = report(*command, "--gate", "map not worse", "--gate", "ap[*] not worse", status=1)[
+        "gates"
+    ]
+    assert [c["subject"] for v in verdicts for c in v["checks"] if c["status"] != "pass"] == [
+        "map",
+        "ap[car]",
+    ]
+    text = invoke(*command).stdout
+    assert all(part in text for part in ("95% interval", "worse", "inconclusive", "street_"))
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_many_boxes_in_one_image_are_one_sample():
+    boxes = [[x * 10, y * 10, 8, 8] for x in range(9) for y in range(9)]
+    files = save(*one_image([(1, b) for b in boxes], [(1, b, 0.9) for b in boxes]))
+    assert (
+        report("detect", *files, "--gate", "recall[cat].lower >= 0.1", *QUICK, status=1)["metrics"][
+            "recall"
+        ]
+        == 1
+    )
+
+
+def test_label_maps_are_compared():
+    truth, predicted = SAMPLES / "maps" / "truth", SAMPLES / "maps" / "predicted"
+    document = report(
+        "segment",
+        truth,
+        predicted,
+        "--baseline",
+        truth,
+        "--gate",
+        "miou not worse",
+        *QUICK,
+        status=1,
+    )
+    assert document["comparison"]["flips"]["worse_count"] == 8
+
+
+def test_a_saved_baseline_gives_differences_in_exact_decimals():
+    command = models([50, 50], range(7), range(9))[:3]
+    invoke("classify", "old.npy", "l.npy", "-o", "old.json")
+    command += ("--baseline", "old.json")
+    assert (
+        report(*command, "--gate", "accuracy >= baseline - 0.02")["comparison"]["paired"] is False
+    )
+    assert invoke(*command, "--gate", "recall[*] >= baseline * 0.99").exit_code == 1
+    assert "needs the earlier model's predictions" in refusal(
+        *command, "--gate", "accuracy not worse"
+    )
+    assert "beta 1.0 there and 2.0 here" in refusal(*command, "--beta", "2")
+    assert "report of classify" in refusal(*DETECT, "--baseline", "old.json")
+    np.save("l.npy", np.load("l.npy")[::-1])
+    assert "different ground truth" in refusal(*command)
+
+
+def test_the_fingerprint_is_of_the_content():
+    invoke(*DETECT, "-o", "old.json")
+    shuffled = TRUTH | {"annotations": TRUTH["annotations"][::-1], "info": "new"}
+    assert report("detect", write_json("t.json", shuffled), DETECT[2], "--baseline", "old.json")[
+        "comparison"
+    ]
+    moved = [TRUTH["annotations"][0] | {"bbox": [1, 1, 50, 50]}, *TRUTH["annotations"][1:]]
+    assert "different ground truth" in refusal(
+        "detect",
+        write_json("t.json", TRUTH | {"annotations": moved}),
+        DETECT[2],
+        "--baseline",
+        "old.json",
+    )
+    assert "other settings" in refusal(
+        "segment",
+        *DETECT[1:],
+        "--baseline",
+        write_json("m.json", report("segment", *DETECT[1:], "--conf", "0.5")),
+    )
+    maps = SAMPLES / "maps" / "truth", SAMPLES / "maps" / "predicted"
+    assert "different ground truth" in refusal(
+        "segment", *maps, "--baseline", write_json("m.json", report("segment", *maps[::-1]))
+    )
+
+
+def test_a_speed_baseline_from_other_hardware_gets_a_warning():
+    command = "speed", SAMPLES / "model.py", "--warmup", "0", "--iterations", "2"
+    old = report(*command)
+    old["settings"]["device_name"] = "abacus"
+    command += ("--baseline", write_json("old.json", old))
+    assert "abacus" in warnings(report(*command, "--gate", "macs <= baseline"))["other_hardware"]
+    assert "other settings" in refusal(*command, "--batch-size", "2")
+
+
+def test_a_saved_report_is_shown_and_gated_again():
+    command = *models([60, 40], [], range(20)), "--intervals", "--gate", "recall[*] not worse"
+    first = invoke(*command, "-o", "r.json")
+    again = invoke("report", "r.json")
+    assert (again.exit_code, again.stdout) == (1, first.stdout)
+    assert (
+        invoke(
+            "report", "r.json", "--gate", "accuracy.lower >= 0.7", "--gate", "recall[1] not worse"
+        ).exit_code
+        == 0
+    )
+    assert "--intervals" in refusal("report", "r.json", "--gate", "cohen_kappa.lower > 0")
+    assert (
+        invoke("report", "r.json", "--baseline", "r.json", "--gate", "mcc >= baseline").exit_code
+        == 0
+    )
+
+
+def test_a_version_1_report_opens_whole():
+    """The fixture is what users have stored. Never write it again."""
+    stored = json.loads(FIXTURE.read_text())
+    reopened = report("report", FIXTURE, status=1)
+    assert restricted(reopened, stored) == stored
+    assert report(*DETECT, "--baseline", FIXTURE, "--gate", "map >= baseline")["gates"][0]["passed"]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda r: r.update(schema_version=2), "Upgrade"),
+        (lambda r: r.pop("schema_version"), "not an evalkit report"),
+        (lambda r: r["metrics"].pop("map"), "damaged"),
+        (lambda r: r["metrics"].update(map=float("nan")), "damaged"),
+        (lambda r: r["classes"][1].update(ap="high"), "damaged"),
+        (lambda r: r["confusion"]["cells"].append([99, 0, 1]), "damaged"),
+    ],
+)
+def test_damaged_reports(change, said):
+    document = json.loads(FIXTURE.read_text())
+    change(document)
+    assert said in refusal("report", write_json("r.json", document))
+
+
+def in_any_order(schema):
+    """msgspec's releases list alternatives in different orders."""
+    if isinstance(schema, list):
+        return sorted(map(in_any_order, schema), key=repr)
+    return (
+        {k: in_any_order(v) for k, v in sorted(schema.items())}
+        if isinstance(schema, dict)
+        else schema
+    )
+
+
+def test_the_published_schema_is_current_and_reports_meet_it():
+    published = json.loads(Path(ROOT, "docs", "report.schema.json").read_text())
+    assert in_any_order(published) == in_any_order(json.loads(schema()))
+    jsonschema.validate(
+        report(*models([9, 9], [], [1]), "--intervals", "--gate", "mcc > 0"), published
+    )
+    jsonschema.validate(json.loads(FIXTURE.read_text()), published)
