@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CON
 NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
 BUILD := $(BIN)/python setup.py --quiet build_ext
 
-.PHONY: setup demo test check-native test-oldest check-install lint format bench fuzz fuzz-native fuzz-readers schema pictures sample-data clean
+.PHONY: setup demo test check-native test-oldest check-install lint format bench fuzz fuzz-native fuzz-readers generate pictures sample-data clean
 
 # Installing also compiles the native core, if there is a C++ compiler.
 $(VENV)/.ready: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
@@ -78,8 +78,9 @@ fuzz-readers: setup
 	$(PIP) atheris
 	$(BIN)/python tests/fuzz.py -max_total_time=600
 
-schema: setup
-	$(BIN)/python -c "from evalkit.report.render.json import schema; print(schema())" > docs/report.schema.json
+# The type stub, the tables of warnings and the report's schema, from their declarations.
+generate: setup
+	$(BIN)/python docs/generate.py
 
 pictures: setup
 	$(BIN)/python docs/pictures.py

@@ -12,21 +12,24 @@ from functools import partial
 
 import numpy as np
 
-from evalkit.analysis.assessment import assess_evaluated
+from evalkit.analysis.assessment import assess
 from evalkit.analysis.gates.grammar import parse
 from evalkit.analysis.plan import AnalysisPlan
-from evalkit.analysis.samples import TaskResult
+from evalkit.analysis.result import TaskResult
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import thread_count
 from evalkit.io.classes import Classes
-from evalkit.report.data import ReportData
+from evalkit.report.data import Statistics
+from evalkit.report.statistics import Verdict
 from evalkit.tasks.classification.data import interpret
 from evalkit.tasks.classification.evaluate import evaluate as score_examples
-from evalkit.tasks.classification.load.aligned import AlignedExamples
+from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.detection.data.instances import DetectionData, Images, Instances
 from evalkit.tasks.detection.evaluate import evaluate as score_scenes
+from evalkit.tasks.detection.geometry.boxes import Boxes
+from evalkit.tasks.detection.load.predictions import LoadedModel
 from evalkit.tasks.detection.options import MatchingOptions
 
 CLASSES, PER_CLASS, RESAMPLES = 10, 200, 200
@@ -73,16 +76,20 @@ def detectors(rng: np.random.Generator, scale: int = 1) -> Models:
             np.append(rng.uniform(0.3, 1, found.sum()), rng.uniform(0, 0.7, false)),
         )
         scenes = DetectionData(table, classes, objects, detections)
-        return score_scenes(NumpyBackend(), scenes, MatchingOptions(), Runtime())
+        return score_scenes(
+            NumpyBackend(), LoadedModel(scenes, Boxes(MatchingOptions()), []), Runtime()
+        )
 
     return model
 
 
-def judged(gates: list[str], new: TaskResult, old: TaskResult | None = None) -> ReportData:
+def judged(
+    gates: list[str], new: TaskResult, old: TaskResult | None = None
+) -> tuple[Statistics, list[Verdict]]:
     plan = AnalysisPlan(
         gates=tuple(map(parse, gates)), baseline="old" if old else None, resamples=RESAMPLES
     )
-    return assess_evaluated(plan, Runtime(), new, old)
+    return assess(plan, Runtime(), new, old)[:2]
 
 
 def trial(
@@ -92,10 +99,10 @@ def trial(
     old, equal, worse = model(GOOD), model(GOOD), model(ONE_WORSE)
     gates = ["recall[*] not worse", f"{mean} not worse"]
     outcome = {
-        "equal models fail": any(v.blocks for v in judged(gates, equal, old).gates),
-        "a drop to 0.75 is caught": judged(gates[:1], worse, old).gates[0].blocks,
+        "equal models fail": any(v.blocks for v in judged(gates, equal, old)[1]),
+        "a drop to 0.75 is caught": judged(gates[:1], worse, old)[1][0].blocks,
     }
-    intervals = judged([f"{name}.lower >= 0" for name in truth], old).intervals
+    intervals = judged([f"{name}.lower >= 0" for name in truth], old)[0].intervals
     for (name, value), interval in zip(truth.items(), intervals, strict=True):
         outcome[f"interval covers {name}"] = interval.lower <= value <= interval.upper
     outcome[f"interval covers {mean}, this size"] = (

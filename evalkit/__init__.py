@@ -1,26 +1,14 @@
 """Evaluate classifiers, detectors and segmenters, exactly and fast.
 
 The names in `__all__` are the whole public API. They load on first use, so that importing this
-package costs nothing.
+package costs nothing. Editors and type checkers read `__init__.pyi`, which `make generate` writes.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evalkit import _old_pickles
 from evalkit.version import VERSION
-
-if TYPE_CHECKING:
-    from evalkit.accumulators import (
-        BoxAccumulator,
-        ClassificationAccumulator,
-        LabelMapAccumulator,
-        MaskAccumulator,
-    )
-    from evalkit.api import classify, detect, load_report, segment, speed
-    from evalkit.errors import InputError
-    from evalkit.results import GateError, Report
-    from evalkit.wiring.loader import evaluate_classifier
 
 _old_pickles.register()
 __version__ = VERSION
@@ -39,17 +27,15 @@ __all__ = [
     "segment",
     "speed",
 ]
-_HOMES = ("errors", "results", "api", "accumulators", "wiring.loader")
+_HOMES = ("errors", "results", "api", "accumulators")
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-if not TYPE_CHECKING:  # a type checker would take any name for valid
-
-    def __getattr__(name: str) -> Any:
-        for home in _HOMES if name in __all__ else ():
-            if hasattr(module := importlib.import_module(f"evalkit.{home}"), name):
-                return getattr(module, name)
-        raise AttributeError(f"module 'evalkit' has no attribute '{name}'")
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := importlib.import_module(f"evalkit.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'evalkit' has no attribute '{name}'")

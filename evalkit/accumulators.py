@@ -1,90 +1,146 @@
-"""Batches in, the one-shot report out. Nothing is decided until all of them are there."""
+"""Evaluating batch by batch, in a validation loop and across ranks.
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Unpack
+Nothing is decided until all batches are there, so any batching gives the same report.
+"""
 
-import numpy as np
-from msgspec.structs import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Self
 
-from evalkit.analysis.plan import AnalysisPlan
-from evalkit.analysis.samples import TaskResult
+from evalkit.compute.ranks import ProcessGroup
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io import tensors
-from evalkit.io.repeats import first_rows, mixed_up
-from evalkit.io.sources import InMemorySource
-from evalkit.tasks.detection.formats.base import Shape
-from evalkit.wiring import batches, classify, instance_options, keywords, semantic
-from evalkit.wiring.accumulator import Accumulator, Ids
-from evalkit.wiring.argument_types import truth_argument
-from evalkit.wiring.counted_maps import CountedMap, count_batch, evaluate_counted
-from evalkit.wiring.instances import evaluate_instances
-from evalkit.wiring.values import Options, refuse_given
+from evalkit.job import make_job
+from evalkit.keywords import Function, truth_argument, with_keywords
+from evalkit.option_values import checked_type
+from evalkit.options import Option, given_values
+from evalkit.pipeline import run, saved_baseline
+from evalkit.report.render.progress import progress_bar
+from evalkit.results import Report
+from evalkit.tasks.base import BatchKeeper, Ids, Inputs, Task, help_terms, tasks_of
+from evalkit.tasks.classification.accumulator import ExampleKeeper
+from evalkit.tasks.classification.task import CLASSIFICATION
+from evalkit.tasks.detection.accumulator import InstanceKeeper
+from evalkit.tasks.detection.task import DETECTION_TASKS
+from evalkit.tasks.semantic.accumulator import LabelMapKeeper
+from evalkit.tasks.semantic.task import LABEL_TENSORS
+from evalkit.warning_codes import ReportWarning
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
-class ClassificationAccumulator(Accumulator[tuple[Any, Any]]):
-    """Takes the options of `classify`. With `distributed=False`, each rank is on its own."""
+def _keywords_of(task: Task[Any, Any]) -> dict[str, Option]:
+    return {k: option for k, option in task.declared_options().items() if not option.files_only}
 
-    _task, _noun = "classify", "example"
 
+def _takes(task: Task[Any, Any]) -> Callable[[Function], Function]:
+    return with_keywords(
+        _keywords_of(task), help_terms(tasks_of(task.command)) | {"baseline": "its report"}
+    )
+
+
+class Accumulator:
     def __init__(
-        self, *, distributed: bool = True, **options: Unpack[keywords.Classification]
+        self,
+        task: Task[Any, Any],
+        keeper: type[BatchKeeper[Any, Any]],
+        keywords: Mapping[str, Any],
+        distributed: bool,
     ) -> None:
-        super().__init__(options, keywords.Classification, distributed)
-        classify.task_options(self._options)
+        given = given_values(Report._unwrapping_baseline(keywords), _keywords_of(task))
+        self._distributed = checked_type("distributed", distributed, bool, "")
+        self._job = make_job(task, Inputs(None, []), given)
+        saved_baseline(self._job.plan, only=True)  # a wrong one should not cost an epoch
+        self._keeper = keeper(self._job.options, self._job.shared.backend)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every batch."""
+        self._parts: list[tuple[Any, Ids | None]] = []
+        self._error: Exception | None = None
+        self._device, self._merged = "cpu", 1
+        self._warnings: list[ReportWarning] = []
+
+    def merge(self, *others: Self) -> Self:
+        """Add the others' batches after this one's own, and return this one."""
+        for other in others:
+            if type(other) is not type(self) or other is self:
+                raise TypeError(f"only another {type(self).__name__} can be merged into this one")
+            for name in self._keeper.applied_options:
+                if getattr(self._job.options, name) != getattr(other._job.options, name):
+                    raise InputError(f"these counted with another {name}.", fix="Make them alike.")
+            self._parts += other._parts
+            self._merged += other._merged
+            self._error = self._error or other._error
+            self._device = other._device if self._device == "cpu" else self._device
+        return self
+
+    def compute(self) -> Report:
+        """The report of all batches so far. Under torch.distributed every rank must call this."""
+        if (ranks := self._process_group()) is None:
+            parts = self._host_parts()
+        else:
+            with ranks.together():
+                parts = [part for own in ranks.gather("parts", self._host_parts()) for part in own]
+        if not parts:
+            raise InputError(
+                f"there are no {self._keeper.noun}s.", fix="Call update before compute."
+            )
+        if len({ids is None for _, ids in parts}) > 1:
+            raise InputError("only some batches have ids.", fix="Give them for all, or for none.")
+        ids = None if parts[0][1] is None else [key for _, own in parts for key in own or ()]
+        shards = self._merged * (ranks.size if ranks else 1)
+        inputs = self._keeper.join([part for part, _ in parts], ids, shards)
+        job = self._job._replace(
+            inputs=inputs._replace(warnings=[*self._warnings, *inputs.warnings])
+        )
+        device = job.shared.device or ("cpu" if job.shared.backend == "numpy" else self._device)
+        return Report(run(job, Runtime(device, job.shared.backend)))
+
+    def _update(self, preds: Any, ids: Any, older_name: str, older: Any, truth: Any) -> None:
+        with self._deferring_errors():
+            parts, tensor = self._keeper.keep(preds, truth_argument(older_name, older, truth), ids)
+            self._parts += parts
+            if getattr(tensor, "is_cuda", False):
+                self._device = str(tensor.device)
+
+    def _process_group(self) -> ProcessGroup | None:
+        return ProcessGroup.current() if self._distributed else None
+
+    @contextmanager
+    def _deferring_errors(self) -> Iterator[None]:
+        """Among ranks an error waits for `compute`, where the others would wait for this one."""
+        try:
+            yield
+        except Exception as error:
+            if self._process_group() is None:
+                raise
+            self._error = self._error or error
+
+    def _host_parts(self) -> list[tuple[Any, Ids | None]]:
+        if self._error is not None:
+            raise self._error
+        return [(self._keeper.on_host(part), ids) for part, ids in self._parts]
+
+
+class ClassificationAccumulator(Accumulator):
+    """Scores a classifier as `classify` does."""
+
+    @_takes(CLASSIFICATION)
+    def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
+        """With `distributed=False`, each rank evaluates only its own batches."""
+        super().__init__(CLASSIFICATION, ExampleKeeper, keywords, distributed)
 
     def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
         """Scores (N, C) or (N,), or classes (N,); labels (N,) or (N, C). An id counts once.
 
         `truth` is another name for `labels`.
         """
-        with self._taking():
-            labels = truth_argument("labels", labels, truth)
-            preds, labels = batches.kept(preds, "preds"), batches.kept(labels, "labels")
-            if not labels.ndim:  # squeeze() on a batch of one
-                labels = labels[None]
-            if not preds.ndim or (preds.ndim == 1 and len(labels) == 1 < len(preds)):
-                preds = preds[None]
-            if len(preds) != len(labels):
-                raise InputError(
-                    f"a batch has {len(preds)} predictions and {len(labels)} labels.",
-                    fix="Give the predictions first, with one row for each label.",
-                )
-            if len(labels):
-                self._add((preds, labels), batches.checked_ids(ids, len(labels)), preds)
-
-    def _on_host(self, part: tuple[Any, Any]) -> list[np.ndarray]:
-        sides = map(batches.on_host, part)
-        return [side.reshape(len(side)) if side.size == len(side) else side for side in sides]
-
-    def _evaluate(
-        self,
-        parts: list[Any],
-        ids: Ids | None,
-        options: Options,
-        plan: AnalysisPlan,
-        runtime: Runtime,
-    ) -> TaskResult:
-        both: dict[str, Any] = {
-            name: tensors.join_batches([part[side] for part in parts], name)
-            for side, name in enumerate(("preds", "labels"))
-        }
-        plan = replace(plan, warnings=(*plan.warnings, *self._warnings))
-        if ids is not None:
-            rows, plan = self._once_each(ids, first_rows(ids, both["labels"], "ids"), plan)
-            both = {name: values[rows] for name, values in both.items()}
-            both["id"] = [str(ids[row]) for row in rows]
-        named = {"id": both["id"]} if ids else {}
-        preds, labels = (
-            InMemorySource(name, {name: both[name]} | named) for name in ("preds", "labels")
-        )
-        return classify.evaluate_examples([preds], labels, options, plan, runtime)
+        self._update(preds, ids, "labels", labels, truth)
 
 
-class _InstanceAccumulator(Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
-    _noun = "image"
-    _shape: ClassVar[Shape]
-
+class _InstanceAccumulator(Accumulator):
     def update(
         self,
         preds: Sequence[Mapping[str, Any]],
@@ -97,116 +153,70 @@ class _InstanceAccumulator(Accumulator[tuple[dict[str, Any], dict[str, Any]]]):
 
         `truth` is another name for `targets`.
         """
-        with self._taking():
-            targets = truth_argument("targets", targets, truth)
-            listed = all(isinstance(side, Sequence) for side in (preds, targets))
-            if not listed or len(preds) != len(targets):
-                problem = "preds and targets are lists of one length, with a dict for each image."
-                raise InputError(problem, fix="Put a single image's dict in a list.")
-            pairs = [
-                (
-                    batches.kept_instances(guess, "preds", self._shape),
-                    batches.kept_instances(target, "targets", self._shape),
-                )
-                for guess, target in zip(preds, targets, strict=True)
-            ]
-            keys = batches.checked_ids(ids, len(pairs)) or batches.image_ids(preds, targets)
-            for number, pair in enumerate(pairs):
-                self._add(pair, keys and [keys[number]], pair[0]["scores"])
-
-    def _on_host(self, part: tuple[dict[str, Any], dict[str, Any]]) -> list[dict[str, Any]]:
-        return [{key: batches.on_host(value) for key, value in side.items()} for side in part]
-
-    def _evaluate(
-        self,
-        parts: list[Any],
-        ids: Ids | None,
-        options: Options,
-        plan: AnalysisPlan,
-        runtime: Runtime,
-    ) -> TaskResult:
-        keys: Ids = ids or list(range(len(parts)))
-        first = first_rows(keys, None, "ids")
-        for row in np.flatnonzero(first != np.arange(len(first))):
-            ours, theirs = parts[row][1], parts[first[row]][1]
-            if not all(np.array_equal(ours[key], theirs[key]) for key in ("labels", self._shape)):
-                raise mixed_up(keys[row], "ids")
-        rows, plan = self._once_each(keys, first, plan)
-        preds, truth = (
-            InMemorySource(name, [parts[row][side] | {"image_id": keys[row]} for row in rows])
-            for side, name in enumerate(("preds", "targets"))
-        )
-        if options.get("truth_box_format") is None:
-            linked = {"truth_box_format": options.get("box_format"), "one_box_format": True}
-            options = {**options, **linked}
-        return evaluate_instances(truth, [preds], options, plan, runtime, self._shape)
+        self._update(preds, ids, "targets", targets, truth)
 
 
 class BoxAccumulator(_InstanceAccumulator):
-    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`.
+    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`."""
 
-    It takes the options of `detect`. `box_format` (xyxy) is that of both sides, unless
-    `truth_box_format` gives the targets' own.
-    """
-
-    _task = "detect"
-    _shape = "boxes"
-
-    def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Boxes]) -> None:
-        super().__init__(options, keywords.Boxes, distributed)
-        instance_options.reading_options(self._options)
-        instance_options.engine_options(self._options)
+    @_takes(DETECTION_TASKS["boxes"])
+    def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
+        """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given."""
+        super().__init__(DETECTION_TASKS["boxes"], InstanceKeeper, keywords, distributed)
+        self._job = self._job._replace(options=self._job.options.with_one_box_format())
 
 
 class MaskAccumulator(_InstanceAccumulator):
     """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
 
-    _task = "segment"
-    _shape = "masks"
-
-    def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.Instances]) -> None:
-        super().__init__(options, keywords.Instances, distributed)
-        instance_options.engine_options(self._options)
+    @_takes(DETECTION_TASKS["masks"])
+    def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
+        """With `distributed=False`, each rank evaluates only its own batches."""
+        super().__init__(DETECTION_TASKS["masks"], InstanceKeeper, keywords, distributed)
 
 
-class LabelMapAccumulator(Accumulator[CountedMap]):
-    """Takes the options of `segment`. It counts on the batch's device, and keeps no pixels."""
+class LabelMapAccumulator(Accumulator):
+    """Scores label maps as `segment` does. It counts on the batch's device, and keeps no pixels."""
 
-    _task, _noun, _used_early = "segment", "image", ("threshold", "resize")
-
-    def __init__(self, *, distributed: bool = True, **options: Unpack[keywords.LabelMaps]) -> None:
-        super().__init__(options, keywords.LabelMaps, distributed)
-        refuse_given(options, ["images"], "an accumulator of label maps")
-        semantic.task_options(self._options), semantic.reading_options(self._options)
+    @_takes(LABEL_TENSORS)
+    def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
+        """With `distributed=False`, each rank evaluates only its own batches."""
+        super().__init__(LABEL_TENSORS, LabelMapKeeper, keywords, distributed)
+        if self._job.shared.images is not None:
+            problem = "--images does not apply to an accumulator of label maps."
+            raise InputError(problem, fix="Leave it out.")
 
     def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
         """Scores (N, C, H, W), or one value a pixel; labels (N, H, W). Or lists of images.
 
         `truth` is another name for `labels`.
         """
-        with self._taking():
-            labels = truth_argument("labels", labels, truth)
-            counted = count_batch(preds, labels, self._options)
-            keys = batches.checked_ids(ids, len(counted))
-            for number, image in enumerate(counted):
-                self._add(
-                    image, keys and [keys[number]], labels[0] if isinstance(preds, list) else preds
-                )
+        self._update(preds, ids, "labels", labels, truth)
 
-    def _on_host(self, part: CountedMap) -> CountedMap:
-        return part
 
-    def _evaluate(
-        self,
-        parts: list[Any],
-        ids: Ids | None,
-        options: Options,
-        plan: AnalysisPlan,
-        runtime: Runtime,
-    ) -> TaskResult:
-        names = None
-        if ids is not None:
-            checksums = np.array([part.checksum for part in parts])
-            rows, plan = self._once_each(ids, first_rows(ids, checksums, "ids"), plan)
-            parts, names = [parts[row] for row in rows], [str(ids[row]) for row in rows]
-        return evaluate_counted(parts, names, options, plan, runtime)
+@_takes(CLASSIFICATION)
+def evaluate_classifier(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` where it is, in eval mode and without gradients, and score it as `classify` does.
+
+    Each module's mode is restored. The progress bar shows only on a terminal. With a
+    DistributedSampler, every rank gets the report of the whole set, without the padding.
+    """
+    from evalkit.tasks.classification.loader import LoaderRun
+
+    accumulator = ClassificationAccumulator(distributed=distributed, **keywords)
+    ranks, progress = accumulator._process_group(), checked_type("progress", progress, bool, "")
+    batches = LoaderRun(model, loader, needs_order=keywords.get("slices") is not None)
+    accumulator._warnings = batches.warnings(ranks.size if ranks else 1)
+    shown = progress and not (ranks and ranks.rank)
+    with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
+        for done, batch in enumerate(batches.predictions(), 1):
+            accumulator.update(*batch)
+            advance("Evaluating", done, batches.length() or done + 1)
+    return accumulator.compute()

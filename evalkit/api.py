@@ -2,82 +2,70 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any
 
-from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
+from evalkit.io.files import remembering_pipes
+from evalkit.io.sources import as_source, as_sources
+from evalkit.job import choose_task, make_job
+from evalkit.keywords import Function, truth_argument, with_keywords
+from evalkit.option_values import Path
+from evalkit.options import given_values
+from evalkit.pipeline import Finished, run
+from evalkit.report.storage import read_report
 from evalkit.results import Report
-from evalkit.wiring import keywords, values
-from evalkit.wiring.argument_types import checked, truth_argument
-from evalkit.wiring.keywords import Data, Path
-from evalkit.wiring.planning import make_plan
-from evalkit.wiring.values import Options
-
-if TYPE_CHECKING:
-    from evalkit.analysis.samples import TaskResult
+from evalkit.shared_options import JUDGING_OPTIONS, SAVED_REPORT_TERMS
+from evalkit.tasks.base import Inputs, help_terms, options_of, tasks_of
 
 
-def run(
-    task: str, options: Options, evaluate: Callable[[AnalysisPlan, Runtime], "TaskResult"]
-) -> Report:
-    runtime = Runtime(options.get("device"), options.get("backend"))
-    return Report(evaluate(plan_for(task, options), runtime))
+def _command(name: str) -> Callable[[Function], Function]:
+    tasks = tasks_of(name)
+    return with_keywords(options_of(tasks), help_terms(tasks))
 
 
-def plan_for(task: str, options: Options) -> AnalysisPlan:
-    baseline = Report._unwrapped(options.get("baseline"))
-    return make_plan({**options, "baseline": baseline}, task, page=bool(options.get("images")))
+@remembering_pipes()
+def _run(command: str, inputs: Inputs, keywords: dict[str, Any]) -> Report:
+    tasks = tasks_of(command)
+    given = given_values(Report._unwrapping_baseline(keywords), options_of(tasks))
+    job = make_job(choose_task(tasks, inputs.truth, given), inputs, given)
+    return Report(run(job, Runtime(job.shared.device, job.shared.backend)))
 
 
-def classify(
-    preds: Data, labels: Data = None, *, truth: Data = None, **options: Unpack[keywords.Classify]
-) -> Report:
+@_command("classify")
+def classify(preds: Any, labels: Any = None, *, truth: Any = None, **keywords: Any) -> Report:
     """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
 
     The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
     `truth=`, which is another name for `labels`. `preds` may be a list of files.
     """
-    from evalkit.wiring.classify import evaluate_examples
-
-    given = checked(options, keywords.Classify)
-    predictions = values.sources(preds, "preds", may_be_text=True)
-    given["labels_are_named"] = truth is not None
     labels = truth_argument("labels", labels, truth, required=False)
-    source = None if labels is None else values.source(labels, "labels")
-    return run("classify", given, lambda *how: evaluate_examples(predictions, source, given, *how))
+    source = None if labels is None else as_source(labels, "labels")
+    models = [as_sources(preds, "preds", may_be_text=True)]
+    return _run("classify", Inputs(source, models, truth_is_named=truth is not None), keywords)
 
 
-def detect(truth: Data, preds: Data, **options: Unpack[keywords.Detect]) -> Report:
+@_command("detect")
+def detect(truth: Any, preds: Any, **keywords: Any) -> Report:
     """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image."""
-    from evalkit.wiring.instances import evaluate_detections
-
-    given = checked(options, keywords.Detect)
-    sides = values.source(truth, "truth"), values.sources(preds, "preds")
-    return run("detect", given, lambda *how: evaluate_detections(*sides, given, *how))
+    return _run("detect", Inputs(as_source(truth, "truth"), [as_sources(preds, "preds")]), keywords)
 
 
-def segment(truth: Data, preds: Data, **options: Unpack[keywords.Segment]) -> Report:
+@_command("segment")
+def segment(truth: Any, preds: Any, **keywords: Any) -> Report:
     """Score instance masks, given as for `detect`; or label maps, as folders or tensors."""
-    from evalkit.wiring.segment import evaluate_segments
-
-    given = checked(options, keywords.Segment)
-    sides = values.source(truth, "truth"), values.sources(preds, "preds")
-    return run("segment", given, lambda *how: evaluate_segments(*sides, given, *how))
+    return _run(
+        "segment", Inputs(as_source(truth, "truth"), [as_sources(preds, "preds")]), keywords
+    )
 
 
-def speed(model: Any, **options: Unpack[keywords.Speed]) -> Report:
+@_command("speed")
+def speed(model: Any, **keywords: Any) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""
-    from evalkit.wiring.speed import measure_speed
-
-    given = checked(options, keywords.Speed)
-    target = values.source(model, "model")
-    return run("speed", given, lambda *how: measure_speed(target, given, *how))
+    return _run("speed", Inputs(None, [[as_source(model, "model")]]), keywords)
 
 
-def load_report(path: Path, **options: Unpack[keywords.Judging]) -> Report:
-    """A saved JSON report, compared or gated anew if the options say so."""
-    from evalkit.analysis.samples import TaskResult
-    from evalkit.report.storage import read_report
-
-    given = checked(options, keywords.Judging)
-    return Report(TaskResult(read_report(os.fspath(path))))._judged(given)
+@with_keywords(JUDGING_OPTIONS, SAVED_REPORT_TERMS)
+@remembering_pipes()
+def load_report(path: Path, **keywords: Any) -> Report:
+    """Open a saved JSON report, and compare or gate it again if the keywords say so."""
+    return Report(Finished(read_report(os.fspath(path))))._judged(keywords)

@@ -4,27 +4,25 @@ import copy
 import io
 import os
 from collections import Counter
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
-from msgspec.structs import replace
 
+from evalkit.analysis.plan import make_plan
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
+from evalkit.option_values import Path, Texts, as_list
+from evalkit.options import build, given_values
+from evalkit.pipeline import Finished, judge_again
 from evalkit.report.render import files, formats
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.metrics import without_ci_commands
 from evalkit.report.render.tables.verdicts import check_lines
-from evalkit.wiring.assess import reassess
-from evalkit.wiring.keywords import Data, Path, Texts
-from evalkit.wiring.planning import make_plan
-from evalkit.wiring.values import Options, check_choice, several
+from evalkit.shared_options import JUDGING_OPTIONS, SharedOptions
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-    from evalkit.analysis.samples import TaskResult
 
 
 class GateError(AssertionError):
@@ -41,9 +39,9 @@ class GateError(AssertionError):
 class Report:
     """The result of an evaluation. Its parts are fresh plain data, as in the JSON report."""
 
-    def __init__(self, _result: "TaskResult") -> None:
+    def __init__(self, _evaluated: Finished) -> None:
         """Not for calling: the functions and accumulators return reports."""
-        self._report, self._style = _result.report, RenderOptions(pictures=_result.pictures)
+        self._report, self._style = _evaluated.report, RenderOptions(pictures=_evaluated.gallery)
 
     @property
     def task(self) -> str:
@@ -86,15 +84,15 @@ class Report:
             groups[f"/{name}"] = {key: row[key] for key in row if key not in ("id", "name")}
         return {
             f"{prefix}{metric}{suffix}": value
-            for suffix, figures in groups.items()
-            for metric, value in figures.items()
+            for suffix, values in groups.items()
+            for metric, value in values.items()
             if value is not None
         }
 
-    def check(self, *gates: Texts, baseline: Data = None) -> None:
+    def check(self, *gates: Texts, baseline: Any = None) -> None:
         """Raise `GateError` unless these gates hold, and any that the report was made with."""
         __tracebackhide__ = True  # pytest shows the test's own line
-        listed = [gate for given in gates for gate in several(given)]
+        listed = [gate for given in gates for gate in as_list(given)]
         if not listed and not self._report.gates:
             raise InputError("there is no gate to check.", fix="Give one, as 'recall[*] >= 0.9'.")
         if baseline is not None and not listed:
@@ -117,29 +115,34 @@ class Report:
             for path, name in chosen.items()
         )
 
-    def save_plots(self, folder: Path, format: Literal["png", "svg"] = "png") -> None:
+    def save_plots(self, folder: Path, format: formats.PlotFormat = "png") -> None:
         from evalkit.report.render.figures.plots import plot_files
 
-        check_choice({"plot_format": format}, "plot_format", formats.PLOT_FORMATS)
+        if format not in get_args(formats.PlotFormat):
+            raise InputError(f"the format is '{format}'.", fix="Choose png or svg.")
         files.write_all(plot_files(self._report, self._style, os.fspath(folder), format))
 
     @staticmethod
-    def _unwrapped(baseline: Any) -> Any:
-        return baseline._report if isinstance(baseline, Report) else baseline
+    def _unwrapping_baseline(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+        baseline = keywords.get("baseline")
+        return (
+            {**keywords, "baseline": baseline._report} if isinstance(baseline, Report) else keywords
+        )
 
-    def _judged(self, options: Options) -> "Report":
-        options = {**options, "baseline": self._unwrapped(options.get("baseline"))}
-        report = replace(self._report, slices=list(map(copy.copy, self._report.slices)))
-        report.warnings = list(report.warnings)
-        return Report(reassess(report, make_plan(options, self.task, report), Runtime("cpu")))
+    def _judged(self, keywords: Mapping[str, Any]) -> "Report":
+        options = build(
+            SharedOptions, given_values(self._unwrapping_baseline(keywords), JUDGING_OPTIONS)
+        )
+        plan = make_plan(options, self.task, saved=self._report)
+        return Report(judge_again(self._report, plan, Runtime("cpu")))
 
     def __repr__(self) -> str:
         shown = self._report.display.compared[:3]
-        figures = (f" {n}={value:.4g}" for n in shown if (value := self.metrics[n]) is not None)
+        values = (f" {n}={value:.4g}" for n in shown if (value := self.metrics[n]) is not None)
         verdict = "" if self.passed else ", gates failed"
         if suspects := self._report.suspected_mistakes:
             verdict += f", {counted(len(suspects), 'suspected mistake')}"
-        return f"<Report {self.task}{''.join(figures)}{verdict}>"
+        return f"<Report {self.task}{''.join(values)}{verdict}>"
 
     def __rich_console__(self, console: "Console", options: object) -> Iterator[Any]:
         from evalkit.report.render import terminal

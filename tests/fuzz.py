@@ -12,15 +12,17 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["evalkit"]):
+    import evalkit.accumulators
     from evalkit.analysis.gates.config import read_config
     from evalkit.analysis.gates.grammar import parse
-    from evalkit.analysis.plan import AnalysisPlan
-    from evalkit.compute.runtime import Runtime
     from evalkit.errors import InputError
     from evalkit.io.class_names import read_names
+    from evalkit.tasks.classification.load import examples  # noqa: F401
+    from evalkit.tasks.detection.catalog import FORMATS, load_class
     from evalkit.tasks.semantic.load.color_table import read_color_table
-    from evalkit.wiring.classify import evaluate_examples
-    from evalkit.wiring.instances import evaluate_instances
+
+    for location in FORMATS.values():
+        load_class("formats", location)
 
 RECORD = '"image_id":1,"category_id":1,"bbox":[1,1,4,4],"segmentation":'
 TRUTH = (
@@ -36,11 +38,11 @@ VOC = (
 
 
 def instances(truth, results, shape="boxes"):
-    evaluate_instances(truth, [results], {}, AnalysisPlan(), Runtime("cpu"), shape)
+    (evalkit.detect if shape == "boxes" else evalkit.segment)(truth, results, device="cpu")
 
 
 def table(labels):
-    evaluate_examples(["input"], labels, {}, AnalysisPlan(), Runtime("cpu"))
+    evalkit.classify("input", labels, device="cpu")
 
 
 TARGETS = [  # the file to write, what to run, and a valid input to start from

@@ -102,7 +102,7 @@ def comparable(listing):
     """Every value of a listing, with floats as their bits."""
     ids = [[column.values[n] for n in column.codes] for column in (listing.image, listing.category)]
     arrays = [listing.box, listing.score, listing.area, listing.crowd, listing.annotation_ids]
-    arrays += [*listing.marks.values(), *(listing.points or ())]
+    arrays += [*listing.flags.values(), *(listing.points or ())]
     texts = [
         bytes(chunk.text[stop - length : stop])
         for chunk in listing.segmentations or ()

@@ -10,6 +10,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from commands import write_json
+from evalkit.analysis.plan import AnalysisPlan
+from evalkit.compute.runtime import Runtime
+from evalkit.io.sources import as_source
+from evalkit.tasks.base import Inputs
+from evalkit.tasks.detection.options import DetectionOptions, MatchingOptions
+from evalkit.tasks.detection.task import DETECTION_TASKS
 
 HEIGHT, WIDTH = 150, 170
 
@@ -207,3 +213,13 @@ def per_image(truth, detections, masks=False):
         [entry(detections, n, {"labels": "category_id", "scores": "score"}) for n in ids],
         [entry(truth["annotations"], n, keys) | {"image_id": torch.tensor([n])} for n in ids],
     )
+
+
+def loaded(truth, detections, geometry="boxes", options=None):
+    """As the detection task reads them, for tests of the engine on a chosen backend."""
+    task = DETECTION_TASKS[geometry]
+    options = task.configure(
+        DetectionOptions(matching=options or MatchingOptions()), AnalysisPlan()
+    )
+    inputs = Inputs(as_source(truth, "truth"), [[as_source(detections, "results")]])
+    return next(task.read(inputs, options, Runtime()))

@@ -9,15 +9,12 @@ import sys
 import numpy as np
 import pytest
 import torch
-import typer
 from rich.console import Console
 from torch import nn
 from torch.utils.data import DataLoader, DistributedSampler, SubsetRandomSampler, TensorDataset
 
 import evalkit
 from commands import SAMPLES, invoke, report
-from evalkit.cli.program import program
-from evalkit.wiring import keywords
 
 STREET = SAMPLES / "coco.json", SAMPLES / "dets.json"
 DEFECTS = SAMPLES / "preds.pt", SAMPLES / "labels.pt"
@@ -31,15 +28,6 @@ def test_importing_loads_nothing_heavy_and_every_public_name_exists():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
     assert all(callable(getattr(evalkit, name)) for name in evalkit.__all__)
     assert not hasattr(evalkit, "Runtime")
-
-
-@pytest.mark.parametrize("name", ["classify", "detect", "segment", "speed"])
-def test_every_option_of_a_command_is_a_keyword(name):
-    command = typer.main.get_command(program()).commands[name]
-    options = {p.name for p in command.params if p.param_type_name == "option"}
-    of_output = {"output", "format", "plots", "plot_format", "errors_csv", "confusion", "full"}
-    known = getattr(keywords, name.capitalize()).__optional_keys__
-    assert options - of_output - {"labels", "arg"} == known - {"args", "example_inputs"}
 
 
 @pytest.mark.parametrize(

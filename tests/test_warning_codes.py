@@ -1,4 +1,4 @@
-"""Every warning code is listed, documented and tested. Here are those that no other test raises."""
+"""Every warning code is listed and tested. Here are those that no other test raises."""
 
 import ast
 import re
@@ -23,14 +23,12 @@ def texts_in(paths):
     return {node.value for node in nodes if isinstance(node, ast.Constant)}
 
 
-def test_each_code_is_listed_documented_and_tested():
+def test_each_code_is_listed_and_tested():
     sources = [p for p in (ROOT / "evalkit").rglob("*.py") if p.name != "warning_codes.py"]
     raised = {
         code for p in sources for code in re.findall(r'make_warning\(\s*"(\w+)"', p.read_text())
     }
     assert raised <= set(SUSPECT) <= texts_in(sources)
-    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "warnings.md").read_text(), re.M)
-    assert set(re.findall(r"\w+", " ".join(first_cells))) == set(SUSPECT)
     assert set(SUSPECT) - texts_in((ROOT / "tests").rglob("*.py")) == set()
 
 

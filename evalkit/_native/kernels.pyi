@@ -43,13 +43,13 @@ def read_masks(
     longest_side: int,
     threads: int,
 ) -> dict[str, Any]:
-    """The fields of `Masks`, for segmentations whose JSON lies end to end in `texts`.
+    """The fields of `RleMasks`, for segmentations whose JSON lies end to end in `texts`.
 
     Two more arrays mark the rows that are `absent` (null), and those that are `odd` and were left
     empty, as are masks with empty runs. A row whose image size is negative is passed over.
     """
 
-class _Side(Protocol):
+class _GroupedRows(Protocol):
     @property
     def rows(self) -> ndarray: ...
     @property
@@ -73,8 +73,8 @@ def rank_detections(
     """The fields of `DetectionOrder`."""
 
 def box_pairs(
-    detections: _Side,
-    objects: _Side,
+    detections: _GroupedRows,
+    objects: _GroupedRows,
     predicted: ndarray,
     truth: ndarray,
     crowd: ndarray,
@@ -84,15 +84,15 @@ def box_pairs(
     """The fields of `Pairs`, for (n, 4) xywh boxes whose IoU is at least `floor`."""
 
 def mask_pairs(
-    detections: _Side,
-    objects: _Side,
+    detections: _GroupedRows,
+    objects: _GroupedRows,
     predicted: object,
     truth: object,
     crowd: ndarray,
     floor: float,
     threads: int,
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """As `box_pairs`, for two `Masks`."""
+    """As `box_pairs`, for two `RleMasks`."""
 
 def match(
     pairs: object,
@@ -102,10 +102,10 @@ def match(
     reusable: ndarray,
     threads: int,
 ) -> ndarray:
-    """As `matching.match`, for `Pairs`."""
+    """As `greedy.match`, for `Pairs`."""
 
-class Tally:
-    """The matches of `Outcomes` in one size range, at the thresholds with these `bits`."""
+class PRAccumulator:
+    """The matches of `MatchOutcomes` in one size range, at the thresholds with these `bits`."""
 
     def __init__(
         self, outcomes: object, bits: ndarray, area: int, cap: int, threads: int

@@ -1,71 +1,88 @@
-"""Slices, intervals, the comparison and the verdicts, added to a report in that order."""
+"""Slices, confidence intervals, the comparison with a baseline, and the gates' verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import zip_longest
 
+from msgspec.structs import replace
+
 from evalkit.analysis.gates.grammar import NOT_WORSE, Gate
-from evalkit.analysis.gates.selection import MetricRef, default_refs, refs_of, slices_of
+from evalkit.analysis.gates.selection import refs_of, slices_of
 from evalkit.analysis.gates.verdicts import judge
+from evalkit.analysis.metric_ref import MetricRef, default_refs
 from evalkit.analysis.plan import AnalysisPlan
-from evalkit.analysis.samples import SliceGroup, TaskResult
+from evalkit.analysis.result import TaskResult
+from evalkit.analysis.samples import SliceGroup
 from evalkit.analysis.slices.measure import SliceSamples, measure_slice, within
-from evalkit.analysis.stats import baseline, comparison, intervals
+from evalkit.analysis.stats.baseline import baseline_order, check_comparable
 from evalkit.analysis.stats.bootstrap import Bootstrap
+from evalkit.analysis.stats.comparison import compare, with_tests
+from evalkit.analysis.stats.intervals import confidence_intervals
 from evalkit.compute.runtime import Runtime
-from evalkit.report.data import ReportData, Slice
+from evalkit.report.data import Slice, Statistics, TaskReport
 from evalkit.report.fingerprint import BY_ID, BY_INDEX
+from evalkit.report.statistics import Comparison, Interval, Verdict
+from evalkit.warning_codes import ReportWarning
 
 
-def assess_evaluated(
+def assess(
+    plan: AnalysisPlan, runtime: Runtime, new: TaskResult, old: TaskResult | None
+) -> tuple[Statistics, list[Verdict], list[ReportWarning]]:
+    groups: list[SliceGroup] = []
+    warnings: list[ReportWarning] = []
+    if plan.slices is not None and new.samples is not None:
+        from evalkit.analysis.slices.reader import read_slices
+
+        groups, warnings = read_slices(plan.slices, new.samples.keys(), new.samples.noun)
+    if old is not None:
+        warnings += check_comparable(new.report, old.report, str(plan.baseline))
+        old = _in_the_same_order(new, old, str(plan.baseline))
+    statistics = _statistics(plan, runtime, new, old, groups)
+    return statistics, judge(new.report, statistics, plan.gates), warnings
+
+
+def _statistics(
     plan: AnalysisPlan,
     runtime: Runtime,
     new: TaskResult,
     old: TaskResult | None,
-    groups: Sequence[SliceGroup] = (),
-) -> ReportData:
-    report = new.report
-    if old is not None:
-        report.warnings += baseline.check_comparable(report, old.report, str(plan.baseline))
-        old = _in_the_same_order(new, old, str(plan.baseline))
+    groups: list[SliceGroup],
+) -> Statistics:
+    report, parts = new.report, new.statistics.slices
     if groups:
-        measured = (measure_slice(new, group) for group in groups)
-        report.slices = list(runtime.track("Slicing", measured, len(groups)))
-    named = {gate: slices_of(gate, report) for gate in plan.gates if gate.slice}
+        parts = list(runtime.track("Slicing", (measure_slice(new, g) for g in groups), len(groups)))
+    named = {gate: slices_of(gate, report, parts) for gate in plan.gates if gate.slice}
     unsliced = [gate for gate in plan.gates if not gate.slice]
-    _add_statistics(plan, runtime, new, old, unsliced, default_refs(report))
-    for part, group in zip_longest(report.slices, groups):  # a saved report has no groups
-        own = [gate for gate, parts in named.items() if any(part is other for other in parts)]
-        ours = within(new, group, part)
-        theirs = old and _counterpart(report, old, group, part)
-        _add_statistics(plan, runtime, ours, theirs, own, [])
-        part.intervals = ours.report.intervals
-        part.comparison = None if old and not theirs else ours.report.comparison
-    if plan.gates:
-        report.gates = judge(report, plan.gates)
-    return report
+    intervals, compared = _intervals_and_comparison(
+        plan, runtime, new, old, unsliced, default_refs(report)
+    )
+    slices = []
+    for part, group in zip_longest(parts, groups):  # a saved report has no groups
+        gates = [gate for gate, own in named.items() if any(part is other for other in own)]
+        ours, theirs = within(new, group, part), old and _counterpart(report, old, group, part)
+        bounds, change = _intervals_and_comparison(plan, runtime, ours, theirs, gates, [])
+        slices.append(
+            replace(part, intervals=bounds, comparison=None if old and not theirs else change)
+        )
+    return Statistics(intervals, compared, slices)
 
 
-def _is_paired_by_id(report: ReportData, baseline: ReportData) -> bool:
+def _is_paired_by_id(report: TaskReport, baseline: TaskReport) -> bool:
     view = report.fingerprint.matching_view(baseline.fingerprint) or ""
     return BY_ID in view or BY_INDEX in view
 
 
 def _in_the_same_order(new: TaskResult, old: TaskResult, path: str) -> TaskResult:
-    if not (new.sample_results and old.sample_results and _is_paired_by_id(new.report, old.report)):
+    if not (new.samples and old.samples and _is_paired_by_id(new.report, old.report)):
         return old
-    order = baseline.baseline_order(new.sample_results.keys(), old.sample_results.keys(), path)
-    return (
-        old
-        if order is None
-        else old._replace(sample_results=SliceSamples(old.sample_results, order))
-    )
+    order = baseline_order(new.samples.keys(), old.samples.keys(), path)
+    return old if order is None else old._replace(samples=SliceSamples(old.samples, order))
 
 
 def _counterpart(
-    report: ReportData, old: TaskResult, group: SliceGroup | None, part: Slice
+    report: TaskReport, old: TaskResult, group: SliceGroup | None, part: Slice
 ) -> TaskResult | None:
     """The baseline on the same samples. A saved one has them only if it was sliced alike."""
-    if old.sample_results and group:
+    if old.samples and group:
         return within(old, group, measure_slice(old, group))
     # A truth that has ids in only one of the runs was recognised by the order of its rows.
     by_position = BY_ID in {*report.fingerprint.views} ^ {*old.report.fingerprint.views}
@@ -75,37 +92,39 @@ def _counterpart(
             return other.members_by_id == part.members_by_id
         return other.members == part.members
 
-    same = filter(has_same_members, old.report.slices)
+    same = filter(has_same_members, old.statistics.slices)
     return next((within(old, None, other) for other in same), None)
 
 
-def _add_statistics(
+def _intervals_and_comparison(
     plan: AnalysisPlan,
     runtime: Runtime,
     new: TaskResult,
     old: TaskResult | None,
-    wanted: list[Gate],
+    gates: list[Gate],
     usual: list[MetricRef],
-) -> None:
-    """For the figures of some gates, and for the `usual` ones where the plan asks for more."""
-    report = new.report
-    gated = {gate: refs_of(gate, report) for gate in wanted}
-    bootstrap = Bootstrap(new, plan.resamples, runtime) if new.sample_results else None
+) -> tuple[list[Interval], Comparison | None]:
+    """For the metrics of these gates, and for the `usual` ones where the plan asks for more."""
+    report, intervals = new.report, list(new.statistics.intervals)
+    gated = {gate: refs_of(gate, report) for gate in gates}
+    bootstrap = Bootstrap(new, plan.resamples, runtime) if new.samples else None
     if bootstrap:
-        bounded = (figures for gate, figures in gated.items() if gate.bound)
-        report.intervals = intervals.intervals(
+        bounded = (refs for gate, refs in gated.items() if gate.bound)
+        intervals = confidence_intervals(
             bootstrap, _merged(usual if plan.intervals else [], *bounded)
         )
     if old is None:
-        return
+        return intervals, new.statistics.comparison
     compared = _merged(map(MetricRef, report.metrics), usual, *gated.values())
-    report.comparison = comparison.compare(report, old.report, str(plan.baseline), compared)
-    tested = [figures for gate, figures in gated.items() if gate.operator == NOT_WORSE]
-    if bootstrap and old.sample_results and (usual or tested):
-        figures = _merged(usual if plan.intervals or not plan.gates else [], *tested)
-        baseline = Bootstrap(old, plan.resamples, runtime)
-        comparison.add_tests(report.comparison, bootstrap, baseline, figures)
+    comparison = compare(report, old.report, str(plan.baseline), compared)
+    tested = [refs for gate, refs in gated.items() if gate.operator == NOT_WORSE]
+    if bootstrap and old.samples and (usual or tested):
+        refs = _merged(usual if plan.intervals or not plan.gates else [], *tested)
+        comparison = with_tests(
+            comparison, bootstrap, Bootstrap(old, plan.resamples, runtime), refs
+        )
+    return intervals, comparison
 
 
 def _merged(*groups: Iterable[MetricRef]) -> list[MetricRef]:
-    return list(dict.fromkeys(figure for group in groups for figure in group))
+    return list(dict.fromkeys(ref for group in groups for ref in group))

@@ -1,32 +1,41 @@
 """Warnings that several tasks share."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from evalkit.analysis.metric import Metric
 from evalkit.errors import counted, rounded, short_list
-from evalkit.report.data import ReportData
+from evalkit.report.statistics import Value
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LEAST_HEADLINE = 0.2
 FAILING_SHARE = 0.25  # of the headline
 
 
-def hidden_classes(
-    report: ReportData, headline: str, per_class: str, least_support: int
+def hidden_class_warnings(
+    headline: Metric,
+    overall: Value,
+    per_class: Sequence[Metric],
+    rows: list[dict[str, Any]],
+    name: str,
+    least_support: int,
 ) -> list[ReportWarning]:
-    overall = report.metrics[headline]
+    """Whether the headline's `overall` value hides classes whose metric `name` is far lower."""
     if overall is None or overall < LEAST_HEADLINE:
         return []
-    label = {metric.name: metric.label for metric in report.definitions}
-    supported = (row for row in report.classes if row["support"] >= least_support)
-    failing = [row for row in supported if row[per_class] < overall * FAILING_SHARE]
+    label = {metric.name: metric.label for metric in per_class}
+    supported = (row for row in rows if row["support"] >= least_support)
+    failing = [row for row in supported if row[name] < overall * FAILING_SHARE]
     if not failing:
         return []
     parts = [
-        f"{row['name']} ({label[per_class]} {row[per_class]:.3f}, {row['support']:,} "
+        f"{row['name']} ({label[name]} {row[name]:.3f}, {row['support']:,} "
         f"{label['support'].lower()})"
-        for row in sorted(failing, key=lambda row: row[per_class])
+        for row in sorted(failing, key=lambda row: row[name])
     ]
-    hides = f"{label[headline]} {rounded(overall)} hides {counted(len(failing), 'failing class')}"
+    hides = f"{headline.label} {rounded(overall)} hides {counted(len(failing), 'failing class')}"
     return [make_warning("hidden_class", f"{hides}: {short_list(parts, 3)}.")]
 
 

@@ -1,75 +1,56 @@
-"""What is added to a report on request: errors, thresholds, calibration and pictures."""
+"""What is added to a report on request: errors, calibration, thresholds and a gallery."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
-from evalkit.analysis.explainer import Explainer
+from msgspec import Struct
+
 from evalkit.analysis.plan import AnalysisPlan
-from evalkit.analysis.samples import SampleResults, TaskResult
-from evalkit.errors import InputError, short_list
-from evalkit.report.data import ReportData, Table
+from evalkit.analysis.result import TaskResult
+from evalkit.errors import InputError
+from evalkit.report.data import Table
 from evalkit.report.overlays import GalleryImage
-from evalkit.warning_codes import make_warning
-
-GALLERY = 12
+from evalkit.warning_codes import ReportWarning
 
 
-def explain(result: TaskResult, plan: AnalysisPlan) -> TaskResult:
-    """A page also gets what was not asked for, where the input allows it."""
-    report, sample_results = result.report, result.sample_results
-    if result.explainer is None or sample_results is None:
-        return result
+class Explanation(Struct):
+    tables: list[Table] = []
+    page_only: list[str] = []  # the names of the tables that were not asked for
+    warnings: list[ReportWarning] = []
+    gallery: tuple[GalleryImage, ...] = ()
+
+    def add(self, tables: list[Table], asked: bool) -> None:
+        self.tables += tables
+        if not asked:
+            self.page_only += [table.name for table in tables]
+
+
+def explain(result: TaskResult, plan: AnalysisPlan) -> Explanation:
+    """The HTML page also gets what was not asked for, where the input allows it."""
+    found = Explanation()
+    if result.explainer is None or result.samples is None:
+        return found
     explainer = result.explainer()
     if plan.errors or plan.page:
         errors = explainer.errors()
-        _add(report, errors.tables, asked=plan.errors)
+        found.add(errors.tables, asked=plan.errors)
         if plan.images is not None:
-            pictures = _pictures(plan.images, errors.worst, report, sample_results, explainer)
-            result = result._replace(pictures=pictures)
+            from evalkit.analysis.gallery import make_gallery
+
+            found.gallery, warnings = make_gallery(
+                plan.images, errors.worst, result.samples, explainer
+            )
+            found.warnings += warnings
     if plan.calibration or plan.page:
         from evalkit.analysis.thresholds.reliability import reliability_table
 
-        with suppress(*() if plan.calibration else (InputError,)):
-            _add(report, [reliability_table(explainer.confidences())], asked=plan.calibration)
+        with nullcontext() if plan.calibration else suppress(InputError):
+            found.add([reliability_table(explainer.confidences())], asked=plan.calibration)
     if plan.targets:
         from evalkit.analysis.thresholds.tables import ThresholdTables
 
-        ThresholdTables(report, explainer, plan.targets).add_to_report()
+        tables, warnings = ThresholdTables(result.report, explainer, plan.targets).build()
+        found.add(tables, asked=True)
+        found.warnings += warnings
     if plan.targets or plan.calibration:
-        report.warnings += explainer.score_warnings()
-    return result
-
-
-def _add(report: ReportData, tables: Iterable[Table], asked: bool) -> None:
-    for table in tables:
-        report.tables.append(table)
-        if not asked:
-            report.display.page_only.append(table.name)
-
-
-def _pictures(
-    folder: str,
-    worst: list[int],
-    report: ReportData,
-    sample_results: SampleResults,
-    explainer: Explainer,
-) -> tuple[GalleryImage, ...]:
-    from evalkit.analysis.gallery import find_pictures, read_picture
-
-    keys = sample_results.keys()
-    files, warnings = find_pictures(folder, keys)
-    pictures, missing = [], []
-    for sample in worst[:GALLERY]:
-        file, overlay = files[sample], explainer.overlay(sample)
-        if file is None or (read := read_picture(file, overlay.size)) is None:
-            missing.append(keys.name(sample))
-            continue
-        overlay = overlay if all(overlay.size) else overlay._replace(size=read[1])
-        pictures.append(GalleryImage(": ".join(sample_results.describe(sample)), read[0], overlay))
-    if missing:
-        message = (
-            f"{folder} has no readable picture for {short_list(missing)}; the gallery lacks them."
-        )
-        warnings.append(make_warning("missing_pictures", message))
-    report.warnings += warnings
-    return tuple(pictures)
+        found.warnings += explainer.score_warnings()
+    return found

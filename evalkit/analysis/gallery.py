@@ -1,22 +1,46 @@
-"""Finding the samples' pictures in a folder, and reading them at the size of a gallery."""
+"""The gallery of worst samples: finding their images, and reading them at a small size."""
 
 import os
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from evalkit.analysis.samples import SampleKeys
-from evalkit.errors import InputError, counted
-from evalkit.io.entries import AMBIGUOUS, FILE_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.analysis.explainer import Explainer
+from evalkit.analysis.samples import SampleKeys, SampleResults
+from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import files_under
 from evalkit.io.images.pairing import partners
-from evalkit.tasks.detection.formats.yolo_dataset import IMAGE_SUFFIXES
+from evalkit.io.images.sizes import IMAGE_SUFFIXES
+from evalkit.io.names import AMBIGUOUS, FILE_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.report.overlays import GalleryImage
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LONGEST_SIDE = 640
+MOST_IMAGES = 12
 
 
-def find_pictures(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[ReportWarning]]:
+def make_gallery(
+    folder: str, worst: list[int], samples: SampleResults, explainer: Explainer
+) -> tuple[tuple[GalleryImage, ...], list[ReportWarning]]:
+    keys = samples.keys()
+    files, warnings = _find_images(folder, keys)
+    gallery, missing = [], []
+    for sample in worst[:MOST_IMAGES]:
+        file, overlay = files[sample], explainer.overlay(sample)
+        if file is None or (read := _read_image(file, overlay.size)) is None:
+            missing.append(keys.name(sample))
+            continue
+        overlay = overlay if all(overlay.size) else overlay._replace(size=read[1])
+        gallery.append(GalleryImage(": ".join(samples.describe(sample)), read[0], overlay))
+    if missing:
+        message = (
+            f"{folder} has no readable image for {short_list(missing)}; the gallery lacks them."
+        )
+        warnings.append(make_warning("missing_pictures", message))
+    return tuple(gallery), warnings
+
+
+def _find_images(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[ReportWarning]]:
     """The file of each sample, where it has one."""
     paths = files_under(folder, IMAGE_SUFFIXES)
     if not paths:
@@ -46,7 +70,7 @@ def find_pictures(folder: str, keys: SampleKeys) -> tuple[list[str | None], list
     return [paths[n] if n >= 0 else None for n in found], []
 
 
-def read_picture(path: str, size: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]] | None:
+def _read_image(path: str, size: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]] | None:
     """Reduced RGB pixels, and the full height and width. `size` is the truth's, if known."""
     try:
         with Image.open(path) as stored:

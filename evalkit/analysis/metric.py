@@ -1,79 +1,79 @@
-"""A metric with its arithmetic, so that adding one touches one place."""
+"""A metric: its name, its arithmetic, and how its uncertainty is computed."""
 
-from abc import ABC, abstractmethod
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from evalkit.analysis.samples import SampleResults
+from evalkit.compute.rates import Counts
 from evalkit.io.classes import Classes
-from evalkit.report.data import Column, defined
+from evalkit.report.data import Column, Direction, Unit, defined
 from evalkit.report.statistics import Value
 
-State = TypeVar("State")
+State = TypeVar("State")  # a task's outcomes, under one weighting of its samples
+
+
+class Trials(NamedTuple):
+    """The samples that a rate is over, and which of them are successes."""
+
+    samples: np.ndarray  # ascending
+    success: np.ndarray
+    paired: bool = True  # false if the model chooses the samples, as it does for precision
 
 
 class Metric(Struct, Generic[State], frozen=True):
-    """`compute` gives a number, or an array with one for each class; NaN where undefined."""
+    """`compute` gives a number, or an array with one for each class; NaN where undefined.
 
-    metric: Column
+    Intervals and tests use the bootstrap, or exact methods if the metric has `trials`. `trials`
+    and `involved` take the unweighted state, and a class's position or None for an overall metric.
+    """
+
+    name: str
+    label: str
     compute: Callable[[State], Any]
+    unit: Unit = "fraction"
+    better: Direction = "higher"
+    trials: Callable[[State, int | None], Trials | None] | None = None
+    involved: Callable[[State, int | None], np.ndarray] | None = None  # by default, all samples
+    largest_change: float = math.inf  # for a bounded metric that is not a fraction
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, self.label, self.unit, self.better)
 
 
-def metric_values(formulas: Sequence[Metric[State]], state: State) -> dict[str, Value]:
-    return {formula.metric.name: defined(formula.compute(state)) for formula in formulas}
+def metric_names(metrics: Sequence[Metric[State]]) -> list[str]:
+    return [metric.name for metric in metrics]
 
 
-def metric_names(formulas: Sequence[Metric[State]]) -> list[str]:
-    return [formula.metric.name for formula in formulas]
+def metric_values(metrics: Sequence[Metric[State]], state: State) -> dict[str, Value]:
+    return {metric.name: defined(metric.compute(state)) for metric in metrics}
 
 
 def class_rows(
-    formulas: Sequence[Metric[State]], state: State, classes: Classes
+    metrics: Sequence[Metric[State]], state: State, classes: Classes
 ) -> list[dict[str, Any]]:
-    keys = ["id", "name", *metric_names(formulas)]
-    columns = [map(defined, formula.compute(state).tolist()) for formula in formulas]
+    keys = ["id", "name", *metric_names(metrics)]
+    columns = [map(defined, metric.compute(state).tolist()) for metric in metrics]
     rows = zip(classes.ids, classes.names, *columns, strict=True)
     return [dict(zip(keys, row, strict=True)) for row in rows]
 
 
 def definitions(*groups: Sequence[Metric[State]]) -> list[Column]:
-    """Each name once: a metric that is both overall and per class is one kind of figure."""
-    return list({f.metric.name: f.metric for group in groups for f in group}.values())
+    """Each name once, though a metric may be both overall and per class."""
+    return list({metric.name: metric.column for group in groups for metric in group}.values())
 
 
-class ImageSamples(ABC, Generic[State]):
-    """What the evidence of every task with images as its samples has in common."""
-
-    noun = "image"
-    overall: Sequence[Metric[State]]
-    per_class: Sequence[Metric[State]]
-
-    @abstractmethod
-    def state(self, weights: np.ndarray) -> State: ...
-
-    def measure(
-        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
-    ) -> np.ndarray:
-        state = self.state(weights)
-        return np.concatenate(
-            flat_values(self.overall, overall, state)
-            + flat_values(self.per_class, per_class, state)
-        )
-
-    def subset(self, members: np.ndarray) -> SampleResults | None:
-        return None
-
-    def trials(self, metric: str, row: int | None) -> None:
-        """No metric is a share of images."""
-        return
-
-
-def flat_values(
-    formulas: Sequence[Metric[State]], wanted: Sequence[str], state: State
-) -> list[Any]:
-    """The named formulas' results, in that order, each as a vector of floats."""
-    by_name = {formula.metric.name: formula for formula in formulas}
-    return [np.asarray(by_name[name].compute(state), float).reshape(-1) for name in wanted]
+def count_metrics(
+    counts: Callable[[State], Counts],
+    with_truth: Callable[[State, int | None], np.ndarray] | None,
+    with_either: Callable[[State, int | None], np.ndarray] | None,
+) -> list[Metric[State]]:
+    """TP, FP and FN. The last two arguments are `involved`, without and with predictions."""
+    return [
+        Metric("tp", "TP", lambda state: counts(state).tp, "count", involved=with_truth),
+        Metric("fp", "FP", lambda state: counts(state).fp, "count", "lower", involved=with_either),
+        Metric("fn", "FN", lambda state: counts(state).fn, "count", "lower", involved=with_truth),
+    ]

@@ -1,18 +1,19 @@
-"""What is to be done with a report once it is made."""
+"""What is to be done with a task's results: the options, joined with the configuration file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evalkit.analysis.gates.grammar import Gate
+from evalkit.analysis.gates.config import TaskConfig, find_config, misplaced_gates, read_config
+from evalkit.analysis.gates.grammar import Gate, parse
 from evalkit.analysis.gates.selection import check_class, check_metric
-from evalkit.errors import InputError
+from evalkit.errors import InputError, nearest
 from evalkit.io.classes import Classes
 from evalkit.io.sources import Source
-from evalkit.option_checks import check_beta
-from evalkit.warning_codes import ReportWarning
-
-LEAST_RESAMPLES, MOST_RESAMPLES = 100, 100_000
+from evalkit.report.data import ReportData
+from evalkit.shared_options import SharedOptions
+from evalkit.warning_codes import SUSPECT, ReportWarning, make_warning
 
 
 class ThresholdTargets(Struct, frozen=True, kw_only=True):
@@ -22,15 +23,6 @@ class ThresholdTargets(Struct, frozen=True, kw_only=True):
     target_recall: float | None = None
     target_precision: float | None = None
     target_fp_per_image: float | None = None
-
-    def __post_init__(self) -> None:
-        for name, rate in (("recall", self.target_recall), ("precision", self.target_precision)):
-            if rate is not None and not 0 < rate <= 1:
-                raise InputError(f"--target-{name} is {rate:g}.", fix="Give a rate, such as 0.95.")
-        if self.beta is not None:
-            check_beta(self.beta)
-        if self.target_fp_per_image is not None and not self.target_fp_per_image >= 0:
-            raise InputError("--target-fp-per-image takes a number from 0.")
 
 
 class AnalysisPlan(Struct, frozen=True, kw_only=True):
@@ -43,34 +35,84 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     errors: bool = False
     calibration: bool = False
     targets: ThresholdTargets | None = None
-    page: bool = False  # figures will be drawn, so what they show is wanted too
+    page: bool = False  # charts will be drawn, so their data is wanted too
     images: str | None = None  # the folder for a gallery
     strict: bool = False
     allow: frozenset[str] = frozenset()
     warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
 
-    def __post_init__(self) -> None:
-        if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:
-            raise InputError(f"--resamples is from {LEAST_RESAMPLES} to {MOST_RESAMPLES:,}.")
-
     @property
     def explains(self) -> bool:
         return bool(self.errors or self.calibration or self.targets or self.page)
 
-    def refuse_idle_images(self, images: object) -> None:
-        if images is not None and self.images is None:
-            problem = "--images is for the gallery of a page, or for YOLO truth."
-            raise InputError(problem, fix="Add -o report.html, or leave it out.")
-
-    def check_metrics(self, overall: Collection[str], per_class: Collection[str]) -> None:
-        """Called as soon as the names are known, so that a typo costs no evaluation."""
+    def check_gates(
+        self, overall: Collection[str], per_class: Collection[str], classes: Classes | None
+    ) -> None:
         for gate in self.gates:
             check_metric(gate, overall, per_class)
             if gate.needs_baseline and self.baseline is None:
                 raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
             if gate.slice and self.slices is None:
                 raise gate.error("it names a slice.", "Pass --slices FILE.")
+            if classes is not None:
+                check_class(gate, classes)
 
-    def check_classes(self, classes: Classes) -> None:
-        for gate in self.gates:
-            check_class(gate, classes)
+
+def make_plan(
+    options: SharedOptions,
+    command: str,
+    *,
+    search: bool = False,
+    page: bool = False,
+    saved: ReportData | None = None,
+) -> AnalysisPlan:
+    """With `search`, the nearest configuration file is read if none is named."""
+    named = options.config
+    path, warnings = find_config(command) if search and not named else (named, [])
+    path = None if path == "none" else path
+    config = TaskConfig() if path is None else read_config(path, command)
+    try:
+        gates = tuple(replace(gate, source=path) for gate in _gates(config.gates, config.warn))
+    except InputError as error:
+        raise InputError(error.located, file=str(path), fix=error.fix) from None
+    if named and path and not (gates or config.baseline or config.strict):
+        raise InputError(
+            f"it has no gates for {command}.", file=path, fix=f"Add them under [{command}]."
+        )
+    strict, allow = options.strict or config.strict, [*config.allow, *options.allow]
+    if options.allow and not strict:
+        raise InputError("--allow has no effect without --strict.", fix="Add --strict.")
+    if path is not None:
+        warnings += misplaced_gates(path, command)
+    for code in dict.fromkeys(code for code in allow if code not in SUSPECT):
+        message = f"--allow: no warning has the code '{code}'. {nearest(code, SUSPECT)}"
+        warnings.append(make_warning("unknown_code", message))
+    baseline = options.baseline
+    if baseline is None and not (saved and saved.comparison):
+        baseline = config.baseline
+    targets = ThresholdTargets(
+        beta=options.beta if options.thresholds else None,
+        target_recall=options.target_recall,
+        target_precision=options.target_precision,
+        target_fp_per_image=options.target_fp_per_image,
+    )
+    return AnalysisPlan(
+        gates=gates + _gates(options.gates, options.warn),
+        replaces_gates=bool(options.gates or (named and gates)),
+        baseline=baseline,
+        intervals=options.intervals,
+        resamples=options.resamples,
+        slices=options.slices,
+        errors=options.errors,
+        calibration=options.calibration,
+        targets=None if targets == ThresholdTargets() else targets,
+        page=page,
+        images=options.images if page else None,
+        strict=strict,
+        allow=frozenset(allow),
+        warnings=tuple(warnings),
+    )
+
+
+def _gates(failing: Sequence[str], warning: Sequence[str]) -> tuple[Gate, ...]:
+    return (*map(parse, failing), *(parse(text, "warn") for text in warning))

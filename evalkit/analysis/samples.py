@@ -1,23 +1,13 @@
-"""What statistics need of a task's outcomes, without knowing the task."""
+"""A task's results sample by sample, which is all that intervals, tests and slices need."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Generic, NamedTuple
 
 import numpy as np
 
-from evalkit.report.data import ReportData
-
-if TYPE_CHECKING:
-    from evalkit.analysis.explainer import Explainer
-    from evalkit.report.overlays import GalleryImage
-
-
-class Trials(NamedTuple):
-    """A metric that is the share of successes among some of the samples."""
-
-    samples: np.ndarray  # which take part, ascending
-    success: np.ndarray  # for each of those
+from evalkit.analysis.metric import Metric, State, Trials
 
 
 class SampleKeys(NamedTuple):
@@ -46,60 +36,61 @@ class SliceGroup(NamedTuple):
     members: np.ndarray  # samples, ascending
 
 
-class SampleResults(Protocol):
+class SampleResults(ABC, Generic[State]):
     """A sample is an example or an image, never a box or a pixel: those are not independent.
 
     `row` is a position in the report's classes, or None for an overall metric.
     """
 
-    samples: int
-    noun: str
+    noun = "image"
+    count: int
+    overall: Sequence[Metric[State]]
+    per_class: Sequence[Metric[State]]
+    positions: list[int] | None = None  # of each row's class, if the report leaves some out
+
+    @abstractmethod
+    def state(self, weights: np.ndarray | None) -> State:
+        """Weights are whole numbers, and act as repeating a sample."""
+
+    @abstractmethod
+    def keys(self) -> SampleKeys: ...
+
+    @abstractmethod
+    def mistakes(self) -> np.ndarray:
+        """(samples,) how much is wrong in each."""
+
+    @abstractmethod
+    def describe(self, sample: int) -> tuple[str, str]:
+        """What the sample is called, and what the model made of it."""
+
+    def subset(self, members: np.ndarray) -> "SampleResults[State] | None":
+        """The results of some samples, if they are cheaper to measure than weights of 0 are."""
+        return None
+
+    def metric(self, name: str, row: int | None) -> Metric[State]:
+        return next(m for m in (self.overall if row is None else self.per_class) if m.name == name)
 
     def measure(
         self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
     ) -> np.ndarray:
         """The overall metrics, then each per-class one for every class; NaN where undefined."""
+        state, rows = self.state(weights), self.positions or slice(None)
+        values = [[self.metric(name, None).compute(state) for name in overall]]
+        values += [self.metric(name, 0).compute(state)[rows] for name in per_class]
+        return np.concatenate(values, dtype=float)
 
-    def subset(self, members: np.ndarray) -> "SampleResults | None":
-        """That of some samples alone, if it is cheaper to measure than all with weights of 0."""
+    def trials(self, name: str, row: int | None) -> Trials | None:
+        find = self.metric(name, row).trials
+        return None if find is None else find(self._unweighted, self._position(row))
 
-    def trials(self, metric: str, row: int | None) -> Trials | None: ...
-    def involved(self, metric: str, row: int | None) -> np.ndarray:
-        """The samples that the metric rests on."""
+    def involved(self, name: str, row: int | None) -> np.ndarray:
+        """The samples that the metric depends on."""
+        find = self.metric(name, row).involved
+        return find(self._unweighted, self._position(row)) if find else np.arange(self.count)
 
-    def mistakes(self) -> np.ndarray:
-        """(samples,) how much is wrong in each."""
+    @cached_property
+    def _unweighted(self) -> State:
+        return self.state(None)
 
-    def describe(self, sample: int) -> tuple[str, str]:
-        """What the sample is called, and what the model made of it."""
-
-    def keys(self) -> SampleKeys: ...
-
-
-class TaskResult(NamedTuple):
-    report: ReportData
-    sample_results: SampleResults | None = None
-    explainer: "Callable[[], Explainer] | None" = None  # most runs never import one
-    pictures: "tuple[GalleryImage, ...]" = ()
-
-
-def digest(parts: Iterable[object]) -> str:
-    """A fingerprint of arrays and plain values."""
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(repr(part.shape).encode())
-            state.update(part.tobytes())
-        else:
-            state.update(ascii(part).encode())
-    return state.hexdigest()[:32]
-
-
-def unordered(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """One number for each row of some numeric columns, sorted so that their order is lost."""
-    mixed = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        mixed ^= (column + 0.0).view(np.uint64)
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-    return np.sort(mixed)
+    def _position(self, row: int | None) -> int | None:
+        return row if row is None or self.positions is None else self.positions[row]

@@ -7,8 +7,7 @@ import sys
 from typing import NoReturn
 
 from evalkit.cli.stale_outputs import existing_outputs, warn_of_stale
-
-ONLY_EVALUATE = (["classify"], ["detect"], ["segment"])
+from evalkit.commands import COMMANDS
 
 
 class Interrupted(BaseException):
@@ -44,15 +43,17 @@ def main() -> NoReturn:
     signals = _SignalHandler()
     status, outputs = 0, existing_outputs(sys.argv[1:])
     try:
-        if sys.argv[1:2] in ONLY_EVALUATE:  # `speed` runs a user's code, in Python's usual state
-            gc.disable()  # these runs make few cycles, and are soon over
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix products need more
-        from evalkit.cli.program import COMMANDS, program
+        gc.disable()  # an evaluation makes few cycles, and is soon over
+        from evalkit.cli.program import ALL_COMMANDS, program
+        from evalkit.tasks.base import tasks_of
 
+        name = "".join(sys.argv[1:2])
+        if name in COMMANDS and tasks_of(name)[0].runs_user_code:
+            gc.enable()
+        else:
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix product needs more
         # Declaring commands that will not run takes a noticeable part of a short run.
-        program([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(
-            prog_name="evalkit"
-        )
+        program([name] if name in ALL_COMMANDS else ALL_COMMANDS)(prog_name="evalkit")
     except SystemExit as ending:
         status = int(ending.code or 0)
     except Interrupted:

@@ -1,54 +1,93 @@
-"""The files that a command was asked to write."""
+"""What a command shows, and the files that it writes."""
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+from msgspec import Struct
 
 from evalkit.cli import console
 from evalkit.errors import InputError
+from evalkit.option_values import Texts, texts
+from evalkit.options import CLASSES, COMMON, OUTPUT, Option
+from evalkit.pipeline import Finished
 from evalkit.report.data import ReportData
 from evalkit.report.render import files, formats
-from evalkit.report.render.options import RenderOptions
-from evalkit.wiring.values import check_choice
+from evalkit.report.render.options import Normalisation, RenderOptions
 
 
-def _documents(given: dict[str, Any]) -> dict[str, str]:
-    """The format of each path."""
-    chosen = {path: formats.of_path(path) for path in given["output"] or []}
-    if (path := given.get("errors_csv")) is not None:
-        if path in chosen:
-            raise InputError("-o writes it too.", file=path, fix="Choose another name.")
-        chosen[path] = "examples_csv"
-    return chosen
+class OutputOptions(Struct, frozen=True, kw_only=True):
+    output: Annotated[
+        tuple[str, ...],
+        Option(
+            "Also write .html, .json, .md, .csv or JUnit .xml.",
+            "FILE",
+            COMMON,
+            Texts,
+            texts,
+            flags=("--output", "-o"),
+            repeatable=True,
+        ),
+    ] = ()
+    format: Annotated[
+        Literal["table", "json", "markdown"], Option("What to print.", "KIND", OUTPUT)
+    ] = "table"
+    plots: Annotated[
+        str | None, Option("Save the HTML report's charts here.", "FOLDER", OUTPUT)
+    ] = None
+    plot_format: Annotated[
+        formats.PlotFormat, Option("Their format.", "KIND", OUTPUT, requires="plots")
+    ] = "png"
+    errors_csv: Annotated[
+        str | None, Option("Save the worst examples.", "FILE", OUTPUT, needs=CLASSES)
+    ] = None
+    confusion: Annotated[
+        Normalisation,
+        Option("Show the confusion matrix as counts, or as shares.", "HOW", OUTPUT, needs=CLASSES),
+    ] = "counts"
+    full: Annotated[
+        bool, Option("Show every row and the whole matrix.", "", OUTPUT, needs=CLASSES)
+    ] = False
+
+    def documents(self) -> dict[str, str]:
+        """The format of each path."""
+        chosen = {path: formats.of_path(path) for path in self.output}
+        if self.errors_csv in chosen:
+            raise InputError("-o writes it too.", file=self.errors_csv, fix="Choose another name.")
+        return chosen if self.errors_csv is None else chosen | {self.errors_csv: "examples_csv"}
+
+    def check(self, inputs: Sequence[object]) -> None:
+        for path in self.documents():
+            files.check_writable(path, [source for source in inputs if isinstance(source, str)])
+        if self.plots is not None:
+            files.check_folder(self.plots)
 
 
-def wants_page(given: dict[str, Any]) -> bool:
-    return "html" in _documents(given).values()
+def present(options: OutputOptions, finished: Finished) -> None:
+    report, style = (
+        finished.report,
+        RenderOptions(options.full, options.confusion, finished.gallery),
+    )
 
-
-def check(given: dict[str, Any], inputs: list[Any]) -> None:
-    for path in _documents(given):
-        files.check_writable(path, [source for source in inputs if isinstance(source, str)])
-    check_choice(given, "plot_format", formats.PLOT_FORMATS)
-    if given["plots"] is not None:
-        files.check_folder(given["plots"])
-    elif given["plot_format"]:
-        raise InputError("--plot-format has no effect without --plots.", fix="Add --plots FOLDER.")
-
-
-def write(given: dict[str, Any], report: ReportData, style: RenderOptions) -> None:
     def contents() -> Iterator[tuple[str, bytes]]:
-        for path, name in _documents(given).items():
+        for path, name in options.documents().items():
             yield path, formats.render(name, report, style).encode()
-        if given["plots"] is not None:
+        if options.plots is not None:
             from evalkit.report.render.figures.plots import plot_files
 
-            yield from plot_files(report, style, given["plots"], given["plot_format"] or "png")
+            yield from plot_files(report, style, options.plots, options.plot_format)
 
     files.write_all(contents())
+    if options.format == "table":
+        console.show(report, style)
+    else:
+        console.write(formats.render(options.format, report, style))
+    console.warn(report.warnings)
+    console.conclude(report, style, stderr=options.format != "table")
+    _tell_github(report, style)
 
 
-def tell_github(report: ReportData, style: RenderOptions) -> None:
+def _tell_github(report: ReportData, style: RenderOptions) -> None:
     """Under GitHub Actions: the step summary, and annotations on standard error."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         console.aside(formats.render("github", report, style))

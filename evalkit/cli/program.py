@@ -1,18 +1,42 @@
-"""The `evalkit` program: its commands."""
+"""The `evalkit` program. Its commands are built from the tasks' declarations."""
 
-import importlib
-from collections.abc import Sequence
-from typing import Annotated
+import inspect
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any
 
 import typer
 
-from evalkit import __version__, _native
+from evalkit import _native
+from evalkit.cli.outputs import OutputOptions
+from evalkit.cli.run import evaluate_files, judge_saved_report
+from evalkit.commands import COMMANDS
+from evalkit.options import (
+    CLASSES,
+    COMMON,
+    DEVICE,
+    EXPLAIN,
+    GATES,
+    INPUT,
+    OUTPUT,
+    Option,
+    declared_options,
+)
+from evalkit.shared_options import SAVED_REPORT_TERMS, SharedOptions
+from evalkit.tasks.base import help_terms, options_of, tasks_of
+from evalkit.version import VERSION
 
-EXAMPLES = "Examples:\n\nevalkit classify preds.pt labels.pt\n\nevalkit detect coco.json dets.json"
-COMMANDS = ("classify", "detect", "segment", "speed", "report")
+ALL_COMMANDS = (*COMMANDS, "report")
+EXAMPLES = ["classify preds.pt labels.pt", "detect coco.json dets.json"]
+REPORT_EXAMPLES = [
+    "report new.json -o report.html",
+    "report new.json --baseline old.json --gate 'map >= baseline - 0.01'",
+]
+HEADINGS = [COMMON, None, EXPLAIN, GATES, OUTPUT, INPUT, DEVICE]  # None: a task's own
+LABELS = Option("The labels, if several PREDS are given.", "FILE", accepts=str, keyword="labels")
+Arguments = dict[str, tuple[Any, str, str]]  # by name: the type, the metavar and the help
 
 
-def program(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -20,16 +44,97 @@ def program(commands: Sequence[str] = COMMANDS) -> typer.Typer:
         rich_markup_mode="rich",
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback(epilog=EXAMPLES)(_program)
+    app.callback(epilog=_epilog(EXAMPLES))(_program)
     for name in commands:
-        module = importlib.import_module(f"evalkit.cli.{name}")
-        app.command(name, epilog=module.EXAMPLES)(module.command)
+        if name in COMMANDS:
+            _add_evaluating_command(app, name)
+        else:
+            _add_report_command(app)
     return app
+
+
+def _add_evaluating_command(app: typer.Typer, name: str) -> None:
+    tasks = tasks_of(name)
+    traits = {trait for task in tasks for trait in task.traits}
+    usages = [task.usage for task in tasks if task.usage]
+    options = options_of(tasks) | declared_options([OutputOptions], traits)
+    truth = "; or ".join(usage.truth for usage in usages if usage.truth) + "."
+    predictions = "; or ".join(usage.predictions for usage in usages) + "."
+    arguments: Arguments
+    if usages[0].predictions_first:
+        arguments = {"files": (list[str], "PREDS [LABELS]", predictions)}
+        options["labels"] = LABELS
+    elif usages[0].truth:
+        arguments = {"truth": (str, "TRUTH", truth), "preds": (list[str], "PREDS...", predictions)}
+    else:
+        arguments = {"model": (str, "MODEL", predictions)}
+
+    def command(**values: Any) -> None:
+        paths = {key: values.pop(key) for key in (*arguments, "labels") if key in values}
+        raise typer.Exit(evaluate_files(tasks, paths, values, options))
+
+    _declare(command, arguments, options, traits, help_terms(tasks))
+    summary = " or ".join(usage.summary for usage in usages)
+    examples = [example for usage in usages for example in usage.examples]
+    app.command(name, help=f"Evaluate {summary}.", epilog=_epilog(examples))(command)
+
+
+def _add_report_command(app: typer.Typer) -> None:
+    options = declared_options([SharedOptions, OutputOptions], {CLASSES})
+
+    def command(saved: str, **values: Any) -> None:
+        """Show, compare or gate a saved report again."""
+        raise typer.Exit(judge_saved_report(saved, values, options))
+
+    arguments: Arguments = {"saved": (str, "SAVED", "A report that -o report.json wrote.")}
+    _declare(command, arguments, options, {CLASSES}, SAVED_REPORT_TERMS)
+    app.command("report", epilog=_epilog(REPORT_EXAMPLES))(command)
+
+
+def _declare(
+    command: Any,
+    arguments: Arguments,
+    options: Mapping[str, Option],
+    traits: Collection[str],
+    terms: Mapping[str, str],
+) -> None:
+    """Give the command the signature that Typer reads. Values stay text, and are parsed later."""
+    declared = {
+        name: (kind, typer.Argument(..., metavar=metavar, help=text, show_default=False))
+        for name, (kind, metavar, text) in arguments.items()
+    }
+
+    def place(option: Option) -> int:
+        return HEADINGS.index(option.heading if option.heading in HEADINGS else None)
+
+    for option in sorted((o for o in options.values() if o.flags != ()), key=place):
+        is_switch, is_list = option.accepts is bool, option.repeatable or option.last_only
+        declared[option.keyword] = (
+            bool if is_switch else list[str] | None if is_list else str | None,
+            typer.Option(
+                False if is_switch else None,
+                *(option.flags or [option.flag]),
+                help=option.describe(terms) + (" Repeatable." if option.repeatable else ""),
+                metavar=option.metavar or None,
+                rich_help_panel=option.heading,
+                show_default=False,
+                hidden=bool(option.shown_for) and option.shown_for not in traits,
+            ),
+        )
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    command.__annotations__ = {name: kind for name, (kind, _) in declared.items()}
+    command.__signature__ = inspect.Signature(
+        [inspect.Parameter(n, keyword, default=d, annotation=k) for n, (k, d) in declared.items()]
+    )
+
+
+def _epilog(examples: Sequence[str]) -> str:
+    return "\n\n".join(["Examples:", *(f"evalkit {example}" for example in examples)])
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"evalkit {__version__} ({_native.status()})")
+        print(f"evalkit {VERSION} ({_native.status()})")
         raise typer.Exit
 
 

@@ -18,7 +18,7 @@ JOINING_SECONDS = 45
 
 def is_one_of_several(as_module: bool) -> bool:
     """Clusters set these variables for whole jobs, so the plain command needs torchrun's too."""
-    wanted = ["RANK", "MASTER_ADDR", "MASTER_PORT", *["TORCHELASTIC_RUN_ID"] * (not as_module)]
+    wanted = ["RANK", "MASTER_ADDR", "MASTER_PORT", *([] if as_module else ["TORCHELASTIC_RUN_ID"])]
     size = os.environ.get("WORLD_SIZE", "1")
     launched = size.isdecimal() and int(size) > 1 and all(name in os.environ for name in wanted)
     return launched and not _was_started_by_a_rank()

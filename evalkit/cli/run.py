@@ -1,34 +1,150 @@
-"""What every command does around its evaluation: check, report, write, and pick the exit status."""
+"""What every command does around its evaluation: check, show, write, and pick the exit status."""
 
-import functools
 import os
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import typer
 from msgspec.structs import replace
 
-from evalkit.analysis.plan import AnalysisPlan
-from evalkit.cli import console, outputs, ranks
-from evalkit.cli.options import GIVEN_ONCE
+from evalkit.analysis.plan import make_plan
+from evalkit.cli import console, ranks
+from evalkit.cli.outputs import OutputOptions, present
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
-from evalkit.report.data import ReportData
-from evalkit.report.render import formats
-from evalkit.report.render.options import RenderOptions
+from evalkit.io.files import remembering_pipes
+from evalkit.io.sources import as_sources
+from evalkit.job import choose_task, make_job
+from evalkit.options import CLASSES, Option, build, declared_options, given_values, refuse_idle
+from evalkit.pipeline import judge_again, run
 from evalkit.report.render.progress import progress_bar
+from evalkit.report.storage import read_report
+from evalkit.shared_options import SharedOptions
+from evalkit.tasks.base import Inputs, Task
 from evalkit.warning_codes import ReportWarning, make_warning
-from evalkit.wiring.planning import make_plan
 
 if TYPE_CHECKING:
-    from evalkit.analysis.samples import TaskResult
     from evalkit.compute.ranks import ProcessGroup
 
 GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
-Planner = Callable[..., AnalysisPlan]  # from the task, and the report if it is a saved one
 
 
+class _Arguments(NamedTuple):
+    given: dict[str, Any]  # without those for output
+    output: OutputOptions
+    warnings: list[ReportWarning]
+
+
+def evaluate_files(
+    tasks: Sequence[Task[Any, Any]],
+    paths: dict[str, Any],
+    values: dict[str, Any],
+    options: Mapping[str, Option],
+) -> int:
+    """Under torchrun the ranks do this together, unless the task runs the user's code."""
+
+    def work(group: "ProcessGroup | None" = None) -> int:
+        with group.together() if group else nullcontext():
+            return _evaluate(tasks, _inputs(**paths), _parse(values, options), group)
+
+    def as_rank() -> int:
+        with ranks.joined() as group:
+            # torchrun ends all ranks once one has failed, so none leaves until all have printed.
+            return max(group.exchange(_status_of(partial(work, group)))) if group else work()
+
+    as_module = os.path.basename(sys.argv[0]) == "__main__.py"
+    is_rank = not tasks[0].runs_user_code and ranks.is_one_of_several(as_module)
+    return _status_of(as_rank if is_rank else work)
+
+
+def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, Option]) -> int:
+    def work() -> int:
+        given, output, warnings = _parse(values, options)
+        shared = build(SharedOptions, given)
+        output.check([path])
+        report, runtime = read_report(path), Runtime(shared.device, shared.backend)
+        plan = make_plan(shared, report.task, search=True, saved=report)
+        output.check([plan.baseline])
+        finished = judge_again(report, replace(plan, warnings=(*warnings, *plan.warnings)), runtime)
+        present(output, finished)
+        return GATE_FAILED if finished.report.blocked else 0
+
+    return _status_of(work)
+
+
+def _evaluate(
+    tasks: Sequence[Task[Any, Any]],
+    inputs: Inputs,
+    arguments: _Arguments,
+    group: "ProcessGroup | None",
+) -> int:
+    given, output, warnings = arguments
+    is_first_rank = group is None or group.rank == 0  # the others need not have its folders
+    if is_first_rank:
+        output.check([inputs.truth, *inputs.models[0], *given.values()])
+    task = choose_task(tasks, inputs.truth, given)
+    has_page = "html" in output.documents().values()
+    job = make_job(task, inputs, given, search=True, page=has_page or output.plots is not None)
+    if (
+        job.shared.images is not None
+        and not has_page
+        and not task.reads_images(inputs, job.options)
+    ):
+        problem = "--images has no effect here: it is for the gallery of the HTML report."
+        raise InputError(problem, fix="Add -o report.html, or leave it out.")
+    images = job.plan.images if has_page else None
+    job = job._replace(
+        plan=replace(job.plan, images=images, warnings=(*warnings, *job.plan.warnings))
+    )
+    if is_first_rank:
+        output.check([job.plan.baseline])
+    shield = console.shielded_from_users_code() if task.runs_user_code else nullcontext()
+    with progress_bar(shown=is_first_rank) as progress, shield:
+        finished = run(job, Runtime(job.shared.device, job.shared.backend, progress, group))
+    if is_first_rank:
+        present(output, finished)
+    return GATE_FAILED if finished.report.blocked else 0
+
+
+def _inputs(
+    truth: str | None = None,
+    preds: Sequence[str] = (),
+    files: Sequence[str] = (),
+    labels: str | None = None,
+    model: str = "",
+) -> Inputs:
+    """From the arguments of any command: TRUTH PREDS..., PREDS [LABELS], or MODEL."""
+    if files:
+        preds = [files[0], *filter(None, files[1:])]  # an unset "$LABELS" is no file
+        preds, truth = (
+            (preds[:1], preds[1]) if len(preds) == 2 and not labels else (preds, labels or None)
+        )
+    return Inputs(truth, [as_sources(preds or [model], "PREDS")], truth_is_named=bool(labels))
+
+
+def _parse(values: dict[str, Any], options: Mapping[str, Option]) -> _Arguments:
+    values, warnings = dict(values), []
+    for keyword in sorted(k for k in values if options[k].last_only):
+        *earlier, values[keyword] = values[keyword] or [None]
+        if dropped := [value for value in earlier if value != values[keyword]]:
+            message = (
+                f"{options[keyword].flag} takes one file, and only the last was used: "
+                f"{values[keyword]}. Not used: {short_list(dropped)}. Run evalkit once for each."
+            )
+            warnings.append(make_warning("option_repeated", message))
+    given = given_values(values, options)
+    output_options = declared_options([OutputOptions], {CLASSES})
+    refuse_idle(given, output_options)
+    output = build(OutputOptions, given)
+    given = {keyword: value for keyword, value in given.items() if keyword not in output_options}
+    return _Arguments(
+        given if output.errors_csv is None else given | {"errors": True}, output, warnings
+    )
+
+
+@remembering_pipes()
 def _status_of(work: Callable[[], int]) -> int:
     try:
         return work()
@@ -44,85 +160,3 @@ def _status_of(work: Callable[[], int]) -> int:
         traceback.print_exc(file=sys.stderr)
         console.error("this is a bug in evalkit.", "Please report it, with the lines above.")
         return BUG
-
-
-def _keep_last_values(given: dict[str, Any]) -> list[ReportWarning]:
-    warnings = []
-    for name in given.keys() & GIVEN_ONCE:
-        *earlier, given[name] = given[name] or [None]
-        if dropped := [value for value in earlier if value != given[name]]:
-            message = (
-                f"--{name} takes one file, and only the last was used: {given[name]}. Not used: "
-                f"{short_list(dropped)}. Run evalkit once for each."
-            )
-            warnings.append(make_warning("option_repeated", message))
-    return sorted(warnings, key=lambda warning: warning.message)
-
-
-def _plan(
-    given: dict[str, Any],
-    warnings: list[ReportWarning],
-    writes: bool,
-    task: str,
-    saved: ReportData | None = None,
-) -> AnalysisPlan:
-    page = outputs.wants_page(given)
-    options = given | {"errors": given.get("errors") or given.get("errors_csv") is not None}
-    plan = make_plan(options, task, saved, find=True, page=page or given["plots"] is not None)
-    plan = replace(plan, warnings=(*warnings, *plan.warnings))
-    if writes:
-        outputs.check(given, [plan.baseline])
-    return plan if page else replace(plan, images=None)
-
-
-def run(
-    given: dict[str, Any],
-    inputs: list[Any],
-    evaluate: Callable[[Planner, Runtime], "TaskResult"],
-    shared: bool = True,
-) -> None:
-    """`given` is the command's options. `shared`: under torchrun, the ranks do this together."""
-    warnings = _keep_last_values(given)
-
-    def alone(process_group: "ProcessGroup | None" = None) -> int:
-        reports = process_group is None or process_group.rank == 0
-        plan = functools.partial(_plan, given, warnings, reports)
-        if reports:  # another machine need not have its folders
-            outputs.check(given, [*inputs, given.get("names"), given.get("slices")])
-        with progress_bar(shown=reports) as progress:
-            runtime = Runtime(given["device"], given["backend"], progress, process_group)
-            result = evaluate(plan, runtime)
-        if reports:
-            _present(given, result)
-        return GATE_FAILED if result.report.blocked else 0
-
-    def as_rank(process_group: "ProcessGroup") -> int:
-        with process_group.together():
-            return alone(process_group)
-
-    def together() -> int:
-        with ranks.joined() as process_group:
-            if process_group is None:
-                return alone()
-            # torchrun ends all ranks once one has failed, so none leaves until all have spoken.
-            return max(process_group.exchange(_status_of(lambda: as_rank(process_group))))
-
-    as_module = os.path.basename(sys.argv[0]) == "__main__.py"
-    raise typer.Exit(
-        _status_of(together if shared and ranks.is_one_of_several(as_module) else alone)
-    )
-
-
-def _present(given: dict[str, Any], result: "TaskResult") -> None:
-    report, format = result.report, given["format"] or "table"
-    style = RenderOptions(
-        given.get("full", False), given.get("confusion") or "counts", result.pictures
-    )
-    outputs.write(given, report, style)
-    if format == "table":
-        console.show(report, style)
-    else:
-        console.write(formats.render(format, report, style))
-    console.warn(report.warnings)
-    console.conclude(report, style, stderr=format != "table")
-    outputs.tell_github(report, style)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from evalkit.errors import InputError
 
-Value = TypeVar("Value")
+Sent = TypeVar("Sent")
 FAILED, DONE = "failed", "done"
 OUT_OF_STEP = "Give every rank the same command, and the same files."
 
@@ -32,7 +32,7 @@ class ProcessGroup:
         is_up = distributed and distributed.is_available() and distributed.is_initialized()
         return process_group if is_up and (process_group := cls()).size > 1 else None
 
-    def exchange(self, value: Value) -> list[Value]:
+    def exchange(self, value: Sent) -> list[Sent]:
         """Each rank's value. It knows nothing of failures, so it also serves after one."""
         values: list[Any] = [None] * self.size
         try:
@@ -43,7 +43,7 @@ class ProcessGroup:
             raise self._failure from None
         return values
 
-    def gather(self, step: object, value: Value) -> list[Value]:
+    def gather(self, step: object, value: Sent) -> list[Sent]:
         """Each rank's value for this step, which all of them must have reached."""
         if self._failure is None:
             entries = self.exchange((step, value))

@@ -1,20 +1,17 @@
 """How a run may use the machine: its device, threads, ranks and progress reports."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalkit import _native
 from evalkit.compute import devices
 from evalkit.compute.threads import map_on_threads, thread_count
-from evalkit.errors import InputError, nearest
-from evalkit.warning_codes import make_warning
+from evalkit.errors import InputError
 
 if TYPE_CHECKING:
-    from evalkit.analysis.samples import TaskResult
     from evalkit.compute.backend import Backend
     from evalkit.compute.ranks import ProcessGroup
 
-BACKENDS = ("auto", "numpy", "torch")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in all
@@ -30,8 +27,6 @@ class Runtime:
     ) -> None:
         device, backend = "auto" if device is None else str(device), backend or "auto"
         devices.check_device_name(device)
-        if backend not in BACKENDS:
-            raise InputError(f"--backend is '{backend}'.", fix=nearest(backend, BACKENDS))
         if backend == "numpy" and device.startswith("cuda"):
             raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
         self.device = "cpu" if backend == "numpy" else device
@@ -80,29 +75,10 @@ class Runtime:
         """Array work with results on the host, on the ranks and their threads."""
         return self.share(lambda own: list(self.track(stage, xp.map(work, own), len(own))), blocks)
 
-    def compute(self, evaluate: "Callable[[Backend], TaskResult]") -> "TaskResult":
-        """Evaluate on the chosen device, and record in the report which one really ran."""
-        device = devices.resolve_device(self.device)
-        try:
-            return self._compute_on(device, evaluate)
-        except RuntimeError as error:
-            if device == "cpu" or not devices.is_out_of_memory(error):
-                raise
-            if self.device != "auto" or self.process_group:
-                raise InputError(f"{device} ran out of memory.", fix="Pass --device cpu.") from None
-        result = self._compute_on("cpu", evaluate)
-        message = f"{device} ran out of memory, so this ran on the CPU. The results are the same."
-        result.report.warnings.append(make_warning("gpu_out_of_memory", message))
-        return result
+    @cached_property
+    def xp(self) -> "Backend":
+        """The array backend. Finding a GPU imports torch, so it is made only when it is needed."""
+        return devices.make_backend(devices.resolve_device(self.device), self.backend)
 
-    def _compute_on(self, device: str, evaluate: "Callable[[Backend], TaskResult]") -> "TaskResult":
-        xp = devices.make_backend(device, self.backend)
-        result = evaluate(xp)
-        if self.process_group:  # each rank read the truth from its own disk
-            self.process_group.gather(result.report.fingerprint.truth, None)
-        native = _native.enabled()
-        result.report.settings |= {"device": xp.device, "backend": xp.name, "native": native}
-        note = f"Computed on {xp.device} with {xp.name}"
-        note += " and the native core" if native else ", without the native core"
-        result.report.display.notes.append(note)
-        return result
+    def on_cpu(self) -> "Runtime":
+        return Runtime("cpu", self.backend, self.progress, self.process_group)

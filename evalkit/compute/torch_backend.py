@@ -6,15 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 
-from evalkit.compute.backend import Array, Block, DType, Result
+from evalkit.compute.backend import Array, Backend, Block, DType, Result
 
 
-class TorchBackend:
+class TorchBackend(Backend):
     name = "torch"
-    native = False
+    where = staticmethod(torch.where)
+    minimum = staticmethod(torch.minimum)
+    maximum = staticmethod(torch.maximum)
+    clip = staticmethod(torch.clamp)
+    exp = staticmethod(torch.exp)
+    log = staticmethod(torch.log)
+    concat = staticmethod(torch.cat)
+    repeat = staticmethod(torch.repeat_interleave)
+    argsort = staticmethod(torch.argsort)
 
     def __init__(self, device: str, threads: int = 1) -> None:
-        self.device, self.threads = device, threads
+        self.device, self.threads, self.native = device, threads, False
         self.block_size = 1 << (20 if device == "cpu" else 24)
 
     def put(self, host: Array) -> Array:
@@ -44,41 +52,14 @@ class TorchBackend:
     def ints(self, array: Array) -> Array:
         return array.to(torch.int64)
 
-    def concat(self, arrays: Sequence[Array]) -> Array:
-        return torch.cat(list(arrays))
-
-    def where(self, condition: Array, yes: Array, no: Array) -> Array:
-        return torch.where(condition, yes, no)
-
-    def minimum(self, a: Array, b: Array) -> Array:
-        return torch.minimum(a, b)
-
-    def maximum(self, a: Array, b: Array) -> Array:
-        return torch.maximum(a, b)
-
-    def clip(self, array: Array, low: float | None, high: float | None) -> Array:
-        return torch.clamp(array, low, high)
-
-    def exp(self, array: Array) -> Array:
-        return torch.exp(array)
-
-    def log(self, array: Array) -> Array:
-        return torch.log(array)
-
     def take(self, array: Array, rows: Array) -> Array:
         return array.index_select(0, rows)
 
     def nonzero(self, mask: Array) -> Array:
         return torch.nonzero(mask.reshape(-1)).reshape(-1)
 
-    def repeat(self, values: Array, counts: Array) -> Array:
-        return torch.repeat_interleave(values, counts)
-
     def sort(self, array: Array) -> Array:
         return torch.sort(array).values
-
-    def argsort(self, array: Array) -> Array:
-        return torch.argsort(array)
 
     def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
         return torch.searchsorted(table.contiguous(), values.contiguous(), right=right)
@@ -98,12 +79,6 @@ class TorchBackend:
 
     def binmax(self, bins: Array, size: int, values: Array) -> Array:
         return self.zeros(size, "float64").scatter_reduce_(0, bins, values, "amax")
-
-    def sum(self, array: Array, axis: int) -> Array:
-        return array.sum(axis)
-
-    def argmax(self, array: Array, axis: int) -> Array:
-        return array.argmax(axis)
 
     def map(self, work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
         return map(work, blocks)  # each operation is parallel already

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from evalkit.errors import InputError, short_list, short_repr
 from evalkit.io.classes import NamesWithDoubtfulStart
 from evalkit.io.files import decode_json, decode_text, read_content
-from evalkit.io.tables.reader import column_key
-from evalkit.tasks.detection.formats.yolo_dataset import read_yaml, yaml_names
+from evalkit.io.keys import column_key
+from evalkit.io.recognition import Probe
+from evalkit.io.yaml import read_yaml, yaml_names
 
-Names = str | Sequence[str] | Mapping[int, str]
 FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
 
 COMMENT = re.compile(r"(#+|//)\s+\S|#{2,}$|[-=]{3,}$")  # a class may be called "#" or "#1"
@@ -25,8 +25,10 @@ POSSIBLE_HEADER = re.compile(
 INDEX_HEADER = re.compile(r"((class|label|category)_?)?(id|idx|index)|")
 
 
-def read_names(given: Names) -> dict[int, str]:
+def read_names(given: str | Sequence[str] | Mapping[int, str] | None) -> dict[int, str]:
     """Names by class index."""
+    if given is None:
+        return {}
     if isinstance(given, Mapping):
         return _from_json({str(key): name for key, name in given.items()}, "names")
     if not isinstance(given, str):
@@ -38,7 +40,7 @@ def read_names(given: Names) -> dict[int, str]:
     text = decode_text(content, given).strip()
     if given.lower().endswith((".yaml", ".yml")):
         return yaml_names(read_yaml(given), given)
-    if given.lower().endswith(".json") or re.match(r'[\[{]\s*"', text):
+    if given.lower().endswith(".json") or (Probe(given).kind == "json" and '"' in text):
         return _from_json(decode_json(content, given), given)
     return _from_lines(text, given)
 
@@ -59,7 +61,7 @@ def _from_lines(text: str, path: str) -> dict[int, str]:
     is_table = path.lower().endswith((".csv", ".tsv"))
     if SURE_HEADER.fullmatch(first) or (is_table and (first == "0" or _heads_names(first))):
         is_header = first != "0" or not any(line.isdecimal() for line in lines[1:])  # pandas' own
-        return _by_position(lines[is_header:], path)
+        return _by_position(lines[1:] if is_header else lines, path)
     if not POSSIBLE_HEADER.search(first):
         return _by_position(lines, path)
     names = NamesWithDoubtfulStart(_by_position(lines, path))

@@ -17,6 +17,7 @@ PEEK_BYTES = 1 << 14
 GZIP_MARK = b"\x1f\x8b"
 MOST_BYTES = 8 << 30  # of anything that is decompressed
 MOST_EXPANSION, ALWAYS_EXPANDED = 200, 64 << 20  # results shrink about tenfold
+_PIPES: list[dict[str, bytes]] = []
 
 
 @contextmanager
@@ -33,13 +34,30 @@ def reading(path: str) -> Iterator[None]:
         raise InputError(f"cannot be read: {reason}.", file=path, fix="Check the path.") from None
 
 
+@contextmanager
+def remembering_pipes() -> Iterator[None]:
+    """A pipe can be read only once. Within this block, reading it again gives the same bytes."""
+    _PIPES.append({})
+    try:
+        yield
+    finally:
+        _PIPES.pop()
+
+
+def _stored_bytes(path: str) -> Content:
+    """Mapped if the file is on disk."""
+    pipes = _PIPES[0] if _PIPES else {}
+    if path not in pipes:
+        with reading(path), open(path, "rb") as file:
+            with suppress(OSError, ValueError):
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            pipes[path] = file.read()
+    return pipes[path]
+
+
 def read_content(path: str) -> Content:
-    """The bytes of a file: mapped if it is on disk, read if it is a pipe."""
-    with reading(path), open(path, "rb") as file:
-        try:
-            content: Content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (OSError, ValueError):
-            content = file.read()
+    """The bytes of a file or pipe, decompressed."""
+    content = _stored_bytes(path)
     if content[:2] == GZIP_MARK:
         content = _decompressed(content, path)
     if not len(content):
@@ -71,18 +89,15 @@ def _decompressed(content: Content, path: str) -> bytes:
     return b"".join(parts)
 
 
-def peek(path: str) -> str:
-    """The beginning of a file as text, to recognise it by; nothing for a pipe."""
-    if not os.path.isfile(path):
-        return ""
-    with reading(path), open(path, "rb") as file:
-        start = file.read(PEEK_BYTES)
+def read_start(path: str) -> bytes:
+    """Enough of a file to recognise it by."""
+    start = _stored_bytes(path)[:PEEK_BYTES]
     if start[:2] == GZIP_MARK:
         import zlib
 
         with suppress(zlib.error):
-            start = zlib.decompressobj(31).decompress(start, PEEK_BYTES)
-    return start.decode(json.detect_encoding(start), errors="replace")
+            return zlib.decompressobj(31).decompress(start, PEEK_BYTES)
+    return start
 
 
 def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
@@ -102,8 +117,7 @@ def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
 
 def read_text(path: str) -> str:
     """A small file, which may be empty."""
-    with reading(path), open(path, "rb") as file:
-        return decode_text(file.read(), path)
+    return decode_text(_stored_bytes(path), path)
 
 
 def decode_text(content: Content, path: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 
 def normalized(name: str) -> str:
@@ -43,3 +43,70 @@ def sample_keys(ids: Sequence[str]) -> list[str]:
         return stems
     folder = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071
     return [path[folder:] for path in paths]
+
+
+AMBIGUOUS = -2
+UNKNOWN = -1
+
+
+def base_name(name: str) -> str:
+    return _composed(name).replace("\\", "/").rpartition("/")[2]
+
+
+def stem(name: str) -> str:
+    base = base_name(name)
+    return base.rpartition(".")[0] or base
+
+
+def _unpadded(name: str) -> str:
+    """Ultralytics writes a stem such as 000139 as the number 139."""
+    return name.lstrip("0") or "0" if name.isdecimal() else name
+
+
+def _folded(name: str) -> str:
+    return _composed(name).strip().casefold()
+
+
+def _composed(name: str) -> str:
+    """macOS spells accents in file names as two characters."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
+
+
+def _same(name: str) -> str:
+    return name
+
+
+# Ways to spell (a declared name, a wanted name), the strictest first.
+Spelling = tuple[Callable[[str], str], Callable[[str], str]]
+FILE_SPELLINGS: list[Spelling] = [
+    (_same, _same),
+    (base_name, base_name),
+    (stem, _same),
+    (stem, stem),
+    (lambda name: _unpadded(stem(name)), _unpadded),
+    (lambda name: _unpadded(stem(name)), lambda name: _unpadded(stem(name))),
+]
+ID_SPELLINGS: list[Spelling] = [*FILE_SPELLINGS[:3], (_same, stem), *FILE_SPELLINGS[3:]]
+CLASS_SPELLINGS: list[Spelling] = [
+    (_same, _same),
+    (_folded, _folded),
+]
+
+
+def positions_by_name(
+    declared: Sequence[str | None], wanted: Sequence[str | None], spellings: list[Spelling]
+) -> list[int]:
+    """Where each wanted name is declared, by the strictest spelling that finds it."""
+    found = [UNKNOWN] * len(wanted)
+    for spell_declared, spell_wanted in spellings:
+        if UNKNOWN not in found:
+            break
+        position: dict[str, int] = {}
+        for n, name in enumerate(declared):
+            if name is not None:
+                key = spell_declared(name)
+                position[key] = AMBIGUOUS if key in position else n
+        for n, name in enumerate(wanted):
+            if found[n] == UNKNOWN and name is not None:
+                found[n] = position.get(spell_wanted(name), UNKNOWN)
+    return found

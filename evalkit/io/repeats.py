@@ -1,30 +1,36 @@
-"""Samples that come twice, as those do with which DistributedSampler pads its shards."""
+"""Samples that come twice, as they do when DistributedSampler pads its shards."""
 
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Hashable, Sequence
 
 from evalkit.errors import InputError, counted
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
-def first_rows(ids: Sequence[object], labels: np.ndarray | None, source: str) -> np.ndarray:
-    """For each row, the first with its id. One id with two labels is no repeat but a mix-up."""
-    seen: dict[object, int] = {}
-    first = np.array([seen.setdefault(key, row) for row, key in enumerate(ids)], np.int64)
-    if labels is not None and len(first):
-        differs = (labels != labels[first]).reshape(len(first), -1).any(axis=1)
-        if differs.any():
-            raise mixed_up(ids[int(differs.argmax())], source)
-    return first
+def first_occurrences(
+    ids: Sequence[Hashable],
+    noun: str,
+    shards: int,
+    truth: Sequence[Hashable] | None = None,
+    shard: Sequence[int] | None = None,
+    source: str = "ids",
+) -> tuple[list[int], list[ReportWarning]]:
+    """The rows to keep, and a warning if any is left out.
 
-
-def mixed_up(key: object, source: str) -> InputError:
-    return InputError(
-        f"the id {key!r} comes twice, with different truth.",
-        file=source,
-        fix="Ids must name samples of the whole data set, not of one batch or shard.",
-    )
+    One id with two values of `truth` is refused. With `shard`, the shard of each row, an id may
+    recur within the first shard that has it.
+    """
+    first_row: dict[Hashable, int] = {}
+    kept = []
+    for row, key in enumerate(ids):
+        first = first_row.setdefault(key, row)
+        if truth is not None and truth[row] != truth[first]:
+            problem = f"the id {key!r} comes twice, with different truth."
+            fix = "Ids must name samples of the whole data set, not of one batch or shard."
+            raise InputError(problem, file=source, fix=fix)
+        if row == first or (shard is not None and shard[row] == shard[first]):
+            kept.append(row)
+    repeats = len(ids) - len(kept)
+    return kept, [repeat_warning(repeats, noun, shards)] if repeats else []
 
 
 def repeat_warning(count: int, noun: str, shards: int) -> ReportWarning:

@@ -13,17 +13,10 @@ import numpy as np
 
 from evalkit.errors import InputError, nearest, short_list, short_repr
 from evalkit.io.files import MOST_BYTES, read_content
-from evalkit.io.recognition import is_safetensors
+from evalkit.io.keys import LABEL_KEYS, PREDICTION_KEYS
+from evalkit.io.recognition import Probe
 from evalkit.io.sources import InMemorySource, Source
 
-PREDICTION_KEYS = (
-    *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "outputs"),
-    *("output", "preds", "predictions", "pred", "prediction", "predicted", "y_pred", "y_hat"),
-)
-LABEL_KEYS = (
-    *("labels", "label", "label_ids", "targets", "target", "y_true", "y", "truth", "gt"),
-    "ground_truth",
-)
 EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
 
 
@@ -31,31 +24,19 @@ def load(path: Source) -> Any:
     """What a file holds: an array, or containers of arrays and tensors. Recognised by content."""
     if isinstance(path, InMemorySource):
         return path.value
-    content = read_content(path)
-    source = io.BytesIO(content) if isinstance(content, bytes) else path  # a pipe is read once
+    kind, content = Probe(path).kind, read_content(path)
+    source = io.BytesIO(content) if isinstance(content, bytes) else path  # a pipe, or gzip
     try:
-        if content[:6] == b"\x93NUMPY":
+        if kind == "npy":
             return np.load(source, mmap_mode="r" if source is path else None, allow_pickle=False)
-        if content[:2] == b"PK":
-            with zipfile.ZipFile(source) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > max(
-                    MOST_BYTES, 2 * len(content)
-                ):
-                    raise InputError(
-                        f"it expands to over {MOST_BYTES >> 30} GiB.",
-                        file=path,
-                        fix="Save it as .npy.",
-                    )
-                is_npz = all(name.endswith(".npy") for name in archive.namelist())
-            if isinstance(source, io.BytesIO):
-                source.seek(0)
-            if is_npz:
-                with np.load(source, allow_pickle=False) as arrays:
-                    return dict(arrays)
-            return load_torch(source, path)
-        if is_safetensors(content[:16]):
-            return _load_safetensors(content, path)
-        if content[:1] == b"\x80":  # torch's older format, a bare pickle
+        if kind == "safetensors":
+            from safetensors.torch import load
+
+            return load(bytes(content))
+        if kind == "zip" and _is_npz(source, path, len(content)):
+            with np.load(source, allow_pickle=False) as arrays:
+                return dict(arrays)
+        if kind in ("zip", "pickle"):
             return load_torch(source, path)
     except InputError:
         raise
@@ -77,13 +58,15 @@ def _damaged(path: str, error: Exception) -> InputError:
     return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
 
 
-def _load_safetensors(content: Any, path: str) -> Any:
-    from safetensors.torch import load
-
-    try:
-        return load(bytes(content))
-    except Exception as error:
-        raise _damaged(path, error) from None
+def _is_npz(source: str | io.BytesIO, path: str, size: int) -> bool:
+    with zipfile.ZipFile(source) as archive:
+        entries = archive.infolist()
+    if isinstance(source, io.BytesIO):
+        source.seek(0)
+    if sum(entry.file_size for entry in entries) > max(MOST_BYTES, 2 * size):
+        problem = f"it expands to over {MOST_BYTES >> 30} GiB."
+        raise InputError(problem, file=path, fix="Save it as .npy.")
+    return all(entry.filename.endswith(".npy") for entry in entries)
 
 
 def load_torch(source: Any, path: str, export: str = EXPORT) -> Any:

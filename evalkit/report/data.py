@@ -1,7 +1,8 @@
-"""The one report that every task produces and every output format shows."""
+"""The report that every task produces and every output format shows."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,14 +16,16 @@ SCHEMA_VERSION = 1
 
 Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "exact", "text"]
 
+Direction = Literal["higher", "lower"] | None
+
 
 class Column(Struct, frozen=True):
-    """A figure, or any other column of a table: declared once, beside its arithmetic."""
+    """How a metric, or any other column of a table, is labelled and shown."""
 
     name: str
     label: str
     unit: Unit = "fraction"
-    better: Literal["higher", "lower"] | None = "higher"
+    better: Direction = "higher"
 
 
 def count_column(name: str, label: str) -> Column:
@@ -33,7 +36,7 @@ def text_column(name: str, label: str) -> Column:
     return Column(name, label, "text", None)
 
 
-class Table(Struct):
+class Table(Struct, frozen=True):
     name: str
     title: str
     columns: list[Column]
@@ -44,7 +47,7 @@ class Table(Struct):
     role: Literal["summary", "explanation", "examples"] = "summary"
 
 
-class Confusion(Struct):
+class Confusion(Struct, frozen=True):
     """A sparse confusion matrix: rows are true classes, columns predicted ones."""
 
     title: str
@@ -59,7 +62,7 @@ class Confusion(Struct):
         return cls(title, labels, list(zip(*cells.T.tolist(), strict=True)), background)
 
 
-class Curve(Struct):
+class Curve(Struct, frozen=True):
     """Precision against recall ("pr"), or true against false positive rate ("roc")."""
 
     kind: Literal["pr", "roc"]
@@ -69,29 +72,29 @@ class Curve(Struct):
     iou: float | None = None
 
 
-class MetricView(Struct):
-    """Figures that a person should see side by side."""
+class MetricView(Struct, frozen=True):
+    """Metrics that a person should see side by side."""
 
     title: str
     columns: list[str]
     averages: list[str] = []  # rows under the classes: "macro" shows each `macro_<column>` metric
 
 
-class Display(Struct):
+class Display(Struct, frozen=True):
     """What to put in front of a person first. It holds no results."""
 
     title: str
     notes: list[str]  # how the input was read
     summary: list[MetricView]  # of `metrics`
     class_views: list[MetricView] = []  # of `classes`
-    weakest_by: str | None = None  # the per-class figure that picks the weakest classes
+    weakest_by: str | None = None  # the per-class metric that picks the weakest classes
     compared: list[str] = []  # the metrics that get intervals and paired tests by default
     compared_by_class: list[str] = []
     page_only: list[str] = []  # the tables that were made for pictures, not asked for
 
 
-class Slice(Struct, kw_only=True):
-    """The figures of the samples that have one value in one column of a table."""
+class Slice(Struct, frozen=True, kw_only=True):
+    """The metrics of the samples that have one value in one column of a table."""
 
     column: str
     value: str
@@ -108,18 +111,23 @@ class Slice(Struct, kw_only=True):
         return f"{self.column}={self.value}"
 
 
-class ReportData(Struct, kw_only=True):
-    schema_version: int = SCHEMA_VERSION
+class Statistics(NamedTuple):
+    """What analysis has measured beyond the metrics themselves. Gates are judged on it."""
+
+    intervals: Sequence[Interval] = ()
+    comparison: Comparison | None = None
+    slices: Sequence[Slice] = ()
+
+
+class TaskReport(Struct, frozen=True, kw_only=True):
+    """The part of a report that a task computes."""
+
     task: str
     settings: dict[str, Any]
     counts: dict[str, int]  # the size of the input: examples, images, objects...
     metrics: dict[str, Value]
     classes: list[dict[str, Any]] = []
     warnings: list[ReportWarning] = []
-    gates: list[Verdict] = []
-    intervals: list[Interval] = []
-    comparison: Comparison | None = None
-    slices: list[Slice] = []
     tables: list[Table] = []
     confusion: Confusion | None = None
     curves: list[Curve] = []
@@ -139,6 +147,25 @@ class ReportData(Struct, kw_only=True):
     def class_table(self) -> Classes:
         return Classes(*([row[key] for row in self.classes] for key in ("id", "name")))
 
+    def within(self, part: Slice) -> Self:
+        """The same report with a slice's metrics."""
+        counts = {self.sample_noun: part.support}
+        return replace(self, counts=counts, metrics=part.metrics, classes=part.classes)
+
+
+class ReportData(TaskReport, frozen=True, kw_only=True):
+    """The whole report, as the JSON file holds it. `evalkit.Report` wraps it for users."""
+
+    schema_version: int = SCHEMA_VERSION
+    gates: list[Verdict] = []
+    intervals: list[Interval] = []
+    comparison: Comparison | None = None
+    slices: list[Slice] = []
+
+    @property
+    def statistics(self) -> Statistics:
+        return Statistics(self.intervals, self.comparison, self.slices)
+
     @property
     def blocked(self) -> bool:
         return any(verdict.blocks for verdict in self.gates)
@@ -150,18 +177,6 @@ class ReportData(Struct, kw_only=True):
     @property
     def gates_worst_first(self) -> list[Verdict]:
         return sorted(self.gates, key=lambda verdict: (not verdict.blocks, verdict.passed))
-
-    def within(self, part: Slice) -> "ReportData":
-        """A slice as a report, for what reads figures, intervals and comparisons."""
-        return replace(
-            self,
-            counts={self.sample_noun: part.support},
-            metrics=part.metrics,
-            classes=part.classes,
-            intervals=part.intervals,
-            comparison=part.comparison,
-            slices=[],
-        )
 
 
 def defined(value: Any) -> Value:

@@ -30,7 +30,7 @@ class PairedTest(Struct, frozen=True):
     lost_all: bool  # five or more hits became none
 
 
-class Difference(Struct):
+class Difference(Struct, frozen=True):
     metric: str
     class_id: ClassId
     baseline: Value
@@ -58,7 +58,7 @@ class Flips(Struct, frozen=True):
     better: list[Flip]
 
 
-class Comparison(Struct):
+class Comparison(Struct, frozen=True):
     baseline: str
     paired: bool  # whether the baseline was predictions, not a saved report
     differences: list[Difference]
@@ -66,7 +66,7 @@ class Comparison(Struct):
 
 
 class Check(Struct, frozen=True):
-    """One gate applied to one figure."""
+    """One gate applied to one metric."""
 
     subject: str
     class_id: ClassId
@@ -88,3 +88,13 @@ class Verdict(Struct, frozen=True):
     @property
     def blocks(self) -> bool:
         return self.status == "fail" and self.level == "fail"
+
+
+def worst_of_each(verdicts: list[Verdict]) -> list[Verdict]:
+    """A gate that was judged twice keeps its later verdict, unless the earlier was worse."""
+    badness = ("pass", "undecided", "fail").index
+    chosen: dict[tuple[str, str], Verdict] = {}
+    for verdict in verdicts:
+        earlier = chosen.get(key := (verdict.gate, verdict.level), verdict)
+        chosen[key] = max(verdict, earlier, key=lambda entry: badness(entry.status))
+    return list(chosen.values())

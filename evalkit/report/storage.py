@@ -1,7 +1,5 @@
 """A JSON report that an earlier run wrote."""
 
-import os
-import re
 from typing import Any
 
 import msgspec
@@ -9,19 +7,15 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_repr
 from evalkit.io.files import decode_json, read_content
+from evalkit.io.recognition import Probe
 from evalkit.report.data import SCHEMA_VERSION, ReportData, Table
 
 FIX = "Give a report as -o report.json wrote it."
 
 
 def is_report(path: str) -> bool:
-    if os.path.isdir(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        return False
-    content = read_content(path)
-    if not re.match(rb"[\s\x00\xef\xbb\xbf\xfe\xff]*\{", content[:256]):
-        return False
-    # PowerShell's redirection writes UTF-16.
-    return any(content.find("schema_version".encode(code)) >= 0 for code in ("utf-8", "utf-16-le"))
+    probe = Probe(path)
+    return probe.kind == "json" and probe.text.startswith("{") and probe.has_key("schema_version")
 
 
 def read_report(path: str) -> ReportData:
@@ -69,7 +63,8 @@ def _check_references(report: ReportData) -> None:
     for part in report.slices:
         if [row["id"] for row in part.classes] != [row["id"] for row in report.classes]:
             raise LookupError(f"the classes of {part.name}")
-        _check_references(replace(report.within(part), tables=[], confusion=None))
+        own = replace(report.within(part), intervals=part.intervals, comparison=part.comparison)
+        _check_references(replace(own, slices=[], tables=[], confusion=None))
     for table in report.tables:
         _check_table(table)
     for entry in (*report.intervals, *(report.comparison.differences if report.comparison else ())):

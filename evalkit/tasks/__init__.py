@@ -1,1 +1,1 @@
-"""The metrics of each task, from columns to a report."""
+"""One package for each task. `base.py` has their interface, and `commands.py` lists them."""

@@ -70,12 +70,12 @@ def test_a_signal(send, number, status, folder):
 def test_a_signal_that_a_library_swallows_ends_the_run_all_the_same():
     swallow = """
 import contextlib, time
-from evalkit.wiring import instances
+from evalkit.tasks.detection import task
 def reading(*given):
     with contextlib.suppress(BaseException):
         os.kill(os.getpid(), 15)
     time.sleep(600)
-instances.InstanceFiles = reading
+task.load_models = reading
 """
     child = start(*STREET, before=swallow)
     assert (*child.communicate(timeout=60), child.returncode) == ("", "", 143)

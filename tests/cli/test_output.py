@@ -139,7 +139,7 @@ def test_a_closed_standard_error_does_not_pass_for_a_failed_gate(flags, status):
 
 
 def test_a_bug_has_its_own_status(monkeypatch):
-    monkeypatch.setattr("evalkit.wiring.instances.InstanceFiles", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr("evalkit.tasks.detection.task.load_models", lambda *args, **kwargs: 1 / 0)
     result = invoke(*DETECT)
     assert (result.exit_code, "a bug in evalkit" in result.stderr) == (3, True)
 

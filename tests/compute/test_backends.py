@@ -9,12 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from commands import SAMPLES, refusal, report
-from evalkit.analysis.samples import TaskResult
 from evalkit.compute import arrays, devices
 from evalkit.compute.backend import NumpyBackend
-from evalkit.compute.runtime import Runtime
-from evalkit.errors import InputError
-from evalkit.report.data import Display, ReportData
 
 INTS, FLOATS = np.array([3, 0, 3, 1]), np.array([[1.0, 5, 5], [4, 2, 3]])
 OPERATIONS = {
@@ -79,40 +75,29 @@ def test_weighted_blocks_cover_every_row_once(costs, budget):
     assert all(sum(costs[block][1:]) <= budget for block in blocks)
 
 
-def exhausting_the_gpu(monkeypatch):
-    def backend(device, library):
-        xp = NumpyBackend()
-        xp.device = device
-        return xp
+@pytest.fixture
+def full_gpu(monkeypatch):
+    class FullGpu(NumpyBackend):
+        device = "cuda:0"
 
-    def evaluate(xp):
-        if xp.device != "cpu":
+        def put(self, host):
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return TaskResult(
-            ReportData(
-                task="t",
-                settings={},
-                counts={},
-                metrics={},
-                definitions=[],
-                display=Display("", [], []),
-            )
-        )
 
-    monkeypatch.setattr(devices, "resolve_device", lambda device: "cuda:0")
-    monkeypatch.setattr(devices, "make_backend", backend)
-    return evaluate
+    monkeypatch.setattr(devices, "resolve_device", lambda name: name.replace("auto", "cuda"))
+    monkeypatch.setattr(
+        devices, "make_backend", lambda name, _: (NumpyBackend if name == "cpu" else FullGpu)()
+    )
 
 
-def test_auto_finishes_on_the_cpu_when_the_gpu_is_full(monkeypatch):
-    result = Runtime("auto").compute(exhausting_the_gpu(monkeypatch)).report
-    assert result.settings["device"] == "cpu"
-    assert [notice.code for notice in result.warnings] == ["gpu_out_of_memory"]
+def test_auto_finishes_on_the_cpu_when_the_gpu_is_full(full_gpu):
+    document = report("detect", SAMPLES / "coco.json", SAMPLES / "dets.json")
+    assert document["settings"]["device"] == "cpu"
+    assert document["warnings"][-1]["code"] == "gpu_out_of_memory"
 
 
-def test_a_gpu_that_was_asked_for_is_not_left_silently(monkeypatch):
-    with pytest.raises(InputError, match="--device cpu"):
-        Runtime("cuda").compute(exhausting_the_gpu(monkeypatch))
+def test_a_gpu_that_was_asked_for_is_not_left_silently(full_gpu):
+    files = SAMPLES / "coco.json", SAMPLES / "dets.json"
+    assert "--device cpu" in refusal("detect", *files, "--device", "cuda")
 
 
 def test_auto_uses_a_gpu_exactly_when_there_is_one():

@@ -70,7 +70,7 @@ def test_an_error_names_its_own_file_among_tensors_and_lists(order, folder):
     for number, part in enumerate((lists[:2], [preds[2] | {"image_id": 999}], lists[3:])):
         torch.save(part, f"{number}.pt")
     said = refusal("detect", files[0], *(f"{number}.pt" for number in order.split()))
-    assert "1.pt, detection [0] on image 999" in said
+    assert "1.pt, image [0], instance [0]" in said
 
 
 @pytest.mark.parametrize("ranks", [2, 3])

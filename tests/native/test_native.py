@@ -77,7 +77,7 @@ def test_usual_files_never_reach_the_python_reader(native, command, indent, fold
         detection["image_id"] = f"street_{detection['image_id']:02d}"
     for name, document in (("truth.json", truth), ("results.json", results)):
         (folder / name).write_text(json.dumps(document, indent=indent))
-    monkeypatch.delattr(coco.CocoFile, "_parsed")
+    monkeypatch.delattr(coco.CocoFormat, "_parsed")
     monkeypatch.delattr("evalkit.tasks.detection.geometry.segmentations._read_into")
     assert report(command, "truth.json", "results.json")["metrics"]["map"] > 0.4
 

@@ -164,10 +164,10 @@ py::array match(const py::object& pairs, const Integers& group, const Floats& th
 }
 
 // The tallies of all classes in one size range. Its methods may run on several threads at once.
-class Tally {
+class PRAccumulator {
    public:
-    Tally(const py::object& outcomes, const Integers& bits, size_t area, int64_t cap,
-          size_t threads)
+    PRAccumulator(const py::object& outcomes, const Integers& bits, size_t area, int64_t cap,
+                  size_t threads)
         : images_(outcomes.attr("images").cast<size_t>()),
           thresholds_(static_cast<size_t>(bits.size())),
           threads_(threads),
@@ -189,7 +189,8 @@ class Tally {
         check(std::is_sorted(all.match_detection.begin(), all.match_detection.end()), "matches",
               "must be in order");
         all.match_object = matches.indices("object", all.match_detection.size(), labelled);
-        all.match_thresholds = matches.row<int64_t>("lanes", area, all.match_detection.size());
+        all.match_thresholds =
+            matches.row<int64_t>("threshold_bits", area, all.match_detection.size());
 
         for (size_t n = 0; n < labelled; ++n) {
             if (all.object_counts[n]) classes_[all.object_label[n]].add_object(all.object_image[n]);
@@ -202,7 +203,8 @@ class Tally {
     py::array support(const std::optional<Integers>& weights) const {
         const ImageWeights each = checked_weights(weights);
         Column<int64_t> totals;
-        for (const ClassTally& tally : classes_) totals.push_back(tally.support(each));
+        for (const ClassAccumulator& accumulator : classes_)
+            totals.push_back(accumulator.support(each));
         return to_numpy(std::move(totals));
     }
 
@@ -254,7 +256,7 @@ class Tally {
     }
 
     size_t images_, thresholds_, threads_;
-    std::vector<ClassTally> classes_;
+    std::vector<ClassAccumulator> classes_;
 };
 
 }  // namespace
@@ -270,13 +272,13 @@ void bind_detection(py::module_& module) {
                "crowd"_a, "floor"_a, "threads"_a);
     module.def("match", &match, "pairs"_a, "group"_a, "thresholds"_a, "counts"_a, "reusable"_a,
                "threads"_a);
-    py::class_<Tally>(module, "Tally")
+    py::class_<PRAccumulator>(module, "PRAccumulator")
         .def(py::init<const py::object&, const Integers&, size_t, int64_t, size_t>(), "outcomes"_a,
              "bits"_a, "area"_a, "cap"_a, "threads"_a)
-        .def("support", &Tally::support, "weights"_a)
-        .def("found", &Tally::found, "cap"_a, "weights"_a)
-        .def("precision", &Tally::precision, "grid"_a, "weights"_a)
-        .def("precision_sums", &Tally::precision_sums, "weights"_a);
+        .def("support", &PRAccumulator::support, "weights"_a)
+        .def("found", &PRAccumulator::found, "cap"_a, "weights"_a)
+        .def("precision", &PRAccumulator::precision, "grid"_a, "weights"_a)
+        .def("precision_sums", &PRAccumulator::precision_sums, "weights"_a);
 }
 
 }  // namespace evalkit

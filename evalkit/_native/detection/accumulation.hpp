@@ -20,7 +20,7 @@ struct Outcomes {
 // A whole number for each image, which acts as repeating it. Null stands for all ones.
 using ImageWeights = const int64_t*;
 
-class ClassTally {
+class ClassAccumulator {
    public:
     void add_object(int64_t image) { object_images_.push_back(static_cast<Row>(image)); }
 

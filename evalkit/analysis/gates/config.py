@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from evalkit.commands import COMMANDS
 from evalkit.errors import InputError, nearest, short_repr
 from evalkit.io.files import read_text
 from evalkit.warning_codes import ReportWarning, make_warning
 
-TASKS = ("classify", "detect", "segment", "speed")
 OWN_FILE, SHARED_FILE = "evalkit.toml", "pyproject.toml"
 MISNAMED_FILE = ".evalkit.toml"
 FOR_ALL_TASKS = ("strict", "allow")  # these may also stand above the tasks' tables
@@ -111,7 +111,7 @@ def misplaced_gates(path: str, task: str) -> list[ReportWarning]:
     warnings = []
     for keys, table in _tables(document, ()):
         words = [re.sub("[^a-z]", "", key.lower()) for key in keys]
-        is_ours = task in words or ("evalkit" in words and not set(TASKS).intersection(words))
+        is_ours = task in words or ("evalkit" in words and not set(COMMANDS).intersection(words))
         if is_ours and keys[: len(place)] != place and {"gates", "gate", "warn"} & table.keys():
             where = f"The gates under [{'.'.join(keys)}] in {path}"
             fix = f"Rename it to [{'.'.join([*place, task])}]."
@@ -138,10 +138,10 @@ def read_config(path: str, task: str) -> TaskConfig:
         raise InputError(
             "it has no [tool.evalkit] table.", file=path, fix=f"Add [tool.evalkit.{task}]."
         )
-    _check_keys(settings, (*TASKS, *FOR_ALL_TASKS), path, "")
+    _check_keys(settings, (*COMMANDS, *FOR_ALL_TASKS), path, "")
     common = {key: settings[key] for key in FOR_ALL_TASKS if key in settings}
     _check_values(common, path, "")
-    for name in settings.keys() & TASKS:
+    for name in settings.keys() & COMMANDS.keys():
         _check_keys(settings[name], EXAMPLES, path, f"[{name}]")
         _check_values(settings[name], path, f"[{name}]")
     table = common | settings.get(task, {})

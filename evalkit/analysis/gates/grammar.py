@@ -1,7 +1,7 @@
 """The gate language.
 
-gate   = figure ("not worse" | operator limit) ["on" column "=" value]
-figure = metric ["[" class "]"] [".lower" | ".upper"]
+gate   = target ("not worse" | operator limit) ["on" column "=" value]
+target = metric ["[" class "]"] [".lower" | ".upper"]
 limit  = number | "baseline" [("+" | "-" | "*") number]
 """
 

@@ -1,13 +1,14 @@
-"""Verdicts, from a report alone: so a saved one can be judged again."""
+"""The gates' verdicts. They need only a report, so a saved one can be judged again."""
 
 import operator
 from collections.abc import Sequence
 from fractions import Fraction
 
 from evalkit.analysis.gates.grammar import NOT_WORSE, Gate
-from evalkit.analysis.gates.selection import MetricRef, refs_of, slices_of
+from evalkit.analysis.gates.selection import refs_of, slices_of
+from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.stats.distributions import ALPHA, holm
-from evalkit.report.data import ReportData
+from evalkit.report.data import Slice, Statistics, TaskReport
 from evalkit.report.statistics import Check, ClassId, Difference, Status, Value, Verdict
 
 OPERATORS = {
@@ -19,24 +20,24 @@ OPERATORS = {
 }
 
 
-def judge(report: ReportData, gates: Sequence[Gate]) -> list[Verdict]:
-    whole = _Scope(report, None)
-    parts = {part.name: _Scope(report.within(part), part.name) for part in report.slices}
-    subjects = {
+def judge(report: TaskReport, statistics: Statistics, gates: Sequence[Gate]) -> list[Verdict]:
+    whole, slices = _Scope(report, statistics, None), statistics.slices
+    parts = {p.name: _Scope(report.within(p), p, p.name) for p in slices}
+    checked = {
         gate: [
-            (scope, figure)
+            (scope, ref)
             for scope in (
-                [parts[p.name] for p in slices_of(gate, report)] if gate.slice else [whole]
+                [parts[p.name] for p in slices_of(gate, report, slices)] if gate.slice else [whole]
             )
-            for figure in refs_of(gate, scope.report)
+            for ref in refs_of(gate, scope.report)
         ]
         for gate in gates
     }
     # Warn-only gates are a family of their own, so that adding one weakens no real gate.
-    families = {level: _corrected(subjects, level) for level in ("fail", "warn")}
+    families = {level: _corrected(checked, level) for level in ("fail", "warn")}
     verdicts = []
-    for gate, figures in subjects.items():
-        checks = [scope.check(gate, figure, families[gate.level]) for scope, figure in figures]
+    for gate, refs in checked.items():
+        checks = [scope.check(gate, ref, families[gate.level]) for scope, ref in refs]
         checks = checks or [
             Check(f"{gate.metric}[{gate.selector}]", None, "fail", None, "no class has any truth")
         ]
@@ -50,13 +51,13 @@ def judge(report: ReportData, gates: Sequence[Gate]) -> list[Verdict]:
     return verdicts
 
 
-def _corrected(subjects: dict[Gate, list["_ScopedRef"]], level: str) -> dict["_ScopedRef", float]:
+def _corrected(checked: dict[Gate, list["_ScopedRef"]], level: str) -> dict["_ScopedRef", float]:
     p_values = {
-        (scope, figure): test.p_worse
-        for gate, figures in subjects.items()
+        (scope, ref): test.p_worse
+        for gate, refs in checked.items()
         if gate.operator == NOT_WORSE and gate.level == level
-        for scope, figure in figures
-        if (test := scope.difference(gate, figure).test)
+        for scope, ref in refs
+        if (test := scope.difference(gate, ref).test)
     }
     return dict(zip(p_values, holm(list(p_values.values())), strict=True))
 
@@ -64,45 +65,45 @@ def _corrected(subjects: dict[Gate, list["_ScopedRef"]], level: str) -> dict["_S
 class _Scope:
     """The whole report, or one slice of it."""
 
-    def __init__(self, report: ReportData, name: str | None) -> None:
+    def __init__(self, report: TaskReport, measured: Statistics | Slice, name: str | None) -> None:
         self.report, self.name = report, name
-        self.intervals = {(i.metric, i.class_id): i for i in report.intervals}
-        compared = report.comparison.differences if report.comparison else []
+        self.intervals = {(i.metric, i.class_id): i for i in measured.intervals}
+        compared = measured.comparison.differences if measured.comparison else []
         self.differences = {(d.metric, d.class_id): d for d in compared}
 
-    def _key(self, figure: MetricRef) -> tuple[str, ClassId]:
-        return figure.metric, figure.class_id(self.report)
+    def _key(self, ref: MetricRef) -> tuple[str, ClassId]:
+        return ref.metric, ref.class_id(self.report)
 
-    def difference(self, gate: Gate, figure: MetricRef) -> Difference:
-        if self._key(figure) in self.differences:
-            return self.differences[self._key(figure)]
+    def difference(self, gate: Gate, ref: MetricRef) -> Difference:
+        if self._key(ref) in self.differences:
+            return self.differences[self._key(ref)]
         if self.name:
             fix = "Give its predictions as --baseline, or a report made with the same --slices."
             raise gate.error(f"it needs a baseline on {self.name}.", fix)
         raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
 
-    def check(self, gate: Gate, figure: MetricRef, family: dict["_ScopedRef", float]) -> Check:
-        subject, value = gate.metric, figure.value(self.report)
-        if figure.row is not None:
-            subject += f"[{self.report.classes[figure.row]['name']}]"
+    def check(self, gate: Gate, ref: MetricRef, family: dict["_ScopedRef", float]) -> Check:
+        label, value = gate.metric, ref.value(self.report)
+        if ref.row is not None:
+            label += f"[{self.report.classes[ref.row]['name']}]"
         if gate.bound:
-            if self._key(figure) not in self.intervals:
+            if self._key(ref) not in self.intervals:
                 raise gate.error(
                     "this report has no interval for it.",
                     "Evaluate again with --intervals, or with this gate.",
                 )
-            subject, value = (
-                f"{subject}.{gate.bound}",
-                getattr(self.intervals[self._key(figure)], gate.bound),
+            label, value = (
+                f"{label}.{gate.bound}",
+                getattr(self.intervals[self._key(ref)], gate.bound),
             )
-        baseline = self.difference(gate, figure).baseline if gate.needs_baseline else 0
+        baseline = self.difference(gate, ref).baseline if gate.needs_baseline else 0
         status: Status
         shortfall = None
         if value is None or baseline is None:
             status, message = "fail", "is undefined" + ("" if value is None else " in the baseline")
         elif gate.operator == NOT_WORSE:
-            status, message = self._not_worse(gate, figure, family)
-            sign = 1 if figure.declared(self.report).better == "higher" else -1
+            status, message = self._not_worse(gate, ref, family)
+            sign = 1 if ref.declared(self.report).better == "higher" else -1
             shortfall = sign * (baseline - value)
         else:
             # In decimals, as a person would: 0.93 - 0.02 is 0.91, which it is not in floats.
@@ -114,22 +115,22 @@ class _Scope:
                 "pass" if holds else "fail",
                 f"is {shown}, and must be {gate.operator} {wanted}",
             )
-        subject += f" on {self.name}" if self.name else ""
-        class_id = figure.class_id(self.report)
-        return Check(subject, class_id, status, value, f"{subject} {message}", self.name, shortfall)
+        label += f" on {self.name}" if self.name else ""
+        class_id = ref.class_id(self.report)
+        return Check(label, class_id, status, value, f"{label} {message}", self.name, shortfall)
 
     def _not_worse(
-        self, gate: Gate, figure: MetricRef, family: dict["_ScopedRef", float]
+        self, gate: Gate, ref: MetricRef, family: dict["_ScopedRef", float]
     ) -> tuple[Status, str]:
-        difference = self.difference(gate, figure)
-        if not figure.declared(self.report).better:
+        difference = self.difference(gate, ref)
+        if not ref.declared(self.report).better:
             raise gate.error(f"{gate.metric} has no better or worse.", "Compare it with a number.")
         if not (test := difference.test):
             raise gate.error(
                 "this report has no paired test for it.",
                 "Evaluate with the earlier model's predictions as --baseline.",
             )
-        p, (before, after) = family[self, figure], _apart(difference.baseline, difference.new)
+        p, (before, after) = family[self, ref], _apart(difference.baseline, difference.new)
         change = f"went from {before} to {after}"
         if test.lost_all:
             return "fail", f"{change}: every hit was lost"

@@ -6,13 +6,12 @@ import numpy as np
 
 from evalkit.analysis.samples import SampleKeys
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.entries import AMBIGUOUS, FILE_SPELLINGS, ID_SPELLINGS, UNKNOWN, positions_by_name
-from evalkit.io.tables.reader import column_key
-from evalkit.tasks.classification.load.columns import ID_NAMES, INDEX_NAMES
+from evalkit.io.keys import ID_KEYS, INDEX_KEYS, column_key
+from evalkit.io.names import AMBIGUOUS, FILE_SPELLINGS, ID_SPELLINGS, UNKNOWN, positions_by_name
 from evalkit.warning_codes import ReportWarning, make_warning
 
-ROW_NAMES = ("row", *INDEX_NAMES)
-KEY_NAMES = (*ID_NAMES, "row", "index", "idx", "example")
+ROW_NAMES = ("row", *INDEX_KEYS)
+KEY_NAMES = (*ID_KEYS, "row", "index", "idx", "example")
 
 
 class KeyJoin:
@@ -32,7 +31,7 @@ class KeyJoin:
         named = [
             name for name in columns if column_key(name) in KEY_NAMES and self._could_name(name)
         ]
-        indices = [name for name in columns if column_key(name) in INDEX_NAMES]
+        indices = [name for name in columns if column_key(name) in INDEX_KEYS]
         first = [name for name in columns if name not in indices][:1]
         # A column that is not called a key is one only if it holds ids, never as row numbers.
         unnamed = first if keys.ids and len(columns) > 1 and self._could_name(*first) else []
@@ -153,5 +152,5 @@ class KeyJoin:
         first = short_list([self.keys.name(n) for n in range(min(len(self.keys.rows), 3))])
         order = f", which begin {first}" if self.keys.ids else ""
         message = f"The rows of {self.path} were {how} with the {self.noun}s{order}."
-        fix = " Key them by id or file name." * bool(self.keys.ids)
+        fix = " Key them by id or file name." if self.keys.ids else ""
         self.warnings.append(make_warning("joined_by_order", message + fix, suspect))

@@ -1,56 +1,50 @@
 """Metrics by group, from the stored outcomes."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from evalkit.analysis.gates.selection import class_metrics
-from evalkit.analysis.samples import (
-    SampleKeys,
-    SampleResults,
-    SliceGroup,
-    TaskResult,
-    Trials,
-    digest,
-)
-from evalkit.report.data import Slice, defined
+from evalkit.analysis.metric import State, Trials
+from evalkit.analysis.metric_ref import class_metric_names
+from evalkit.analysis.result import TaskResult
+from evalkit.analysis.samples import SampleKeys, SampleResults, SliceGroup
+from evalkit.report.data import Slice, Statistics, defined
+from evalkit.report.hashing import digest
 
 
-class SliceSamples:
-    """The evidence of a run on some of the samples, or on all of them in another order."""
+class SliceSamples(SampleResults[State]):
+    """The results of some of the samples, or of all of them in another order."""
 
-    def __init__(self, whole: SampleResults, members: np.ndarray) -> None:
+    def __init__(self, whole: SampleResults[State], members: np.ndarray) -> None:
         self.whole, self.members = whole, members
-        self.samples, self.noun = len(members), whole.noun
+        self.count, self.noun, self.positions = len(members), whole.noun, whole.positions
+        self.overall, self.per_class = whole.overall, whole.per_class
 
     @cached_property
     def _subset(self) -> SampleResults | None:
-        return self.subset(np.arange(self.samples))
+        return self.subset(np.arange(self.count))
 
     def subset(self, members: np.ndarray) -> SampleResults | None:
         chosen = self.members[members]
         return self.whole.subset(chosen) if (np.diff(chosen) > 0).all() else None
 
-    def measure(
-        self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
-    ) -> np.ndarray:
+    def state(self, weights: np.ndarray | None) -> State:
         if self._subset is not None:
-            return self._subset.measure(weights, overall, per_class)
-        spread = np.zeros(self.whole.samples, np.int64)
-        spread[self.members] = weights
-        return self.whole.measure(spread, overall, per_class)
+            return self._subset.state(weights)
+        spread = np.zeros(self.whole.count, np.int64)
+        spread[self.members] = 1 if weights is None else weights
+        return self.whole.state(spread)
 
-    def trials(self, metric: str, row: int | None) -> Trials | None:
-        if (trials := self.whole.trials(metric, row)) is None:
+    def trials(self, name: str, row: int | None) -> Trials | None:
+        if (trials := self.whole.trials(name, row)) is None:
             return None
-        place = np.full(self.whole.samples, -1)
+        place = np.full(self.whole.count, -1)
         place[trials.samples] = np.arange(len(trials.samples))
         own = place[self.members]
-        return Trials(np.flatnonzero(own >= 0), trials.success[own[own >= 0]])
+        return Trials(np.flatnonzero(own >= 0), trials.success[own[own >= 0]], trials.paired)
 
-    def involved(self, metric: str, row: int | None) -> np.ndarray:
-        return np.flatnonzero(np.isin(self.members, self.whole.involved(metric, row)))
+    def involved(self, name: str, row: int | None) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.members, self.whole.involved(name, row)))
 
     def mistakes(self) -> np.ndarray:
         return self.whole.mistakes()[self.members]
@@ -67,11 +61,11 @@ class SliceSamples:
 
 
 def measure_slice(whole: TaskResult, group: SliceGroup) -> Slice:
-    assert whole.sample_results is not None
-    report, sample_results = whole.report, SliceSamples(whole.sample_results, group.members)
-    overall, per_class = list(report.metrics), class_metrics(report)
+    assert whole.samples is not None
+    report, samples = whole.report, SliceSamples(whole.samples, group.members)
+    overall, per_class = list(report.metrics), class_metric_names(report)
     counted = {metric.name for metric in report.definitions if metric.unit == "count"}
-    values = sample_results.measure(np.ones(sample_results.samples, np.int64), overall, per_class)
+    values = samples.measure(np.ones(samples.count, np.int64), overall, per_class)
 
     def named(names: list[str], numbers: np.ndarray) -> dict[str, float | None]:
         return {
@@ -80,11 +74,11 @@ def measure_slice(whole: TaskResult, group: SliceGroup) -> Slice:
         }
 
     by_class = values[len(overall) :].reshape(len(per_class), len(report.classes)).T
-    identity = whole.sample_results.keys().identity
+    identity = whole.samples.keys().identity
     return Slice(
         column=group.column,
         value=group.value,
-        support=sample_results.samples,
+        support=samples.count,
         members=digest([group.members]),
         members_by_id=digest([sorted(identity[n] for n in group.members)]) if identity else None,
         metrics=named(overall, values[: len(overall)]),
@@ -96,10 +90,7 @@ def measure_slice(whole: TaskResult, group: SliceGroup) -> Slice:
 
 
 def within(whole: TaskResult, group: SliceGroup | None, part: Slice) -> TaskResult:
-    """A slice as an evaluation of its own; of a saved report, without evidence."""
-    sample_results = (
-        SliceSamples(whole.sample_results, group.members)
-        if whole.sample_results and group
-        else None
-    )
-    return TaskResult(whole.report.within(part), sample_results)
+    """A slice as an evaluation of its own; of a saved report, without samples."""
+    samples = SliceSamples(whole.samples, group.members) if whole.samples and group else None
+    stored = Statistics(part.intervals, part.comparison)
+    return TaskResult(whole.report.within(part), samples, statistics=stored)

@@ -10,10 +10,10 @@ import numpy as np
 from evalkit.analysis.samples import SampleKeys, SliceGroup
 from evalkit.analysis.slices.keys import KEY_NAMES, KeyJoin
 from evalkit.errors import InputError, short_list
+from evalkit.io.keys import INDEX_KEYS, column_key
 from evalkit.io.names import case_folded
-from evalkit.io.sources import InMemorySource, Source
-from evalkit.io.tables.reader import column_key, read_table, table_in_memory
-from evalkit.tasks.classification.load.columns import INDEX_NAMES
+from evalkit.io.sources import Source
+from evalkit.io.tables.reader import read_table
 from evalkit.warning_codes import ReportWarning, make_warning
 
 MOST_GROUPS, ALWAYS_GROUPED = 1000, 50
@@ -24,17 +24,13 @@ FORM = "Give a table with a header, as image_id,camera and then 17,front."
 def read_slices(
     source: Source, keys: SampleKeys, noun: str
 ) -> tuple[list[SliceGroup], list[ReportWarning]]:
-    table = (
-        table_in_memory(source)
-        if isinstance(source, InMemorySource)
-        else read_table(source, frozenset(KEY_NAMES), header=True)
-    )
+    table = read_table(source, frozenset(KEY_NAMES), header=True)
     names = [_text(name) for name in table.names or ()]
     if not names or not table.columns[0]:
         raise InputError("it has no named columns, or no rows.", file=table.path, fix=FORM)
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"two columns are called '{repeated[0]}'.", file=table.path, fix=FORM)
-    cells = dict(zip(names, table.columns, strict=True))
+    cells = {name: column.cells for name, column in zip(names, table.columns, strict=True)}
     texts = {name: _texts(column) for name, column in cells.items()}
     join = KeyJoin(table.path, texts, keys, noun)
     groups, idle = [], []
@@ -43,7 +39,7 @@ def read_slices(
         is_other_key = column_key(name) in KEY_NAMES and 2 * distinct > len(
             set(join.sample.tolist())
         )
-        if name == join.column or is_other_key or column_key(name) in INDEX_NAMES:
+        if name == join.column or is_other_key or column_key(name) in INDEX_KEYS:
             continue
         tags = [
             _texts(c) if isinstance(c, list) else [t]

@@ -5,7 +5,7 @@ import numpy as np
 from evalkit.analysis.samples import SampleKeys
 from evalkit.errors import InputError, short_list, short_repr
 from evalkit.io.names import case_folded, class_keys
-from evalkit.report.data import ReportData
+from evalkit.report.data import TaskReport
 from evalkit.report.fingerprint import BY_ID, BY_NAME
 from evalkit.report.statistics import ClassId
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -16,7 +16,7 @@ EVALUATE_AGAIN = (
 )
 
 
-def check_comparable(report: ReportData, baseline: ReportData, path: str) -> list[ReportWarning]:
+def check_comparable(report: TaskReport, baseline: TaskReport, path: str) -> list[ReportWarning]:
     if baseline.task != report.task:
         problem = f"it is a report of {baseline.task}, not of {report.task}."
         raise InputError(problem, file=path, fix="Give a baseline of the same command.")
@@ -45,7 +45,7 @@ def _differing(ours: dict[str, object], theirs: dict[str, object], keys: list[st
     ]
 
 
-def _differing_settings(report: ReportData, baseline: ReportData) -> list[str]:
+def _differing_settings(report: TaskReport, baseline: TaskReport) -> list[str]:
     ours, theirs = report.fingerprint, baseline.fingerprint
     named = sorted(ours.settings_by_name.keys() & theirs.settings_by_name.keys())
     plain = sorted({*ours.settings, *theirs.settings}.difference(named))
@@ -55,7 +55,7 @@ def _differing_settings(report: ReportData, baseline: ReportData) -> list[str]:
     ]
 
 
-def _check_truth(report: ReportData, baseline: ReportData, path: str) -> None:
+def _check_truth(report: TaskReport, baseline: TaskReport, path: str) -> None:
     view = report.fingerprint.matching_view(baseline.fingerprint)
     if view is not None and BY_NAME in view:
         return
@@ -70,7 +70,7 @@ def _check_truth(report: ReportData, baseline: ReportData, path: str) -> None:
         raise InputError(f"{OTHER_TRUTH}{detail}.", file=path, fix=EVALUATE_AGAIN)
 
 
-def _renamed_classes(report: ReportData, baseline: ReportData) -> list[str]:
+def _renamed_classes(report: TaskReport, baseline: TaskReport) -> list[str]:
     if not (report.class_table.are_named and baseline.class_table.are_named):
         return []
     earlier = {row["id"]: row["name"] for row in baseline.classes}
@@ -83,7 +83,7 @@ def _renamed_classes(report: ReportData, baseline: ReportData) -> list[str]:
     ]
 
 
-def baseline_rows(report: ReportData, baseline: ReportData) -> dict[ClassId, int]:
+def baseline_rows(report: TaskReport, baseline: TaskReport) -> dict[ClassId, int]:
     """For each class id of the report, its row in the baseline: by name, if both have names."""
     ours, theirs = report.class_table, baseline.class_table
     if not (ours.are_named and theirs.are_named):

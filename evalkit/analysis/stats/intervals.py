@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evalkit.analysis.gates.selection import MetricRef
+from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.stats import distributions
 from evalkit.analysis.stats.bootstrap import Bootstrap
 from evalkit.report.statistics import Interval
@@ -12,27 +12,27 @@ from evalkit.report.statistics import Interval
 FEW_SAMPLES = 20
 
 
-def intervals(bootstrap: Bootstrap, figures: Sequence[MetricRef]) -> list[Interval]:
-    report, sample_results = bootstrap.report, bootstrap.sample_results
+def confidence_intervals(bootstrap: Bootstrap, refs: Sequence[MetricRef]) -> list[Interval]:
+    report, samples = bootstrap.report, bootstrap.samples
     found: dict[MetricRef, Interval] = {}
-    for figure in figures:
-        if figure.value(report) is None:
-            found[figure] = Interval(figure.metric, figure.class_id(report), None, None, "exact")
-        elif (trials := sample_results.trials(*figure)) is not None:
+    for ref in refs:
+        if ref.value(report) is None:
+            found[ref] = Interval(ref.metric, ref.class_id(report), None, None, "exact")
+        elif (trials := samples.trials(*ref)) is not None:
             bounds = distributions.exact_interval(int(trials.success.sum()), len(trials.samples))
-            found[figure] = Interval(figure.metric, figure.class_id(report), *bounds, "exact")
-    others = [figure for figure in figures if figure not in found]
-    for figure, draws in zip(others, bootstrap.draws(others), strict=True):
-        lower, upper = _from_draws(bootstrap, figure, draws[~np.isnan(draws)])
-        found[figure] = Interval(figure.metric, figure.class_id(report), lower, upper, "bootstrap")
-    return [found[figure] for figure in figures]
+            found[ref] = Interval(ref.metric, ref.class_id(report), *bounds, "exact")
+    others = [ref for ref in refs if ref not in found]
+    for ref, draws in zip(others, bootstrap.draws(others), strict=True):
+        lower, upper = _from_draws(bootstrap, ref, draws[~np.isnan(draws)])
+        found[ref] = Interval(ref.metric, ref.class_id(report), lower, upper, "bootstrap")
+    return [found[ref] for ref in refs]
 
 
 def _from_draws(
-    bootstrap: Bootstrap, figure: MetricRef, draws: np.ndarray
+    bootstrap: Bootstrap, ref: MetricRef, draws: np.ndarray
 ) -> tuple[float | None, float | None]:
-    value, samples = figure.value(bootstrap.report), len(bootstrap.sample_results.involved(*figure))
-    is_fraction = figure.declared(bootstrap.report).unit == "fraction"
+    value, samples = ref.value(bootstrap.report), len(bootstrap.samples.involved(*ref))
+    is_fraction = ref.declared(bootstrap.report).unit == "fraction"
     if value is None or not len(draws) or (samples < 2 and not is_fraction):
         return None, None
     # Interpolated AP and ECE read high on a small sample, and higher again on its resamples. So

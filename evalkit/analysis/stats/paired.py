@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evalkit.analysis.gates.selection import MetricRef
-from evalkit.analysis.samples import SampleResults, Trials
+from evalkit.analysis.metric import Trials
+from evalkit.analysis.metric_ref import MetricRef
+from evalkit.analysis.samples import SampleResults
 from evalkit.analysis.stats import distributions
 from evalkit.analysis.stats.bootstrap import Bootstrap
 from evalkit.analysis.stats.intervals import FEW_SAMPLES
@@ -15,20 +16,17 @@ from evalkit.report.statistics import Flip, Flips, PairedTest
 LEAST_HITS = 5  # losing all of so many fails, whatever the correction
 MOST_FLIPS = 1000
 SAME = 1e-12
-WIDEST_CHANGE = {"mcc": 2.0, "cohen_kappa": 2.0, "brier": 2.0}  # bounded, though no fractions
-NOT_PAIRED = ("precision",)  # a share, but each model chooses of which samples
 
 
 def paired_tests(
     new: Bootstrap, old: Bootstrap, pairs: Sequence[tuple[MetricRef, MetricRef]]
 ) -> list[PairedTest]:
-    """For (new, baseline) figures that are defined and have a better direction."""
+    """For (new, baseline) metrics that are defined and have a better direction."""
     tests: dict[MetricRef, PairedTest] = {}
     for ours, theirs in pairs:
-        if ours.metric not in NOT_PAIRED:
-            after, before = new.sample_results.trials(*ours), old.sample_results.trials(*theirs)
-            if after is not None and before is not None:
-                tests[ours] = _mcnemar(after, before)
+        after, before = new.samples.trials(*ours), old.samples.trials(*theirs)
+        if after is not None and before is not None and after.paired:
+            tests[ours] = _mcnemar(after, before)
     others = [pair for pair in pairs if pair[0] not in tests]
     draws = zip(new.draws([p[0] for p in others]), old.draws([p[1] for p in others]), strict=True)
     for (ours, theirs), (after_draws, before_draws) in zip(others, draws, strict=True):
@@ -62,9 +60,7 @@ def _by_bootstrap(
     after, before = ours.value(new.report), theirs.value(old.report)
     assert after is not None
     assert before is not None
-    samples = len(
-        np.union1d(new.sample_results.involved(*ours), old.sample_results.involved(*theirs))
-    )
+    samples = len(np.union1d(new.samples.involved(*ours), old.samples.involved(*theirs)))
     differences, freedom = differences[~np.isnan(differences)], max(samples - 1, 1)
     error = float(differences.std()) * math.sqrt(samples / freedom) if len(differences) else 0.0
     higher = ours.declared(new.report).better == "higher"
@@ -92,7 +88,7 @@ def _by_bootstrap(
         # Resamples cannot show what so few samples have not.
         least, most = distributions.unpaired_interval(after, before, samples)
         lower, upper = min(lower, least), max(upper, most)
-    widest = 1.0 if is_fraction else WIDEST_CHANGE.get(ours.metric, math.inf)
+    widest = 1.0 if is_fraction else new.samples.metric(*ours).largest_change
     return PairedTest(
         "bootstrap", max(lower, -widest), min(upper, widest), p_worse, p_better, floor, lost_all
     )

@@ -1,4 +1,4 @@
-"""Choosing how far down a ladder of candidates to go, and the threshold that stops there."""
+"""Choosing a threshold: how many of the ranked candidates to accept."""
 
 import math
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
@@ -23,7 +23,7 @@ def least_positives(target: float) -> float:
 
 
 class ThresholdSweep:
-    """The places where a threshold can part a ladder. Each choice gives one, or None."""
+    """Every distinct threshold of some ranked scores. Each method picks one, or None."""
 
     def __init__(self, ranked_scores: RankedScores) -> None:
         self.ranked_scores = ranked_scores

@@ -1,4 +1,4 @@
-"""The tables of thresholds: one for each goal, with a row for all classes and for each."""
+"""The tables of thresholds: one for each target, with a row for all classes and one for each."""
 
 import re
 import shlex
@@ -9,11 +9,11 @@ from evalkit.analysis.explainer import Explainer
 from evalkit.analysis.plan import ThresholdTargets
 from evalkit.analysis.thresholds.sweep import ThresholdSweep, least_positives
 from evalkit.errors import short_list
-from evalkit.report.data import Column, ReportData, Table, count_column, text_column
-from evalkit.warning_codes import make_warning
+from evalkit.report.data import Column, Table, TaskReport, count_column, text_column
+from evalkit.warning_codes import ReportWarning, make_warning
 
 ROWS_SHOWN = 16
-FIGURES = ("threshold", "precision", "recall", "fbeta", "tp", "fp", "fn", "fp_per_image")
+VALUES = ("threshold", "precision", "recall", "fbeta", "tp", "fp", "fn", "fp_per_image")
 FITTED_NOTE = "Fitted to this data, these miss the target about half the time on new data."
 Row = dict[str, Any]
 
@@ -23,7 +23,7 @@ class _Target(NamedTuple):
     title: str
     choose: Callable[[ThresholdSweep], int | None]
     target: float | None = None  # for a rate
-    plain: str | None = None  # for a goal with confidence: the same one without
+    plain: str | None = None  # for a target with confidence: the same one without
 
 
 def _targets(targets: ThresholdTargets, images: int) -> Iterator[_Target]:
@@ -54,81 +54,86 @@ def _targets(targets: ThresholdTargets, images: int) -> Iterator[_Target]:
 
 
 class ThresholdTables:
-    def __init__(self, report: ReportData, explainer: Explainer, targets: ThresholdTargets) -> None:
-        self.report, self.explainer, self.beta = report, explainer, targets.beta or 1.0
+    def __init__(self, report: TaskReport, explainer: Explainer, targets: ThresholdTargets) -> None:
+        self.explainer, self.beta = explainer, targets.beta or 1.0
         self.images = report.counts.get("images")
         self.targets = list(_targets(targets, self.images or 1))
         self.names = {None: "(all)"} | {row["id"]: row["name"] for row in report.classes}
-        self.rows: dict[str, list[Row]] = {goal.name: [] for goal in self.targets}
+        self.rows: dict[str, list[Row]] = {aim.name: [] for aim in self.targets}
         self.saturated: list[str] = []
 
-    def add_to_report(self) -> None:
+    def build(self) -> tuple[list[Table], list[ReportWarning]]:
         for ranked_scores in self.explainer.ranked_scores():
             if ranked_scores.support:
-                cuts = ThresholdSweep(ranked_scores)
-                for goal in self.targets:
-                    self.rows[goal.name].append(self._row(goal, cuts))
-        self.report.tables += map(self._table, self.targets)
+                sweep = ThresholdSweep(ranked_scores)
+                for aim in self.targets:
+                    self.rows[aim.name].append(self._row(aim, sweep))
+        warnings = []
         if self.saturated:
             message = (
                 f"The probabilities of {short_list(list(dict.fromkeys(self.saturated)))} are too "
-                "close to 0 or 1 for any threshold to part them where it should. The figures are "
-                "those of the threshold shown; divide the logits by a temperature to get closer."
+                "close to 0 or 1 for any threshold to separate them where it should. The metrics "
+                "are those of the threshold shown; divide the logits by a temperature to get "
+                "closer."
             )
-            self.report.warnings.append(make_warning("saturated_scores", message))
+            warnings.append(make_warning("saturated_scores", message))
+        return list(map(self._table, self.targets)), warnings
 
-    def _row(self, goal: _Target, cuts: ThresholdSweep) -> Row:
-        ranked_scores = cuts.ranked_scores
+    def _row(self, aim: _Target, sweep: ThresholdSweep) -> Row:
+        ranked_scores = sweep.ranked_scores
         row: Row = {
             "class": self.names[ranked_scores.class_id],
             "class_id": ranked_scores.class_id,
             "support": ranked_scores.support,
-            **self._figures(cuts, goal.choose(cuts)),
+            **self._values(sweep, aim.choose(sweep)),
         }
-        if goal.name == "target_recall":
+        if aim.name == "target_recall":
             row["highest_recall"] = int(ranked_scores.hit.sum()) / ranked_scores.support
-        if goal.name == "confident_recall" and goal.target:
-            row["effective_support"] = int(cuts.independent_positives(goal.target))
+        if aim.name == "confident_recall" and aim.target:
+            row["effective_support"] = int(sweep.independent_positives(aim.target))
             row["extra_fp"] = row["fp"] and row["fp"] - self.rows["target_recall"][-1]["fp"]
         return row
 
-    def _figures(self, cuts: ThresholdSweep, cut: int | None) -> Row:
+    def _values(self, sweep: ThresholdSweep, cut: int | None) -> Row:
         """They are counted at the threshold as printed, so typing it back gives them again."""
         if cut is None:
-            return dict.fromkeys(FIGURES)
-        threshold = cuts.threshold(cut)
-        counts = cuts.counts_at(threshold)
-        if counts.tp + counts.fp != cuts.taken[cut]:
-            self.saturated.append(self.names[cuts.ranked_scores.class_id])
+            return dict.fromkeys(VALUES)
+        threshold = sweep.threshold(cut)
+        counts = sweep.counts_at(threshold)
+        if counts.tp + counts.fp != sweep.taken[cut]:
+            self.saturated.append(self.names[sweep.ranked_scores.class_id])
         rates = map(float, (counts.precision(), counts.recall(), counts.f_score(self.beta)))
         per_image = int(counts.fp) / self.images if self.images else None
-        return dict(zip(FIGURES, (threshold, *rates, *map(int, counts), per_image), strict=True))
+        return dict(zip(VALUES, (threshold, *rates, *map(int, counts), per_image), strict=True))
 
-    def _table(self, goal: _Target) -> Table:
-        rows = self.rows[goal.name]
+    def _table(self, aim: _Target) -> Table:
+        rows = self.rows[aim.name]
         columns = [
             text_column("class", "Class"),
             count_column("support", "Support"),
             Column("threshold", "Threshold", "exact", None),
             Column("precision", "Precision"),
             Column("recall", "Recall"),
-            *[Column("fbeta", f"F{self.beta:g}")] * (goal.name == "best_f"),
-            Column("fp", "FP", "count", "lower"),
-            *[Column("extra_fp", "Extra FP", "count", "lower")] * (goal.name == "confident_recall"),
-            *[Column("fp_per_image", "FP/image", "number", "lower")] * bool(self.images),
         ]
-        if goal.plain and goal.target:
-            reached = zip(rows, self.rows[goal.plain], strict=True)
+        if aim.name == "best_f":
+            columns.append(Column("fbeta", f"F{self.beta:g}"))
+        columns.append(Column("fp", "FP", "count", "lower"))
+        if aim.name == "confident_recall":
+            columns.append(Column("extra_fp", "Extra FP", "count", "lower"))
+        if self.images:
+            columns.append(Column("fp_per_image", "FP/image", "number", "lower"))
+        if aim.plain and aim.target:
+            reached = zip(rows, self.rows[aim.plain], strict=True)
             unsure = [r for r, plain in reached if r["threshold"] is None and plain["tp"]]
-            notes = [*_why_unsure(goal.target, unsure), *self._flag(rows)]
+            notes = [*_why_unsure(aim.target, unsure), *self._flag(rows)]
         else:
-            fitted = goal.target and any(row["tp"] for row in rows)
-            notes = [*_out_of_reach(rows), *[FITTED_NOTE] * bool(fitted), *self._flag(rows)]
+            fitted = aim.target and any(row["tp"] for row in rows)
+            notes = [*_out_of_reach(rows), *([FITTED_NOTE] if fitted else []), *self._flag(rows)]
         if len(rows) > ROWS_SHOWN:  # so that what is shown is not all dashes
             rows = sorted(rows, key=lambda row: row["threshold"] is None)
         return Table(
-            goal.name,
-            goal.title,
+            aim.name,
+            aim.title,
             columns,
             rows,
             " ".join(notes),
@@ -161,7 +166,7 @@ def _why_unsure(target: float, rows: list[Row]) -> Iterator[str]:
     def described(row: Row) -> str:
         worth = row["effective_support"]
         together = f", worth {worth:,} as they come several together"
-        return f"{row['class']} ({row['support']:,}{together * (worth < row['support'])})"
+        return f"{row['class']} ({row['support']:,}{together if worth < row['support'] else ''})"
 
     if target == 1:
         yield "No amount of data can show a rate of 1."

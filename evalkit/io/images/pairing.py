@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.entries import FILE_SPELLINGS, positions_by_name
 from evalkit.io.files import files_under
+from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 
 LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif")
 LOSSY = (".jpg", ".jpeg", ".webp")

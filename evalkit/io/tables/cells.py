@@ -1,14 +1,16 @@
-"""The cells of a sheet's column as numbers or class names."""
+"""A column's cells as numbers, class names, or lists of those."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from evalkit.errors import InputError, short_repr
-from evalkit.io.tables.reader import NUMBER, DataTable
+from evalkit.io.tables.table import DataTable, TableColumn
 
-BOOLEANS = {"true": 1.0, "false": 0.0}
+MISSING = ("", "NA", "N/A", "#N/A", "null", "NULL")
+LONGEST_NAME = 500
 
 
 def unpacked(cell: Any) -> Any:
@@ -16,8 +18,10 @@ def unpacked(cell: Any) -> Any:
     if not isinstance(cell, str) or not cell.startswith("[") or not cell.endswith("]"):
         return cell
     names = re.findall(r"""['"]([^'"]*)['"]""", cell)
-    numbers = [as_number(word, False) for word in cell[1:-1].replace(",", " ").split()]
-    return names or (cell if None in numbers else numbers)
+    with suppress(ValueError):
+        words = cell[1:-1].lower().replace(",", " ").split()
+        return names or [float({"true": 1, "false": 0}.get(word, word)) for word in words]
+    return cell
 
 
 def unnested(table: DataTable, cells: list[Any]) -> tuple[list[str], list[list[Any]]]:
@@ -48,50 +52,17 @@ def unnested(table: DataTable, cells: list[Any]) -> tuple[list[str], list[list[A
     ]
 
 
-def vector(table: DataTable, cells: list[Any], numeric: bool) -> np.ndarray:
-    numbers = [as_number(cell, table.decimal_comma) for cell in cells]
-    failed = numbers.count(None)
-    if not failed:
-        whole = all(
-            isinstance(cell, int)
-            or (isinstance(cell, str) and not re.search(r"[.,]|\de|n", cell.lower()))
-            for cell in cells
-        )
-        array = np.array(numbers, float)
-        return array.astype(np.int64) if whole and np.abs(array).max() < 2**53 else array
-    numeric = numeric or any(number is not None and number % 1 for number in numbers[:1000])
-    for row, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
-        missing = not isinstance(cell, str | int) or cell in (
-            "",
-            "NA",
-            "N/A",
-            "#N/A",
-            "null",
-            "NULL",
-        )
-        if missing or (numeric and number is None) or len(str(cell)) > 500:
-            problem = (
-                f"{short_repr(cell)} is not a number."
-                if numeric
-                else f"{short_repr(cell)} is no class."
-            )
-            raise InputError(
-                problem,
-                file=table.path,
-                record=table.place(row),
-                fix="Fill it in. Dropping such rows would flatter the model.",
-            )
-    return np.array([str(cell).strip() for cell in cells])
-
-
-def as_number(cell: Any, decimal_comma: bool) -> float | None:
-    try:
-        if not isinstance(cell, str):
-            return float(cell)
-        if NUMBER.fullmatch(cell):
-            return float(
-                cell.replace(",", ".") if decimal_comma or re.match(r"-?0,", cell) else cell
-            )
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return BOOLEANS.get(cell.lower())
+def vector(table: DataTable, column: TableColumn, numeric: bool) -> np.ndarray:
+    """Numbers; or class names, unless the column must be `numeric` or holds fractions."""
+    numbers, not_numbers = column.numbers()
+    if not not_numbers.any():
+        return numbers
+    seen = numbers[:1000][~not_numbers[:1000]]
+    numeric = numeric or bool((seen != seen.round()).any())
+    for row, cell in enumerate(column.cells):
+        is_missing = not isinstance(cell, str | int) or cell in MISSING
+        if not_numbers[row] if numeric else is_missing or len(str(cell)) > LONGEST_NAME:
+            problem = f"{short_repr(cell)} is {'not a number' if numeric else 'no class'}."
+            fix = "Fill it in. Dropping such rows would flatter the model."
+            raise InputError(problem, file=table.path, record=table.place(row), fix=fix)
+    return np.array([str(cell).strip() for cell in column.cells])

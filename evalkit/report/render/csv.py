@@ -1,4 +1,4 @@
-"""The per-class figures as CSV, unrounded; for a task without classes, its first table."""
+"""The per-class metrics as CSV, unrounded; for a task without classes, its first table."""
 
 import csv
 import io

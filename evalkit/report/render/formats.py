@@ -2,13 +2,14 @@
 
 import importlib
 import os
+from typing import Literal
 
 from evalkit.errors import InputError
 from evalkit.report.data import ReportData
 from evalkit.report.render.options import RenderOptions
 
 BY_SUFFIX = {".html": "html", ".json": "json", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
-PLOT_FORMATS = ("png", "svg")
+PlotFormat = Literal["png", "svg"]
 
 
 def of_path(path: str) -> str:

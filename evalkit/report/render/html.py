@@ -1,4 +1,4 @@
-"""A report as one page that needs no network: the verdict first, then figures and tables."""
+"""A report as one page that needs no network: the verdict first, then charts and tables."""
 
 from collections.abc import Iterator
 from importlib import resources
@@ -68,10 +68,10 @@ def render(report: ReportData, style: RenderOptions) -> str:
 
 
 def _sections(report: ReportData, style: RenderOptions) -> Iterator[Section]:
-    figures = {plot.name: plot for plot in plots(report, style)}
+    charts = {plot.name: plot for plot in plots(report, style)}
 
     def take(*starts: str) -> list[Plot]:
-        return [figures.pop(name) for name in list(figures) if name.startswith(starts)]
+        return [charts.pop(name) for name in list(charts) if name.startswith(starts)]
 
     def tables(role: str) -> list[TextTable]:
         return [

@@ -3,11 +3,16 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from evalkit.report.data import ReportData
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.verdicts import verdict_line
 
+FIRST_FIELDS = (
+    *("schema_version", "task", "settings", "counts", "metrics", "classes", "warnings"),
+    *("gates", "intervals", "comparison", "slices"),
+)
 LATER_FIELDS = ("slices",)  # reports of the same version were written without them
 
 
@@ -20,7 +25,7 @@ class VerdictSummary(msgspec.Struct):
 
 
 def render(report: ReportData, style: RenderOptions) -> str:
-    fields = msgspec.structs.asdict(report) | {"verdict": _verdict(report)}
+    fields = dict.fromkeys(FIRST_FIELDS) | asdict(report) | {"verdict": _verdict(report)}
     entries = (f'  "{field}": {_block(value)}' for field, value in fields.items())
     # The same text, spelled so that a CI log cannot take it for a command.
     return ("{\n" + ",\n".join(entries) + "\n}\n").replace("##", "#\\u0023")
@@ -34,7 +39,7 @@ def _verdict(report: ReportData) -> VerdictSummary | None:
 
 def _block(value: Any) -> str:
     if isinstance(value, msgspec.Struct):
-        value = msgspec.structs.asdict(value)
+        value = asdict(value)
     if value and isinstance(value, dict):
         lines = [f"    {_line(key)}: {_line(item)}" for key, item in value.items()]
         return "{\n" + ",\n".join(lines) + "\n  }"
@@ -53,7 +58,7 @@ def _line(value: Any) -> str:
 
 
 def schema() -> str:
-    """The report's JSON Schema, which `make schema` publishes."""
+    """The report's JSON Schema, which `make generate` publishes."""
     document: dict[str, Any] = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     # The published schema has always called it Report.
     text = msgspec.json.encode(msgspec.json.schema(ReportData)).replace(b"ReportData", b"Report")

@@ -1,4 +1,4 @@
-"""The gates as JUnit XML: a suite for each gate, a case for each figure that it checks."""
+"""The gates as JUnit XML: a suite for each gate, a case for each metric that it checks."""
 
 from xml.etree import ElementTree
 

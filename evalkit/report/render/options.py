@@ -8,7 +8,10 @@ if TYPE_CHECKING:
     from evalkit.report.overlays import GalleryImage
 
 
+Normalisation = Literal["counts", "rows", "columns"]
+
+
 class RenderOptions(Struct, frozen=True):
     full: bool = False  # every class and the whole matrix, however large
-    confusion: Literal["counts", "rows", "columns"] = "counts"
+    confusion: Normalisation = "counts"
     pictures: "tuple[GalleryImage, ...]" = ()  # for the page's gallery

@@ -72,7 +72,7 @@ def warning_text(warning: ReportWarning) -> Text:
 def verdicts(report: ReportData, style: RenderOptions) -> Iterator[RenderableType]:
     from rich.table import Table
 
-    marks = [status_label(verdict) for verdict in report.gates]
+    labels = [status_label(verdict) for verdict in report.gates]
     yield Text()
     yield Text(verdict_line(report), MARK_STYLES[overall_status(report)])
     if sources := gate_sources(report):
@@ -80,8 +80,8 @@ def verdicts(report: ReportData, style: RenderOptions) -> Iterator[RenderableTyp
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for mark, verdict in zip(marks, report.gates, strict=True):
-        table.add_row(Text(mark, MARK_STYLES[mark]), Text(printable(verdict.gate), "bold"))
+    for label, verdict in zip(labels, report.gates, strict=True):
+        table.add_row(Text(label, MARK_STYLES[label]), Text(printable(verdict.gate), "bold"))
         for line in check_lines(verdict, style):
             table.add_row("", Text(printable(line)))
     yield table

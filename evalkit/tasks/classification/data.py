@@ -10,7 +10,7 @@ from evalkit.compute.score_kinds import is_whole, within_unit_range
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes import Classes
 from evalkit.tasks.classification import input_checks
-from evalkit.tasks.classification.load.aligned import AlignedExamples
+from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -249,7 +249,7 @@ def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) 
             "Leave it out.",
         ),
         (
-            options.threshold is not None and problem.kind == "multiclass",
+            options.threshold.overall is not None and problem.kind == "multiclass",
             "--threshold cannot apply to all of several exclusive classes: the highest score wins.",
             "Give it for one class, as --threshold CLASS=VALUE.",
         ),

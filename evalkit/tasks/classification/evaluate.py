@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from evalkit.analysis.metric import class_rows, definitions, metric_values
-from evalkit.analysis.samples import TaskResult
+from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import counted
-from evalkit.report.data import Confusion, Display, MetricView, ReportData
+from evalkit.report.data import Confusion, Display, MetricView, TaskReport
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.fingerprint import fingerprint
@@ -16,6 +16,7 @@ from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
 from evalkit.tasks.classification.result_checks import mismatch_warnings, result_warnings
 from evalkit.tasks.classification.samples import ExampleSamples
+from evalkit.tasks.classification.weighted import WeightedExamples
 
 if TYPE_CHECKING:
     from evalkit.analysis.explainer import Explainer
@@ -28,7 +29,7 @@ def evaluate(
     xp: Backend, problem: ClassificationData, options: ClassifyOptions, runtime: Runtime
 ) -> TaskResult:
     outcomes = find_outcomes(xp, problem, options, runtime)
-    measured = metrics.WeightedExamples(xp, problem, outcomes, None, runtime)
+    measured = WeightedExamples(xp, problem, outcomes, None, runtime)
     overall = metrics.overall_metrics(problem, options)
     per_class = metrics.class_metrics(options)
     rows = class_rows(per_class, measured, problem.classes)
@@ -39,11 +40,11 @@ def evaluate(
         warnings = warnings + mismatch_warnings(measured, cells)
     if problem.ignored is not None:
         del rows[problem.ignored]
-    sample_results, settings = (
+    samples, settings = (
         ExampleSamples(problem, outcomes, options),
         _settings(problem, options),
     )
-    report = ReportData(
+    report = TaskReport(
         task="classify",
         settings=settings,
         counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
@@ -52,7 +53,7 @@ def evaluate(
         warnings=[*warnings, *result_warnings(measured)],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
-        fingerprint=fingerprint(problem, options, sample_results.keys(), settings),
+        fingerprint=fingerprint(problem, options, samples.keys(), settings),
         definitions=definitions(overall, per_class),
         display=_display(problem, options, len(rows)),
     )
@@ -60,9 +61,9 @@ def evaluate(
     def explainer() -> "Explainer":
         from evalkit.tasks.classification.explainer import ExampleExplainer
 
-        return ExampleExplainer(sample_results)
+        return ExampleExplainer(samples)
 
-    return TaskResult(report, sample_results, explainer)
+    return TaskResult(report, samples, explainer)
 
 
 def _compared(problem: ClassificationData) -> list[str]:
@@ -130,14 +131,15 @@ def _display(problem: ClassificationData, options: ClassifyOptions, classes: int
 def _reading(problem: ClassificationData, options: ClassifyOptions) -> str:
     if problem.scores == "indices":
         return "Read as class indices; AUROC, AP and calibration need scores"
-    rules = [f"{name} from probability {t:g}" for name, t in options.class_thresholds.items()]
+    rules = [f"{name} from probability {t:g}" for name, t in options.threshold.classes.items()]
     if (
-        options.threshold is not None
+        options.threshold.overall is not None
         or problem.kind == "multilabel"
         or (problem.predictions.ndim == 1 and not rules)
     ):
         rules.append(
-            f"positive from probability {0.5 if options.threshold is None else options.threshold:g}"
+            "positive from probability "
+            f"{0.5 if options.threshold.overall is None else options.threshold.overall:g}"
         )
     else:
         rules.append("else the top score decides" if rules else "the top score decides")

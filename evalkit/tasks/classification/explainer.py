@@ -34,7 +34,7 @@ COLUMNS = [
     text_column("truth", "Label"),
     text_column("predicted", "Predicted"),
 ]
-SCORES = [
+SCORE_COLUMNS = [
     Column("score", "Its probability", better=None),
     Column("true_score", "The label's", better=None),
 ]
@@ -47,11 +47,11 @@ SUSPECT_NOTE = (
 class ExampleExplainer:
     threshold_flag = "--threshold"
 
-    def __init__(self, sample_results: ExampleSamples) -> None:
-        self.sample_results, self.problem, self.outcomes = (
-            sample_results,
-            sample_results.problem,
-            sample_results.outcomes,
+    def __init__(self, samples: ExampleSamples) -> None:
+        self.samples, self.problem, self.outcomes = (
+            samples,
+            samples.problem,
+            samples.outcomes,
         )
 
     def _keys(self, wanted: str) -> SortKeys:
@@ -62,7 +62,7 @@ class ExampleExplainer:
 
     def errors(self) -> ErrorAnalysis:
         if self.outcomes.keys is None:
-            wrong = np.flatnonzero(self.sample_results.mistakes())
+            wrong = np.flatnonzero(self.samples.mistakes())
             table = example_table(
                 "confident_mistakes",
                 "Mistakes",
@@ -77,7 +77,7 @@ class ExampleExplainer:
     def _exclusive_row(self, sample: int) -> dict[str, Any]:
         names = self.problem.classes.names
         return {
-            "example": self.sample_results.keys().name(sample),
+            "example": self.samples.keys().name(sample),
             "truth": names[self.outcomes.labels[sample]],
             "predicted": names[self.outcomes.predicted[sample]],
         }
@@ -122,14 +122,14 @@ class ExampleExplainer:
             name = self.problem.classes.names[label[entry]]
             truth, guess = (f"no {name}", name) if said[entry] else (name, f"no {name}")
             return {
-                "example": self.sample_results.keys().name(int(sample[entry])),
+                "example": self.samples.keys().name(int(sample[entry])),
                 "truth": truth,
                 "predicted": guess,
                 "score": float(sureness[entry]),
                 "true_score": float(1 - sureness[entry]),
             }
 
-        mistakes = self.sample_results.mistakes()
+        mistakes = self.samples.mistakes()
         worst = ranked(np.bincount(sample, sureness, len(labels)), np.flatnonzero(mistakes))
         table = example_table(
             "worst_examples",
@@ -137,9 +137,9 @@ class ExampleExplainer:
             [*COLUMNS, count_column("mistakes", "Wrong labels")],
             worst,
             lambda n: {
-                "example": self.sample_results.keys().name(n),
-                "truth": self.sample_results.named(labels[n]),
-                "predicted": self.sample_results.named(predicted[n]),
+                "example": self.samples.keys().name(n),
+                "truth": self.samples.named(labels[n]),
+                "predicted": self.samples.named(predicted[n]),
                 "mistakes": int(mistakes[n]),
             },
         )
@@ -183,7 +183,7 @@ def _tables(
     wrong: np.ndarray, suspect: np.ndarray, row: Callable[[int], dict[str, Any]]
 ) -> list[Table]:
     title = "Most confident mistakes"
-    return mistake_tables(title, COLUMNS + SCORES, wrong, suspect, row, SUSPECT_NOTE)
+    return mistake_tables(title, COLUMNS + SCORE_COLUMNS, wrong, suspect, row, SUSPECT_NOTE)
 
 
 def _ranked_scores(

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.analysis.samples import SampleKeys, digest
+from evalkit.analysis.samples import SampleKeys
 from evalkit.io.names import class_keys
 from evalkit.report.fingerprint import BY_ID, BY_INDEX, BY_NAME, Fingerprint
+from evalkit.report.hashing import digest
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
 

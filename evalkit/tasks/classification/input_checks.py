@@ -6,7 +6,7 @@ from evalkit.compute.arrays import even_blocks
 from evalkit.compute.score_kinds import is_whole
 from evalkit.compute.threads import map_on_threads, thread_count
 from evalkit.errors import InputError, counted
-from evalkit.tasks.classification.load.aligned import AlignedExamples
+from evalkit.tasks.classification.load.values import AlignedExamples
 
 SWAPPED = "The predictions come first, then the labels: are the arguments swapped?"
 LARGEST_INDEX = 1 << 53

@@ -1,32 +1,72 @@
-"""The settings of a classification report, checked before any file is read."""
+"""The options of `classify`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
 from evalkit.errors import InputError
-from evalkit.option_checks import check_beta
+from evalkit.option_values import ByClass, Integers, NumberByClass, by_class, integers
+from evalkit.options import COMMON, Option
+from evalkit.shared_options import BETA, LABEL_KEY, NAMES, PRED_KEY, Names
 
 ScoreKind = Literal["logits", "probabilities", "indices"]
 
 
+METRICS = "Metrics"
+
+
 class ClassifyOptions(Struct, frozen=True, kw_only=True):
-    multilabel: bool = False
-    scores: ScoreKind | None = None  # None: decide from the values
-    beta: float = 1.0
-    top_k: tuple[int, ...] = ()  # none: top-5, where it applies
-    threshold: float | None = None
-    class_thresholds: dict[str, float] = {}
-    ignore_index: int | None = None
-    positive: str | None = None
+    names: Annotated[Names | None, NAMES] = None
+    threshold: Annotated[
+        ByClass,
+        Option(
+            "The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.",
+            "VALUE",
+            COMMON,
+            NumberByClass,
+            by_class,
+            repeatable=True,
+        ),
+    ] = ByClass()
+    top_k: Annotated[
+        tuple[int, ...],
+        Option(
+            "Top-k accuracies to add to top-5, such as 2,3.", "K,...", METRICS, Integers, integers
+        ),
+    ] = ()
+    positive: Annotated[
+        str | None,
+        Option(
+            "The positive class of a binary task. Default: 1.",
+            "CLASS",
+            METRICS,
+            int | str,
+            lambda value, flag: str(value),
+        ),
+    ] = None
+    ignore_index: Annotated[
+        int | None, Option("Leave out the rows with this label.", "LABEL", METRICS)
+    ] = None
+    beta: Annotated[float, BETA] = 1.0
+    multilabel: Annotated[
+        bool, Option("Each column is its own yes or no, even if the labels look one-hot.")
+    ] = False
+    scores: Annotated[
+        ScoreKind | None,
+        Option("What the predictions are, if their values do not show it.", "KIND"),
+    ] = None
+    pred_key: Annotated[str | None, PRED_KEY] = None
+    label_key: Annotated[str | None, LABEL_KEY] = None
+    id_key: Annotated[
+        str | None, Option("The column to join the two files on.", "KEY", files_only=True)
+    ] = None
 
     def __post_init__(self) -> None:
-        check_beta(self.beta)
         if any(not 0 < k < 1 << 31 for k in self.top_k):
             raise InputError("--top-k takes positive numbers.", fix="For example: --top-k 3,5.")
         if self.ignore_index is not None and abs(self.ignore_index) >= 1 << 53:
             raise InputError("--ignore-index is too large to be a label.")
-        for value in (self.threshold, *self.class_thresholds.values()):
+        for value in (self.threshold.overall, *self.threshold.classes.values()):
             if value is not None and not 0 <= value <= 1:
                 raise InputError(
                     f"--threshold is {value:g}.",
@@ -35,4 +75,4 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
 
     @property
     def has_thresholds(self) -> bool:
-        return self.threshold is not None or bool(self.class_thresholds)
+        return self.threshold != ByClass()

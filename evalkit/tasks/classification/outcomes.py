@@ -46,15 +46,15 @@ def find_outcomes(
 
 def class_thresholds(problem: ClassificationData, options: ClassifyOptions) -> dict[int, float]:
     """The threshold of each class that has one, by position."""
-    own = {problem.classes.find(c, "--threshold"): t for c, t in options.class_thresholds.items()}
+    own = {problem.classes.find(c, "--threshold"): t for c, t in options.threshold.classes.items()}
     if problem.kind == "multilabel":
-        default = 0.5 if options.threshold is None else options.threshold
+        default = 0.5 if options.threshold.overall is None else options.threshold.overall
         return dict.fromkeys(range(len(problem.classes)), default) | own
-    if options.threshold is None:
+    if options.threshold.overall is None:
         return own
     if own:
         raise InputError("a binary task has one --threshold.", fix="Give VALUE or CLASS=VALUE.")
-    return {problem.positive: options.threshold}
+    return {problem.positive: options.threshold.overall}
 
 
 def _row_blocks(xp: Backend, scores: np.ndarray) -> list[slice]:

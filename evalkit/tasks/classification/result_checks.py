@@ -7,7 +7,8 @@ import numpy as np
 
 from evalkit.analysis.class_warnings import shift_warnings
 from evalkit.errors import counted, rounded, short_list
-from evalkit.tasks.classification.metrics import WeightedExamples, hamming_loss
+from evalkit.tasks.classification.metrics import hamming_loss
+from evalkit.tasks.classification.weighted import WeightedExamples
 from evalkit.warning_codes import ReportWarning, make_warning
 
 GOOD_HEADLINE = 0.7
@@ -91,7 +92,7 @@ def _hidden_classes(m: WeightedExamples, headline: str) -> Iterator[ReportWarnin
         for n in np.flatnonzero(cried_wolf)
     ]
     if parts:
-        advice = "Judge this model by its per-class figures"
+        advice = "Judge this model by its per-class metrics"
         if m.outcomes.keys is not None:
             advice += "; --threshold CLASS=VALUE trades misses for false alarms"
         message = (

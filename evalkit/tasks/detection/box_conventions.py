@@ -1,8 +1,14 @@
 """How a file of predictions writes its boxes and numbers its classes."""
 
-from typing import TYPE_CHECKING, Literal
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Struct
+
+from evalkit.errors import InputError
+from evalkit.option_values import Integers, as_list
+from evalkit.options import Option
+from evalkit.tasks.detection.catalog import HAS_BOXES, SCALES_BOXES
 
 if TYPE_CHECKING:
     import numpy as np
@@ -11,15 +17,57 @@ BoxFormat = Literal["xywh", "xyxy", "cxcywh"]
 Size = tuple[int, int]  # width, height
 
 
-class BoxConventions(Struct, frozen=True, kw_only=True):
-    """None: as the file's format has it."""
+def _size(value: Any, flag: str) -> Size:
+    text = "x".join(map(str, as_list(value)))
+    if not (found := re.fullmatch(r"([1-9][0-9]{0,5})(?:[x,]([1-9][0-9]{0,5}))?", text)):
+        raise InputError(
+            f"{flag}: cannot read '{text}'.", fix="Give a width and height, as 640x480."
+        )
+    return int(found[1]), int(found[2] or found[1])
 
-    box_format: BoxFormat | None = None
-    normalized: bool = False
-    resized: Size | None = None
-    letterbox: Size | None = None
-    box_scale: float | None = None
-    classes_from: int | None = None
+
+def _scale(help: str, metavar: str = "", **more: Any) -> Option:
+    return Option(help, metavar, needs=SCALES_BOXES, files_only=True, **more)
+
+
+class BoxConventions(Struct, frozen=True, kw_only=True):
+    """None stands for what the file's format implies."""
+
+    box_format: Annotated[
+        BoxFormat | None, Option("How the predicted boxes are written.", "FORM", needs=HAS_BOXES)
+    ] = None
+    normalized: Annotated[bool, _scale("They are fractions of the image's size.")] = False
+    resized: Annotated[
+        Size | None,
+        _scale(
+            "They are on the image stretched to this size.", "WxH", accepts=Integers, parse=_size
+        ),
+    ] = None
+    letterbox: Annotated[
+        Size | None,
+        _scale(
+            "They are on the image fitted and padded to this size.",
+            "WxH",
+            accepts=Integers,
+            parse=_size,
+        ),
+    ] = None
+    box_scale: Annotated[float | None, _scale("Multiply them by this.", "NUMBER")] = None
+    classes_from: Annotated[
+        Literal[0, 1] | None,
+        Option(
+            "Predicted classes are positions among the true ones, counted from this.",
+            "N",
+            files_only=True,
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.normalized, self.resized, self.letterbox, self.box_scale))) > 1:
+            problem = "--normalized, --resized, --letterbox and --box-scale each give the scale."
+            raise InputError(problem, fix="Pass one.")
+        if self.box_scale is not None and not 0 < self.box_scale < 1e6:
+            raise InputError("--box-scale takes a positive number.")
 
     @property
     def needs_image_sizes(self) -> bool:

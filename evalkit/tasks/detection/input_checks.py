@@ -1,4 +1,4 @@
-"""Things about scenes and their results that a person should hear before trusting the numbers."""
+"""Warnings about the objects and detections, which a person should hear before the numbers."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,6 @@ from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 SILENT_IMAGE_SHARE = 0.25
-LARGE_SIGMA = 0.25
 
 
 def input_warnings(
@@ -28,13 +27,7 @@ def input_warnings(
             "masks that way; set iscrowd to 0 for single objects."
         )
         yield make_warning("all_crowd", message)
-    if options.sigmas and np.median(options.sigmas) > LARGE_SIGMA:
-        message = (
-            f"Sigmas around {np.median(options.sigmas):g} let almost any pose match. COCO's are "
-            "0.025 to 0.107: pycocotools divides the list in its source by 10."
-        )
-        yield make_warning("large_sigmas", message)
-    difficult = int((objects.marks or {}).get("difficult", np.zeros(0)).sum())
+    difficult = int((objects.flags or {}).get("difficult", np.zeros(0)).sum())
     if difficult and "difficult" not in options.rules.optional:
         message = (
             f"The truth marks {difficult:,} of its objects difficult. This protocol counts them "
@@ -51,11 +44,11 @@ def input_warnings(
         raised = ",".join(map(str, [*caps[:-1], caps[-1] * 3]))
         message = (
             f"The cap of {caps[-1]} for each image and class cut off "
-            f"{counted(outcomes.confident_over_cap, 'detection')} scoring {options.conf:g} or "
+            f"{counted(outcomes.confident_over_cap, 'detection')} scoring {options.min_score:g} or "
             f"more, which lowers recall. Raise it: --max-dets {raised}."
         )
         yield make_warning("detection_cap", message)
-    yield from _geometry_warnings(data, options)
+    yield from _area_warnings(data)
 
 
 def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:
@@ -73,26 +66,17 @@ def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterato
         )
         yield make_warning("images_without_detections", message)
     low, high = data.detections.score.min(), data.detections.score.max()
-    if low < 0 or high > 1.001 or high < options.conf:
+    if low < 0 or high > 1.001 or high < options.min_score:
         message = (
             f"Scores run from {low:.4g} to {high:.4g}. AP needs only their order, but precision, "
-            f"recall and the confusion matrix are at --conf {options.conf:g}: set it to suit them."
+            f"recall and the confusion matrix are at --conf {options.min_score:g}: set it to suit "
+            "them."
         )
         yield make_warning("score_range", message)
 
 
-def _geometry_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:
-    objects, box = data.objects, data.detections.box
-    least = -1 if options.rules.inclusive_pixels else 0
-    of_boxes = objects.masks is None and objects.keypoints is None
-    if of_boxes and (flat := int(((box[:, 2] <= least) | (box[:, 3] <= least)).sum())):
-        message = (
-            f"{counted(flat, 'predicted box')} without a positive width and height can match "
-            "nothing."
-            + " As in pycocotools, one of negative area is not even a false positive."
-            * (not least)
-        )
-        yield make_warning("empty_boxes", message)
+def _area_warnings(data: DetectionData) -> Iterator[ReportWarning]:
+    objects = data.objects
     # A mask can cover one more row and column of pixels than its box.
     room = (objects.box[:, 2] + 1) * (objects.box[:, 3] + 1)
     if (inflated := np.flatnonzero(objects.area > 2 * room)).size:

@@ -1,4 +1,4 @@
-"""The tables, curves and views of an instance report."""
+"""The tables, curves and views of a detector's report."""
 
 import numpy as np
 
@@ -15,14 +15,13 @@ from evalkit.report.data import (
     defined,
     text_column,
 )
-from evalkit.tasks.detection import metrics
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS
-from evalkit.tasks.detection.options import LARGEST_AREA, AreaRange, MatchingOptions
+from evalkit.tasks.detection.matching.weighted import WeightedMetrics
+from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.ranges import LARGEST_AREA, AreaRange
 
-TITLES = {"boxes": "Object detection", "masks": "Instance masks", "keypoints": "Keypoints"}
 
-
-def size_table(measured: metrics.WeightedMetrics) -> Table:
+def size_table(measured: WeightedMetrics) -> Table:
     def span(size: AreaRange) -> str:
         if size.high >= LARGEST_AREA:
             return f"from {size.low:,g}" if size.low else "any"
@@ -48,20 +47,20 @@ def size_table(measured: metrics.WeightedMetrics) -> Table:
     return Table("by_size", "By object size", columns, rows)
 
 
-def iou_table(measured: metrics.WeightedMetrics) -> Table:
+def iou_table(measured: WeightedMetrics) -> Table:
     rows = [
         {"iou": iou, "map": defined(rates.mean_defined(measured.ap_at(iou)))}
-        for iou in measured.cache.options.thresholds
+        for iou in measured.cache.options.ap_thresholds
     ]
-    measure = measured.cache.options.measure
+    measure = measured.cache.options.geometry.measure
     columns = [Column("iou", measure, "setting", None), Column("map", "mAP")]
     return Table("by_iou", f"By {measure} threshold", columns, rows, sideways=True)
 
 
-def curves(measured: metrics.WeightedMetrics, classes: Classes) -> list[Curve]:
+def curves(measured: WeightedMetrics, classes: Classes) -> list[Curve]:
     """The mean curve at every threshold, and each class's at the lowest."""
     precision, recall = measured.curves, RECALL_POINTS.tolist()
-    thresholds = measured.cache.options.thresholds
+    thresholds = measured.cache.options.ap_thresholds
     present = np.flatnonzero(measured.support())
     if not len(present):
         return []
@@ -75,8 +74,8 @@ def curves(measured: metrics.WeightedMetrics, classes: Classes) -> list[Curve]:
     ]
 
 
-def display(kind: str, counts: dict[str, int], options: MatchingOptions, at_conf: str) -> Display:
-    thresholds = options.thresholds
+def display(counts: dict[str, int], options: MatchingOptions, at_conf: str) -> Display:
+    thresholds = options.ap_thresholds
     groups = [f"map_{name}" for name in FREQUENCIES if options.rules.federated]
     recalls = [f"mar_{cap}" for cap in options.caps] or ["mar"]
     nouns = {
@@ -96,10 +95,10 @@ def display(kind: str, counts: dict[str, int], options: MatchingOptions, at_conf
     sizes = [f"ap_{size.name}" for size in options.area_ranges]
     at_point = ["precision", "recall", "f1", "tp", "fp", "fn"]
     return Display(
-        title=TITLES[kind],
+        title=options.geometry.title,
         notes=[
             ", ".join(counted(count, nouns[key]) for key, count in counts.items()),
-            f"{options.rules.title}, {options.measure} {span}"
+            f"{options.rules.title}, {options.geometry.measure} {span}"
             + (", class-agnostic" if options.class_agnostic else ""),
         ],
         summary=[

@@ -1,110 +1,20 @@
-"""The figures of an instance evaluation, each declared beside its arithmetic."""
+"""The metrics of boxes, masks and keypoints, each declared beside its arithmetic."""
 
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from evalkit.analysis.metric import Metric
+from evalkit.analysis.metric import Metric, count_metrics
 from evalkit.compute import rates
-from evalkit.compute.backend import Backend
 from evalkit.compute.calibration import Reliability
-from evalkit.compute.score_kinds import within_unit_range
-from evalkit.compute.threads import unlocked_cached_property
 from evalkit.io.classes import FREQUENCIES
-from evalkit.report.data import Column, count_column
-from evalkit.tasks.detection.matching.operating_point import match_status, operating_point
-from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
-from evalkit.tasks.detection.matching.precision_recall import (
-    RECALL_POINTS,
-    PRAccumulator,
-    average_precision,
-    pr_accumulator,
-)
+from evalkit.tasks.detection.matching.weighted import WeightedMetrics
 from evalkit.tasks.detection.options import MatchingOptions
 
-
-class ScoredDetections(NamedTuple):
-    """The detections that are right or wrong, not ignored."""
-
-    score: np.ndarray
-    hit: np.ndarray
-    image: np.ndarray
-
-
-class MatchCache:
-    """What all weightings of the images share."""
-
-    def __init__(self, xp: Backend, outcomes: MatchOutcomes, options: MatchingOptions) -> None:
-        self.xp, self.outcomes, self.options = xp, outcomes, options
-        self.status = match_status(outcomes, options)
-        self.point = operating_point(outcomes, self.status)
-        self._accumulators: dict[int, PRAccumulator] = {}
-
-    @cached_property
-    def judged(self) -> ScoredDetections | None:
-        """None unless the scores can be probabilities."""
-        hit, detections = self.status.object >= 0, self.outcomes.detections
-        if len(hit) and not within_unit_range(detections.score.min(), detections.score.max()):
-            return None
-        rows = np.flatnonzero(hit | self.status.false)
-        return ScoredDetections(detections.score[rows], hit[rows], detections.image[rows])
-
-    def tally(self, area: int) -> PRAccumulator:
-        if area not in self._accumulators:
-            lanes = [self.options.lanes.index(t) for t in self.options.thresholds]
-            self._accumulators[area] = pr_accumulator(
-                self.xp, self.outcomes, lanes, area, self.options.cap
-            )
-        return self._accumulators[area]
-
-
-class WeightedMetrics:
-    """The evaluation under one weighting of its images; each part is computed when first needed."""
-
-    def __init__(self, cache: MatchCache, weights: np.ndarray | None = None) -> None:
-        self.cache, self.weights = cache, weights
-        self._ars: dict[tuple[int, int], np.ndarray] = {}
-        self._aps: dict[int, np.ndarray] = {}
-
-    @unlocked_cached_property
-    def curves(self) -> np.ndarray:
-        """(thresholds, classes, recall points) for objects of any size."""
-        return self.cache.tally(0).precision(RECALL_POINTS, self.weights)
-
-    def support(self, area: int = 0) -> np.ndarray:
-        return self.cache.tally(area).support(self.weights)
-
-    def aps(self, area: int = 0) -> np.ndarray:
-        """(thresholds, classes)"""
-        if area not in self._aps:
-            how = self.cache.options.rules.interpolation
-            self._aps[area] = (
-                self.curves.mean(axis=2)
-                if (area, how) == (0, "101 points")
-                else average_precision(self.cache.tally(area), self.weights, how)
-            )
-        return self._aps[area]
-
-    def ap(self, area: int = 0) -> np.ndarray:
-        return self.aps(area).mean(axis=0)
-
-    def ap_at(self, iou: float) -> np.ndarray:
-        for lane, threshold in enumerate(self.cache.options.thresholds):
-            if abs(threshold - iou) < 1e-12:
-                return self.aps()[lane]
-        return np.full(self.cache.outcomes.classes, np.nan)
-
-    def ar(self, area: int = 0, cap: int | None = None) -> np.ndarray:
-        cap = cap or self.cache.options.cap
-        if (area, cap) not in self._ars:
-            found = self.cache.tally(area).found(cap, self.weights)
-            self._ars[area, cap] = rates.ratio(found, self.support(area)).mean(axis=0)
-        return self._ars[area, cap]
-
-    @unlocked_cached_property
-    def counts(self) -> rates.Counts:
-        return rates.Counts(*self.cache.point.counts(self.cache.outcomes, self.weights))
+DetectionMetric = Metric[WeightedMetrics]
+Compute = Callable[[WeightedMetrics], np.ndarray]
 
 
 def calibration_error(m: WeightedMetrics) -> float:
@@ -114,58 +24,92 @@ def calibration_error(m: WeightedMetrics) -> float:
     return Reliability.of(judged.score, judged.hit, weights).error()
 
 
-def overall_metrics(options: MatchingOptions) -> list[Metric[WeightedMetrics]]:
-    mean = rates.mean_defined
-    sizes = list(enumerate((size.name for size in options.area_ranges), 1))
+def _images_with_objects(
+    m: WeightedMetrics, label: int | None, area: int = 0, frequency: int | None = None
+) -> np.ndarray:
+    outcomes = m.cache.outcomes
+    objects, counted = outcomes.objects, outcomes.objects.counts[area]
+    if label is not None:
+        counted = counted & (objects.label == label)
+    if frequency is not None and outcomes.frequency is not None:
+        counted = counted & (outcomes.frequency[objects.label] == frequency)
+    return np.unique(objects.image[counted])
 
-    def by_size(area: int, name: str) -> list[Metric[WeightedMetrics]]:
-        return [
-            Metric(Column(f"map_{name}", f"mAP {name}"), lambda m: mean(m.ap(area))),
-            Metric(Column(f"mar_{name}", f"mAR {name}"), lambda m: mean(m.ar(area))),
-        ]
 
-    def by_cap(cap: int) -> Metric[WeightedMetrics]:
-        return Metric(Column(f"mar_{cap}", f"mAR@{cap}"), lambda m: mean(m.ar(cap=cap)))
+def _images_with_objects_or_false_positives(m: WeightedMetrics, label: int | None) -> np.ndarray:
+    detections, false = m.cache.outcomes.detections, m.cache.point.false
+    false = false if label is None else false[detections.label[false] == label]
+    return np.union1d(_images_with_objects(m, label), detections.image[false])
 
-    def by_frequency(group: int, name: str) -> Metric[WeightedMetrics]:
-        metric = Column(f"map_{name}", f"mAP {name}")
-        return Metric(metric, lambda m: mean(m.ap()[m.cache.outcomes.frequency == group]))
 
-    sized = [by_size(area, name) for area, name in sizes]
+def _per_class(name: str, label: str, compute: Compute, **objects: Any) -> DetectionMetric:
+    """AP or AR. `objects` says which objects it is about, as for `_images_with_objects`."""
+    return Metric(name, label, compute, involved=partial(_images_with_objects, **objects))
+
+
+def _mean(name: str, label: str, compute: Compute, **objects: Any) -> DetectionMetric:
+    return _per_class(name, label, lambda m: rates.mean_defined(compute(m)), **objects)
+
+
+def _at_operating_point(counts: Callable[[WeightedMetrics], rates.Counts]) -> list[DetectionMetric]:
+    true, either = _images_with_objects, _images_with_objects_or_false_positives
     return [
-        Metric(Column("map", "mAP"), lambda m: mean(m.ap())),
-        Metric(Column("map_50", "mAP@.50"), lambda m: mean(m.ap_at(0.5))),
-        Metric(Column("map_75", "mAP@.75"), lambda m: mean(m.ap_at(0.75))),
-        *(ap for ap, _ in sized),
-        *(by_frequency(*entry) for entry in enumerate(FREQUENCIES) if options.rules.federated),
-        *map(by_cap, options.caps),
-        *[Metric(Column("mar", "mAR"), lambda m: mean(m.ar()))] * (not options.caps),
-        *(ar for _, ar in sized),
-        Metric(Column("precision", "Precision"), lambda m: m.counts.pooled().precision()),
-        Metric(Column("recall", "Recall"), lambda m: m.counts.pooled().recall()),
-        Metric(Column("f1", "F1"), lambda m: m.counts.pooled().f_score()),
-        Metric(Column("tp", "TP", "count"), lambda m: m.counts.tp.sum()),
-        Metric(Column("fp", "FP", "count", "lower"), lambda m: m.counts.fp.sum()),
-        Metric(Column("fn", "FN", "count", "lower"), lambda m: m.counts.fn.sum()),
-        *[Metric(Column("ece", "ECE", better="lower"), calibration_error)] * options.calibration,
+        Metric("precision", "Precision", lambda m: counts(m).precision(), involved=either),
+        Metric("recall", "Recall", lambda m: counts(m).recall(), involved=true),
+        Metric("f1", "F1", lambda m: counts(m).f_score(), involved=either),
+        *count_metrics(counts, true, either),
     ]
 
 
-def class_metrics(options: MatchingOptions) -> list[Metric[WeightedMetrics]]:
-    def by_size(area: int, name: str) -> Metric[WeightedMetrics]:
-        return Metric(Column(f"ap_{name}", f"AP {name}"), lambda m: m.ap(area))
+def _ap_by_frequency(m: WeightedMetrics, frequency: int) -> np.ndarray:
+    return m.ap()[m.cache.outcomes.frequency == frequency]
 
+
+ECE: DetectionMetric = Metric(
+    "ece",
+    "ECE",
+    calibration_error,
+    better="lower",
+    involved=_images_with_objects_or_false_positives,
+)
+
+
+def overall_metrics(options: MatchingOptions) -> list[DetectionMetric]:
+    ap, ar = WeightedMetrics.ap, WeightedMetrics.ar
+    sizes = list(enumerate((size.name for size in options.area_ranges), 1))
+    groups = enumerate(FREQUENCIES if options.rules.federated else ())
+    by_cap = [_mean(f"mar_{cap}", f"mAR@{cap}", partial(ar, cap=cap)) for cap in options.caps]
+    metrics = [
+        _mean("map", "mAP", ap),
+        _mean("map_50", "mAP@.50", lambda m: m.ap_at(0.5)),
+        _mean("map_75", "mAP@.75", lambda m: m.ap_at(0.75)),
+        *(_mean(f"map_{name}", f"mAP {name}", partial(ap, area=n), area=n) for n, name in sizes),
+        *(
+            _mean(f"map_{name}", f"mAP {name}", partial(_ap_by_frequency, frequency=n), frequency=n)
+            for n, name in groups
+        ),
+        *(by_cap or [_mean("mar", "mAR", ar)]),
+        *(_mean(f"mar_{name}", f"mAR {name}", partial(ar, area=n), area=n) for n, name in sizes),
+        *_at_operating_point(lambda m: m.counts.pooled()),
+    ]
+    return [*metrics, ECE] if options.calibration else metrics
+
+
+def class_metrics(options: MatchingOptions) -> list[DetectionMetric]:
+    ap, sizes = WeightedMetrics.ap, enumerate((size.name for size in options.area_ranges), 1)
     return [
-        Metric(count_column("support", "Objects"), lambda m: m.support()),
-        Metric(Column("ap", "AP"), lambda m: m.ap()),
-        Metric(Column("ap_50", "AP @.50"), lambda m: m.ap_at(0.5)),
-        Metric(Column("ap_75", "AP @.75"), lambda m: m.ap_at(0.75)),
-        *(by_size(area, size.name) for area, size in enumerate(options.area_ranges, 1)),
-        Metric(Column("ar", "AR"), lambda m: m.ar()),
-        Metric(Column("precision", "Precision"), lambda m: m.counts.precision()),
-        Metric(Column("recall", "Recall"), lambda m: m.counts.recall()),
-        Metric(Column("f1", "F1"), lambda m: m.counts.f_score()),
-        Metric(Column("tp", "TP", "count"), lambda m: m.counts.tp),
-        Metric(Column("fp", "FP", "count", "lower"), lambda m: m.counts.fp),
-        Metric(Column("fn", "FN", "count", "lower"), lambda m: m.counts.fn),
+        Metric(
+            "support",
+            "Objects",
+            lambda m: m.support(),
+            "count",
+            None,
+            involved=_images_with_objects,
+        ),
+        _per_class("ap", "AP", ap),
+        _per_class("ap_50", "AP @.50", lambda m: m.ap_at(0.5)),
+        _per_class("ap_75", "AP @.75", lambda m: m.ap_at(0.75)),
+        *(_per_class(f"ap_{name}", f"AP {name}", partial(ap, area=n), area=n) for n, name in sizes),
+        _per_class("ar", "AR", WeightedMetrics.ar),
+        *_at_operating_point(lambda m: m.counts),
     ]

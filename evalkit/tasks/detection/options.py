@@ -1,85 +1,154 @@
-"""The settings of an instance evaluation, checked before any file is read."""
+"""The options of `detect`, and of `segment` for instance masks."""
 
 import math
 import re
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Annotated, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.errors import InputError
 from evalkit.io.classes import FREQUENCIES
-from evalkit.tasks.detection.protocols import KEYPOINTS, PROTOCOLS, BenchmarkProtocol
+from evalkit.option_values import (
+    ByClass,
+    Integers,
+    NumberByClass,
+    Path,
+    by_class,
+    integers,
+    number,
+    words,
+)
+from evalkit.options import COMMON, Option
+from evalkit.shared_options import IMAGES, NAMES, SKIP_UNKNOWN_IMAGES, Names
+from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.catalog import FORMATS, GEOMETRIES, HAS_BOXES, GeometryEntry
+from evalkit.tasks.detection.protocols import PERSON_SIGMAS, PROTOCOLS, BenchmarkProtocol
+from evalkit.tasks.detection.ranges import (
+    ALL_AREAS,
+    MOST_THRESHOLDS,
+    AreaRange,
+    parse_area_ranges,
+    parse_sigmas,
+    parse_thresholds,
+    size_ranges,
+    threshold_range,
+)
 
-MOST_THRESHOLDS = 50  # each takes one bit of an integer
+MATCHING = "Matching"
 MOST_RANGES = 16
 NO_CAP = 1 << 31
-LARGEST_AREA = 1e10  # COCO's own upper bound
-
-
-class AreaRange(Struct, frozen=True):
-    """Both ends belong to the range, as in pycocotools."""
-
-    name: str
-    low: float
-    high: float
-
-
-ALL_AREAS = AreaRange("all", 0, LARGEST_AREA)
-
-
-def threshold_range(first: float, last: float, step: float = 0.05) -> tuple[float, ...]:
-    """The very floats of numpy.linspace, which COCO uses: its 0.9 is 0.8999999999999999."""
-    steps = round((last - first) / step) if step > 1e-6 and 0 <= last - first <= 1 else -1
-    if not 0 <= steps < MOST_THRESHOLDS or abs(first + steps * step - last) > 1e-9:
-        raise InputError(
-            f"--iou: steps of {step:g} do not lead from {first:g} to {last:g} "
-            f"in at most {MOST_THRESHOLDS} thresholds.",
-            fix="Write a range as FIRST:LAST or FIRST:LAST:STEP, such as 0.5:0.95:0.05.",
-        )
-    return (*(n * ((last - first) / steps) + first for n in range(steps)), last)
-
-
-def size_ranges(small: float, large: float) -> tuple[AreaRange, ...]:
-    return (
-        AreaRange("small", 0, small),
-        AreaRange("medium", small, large),
-        AreaRange("large", large, LARGEST_AREA),
-    )
+COCO_THRESHOLDS = threshold_range(0.5, 0.95)
 
 
 class MatchingOptions(Struct, frozen=True, kw_only=True):
-    protocol: str = "coco"
-    sigmas: tuple[float, ...] | None = None  # for keypoints
-    iou: tuple[float, ...] = threshold_range(0.5, 0.95)
-    max_dets: tuple[int, ...] = (1, 10, 100)  # none: no cap
-    area_ranges: tuple[AreaRange, ...] = size_ranges(32**2, 96**2)
-    conf: float = 0.25
-    class_conf: dict[str, float] = {}
-    conf_iou: float = 0.5
-    classes: tuple[str, ...] = ()
-    class_agnostic: bool = False
+    conf: Annotated[
+        ByClass,
+        Option(
+            "The score from which a detection counts for precision, recall and the confusion "
+            "matrix: VALUE, or CLASS=VALUE. Default: 0.25.",
+            "VALUE",
+            COMMON,
+            NumberByClass,
+            partial(by_class, last_wins=True),
+            repeatable=True,
+        ),
+    ] = ByClass()
+    protocol: Annotated[
+        str | None,
+        Option(
+            "The benchmark whose rules apply, by default COCO.",
+            "NAME",
+            MATCHING,
+            choices=(*PROTOCOLS,),
+        ),
+    ] = None
+    iou: Annotated[
+        tuple[float, ...],
+        Option(
+            "IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.",
+            "VALUES",
+            MATCHING,
+            float | str | Sequence[float],
+            parse_thresholds,
+        ),
+    ] = ()
+    conf_iou: Annotated[
+        float | None,
+        Option(
+            "The IoU for precision, recall, errors and thresholds. Default: 0.5.",
+            "VALUE",
+            MATCHING,
+            parse=number,
+        ),
+    ] = None
+    max_dets: Annotated[
+        tuple[int, ...],
+        Option(
+            "Caps on the detections of each image and class. Default: 1,10,100.",
+            "N,...",
+            MATCHING,
+            Integers,
+            integers,
+        ),
+    ] = ()
+    area_ranges: Annotated[
+        tuple[AreaRange, ...],
+        Option(
+            "Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... "
+            "Default: 32^2,96^2.",
+            "AREAS",
+            MATCHING,
+            str | Sequence[float] | Mapping[str, tuple[float, float]],
+            parse_area_ranges,
+        ),
+    ] = size_ranges(32**2, 96**2)
+    classes: Annotated[
+        tuple[str, ...],
+        Option(
+            "Score only these classes, by name or id.",
+            "A,B,...",
+            MATCHING,
+            int | str | Sequence[int | str],
+            words,
+            repeatable=True,
+        ),
+    ] = ()
+    class_agnostic: Annotated[bool, Option("Treat all classes as one.", "", MATCHING)] = False
+    sigmas: Annotated[
+        tuple[float, ...],
+        Option(
+            "OKS sigmas: one for each keypoint, one for all, or a file. Default: COCO's 17.",
+            "VALUES",
+            MATCHING,
+            float | Path | Sequence[float],
+            parse_sigmas,
+            needs="keypoints",
+        ),
+    ] = PERSON_SIGMAS
+    # Set by the task.
+    geometry: GeometryEntry = GEOMETRIES[0]
     calibration: bool = False  # whether `ece` is among the metrics
 
     def __post_init__(self) -> None:
-        for option, values in (("--iou", self.iou), ("--conf-iou", (self.conf_iou,))):
-            if not 0 < len(values) <= MOST_THRESHOLDS or not all(0 < v <= 1 for v in values):
+        for flag, values in (("--iou", self.ap_thresholds), ("--conf-iou", [self.operating_iou])):
+            if len(values) > MOST_THRESHOLDS or not all(0 < value <= 1 for value in values):
                 raise InputError(
-                    f"{option} is {', '.join(f'{value:g}' for value in values)}.",
+                    f"{flag} is {', '.join(f'{value:g}' for value in values)}.",
                     fix=f"Thresholds lie above 0 and up to 1; give at most {MOST_THRESHOLDS}.",
                 )
         if not all(0 < cap < NO_CAP for cap in self.max_dets):
             raise InputError("--max-dets takes positive numbers.", fix="For example: 1,10,300.")
-        for conf in (self.conf, *self.class_conf.values()):
+        for conf in (self.min_score, *self.conf.classes.values()):
             if not math.isfinite(conf):
                 raise InputError(f"--conf is {conf}.", fix="Give a score, such as 0.25.")
-        if self.class_conf and self.class_agnostic:
-            raise InputError(
-                "--conf names a class, and --class-agnostic has none.", fix="Give one value."
-            )
-        if self.sigmas is not None and not (self.sigmas and all(0 < s < 1e3 for s in self.sigmas)):
+        if self.conf.classes and self.class_agnostic:
+            problem = "--conf names a class, and --class-agnostic has none."
+            raise InputError(problem, fix="Give one value.")
+        if not (self.sigmas and all(0 < sigma < 1e3 for sigma in self.sigmas)):
             raise InputError("--sigmas takes positive numbers.", fix="COCO's are 0.025 to 0.107.")
-        if self.sigmas and self.protocol != "coco":
-            raise InputError("keypoints have only COCO's protocol.", fix="Leave --protocol out.")
         if self.class_agnostic and self.rules.federated:
             raise InputError("LVIS's rules go by class.", fix="Leave --class-agnostic out.")
         self._check_area_ranges()
@@ -103,40 +172,69 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
                     fix="Give areas in square pixels, the smaller first.",
                 )
 
-    @classmethod
-    def of(cls, protocol: str = "coco", **chosen: Any) -> "MatchingOptions":
-        """With the protocol's defaults."""
-        rules = KEYPOINTS if chosen.get("sigmas") else PROTOCOLS[protocol]
-        defaults: dict[str, Any] = {"max_dets": rules.max_dets, "iou": rules.iou or cls().iou}
-        if rules.iou and len(chosen.get("iou", ())) == 1:  # its one threshold is the whole report's
-            defaults["conf_iou"] = chosen["iou"][0]
-        return cls(protocol=protocol, **defaults | chosen)
-
     @property
     def rules(self) -> BenchmarkProtocol:
-        return KEYPOINTS if self.sigmas else PROTOCOLS[self.protocol]
+        return self.geometry.protocol or PROTOCOLS[self.protocol or "coco"]
 
     @property
-    def measure(self) -> str:
-        return "OKS" if self.sigmas else "IoU"
+    def min_score(self) -> float:
+        """The confidence threshold of the classes that have none of their own."""
+        return 0.25 if self.conf.overall is None else self.conf.overall
+
+    @property
+    def ap_thresholds(self) -> list[float]:
+        return sorted(set(self.iou or ([self.rules.iou] if self.rules.iou else COCO_THRESHOLDS)))
+
+    @property
+    def operating_iou(self) -> float:
+        """For precision and recall. A protocol with one threshold uses it for everything."""
+        if self.conf_iou is not None:
+            return self.conf_iou
+        return self.iou[0] if self.rules.iou and len(self.iou) == 1 else 0.5
+
+    @property
+    def iou_thresholds(self) -> list[float]:
+        """Every threshold that is matched at, ascending. Bit n of a match stands for the nth."""
+        return sorted({*self.ap_thresholds, self.operating_iou})
+
+    @property
+    def caps(self) -> list[int]:
+        return sorted(set(self.max_dets or self.rules.max_dets))
 
     @property
     def cap(self) -> int:
-        return max(self.max_dets, default=NO_CAP)
+        return max(self.caps, default=NO_CAP)
 
     @property
     def ranges(self) -> tuple[AreaRange, ...]:
         return (ALL_AREAS, *self.area_ranges)
 
-    @property
-    def thresholds(self) -> list[float]:
-        return sorted(set(self.iou))
 
-    @property
-    def lanes(self) -> list[float]:
-        """Every threshold that is matched at, ascending. Bit n of a match stands for the nth."""
-        return sorted({*self.iou, self.conf_iou})
+def _format_option(side: str) -> Option:
+    text = f"The format of the {side}, if its content does not show it."
+    return Option(text, "NAME", choices=(*FORMATS,), files_only=True, selects=True)
 
-    @property
-    def caps(self) -> list[int]:
-        return sorted(set(self.max_dets))
+
+class DetectionOptions(Struct, frozen=True, kw_only=True):
+    matching: MatchingOptions = MatchingOptions()
+    conventions: BoxConventions = BoxConventions()
+    names: Annotated[Names | None, NAMES] = None
+    truth_box_format: Annotated[
+        BoxFormat | None, Option("How the true boxes are written.", "FORM", needs=HAS_BOXES)
+    ] = None
+    truth_format: Annotated[str | None, _format_option("ground truth")] = None
+    pred_format: Annotated[str | None, _format_option("predictions")] = None
+    split: Annotated[
+        str | None, Option("The split of a data.yaml. Default: val.", "NAME", files_only=True)
+    ] = None
+    images: Annotated[
+        str | None, replace(IMAGES, help=f"{IMAGES.help} It also gives YOLO labels their sizes.")
+    ] = None
+    skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
+    one_box_format: bool = False  # `box_format` was taken for the ground truth's too
+
+    def with_one_box_format(self) -> Self:
+        """As an accumulator has it: both sides are written alike, unless the user says not."""
+        if self.truth_box_format is not None:
+            return self
+        return replace(self, truth_box_format=self.conventions.box_format, one_box_format=True)

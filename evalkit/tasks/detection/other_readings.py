@@ -1,4 +1,4 @@
-"""When a score looks like a file convention rather than a model: try the likely readings."""
+"""When a low score looks like a file convention and not like the model: try other readings."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from evalkit.compute import rates
 from evalkit.compute.backend import NumpyBackend
-from evalkit.report.data import ReportData
-from evalkit.tasks.detection import metrics
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.catalog import SCALES_BOXES
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
-from evalkit.tasks.detection.evaluate import similarity_of
-from evalkit.tasks.detection.load.assemble import LOOKS_LIKE_LVIS, OriginalDetections
-from evalkit.tasks.detection.load.join import AMBIGUOUS_IDS
+from evalkit.tasks.detection.geometry.base import Geometry
+from evalkit.tasks.detection.load.predictions import LoadedModel, OriginalDetections
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
+from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
 from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -29,37 +28,37 @@ OUTSIDE_SHARE = 0.1
 INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
 
 
-def relevant(
-    warnings: list[ReportWarning], report: ReportData, protocol_chosen: bool
+def with_other_readings(
+    loaded: LoadedModel, mean_ap: float, found: list[ReportWarning]
 ) -> list[ReportWarning]:
-    """Without the readers' doubts that the result, or the user, has settled."""
-    settled = {
-        AMBIGUOUS_IDS: (report.metrics["map"] or 0) >= PLAUSIBLE_MAP,
-        LOOKS_LIKE_LVIS: protocol_chosen,
-    }
-    return [warning for warning in warnings if not settled.get(warning.code)]
+    """All warnings of a model: the loader's, those `found` since, and any about its conventions."""
+    settled = "ambiguous_image_ids" if mean_ap >= PLAUSIBLE_MAP else None
+    warnings = [*(w for w in loaded.warnings if w.code != settled), *found]
+    if loaded.original is None or not len(loaded.original.box) or not len(loaded.data.objects):
+        return warnings
+    undeclared = any(warning.code == "undeclared_category" for warning in warnings)
+    return warnings + _better_reading(
+        loaded.data, loaded.original, loaded.geometry, mean_ap < LOW_MAP, undeclared
+    )
 
 
-def other_reading_warnings(
+def _better_reading(
     data: DetectionData,
     written: OriginalDetections,
-    report: ReportData,
-    sigmas: tuple[float, ...] | None,
+    geometry: Geometry,
+    is_low: bool,
+    undeclared: bool,
 ) -> list[ReportWarning]:
-    if not len(written.box) or not len(data.objects):
-        return []
-    is_low = (report.metrics["map"] or 0) < LOW_MAP
-    is_boxes = report.settings["kind"] == "boxes"
+    is_boxes = SCALES_BOXES in geometry.options.geometry.traits
     boxes = _box_readings(data, written, is_low) if is_boxes else []
-    undeclared = any(warning.code == "undeclared_category" for warning in report.warnings)
-    numberings = (
-        _numberings(data, written) if is_low or undeclared or written.numbering_guessed else []
-    )
+    guessed = written.conventions.classes_from != written.options.conventions.classes_from
+    numberings = _numberings(data, written) if is_low or undeclared or guessed else []
     truth_formats = _truth_formats(data, written) if is_low and is_boxes else []
     if not boxes and not numberings and not truth_formats:
         return _truth_outside_images(data, written) if is_boxes else []
 
-    options = MatchingOptions(area_ranges=(), max_dets=(100,), sigmas=sigmas)
+    options = MatchingOptions(area_ranges=(), max_dets=(100,), sigmas=geometry.options.sigmas)
+    plain = type(geometry)(options)
     sample = _sample(data, written)
     objects = data.objects.select(sample[data.objects.image])
     written = written.select((written.detections.image >= 0) & sample[written.detections.image])
@@ -67,8 +66,8 @@ def other_reading_warnings(
     def score(conventions: BoxConventions, truth_format: BoxFormat | None = None) -> float:
         truth = objects if truth_format is None else _read_truth_as(objects, written, truth_format)
         trial = replace(data, objects=truth, detections=written.read(conventions, data))
-        outcomes = find_outcomes(NumpyBackend(), trial, similarity_of(trial, options), options)
-        measured = metrics.WeightedMetrics(metrics.MatchCache(NumpyBackend(), outcomes, options))
+        outcomes = find_outcomes(NumpyBackend(), trial, plain.similarity(trial), options)
+        measured = WeightedMetrics(MatchCache(NumpyBackend(), outcomes, options))
         matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
         return (
             float(np.nan_to_num(rates.mean_defined(measured.ap())))
@@ -97,21 +96,25 @@ def other_reading_warnings(
         chosen, gained = readings[best], scores[best]
         what, flags = "Read another way", _flags(chosen, written)
     where = "" if sample.all() else f" on {int(sample.sum())} of the images"
-    where += " by COCO's protocol" * (report.settings["protocol"] != "coco")
+    where += "" if geometry.options.protocol in (None, "coco") else " by COCO's protocol"
     message = (
         f"{what}, these predictions score mAP {gained:.3f} rather than "
-        f"{scores[0]:.3f}{where}. The figures are for the file as written; if that is not what "
+        f"{scores[0]:.3f}{where}. The metrics are for the file as written; if that is not what "
         "you meant, "
-        + (f"pass {flags}." if flags else f"leave out {' '.join(written.typed.flags())}.")
+        + (
+            f"pass {flags}."
+            if flags
+            else f"leave out {' '.join(written.options.conventions.flags())}."
+        )
     )
     code = "class_numbering" if chosen.classes_from != current.classes_from else "box_convention"
     return [make_warning(code, message)]
 
 
 def _flags(reading: BoxConventions, written: OriginalDetections) -> str:
-    current, typed = written.conventions, written.typed.flags()
+    current, typed = written.conventions, written.options.conventions.flags()
     flags = [flag for flag in reading.flags() if flag not in current.flags() or flag in typed]
-    if written.one_box_format and reading.box_format != current.box_format:
+    if written.options.one_box_format and reading.box_format != current.box_format:
         flags.append(f"--truth-box-format {written.truth_box_format}")
     return " ".join(flags)
 
@@ -174,12 +177,9 @@ def _box_readings(
     current, sized = written.conventions, bool(data.images.size.all())
     ordered = (box[:, 2:] >= box[:, :2]).all(axis=1).mean() > 0.98
     fractions = box.max() <= 2
-    formats = ["xyxy"] * bool(ordered) + ["xywh", "cxcywh"] * bool(is_low or fractions)
+    formats = [*(["xyxy"] if ordered else []), *(["xywh", "cxcywh"] if is_low or fractions else [])]
     base = BoxConventions(normalized=bool(fractions and sized), classes_from=current.classes_from)
-    readings = [
-        replace(base, box_format=None if name == "xywh" and not current.box_format else name)
-        for name in formats
-    ]
+    readings = [replace(base, box_format=name) for name in formats]
     if is_low and sized and not fractions:
         likeliest = replace(base, box_format="xyxy" if ordered else current.box_format)
         readings += _rescalings(likeliest, box, data.images.size)

@@ -9,10 +9,10 @@ Interpolation = Literal["101 points", "11 points", "all points"]
 
 class BenchmarkProtocol(Struct, frozen=True, kw_only=True):
     title: str
-    iou: tuple[float, ...] | None = None  # None: COCO's ten thresholds
+    iou: float | None = None  # its only threshold; None for COCO's ten
     max_dets: tuple[int, ...] = (1, 10, 100)
     interpolation: Interpolation = "101 points"
-    # Which objects need not be found, by their `Instances.marks`, or as a "crowd".
+    # Which objects need not be found, by their `Instances.flags`, or as a "crowd".
     optional: tuple[str, ...] = ()
     crowds: bool = True  # a crowd absorbs the detections inside it, however small they are
     inclusive_pixels: bool = False  # a box from 3 to 5 is three pixels wide
@@ -23,7 +23,7 @@ class BenchmarkProtocol(Struct, frozen=True, kw_only=True):
 def _voc(year: int, interpolation: Interpolation) -> BenchmarkProtocol:
     return BenchmarkProtocol(
         title=f"Pascal VOC {year} protocol ({interpolation})",
-        iou=(0.5,),
+        iou=0.5,
         max_dets=(),
         interpolation=interpolation,
         optional=("difficult", "ignore", "crowd"),

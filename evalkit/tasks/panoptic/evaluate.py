@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import hidden_classes, shift_warnings
+from evalkit.analysis.class_warnings import hidden_class_warnings, shift_warnings
 from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
-from evalkit.analysis.samples import TaskResult, digest, unordered
+from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import counted
-from evalkit.report.data import Confusion, Display, MetricView, ReportData
+from evalkit.report.data import Confusion, Display, MetricView, TaskReport
 from evalkit.report.fingerprint import Fingerprint
+from evalkit.report.hashing import digest, unordered
 from evalkit.tasks.panoptic import metrics
 from evalkit.tasks.panoptic.data import PanopticData
 from evalkit.tasks.panoptic.explainer import SegmentExplainer
@@ -34,16 +35,23 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
     listed = unordered([true.image, true.id, true.label, true.crowd])
     overall = metric_names(metrics.OVERALL)
     true_class, predicted_class, count = cells[(cells[:, :2] < len(data.classes)).all(axis=1)].T
-    report = ReportData(
+    values, rows = (
+        metric_values(metrics.OVERALL, totals),
+        class_rows(metrics.PER_CLASS, totals, data.classes),
+    )
+    report = TaskReport(
         task="segment",
         settings={"kind": "panoptic", "protocol": "coco", "resize": resize},
         counts=counts,
-        metrics=metric_values(metrics.OVERALL, totals),
-        classes=class_rows(metrics.PER_CLASS, totals, data.classes),
+        metrics=values,
+        classes=rows,
         warnings=[
             *data.maps.warnings,
             *outcomes.warnings,
             *shift_warnings(true_class, predicted_class, count, "segments"),
+            *hidden_class_warnings(
+                metrics.OVERALL[0], values["pq"], metrics.PER_CLASS, rows, "pq", 5
+            ),
         ],
         confusion=Confusion.of("Confusion of segments", data.classes.names, cells, background=True),
         fingerprint=Fingerprint.of(
@@ -64,9 +72,8 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
             compared_by_class=["pq"],
         ),
     )
-    report.warnings += hidden_classes(report, "pq", "pq", least_support=5)
-    sample_results = SegmentSamples(outcomes)
-    return TaskResult(report, sample_results, lambda: SegmentExplainer(sample_results))
+    samples = SegmentSamples(outcomes)
+    return TaskResult(report, samples, lambda: SegmentExplainer(samples))
 
 
 def _confusion_cells(outcomes: SegmentOutcomes) -> np.ndarray:

@@ -29,11 +29,11 @@ SUSPECT_NOTE = "The model draws these as the truth does, and calls them somethin
 
 
 class SegmentExplainer(WithoutScores):
-    def __init__(self, sample_results: SegmentSamples) -> None:
-        self.sample_results, self.data, self.outcomes = (
-            sample_results,
-            sample_results.data,
-            sample_results.outcomes,
+    def __init__(self, samples: SegmentSamples) -> None:
+        self.samples, self.data, self.outcomes = (
+            samples,
+            samples.data,
+            samples.outcomes,
         )
 
     def errors(self) -> ErrorAnalysis:
@@ -59,14 +59,12 @@ class SegmentExplainer(WithoutScores):
             }
 
         largest = ranked(area, np.flatnonzero(wrong))
-        objects = np.bincount(
-            data.true.image[~data.true.crowd], minlength=self.sample_results.samples
-        )
+        objects = np.bincount(data.true.image[~data.true.crowd], minlength=self.samples.count)
         worst, table = worst_images_table(
-            self.sample_results.keys(),
+            self.samples.keys(),
             objects,
-            self.sample_results.missed,
-            self.sample_results.false,
+            self.samples.missed,
+            self.samples.false,
         )
         suspect = largest[iou[largest] >= SAME_SHAPE]
         tables = mistake_tables(
@@ -87,14 +85,14 @@ class SegmentExplainer(WithoutScores):
     def _panel(
         self, title: str, ids: np.ndarray, segments: Segments, status: SegmentStatus, image: int
     ) -> OverlayPanel:
-        marks: list[OverlayShape] = []
+        shapes: list[OverlayShape] = []
         regions = np.full(ids.shape, -1, np.int32)
         for n in np.flatnonzero((segments.image == image) & (status.area > 0)):
-            regions[inside := ids == segments.id[n]] = len(marks)
+            regions[inside := ids == segments.id[n]] = len(shapes)
             (top, bottom), (left, right) = (
                 np.flatnonzero(inside.any(axis))[[0, -1]].tolist() for axis in (1, 0)
             )
             name = self.data.classes.names[segments.label[n]]
             box = [left, top, right - left + 1, bottom - top + 1]
-            marks.append(OverlayShape(name, status_of(status.right[n], status.wrong[n]), box))
-        return OverlayPanel(title, marks, regions)
+            shapes.append(OverlayShape(name, status_of(status.right[n], status.wrong[n]), box))
+        return OverlayPanel(title, shapes, regions)

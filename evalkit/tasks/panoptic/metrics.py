@@ -5,19 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.analysis.metric import Metric
+from evalkit.analysis.metric import Metric, count_metrics
 from evalkit.compute.rates import Counts, mean_defined, ratio
-from evalkit.report.data import Column, count_column
 from evalkit.tasks.panoptic.data import Segments
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes
 
 
 class SegmentTotals(NamedTuple):
-    """(classes,) each."""
+    """The first two are per class."""
 
     counts: Counts
     iou: np.ndarray  # summed over the matches
-    is_thing: np.ndarray
+    outcomes: SegmentOutcomes
 
 
 def measure(outcomes: SegmentOutcomes, weights: np.ndarray | None = None) -> SegmentTotals:
@@ -33,7 +32,7 @@ def measure(outcomes: SegmentOutcomes, weights: np.ndarray | None = None) -> Seg
         total(data.true, true.wrong),
     )
     counts = Counts(*(values.astype(np.int64) for values in sums))
-    return SegmentTotals(counts, total(data.true, true.iou * true.right), data.is_thing)
+    return SegmentTotals(counts, total(data.true, true.iou * true.right), outcomes)
 
 
 def _halved(t: SegmentTotals) -> np.ndarray:
@@ -47,23 +46,41 @@ QUALITIES: dict[str, Callable[[SegmentTotals], np.ndarray]] = {
 }
 GROUPS: dict[str, Callable[[SegmentTotals], np.ndarray | slice]] = {
     "": lambda t: slice(None),
-    "things": lambda t: t.is_thing,
-    "stuff": lambda t: ~t.is_thing,
+    "things": lambda t: t.outcomes.data.is_thing,
+    "stuff": lambda t: ~t.outcomes.data.is_thing,
 }
 
 
 def _mean(quality: str, group: str) -> Metric[SegmentTotals]:
-    metric = Column(f"{quality}_{group}".rstrip("_"), f"{quality.upper()} {group}".rstrip())
-    return Metric(metric, lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]))
+    name, label = f"{quality}_{group}".rstrip("_"), f"{quality.upper()} {group}".rstrip()
+    return Metric(name, label, lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]))
+
+
+def _images_with_class(t: SegmentTotals, label: int | None) -> np.ndarray:
+    true = t.outcomes.data.true
+    return np.unique(true.image[(true.label == label) & ~true.crowd])
+
+
+def _true_or_false(t: SegmentTotals, label: int | None) -> np.ndarray:
+    predicted = t.outcomes.data.predicted
+    false = predicted.image[(predicted.label == label) & t.outcomes.predicted.wrong]
+    return np.union1d(_images_with_class(t, label), false)
 
 
 OVERALL = [_mean(quality, group) for group in GROUPS for quality in QUALITIES]
 PER_CLASS: list[Metric[SegmentTotals]] = [
-    Metric(count_column("support", "Segments"), lambda t: t.counts.tp + t.counts.fn),
-    *(Metric(Column(name, name.upper()), compute) for name, compute in QUALITIES.items()),
-    Metric(Column("precision", "Precision"), lambda t: t.counts.precision()),
-    Metric(Column("recall", "Recall"), lambda t: t.counts.recall()),
-    Metric(Column("tp", "TP", "count"), lambda t: t.counts.tp),
-    Metric(Column("fp", "FP", "count", "lower"), lambda t: t.counts.fp),
-    Metric(Column("fn", "FN", "count", "lower"), lambda t: t.counts.fn),
+    Metric(
+        "support",
+        "Segments",
+        lambda t: t.counts.tp + t.counts.fn,
+        "count",
+        None,
+        involved=_true_or_false,
+    ),
+    Metric("pq", "PQ", QUALITIES["pq"], involved=_true_or_false),
+    Metric("sq", "SQ", QUALITIES["sq"], involved=_images_with_class),
+    Metric("rq", "RQ", QUALITIES["rq"], involved=_true_or_false),
+    Metric("precision", "Precision", lambda t: t.counts.precision(), involved=_true_or_false),
+    Metric("recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class),
+    *count_metrics(lambda t: t.counts, _images_with_class, _true_or_false),
 ]

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from evalkit.errors import InputError, counted
 from evalkit.tasks.panoptic.data import VOID, PanopticData, Segments
-from evalkit.tasks.semantic.counting import PixelCounts
+from evalkit.tasks.semantic.data import PixelCounts
 from evalkit.warning_codes import ReportWarning, make_warning
 
 HALF = 0.5

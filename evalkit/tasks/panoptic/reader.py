@@ -1,38 +1,29 @@
 """COCO's panoptic format: a JSON file of segments, and for each image a PNG of their ids."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list, short_repr
 from evalkit.io.classes import Id, id_order
-from evalkit.io.entries import (
-    CLASS_SPELLINGS,
-    CategoryEntry,
-    classes_of,
-    in_id_order,
-    positions_by_name,
-)
+from evalkit.io.entries import CategoryEntry, category_entry, classes_of, image_entry, in_id_order
 from evalkit.io.fields import FieldError, as_flag, as_id, as_number, read_each, required
 from evalkit.io.files import decode_json, read_content
-from evalkit.io.repeats import repeat_warning
+from evalkit.io.images.decoding import decode_label_image, palette_colors
+from evalkit.io.names import CLASS_SPELLINGS, positions_by_name
+from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource, Source
-from evalkit.tasks.detection.formats.coco import category_entry
+from evalkit.tasks.base import Inputs
 from evalkit.tasks.panoptic.data import ID_BITS, VOID, PanopticData, Segments
+from evalkit.tasks.panoptic.options import PanopticOptions
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps
-from evalkit.tasks.semantic.load.images import read_segment_ids
 from evalkit.warning_codes import ReportWarning, make_warning
 
 FORM = "Each annotation has image_id, file_name and segments_info, a list of {id, category_id}."
-
-
-class PanopticReading(Struct, frozen=True, kw_only=True):
-    truth_pngs: str | None = None
-    pred_pngs: str | None = None
-    skip_unknown_images: bool = False
 
 
 class _Annotation(NamedTuple):
@@ -97,35 +88,37 @@ def _segment(item: Any, label_of: dict[Id, int]) -> tuple[int, int, bool, float]
     return number, label_of[category], as_flag(item.get("iscrowd"), "iscrowd"), area
 
 
-def read_panoptic(
-    truth: Source, predictions: Sequence[Source], reading: PanopticReading
-) -> PanopticData:
-    ours = _File(truth, reading.truth_pngs, "--truth-pngs")
+def read_panoptic(inputs: Inputs, options: PanopticOptions) -> Generator[PanopticData, None, None]:
+    """For each model."""
+    assert inputs.truth is not None
+    ours = _File(inputs.truth, options.truth_pngs, "--truth-pngs")
     categories = in_id_order(ours.entries("categories", category_entry), ours.path, "category")
     kinds = dict(ours.entries("categories", _kind))
     if not categories:
         raise InputError("it has no categories.", file=ours.path, fix="The truth comes first.")
-    true = dict(ours.annotations({category.id: n for n, category in enumerate(categories)}))
-    warnings: list[ReportWarning] = []
-    predicted = _predictions(predictions, reading, categories, warnings)
-    ids = sorted(true, key=id_order)
-    _check_images(ids, predicted, short_list(predictions, 2), reading, warnings)
-    named = dict(
-        ours.entries("images", lambda i: (as_id(required(i, "id"), "id"), i.get("file_name")))
-    )
-    names = [str(named.get(image) or os.path.basename(true[image].png)) for image in ids]
+    annotations = dict(ours.annotations({category.id: n for n, category in enumerate(categories)}))
+    ids = sorted(annotations, key=id_order)
+    true = [annotations[image] for image in ids]
+    named = {entry.id: entry.name for entry in ours.entries("images", image_entry)}
+    names = [named.get(image) or os.path.basename(annotations[image].png) for image in ids]
+    is_thing = np.array([kinds[category.id] for category in categories])
+    for sources in inputs.models:
+        warnings: list[ReportWarning] = []
+        found = _predictions(sources, options, categories, warnings)
+        _check_images(ids, found, short_list(sources, 2), options, warnings)
+        predicted = [found[image] for image in ids]
+        maps = LabelMaps(names, partial(_load, true, predicted), warnings=warnings)
+        yield PanopticData(
+            maps, ids, classes_of(categories), is_thing, _table(true), _table(predicted)
+        )
+        options = replace(options, pred_pngs=None)  # a baseline's PNGs lie beside its own file
 
-    def load(number: int) -> tuple[LabelMap, LabelMap]:
-        first, second = (side[ids[number]].png for side in (true, predicted))
-        return LabelMap(read_segment_ids(first), first), LabelMap(read_segment_ids(second), second)
 
-    return PanopticData(
-        LabelMaps(names, load, warnings=warnings),
-        ids,
-        classes_of(categories),
-        np.array([kinds[category.id] for category in categories]),
-        *(_table([side[image] for image in ids]) for side in (true, predicted)),
-    )
+def _load(
+    true: list[_Annotation], predicted: list[_Annotation], number: int
+) -> tuple[LabelMap, LabelMap]:
+    first, second = true[number].png, predicted[number].png
+    return LabelMap(read_segment_ids(first), first), LabelMap(read_segment_ids(second), second)
 
 
 def _kind(item: Any) -> tuple[Id, bool]:
@@ -134,20 +127,17 @@ def _kind(item: Any) -> tuple[Id, bool]:
 
 def _predictions(
     sources: Sequence[Source],
-    reading: PanopticReading,
+    options: PanopticOptions,
     categories: list[CategoryEntry],
     warnings: list[ReportWarning],
 ) -> dict[Id, _Annotation]:
-    found: dict[Id, _Annotation] = {}
-    count = 0
-    for source in sources:
-        file = _File(source, reading.pred_pngs, "--pred-pngs")
-        for image, annotation in file.annotations(_labels(file, categories, warnings)):
-            found.setdefault(image, annotation)
-            count += 1
-    if count > len(found):
-        warnings.append(repeat_warning(count - len(found), "image", len(sources)))
-    return found
+    files = (_File(source, options.pred_pngs, "--pred-pngs") for source in sources)
+    found = [
+        pair for file in files for pair in file.annotations(_labels(file, categories, warnings))
+    ]
+    rows, repeats = first_occurrences([image for image, _ in found], "image", len(sources))
+    warnings += repeats
+    return dict(found[row] for row in rows)
 
 
 def _labels(
@@ -176,7 +166,7 @@ def _check_images(
     ids: list[Id],
     predicted: dict[Id, _Annotation],
     name: str,
-    reading: PanopticReading,
+    options: PanopticOptions,
     warnings: list[ReportWarning],
 ) -> None:
     if not ids:
@@ -190,7 +180,7 @@ def _check_images(
         problem = (
             f"the truth lacks {counted(len(unknown), 'image')} of these ({short_list(unknown)})."
         )
-        if not reading.skip_unknown_images:
+        if not options.skip_unknown_images:
             raise InputError(
                 problem, file=name, fix="Check the split, or pass --skip-unknown-images."
             )
@@ -204,3 +194,14 @@ def _table(annotations: list[_Annotation]) -> Segments:
     return Segments(
         image, number, label, rows[:, 2] != 0, rows[:, 3], [a.file for a in annotations]
     )
+
+
+def read_segment_ids(path: str) -> np.ndarray:
+    """(height, width) as R + 256 G + 256² B; of a grey image, its levels."""
+    pixels, _, palette = decode_label_image(path)
+    if palette:
+        pixels = palette_colors(palette)[pixels]
+    if pixels.ndim == 2 or pixels.shape[2] == 2:
+        return np.atleast_3d(pixels)[..., 0].astype(np.int32)
+    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
+    return red | green << 8 | blue << 16

@@ -1,7 +1,6 @@
 """From each pair of label maps to its few (true value, predicted value, pixels) cells."""
 
 import math
-from array import array
 from collections.abc import Sequence
 
 import deflate
@@ -14,51 +13,10 @@ from evalkit.compute.runtime import Runtime
 from evalkit.compute.score_kinds import is_float
 from evalkit.compute.threads import map_on_threads
 from evalkit.errors import InputError
-from evalkit.tasks.semantic.data import LabelMap, LabelMaps
+from evalkit.tasks.semantic.data import LabelMap, LabelMaps, PixelCounts
 
 IMAGES_AT_ONCE = 512
 LARGEST_LABEL = 1 << 30
-
-
-class PixelCounts:
-    """The (true value, predicted value) cells that occur, and each image's pixels in them."""
-
-    def __init__(self) -> None:
-        self._cells: dict[tuple[int, int], int] = {}
-        self._cell, self._pixels, self._per_image = array("i"), array("d"), array("q")
-        self.checksums: list[int] = []  # of each image's truth
-
-    def add(self, cells: np.ndarray, checksum: int) -> None:
-        """One image's (cells, 3): true value, predicted value, pixels."""
-        for true, predicted, pixels in cells.tolist():
-            self._cell.append(self._cells.setdefault((true, predicted), len(self._cells)))
-            self._pixels.append(pixels)
-        self._per_image.append(len(cells))
-        self.checksums.append(checksum)
-
-    def values(self) -> np.ndarray:
-        """(2, cells) true and predicted."""
-        return np.array(list(self._cells)).T.copy()
-
-    def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """(cells,) Weights are whole numbers per image, and act as repeating it."""
-        pixels = np.asarray(self._pixels)
-        if weights is not None:
-            pixels = pixels * np.repeat(weights, self._per_image)
-        return np.bincount(self._cell, pixels).astype(np.int64)
-
-    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Image, cell and pixels, for each cell that occurs in each image."""
-        images = np.repeat(np.arange(len(self._per_image)), self._per_image)
-        return images, np.asarray(self._cell), np.asarray(self._pixels)
-
-    def by_image(self, cells: np.ndarray) -> np.ndarray:
-        """(images,) the pixels in some of the cells."""
-        image, cell, pixels = self.entries()
-        return np.bincount(image, np.isin(cell, cells) * pixels).astype(np.int64)
-
-    def first_image(self, cell: int) -> int:
-        return int(np.cumsum(self._per_image).searchsorted(self._cell.index(cell), "right"))
 
 
 def count_all(xp: Backend, maps: LabelMaps, resize: bool, runtime: Runtime) -> PixelCounts:

@@ -4,17 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import hidden_classes
+from evalkit.analysis.class_warnings import hidden_class_warnings
 from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
-from evalkit.analysis.samples import TaskResult, digest
+from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import counted, short_list
-from evalkit.report.data import Confusion, Display, MetricView, ReportData
+from evalkit.report.data import Confusion, Display, MetricView, TaskReport
 from evalkit.report.fingerprint import Fingerprint
+from evalkit.report.hashing import digest
 from evalkit.tasks.semantic import metrics
-from evalkit.tasks.semantic.counting import PixelCounts, count_all
+from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
@@ -25,10 +26,7 @@ from evalkit.tasks.semantic.samples import MapSamples
 def evaluate(
     xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime
 ) -> TaskResult:
-    return evaluate_counts(count_all(xp, maps, options.resize, runtime), maps, options)
-
-
-def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> TaskResult:
+    pixels = maps.counts or count_all(xp, maps, options.resize, runtime)
     outcomes = find_outcomes(pixels, maps, options)
     counts, classes = metrics.measure(outcomes), outcomes.classes
     scored = classes.select(np.flatnonzero(outcomes.scored).tolist())
@@ -39,7 +37,14 @@ def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptio
     size = ", ".join(counted(count, noun) for noun, count in sizes.items())
     if outcomes.ignored_pixels:
         size += f" ({outcomes.ignored_pixels:,} labelled {short_list(outcomes.ignored)} left out)"
-    report = ReportData(
+    values, rows = (
+        metric_values(metrics.OVERALL, counts),
+        class_rows(metrics.PER_CLASS, counts, scored),
+    )
+    hidden = hidden_class_warnings(
+        metrics.PIXEL_ACCURACY, values["pixel_accuracy"], metrics.PER_CLASS, rows, "iou", 1
+    )
+    report = TaskReport(
         task="segment",
         settings={
             "kind": "semantic",
@@ -53,9 +58,9 @@ def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptio
             "pixels": sizes["pixel"],
             "ignored": outcomes.ignored_pixels,
         },
-        metrics=metric_values(metrics.OVERALL, counts),
-        classes=class_rows(metrics.PER_CLASS, counts, scored),
-        warnings=[*maps.warnings, *outcomes.warnings],
+        metrics=values,
+        classes=rows,
+        warnings=[*maps.warnings, *outcomes.warnings, *hidden],
         confusion=Confusion.of("Confusion in pixels", classes.names, cells),
         fingerprint=Fingerprint.of(
             digest([sorted(outcomes.counts.checksums)]), ["kind", "ignore_index"]
@@ -71,6 +76,5 @@ def evaluate_counts(pixels: PixelCounts, maps: LabelMaps, options: SemanticOptio
             compared_by_class=["iou"],
         ),
     )
-    report.warnings += hidden_classes(report, "pixel_accuracy", "iou", least_support=1)
     explainer = partial(MapExplainer, maps, outcomes, options.resize)
     return TaskResult(report, MapSamples(maps, outcomes), explainer)

@@ -111,5 +111,5 @@ class MapExplainer(WithoutScores):
         present = np.intersect1d(labels, np.array(classes.ids)[self.outcomes.scored])
         regions = np.where(np.isin(labels, present), present.searchsorted(labels), -1)
         positions = [classes.ids.index(value) for value in present.tolist()]
-        marks = [OverlayShape(classes.names[n], n) for n in positions]
-        return OverlayPanel(title, marks, regions.astype(np.int32))
+        shapes = [OverlayShape(classes.names[n], n) for n in positions]
+        return OverlayPanel(title, shapes, regions.astype(np.int32))

@@ -1,15 +1,22 @@
-"""The figures of a semantic evaluation, from pixel counts summed over all images."""
+"""The metrics of label maps, from pixel counts summed over all images."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.analysis.metric import Metric
+from evalkit.analysis.metric import Metric, count_metrics
 from evalkit.compute.rates import Counts, mean_defined, ratio
-from evalkit.report.data import Column, count_column
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
-def measure(outcomes: PixelOutcomes, weights: np.ndarray | None = None) -> Counts:
-    """Per scored class. Weights are whole numbers per image, and act as repeating it."""
+class PixelTotals(NamedTuple):
+    counts: Counts  # for each scored class
+    outcomes: PixelOutcomes
+
+
+def measure(outcomes: PixelOutcomes, weights: np.ndarray | None = None) -> PixelTotals:
+    """Weights are whole numbers per image, and act as repeating it."""
     pixels = outcomes.counts.totals(weights)[outcomes.cell]
     right = pixels * (outcomes.true == outcomes.predicted)
     tp, support, guessed = (
@@ -20,42 +27,50 @@ def measure(outcomes: PixelOutcomes, weights: np.ndarray | None = None) -> Count
             (outcomes.predicted, pixels),
         )
     )
-    return Counts(tp, guessed - tp, support - tp)
+    return PixelTotals(Counts(tp, guessed - tp, support - tp), outcomes)
 
 
-def support(c: Counts) -> np.ndarray:
-    return c.tp + c.fn
+def support(t: PixelTotals) -> np.ndarray:
+    return t.counts.tp + t.counts.fn
 
 
-def iou(c: Counts) -> np.ndarray:
-    return ratio(c.tp, c.tp + c.fp + c.fn)
+def iou(t: PixelTotals) -> np.ndarray:
+    return ratio(t.counts.tp, support(t) + t.counts.fp)
 
 
-def dice(c: Counts) -> np.ndarray:
-    return ratio(2 * c.tp, 2 * c.tp + c.fp + c.fn)
+def dice(t: PixelTotals) -> np.ndarray:
+    return ratio(2 * t.counts.tp, support(t) + t.counts.tp + t.counts.fp)
 
 
-OVERALL: list[Metric[Counts]] = [
-    Metric(Column("miou", "mIoU"), lambda c: mean_defined(iou(c))),
-    Metric(Column("mean_dice", "Mean Dice"), lambda c: mean_defined(dice(c))),
+def _images_with_class(t: PixelTotals, row: int | None, predicted: bool = False) -> np.ndarray:
+    outcomes = t.outcomes
+    label = np.flatnonzero(outcomes.scored)[row]
+    cells = (outcomes.true == label) | (predicted & (outcomes.predicted == label))
+    return np.flatnonzero(outcomes.pixels_by_image(cells))
+
+
+_true_or_predicted = partial(_images_with_class, predicted=True)
+PIXEL_ACCURACY: Metric[PixelTotals] = Metric(
+    "pixel_accuracy", "Pixel accuracy", lambda t: ratio(t.counts.tp.sum(), support(t).sum())
+)
+OVERALL: list[Metric[PixelTotals]] = [
+    Metric("miou", "mIoU", lambda t: mean_defined(iou(t))),
+    Metric("mean_dice", "Mean Dice", lambda t: mean_defined(dice(t))),
+    PIXEL_ACCURACY,
     Metric(
-        Column("pixel_accuracy", "Pixel accuracy"), lambda c: ratio(c.tp.sum(), support(c).sum())
+        "mean_accuracy", "Mean accuracy", lambda t: mean_defined(ratio(t.counts.tp, support(t)))
     ),
     Metric(
-        Column("mean_accuracy", "Mean accuracy"), lambda c: mean_defined(ratio(c.tp, support(c)))
-    ),
-    Metric(
-        Column("fwiou", "Frequency-weighted IoU"),
-        lambda c: ratio(np.nansum(iou(c) * support(c)), support(c).sum()),
+        "fwiou",
+        "Frequency-weighted IoU",
+        lambda t: ratio(np.nansum(iou(t) * support(t)), support(t).sum()),
     ),
 ]
-PER_CLASS: list[Metric[Counts]] = [
-    Metric(count_column("support", "Pixels"), support),
-    Metric(Column("iou", "IoU"), iou),
-    Metric(Column("dice", "Dice"), dice),
-    Metric(Column("precision", "Precision"), Counts.precision),
-    Metric(Column("recall", "Recall"), Counts.recall),
-    Metric(Column("tp", "TP", "count"), lambda c: c.tp),
-    Metric(Column("fp", "FP", "count", "lower"), lambda c: c.fp),
-    Metric(Column("fn", "FN", "count", "lower"), lambda c: c.fn),
+PER_CLASS: list[Metric[PixelTotals]] = [
+    Metric("support", "Pixels", support, "count", None, involved=_true_or_predicted),
+    Metric("iou", "IoU", iou, involved=_true_or_predicted),
+    Metric("dice", "Dice", dice, involved=_true_or_predicted),
+    Metric("precision", "Precision", lambda t: t.counts.precision(), involved=_true_or_predicted),
+    Metric("recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class),
+    *count_metrics(lambda t: t.counts, _images_with_class, _true_or_predicted),
 ]

@@ -8,8 +8,7 @@ from msgspec import Struct
 from evalkit.analysis.class_warnings import background_warning, shift_warnings
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes import Classes
-from evalkit.tasks.semantic.counting import PixelCounts
-from evalkit.tasks.semantic.data import LabelMaps
+from evalkit.tasks.semantic.data import LabelMaps, PixelCounts
 from evalkit.tasks.semantic.options import VOID, SemanticOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -31,6 +30,10 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
     white_sides: list[str]  # those whose 255 is class 1
     notes: list[str]
     warnings: list[ReportWarning]
+
+    def pixels_by_image(self, cells: np.ndarray) -> np.ndarray:
+        """(images,) the pixels in the cells that are marked."""
+        return self.counts.by_image(self.cell[cells])
 
 
 def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> PixelOutcomes:

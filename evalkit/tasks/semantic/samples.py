@@ -1,22 +1,20 @@
-"""The outcomes of label maps, as statistics see them: image by image."""
+"""The results of label maps, image by image."""
 
 from functools import cached_property
 
 import numpy as np
 
-from evalkit.analysis.metric import ImageSamples
-from evalkit.analysis.samples import SampleKeys
-from evalkit.compute.rates import Counts
+from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
-class MapSamples(ImageSamples[Counts]):
+class MapSamples(SampleResults[metrics.PixelTotals]):
     overall, per_class = metrics.OVERALL, metrics.PER_CLASS
 
     def __init__(self, maps: LabelMaps, outcomes: PixelOutcomes) -> None:
-        self.images, self.outcomes, self.samples = maps.images, outcomes, len(maps.images)
+        self.images, self.outcomes, self.count = maps.images, outcomes, len(maps.images)
         self._named = maps.named
 
     def keys(self) -> SampleKeys:
@@ -27,26 +25,14 @@ class MapSamples(ImageSamples[Counts]):
         names = self.images if self._named else None
         # The truth is recognised by its pixels, in any order and under any names.
         identity = list(map(str, self.outcomes.counts.checksums))
-        return SampleKeys(np.arange(self.samples), self.samples, names, names, identity)
+        return SampleKeys(np.arange(self.count), self.count, names, names, identity)
 
-    def state(self, weights: np.ndarray) -> Counts:
+    def state(self, weights: np.ndarray | None) -> metrics.PixelTotals:
         return metrics.measure(self.outcomes, weights)
-
-    def _pixels_in(self, cells: np.ndarray) -> np.ndarray:
-        return self.outcomes.counts.by_image(self.outcomes.cell[cells])
-
-    def involved(self, metric: str, row: int | None) -> np.ndarray:
-        if row is None:
-            return np.arange(self.samples)
-        label = np.flatnonzero(self.outcomes.scored)[row]
-        cells = self.outcomes.true == label
-        if metric not in ("recall", "tp", "fn"):
-            cells |= self.outcomes.predicted == label
-        return np.flatnonzero(self._pixels_in(cells))
 
     @cached_property
     def _wrong(self) -> np.ndarray:
-        return self._pixels_in(self.outcomes.true != self.outcomes.predicted)
+        return self.outcomes.pixels_by_image(self.outcomes.true != self.outcomes.predicted)
 
     def mistakes(self) -> np.ndarray:
         return self._wrong

@@ -6,69 +6,37 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import Metric, definitions, metric_names, metric_values
+from evalkit.analysis.metric import definitions, metric_names, metric_values
 from evalkit.compute.devices import is_out_of_memory
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, short_list
-from evalkit.report.data import Column, Display, MetricView, ReportData, Table, count_column
+from evalkit.report.data import Column, Display, MetricView, Table, TaskReport, count_column
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.tasks.speed.load.model import Model, users_code
+from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED, BatchResult
 from evalkit.tasks.speed.onnx_runner import OnnxRunner
 from evalkit.tasks.speed.options import SpeedOptions
-from evalkit.tasks.speed.runner import SHAPE_FIX, ModelRunner, ModelStats
+from evalkit.tasks.speed.runner import SHAPE_FIX, ModelRunner
 from evalkit.tasks.speed.timing import LEAST_CALLS, Timing, time_calls
 from evalkit.tasks.speed.torch_runner import TorchRunner
 from evalkit.version import VERSION
 from evalkit.warning_codes import ReportWarning, make_warning
 
-
-class BatchResult(Struct, frozen=True):
-    timing: Timing
-    peak_bytes: float
-
-
-def _cost(name: str, label: str) -> Column:
-    return Column(name, label, "measure", "lower")
-
-
-def _percentile(percent: int) -> Metric[BatchResult]:
-    metric = _cost(f"latency_p{percent}_ms", f"p{percent} ms")
-    return Metric(metric, lambda run: run.timing.percentile_ms(percent))
-
-
-SIZE: list[Metric[ModelStats]] = [
-    Metric(Column("params", "Parameters", "quantity", "lower"), lambda a: a.params),
-    Metric(Column("macs", "MACs", "quantity", "lower"), lambda a: a.macs),
-    Metric(Column("flops", "FLOPs (2 x MACs)", "quantity", "lower"), lambda a: 2 * a.macs),
-    Metric(Column("thop_macs", "MACs by thop", "quantity", "lower"), lambda a: a.thop_macs),
-]
-SPEED: list[Metric[BatchResult]] = [
-    Metric(count_column("batch_size", "Batch"), lambda run: run.timing.batch_size),
-    Metric(Column("fps", "FPS", "measure"), lambda run: run.timing.fps()),
-    Metric(_cost("latency_mean_ms", "Mean ms"), lambda run: run.timing.seconds.mean() * 1000),
-    *map(_percentile, (50, 90, 95, 99)),
-    Metric(_cost("peak_memory_mb", "Peak MB"), lambda run: run.peak_bytes / 1e6),
-    Metric(count_column("iterations", "Calls"), lambda run: len(run.timing.seconds)),
-]
-COMPILING: list[Metric[BatchResult]] = [
-    Metric(_cost("first_call_ms", "First call ms"), lambda run: run.timing.first_call * 1000)
-]
 HISTOGRAM_BINS = 40
 TIMING_NOTE = (
     "FPS is samples a second at that batch size. Latency is for one call on a whole batch."
 )
 
 
-def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> ReportData:
+def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskReport:
     kind = OnnxRunner if model.kind == "onnx" else TorchRunner
     runner: ModelRunner = kind(model, options, runtime.device)
     options = replace(options, compile=runner.settings["compiled"])
     with _running(model, runner, runner.batch_size):
         analysis = runner.analyse()
-    sizes = list(dict.fromkeys(options.batch_sizes or [runner.batch_size]))
+    sizes = list(dict.fromkeys(options.batch_size or [runner.batch_size]))
     runs = {size: _measure(model, runner, size, options, runtime) for size in sizes}
     finished = [run for run in runs.values() if run]
     if not finished:
@@ -77,7 +45,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> ReportDat
         raise InputError(problem, file=model.file, fix="Pass a smaller --batch-size.")
 
     speed = SPEED + (COMPILING if options.compile else [])
-    columns = [f.metric for f in speed]
+    columns = [metric.column for metric in speed]
     blank = dict.fromkeys(column.name for column in columns)
     rows = [
         metric_values(speed, run) if run else blank | {"batch_size": size}
@@ -92,7 +60,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> ReportDat
         **runner.settings,
     }
     settings["versions"] |= {"python": platform.python_version(), "evalkit": VERSION}
-    return ReportData(
+    return TaskReport(
         task="speed",
         settings=settings,
         counts={"warmup_calls": headline.warmup_calls, "timed_calls": len(headline.seconds)},
@@ -121,7 +89,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> ReportDat
                 "latency_p95_ms",
                 "peak_memory_mb",
             ],
-            page_only=["latency", *["layers"] * options.layers_for_page],
+            page_only=["latency", "layers"] if options.layers_for_page else ["latency"],
         ),
     )
 
@@ -136,7 +104,11 @@ def _histogram(timing: Timing) -> Table:
             pairwise(np.exp(edges).tolist()), counts.tolist(), strict=True
         )
     ]
-    columns = [_cost("from_ms", "From ms"), _cost("to_ms", "To ms"), count_column("calls", "Calls")]
+    columns = [
+        Column("from_ms", "From ms", "measure", "lower"),
+        Column("to_ms", "To ms", "measure", "lower"),
+        count_column("calls", "Calls"),
+    ]
     return Table("latency", f"Latency at batch size {timing.batch_size}", columns, rows)
 
 
@@ -174,7 +146,7 @@ def _measure(
 def _timing_warnings(runs: dict[int, BatchResult | None]) -> list[ReportWarning]:
     warnings = []
     if too_large := [size for size, run in runs.items() if run is None]:
-        message = f"Batch size {short_list(too_large)} does not fit in memory, and has no figures."
+        message = f"Batch size {short_list(too_large)} does not fit in memory, and was not timed."
         warnings.append(make_warning("out_of_memory", message))
     timings = [run.timing for run in runs.values() if run]
     for timing in timings:

@@ -19,7 +19,7 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 class OnnxRunner:
     def __init__(self, model: Model, options: SpeedOptions, device: str) -> None:
-        if options.dtype or options.channels_last or options.compile or options.layer_depth:
+        if options.dtype or options.channels_last or options.compile or options.layers:
             problem = "--dtype, --channels-last, --compile and --layers do not apply to ONNX."
             raise InputError(problem, file=model.file, fix="Leave them out.")
         try:
@@ -63,22 +63,22 @@ class OnnxRunner:
         refusal = InputError(
             f"its inputs are {wanted}.", file=file, fix="Pass --input-shape for each."
         )
-        if options.inputs and len(options.inputs) != len(declared):
+        if options.input_shape and len(options.input_shape) != len(declared):
             raise refusal
         specs = []
         for n, entry in enumerate(declared):
             shape = [side if isinstance(side, int) and side > 0 else None for side in entry.shape]
-            if options.inputs:
-                shape = list(options.inputs[n].shape)
+            if options.input_shape:
+                shape = list(options.input_shape[n].shape)
             elif len(shape) == 4 and shape[1] == 3:  # an image of any size
                 shape = [
                     side or usual for side, usual in zip(shape, DEFAULT_INPUT.shape, strict=True)
                 ]
             elif None in shape[1:]:
                 raise refusal
-            dtype = (options.inputs and options.inputs[n].dtype) or entry.type.removeprefix(
-                "tensor("
-            ).rstrip(")")
+            dtype = (
+                options.input_shape and options.input_shape[n].dtype
+            ) or entry.type.removeprefix("tensor(").rstrip(")")
             specs.append(InputSpec(tuple(side or 1 for side in shape), dtype))
         return tuple(specs)
 

@@ -1,8 +1,15 @@
-"""The settings of a speed measurement, checked before the model is loaded."""
+"""The options of `speed`."""
+
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from evalkit.errors import InputError
+from evalkit.option_values import Integers, Path, Texts, as_list, integers
+from evalkit.options import COMMON, OUTPUT, Option
 
 
 class InputSpec(Struct, frozen=True):
@@ -10,32 +17,115 @@ class InputSpec(Struct, frozen=True):
     dtype: str | None = None  # None: the model's floating-point type
 
 
-USUAL_DEPTH = 2
 DEFAULT_INPUT = InputSpec((1, 3, 224, 224))
+MODEL, TIMING = "Model", "Timing"
+WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def _input_specs(value: Any, flag: str) -> tuple[InputSpec, ...]:
+    def spec(value: Any) -> InputSpec:
+        shape, _, dtype = ",".join(map(str, as_list(value))).partition(":")
+        sides = re.sub(r"(?<=\d)x(?=\d)", ",", shape.strip("()[] ,"))
+        return InputSpec(integers(sides, flag), dtype.strip() or None)
+
+    shapes = as_list(value)
+    return tuple(map(spec, [shapes] if all(isinstance(side, int) for side in shapes) else shapes))
+
+
+def _arguments(value: Any, flag: str) -> dict[str, Any]:
+    """From KEY=VALUE, the value is a Python literal if it reads as one, and text otherwise."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    arguments = {}
+    for key, equals, text in (str(item).partition("=") for item in as_list(value)):
+        if not equals or not key.strip().isidentifier():
+            raise InputError(
+                f"{flag}: cannot read '{key}{equals}{text}'.", fix="Write it as key=value."
+            )
+        try:
+            arguments[key.strip()] = ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            arguments[key.strip()] = WORDS.get(text.lower(), text)
+    return arguments
 
 
 class SpeedOptions(Struct, frozen=True, kw_only=True):
-    inputs: tuple[InputSpec, ...] = ()
-    batch_sizes: tuple[int, ...] = ()  # none: the first input's
-    batch_axis: int = 0
-    warmup: int | None = None
-    iterations: int | None = None
-    seconds: float | None = None
-    dtype: str | None = None
-    channels_last: bool = False
-    compile: bool = False
-    threads: int | None = None
-    layer_depth: int | None = None  # None: no table of layers
-    layers_for_page: bool = False  # that table all the same, if the model has layers
+    input_shape: Annotated[
+        tuple[InputSpec, ...],
+        Option(
+            "The shape of one input, batch first; 1,50:int64 also gives a type. Default: "
+            "1,3,224,224.",
+            "SHAPE",
+            COMMON,
+            Texts | Sequence[int] | Sequence[Sequence[int]],
+            _input_specs,
+            repeatable=True,
+        ),
+    ] = ()
+    example_inputs: Annotated[
+        Any, Option("The model's inputs themselves.", flags=(), may_be_empty=True)
+    ] = None
+    batch_size: Annotated[
+        tuple[int, ...],
+        Option("Batch sizes to time, such as 1,8,32.", "N,...", COMMON, Integers, integers),
+    ] = ()
+    layers: Annotated[
+        bool, Option("Show each module's parameters, MACs and share of the time.", "", COMMON)
+    ] = False
+    depth: Annotated[
+        int, Option("How many levels of modules to show.", "N", OUTPUT, requires="layers")
+    ] = 2
+    args: Annotated[
+        dict[str, Any],
+        Option(
+            "An argument for the model's class or function.",
+            "KEY=VALUE",
+            MODEL,
+            Mapping[str, Any],
+            _arguments,
+            flags=("--arg",),
+            repeatable=True,
+        ),
+    ] = {}
+    weights: Annotated[str | None, Option("A state dict to load.", "FILE", MODEL, Path)] = None
+    batch_axis: Annotated[
+        int, Option("1 for a model that takes the sequence first.", "N", MODEL)
+    ] = 0
+    dtype: Annotated[
+        str | None,
+        Option(
+            "Cast to float32, float16 or bfloat16.",
+            "TYPE",
+            MODEL,
+            Any,
+            lambda value, flag: str(value).removeprefix("torch."),
+        ),
+    ] = None
+    channels_last: Annotated[bool, Option("Use the channels-last memory format.", "", MODEL)] = (
+        False
+    )
+    compile: Annotated[bool, Option("Time it under torch.compile.", "", MODEL)] = False
+    seconds: Annotated[
+        float | None, Option("How long to time each batch size. Default: 3.", "NUMBER", TIMING)
+    ] = None
+    iterations: Annotated[int | None, Option("Time this many calls instead.", "N", TIMING)] = None
+    warmup: Annotated[
+        int | None,
+        Option("Untimed calls to make first. Default: half a second's worth.", "N", TIMING),
+    ] = None
+    threads: Annotated[
+        int | None, Option("CPU threads. Default: torch's own choice.", "N", TIMING)
+    ] = None
+    layers_for_page: bool = False  # the HTML report shows the layers, if the model has any
 
     def __post_init__(self) -> None:
         positive = {
-            "--input-shape": [side for spec in self.inputs for side in spec.shape],
-            "--batch-size": self.batch_sizes,
+            "--input-shape": [side for spec in self.input_shape for side in spec.shape],
+            "--batch-size": self.batch_size,
             "--iterations": [self.iterations],
             "--seconds": [self.seconds],
             "--threads": [self.threads],
-            "--depth": [self.layer_depth],
+            "--depth": [self.depth],
         }
         for option, values in positive.items():
             if any(value is not None and not 0 < value < 1 << 31 for value in values):

@@ -12,7 +12,7 @@ from evalkit.compute import devices
 from evalkit.errors import InputError, short_list
 from evalkit.tasks.speed import batch_axis, counting, inputs, layers, memory
 from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
-from evalkit.tasks.speed.options import DEFAULT_INPUT, USUAL_DEPTH, SpeedOptions
+from evalkit.tasks.speed.options import DEFAULT_INPUT, SpeedOptions
 from evalkit.tasks.speed.runner import SHAPE_FIX, ModelStats
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -55,9 +55,9 @@ class TorchRunner:
         floats = (p.dtype for p in self.network.parameters() if p.is_floating_point())
         dtype = self._dtype or next(floats, torch.float32)
         with users_code(model.file, "making the inputs", SHAPE_FIX):
-            given = None if options.inputs else model.example_inputs
+            given = None if options.input_shape else model.example_inputs
             self._example = self._on_device(
-                given or inputs.generate(options.inputs or (DEFAULT_INPUT,), dtype)
+                given or inputs.generate(options.input_shape or (DEFAULT_INPUT,), dtype)
             )
         if options.channels_last and not any(t.ndim == 4 for t in inputs.tensors(self._example)):
             raise InputError("--channels-last needs an input of four axes.", fix="Leave it out.")
@@ -138,7 +138,7 @@ class TorchRunner:
         with torch.no_grad():
             with batch_axis.watching(self.network, self.batch_size, result.warnings):
                 self._eager_call()  # lazy modules and caches settle here, outside the count
-            if self.device == "cpu" and max(self.options.batch_sizes, default=0) > self.batch_size:
+            if self.device == "cpu" and max(self.options.batch_size, default=0) > self.batch_size:
                 used = memory.working_bytes(self._eager_call, "cpu") + memory.stored_bytes(
                     inputs.tensors(self._example)
                 )
@@ -162,12 +162,12 @@ class TorchRunner:
         has_layers = self.model.kind == "module" and not isinstance(
             self.network, torch.jit.ScriptModule
         )
-        if self.options.layer_depth and not has_layers:
+        if self.options.layers and not has_layers:
             raise InputError(
                 "--layers needs the model's Python modules.", fix="Give its .py file, unscripted."
             )
-        if has_layers and (self.options.layer_depth or self.options.layers_for_page):
-            depth = self.options.layer_depth or USUAL_DEPTH
+        if has_layers and (self.options.layers or self.options.layers_for_page):
+            depth = self.options.depth
             result.tables.append(
                 layers.layer_table(
                     self.network, self._eager_call, self.synchronize, self.batch_size, depth
@@ -202,7 +202,7 @@ class TorchRunner:
             message = (
                 f"thop's count is {result.thop_macs / result.macs:.2f} times the MACs. It misses "
                 "attention and functional calls, overcounts transposed convolutions and shared "
-                "modules, and adds normalisation. Use it only beside other thop figures."
+                "modules, and adds normalisation. Use it only beside other thop counts."
             )
             result.warnings.append(make_warning("thop_differs", message))
 

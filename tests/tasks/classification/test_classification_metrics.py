@@ -8,12 +8,14 @@ from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
 from evalkit.compute.runtime import Runtime
+from evalkit.option_values import ByClass
 from evalkit.tasks.classification import metrics, ranking
 from evalkit.tasks.classification.data import interpret
 from evalkit.tasks.classification.evaluate import evaluate
-from evalkit.tasks.classification.load.aligned import AlignedExamples
+from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import find_outcomes
+from evalkit.tasks.classification.weighted import WeightedExamples
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 seeds = st.integers(0, 2**32)
@@ -21,7 +23,8 @@ few = settings(max_examples=15)
 
 
 def run(xp, predictions, labels, **options):
-    options = ClassifyOptions(**options)
+    threshold = ByClass(options.pop("threshold", None), options.pop("class_thresholds", {}))
+    options = ClassifyOptions(threshold=threshold, **options)
     problem = interpret(AlignedExamples(np.asarray(predictions), np.asarray(labels)), options)
     return evaluate(xp, problem, options, Runtime()).report
 
@@ -180,16 +183,14 @@ def test_class_indices_with_gaps_and_an_ignored_class(xp, seed):
 @given(seeds)
 def test_a_weight_equals_repeating_the_example_in_any_order(xp, seed):
     logits, labels = multiclass_data(seed)
-    rng, options = np.random.default_rng(seed), ClassifyOptions(class_thresholds={"1": 0.2})
+    rng, options = np.random.default_rng(seed), ClassifyOptions(threshold=ByClass(None, {"1": 0.2}))
     weights = rng.integers(0, 4, len(labels)) + (np.arange(len(labels)) == 0)
     rows = rng.permutation(np.repeat(np.arange(len(labels)), weights))
     problem = interpret(AlignedExamples(logits, labels), options)
-    measured = metrics.WeightedExamples(
+    measured = WeightedExamples(
         xp, problem, find_outcomes(xp, problem, options, Runtime()), weights
     )
-    due = {
-        f.metric.name: float(f.compute(measured)) for f in metrics.overall_metrics(problem, options)
-    }
+    due = {f.name: float(f.compute(measured)) for f in metrics.overall_metrics(problem, options)}
     assert_equals(run(xp, logits[rows], labels[rows], class_thresholds={"1": 0.2}).metrics, due)
 
 

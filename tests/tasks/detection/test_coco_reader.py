@@ -189,9 +189,9 @@ def test_unknown_images_can_be_skipped(sample, clean):
     [
         (b"", "empty"),
         (b'[{"image_id": 1, "sco', "line 1"),
-        (b"\x89PNG\xff", "not Unicode"),
+        (b"\x89PNG\xff", "an image"),
         (b"[" * 10**5, "too deeply"),
-        (b"7", "found 7"),
+        (b"7", "begins '7'"),
     ],
     ids=["empty", "cut short", "binary", "deep", "number"],
 )

@@ -144,7 +144,7 @@ def test_the_same_input_gives_the_same_bytes():
         ("--iou nan", "up to 1"),
         ("--iou 0.5:0.93", "steps of"),
         ("--max-dets 0", "positive"),
-        ("--max-dets ten", "whole numbers"),
+        ("--max-dets ten", "whole number"),
         ("--area-ranges 9216,1024", "smaller first"),
         ("--area-ranges 50=0:9", "cannot name"),
         ("--classes persn", "Did you mean 'person'"),

@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
+from evalkit.option_values import ByClass
 from evalkit.tasks.detection import metrics
-from evalkit.tasks.detection.evaluate import evaluate, similarity_of
-from evalkit.tasks.detection.formats.base import InstanceReading
-from evalkit.tasks.detection.load.files import InstanceFiles
+from evalkit.tasks.detection.evaluate import evaluate
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS, pr_accumulator
-from evalkit.tasks.detection.options import AreaRange, MatchingOptions, threshold_range
-from scenes import one_image, oracle, random_scenes, save
+from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
+from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.ranges import AreaRange, threshold_range
+from scenes import loaded, one_image, oracle, random_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")
 seeds = st.integers(0, 2**32)
@@ -28,11 +29,8 @@ VARIANTS = [
 
 
 def outcomes_of(xp, truth, detections, options, kind="bbox"):
-    files = save(truth, detections)
-    scenes, *_ = InstanceFiles(
-        files[0], [files[1]], InstanceReading(), Runtime(), "masks" if kind == "segm" else "boxes"
-    ).read()
-    return scenes, find_outcomes(xp, scenes, similarity_of(scenes, options), options)
+    model = loaded(*save(truth, detections), "masks" if kind == "segm" else "boxes", options)
+    return model, find_outcomes(xp, model.data, model.geometry.similarity(model.data), options)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -45,19 +43,17 @@ def test_whole_arrays_equal_pycocotools(xp, kind, seed, options, block_size):
         truth,
         detections,
         kind,
-        iouThrs=np.array(options.thresholds),
+        iouThrs=np.array(options.ap_thresholds),
         maxDets=options.caps,
         areaRng=[[size.low, size.high] for size in options.ranges],
         useCats=not options.class_agnostic,
     ).eval
     _, outcomes = outcomes_of(xp, truth, detections, options, kind)
-    lanes = [options.lanes.index(threshold) for threshold in options.thresholds]
+    bits = [options.iou_thresholds.index(threshold) for threshold in options.ap_thresholds]
     for area in range(len(options.ranges)):
-        widest = pr_accumulator(xp, outcomes, lanes, area, options.caps[-1])
+        widest = pr_accumulator(xp, outcomes, bits, area, options.caps[-1])
         for m, cap in enumerate(options.caps):
-            precision = pr_accumulator(xp, outcomes, lanes, area, cap).precision(
-                RECALL_POINTS, None
-            )
+            precision = pr_accumulator(xp, outcomes, bits, area, cap).precision(RECALL_POINTS, None)
             recall = ratio(widest.found(cap, None), widest.support(None))
             for ours, theirs in ((precision.transpose(0, 2, 1), "precision"), (recall, "recall")):
                 ours = np.nan_to_num(ours, nan=-1)
@@ -69,9 +65,9 @@ def test_whole_arrays_equal_pycocotools(xp, kind, seed, options, block_size):
 @given(seed=seeds, conf=st.sampled_from([0.0, 0.25, 0.6]))
 def test_counts_equal_pycocotools_matches_and_the_matrix_agrees(xp, kind, seed, conf):
     truth, detections = random_scenes(seed, masks=kind == "segm")
-    options = MatchingOptions(conf=conf, iou=(0.75,))
-    scenes, _ = outcomes_of(xp, truth, detections, options, kind)
-    result = evaluate(xp, scenes, options, Runtime()).report
+    options = MatchingOptions(conf=ByClass(conf), iou=(0.75,))
+    model, _ = outcomes_of(xp, truth, detections, options, kind)
+    result = evaluate(xp, model, Runtime()).report
     matrix = np.zeros((len(result.classes) + 1,) * 2, int)
     for row, column, count in result.confusion.cells:
         matrix[row, column] = count
@@ -105,7 +101,7 @@ def test_a_weight_equals_repeating_the_image(xp, seed):
 
     def figures(truth, detections, weights):
         outcomes = outcomes_of(xp, truth, detections, options)[1]
-        measured = metrics.WeightedMetrics(metrics.MatchCache(xp, outcomes, options), weights)
+        measured = WeightedMetrics(MatchCache(xp, outcomes, options), weights)
         return [float(f.compute(measured)) for f in metrics.overall_metrics(options)]
 
     larger = truth | {
@@ -129,6 +125,8 @@ def test_of_two_objects_with_the_same_overlap_the_later_is_matched(xp, mirrored)
     truth, detections = one_image(objects, [(1, middle, 0.9), (1, right, 0.8)], names=["cat"])
     options = MatchingOptions(iou=(0.5,))
     _, outcomes = outcomes_of(xp, truth, detections, options)
-    found = pr_accumulator(xp, outcomes, [options.lanes.index(0.5)], 0, 100).found(100, None)
+    found = pr_accumulator(xp, outcomes, [options.iou_thresholds.index(0.5)], 0, 100).found(
+        100, None
+    )
     due = oracle(truth, detections).eval["recall"][0, 0, 0, -1]
     assert found.item() == 2 * due == (2 if mirrored else 1)

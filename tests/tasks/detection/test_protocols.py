@@ -15,23 +15,16 @@ from hypothesis import strategies as st
 import evalkit
 from commands import invoke, refusal, report, table, warnings, write_json
 from evalkit.compute.runtime import Runtime
-from evalkit.io.sources import InMemorySource
 from evalkit.tasks.detection.evaluate import evaluate
-from evalkit.tasks.detection.formats.base import InstanceReading
-from evalkit.tasks.detection.load.files import InstanceFiles
 from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.tasks.detection.protocols import PERSON_SIGMAS
-from scenes import one_image, oracle, random_scenes, save
+from scenes import loaded, one_image, oracle, random_scenes, save
 
 SEEDS = st.integers(0, 10**6)
 
 
 def evaluated(xp, truth, detections, shape="boxes", **options):
-    options = MatchingOptions.of(**options)
-    reading = InstanceReading(federated=options.rules.federated)
-    sources = InMemorySource("truth", truth), [InMemorySource("results", detections)]
-    scenes, *_ = InstanceFiles(*sources, reading, Runtime(), shape).read()
-    return evaluate(xp, scenes, options, Runtime())
+    return evaluate(xp, loaded(truth, detections, shape, MatchingOptions(**options)), Runtime())
 
 
 def voc_scenes(seed):
@@ -320,7 +313,7 @@ def test_a_weight_repeats_an_image_under_all_point_interpolation(xp, seed):
     def copies(records, key):
         return [r | {key: r[key] * 10 + n} for r in records for n in range(times[r[key]])]
 
-    weighed = evaluated(xp, truth, detections, protocol="voc12").sample_results.measure(
+    weighed = evaluated(xp, truth, detections, protocol="voc12").samples.measure(
         weights, [], ["ap"]
     )
     truth |= {

@@ -141,9 +141,9 @@ def _bars(labels: list[str], values: list[Any], measure: str, axes: Axes) -> Non
 def _classes(report: ReportData, by: str) -> Plot:
     label = report.declared[by].label
     rows = sorted((row for row in report.classes if row["support"]), key=lambda row: row[by] or 0)
-    title = f"{label} by class" + f": the {MOST_BARS} weakest of {len(rows):,}" * (
-        len(rows) > MOST_BARS
-    )
+    title = f"{label} by class"
+    if len(rows) > MOST_BARS:
+        title += f": the {MOST_BARS} weakest of {len(rows):,}"
     names, values = ([row[key] for row in rows[:MOST_BARS]] for key in ("name", by))
     return Plot("by_class", title, partial(_bars, names, values, label))
 
@@ -156,8 +156,8 @@ def _slices(report: ReportData) -> Iterator[Plot]:
         name = "slices_" + re.sub(r"[^a-z0-9]+", "_", column.lower())[:40]
         taken[name] += 1
         yield Plot(
-            name + f"-{taken[name]}" * (taken[name] > 1),
-            f"{metric.label} by {column}" + ": the weakest" * (len(shown) < len(parts)),
+            f"{name}-{taken[name]}" if taken[name] > 1 else name,
+            f"{metric.label} by {column}" + (": the weakest" if len(shown) < len(parts) else ""),
             partial(
                 _bars,
                 [f"{part.value[:14]} ({part.support:,})" for part in shown],
@@ -188,7 +188,8 @@ def _comparison(report: ReportData) -> Iterator[Plot]:
         ]
 
     measure = "Change in percent" if relative else "New less baseline"
-    measure += ", with its 95% interval" * any(d.test for d in every)
+    if any(d.test for d in every):
+        measure += ", with its 95% interval"
     if overall := entries(report.display.compared, by_class=False):
         yield Plot(
             "comparison",

@@ -53,7 +53,7 @@ def _slice_table(
             _weakest_class(part, by),
             f"{part.support:,}",
             *(cell(part.metrics.get(metric.name), metric) for metric in metrics),
-            *[_change(part, metrics[0])] * compared,
+            *([_change(part, metrics[0])] if compared else []),
         ]
         for part in parts
     ]
@@ -62,7 +62,7 @@ def _slice_table(
         f"Weakest class ({by.label})",
         report.sample_noun.capitalize(),
         *(metric.label for metric in metrics),
-        *[f"{metrics[0].label} change"] * compared,
+        *([f"{metrics[0].label} change"] if compared else []),
     ]
     return TextTable(f"By {printable(column)}", header, rows, 2, caption=caption)
 

@@ -68,7 +68,7 @@ def check_lines(verdict: Verdict, style: RenderOptions) -> list[str]:
     checks, count = unmet_checks(verdict), len(verdict.checks)
     if count == 1:
         return [verdict.checks[0].message]
-    noun = "figures" if verdict.checks[0].slice else "classes"
+    noun = "metrics" if verdict.checks[0].slice else "classes"
     if not checks:
         return [f"holds for all {count:,} {noun}"]
     shown = checks if style.full else checks[:CHECKS_SHOWN]

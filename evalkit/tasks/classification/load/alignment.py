@@ -5,10 +5,9 @@ from collections import Counter
 import numpy as np
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.entries import CLASS_SPELLINGS, ID_SPELLINGS, positions_by_name
-from evalkit.io.tables.reader import column_key
-from evalkit.tasks.classification.load.aligned import AlignedExamples
-from evalkit.tasks.classification.load.columns import ExampleValues
+from evalkit.io.keys import column_key
+from evalkit.io.names import CLASS_SPELLINGS, ID_SPELLINGS, positions_by_name
+from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
 from evalkit.warning_codes import ReportWarning, make_warning
 
 NO_AND_YES = (("no", "yes"), ("negative", "positive"), ("neg", "pos"), ("n", "y"))
@@ -69,7 +68,7 @@ def align(
         labels.path,
         names or dict(enumerate(classes or ())),
         warnings,
-        ["; ".join(chosen).replace("labels", "Labels", not predictions.source)] if chosen else [],
+        [note[0].upper() + note[1:]] if (note := "; ".join(chosen)) else [],
         labels.ids or predictions.ids,
         labels.index or predictions.index,
     )

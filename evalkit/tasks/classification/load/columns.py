@@ -1,34 +1,17 @@
-"""Which columns of a sheet hold the ids, the labels and the predictions."""
+"""Which columns of a table hold the ids, the labels and the predictions."""
 
 import re
 from collections import Counter
 
 import numpy as np
-from msgspec import Struct
 
 from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
+from evalkit.io.keys import ID_KEYS, INDEX_KEYS, LABEL_KEYS, PREDICTION_KEYS, column_key
 from evalkit.io.tables import cells as cells
-from evalkit.io.tables.reader import NUMBER, DataTable, column_key
-from evalkit.io.tensors import LABEL_KEYS, PREDICTION_KEYS
+from evalkit.io.tables.table import NUMBER, DataTable, TableColumn
+from evalkit.tasks.classification.load.values import ExampleValues
 
-ID_NAMES = (
-    "id",
-    "image_id",
-    "sample_id",
-    "example_id",
-    "filename",
-    "file_name",
-    "file",
-    "image",
-    "image_name",
-    "img",
-    "path",
-    "image_path",
-    "filepath",
-    "uid",
-)
-INDEX_NAMES = ("", "unnamed:_0")
 TRUE_NAMES = (
     *LABEL_KEYS,
     "true",
@@ -42,41 +25,16 @@ TRUE_NAMES = (
 CLASS_NAMES = ("class", "category", "class_name", "class_id", "value")  # of either side
 GUESS_NAMES = (*PREDICTION_KEYS, "pred_label", "predicted_label", "pred_class", "predicted_class")
 SCORE_NAMES = (
-    "logits",
-    "probs",
-    "probabilities",
-    "scores",
-    "y_score",
-    "y_prob",
-    "y_proba",
-    "logit",
-    "prob",
-    "proba",
-    "probability",
-    "score",
-    "confidence",
-    "conf",
+    *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "logit"),
+    *("prob", "proba", "probability", "score", "confidence", "conf"),
 )
-HEADINGS = frozenset(ID_NAMES + TRUE_NAMES + CLASS_NAMES + GUESS_NAMES + SCORE_NAMES)
+HEADINGS = frozenset(ID_KEYS + TRUE_NAMES + CLASS_NAMES + GUESS_NAMES + SCORE_NAMES)
 SCORE_PREFIX = re.compile(
     r"(p|prob|probs|proba|probability|score|scores|logit|logits|pred|y_prob|y_score)"
     r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
     re.IGNORECASE,
 )
 DECISION = re.compile(r"pred(icted|iction)?_?(idx|index|id|name|label|class)")
-
-
-class ExampleValues(Struct):
-    """Predictions or labels, before the two are lined up."""
-
-    path: str
-    values: np.ndarray  # numbers; or, for class names, text of shape (n,)
-    ids: list[str] | None = None
-    index: list[str] | None = None  # pandas' own
-    columns: list[str] | None = None  # their names, if they could be classes'
-    names: np.ndarray | None = None  # the same predictions as class names, if the file has both
-    source: str = ""  # the columns that were chosen
-    lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
 
 
 class ColumnRoles:
@@ -97,12 +55,14 @@ class ColumnRoles:
                 fix="Rename one.",
             )
         table.columns = [
-            list(map(cells.unpacked, column)) if str(column[0])[:1] == "[" else column
+            TableColumn(list(map(cells.unpacked, column.cells)))
+            if str(column.first)[:1] == "["
+            else column
             for column in table.columns
         ]
-        index = self._among(INDEX_NAMES if self._is_timms() else (*INDEX_NAMES, "index"))
+        index = self._among(INDEX_KEYS if self._is_timms() else (*INDEX_KEYS, "index"))
         self.index = self._take_ids(index if len(self.free) > len(index) else [])
-        ids = sorted(self._among(ID_NAMES), key=lambda n: ID_NAMES.index(self.keys[n]))
+        ids = sorted(self._among(ID_KEYS), key=lambda n: ID_KEYS.index(self.keys[n]))
         ids = [
             n
             for n in ids
@@ -135,7 +95,7 @@ class ColumnRoles:
 
     def _is_distinct(self, column: int) -> bool:
         """Whether it could name rows: no value twice, and no fraction."""
-        texts = list(map(str, self.table.columns[column]))
+        texts = list(map(str, self.table.columns[column].cells))
         fractional = any(
             NUMBER.fullmatch(text) and not text.removesuffix(".0").isdecimal() for text in texts
         )
@@ -158,7 +118,7 @@ class ColumnRoles:
     def _take_ids(self, columns: list[int]) -> list[str] | None:
         self.free = [n for n in self.free if n not in columns]
         return (
-            [str(value).removesuffix(".0") for value in self.table.columns[columns[0]]]
+            [str(value).removesuffix(".0") for value in self.table.columns[columns[0]].cells]
             if columns
             else None
         )
@@ -182,11 +142,7 @@ class ColumnRoles:
         return InputError(problem, file=self.table.path, fix=f"Name them with {option} A,B,...")
 
     def _is_numeric(self, column: int) -> bool:
-        first = next((value for value in self.table.columns[column] if value not in (None, "")), "")
-        return (
-            isinstance(first, list | dict)
-            or cells.as_number(first, self.table.decimal_comma) is not None
-        )
+        return self.table.columns[column].is_numeric
 
     def labels(self, key: str | None, classes: list[str] | None, both: bool) -> ExampleValues:
         """`classes` are the predictions' columns, which pick theirs from a wider truth."""
@@ -231,7 +187,7 @@ class ColumnRoles:
         if len(prefixed) > 1 or (prefixed and not decided):
             return self._side(prefixed)
         if len(scores) == 1:
-            is_table = isinstance(self.table.columns[scores[0]][0], list | dict)
+            is_table = self.table.columns[scores[0]].is_nested
             if is_table or (self._are_scores(scores[0], decided[0]) if decided else not copied):
                 return self._side(scores)
         if len(decided) == 1:
@@ -244,7 +200,7 @@ class ColumnRoles:
         """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""
         if not {"filename", "index"} <= set(self.keys) <= {"filename", "index", "label", "prob"}:
             return False
-        index = self.table.columns[self.keys.index("index")]
+        index = self.table.columns[self.keys.index("index")].cells
         return "prob" in self.keys or len(set(map(str, index))) < len(index)
 
     def _are_scores(self, score: int, decided: int) -> bool:
@@ -265,10 +221,14 @@ class ColumnRoles:
     def _side(self, chosen: list[int], prefix: str | None = None) -> ExampleValues:
         names = [self.names[n] for n in chosen]
         columns = [self.table.columns[n] for n in chosen]
-        source, first = short_list(names, 3) if len(self.names) > 1 else "", columns[0][0]
+        source, first = (
+            short_list(names, 3) if len(self.names) > 1 else "",
+            columns[0].cells[0] if columns[0].is_nested else None,
+        )
         lists_names = isinstance(first, list) and all(isinstance(item, str) for item in first)
         if len(chosen) == 1 and isinstance(first, list | dict):
-            names, columns = cells.unnested(self.table, columns[0])
+            names, lists = cells.unnested(self.table, columns[0].cells)
+            columns = list(map(TableColumn, lists))
         elif self.table.names is None:
             names = []
         values = [cells.vector(self.table, column, len(columns) > 1) for column in columns]

@@ -1,116 +1,111 @@
 """A classifier's predictions and labels, from arrays or tables, in one file or several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, NoExamplesError, counted
 from evalkit.io import tensors
-from evalkit.io.class_names import Names, read_names
-from evalkit.io.recognition import kind_of
+from evalkit.io.class_names import read_names
+from evalkit.io.keys import ID_KEYS
+from evalkit.io.recognition import ARRAY_KINDS, Probe
 from evalkit.io.shard_names import missing_shard_warnings
-from evalkit.io.sources import InMemorySource, Source
-from evalkit.io.tables.reader import read_table, table_in_memory
+from evalkit.io.sources import Source
+from evalkit.tasks.base import Inputs
 from evalkit.tasks.classification.load import batches
-from evalkit.tasks.classification.load.aligned import AlignedExamples
 from evalkit.tasks.classification.load.alignment import align
-from evalkit.tasks.classification.load.columns import HEADINGS, ID_NAMES, ColumnRoles, ExampleValues
+from evalkit.tasks.classification.load.columns import ColumnRoles
 from evalkit.tasks.classification.load.shards import Shard, join_shards, order_warnings
+from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
+from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 Unread = tuple[ExampleValues, Any]  # a side, and its values as the file holds them
 
 
-class ExampleReading(Struct, frozen=True, kw_only=True):
-    """The options that say how to read the files."""
-
-    names: Names | None = None
-    pred_key: str | None = None
-    label_key: str | None = None
-    id_key: str | None = None
-    multilabel: bool = False
-    positive: str | None = None
-    labels_are_named: bool = False  # by --labels or truth=, not only by their position
-
-
 class _Table:
-    def __init__(self, roles: ColumnRoles, reading: ExampleReading) -> None:
-        if reading.id_key and not roles.has_id_key:
-            raise _no_id_key(reading)
-        self.roles, self.reading, self.holds_both = roles, reading, roles.holds_both()
+    def __init__(self, roles: "ColumnRoles", options: ClassifyOptions) -> None:
+        if options.id_key and not roles.has_id_key:
+            raise _no_id_key(options)
+        self.roles, self.options, self.holds_both = roles, options, roles.holds_both()
         self.holds_predictions = roles.holds_predictions()
 
-    def predictions(self, both: bool = False) -> Unread:
-        side = self.roles.predictions(self.reading.pred_key, both)
+    def predictions(self) -> Unread:
+        side = self.roles.predictions(self.options.pred_key, both=False)
         return side, side.values
 
-    def labels(self, columns: list[str] | None, both: bool = False) -> Unread:
-        side = self.roles.labels(self.reading.label_key, columns, both)
+    def labels(self, columns: list[str] | None) -> Unread:
+        side = copy(self.roles).labels(self.options.label_key, columns, both=False)
         return side, side.values
 
-    def both(self) -> tuple[Unread, Unread]:
-        labels = self.labels(None, both=True)
-        return self.predictions(both=True), labels
+    def both(self, label_key: str | None) -> tuple[Unread, Unread]:
+        roles = copy(self.roles)  # the labels' columns are taken out of it
+        labels = roles.labels(label_key, None, both=True)
+        predictions = roles.predictions(self.options.pred_key, both=True)
+        return (predictions, predictions.values), (labels, labels.values)
 
 
 class _Arrays:
-    def __init__(self, loaded: Any, path: str, reading: ExampleReading) -> None:
+    def __init__(self, loaded: Any, path: str, options: ClassifyOptions) -> None:
         if isinstance(loaded, list | tuple) and not loaded:
             raise NoExamplesError.of(path)
-        if reading.id_key and not tensors.has_names(loaded):
-            raise _no_id_key(reading)
-        self.loaded, self.path, self.reading = tensors.by_name(loaded), path, reading
+        if options.id_key and not tensors.has_names(loaded):
+            raise _no_id_key(options)
+        self.loaded, self.path, self.options = tensors.by_name(loaded), path, options
         self.holds_both = tensors.names_both(self.loaded)
         self.holds_predictions = self.holds_both
 
-    def predictions(self, both: bool = False) -> Unread:
-        key = self.reading.pred_key
-        return self._side(), tensors.pick(self.loaded, self.path, labels=False, key=key, both=both)
+    def predictions(self) -> Unread:
+        return self._entry(self.options.pred_key, labels=False, both=False)
 
-    def labels(self, columns: list[str] | None, both: bool = False) -> Unread:
-        key = self.reading.label_key
-        return self._side(), tensors.pick(self.loaded, self.path, labels=True, key=key, both=both)
+    def labels(self, columns: list[str] | None) -> Unread:
+        return self._entry(self.options.label_key, labels=True, both=False)
 
-    def both(self) -> tuple[Unread, Unread]:
-        named = self.reading.pred_key or self.reading.label_key or tensors.has_names(self.loaded)
+    def both(self, label_key: str | None) -> tuple[Unread, Unread]:
+        pred_key = self.options.pred_key
+        named = pred_key or label_key or tensors.has_names(self.loaded)
         if not named and (pair := batches.split_pair(self.loaded, self.path)):
             return (self._side(), pair[0]), (self._side(), pair[1])
-        return self.predictions(both=True), self.labels(None, both=True)
+        return self._entry(pred_key, labels=False, both=True), self._entry(
+            label_key, labels=True, both=True
+        )
+
+    def _entry(self, key: str | None, labels: bool, both: bool) -> Unread:
+        return self._side(), tensors.pick(self.loaded, self.path, labels=labels, key=key, both=both)
 
     def _side(self) -> ExampleValues:
         """With the ids that a dict may hold."""
-        typed = self.reading.id_key
-        keys = (typed,) if typed else (*ID_NAMES, *(f"{name}s" for name in ID_NAMES))
+        typed = self.options.id_key
+        keys = (typed,) if typed else (*ID_KEYS, *(f"{name}s" for name in ID_KEYS))
         entries = self.loaded if isinstance(self.loaded, dict) else {}
         key = next((key for key in keys if key in entries), None)
         ids = None if key is None else tensors.as_ids(entries[key], self.path)
         return ExampleValues(self.path, np.zeros(0), ids)
 
 
-def _no_id_key(reading: ExampleReading) -> InputError:
-    problem = f"--id-key: both files need a column '{reading.id_key}'."
+def _no_id_key(options: ClassifyOptions) -> InputError:
+    problem = f"--id-key: both files need a column '{options.id_key}'."
     return InputError(problem, fix="Leave it out.")
 
 
-def _open(source: Source, reading: ExampleReading) -> _Table | _Arrays:
-    if isinstance(source, InMemorySource):
-        if hasattr(source.value, "columns") and hasattr(source.value, "items"):  # a data frame
-            return _Table(ColumnRoles(table_in_memory(source), reading.id_key), reading)
-        return _Arrays(source.value, source.name, reading)
-    if kind_of(source, pipe="array") == "array":
-        return _Arrays(tensors.load(source), source, reading)
-    return _Table(ColumnRoles(read_table(source, HEADINGS), reading.id_key), reading)
+def _open(source: Source, options: ClassifyOptions) -> _Table | _Arrays:
+    probe = Probe(source)
+    is_data_frame = hasattr(probe.value, "columns") and hasattr(probe.value, "items")
+    if probe.kind in ARRAY_KINDS and not is_data_frame:
+        return _Arrays(tensors.load(source), probe.path, options)
+    from evalkit.io.tables.reader import read_table
+    from evalkit.tasks.classification.load.columns import HEADINGS, ColumnRoles
+
+    return _Table(ColumnRoles(read_table(source, HEADINGS), options.id_key), options)
 
 
-def _filled(guessed: Unread, true: Unread, reading: ExampleReading) -> Shard:
+def _filled(guessed: Unread, true: Unread, options: ClassifyOptions) -> Shard:
     sides = guessed[0], true[0]
     sides[0].values, sides[1].values, warnings = batches.as_arrays(
-        (guessed[1], true[1]), (sides[0].path, sides[1].path), reading.multilabel
+        (guessed[1], true[1]), (sides[0].path, sides[1].path), options.multilabel
     )
     warnings += dict.fromkeys(warning for side in sides for warning in _drop_unfitting_ids(side))
     return Shard(*sides, warnings)
@@ -127,48 +122,54 @@ def _drop_unfitting_ids(side: ExampleValues) -> list[ReportWarning]:
     return [make_warning("ids_not_used", message)] if count > 1 else []  # one is a run's id
 
 
-def _shard(source: Source, reading: ExampleReading, with_labels: bool) -> Shard:
-    opened = _open(source, reading)
+def _shard(source: Source, options: ClassifyOptions, with_labels: bool) -> Shard:
+    opened = _open(source, options)
     if with_labels:
-        return _filled(*opened.both(), reading)
+        return _filled(*opened.both(options.label_key), options)
     side, values = opened.predictions()
     side.values = tensors.as_array(values, side.path, text=True)
     return Shard(side, None, _drop_unfitting_ids(side))
 
 
 def read_examples(
-    predictions: Sequence[Source], labels: Source | None, reading: ExampleReading, runtime: Runtime
-) -> AlignedExamples:
-    """Without `labels`, each of the predictions holds both."""
-    names = {} if reading.names is None else read_names(reading.names)
-    if len(predictions) > 1:
-        read = _from_shards(predictions, labels, reading, runtime)
-    elif labels is None:
-        read = _shard(predictions[0], reading, with_labels=True)
-    else:
-        read = _from_two(predictions[0], labels, reading)
-    assert read.labels is not None
-    examples = align(read.predictions, read.labels, names, reading.positive)
-    examples.warnings.extend(read.warnings)
-    return examples
+    inputs: Inputs, options: ClassifyOptions, runtime: Runtime
+) -> Iterator[AlignedExamples]:
+    """For each model. Without a ground truth, each file of predictions holds its own labels."""
+    names = read_names(options.names)
+    labels = None if inputs.truth is None else _open(inputs.truth, options)
+    for predictions in inputs.models:
+        if len(predictions) > 1:
+            read = _from_shards(predictions, labels, options, runtime)
+        elif labels is None:
+            read = _shard(predictions[0], options, with_labels=True)
+        else:
+            read = _from_two(predictions[0], inputs, labels, options)
+        assert read.labels is not None
+        examples = align(read.predictions, read.labels, names, options.positive)
+        examples.warnings.extend(read.warnings)
+        yield examples
 
 
-def _from_two(predictions: Source, labels: Source, reading: ExampleReading) -> Shard:
+def _from_two(
+    predictions: Source, inputs: Inputs, second: _Table | _Arrays, options: ClassifyOptions
+) -> Shard:
     """A pattern that finds two shards, or two models, looks like PREDS LABELS."""
-    first, second = _open(predictions, reading), _open(labels, reading)
+    labels = inputs.truth
+    assert labels is not None
     is_one = getattr(predictions, "value", predictions) is getattr(labels, "value", labels)
     is_one = is_one or (isinstance(predictions, str) and predictions == labels)
-    own = _with_own_labels(predictions, reading) if first.holds_both and not is_one else None
-    if own and second.holds_both and not reading.label_key:
-        other = _with_own_labels(labels, reading)
+    first = _open(predictions, options)
+    own = _with_own_labels(first, options) if first.holds_both and not is_one else None
+    if own and second.holds_both and not options.label_key:
+        other = _with_own_labels(second, options)
         if other and own.is_apart_from(other):
             joined = join_shards([own, other])
             joined.warnings.extend(missing_shard_warnings([predictions, labels]))
             return joined
     guessed = first.predictions()
-    read = _filled(guessed, second.labels(guessed[0].columns), reading)
+    read = _filled(guessed, second.labels(guessed[0].columns), options)
     assert read.labels is not None
-    is_meant = is_one or reading.label_key or reading.labels_are_named
+    is_meant = is_one or options.label_key or inputs.truth_is_named
     if second.holds_predictions and not is_meant:
         message = (
             f"{predictions} and {labels} each hold predictions. Only the first's were scored, with "
@@ -186,9 +187,9 @@ def _from_two(predictions: Source, labels: Source, reading: ExampleReading) -> S
     return read
 
 
-def _with_own_labels(source: Source, reading: ExampleReading) -> Shard | None:
+def _with_own_labels(opened: _Table | _Arrays, options: ClassifyOptions) -> Shard | None:
     try:
-        return _shard(source, replace(reading, label_key=None), with_labels=True)
+        return _filled(*opened.both(None), options)
     except InputError:
         return None
 
@@ -210,11 +211,14 @@ def _differing_labels(own: Shard, read: Shard) -> int:
 
 
 def _from_shards(
-    predictions: Sequence[Source], labels: Source | None, reading: ExampleReading, runtime: Runtime
+    predictions: Sequence[Source],
+    labels: _Table | _Arrays | None,
+    options: ClassifyOptions,
+    runtime: Runtime,
 ) -> Shard:
     def shard(source: Source) -> Shard:
         try:
-            return _shard(source, reading, labels is None)
+            return _shard(source, options, labels is None)
         except NoExamplesError:  # a rank that had none
             nothing = ExampleValues(str(source), np.zeros(0))
             return Shard(nothing, nothing if labels is None else None, [])
@@ -224,8 +228,8 @@ def _from_shards(
     if labels is None:
         return joined
     guessed = joined.predictions
-    true = _open(labels, reading).labels(guessed.columns)
-    read = _filled((guessed, guessed.values), true, reading)
+    true = labels.labels(guessed.columns)
+    read = _filled((guessed, guessed.values), true, options)
     read.warnings.extend(joined.warnings)
     if not (guessed.ids and true[0].ids):
         read.warnings.extend(order_warnings([shard.predictions for shard in shards], true[0]))

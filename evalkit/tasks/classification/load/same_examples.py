@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkit.errors import short_list
 from evalkit.io.shard_names import NumberedFiles
-from evalkit.tasks.classification.load.columns import ExampleValues
+from evalkit.tasks.classification.load.values import ExampleValues
 from evalkit.warning_codes import ReportWarning, make_warning
 
 BY_CHANCE = 1e-4  # two shards may have the same labels more often than this

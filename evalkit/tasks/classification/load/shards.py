@@ -1,17 +1,17 @@
 """Several files of a classifier's outputs as one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_list
-from evalkit.io.entries import ID_SPELLINGS, UNKNOWN, positions_by_name
-from evalkit.io.repeats import first_rows, repeat_warning
-from evalkit.tasks.classification.load.columns import ExampleValues
+from evalkit.io.names import ID_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.io.repeats import first_occurrences
 from evalkit.tasks.classification.load.same_examples import same_examples_warnings
+from evalkit.tasks.classification.load.values import ExampleValues
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LEAST_GAIN = 0.1  # in accuracy, for another order of the files to be worth a warning
@@ -46,12 +46,18 @@ def join_shards(shards: Sequence[Shard]) -> Shard:
         if len(labelled) > 1:
             warnings += same_examples_warnings([shard.predictions for shard in shards], labelled)
         return Shard(predictions, labels, warnings)
-    file = np.repeat(np.arange(len(shards)), [len(s.predictions.values) for s in shards])
-    first = first_rows(predictions.ids, None if labels is None else labels.values, predictions.path)
-    if (repeated := file[first] != file).any():
-        warnings.append(repeat_warning(int(repeated.sum()), "example", len(shards)))
-        predictions, labels = _rows(predictions, ~repeated), labels and _rows(labels, ~repeated)
-    return Shard(predictions, labels, warnings)
+    shard_of = [n for n, shard in enumerate(shards) for _ in shard.predictions.values]
+    truth = None if labels is None else hashable_rows(labels.values)
+    rows, repeats = first_occurrences(
+        predictions.ids, "example", len(shards), truth, shard_of, predictions.path
+    )
+    if repeats:
+        predictions, labels = _rows(predictions, rows), labels and _rows(labels, rows)
+    return Shard(predictions, labels, warnings + repeats)
+
+
+def hashable_rows(labels: np.ndarray) -> list[Hashable]:
+    return labels.tolist() if labels.ndim == 1 else [row.tobytes() for row in labels]
 
 
 def _joined(sides: list[ExampleValues]) -> ExampleValues:
@@ -79,8 +85,8 @@ def _joined(sides: list[ExampleValues]) -> ExampleValues:
     )
 
 
-def _rows(side: ExampleValues, keep: np.ndarray) -> ExampleValues:
-    ids = side.ids and [key for key, kept in zip(side.ids, keep, strict=True) if kept]
+def _rows(side: ExampleValues, keep: list[int]) -> ExampleValues:
+    ids = side.ids and [side.ids[row] for row in keep]
     names = None if side.names is None else side.names[keep]
     return replace(side, values=side.values[keep], ids=ids, names=names)
 

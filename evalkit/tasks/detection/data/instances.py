@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from evalkit.io.classes import Classes, Id
-from evalkit.tasks.detection.data.masks import RleMasks
 
 
 class Images(Struct, frozen=True):
@@ -30,20 +29,14 @@ class Instances(Struct, frozen=True):
     area: np.ndarray  # (n,) what decides the size range
     score: np.ndarray | None = None  # (n,) for detections
     crowd: np.ndarray | None = None  # (n,) for objects
-    masks: RleMasks | None = None
-    keypoints: np.ndarray | None = None  # (n, points, 3) x, y, and above 0 if labelled
-    marks: dict[str, np.ndarray] | None = None  # (n,) for objects: ignore, difficult, unlabelled
+    shapes: Any = None  # the geometry's own, a row for each: an array, or anything with `select`
+    flags: dict[str, np.ndarray] | None = None  # (n,) for objects: ignore, difficult, unlabelled
     # What a protocol makes of them.
-    optional: np.ndarray | None = None  # (n,) left unmatched, it is neither missed nor false
+    optional: np.ndarray | None = None  # (n,) if left unmatched, it is neither missed nor false
     rank: np.ndarray | None = None  # (n,) what the caps go by, if not the place in image and class
 
     def __len__(self) -> int:
         return len(self.image)
-
-    def box_of(self, row: int) -> list[float]:
-        if self.masks is None:
-            return self.box[row].tolist()
-        return self.masks.boxes(np.array([row]))[0].tolist()
 
     def select(self, keep: np.ndarray) -> "Instances":
         """The rows where `keep` is true."""
@@ -54,7 +47,7 @@ class Instances(Struct, frozen=True):
         def kept(column: Any) -> Any:
             if isinstance(column, dict):
                 return {name: kept(flags) for name, flags in column.items()}
-            if isinstance(column, RleMasks):
+            if hasattr(column, "select"):
                 return column.select(rows)
             return None if column is None else column.take(rows, axis=0)
 

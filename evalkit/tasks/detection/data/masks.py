@@ -6,6 +6,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from evalkit.compute.backend import Array
+from evalkit.compute.score_kinds import is_float
+from evalkit.io.fields import FieldError
+from evalkit.io.tensors import as_array
 from evalkit.tasks.detection.data import rle
 
 
@@ -65,3 +69,24 @@ class RleMasks(Struct, frozen=True):
 
         pairs = zip(self.encoded(rows), others.encoded(other_rows), crowd.tolist(), strict=True)
         return np.array([iou([ours], [theirs], [flag])[0, 0] for ours, theirs, flag in pairs])
+
+
+def stacked_masks(masks: Any, path: str) -> np.ndarray:
+    if isinstance(masks, list) and all(getattr(mask, "ndim", 0) == 2 for mask in masks):
+        masks = [mask[None] for mask in masks]
+    return as_array(masks, path)
+
+
+def checked_masks(masks: Array) -> Array:
+    """As (masks, height, width)."""
+    masks = masks[:, 0] if masks.ndim == 4 and masks.shape[1] == 1 else masks
+    if (
+        masks.ndim != 3
+        or 0 in masks.shape
+        or not 0 <= float(masks.min()) <= float(masks.max()) <= (1 if is_float(masks) else 255)
+    ):
+        raise FieldError(
+            f"its masks have shape {tuple(masks.shape)}, or are not within [0, 1].",
+            "Save probabilities or booleans as (N, 1, H, W) or (N, H, W).",
+        )
+    return masks

@@ -1,7 +1,7 @@
-"""The instances of one file as columns, before they are joined to the truth's tables."""
+"""What a format reads from one source, before it is joined to the ground truth's tables."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -9,10 +9,13 @@ from msgspec import Struct
 from evalkit.errors import InputError
 from evalkit.io.classes import Id
 from evalkit.io.entries import CategoryEntry, ImageEntry
+from evalkit.io.fields import as_id
 from evalkit.tasks.detection.box_conventions import BoxFormat
+from evalkit.tasks.detection.data.instances import FederatedLabels
 from evalkit.warning_codes import ReportWarning
 
 LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
+NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
 
 
 class IdColumn(Struct, frozen=True):
@@ -22,9 +25,7 @@ class IdColumn(Struct, frozen=True):
     values: Sequence[Id]
 
     def mapped(self, positions: list[int]) -> np.ndarray:
-        if positions == list(
-            range(len(positions))
-        ):  # as when a file goes through the images in order
+        if positions == list(range(len(positions))):  # a file that lists the images in order
             return self.codes.astype(np.int64, copy=False)
         return np.array(positions, np.int64).take(self.codes)
 
@@ -44,38 +45,51 @@ class RawKeypoints(NamedTuple):
     stated: np.ndarray  # (n,) num_keypoints; -1 where not given
 
 
+class Layout(Struct, frozen=True):
+    """How a source refers to images and classes, and how it writes boxes."""
+
+    # By ids from a table; by file names; or by position in a list.
+    images: Literal["id", "file", "position"] = "id"
+    # By ids from a table; by position among the classes, from 0; or by name.
+    classes: Literal["id", "index", "name"] = "id"
+    boxes: BoxFormat | None = "xywh"  # None: the format allows only one way, now xywh in pixels
+
+
+class Origin(NamedTuple):
+    """Where some rows came from, for messages."""
+
+    first_row: int
+    file: str
+    record: str = ""  # {} stands for a row's position among these
+
+
 class RawAnnotations(Struct):
     path: str
     image: IdColumn
     category: IdColumn
-    box: np.ndarray  # (n, 4) xywh; NaN where not given
-    score: np.ndarray | None = None  # for detections; the next three are for objects
+    box: np.ndarray  # (n, 4) as the layout says; NaN where not given
+    origins: list[Origin]
+    layout: Layout = Layout()
+    score: np.ndarray | None = None  # for detections; the next four are for objects
     area: np.ndarray | None = None  # NaN where not given
     crowd: np.ndarray | None = None
     annotation_ids: np.ndarray | None = None  # only those that are given
+    flags: dict[str, np.ndarray] = {}  # as in Instances
     segmentations: list[SegmentationChunk] | None = None  # None if they were not read
     points: RawKeypoints | None = None
-    keypoints: np.ndarray | None = None  # those, once checked
-    marks: dict[str, np.ndarray] = {}  # as in Instances
-    warnings: list[ReportWarning] = []
     images: list[ImageEntry] = []
     categories: list[CategoryEntry] = []
-    parts: list[tuple[int, str]] = []  # of several files: each one's first row, and its path
-    # What a format other than COCO's implies.
-    origins: list[tuple[str, str]] | None = None  # each row's file and place
-    box_format: BoxFormat | None = None
-    fixed_boxes: bool = False  # converted by the reader, so no other reading applies
-    classes_from: int | None = None
-    named_classes: bool = False  # the category ids are names
-    named_images: bool = False  # the image ids are files' stems
-    images_in_order: int | None = None  # there are no image ids, only so many entries
-    implied_ids: bool = False  # truth whose ids no file of predictions can have taken from it
-    images_are_listed: bool = False  # `images` is in the order of a loader, which predictions keep
-    poses: bool = False  # YOLO lines have keypoints after the box
-    nominal_sizes: bool = False  # the images' sizes are made up
+    federation: FederatedLabels | None = None
+    in_pixels: bool = True  # false if the images' sizes are unknown, and so were made up
+    shard_starts: list[int] = []  # the first row of each, if several sources were joined
+    warnings: list[ReportWarning] = []
 
     def __len__(self) -> int:
         return len(self.box)
+
+    def is_sized_by_shapes(self) -> bool:
+        """As in pycocotools, results are sized by their boxes only if the first comes with one."""
+        return self.score is None or bool(np.isnan(self.box[:1, 0]).any())
 
     def lacks_geometry(self) -> bool:
         return bool(
@@ -83,16 +97,17 @@ class RawAnnotations(Struct):
         )
 
     def error(self, row: int, problem: str, fix: str) -> InputError:
-        if self.origins:
-            return InputError(
-                problem, file=self.origins[row][0], record=self.origins[row][1], fix=fix
-            )
+        start, file, record = next(o for o in reversed(self.origins) if o.first_row <= row)
         noun = "annotation" if self.score is None else "detection"
-        start, path = max((part for part in self.parts if part[0] <= row), default=(0, self.path))
-        place = f"{noun} [{row - start}] on image {self.image.values[self.image.codes[row]]!r}"
-        return InputError(problem, file=path, record=place, fix=fix)
+        image = self.image.values[self.image.codes[row]]
+        record = record.format(row - start) or f"{noun} [{row - start}] on image {image!r}"
+        return InputError(problem, file=file, record=record, fix=fix)
 
 
-def id_column(ids: np.ndarray) -> IdColumn:
-    values, codes = np.unique(ids, return_inverse=True)
-    return IdColumn(codes, values.tolist())
+def id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
+    """`written` may spell one id in several ways, as 7 and "7"."""
+    ids = [as_id(value, field) for value in written]
+    if len(distinct := dict.fromkeys(ids)) == len(ids):
+        return IdColumn(codes, ids)
+    position = {value: n for n, value in enumerate(distinct)}
+    return IdColumn(np.take([position[value] for value in ids], codes), list(distinct))

@@ -22,8 +22,8 @@ from evalkit.report.overlays import Overlay
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.errors import tide
 from evalkit.tasks.detection.errors.overlay import image_overlay
-from evalkit.tasks.detection.geometry.pairs import Similarity
-from evalkit.tasks.detection.metrics import MatchCache
+from evalkit.tasks.detection.geometry.base import Geometry
+from evalkit.tasks.detection.matching.weighted import MatchCache
 from evalkit.tasks.detection.samples import DetectionSamples
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -58,18 +58,22 @@ class DetectionExplainer:
         data: DetectionData,
         classes: Classes,
         cache: MatchCache,
-        similarity: Similarity,
-        sample_results: DetectionSamples,
+        geometry: Geometry,
+        samples: DetectionSamples,
     ) -> None:
         self.data, self.classes, self.cache = data, classes, cache
-        self.similarity, self.sample_results = similarity, sample_results
+        self.geometry, self.samples = geometry, samples
         self.outcomes, self.options = cache.outcomes, cache.options
         self.status = cache.status
 
     @cached_property
     def _error_types(self) -> tide.ErrorTypes:
         return tide.classify_errors(
-            self.cache.xp, self.outcomes, self.status, self.similarity, self.options.conf_iou
+            self.cache.xp,
+            self.outcomes,
+            self.status,
+            self.geometry.similarity(self.data),
+            self.options.operating_iou,
         )
 
     def errors(self) -> ErrorAnalysis:
@@ -90,13 +94,9 @@ class DetectionExplainer:
         ignored = (objects.image * classes + objects.label)[~objects.counts[0]]
         among = (detections.image * classes + detections.label)[found.detection[doubtful]]
         doubtful[doubtful] = ~np.isin(among, ignored)
-        columns = [*MISTAKE_COLUMNS, Column("iou", self.options.measure, better=None)]
-        support = np.bincount(
-            objects.image[objects.counts[0]], minlength=self.sample_results.samples
-        )
-        worst, images = worst_images_table(
-            self.sample_results.keys(), support, *self.sample_results.errors
-        )
+        columns = [*MISTAKE_COLUMNS, Column("iou", self.options.geometry.measure, better=None)]
+        support = np.bincount(objects.image[objects.counts[0]], minlength=self.samples.count)
+        worst, images = worst_images_table(self.samples.keys(), support, *self.samples.errors)
         title, suspect = "Most confident false positives", mistakes[doubtful[mistakes]]
         tables = mistake_tables(title, columns, mistakes, suspect, self._mistake, SUSPECT_NOTE)
         return ErrorAnalysis([self._breakdown(confident), *tables, images], worst)
@@ -132,7 +132,7 @@ class DetectionExplainer:
             )
         return Table(
             "errors",
-            f"Errors at {self.options.measure} {self.options.conf_iou:g} (TIDE)",
+            f"Errors at {self.options.geometry.measure} {self.options.operating_iou:g} (TIDE)",
             columns,
             rows,
             note,
@@ -144,10 +144,10 @@ class DetectionExplainer:
         detection, target = found.detection[entry], found.object[entry]
         image, box = (
             int(detections.image[detection]),
-            self.data.detections.box_of(detections.row[detection]),
+            self.geometry.box(self.data.detections, detections.row[detection]),
         )
         return {
-            "image": self.sample_results.keys().name(image),
+            "image": self.samples.keys().name(image),
             "image_id": self.data.images.ids[image],
             "error": list(KINDS)[found.kind[entry]],
             "predicted": self.classes.names[detections.label[detection]],
@@ -186,8 +186,8 @@ class DetectionExplainer:
                 fix="Save probabilities.",
             )
         about = (
-            f"every detection in the file, right if it matches at {self.options.measure} "
-            f"{self.options.conf_iou:g}"
+            f"every detection in the file, right if it matches at {self.options.geometry.measure} "
+            f"{self.options.operating_iou:g}"
         )
         return Confidences(entries.score, entries.hit, about)
 
@@ -204,4 +204,4 @@ class DetectionExplainer:
         return [make_warning("scores_cut", message)]
 
     def overlay(self, sample: int) -> Overlay:
-        return image_overlay(self.data, self.classes, self.cache, sample)
+        return image_overlay(self.data, self.geometry, self.classes, self.cache, sample)

@@ -5,16 +5,20 @@ import numpy as np
 from evalkit.io.classes import Classes
 from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape, status_of
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
-from evalkit.tasks.detection.metrics import MatchCache
+from evalkit.tasks.detection.geometry.base import Geometry
+from evalkit.tasks.detection.matching.weighted import MatchCache
 
 
-def image_overlay(data: DetectionData, classes: Classes, cache: MatchCache, image: int) -> Overlay:
+def image_overlay(
+    data: DetectionData, geometry: Geometry, classes: Classes, cache: MatchCache, image: int
+) -> Overlay:
     outcomes, point = cache.outcomes, cache.point
     objects, detections = outcomes.objects, outcomes.detections
     true = np.flatnonzero(objects.image == image)
     predicted = np.flatnonzero((detections.image == image) & outcomes.confident())
     truth = _panel(
         "Truth",
+        geometry,
         data.objects,
         objects.row[true],
         [classes.names[n] for n in objects.label[true]],
@@ -23,6 +27,7 @@ def image_overlay(data: DetectionData, classes: Classes, cache: MatchCache, imag
     )
     guesses = _panel(
         "Predicted",
+        geometry,
         data.detections,
         detections.row[predicted],
         [f"{classes.names[detections.label[n]]} {detections.score[n]:.2f}" for n in predicted],
@@ -35,6 +40,7 @@ def image_overlay(data: DetectionData, classes: Classes, cache: MatchCache, imag
 
 def _panel(
     title: str,
+    geometry: Geometry,
     instances: Instances,
     rows: np.ndarray,
     labels: list[str],
@@ -42,16 +48,12 @@ def _panel(
     wrong: np.ndarray,
 ) -> OverlayPanel:
     """What is wrong comes last, to be drawn on top."""
-    marks: list[OverlayShape] = []
+    shapes: list[OverlayShape] = []
     regions = None
     for n in np.argsort(right + 2 * wrong, kind="stable").tolist():
-        if instances.masks is not None:
-            pixels = instances.masks.pixels(rows[n])
+        box, points, pixels = geometry.draw(instances, rows[n])
+        if pixels is not None:
             regions = np.full(pixels.shape, -1, np.int16) if regions is None else regions
-            regions[pixels] = len(marks)
-        box, points = instances.box_of(rows[n]), []
-        if instances.keypoints is not None:
-            own = instances.keypoints[rows[n]]
-            points = own[(own[:, 2] > 0) | (instances.score is not None), :2].tolist()
-        marks.append(OverlayShape(labels[n], status_of(right[n], wrong[n]), box, points))
-    return OverlayPanel(title, marks, regions)
+            regions[pixels] = len(shapes)
+        shapes.append(OverlayShape(labels[n], status_of(right[n], wrong[n]), box, points))
+    return OverlayPanel(title, shapes, regions)

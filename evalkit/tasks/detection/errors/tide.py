@@ -130,8 +130,8 @@ def mean_aps(
             objects=replace(outcomes.objects, counts=counts),
             matches=Matches(hits, found[hits], np.ones((1, len(hits)), np.int64)),
         )
-        tally = pr_accumulator(host, trial, [0], 0, options.cap)
-        ap = average_precision(tally, None, options.rules.interpolation)[0]
+        accumulator = pr_accumulator(host, trial, [0], 0, options.cap)
+        ap = average_precision(accumulator, None, options.rules.interpolation)[0]
         # A class left without objects stays in the mean at 0, as in tidecv.
         return float(mean_defined(np.nan_to_num(ap[supported])))
 

@@ -1,114 +1,86 @@
-"""Recognising a file or folder of instances. Nothing here imports NumPy."""
+"""What a format must do, and finding the one that a source is in. Nothing here imports NumPy."""
 
-import os
-import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, ClassVar
 
-from msgspec import Struct
-
-from evalkit.io.files import files_under, peek, read_content
-from evalkit.io.recognition import kind_of
-from evalkit.io.sources import InMemorySource, Source
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError
+from evalkit.io.names import stem
+from evalkit.io.recognition import Kind, Probe
+from evalkit.tasks.detection.catalog import FORMATS, Fields, load_class
+from evalkit.tasks.detection.options import DetectionOptions
 
 if TYPE_CHECKING:
-    from evalkit.io.class_names import Names
-
-Shape = Literal["boxes", "masks", "keypoints"]  # what is compared
-FORMATS = ("coco", "yolo", "voc", "text", "list")
-FIRST_ANNOTATION_BYTES = 1 << 16
-NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
-NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|README.*)\.txt")
+    from evalkit.tasks.detection.data.raw import RawAnnotations
 
 
-class InstanceReading(Struct, frozen=True, kw_only=True):
-    """The options that say how to read the two sides."""
+class Format(ABC):
+    """An instance reads one source, as ground truth or as predictions."""
 
-    conventions: BoxConventions = BoxConventions()
-    truth_format: str | None = None
-    pred_format: str | None = None
-    split: str | None = None
-    images: str | None = None
-    names: "Names | None" = None
-    skip_unknown_images: bool = False
-    federated: bool = False  # LVIS's fields are needed
-    truth_box_format: BoxFormat | None = None
-    one_box_format: bool = False  # as in an accumulator: --box-format is the truth's too
+    title: ClassVar[str]
+    kinds: ClassVar[tuple[Kind, ...]]  # what a source in this format can be
+    fields: ClassVar[tuple[Fields, ...]] = ("boxes",)
+    declares_classes: ClassVar[bool] = False  # if not, --names or the objects give the classes
+    uses: ClassVar[Collection[str]] = ()  # which of --split and --images its ground truth needs
+
+    def __init__(
+        self, probe: Probe, options: DetectionOptions, runtime: Runtime, truth: "Format | None"
+    ) -> None:
+        """For predictions, `truth` is the ground truth's reader. Reading may begin here."""
+        self.probe, self.path, self.options, self.runtime = probe, probe.path, options, runtime
+        self.truth, self.wanted = truth, options.matching.geometry.fields
+        if self.wanted not in self.fields:
+            problem = f"{self.wanted} are needed, and cannot be read from {self.title}."
+            raise InputError(
+                problem,
+                file=self.path,
+                fix="Export it as COCO. To score boxes, run evalkit detect.",
+            )
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, probe: Probe) -> bool:
+        """For a source of one of its `kinds`."""
+
+    @classmethod
+    def holds_masks(cls, probe: Probe) -> bool:
+        """Whether `segment` should take the source for instance masks, not for label maps."""
+        return "masks" in cls.fields and cls.recognises(probe)
+
+    @abstractmethod
+    def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
+        """Ground truth if `truth` is None, else predictions for it."""
 
 
-def text_files(path: str) -> list[str]:
-    if not os.path.isdir(path):
-        return [path]
-    return [
-        f for f in files_under(path, (".txt",)) if not NOT_LABELS.fullmatch(os.path.basename(f))
-    ]
+def formats_for(probe: Probe) -> Iterator[type[Format]]:
+    """Those that a source of this kind can be in. Each is imported only when it is reached."""
+    every = (load_class("formats", location) for location in FORMATS.values())
+    return (format for format in every if probe.kind in format.kinds)
 
 
-def _has_data_yaml(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, "data.yaml"))
-
-
-def coco_document(value: Any) -> Any:
-    """Parsed COCO JSON, also from within a pycocotools object; None for anything else."""
-    value = getattr(value, "dataset", value)
-    if isinstance(value, Mapping):
-        return value if "annotations" in value else None
-    is_list = isinstance(value, list | tuple)
-    return (
-        value
-        if is_list and all(isinstance(v, Mapping) and "category_id" in v for v in value[:1])
-        else None
+def find_format(probe: Probe, name: str | None) -> type[Format]:
+    if name is not None:
+        return load_class("formats", FORMATS[name])
+    for format in formats_for(probe):
+        if format.recognises(probe):
+            return format
+    fix = "Give COCO JSON, YOLO labels or Pascal VOC XML."
+    raise InputError(
+        f"{probe.description()}, which is no format of annotations that evalkit reads.",
+        file=probe.path,
+        fix=fix,
     )
 
 
-def format_of(path: Source) -> str:
-    """One of FORMATS."""
-    if isinstance(path, InMemorySource):
-        return "list" if coco_document(path.value) is None else "coco"
-    kind = kind_of(path)
-    if kind == "array":
-        return "list"
-    if kind == "folder":
-        if files_under(path, (".xml",)):
-            return "voc"
-        from evalkit.tasks.detection.formats.text import looks_like_yolo
-
-        return "yolo" if _has_data_yaml(path) or looks_like_yolo(text_files(path)) else "text"
-    start = peek(path).lstrip()
-    if start.startswith("<"):
-        return "voc"
-    if start.startswith(("[", "{")):
-        per_image = re.search(r'"(boxes|instances)"\s*:\s*\[', start)
-        return "list" if per_image and '"annotations"' not in start else "coco"
-    return "yolo" if re.search(r"^(names|nc|val|train|path)\s*:", start, re.MULTILINE) else "coco"
-
-
-def is_panoptic(truth: Source) -> bool:
-    if isinstance(truth, InMemorySource):
-        listed = truth.value.get("annotations") if isinstance(truth.value, Mapping) else None
-        return isinstance(listed, list) and any(
-            isinstance(a, Mapping) and "segments_info" in a for a in listed[:1]
-        )
-    if not peek(truth).lstrip().startswith("{"):
-        return False
-    content, key = read_content(truth), '"segments_info"'
-    # It is a key of the first annotation, which may follow megabytes of images.
-    start = content.find(b'"annotations"')
-    if start < 0:
-        return any(content.find(key.encode(code)) >= 0 for code in ("utf-16-le", "utf-16-be"))
-    return content.find(key.encode(), start, start + FIRST_ANNOTATION_BYTES) >= 0
-
-
-def holds_instances(path: Source) -> bool:
-    """Whether this truth is of instances, not of label maps."""
-    if isinstance(path, InMemorySource):
-        first = path.value[0] if isinstance(path.value, list | tuple) and path.value else None
-        return format_of(path) == "coco" or (isinstance(first, Mapping) and "masks" in first)
-    kind = kind_of(path)
-    if kind == "folder":
-        return _has_data_yaml(path) or len(text_files(path)) * 2 > len(files_under(path, (".png",)))
-    if kind == "array":
-        start = peek(path)  # a .pt file begins with its pickle, and so with the first entry's keys
-        return bool(re.search("masks|instances", start) and re.search("labels|category_id", start))
-    return kind == "text"
+def files_by_stem(files: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for file in files:
+        if found.setdefault(stem(file), file) != file:
+            problem = (
+                f"{found[stem(file)]} has the same name, so their images cannot be told apart."
+            )
+            raise InputError(
+                problem, file=file, fix="Give one split's folder, with distinct names."
+            )
+    return found

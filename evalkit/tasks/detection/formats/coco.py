@@ -5,19 +5,22 @@ Nothing here imports NumPy until the native core has begun to scan the file.
 
 import functools
 import json
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, get_args
 
 import msgspec
 
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_repr
-from evalkit.io.entries import CategoryEntry, ImageEntry
-from evalkit.io.fields import FieldError, as_id, as_side, read_each, required
+from evalkit.io.entries import category_entry, image_entry
+from evalkit.io.fields import FieldError, read_each
 from evalkit.io.files import decode_json, read_content
-from evalkit.io.sources import InMemorySource, Source
-from evalkit.tasks.detection.formats.base import Shape, coco_document
+from evalkit.io.recognition import Probe
+from evalkit.tasks.detection.catalog import Fields
+from evalkit.tasks.detection.formats.base import Format
+from evalkit.tasks.detection.options import DetectionOptions
 
 if TYPE_CHECKING:
     from evalkit.tasks.detection.data.raw import RawAnnotations
@@ -30,42 +33,49 @@ PROGRESS_SECONDS = 0.05
 NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
 
 
-class CocoFile:
-    """The native core scans it in the background from now on, or once `after` has been scanned."""
+class CocoFormat(Format):
+    title, kinds, fields = "COCO JSON", ("memory", "json", "text"), get_args(Fields)
+    declares_classes = True
 
     def __init__(
-        self,
-        source: Source,
-        runtime: Runtime,
-        *,
-        truth: bool,
-        shape: Shape,
-        after: "CocoFile | None" = None,
+        self, probe: Probe, options: DetectionOptions, runtime: Runtime, truth: Format | None
     ) -> None:
-        self.path, self.runtime, self.truth, self.shape = str(source), runtime, truth, shape
-        self._content = (
-            _encoded(source) if isinstance(source, InMemorySource) else read_content(source)
-        )
+        """The native core scans it in the background, once the ground truth has been scanned."""
+        super().__init__(probe, options, runtime, truth)
+        self._content = _encoded(probe.value) if probe.kind == "memory" else read_content(self.path)
         self._scan: _native.kernels.CocoScan | None = None
-        self._start_scan(after._scan if after else None)
+        self._start_scan(truth._scan if isinstance(truth, CocoFormat) else None)
 
-    def finish(self) -> "RawAnnotations":
+    @classmethod
+    def recognises(cls, probe: Probe) -> bool:
+        if probe.kind == "memory":
+            return _document(probe.value) is not None
+        has_entries = re.search(r'"(boxes|instances)"\s*:\s*\[', probe.text)  # one for each image
+        return probe.text.startswith(("[", "{")) and (
+            not has_entries or '"annotations"' in probe.text
+        )
+
+    def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
         raw, images, categories = self._scanned() or self._parsed()
-        if self.shape == "boxes" and raw.lacks_geometry():
-            self.shape = "masks"  # a missing box or area is the mask's
+        if self.wanted == "boxes" and raw.lacks_geometry():
+            self.wanted = "masks"  # a missing box or area is the mask's
             self._start_scan(None)
-            return self.finish()
+            return self.read(truth)
         self._content = b""  # with many files, each mapping would hold a descriptor
-        raw.images = self._table("images", images, _image_entry)
+        raw.images = self._table("images", images, image_entry)
         raw.categories = self._table("categories", categories, category_entry)
+        if truth is None:
+            from evalkit.tasks.detection.formats.lvis import add_federation
+
+            add_federation(raw, images, categories, self.options.matching)
         return raw
 
     def _start_scan(self, after: "_native.kernels.CocoScan | None") -> None:
         if _native.enabled():
             self._scan = _native.kernels.CocoScan(
                 self._content,
-                truth=self.truth,
-                shape=self.shape,
+                truth=self.truth is None,
+                shape=self.wanted,
                 piece_bytes=PIECE_BYTES,
                 threads=self.runtime.threads,
                 after=after,
@@ -85,7 +95,7 @@ class CocoFile:
         columns, images, categories = scanned
         try:
             ids = {key: msgspec.json.decode(columns[key]) for key in ("image_ids", "category_ids")}
-            raw = RecordColumns(**columns | ids).raw(self.path, self.truth, self.shape)
+            raw = RecordColumns(**columns | ids).raw(self.path, self.truth is None, self.wanted)
             return raw, msgspec.json.decode(images), msgspec.json.decode(categories)
         except (*NOT_DECODED, FieldError):
             return None
@@ -94,11 +104,11 @@ class CocoFile:
         from evalkit.tasks.detection.formats.coco_records import read_records
 
         try:
-            document = _decoder(self.truth, self.shape).decode(memoryview(self._content))
+            document = _decoder(self.truth is None, self.wanted).decode(memoryview(self._content))
         except NOT_DECODED:  # it may be JSON Lines, UTF-16, or hold Python's NaN
             document = decode_json(self._content, self.path)
         dataset = self._as_dataset(document)
-        raw = read_records(dataset["annotations"], self.path, self.truth, self.shape)
+        raw = read_records(dataset["annotations"], self.path, self.truth is None, self.wanted)
         return raw, dataset.get("images"), dataset.get("categories")
 
     def _as_dataset(self, document: Any) -> dict[str, Any]:
@@ -117,21 +127,23 @@ class CocoFile:
                 else short_repr(document)
             )
             expected = (
-                "COCO truth is an object" if self.truth else "Results are a list, or an object"
+                "COCO truth is an object"
+                if self.truth is None
+                else "Results are a list, or an object"
             )
             raise InputError(
                 f"there is no list of annotations; found {found}.",
                 file=self.path,
                 fix=f"{expected} with an 'annotations' list.",
             )
-        if self.truth:
+        if self.truth is None:
             problem = "this is a list, as results are, and COCO truth is an object."
             raise InputError(problem, file=self.path, fix=SWAPPED)
         return {"annotations": document}
 
     def _table(self, key: str, items: Any, entry: Callable[[Any], Entry]) -> list[Entry]:
         if not items or not isinstance(items, list):
-            if not self.truth:
+            if self.truth is not None:
                 return []
             fix = f"COCO truth lists all its {key}, also those that have no annotation."
             raise InputError(f"'{key}' is missing or empty.", file=self.path, fix=fix)
@@ -139,7 +151,7 @@ class CocoFile:
 
 
 @functools.cache
-def _decoder(truth: bool, shape: Shape) -> msgspec.json.Decoder[Any]:
+def _decoder(truth: bool, shape: Fields) -> msgspec.json.Decoder[Any]:
     """For only the fields that are read, so that the others cost no memory and may hold junk."""
     optional = ["bbox"]
     if truth:
@@ -157,37 +169,25 @@ def _decoder(truth: bool, shape: Shape) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(records | typed_dict("Dataset", {"annotations": records} | tables))
 
 
-def _encoded(loaded: InMemorySource) -> bytes:
-    """Parsed JSON takes the way of a file, so that there is one reader."""
+def _encoded(document: Any) -> bytes:
+    """Parsed JSON is written out again, so that there is one reader."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, bytes):  # run lengths, as the codec gives them
             return value.decode(errors="replace")
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
-    return json.dumps(coco_document(loaded.value), default=plain, skipkeys=True).encode()
+    return json.dumps(_document(document), default=plain, skipkeys=True).encode()
 
 
-def _image_entry(item: Any) -> ImageEntry:
-    image_id = as_id(required(item, "id"), "id")
-    name = item.get("file_name")
-    name = name if isinstance(name, str) and name else None
-    return ImageEntry(
-        image_id,
-        name,
-        as_side(item.get("height")),
-        as_side(item.get("width")),
-        item.get("neg_category_ids"),
-        item.get("not_exhaustive_category_ids"),
-    )
-
-
-def category_entry(item: Any) -> CategoryEntry:
-    category_id = as_id(required(item, "id"), "id")
-    name = item.get("name")
-    return CategoryEntry(
-        category_id,
-        None if name in (None, "") else str(name),
-        str(item.get("supercategory")),
-        item.get("frequency"),
+def _document(value: Any) -> Any:
+    """Parsed COCO JSON, also from within a pycocotools object; None for anything else."""
+    value = getattr(value, "dataset", value)
+    if isinstance(value, Mapping):
+        return value if "annotations" in value else None
+    is_list = isinstance(value, list | tuple)
+    return (
+        value
+        if is_list and all(isinstance(v, Mapping) and "category_id" in v for v in value[:1])
+        else None
     )

@@ -1,7 +1,7 @@
-"""COCO annotations or detections as columns, and the columns as a listing.
+"""COCO's annotations and detections as columns. Other formats write their objects as such records.
 
 The native core fills the same columns from usual files. This reader takes any reasonable spelling,
-and gives the reason when a record has no reading.
+and says why when a record cannot be read.
 """
 
 import json
@@ -13,26 +13,29 @@ from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct
+from msgspec.structs import astuple, replace
 
 from evalkit.compute.arrays import even_blocks
 from evalkit.errors import short_repr
 from evalkit.io.classes import Id
 from evalkit.io.fields import FieldError, as_flag, as_id, as_number, required
+from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import (
-    IdColumn,
+    Layout,
+    Origin,
     RawAnnotations,
     RawKeypoints,
     SegmentationChunk,
+    id_column,
 )
-from evalkit.tasks.detection.formats.base import Shape
 
 NO_ID = -(1 << 63)
 MASKS_PER_CHUNK = 512
-MARKS = ("ignore", "difficult")
+FLAGS = ("ignore", "difficult")
 TYPE_CODES = (
     dict.fromkeys(("image", "category", "id", "point_count", "num_keypoints"), "q")
     | dict.fromkeys(("box", "score", "area", "points"), "d")
-    | dict.fromkeys(("iscrowd", *MARKS), "B")
+    | dict.fromkeys(("iscrowd", *FLAGS), "B")
 )
 
 
@@ -55,70 +58,61 @@ class RecordColumns(Struct, kw_only=True):
     num_keypoints: np.ndarray  # 1 for any positive number; -1 where not given
     segmentations: list[tuple[bytes | np.ndarray, np.ndarray]]  # as SegmentationChunk
 
-    def raw(self, path: str, truth: bool, shape: Shape) -> RawAnnotations:
-        image = _id_column(self.image, self.image_ids, "image_id")
-        category = _id_column(self.category, self.category_ids, "category_id")
-        raw = RawAnnotations(path, image, category, self.box.reshape(-1, 4))
+    def raw(self, path: str, truth: bool, fields: Fields) -> RawAnnotations:
+        image = id_column(self.image, self.image_ids, "image_id")
+        category = id_column(self.category, self.category_ids, "category_id")
+        raw = RawAnnotations(path, image, category, self.box.reshape(-1, 4), [Origin(0, path)])
         if truth:
             raw.area, raw.crowd = self.area, self.iscrowd != 0
             raw.annotation_ids = self.id[self.id != NO_ID]
-            raw.marks = {mark: getattr(self, mark) != 0 for mark in MARKS}
+            raw.flags = {flag: getattr(self, flag) != 0 for flag in FLAGS}
         else:
             raw.score = self.score
-        if shape == "keypoints":
+        if fields == "keypoints":
             raw.points = RawKeypoints(self.points, self.point_count, self.num_keypoints)
-        if shape == "masks":
+        if fields == "masks":
             raw.segmentations = [SegmentationChunk(*chunk) for chunk in self.segmentations]
         return raw
 
 
-def _id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
-    ids = [as_id(value, field) for value in written]
-    if len(distinct := dict.fromkeys(ids)) == len(ids):
-        return IdColumn(codes, ids)
-    position = {value: n for n, value in enumerate(distinct)}
-    return IdColumn(np.take([position[value] for value in ids], codes), list(distinct))
-
-
-def read_records(
-    items: list[Any],
-    path: str,
-    truth: bool,
-    shape: Shape,
-    origins: list[tuple[str, str]] | None = None,
-) -> RawAnnotations:
-    """From parsed JSON. `origins` gives each item's file and place, if not its position here."""
-    reader = _RecordReader(truth, shape)
+def read_records(items: list[Any], path: str, truth: bool, fields: Fields) -> RawAnnotations:
+    records = Records(path, truth, fields)
     for number, item in enumerate(items):
         try:
-            reader.add(item)
+            records.append(item)
         except FieldError as error:
-            place = f"{'annotation' if truth else 'detection'} [{number}]"
-            raise error.at(*(origins[number] if origins else (path, place))) from None
-    raw = reader.columns().raw(path, truth, shape)
-    raw.origins = origins
-    return raw
+            raise error.at(path, f"{'annotation' if truth else 'detection'} [{number}]") from None
+    return records.raw(Layout())
 
 
-class _RecordReader:
-    def __init__(self, truth: bool, shape: Shape) -> None:
-        self.truth, self.shape = truth, shape
+class Records:
+    def __init__(self, path: str, truth: bool, fields: Fields) -> None:
+        self.path, self.truth, self.fields = path, truth, fields
+        self.origins: list[Origin] = []
         self.image_ids: dict[Id, int] = {}
         self.category_ids: dict[Id, int] = {}
         self.values: dict[str, array[Any]] = {name: array(c) for name, c in TYPE_CODES.items()}
         self.segmentations: list[Any] = []
 
-    def add(self, item: Any) -> None:
+    def add(self, file: str, place: str, **item: Any) -> None:
+        """A record made from another format, with where it was read."""
+        self.origins.append(Origin(len(self.origins), file, place))
+        try:
+            self.append(item)
+        except FieldError as error:
+            raise error.at(file, place) from None
+
+    def append(self, item: Any) -> None:
         values = self.values
         image = as_id(required(item, "image_id"), "image_id")
         category = as_id(required(item, "category_id"), "category_id")
         values["image"].append(self.image_ids.setdefault(image, len(self.image_ids)))
         values["category"].append(self.category_ids.setdefault(category, len(self.category_ids)))
         values["box"].extend(_box(item.get("bbox")))
-        if self.shape == "masks":
-            self.segmentations.append(_json_text(item.get("segmentation")))
-        if self.shape == "keypoints":
-            values["points"].extend(points := _points(item.get("keypoints") or []))
+        if self.fields == "masks":
+            self.segmentations.append(item.get("segmentation"))
+        if self.fields == "keypoints":
+            values["points"].extend(points := flat_points(item.get("keypoints") or []))
             values["point_count"].append(len(points))
             values["num_keypoints"].append(_num_keypoints(item) if self.truth else -1)
         if not self.truth:
@@ -128,18 +122,18 @@ class _RecordReader:
         values["area"].append(nan if area in (None, "") else as_number(area, "area"))
         values["id"].append(number if type(number) is int and abs(number) < -NO_ID else NO_ID)
         values["iscrowd"].append(as_flag(item.get("iscrowd"), "iscrowd"))
-        for mark in MARKS:
-            values[mark].append(_mark(item.get(mark)))
+        for flag in FLAGS:
+            values[flag].append(_flag(item.get(flag)))
 
-    def columns(self) -> RecordColumns:
-        texts = self.segmentations
-        blocks = even_blocks(len(texts), MASKS_PER_CHUNK) if texts else []
-        return RecordColumns(
+    def raw(self, layout: Layout) -> RawAnnotations:
+        columns = RecordColumns(
             image_ids=list(self.image_ids),
             category_ids=list(self.category_ids),
-            segmentations=[(b"".join(texts[b]), np.array([*map(len, texts[b])])) for b in blocks],
+            segmentations=[astuple(chunk) for chunk in segmentation_chunks(self.segmentations)],
             **{name: np.array(values) for name, values in self.values.items()},
         )
+        raw = columns.raw(self.path, self.truth, self.fields)
+        return replace(raw, layout=layout, origins=self.origins or raw.origins)
 
 
 def _box(value: Any) -> list[float]:
@@ -150,7 +144,7 @@ def _box(value: Any) -> list[float]:
     return [as_number(side, "bbox") for side in value]
 
 
-def _points(value: Any) -> list[float]:
+def flat_points(value: Any) -> list[float]:
     """Flat, or as a list of [x, y] or of [x, y, visibility]."""
     if not isinstance(value, list):
         raise FieldError(f"keypoints is {short_repr(value)}.", "Give a list: x, y, visibility, ...")
@@ -165,11 +159,17 @@ def _num_keypoints(item: dict[str, Any]) -> int:
     return int(np.sign(as_number(item["num_keypoints"], "num_keypoints")))
 
 
-def _mark(value: Any) -> bool:
+def _flag(value: Any) -> bool:
     """Most protocols do not read these, so junk is no error."""
     with suppress(FieldError):
         return as_flag(value.strip() if isinstance(value, str) else value, "")
     return False
+
+
+def segmentation_chunks(segmentations: list[Any]) -> list[SegmentationChunk]:
+    texts = list(map(_json_text, segmentations))
+    blocks = even_blocks(len(texts), MASKS_PER_CHUNK) if texts else []
+    return [SegmentationChunk(b"".join(texts[b]), np.array([*map(len, texts[b])])) for b in blocks]
 
 
 def _json_text(segmentation: Any) -> bytes | Raw:

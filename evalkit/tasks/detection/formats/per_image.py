@@ -1,68 +1,89 @@
 """A list with an entry for each image, as torchvision, torchmetrics and detectron2 save them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+import re
+from collections.abc import Mapping
+from itertools import accumulate, chain
+from typing import Any, get_args
 
 import numpy as np
+from msgspec.structs import replace
 from pycocotools import mask as codec
 
-from evalkit.compute.backend import Array
-from evalkit.compute.score_kinds import is_float
-from evalkit.errors import TRUTH_FIRST, InputError, short_repr
+from evalkit.errors import TRUTH_FIRST, InputError
+from evalkit.io.classes import Id
 from evalkit.io.entries import ImageEntry
-from evalkit.io.fields import FieldError, as_id
-from evalkit.io.tensors import as_array
-from evalkit.tasks.detection.data.raw import RawAnnotations
-from evalkit.tasks.detection.formats.base import Shape
-from evalkit.tasks.detection.formats.per_image_boxes import plain_boxes
-from evalkit.tasks.detection.formats.records import Records
+from evalkit.io.fields import FieldError, as_id, as_number, read_each
+from evalkit.io.files import decode_json, read_content
+from evalkit.io.keys import ID_KEYS
+from evalkit.io.recognition import ARRAY_KINDS, Probe
+from evalkit.io.tensors import as_array, load
+from evalkit.option_values import as_list
+from evalkit.tasks.detection.catalog import Fields
+from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
+from evalkit.tasks.detection.data.raw import Layout, Origin, RawAnnotations, RawKeypoints, id_column
+from evalkit.tasks.detection.formats.base import Format
+from evalkit.tasks.detection.formats.coco_records import Records, flat_points, segmentation_chunks
 
 FORM = "Save a list with a dict for each image: boxes (xyxy), labels, scores, and masks if any."
-ID_KEYS = ("image_id", "file_name", "filename", "image", "id")
+RESULT_KEYS = ("category_id", "bbox", "score", "segmentation", "keypoints")
+# The columns of numbers, each with its value where an entry lacks it.
+TRUTH_COLUMNS = {"boxes": np.nan, "area": np.nan, "iscrowd": 0, "difficult": 0}
+PREDICTION_COLUMNS = {"boxes": np.nan, "scores": np.nan}
 
 
-def read_per_image(path: str, loaded: Any, truth: bool, shape: Shape) -> RawAnnotations:
-    if not truth and isinstance(loaded, list | tuple) and not loaded:  # a rank that had no images
-        return Records(path, truth, shape).raw()
-    entries = _entries(loaded, path)
-    if shape == "boxes" and any("boxes" not in entry and "masks" in entry for entry in entries):
-        shape = "masks"
-    key = next((key for key in ID_KEYS if all(key in entry for entry in entries)), None)
-    is_detectron = "instances" in entries[0]
-    ids = []
-    for number, entry in enumerate(entries):
-        with _blaming(path, number):
-            ids.append(number if key is None else as_id(_plain(entry[key]), key))
-    raw = plain_boxes(path, entries, ids, truth) if shape == "boxes" else None
-    if raw is None:
-        records = Records(path, truth, shape)
-        for number, (entry, image) in enumerate(zip(entries, ids, strict=True)):
-            with _blaming(path, number):
-                items = (
-                    _listed(entry)
-                    if is_detectron
-                    else _columns(entry, path, truth, shape == "masks")
-                )
-            for row, item in enumerate(items):
-                records.add(
-                    path, f"image [{number}], instance [{row}]", **item | {"image_id": image}
-                )
-        raw = records.raw()
-    images = [ImageEntry(image, image if isinstance(image, str) else None) for image in ids]
-    raw.box_format, raw.classes_from = (None, 0) if is_detectron else ("xyxy", None)
-    raw.images, raw.images_are_listed = images if truth else [], truth
-    raw.images_in_order = len(entries) if key is None else None
-    raw.named_classes = any(isinstance(value, str) for value in raw.category.values)
-    return raw
+class PerImageFormat(Format):
+    title, kinds, fields = "a list of images", (*ARRAY_KINDS, "json"), get_args(Fields)
+
+    @classmethod
+    def recognises(cls, probe: Probe) -> bool:
+        """COCO's lists have been recognised before this format is asked."""
+        return True
+
+    @classmethod
+    def holds_masks(cls, probe: Probe) -> bool:
+        if probe.kind == "memory":
+            first = (
+                probe.value[0] if isinstance(probe.value, list | tuple) and probe.value else None
+            )
+            return isinstance(first, Mapping) and "masks" in first
+        # A .pt file begins with its pickle, and so with the first entry's keys.
+        return all(
+            re.search(keys, probe.text) for keys in ("masks|instances", "labels|category_id")
+        )
+
+    def read(self, truth: RawAnnotations | None) -> RawAnnotations:
+        path, is_truth, fields = self.path, truth is None, self.wanted
+        loaded = (
+            load(self.probe.source)
+            if self.probe.kind in ARRAY_KINDS
+            else decode_json(read_content(path), path)
+        )
+        if not is_truth and isinstance(loaded, list | tuple) and not loaded:  # a rank had no images
+            return Records(path, is_truth, fields).raw(Layout())
+        entries = _entries(loaded, path)
+        if fields == "boxes" and any(
+            "boxes" not in entry and "masks" in entry for entry in entries
+        ):
+            fields = "masks"
+        ids = _image_ids(entries, path)
+        read = _from_detectron if "instances" in entries[0] else _from_columns
+        raw = read(entries, ids or list(range(len(entries))), path, is_truth, fields)
+        if any(isinstance(value, str) for value in raw.category.values):
+            raw.layout = replace(raw.layout, classes="name")
+        if is_truth or not ids:
+            raw.layout = replace(raw.layout, images="position")
+            raw.images = [
+                ImageEntry(i, i if isinstance(i, str) else None) for i in ids or range(len(entries))
+            ]
+        return raw
 
 
-@contextmanager
-def _blaming(path: str, image: int) -> Iterator[None]:
-    try:
-        yield
-    except FieldError as error:
-        raise error.at(path, f"image [{image}]") from None
+def _image_ids(entries: list[Mapping[Any, Any]], path: str) -> list[Id]:
+    """An entry's `id` comes last, since it may be its objects'. Its `image` may be the pixels."""
+    for key in sorted(ID_KEYS, key=lambda key: key == "id"):
+        if all(key in entry and getattr(entry[key], "ndim", 0) < 2 for entry in entries):
+            return read_each(entries, lambda e: as_id(_plain(e[key]), key), path, "image")  # noqa: B023
+    return []
 
 
 def _entries(loaded: Any, path: str) -> list[Mapping[Any, Any]]:
@@ -89,68 +110,99 @@ def _plain(value: Any) -> Any:
     return value.reshape(-1).tolist()[0] if getattr(value, "shape", None) in ((), (1,)) else value
 
 
-def _listed(entry: Mapping[Any, Any]) -> list[dict[str, Any]]:
-    items = entry.get("instances")
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise FieldError("its 'instances' are not a list of COCO results.", FORM)
-    return [
-        {
-            key: item[key]
-            for key in ("category_id", "bbox", "score", "segmentation", "keypoints")
-            if key in item
-        }
-        for item in items
-    ]
+def _from_detectron(
+    entries: list[Mapping[Any, Any]], ids: list[Id], path: str, truth: bool, fields: Fields
+) -> RawAnnotations:
+    records = Records(path, truth, fields)
+    for number, (entry, image) in enumerate(zip(entries, ids, strict=True)):
+        items = entry.get("instances")
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            problem = "its 'instances' are not a list of COCO results."
+            raise InputError(problem, file=path, record=f"image [{number}]", fix=FORM)
+        for row, item in enumerate(items):
+            read = {key: item[key] for key in RESULT_KEYS if key in item}
+            records.add(path, f"image [{number}], instance [{row}]", image_id=image, **read)
+    return records.raw(Layout(classes="index"))
 
 
-def _columns(entry: Mapping[Any, Any], path: str, truth: bool, masks: bool) -> list[dict[str, Any]]:
+def _from_columns(
+    entries: list[Mapping[Any, Any]], ids: list[Id], path: str, truth: bool, fields: Fields
+) -> RawAnnotations:
+    parts = read_each(entries, lambda entry: _columns(entry, path, truth, fields), path, "image")
+    counts = [len(part["labels"]) for part in parts]
+    used = [n for n, count in enumerate(counts) if count]
+
+    def joined(key: str) -> np.ndarray:
+        return np.concatenate([parts[n][key] for n in used or [0]])
+
+    labels, codes = np.unique(joined("labels"), return_inverse=True)
+    try:
+        category = id_column(codes, labels.tolist(), "labels")
+    except FieldError as error:
+        raise error.at(path) from None
+    image = id_column(
+        np.repeat(np.arange(len(used)), [counts[n] for n in used]), [ids[n] for n in used], ""
+    )
+    starts = list(accumulate(counts, initial=0))
+    origins = [Origin(starts[n], path, f"image [{n}], instance [{{}}]") for n in used]
+    raw = RawAnnotations(path, image, category, joined("boxes"), origins, Layout(boxes="xyxy"))
+    if truth:
+        raw.area, raw.crowd = joined("area"), joined("iscrowd") != 0
+        raw.flags = {"difficult": joined("difficult") != 0}
+    else:
+        raw.score = joined("scores")
+    shapes = [shape for part in parts for shape in part["shapes"]]
+    if fields == "masks":
+        raw.segmentations = segmentation_chunks(shapes)
+    if fields == "keypoints":
+        lengths = np.array(list(map(len, shapes)), np.int64)
+        raw.points = RawKeypoints(
+            np.fromiter(chain(*shapes), float), lengths, np.full(len(raw), -1)
+        )
+    return raw
+
+
+def _columns(entry: Mapping[Any, Any], path: str, truth: bool, fields: Fields) -> dict[str, Any]:
+    """One image's arrays, and a list of its masks or keypoints as `shapes`."""
     if truth and "scores" in entry:
         raise FieldError("it has scores.", TRUTH_FIRST)
-    fields = {
-        "labels": "category_id",
-        "boxes": "bbox",
-        "scores": "score",
-        "area": "area",
-        "iscrowd": "iscrowd",
-        "difficult": "difficult",
-        "keypoints": "keypoints",
-    }
-    columns = {
-        field: value.tolist() if hasattr(value, "tolist") else value
-        for key, field in fields.items()
-        if (value := entry.get(key)) is not None
-    }
-    if masks and entry.get("masks") is not None:
-        given = entry["masks"]
-        is_encoded = isinstance(given, list) and all(isinstance(mask, dict) for mask in given)
-        columns["segmentation"] = given if is_encoded else _encoded(stacked_masks(given, path))
-    lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
-    if "category_id" not in columns or len(lengths) > 1 or None in lengths:
-        raise FieldError(
-            f"its entries {short_repr(list(entry))} lack labels, or differ in length.", FORM
-        )
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    unfit = FieldError("its columns lack labels or scores, or differ in length.", FORM)
+    if entry.get("labels") is None or (labels := as_array(entry["labels"], path, True)).ndim != 1:
+        raise unfit
+    count = len(labels)
+    columns: dict[str, Any] = {"labels": labels, "shapes": _shapes(entry, count, path, fields)}
+    if len(columns["shapes"]) != count and fields != "boxes":
+        raise unfit
+    for key, absent in (TRUTH_COLUMNS if truth else PREDICTION_COLUMNS).items():
+        shape = (count, 4) if key == "boxes" else (count,)
+        if entry.get(key) is None and not (key == "scores" and count):
+            columns[key] = np.full(shape, absent, float)
+        elif entry.get(key) is None or (
+            (values := _numbers(entry[key], key, path)).shape != shape and (values.size or count)
+        ):
+            raise unfit
+        else:
+            columns[key] = values.reshape(shape)
+    return columns
 
 
-def stacked_masks(masks: Any, path: str) -> np.ndarray:
-    if isinstance(masks, list) and all(getattr(mask, "ndim", 0) == 2 for mask in masks):
-        masks = [mask[None] for mask in masks]
-    return as_array(masks, path)
+def _numbers(value: Any, key: str, path: str) -> np.ndarray:
+    values = as_array(value, path, text=True)
+    if values.dtype.kind == "U" or not np.isfinite(values).all():  # `as_number` says what is wrong
+        return np.reshape([as_number(cell, key) for cell in values.ravel().tolist()], values.shape)
+    return values.astype(float)
 
 
-def checked_masks(masks: Array) -> Array:
-    """As (masks, height, width)."""
-    masks = masks[:, 0] if masks.ndim == 4 and masks.shape[1] == 1 else masks
-    if (
-        masks.ndim != 3
-        or 0 in masks.shape
-        or not 0 <= float(masks.min()) <= float(masks.max()) <= (1 if is_float(masks) else 255)
-    ):
-        raise FieldError(
-            f"its masks have shape {tuple(masks.shape)}, or are not within [0, 1].",
-            "Save probabilities or booleans as (N, 1, H, W) or (N, H, W).",
-        )
-    return masks
+def _shapes(entry: Mapping[Any, Any], count: int, path: str, fields: Fields) -> list[Any]:
+    given = entry.get(fields)
+    if fields == "boxes":
+        return []
+    if given is None:
+        return [None if fields == "masks" else []] * count
+    if fields == "keypoints":
+        return [flat_points(points or []) for points in as_list(given)]
+    is_encoded = isinstance(given, list) and all(isinstance(mask, dict) for mask in given)
+    return given if is_encoded else _encoded(stacked_masks(given, path))
 
 
 def _encoded(masks: np.ndarray) -> list[dict[str, Any]]:

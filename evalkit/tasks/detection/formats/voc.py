@@ -1,14 +1,18 @@
 """Pascal VOC: an XML file for each image."""
 
-import os
 from xml.etree import ElementTree
 
+from msgspec.structs import replace
+
 from evalkit.errors import InputError
-from evalkit.io.entries import ImageEntry, stem
+from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import as_id, as_side
 from evalkit.io.files import read_content
-from evalkit.tasks.detection.data.raw import RawAnnotations
-from evalkit.tasks.detection.formats.records import Records
+from evalkit.io.names import stem
+from evalkit.io.recognition import Probe
+from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
+from evalkit.tasks.detection.formats.base import Format
+from evalkit.tasks.detection.formats.coco_records import Records
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -32,29 +36,31 @@ def _parse(path: str) -> ElementTree.Element:
     return root
 
 
-def read_voc(path: str, files: list[str], truth: bool) -> RawAnnotations:
-    """Boxes are left as corners. The XML's own name is the image's: <filename> is often stale."""
-    records, images = Records(path, truth, "boxes"), []
-    for file in files:
-        root, name = _parse(file), stem(os.path.basename(file))
-        size = (as_side(root.findtext(f"size/{side}")) for side in ("height", "width"))
-        declared = (root.findtext("filename") or "").strip()
-        images.append(
-            ImageEntry(
-                as_id(name, "name"), declared if stem(declared) == name else f"{name}.jpg", *size
-            )
-        )
-        for number, item in enumerate(root.findall("object")):
-            fields = {"bbox": [item.findtext(f"bndbox/{corner}") for corner in CORNERS]}
-            score = item.findtext("score") or item.findtext("confidence")
-            records.add(
-                file,
-                f"object [{number}]",
-                image_id=name,
-                difficult=item.findtext("difficult"),
-                category_id=(item.findtext("name") or "").strip() or None,
-                **fields | ({"score": score} if score else {}),
-            )
-    raw = records.raw()
-    raw.images, raw.box_format, raw.named_classes = images, "xyxy", True
-    return raw
+class VocFormat(Format):
+    title, kinds = "Pascal VOC XML", ("folder", "xml")
+
+    @classmethod
+    def recognises(cls, probe: Probe) -> bool:
+        return probe.kind == "xml" or bool(probe.files(".xml"))
+
+    def read(self, truth: RawAnnotations | None) -> RawAnnotations:
+        """An image is named like its XML file, since <filename> is often stale."""
+        records, images = Records(self.path, truth is None, "boxes"), []
+        for file in self.probe.files(".xml") if self.probe.kind == "folder" else [self.path]:
+            root, name = _parse(file), stem(file)
+            size = (as_side(root.findtext(f"size/{side}")) for side in ("height", "width"))
+            declared = (root.findtext("filename") or "").strip()
+            declared = declared if stem(declared) == name else f"{name}.jpg"
+            images.append(ImageEntry(as_id(name, "name"), declared, *size))
+            for number, item in enumerate(root.findall("object")):
+                score = item.findtext("score") or item.findtext("confidence")
+                records.add(
+                    file,
+                    f"object [{number}]",
+                    image_id=name,
+                    category_id=(item.findtext("name") or "").strip() or None,
+                    bbox=[item.findtext(f"bndbox/{corner}") for corner in CORNERS],
+                    difficult=item.findtext("difficult"),
+                    **{"score": score} if score else {},
+                )
+        return replace(records.raw(Layout("file", "name", "xyxy")), images=images)

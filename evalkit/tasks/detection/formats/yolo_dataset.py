@@ -2,48 +2,64 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalkit.errors import InputError, short_list, short_repr
-from evalkit.io.files import files_under, read_text, reading
-
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-ROTATED = (5, 6, 7, 8)  # EXIF orientations that swap width and height
-EXIF_ORIENTATION = 0x0112
-
-
-def read_yaml(path: str) -> dict[Any, Any]:
-    import yaml
-
-    try:
-        # Every scalar stays text: YAML would make the class names no, on and 1.10 something else.
-        document = yaml.load(read_text(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        reason = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"this is not valid YAML: {reason}.", file=path, fix="Correct it."
-        ) from None
-    if not isinstance(document, dict):
-        raise InputError("it has no keys.", file=path, fix="A data.yaml has 'val' and 'names'.")
-    return document
+from evalkit.io.class_names import read_names
+from evalkit.io.files import files_under, read_text
+from evalkit.io.images.sizes import IMAGE_SUFFIXES
+from evalkit.io.recognition import Probe
+from evalkit.io.yaml import read_yaml, yaml_names
+from evalkit.tasks.detection.formats.base import files_by_stem
+from evalkit.tasks.detection.formats.label_files import label_files
 
 
-def yaml_names(document: dict[Any, Any], path: str) -> dict[int, str]:
-    names = document.get("names")
-    pairs = (
-        list(enumerate(names))
-        if isinstance(names, list)
-        else list(names.items())
-        if isinstance(names, dict)
-        else []
-    )
-    if not pairs or not all(
-        isinstance(name, str) and str(n).isdecimal() and len(str(n)) < 10 for n, name in pairs
-    ):
-        raise InputError(
-            "'names' is not a list of class names.", file=path, fix="Write names: [cat, dog]."
+class YoloDataset(NamedTuple):
+    """Files are by the stem of their name."""
+
+    images: dict[str, str]
+    labels: dict[str, str]
+    names: dict[int, str]
+    has_keypoints: bool
+
+
+def find_dataset(probe: Probe, split: str | None, image_folder: str | None) -> YoloDataset:
+    """From a data.yaml, or from a folder of labels or images."""
+    path, document = probe.path, {}
+    description = os.path.join(path, "data.yaml") if probe.kind == "folder" else path
+    if os.path.exists(description):
+        document = read_yaml(description)
+        names = yaml_names(document, description)
+        images = files_by_stem(split_images(document, description, split or "val"))
+        labels = {name: label_file(image) for name, image in images.items()}
+    else:
+        if split:
+            raise InputError("--split needs a data.yaml.", file=path, fix="Leave it out.")
+        beside = swap_folder(path, "labels", "images")
+        folder = image_folder or (beside if os.path.isdir(beside) else path)
+        labels = files_by_stem(
+            label_files(probe) or label_files(Probe(swap_folder(path, "images", "labels")))
         )
-    return {int(n): name for n, name in pairs}
+        images, names = (
+            files_by_stem(files_under(folder, IMAGE_SUFFIXES)),
+            names_near(path, levels=3),
+        )
+    if images and (orphans := sorted(set(labels) - set(images))):
+        problem = f"there is no image for the labels {short_list(orphans)}."
+        raise InputError(problem, file=path, fix="Pass --images FOLDER.")
+    labels = {name: file for name, file in labels.items() if os.path.exists(file)}
+    if not labels:
+        fix = "They belong in labels/, beside images/."
+        raise InputError("no label files were found.", file=path, fix=fix)
+    return YoloDataset(images, labels, names, "kpt_shape" in document)
+
+
+def names_near(folder: str, levels: int) -> dict[int, str]:
+    for level in range(levels):
+        for name in ("classes.txt", "data.yaml"):
+            if os.path.isfile(file := os.path.join(folder, *[os.pardir] * level, name)):
+                return dict(read_names(file))  # a tool wrote it, so its first line is a class
+    return {}
 
 
 def split_images(document: dict[Any, Any], path: str, split: str) -> list[str]:
@@ -92,23 +108,3 @@ def swap_folder(path: str, old: str, new: str) -> str:
 
 def label_file(image: str) -> str:
     return os.path.splitext(swap_folder(image, "images", "labels"))[0] + ".txt"
-
-
-def image_size(path: str) -> tuple[int, int]:
-    """Width and height as the image is shown, from its header."""
-    from PIL import Image
-
-    with reading(path), open(path, "rb") as file:
-        try:
-            with Image.open(file) as image:
-                turned = (
-                    image.format in ("JPEG", "MPO")
-                    and image.getexif().get(EXIF_ORIENTATION) in ROTATED
-                )
-                return (image.height, image.width) if turned else image.size
-        except Exception as error:  # Pillow's decoders fail in many ways
-            raise InputError(
-                f"its size cannot be read ({type(error).__name__}).",
-                file=path,
-                fix="Replace the image.",
-            ) from None

@@ -1,11 +1,83 @@
-"""Box overlap, in the very operations of pycocotools so that a boundary case falls the same way."""
+"""Upright boxes. IoU takes pycocotools' very operations, so that boundary cases fall alike."""
+
+from collections.abc import Iterator
+
+import numpy as np
 
 from evalkit import _native
 from evalkit.compute.backend import Array, Backend
-from evalkit.tasks.detection.data.instances import DetectionData
-from evalkit.tasks.detection.geometry.pairs import GroupedRows, Pairs, SweepLine, no_pairs
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError, counted
+from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.data.masks import RleMasks
+from evalkit.tasks.detection.data.raw import RawAnnotations
+from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows, instance_areas
+from evalkit.tasks.detection.geometry.pairs import (
+    GroupedRows,
+    Pairs,
+    Similarity,
+    SweepLine,
+    no_pairs,
+)
+from evalkit.warning_codes import ReportWarning, make_warning
 
 LAST_PIXEL = (0, 0, 1, 1)
+
+
+class Boxes(Geometry):
+    def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
+        """A missing box or area is taken from the segmentation, where there is one."""
+        raw, keep, masks = rows.raw, rows.known, None
+        boxless = np.isnan(raw.box[:, 0])
+        if raw.segmentations is None and boxless.any():
+            raise raw.error(int(boxless.argmax()), "it has no box.", "Add one.")
+        if raw.segmentations is not None:
+            from evalkit.tasks.detection.geometry.segmentations import read_masks_on_images
+
+            wanted = rows.image >= 0 if raw.area is None else keep & (boxless | np.isnan(raw.area))
+            try:
+                masks, _ = read_masks_on_images(raw, rows.image, wanted, rows.images, runtime)
+            except InputError as error:
+                if boxless.any():
+                    raise
+                message = (
+                    f"Missing areas are the boxes', since the masks cannot be used: {error.located}"
+                )
+                rows.warnings.append(make_warning("area_from_boxes", message))
+        by_mask = raw.is_sized_by_shapes()
+        if masks is not None:
+            _fill_boxes(raw, masks, boxless & keep)
+        return rows.instances(instance_areas(raw, masks, by_mask)), keep
+
+    def similarity(self, data: DetectionData) -> Similarity:
+        return BoxIou(data, self.options.rules.inclusive_pixels)
+
+    def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
+        box, least = data.detections.box, -1 if self.options.rules.inclusive_pixels else 0
+        if flat := int(((box[:, 2] <= least) | (box[:, 3] <= least)).sum()):
+            boxes = counted(flat, "predicted box")
+            message = f"{boxes} without a positive width and height can match nothing."
+            if not least:
+                message += " As in pycocotools, one of negative area is not even a false positive."
+            yield make_warning("empty_boxes", message)
+
+
+def _fill_boxes(raw: RawAnnotations, masks: RleMasks, boxless: np.ndarray) -> None:
+    rows = np.flatnonzero(boxless)
+    if len(nothing := rows[masks.size[rows, 0] == 0]):
+        problem = "it has neither a bbox nor a segmentation."
+        raise raw.error(
+            int(nothing[0]),
+            problem,
+            "Add 'bbox': [x, y, width, height]; or for poses, pass --keypoints.",
+        )
+    raw.box[rows] = masks.boxes(rows)
+    odd = rows[masks.has_empty_runs[rows]]
+    for row, counts in zip(odd, masks.counts_as_read(odd), strict=True):
+        from pycocotools.mask import toBbox
+
+        # An empty run can widen pycocotools' box, and stored fingerprints hash that box.
+        raw.box[row] = toBbox({"size": masks.size[row].tolist(), "counts": counts})
 
 
 class BoxIou:

@@ -1,19 +1,122 @@
-"""Object keypoint similarity (OKS), in the operations of pycocotools."""
+"""Keypoints, as (instances, points, 3): x, y, and above 0 if labelled. Compared by OKS."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from evalkit.compute.backend import Array, Backend
-from evalkit.errors import InputError
-from evalkit.tasks.detection.data.instances import DetectionData
-from evalkit.tasks.detection.geometry.pairs import GroupedRows, Pairs, SweepLine, no_pairs
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError, counted
+from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, RawAnnotations
+from evalkit.tasks.detection.geometry.base import Drawing, Geometry, JoinedRows, instance_areas
+from evalkit.tasks.detection.geometry.pairs import (
+    GroupedRows,
+    Pairs,
+    Similarity,
+    SweepLine,
+    no_pairs,
+)
+from evalkit.warning_codes import ReportWarning, make_warning
+
+FORM = "Give 'keypoints': [x, y, visibility, x, y, visibility, ...], as many for every instance."
+LARGE_SIGMA = 0.25
+
+
+class Keypoints(Geometry):
+    def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
+        """A missing box is that around the points."""
+        raw = rows.raw
+        boxless = np.isnan(raw.box[:, 0])
+        if rows.truth is None:
+            points = _true_points(raw, rows.warnings)
+            raw.box[boxless] = _extent(points[boxless], points[boxless, :, 2] > 0)
+        else:
+            points = _table(raw, 3 * rows.truth.shapes.shape[1])
+            boxless |= raw.is_sized_by_shapes()
+            raw.box[boxless] = _extent(points[boxless], True)
+        return rows.instances(instance_areas(raw), points), rows.known
+
+    def similarity(self, data: DetectionData) -> Similarity:
+        return Oks(data, self.options.sigmas)
+
+    def hash_columns(self, objects: Instances) -> dict[str, list[np.ndarray]]:
+        points = objects.shapes.reshape(len(objects), -1).T if len(objects) else []
+        return {"truth": [*objects.box.T, *points]}
+
+    def draw(self, instances: Instances, row: int) -> Drawing:
+        points = instances.shapes[row]
+        shown = (points[:, 2] > 0) | (instances.score is not None)
+        return Drawing(self.box(instances, row), points[shown, :2].tolist())
+
+    def settings(self) -> dict[str, Any]:
+        return {"sigmas": list(self.options.sigmas)}
+
+    def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
+        if (usual := np.median(self.options.sigmas)) > LARGE_SIGMA:
+            message = (
+                f"Sigmas around {usual:g} let almost any pose match. COCO's are 0.025 to 0.107: "
+                "pycocotools divides the list in its source by 10."
+            )
+            yield make_warning("large_sigmas", message)
+
+
+def _true_points(truth: RawAnnotations, warnings: list[ReportWarning]) -> np.ndarray:
+    """It also flags the objects that have no labelled point."""
+    assert truth.points is not None
+    assert truth.area is not None
+    _, lengths, stated = truth.points
+    if not lengths.any():
+        fix = "Leave --keypoints out, or give the file of keypoint annotations."
+        raise InputError("no annotation has keypoints.", file=truth.path, fix=fix)
+    points = _table(truth, int(np.bincount(lengths[lengths > 0]).argmax()))
+    labelled = (points[:, :, 2] > 0).any(axis=1)
+    truth.flags = truth.flags | {"unlabelled": np.where(stated < 0, ~labelled, stated == 0)}
+    if len(denied := np.flatnonzero((stated == 0) & labelled)):
+        message = (
+            f"{truth.path} says num_keypoints 0 of {counted(len(denied), 'annotation')} with "
+            f"labelled points (the first is [{denied[0]}]). As in pycocotools, they need not be "
+            "found. Correct num_keypoints, or leave it out."
+        )
+        warnings.append(make_warning("keypoints_not_counted", message))
+    if unsized := int(np.isnan(truth.area).sum()):
+        message = (
+            f"{truth.path} gives no area for {counted(unsized, 'annotation')}, so OKS is scaled by "
+            "the box's. That is more lenient than a mask's area, which COCO uses."
+        )
+        warnings.append(make_warning("area_from_boxes", message))
+    return points
+
+
+def _table(raw: RawAnnotations, usual: int) -> np.ndarray:
+    assert raw.points is not None
+    values, length, _ = raw.points
+    may_lack = raw.score is None
+    if (wrong := (length % 3 != 0) | ((length != usual) & ~(may_lack & (length == 0)))).any():
+        row = int(wrong.argmax())
+        problem = f"its keypoints are {length[row]} numbers, and most of the truth's are {usual}."
+        raise raw.error(row, problem, FORM)
+    table = np.zeros((len(length), usual // 3, 3))
+    table[length > 0] = values.reshape(-1, usual // 3, 3)
+    if (huge := (np.abs(table) > LARGEST_COORDINATE).any(axis=(1, 2))).any():
+        raise raw.error(int(huge.argmax()), "a keypoint is beyond any image.", FORM)
+    return table
+
+
+def _extent(points: np.ndarray, used: np.ndarray | bool) -> np.ndarray:
+    where = np.broadcast_to(used, points.shape[:2])[..., None]
+    low = points[..., :2].min(axis=1, where=where, initial=np.inf)
+    high = points[..., :2].max(axis=1, where=where, initial=-np.inf)
+    return np.nan_to_num(np.hstack([low, high - low]), posinf=0, neginf=0)
 
 
 class Oks:
+    """Object keypoint similarity, in the operations of pycocotools."""
+
     def __init__(self, data: DetectionData, sigmas: tuple[float, ...]) -> None:
-        assert data.objects.keypoints is not None
-        assert data.detections.keypoints is not None
-        self.objects, self.true = data.objects, data.objects.keypoints
-        self.predicted = data.detections.keypoints
+        self.objects, self.true = data.objects, data.objects.shapes
+        self.predicted = data.detections.shapes
         if len(sigmas) not in (1, points := self.true.shape[1]):
             raise InputError(
                 f"the truth has {points} keypoints to an object, and there are {len(sigmas)} "

@@ -1,19 +1,88 @@
-"""Mask overlap on run lengths. It runs on the CPU, whatever the device."""
+"""Instance masks. They are compared as run lengths, on the CPU whatever the device."""
 
 import numpy as np
 
 from evalkit import _native
 from evalkit.compute.backend import Array, Backend, NumpyBackend
-from evalkit.tasks.detection.data.instances import DetectionData
-from evalkit.tasks.detection.geometry.pairs import GroupedRows, Pairs, SweepLine, no_pairs
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError, counted
+from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.data.masks import RleMasks
+from evalkit.tasks.detection.data.raw import RawAnnotations
+from evalkit.tasks.detection.geometry.base import Drawing, Geometry, JoinedRows, instance_areas
+from evalkit.tasks.detection.geometry.mask_hashes import mask_hash_columns
+from evalkit.tasks.detection.geometry.pairs import (
+    GroupedRows,
+    Pairs,
+    Similarity,
+    SweepLine,
+    no_pairs,
+)
+from evalkit.tasks.detection.geometry.segmentations import read_masks_on_images
+from evalkit.warning_codes import ReportWarning, make_warning
+
+
+class Masks(Geometry):
+    def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
+        raw, keep = rows.raw, rows.known
+        wanted = keep if raw.score is None else rows.image >= 0
+        masks, absent = read_masks_on_images(raw, rows.image, wanted, rows.images, runtime)
+        keep = keep & _usable_masks(raw, masks, absent, keep, rows.warnings)
+        return rows.instances(instance_areas(raw, masks, raw.is_sized_by_shapes()), masks), keep
+
+    def similarity(self, data: DetectionData) -> Similarity:
+        return MaskIou(data)
+
+    def hash_columns(self, objects: Instances) -> dict[str, list[np.ndarray]]:
+        return mask_hash_columns(objects.shapes)
+
+    def draw(self, instances: Instances, row: int) -> Drawing:
+        return Drawing(self.box(instances, row), pixels=instances.shapes.pixels(row))
+
+    def box(self, instances: Instances, row: int) -> list[float]:
+        return instances.shapes.boxes(np.array([row]))[0].tolist()
+
+    def bounds(self, instances: Instances) -> np.ndarray:
+        return instances.shapes.bounds
+
+    def are_close(
+        self, instances: Instances, ours: np.ndarray, theirs: np.ndarray, share: float
+    ) -> np.ndarray:
+        masks: RleMasks = instances.shapes
+        iou = masks.iou(ours, masks, theirs, np.zeros(len(ours), bool))
+        in_only_one = np.rint((masks.area[ours] + masks.area[theirs]) * (1 - iou) / (1 + iou))
+        return in_only_one <= share * masks.area[ours]
+
+
+def _usable_masks(
+    raw: RawAnnotations,
+    masks: RleMasks,
+    absent: np.ndarray,
+    keep: np.ndarray,
+    warnings: list[ReportWarning],
+) -> np.ndarray:
+    fix = "Masks are needed here. To score boxes, run evalkit detect."
+    if raw.score is not None:
+        if absent.any():
+            raise raw.error(int(absent.argmax()), "it has no segmentation.", fix)
+        return keep  # a detection with an empty mask is a false positive
+    empty = keep & (masks.size[:, 0] == 0)
+    if empty.any() and empty.sum() == keep.sum():
+        raise InputError("no annotation has a segmentation.", file=raw.path, fix=fix)
+    if empty.any():
+        message = (
+            f"Left out {counted(int(empty.sum()), 'annotation')} of {raw.path} with an empty "
+            f"segmentation (the first is [{int(empty.argmax())}]). Detections of such objects "
+            "count as false positives; draw their masks."
+        )
+        warnings.append(make_warning("empty_segmentation", message))
+    return ~empty
 
 
 class MaskIou:
     def __init__(self, data: DetectionData) -> None:
-        assert data.detections.masks is not None
-        assert data.objects.masks is not None
         assert data.objects.crowd is not None
-        self.predicted, self.true = data.detections.masks, data.objects.masks
+        self.predicted, self.true = data.detections.shapes, data.objects.shapes
         self.crowd = data.objects.crowd
 
     def pairs(
@@ -21,7 +90,7 @@ class MaskIou:
     ) -> Pairs:
         if not len(detections.rows) or not len(objects.rows):
             return no_pairs(xp)
-        host = xp if isinstance(xp, NumpyBackend) else NumpyBackend(xp.threads)
+        host = xp if xp.name == "numpy" else NumpyBackend(xp.threads)
         detections, objects = (
             GroupedRows(xp.get(s.rows), xp.get(s.group)) for s in (detections, objects)
         )

@@ -20,8 +20,8 @@ class GroupedRows(Struct, frozen=True):
 
 
 class Pairs(Struct, frozen=True):
-    detection: Array  # (pairs,) position in the detections' Side, ascending
-    object: Array  # (pairs,) position in the objects' Side
+    detection: Array  # (pairs,) position in the detections' rows, ascending
+    object: Array  # (pairs,) position in the objects' rows
     similarity: Array  # (pairs,)
 
     def select(self, keep: Array) -> "Pairs":
@@ -29,7 +29,7 @@ class Pairs(Struct, frozen=True):
 
 
 class Similarity(Protocol):
-    """All that differs between boxes and masks."""
+    """How alike a geometry's detections and objects are: their IoU, or OKS."""
 
     def pairs(
         self, xp: Backend, detections: GroupedRows, objects: GroupedRows, floor: float

@@ -11,8 +11,9 @@ from msgspec import Meta, Struct
 
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import short_repr
+from evalkit.errors import counted, short_repr
 from evalkit.tasks.detection.data import rle
+from evalkit.tasks.detection.data.instances import Images
 from evalkit.tasks.detection.data.masks import RleMasks
 from evalkit.tasks.detection.data.raw import RawAnnotations, SegmentationChunk
 from evalkit.tasks.detection.data.rle import BadMaskError
@@ -138,3 +139,26 @@ def _check_polygon(points: np.ndarray, height: int, width: int) -> None:
         raise BadMaskError(f"a polygon reaches far outside its {width} x {height} image")
     if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > LONGEST_OUTLINE:
         raise BadMaskError(f"a polygon's outline is over {LONGEST_OUTLINE:,} pixels long")
+
+
+def read_masks_on_images(
+    raw: RawAnnotations, image: np.ndarray, wanted: np.ndarray, images: Images, runtime: Runtime
+) -> tuple[RleMasks, np.ndarray]:
+    due = images.size.take(image, axis=0)
+    due[~wanted] = -1
+    masks, absent = read_masks(raw, due, runtime)
+    drawn = wanted & (masks.size[:, 0] > 0)
+    if not images.size.all():  # where the truth gives no size, the image's masks must agree
+        sizing = drawn & (due == 0).any(axis=1)
+        images.size[image[sizing]] = masks.size[sizing]
+        due = images.size.take(image, axis=0)
+    wrong = drawn & ((masks.size[:, 0] != due[:, 0]) | (masks.size[:, 1] != due[:, 1]))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise raw.error(
+            row,
+            f"the mask's size is {masks.size[row].tolist()}, and the image's height and width "
+            f"are {due[row].tolist()} ({counted(int(wrong.sum()), 'mask')} of a wrong size).",
+            "Resize masks to the original image before encoding them.",
+        )
+    return masks, absent

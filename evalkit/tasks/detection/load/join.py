@@ -1,51 +1,34 @@
-"""Which of the truth's images and classes each record refers to."""
+"""Which of the ground truth's images and classes each prediction refers to."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from evalkit.errors import InputError, counted, short_list, short_repr
-from evalkit.io.classes import Id, id_order
 from evalkit.io.entries import (
+    Entry,
+    in_id_order,
+    positions_by_id,
+)
+from evalkit.io.names import (
     AMBIGUOUS,
     CLASS_SPELLINGS,
     FILE_SPELLINGS,
-    MOST_CATEGORIES,
     UNKNOWN,
-    CategoryEntry,
-    Entry,
-    ImageEntry,
-    in_id_order,
-    positions_by_id,
     positions_by_name,
     stem,
 )
-from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
+from evalkit.tasks.detection.data.raw import RawAnnotations
+from evalkit.tasks.detection.load.truth import GroundTruth, left_out_warnings, unmatched_ids
 from evalkit.warning_codes import ReportWarning, make_warning
-
-AMBIGUOUS_IDS = "ambiguous_image_ids"
 
 
 class Join:
     """Gives rows their positions in the truth's tables, negative where there is none."""
 
-    def __init__(self, truth: RawAnnotations, warnings: list[ReportWarning]) -> None:
-        self.images: list[ImageEntry] = in_id_order(truth.images, truth.path, "image")
-        self.categories: list[CategoryEntry] = in_id_order(truth.categories, truth.path, "category")
-        if len(self.categories) > MOST_CATEGORIES:
-            problem = (
-                f"it has {len(self.categories):,} categories, and the limit is {MOST_CATEGORIES:,}."
-            )
-            raise InputError(problem, file=truth.path, fix="Evaluate them in parts.")
-        self.truth, self.warnings = truth, warnings
-
-    def objects(self) -> tuple[np.ndarray, np.ndarray]:
-        truth = self.truth
-        images = positions_by_id(self.images, truth.image.values)
-        labels = positions_by_id(self.categories, truth.category.values)
-        self._left_out("unlisted_images", truth, truth.image, images, "images")
-        self._left_out("undeclared_category", truth, truth.category, labels, "categories")
-        return truth.image.mapped(images), truth.category.mapped(labels)
+    def __init__(self, truth: GroundTruth, warnings: list[ReportWarning]) -> None:
+        self.truth, self.images, self.categories = truth.raw, truth.image_entries, truth.categories
+        self.warnings = warnings
 
     def detections(
         self, results: RawAnnotations, skip_unknown: bool, classes_from: int | None
@@ -59,7 +42,7 @@ class Join:
                 "Refer to images by the truth's ids, or by its full file names.",
             )
         if UNKNOWN in images and not skip_unknown:
-            unknown = _unmatched(results.image, images)
+            unknown = unmatched_ids(results.image, images)
             raise results.error(
                 int(np.argmax(image < 0)),
                 f"{self.truth.path} does not list this image. The detections name "
@@ -67,17 +50,22 @@ class Join:
                 f"ids are {short_list([entry.id for entry in self.images], 3)}.",
                 "Check that both files are of the same split, or pass --skip-unknown-images.",
             )
-        self._left_out("unknown_images", results, results.image, images, "images")
-        self._left_out("undeclared_category", results, results.category, labels, "categories")
+        self.warnings += left_out_warnings(
+            "unknown_images", results, results.image, images, "images"
+        )
+        self.warnings += left_out_warnings(
+            "undeclared_category", results, results.category, labels, "categories"
+        )
         return image, results.category.mapped(labels)
 
     def _result_images(self, results: RawAnnotations) -> list[int]:
         ids = results.image.values
         by_id = positions_by_id(self.images, ids)
         names = [entry.name for entry in self.images]
-        if results.images_in_order is not None:
+        if results.layout.images == "position":
             return self._images_in_order(results)
-        if results.named_images or (self.truth.implied_ids and any(names) and not results.images):
+        has_only_names = self.truth.layout.images != "id" and any(names) and not results.images
+        if results.layout.images == "file" or has_only_names:
             declared = [
                 name or str(entry.id) for name, entry in zip(names, self.images, strict=True)
             ]
@@ -107,20 +95,20 @@ class Join:
                     "are also the stems of other images' files. If stems were meant, write whole "
                     "file names as image_id."
                 )
-                self.warnings.append(make_warning(AMBIGUOUS_IDS, message))
+                self.warnings.append(make_warning("ambiguous_image_ids", message))
         return by_id
 
     def _images_in_order(self, results: RawAnnotations) -> list[int]:
-        if results.images_in_order != len(self.images):
+        if len(results.images) != len(self.images):
             raise InputError(
-                f"it has no image ids, and its {results.images_in_order:,} entries are not one "
+                f"it has no image ids, and its {len(results.images):,} entries are not one "
                 f"for each of the truth's {len(self.images):,} images.",
                 file=results.path,
                 fix="Add 'image_id' to each entry.",
             )
         order = list(range(len(self.images)))
-        by_stem = self.truth.implied_ids and all(entry.name for entry in self.images)
-        if self.truth.images_are_listed:
+        by_stem = self.truth.layout.images == "file" and all(entry.name for entry in self.images)
+        if self.truth.layout.images == "position":
             listed = [self.truth.images[int(n)].id for n in results.image.values]
             return positions_by_id(self.images, listed)
         if by_stem:
@@ -183,29 +171,6 @@ class Join:
             message = f"The two files number their {what} differently; they were joined by name."
             self.warnings.append(make_warning("joined_by_name", message))
         return chosen
-
-    def _left_out(
-        self,
-        code: str,
-        source: RawAnnotations,
-        column: IdColumn,
-        positions: list[int],
-        what: str,
-    ) -> None:
-        if UNKNOWN not in positions:
-            return
-        ids = _unmatched(column, positions)
-        rows = int((column.mapped(positions) < 0).sum())
-        noun = "annotation" if source is self.truth else "detection"
-        message = (
-            f"Left out {counted(rows, noun)} of {source.path}: the truth's {what} do not include "
-            f"id {short_list(ids, 8)}. Declare them there, or correct the ids."
-        )
-        self.warnings.append(make_warning(code, message))
-
-
-def _unmatched(column: IdColumn, positions: list[int]) -> list[Id]:
-    return sorted((i for i, n in zip(column.values, positions, strict=True) if n < 0), key=id_order)
 
 
 def positions_from(first: int, ids: Sequence[int | str], classes: int) -> list[int]:

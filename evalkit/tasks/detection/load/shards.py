@@ -1,6 +1,7 @@
 """Several files of detections as one. An image's detections may lie in any of them."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,9 +16,9 @@ from evalkit.tasks.detection.data.raw import (
     RawKeypoints,
     SegmentationChunk,
 )
+from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.warning_codes import ReportWarning, make_warning
 
-CONVENTIONS = ("box_format", "fixed_boxes", "classes_from", "named_classes", "named_images")
 ROUNDING = 1e-4
 ABSENT = b"null"
 # In another batch, and in bfloat16, one image's detections come out a little otherwise.
@@ -26,30 +27,31 @@ SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
 
 def join_annotations(shards: Sequence[RawAnnotations]) -> RawAnnotations:
     """In the order given, which is the order that breaks ties."""
-    filled = [shard for shard in shards if len(shard) or shard.images_in_order] or [shards[0]]
-    first, name = filled[0], short_list([shard.path for shard in shards], 2)
-
-    def form(shard: RawAnnotations) -> list[object]:
-        return [shard.images_in_order is None, *(getattr(shard, key) for key in CONVENTIONS)]
-
-    with_rows = [shard for shard in filled if len(shard)]
+    filled = [s for s in shards if len(s) or s.layout.images == "position"] or [shards[0]]
+    with_rows = [shard for shard in filled if len(shard)] or filled[:1]
     for shard in with_rows:
-        if form(shard) != form(with_rows[0]):
-            problem = f"it is written otherwise than {first.path}."
+        if shard.layout != with_rows[0].layout:
+            problem = f"it is written otherwise than {filled[0].path}."
             raise InputError(problem, file=shard.path, fix="Save every part in one format.")
-    entries = np.cumsum([0, *(shard.images_in_order or 0 for shard in filled)]).tolist()
-    images = [
-        IdColumn(s.image.codes, [before + int(n) for n in s.image.values]) if before else s.image
-        for s, before in zip(filled, entries, strict=False)
+    images = [shard.image for shard in filled]
+    if with_rows[0].layout.images == "position":  # each shard's positions follow the last one's
+        before = accumulate((len(shard.images) for shard in filled), initial=0)
+        images = [
+            IdColumn(c.codes, [n + int(v) for v in c.values])
+            for c, n in zip(images, before, strict=False)
+        ]
+    starts = list(accumulate(map(len, filled[:-1]), initial=0))
+    origins = [
+        origin._replace(first_row=start + origin.first_row)
+        for shard, start in zip(filled, starts, strict=True)
+        for origin in shard.origins
     ]
-    starts = np.cumsum([0, *map(len, filled)]).tolist()
-    origins = [origin for shard in filled for origin in shard.origins or ()]  # not all have them
     posed = [shard.points for shard in filled if shard.points]
     with_masks = any(shard.segmentations is not None for shard in filled)
     return replace(
-        with_rows[0] if with_rows else first,
-        path=name,
-        parts=list(zip(starts, (shard.path for shard in filled), strict=False)),
+        with_rows[0],
+        path=short_list([shard.path for shard in shards], 2),
+        shard_starts=starts,
         image=_joined_ids(images),
         category=_joined_ids([shard.category for shard in filled]),
         box=np.concatenate([shard.box for shard in filled]),
@@ -59,8 +61,7 @@ def join_annotations(shards: Sequence[RawAnnotations]) -> RawAnnotations:
         warnings=[warning for shard in filled for warning in shard.warnings],
         images=[entry for shard in filled for entry in shard.images],
         categories=[entry for shard in filled for entry in shard.categories],
-        origins=origins if len(origins) == starts[-1] else None,
-        images_in_order=entries[-1] or None,
+        origins=origins,
     )
 
 
@@ -77,31 +78,36 @@ def _chunks(shard: RawAnnotations) -> list[SegmentationChunk]:
 
 
 def repeated_rows(
-    results: RawAnnotations, detections: Instances, warnings: list[ReportWarning]
+    results: RawAnnotations,
+    detections: Instances,
+    geometry: Geometry,
+    warnings: list[ReportWarning],
 ) -> np.ndarray:
     """Those that give an image again the detections that an earlier file gave it."""
     assert detections.score is not None
-    stops = [*(start for start, _ in results.parts[1:]), len(results)]
+    shards = len(results.shard_starts)
     seen: dict[int, list[np.ndarray]] = {}
     repeated, repeats, inexact = np.zeros(len(results), bool), 0, False
-    for (start, _), stop in zip(results.parts, stops, strict=True):
+    for start, stop in pairwise([*results.shard_starts, len(results)]):
         order = start + np.argsort(detections.image[start:stop], kind="stable")
         images, firsts = np.unique(detections.image[order], return_index=True)
         for image, rows in zip(images.tolist(), np.split(order, firsts[1:]), strict=False):
             earlier = seen.setdefault(image, [])
-            if twins := [others for others in earlier if _alike(detections, rows, others)]:
-                inexact |= not _same(detections, rows, twins[0])
+            if twins := [
+                others for others in earlier if _alike(detections, geometry, rows, others)
+            ]:
+                inexact |= not _same(detections, geometry, rows, twins[0])
                 repeated[rows], repeats = True, repeats + (image >= 0)
             else:
                 earlier.append(rows)
     if repeats:
-        warning = repeat_warning(repeats, "image", len(results.parts))
+        warning = repeat_warning(repeats, "image", shards)
         if inexact:
             message = " Its detections differed a little; if both sets were meant, join the files."
             warning = replace(warning, message=warning.message + message, suspect=True)
         warnings.append(warning)
     if split := sum(len(parts) > 1 for image, parts in seen.items() if image >= 0):
-        warnings.append(_split_warning(seen, detections, split, len(results.parts)))
+        warnings.append(_split_warning(seen, detections, split, shards))
     return repeated
 
 
@@ -130,19 +136,19 @@ def _split_warning(
     return make_warning("images_split", message, suspect=True)
 
 
-def _same(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
+def _same(detections: Instances, geometry: Geometry, ours: np.ndarray, theirs: np.ndarray) -> bool:
     """For two sets that are alike: whether they differ by no more than rounding."""
     assert detections.score is not None
-    place = detections.box if detections.masks is None else detections.masks.bounds
+    place = geometry.bounds(detections)
     return len(ours) == len(theirs) and all(
         np.allclose(np.sort(column[ours], 0), np.sort(column[theirs], 0), ROUNDING, ROUNDING)
         for column in (detections.score, place)
     )
 
 
-def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
+def _alike(detections: Instances, geometry: Geometry, ours: np.ndarray, theirs: np.ndarray) -> bool:
     """Whether nearly every detection of either side has its twin on the other, in any order."""
-    score, masks = detections.score, detections.masks
+    score = detections.score
     assert score is not None
     if not np.isclose(len(ours), len(theirs), 1 - TWIN_SHARE) or not np.isclose(
         score[ours].max(), score[theirs].max(), SAME_WITHIN
@@ -151,7 +157,7 @@ def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
     ours, theirs = (
         rows[np.argsort(-score[rows], kind="stable")[:MOST_COMPARED]] for rows in (ours, theirs)
     )
-    place = detections.box if masks is None else masks.bounds
+    place = geometry.bounds(detections)
     room = SAME_WITHIN * np.sqrt(np.abs(detections.area[ours]))[:, None]
     twins = (
         (detections.image[ours[0]] >= 0)
@@ -160,10 +166,6 @@ def _alike(detections: Instances, ours: np.ndarray, theirs: np.ndarray) -> bool:
         & np.isclose(detections.area[ours, None], detections.area[theirs], 2 * SAME_WITHIN)
         & (np.abs(place[ours, None] - place[theirs]).max(axis=2) <= room)
     )
-    if masks is not None and twins.any():
-        one, other = np.nonzero(twins)
-        iou = masks.iou(ours[one], masks, theirs[other], np.zeros(len(one), bool))
-        both = masks.area[ours[one]] + masks.area[theirs[other]]
-        apart = np.rint(both * (1 - iou) / (1 + iou))  # the pixels that only one of them covers
-        twins[one, other] = apart <= 4 * SAME_WITHIN * masks.area[ours[one]]
+    one, other = np.nonzero(twins)
+    twins[one, other] = geometry.are_close(detections, ours[one], theirs[other], 4 * SAME_WITHIN)
     return bool(min(twins.any(axis=1).mean(), twins.any(axis=0).mean()) >= TWIN_SHARE)

@@ -44,8 +44,8 @@ class MatchStatus(Struct, frozen=True):
 
 
 def match_status(outcomes: MatchOutcomes, options: MatchingOptions) -> MatchStatus:
-    matches, lane = outcomes.matches, 1 << options.lanes.index(options.conf_iou)
-    made = np.flatnonzero(matches.lanes[0] & lane)
+    matches, bit = outcomes.matches, 1 << options.iou_thresholds.index(options.operating_iou)
+    made = np.flatnonzero(matches.threshold_bits[0] & bit)
     false = outcomes.detections.counts[0].copy()
     false[matches.detection[made]] = False
     made = made[outcomes.objects.counts[0][matches.object[made]]]

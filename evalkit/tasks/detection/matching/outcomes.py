@@ -1,4 +1,4 @@
-"""From scenes to outcomes: what became of every detection and object. Metrics need nothing else."""
+"""What became of every detection and object. Metrics need nothing else."""
 
 from functools import reduce
 from itertools import pairwise
@@ -21,7 +21,7 @@ from evalkit.tasks.detection.options import MatchingOptions
 class RankedDetections(Struct, frozen=True):
     """Those within the largest cap, by class, falling score, image and file order."""
 
-    row: np.ndarray  # (n,) in Scenes.detections
+    row: np.ndarray  # (n,) in DetectionData.detections
     image: np.ndarray
     label: np.ndarray
     score: np.ndarray
@@ -33,7 +33,7 @@ class RankedDetections(Struct, frozen=True):
 
 
 class GroupedObjects(Struct, frozen=True):
-    row: np.ndarray  # (n,) in Scenes.objects
+    row: np.ndarray  # (n,) in DetectionData.objects
     image: np.ndarray
     label: np.ndarray
     counts: np.ndarray  # (ranges, n) whether it must be found there
@@ -44,7 +44,7 @@ class Matches(Struct, frozen=True):
 
     detection: np.ndarray  # (n,) position in RankedDetections
     object: np.ndarray  # (n,) position in Objects
-    lanes: np.ndarray  # (ranges, n) bit t: matched at InstanceOptions.lanes[t]
+    threshold_bits: np.ndarray  # (ranges, n) bit t: matched at iou_thresholds[t]
 
 
 class MatchOutcomes(Struct, frozen=True):
@@ -72,8 +72,8 @@ def find_outcomes(
 ) -> MatchOutcomes:
     assert data.detections.score is not None
     classes = 1 if options.class_agnostic else len(data.classes)
-    conf = np.full(classes, options.conf)
-    for name, value in options.class_conf.items():
+    conf = np.full(classes, options.min_score)
+    for name, value in options.conf.classes.items():
         conf[data.classes.find(name, "--conf")] = value
     order = order_detections(xp, data, options)
     ranked = RankedDetections(
@@ -91,7 +91,9 @@ def find_outcomes(
     )
     position = order.position[found.detection]
     in_order = order_by(NumpyBackend(), (position, len(order.position)))
-    matches = Matches(position[in_order], found.object[in_order], found.lanes.take(in_order, 1))
+    matches = Matches(
+        position[in_order], found.object[in_order], found.threshold_bits.take(in_order, 1)
+    )
     frequency = data.federation.frequency if data.federation else None
     image, label = np.divmod(xp.get(objects.group), classes)
     truth = GroupedObjects(xp.get(objects.rows), image, label, counts)
@@ -123,10 +125,12 @@ def _matches(
 
     def match_part(part: slice) -> list[np.ndarray]:
         ours = GroupedRows(detections.rows[part], detections.group[part])
-        pairs = similarity.pairs(xp, ours, objects, effective(options.lanes[0]))
+        pairs = similarity.pairs(xp, ours, objects, effective(options.iou_thresholds[0]))
         if options.rules.nearest_only:
             pairs = best_of_each(xp, pairs, len(ours.rows), len(objects.rows))
-        won = match(xp, pairs, ours.group, options.lanes, xp.put(counts.T), xp.put(reusable))
+        won = match(
+            xp, pairs, ours.group, options.iou_thresholds, xp.put(counts.T), xp.put(reusable)
+        )
         made = xp.nonzero(reduce(or_, won.T) != 0)
         found = pairs.detection[made] + part.start, pairs.object[made], xp.take(won, made)
         return list(map(xp.get, found))

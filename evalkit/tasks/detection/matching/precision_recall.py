@@ -34,28 +34,30 @@ class PRAccumulator(Protocol):
 
 
 def pr_accumulator(
-    xp: Backend, outcomes: MatchOutcomes, lanes: list[int], area: int, cap: int
+    xp: Backend, outcomes: MatchOutcomes, thresholds: list[int], area: int, cap: int
 ) -> PRAccumulator:
     if xp.native:
-        return _native.kernels.Tally(outcomes, np.array(lanes), area, cap, xp.threads)
-    return ArrayPRAccumulator(xp, outcomes, lanes, area, cap)
+        return _native.kernels.PRAccumulator(outcomes, np.array(thresholds), area, cap, xp.threads)
+    return ArrayPRAccumulator(xp, outcomes, thresholds, area, cap)
 
 
 def average_precision(
-    tally: PRAccumulator, weights: np.ndarray | None, how: Interpolation
+    accumulator: PRAccumulator, weights: np.ndarray | None, how: Interpolation
 ) -> np.ndarray:
     """(thresholds, classes)"""
     if how == "all points":
-        return ratio(tally.precision_sums(weights), tally.support(weights))
-    return tally.precision(GRIDS[how], weights).mean(axis=2)
+        return ratio(accumulator.precision_sums(weights), accumulator.support(weights))
+    return accumulator.precision(GRIDS[how], weights).mean(axis=2)
 
 
 class ArrayPRAccumulator:
     """A `PRAccumulator` in array code, laid out threshold by threshold and class by class."""
 
-    def __init__(self, xp: Backend, outcomes: MatchOutcomes, lanes: list[int], area: int, cap: int):
+    def __init__(
+        self, xp: Backend, outcomes: MatchOutcomes, thresholds: list[int], area: int, cap: int
+    ):
         detections, objects, matches = outcomes.detections, outcomes.objects, outcomes.matches
-        self.xp, self.shape = xp, (len(lanes), outcomes.classes)
+        self.xp, self.shape = xp, (len(thresholds), outcomes.classes)
         within_cap = detections.rank < cap
         chargeable = detections.counts[area] & within_cap
         self._chargeable, self._image = xp.put(chargeable), detections.image
@@ -65,13 +67,15 @@ class ArrayPRAccumulator:
         # A match makes a hit, or spares its detection from being a false positive, or both.
         is_hit = objects.counts[area][matches.object] & within_cap[matches.detection]
         useful = np.flatnonzero(is_hit | chargeable[matches.detection])
-        bits = xp.put(matches.lanes[area][useful])
-        by_lane = [xp.nonzero((bits & (1 << lane)) != 0) for lane in lanes]
-        event = xp.concat(by_lane)
-        lane = xp.repeat(xp.arange(len(lanes)), xp.put(np.array([len(part) for part in by_lane])))
+        bits = xp.put(matches.threshold_bits[area][useful])
+        by_threshold = [xp.nonzero((bits & (1 << position)) != 0) for position in thresholds]
+        event = xp.concat(by_threshold)
+        position = xp.repeat(
+            xp.arange(len(thresholds)), xp.put(np.array([len(part) for part in by_threshold]))
+        )
         self._detection = xp.put(matches.detection[useful])[event]
         label = xp.put(detections.label[matches.detection[useful]])[event]
-        segment = lane * outcomes.classes + label  # ascending
+        segment = position * outcomes.classes + label  # ascending
         self._spared = self._chargeable[self._detection]
 
         self._hits = xp.nonzero(xp.put(is_hit[useful])[event])
@@ -82,7 +86,7 @@ class ArrayPRAccumulator:
         self._first_event = xp.searchsorted(segment, segments)
         self._first_hit = xp.searchsorted(self._hit_segment, segments)
         self._first_detection = xp.put(
-            np.tile(detections.label.searchsorted(np.arange(outcomes.classes)), len(lanes))
+            np.tile(detections.label.searchsorted(np.arange(outcomes.classes)), len(thresholds))
         )
 
     def support(self, weights: np.ndarray | None) -> np.ndarray:

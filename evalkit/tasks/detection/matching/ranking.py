@@ -13,7 +13,7 @@ from evalkit.tasks.detection.options import MatchingOptions
 
 class DetectionOrder(Struct, frozen=True, kw_only=True):
     # Those within the largest cap, by class, falling score, image and file order.
-    row: np.ndarray  # in Scenes.detections
+    row: np.ndarray  # in DetectionData.detections
     image: np.ndarray
     label: np.ndarray
     score: np.ndarray

@@ -1,4 +1,4 @@
-"""Scenes in the engine's terms: which instances a protocol keeps, and which it holds optional."""
+"""Applying a protocol: which instances it keeps, and which need not be found."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from evalkit.tasks.detection.options import MatchingOptions
 def apply_rules(xp: Backend, data: DetectionData, options: MatchingOptions) -> DetectionData:
     rules, objects, detections = options.rules, data.objects, data.detections
     assert objects.crowd is not None
-    marked = (objects.marks or {}) | {"crowd": objects.crowd}
+    marked = (objects.flags or {}) | {"crowd": objects.crowd}
     if optional := [marked[name] for name in rules.optional if name in marked]:
         objects = replace(objects, optional=np.any(optional, axis=0))
     if not rules.crowds:

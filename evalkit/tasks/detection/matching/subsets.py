@@ -35,7 +35,7 @@ class OutcomesByImage:
             matches=Matches(
                 predicted.searchsorted(whole.matches.detection[matched]),
                 true.searchsorted(whole.matches.object[matched]),
-                whole.matches.lanes.take(matched, axis=1),
+                whole.matches.threshold_bits.take(matched, axis=1),
             ),
         )
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from evalkit.errors import InputError, short_repr
 from evalkit.io.files import decode_json, decode_text, read_content
+from evalkit.io.recognition import Probe
 
 FIX = "Give one class a line, in class order, as 'road 128 64 128' or 'road #804080'."
 _NUMBERS = r"(?<![^\s,;:(\[\"])(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,3})"
@@ -22,7 +23,7 @@ class ColorTable(Struct, frozen=True):
 def read_color_table(path: str) -> ColorTable:
     content = read_content(path)
     text = decode_text(content, path).strip()
-    if text.startswith(("{", "[")):
+    if Probe(path).kind == "json":
         lines = _json_as_lines(decode_json(content, path))
     else:
         lines = [line.strip() for line in text.splitlines() if re.search(r"\w", line)]

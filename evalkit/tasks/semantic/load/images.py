@@ -1,47 +1,16 @@
 """One image file as a label map."""
 
-import io
-
 import numpy as np
 
-from evalkit import _native
 from evalkit.errors import InputError
-from evalkit.io.files import reading
-from evalkit.io.images.png import decode_usual_png
+from evalkit.io.images.decoding import decode_label_image, palette_colors
 from evalkit.tasks.semantic.load.color_table import ColorTable
 from evalkit.warning_codes import ReportWarning, make_warning
-
-FORMATS = ("PNG", "TIFF", "BMP", "GIF")
-
-
-def _decoded(path: str) -> tuple[np.ndarray, str, list[int] | None]:
-    with reading(path), open(path, "rb") as file:
-        content = file.read()
-    if _native.enabled() and (usual := decode_usual_png(content)):
-        return usual
-    from PIL import Image, UnidentifiedImageError
-
-    try:
-        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            pixels, mode, frames = np.asarray(image), image.mode, getattr(image, "n_frames", 1)
-            palette = image.getpalette() if mode == "P" else None
-    except Exception as error:  # Pillow's decoders fail in many ways
-        reason = "it is no PNG" if isinstance(error, UnidentifiedImageError) else error
-        problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
-        raise InputError(problem, file=path, fix="Save it again, as a PNG.") from None
-    if frames > 1 or mode in ("F", "CMYK", "LAB", "YCbCr"):
-        problem = f"it has {frames} pages." if frames > 1 else f"its pixels are of mode {mode}."
-        raise InputError(problem, file=path, fix="Save one grey or palette PNG for each image.")
-    return pixels, mode, palette
-
-
-def _entries(palette: list[int]) -> np.ndarray:
-    return np.array([*palette, *[0] * (768 - len(palette))], np.uint8).reshape(256, 3)
 
 
 def read_label_image(path: str, colours: ColorTable | None) -> np.ndarray:
     """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
-    pixels, mode, palette = _decoded(path)
+    pixels, mode, palette = decode_label_image(path)
     if colours and palette:
         return _through_palette(pixels, palette, colours, path)
     if mode == "1":
@@ -71,7 +40,7 @@ def _through_palette(
     pixels: np.ndarray, palette: list[int], colours: ColorTable, path: str
 ) -> np.ndarray:
     """Index 255 stays void if the table lacks its colour, as with VOC's."""
-    entries = _entries(palette)
+    entries = palette_colors(palette)
     classes = np.array(
         [colours.classes.get(int.from_bytes(e), -1) for e in entries.tolist()], np.int32
     )
@@ -104,7 +73,7 @@ def palette_warnings(truth: str, prediction: str) -> list[ReportWarning]:
     """Whether two palette images give the same colour different indices, as adaptive ones do."""
     used = []
     for path in (truth, prediction):
-        pixels, _, palette = _decoded(path)
+        pixels, _, palette = decode_label_image(path)
         if not palette:
             return []
         indices = np.flatnonzero(np.bincount(pixels.ravel())).tolist()
@@ -124,14 +93,3 @@ def palette_warnings(truth: str, prediction: str) -> list[ReportWarning]:
         "by index; if the colours are the classes, pass --colors FILE."
     )
     return [make_warning("palettes_differ", message)]
-
-
-def read_segment_ids(path: str) -> np.ndarray:
-    """(height, width) as R + 256 G + 256² B; of a grey image, its levels."""
-    pixels, _, palette = _decoded(path)
-    if palette:
-        pixels = _entries(palette)[pixels]
-    if pixels.ndim == 2 or pixels.shape[2] == 2:
-        return np.atleast_3d(pixels)[..., 0].astype(np.int32)
-    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
-    return red | green << 8 | blue << 16

@@ -17,7 +17,7 @@ from torch import nn
 
 from evalkit.errors import InputError, nearest, short_list, short_repr
 from evalkit.io.files import read_content
-from evalkit.io.recognition import is_safetensors, kind_of
+from evalkit.io.recognition import TEXT_KINDS, Probe
 from evalkit.io.sources import InMemorySource, Source
 from evalkit.io.tensors import load, load_torch
 from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
@@ -74,7 +74,7 @@ def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> M
         ):
             program = torch.export.load(path)
         return Model("exported", path, Path(path).name, program, program.example_inputs)
-    if kind_of(path) != "text":
+    if Probe(path).kind not in TEXT_KINDS:
         fix = f"Give the file that defines the network: evalkit speed model.py --weights {path}."
         raise InputError("this is not a .py, .pt2 or .onnx file.", file=path, fix=fix)
 
@@ -170,7 +170,7 @@ def _as_inputs(example: Any, network: nn.Module) -> ModelInputs:
 
 def _load_weights(network: nn.Module, path: str) -> None:
     fix = "Save the weights alone: torch.save(model.state_dict(), 'weights.pt')."
-    state = load(path) if is_safetensors(read_content(path)[:16]) else load_torch(path, path, fix)
+    state = load(path) if Probe(path).kind == "safetensors" else load_torch(path, path, fix)
     if not isinstance(state, Mapping):
         raise InputError("it holds no state dict.", file=path, fix="Save model.state_dict().")
     state = next((state[key] for key in STATE_KEYS if isinstance(state.get(key), Mapping)), state)

@@ -1,0 +1,75 @@
+"""Writes the files that are derived from declarations in the source: `make generate`."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import evalkit
+from evalkit.report.render.json import schema
+from evalkit.warning_codes import CODES
+
+ROOT = Path(__file__).parent.parent
+STUB_START = '''"""The public API, for editors. `make generate` writes this file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from torch import nn
+
+from evalkit import accumulators
+from evalkit.errors import InputError
+from evalkit.results import GateError, Report
+
+__version__: str
+'''
+
+
+def definition(function, indent=""):
+    signature = str(inspect.signature(function))
+    signature = re.sub(
+        r"\b(typing|collections\.abc|os|evalkit\.results)\.|'(?=nn\.)|(?<=Module)'", "", signature
+    )
+    signature = re.sub(r"Optional\[(Literal\[.*?\])\]", r"\1 | None", signature)
+    doc = (
+        inspect.getdoc(function)
+        .replace("\n", f"\n{indent}    ")
+        .replace(f"\n{indent}    \n", "\n\n")
+    )
+    return f'{indent}def {function.__name__}{signature}:\n{indent}    """{doc}\n{indent}    """\n'
+
+
+def stub():
+    parts = [STUB_START, f"__all__ = {evalkit.__all__}"]
+    for name in evalkit.__all__:
+        value = getattr(evalkit, name)
+        if inspect.isfunction(value):
+            parts.append(definition(value))
+        elif value.__module__ == "evalkit.accumulators":
+            heading = f'class {name}(accumulators.{name}):\n    """{value.__doc__}"""\n'
+            parts.append(heading + definition(value.__init__, "    "))
+    command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "stub.pyi"]
+    return subprocess.check_output(command, input="\n".join(parts), text=True, cwd=ROOT)
+
+
+def warnings_page():
+    """The page with its three tables written again."""
+    tables = (
+        "".join(f"| `{code}` | {meaning} |\n" for code, meaning in codes.items())
+        for codes in CODES.values()
+    )
+    page = (ROOT / "docs/warnings.md").read_text()
+    return re.sub(r"(\| `.*\n)+", lambda _: next(tables), page)
+
+
+FILES = {
+    "evalkit/__init__.pyi": stub,
+    "docs/warnings.md": warnings_page,
+    "docs/report.schema.json": lambda: schema() + "\n",
+}
+
+if __name__ == "__main__":
+    for name, text in {name: write() for name, write in FILES.items()}.items():
+        (ROOT / name).write_text(text)

@@ -1,0 +1,711 @@
+"""The public API, for editors. `make generate` writes this file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from torch import nn
+
+from evalkit import accumulators
+from evalkit.errors import InputError
+from evalkit.results import GateError, Report
+
+__version__: str
+
+__all__ = [
+    "BoxAccumulator",
+    "ClassificationAccumulator",
+    "GateError",
+    "InputError",
+    "LabelMapAccumulator",
+    "MaskAccumulator",
+    "Report",
+    "classify",
+    "detect",
+    "evaluate_classifier",
+    "load_report",
+    "segment",
+    "speed",
+]
+
+class BoxAccumulator(accumulators.BoxAccumulator):
+    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`."""
+    def __init__(
+        self,
+        *,
+        distributed: bool = True,
+        conf: float
+        | str
+        | Sequence[float | str]
+        | Mapping[str, float]
+        | Mapping[int, float]
+        | None = None,
+        protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+        iou: float | str | Sequence[float] | None = None,
+        conf_iou: float | None = None,
+        max_dets: int | str | Sequence[int] | None = None,
+        area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
+        classes: int | str | Sequence[int | str] | None = None,
+        class_agnostic: bool = False,
+        box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+        names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+        images: str | PathLike[str] | None = None,
+        gates: str | Sequence[str] | None = None,
+        baseline: Any = None,
+        errors: bool = False,
+        slices: Any = None,
+        thresholds: bool = False,
+        beta: float | None = None,
+        target_recall: float | None = None,
+        target_precision: float | None = None,
+        target_fp_per_image: float | None = None,
+        calibration: bool = False,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
+        intervals: bool = False,
+        resamples: int | None = None,
+        strict: bool = False,
+        allow: str | Sequence[str] | None = None,
+        device: Any = None,
+        backend: Literal["auto", "numpy", "torch"] | None = None,
+    ) -> None:
+        """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given.
+
+        Keyword Args:
+            conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
+            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+            iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+            conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
+            max_dets: Caps on the detections of each image and class. Default: 1,10,100.
+            area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+            classes: Score only these classes, by name or id.
+            class_agnostic: Treat all classes as one.
+            box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
+            names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
+            images: The folder of images, for the gallery in the HTML report. It also gives YOLO labels their sizes.
+            gates: A condition that must hold, such as 'ap[*] >= 0.3'.
+            baseline: An earlier model to compare with: its report.
+            errors: Show where the model fails, and its worst images.
+            slices: Show metrics for each group in this table of images.
+            thresholds: Find the thresholds with the best F-beta.
+            beta: The weight of recall in F-beta. Default: 1.0.
+            target_recall: Find thresholds that give this recall.
+            target_precision: Find thresholds that give this precision.
+            target_fp_per_image: Find thresholds for so many false positives an image.
+            calibration: Show how far the scores can be trusted.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            intervals: Add 95% confidence intervals.
+            resamples: The number of bootstrap resamples. Default: 1000.
+            strict: Refuse input that looks mistaken.
+            allow: A warning that --strict lets pass.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            backend: The array library. One of auto, numpy or torch. Default: auto.
+        """
+
+class ClassificationAccumulator(accumulators.ClassificationAccumulator):
+    """Scores a classifier as `classify` does."""
+    def __init__(
+        self,
+        *,
+        distributed: bool = True,
+        names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        threshold: float
+        | str
+        | Sequence[float | str]
+        | Mapping[str, float]
+        | Mapping[int, float]
+        | None = None,
+        top_k: int | str | Sequence[int] | None = None,
+        positive: int | str | None = None,
+        ignore_index: int | None = None,
+        beta: float | None = None,
+        multilabel: bool = False,
+        scores: Literal["logits", "probabilities", "indices"] | None = None,
+        gates: str | Sequence[str] | None = None,
+        baseline: Any = None,
+        errors: bool = False,
+        slices: Any = None,
+        thresholds: bool = False,
+        target_recall: float | None = None,
+        target_precision: float | None = None,
+        calibration: bool = False,
+        images: str | PathLike[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
+        intervals: bool = False,
+        resamples: int | None = None,
+        strict: bool = False,
+        allow: str | Sequence[str] | None = None,
+        device: Any = None,
+        backend: Literal["auto", "numpy", "torch"] | None = None,
+    ) -> None:
+        """With `distributed=False`, each rank evaluates only its own batches.
+
+        Keyword Args:
+            names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
+            top_k: Top-k accuracies to add to top-5, such as 2,3.
+            positive: The positive class of a binary task. Default: 1.
+            ignore_index: Leave out the rows with this label.
+            beta: The weight of recall in F-beta. Default: 1.0.
+            multilabel: Each column is its own yes or no, even if the labels look one-hot.
+            scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
+            gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+            baseline: An earlier model to compare with: its report.
+            errors: Show where the model fails, and its worst examples.
+            slices: Show metrics for each group in this table of examples.
+            thresholds: Find the thresholds with the best F-beta.
+            target_recall: Find thresholds that give this recall.
+            target_precision: Find thresholds that give this precision.
+            calibration: Show how far the scores can be trusted.
+            images: The folder of images, for the gallery in the HTML report.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            intervals: Add 95% confidence intervals.
+            resamples: The number of bootstrap resamples. Default: 1000.
+            strict: Refuse input that looks mistaken.
+            allow: A warning that --strict lets pass.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            backend: The array library. One of auto, numpy or torch. Default: auto.
+        """
+
+class LabelMapAccumulator(accumulators.LabelMapAccumulator):
+    """Scores label maps as `segment` does. It counts on the batch's device, and keeps no pixels."""
+    def __init__(
+        self,
+        *,
+        distributed: bool = True,
+        names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        ignore_index: int | str | Sequence[int] | None = None,
+        resize: bool = False,
+        threshold: float | None = None,
+        gates: str | Sequence[str] | None = None,
+        baseline: Any = None,
+        errors: bool = False,
+        slices: Any = None,
+        images: str | PathLike[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
+        intervals: bool = False,
+        resamples: int | None = None,
+        strict: bool = False,
+        allow: str | Sequence[str] | None = None,
+        device: Any = None,
+        backend: Literal["auto", "numpy", "torch"] | None = None,
+    ) -> None:
+        """With `distributed=False`, each rank evaluates only its own batches.
+
+        Keyword Args:
+            names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
+            resize: Scale the predictions to the size of the ground truth.
+            threshold: With one score a pixel: the probability from which it is foreground. Default: 0.5.
+            gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+            baseline: An earlier model to compare with: its report.
+            errors: Show where the model fails, and its worst images.
+            slices: Show metrics for each group in this table of images.
+            images: The folder of images, for the gallery in the HTML report.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            intervals: Add 95% confidence intervals.
+            resamples: The number of bootstrap resamples. Default: 1000.
+            strict: Refuse input that looks mistaken.
+            allow: A warning that --strict lets pass.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            backend: The array library. One of auto, numpy or torch. Default: auto.
+        """
+
+class MaskAccumulator(accumulators.MaskAccumulator):
+    """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
+    def __init__(
+        self,
+        *,
+        distributed: bool = True,
+        conf: float
+        | str
+        | Sequence[float | str]
+        | Mapping[str, float]
+        | Mapping[int, float]
+        | None = None,
+        protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+        iou: float | str | Sequence[float] | None = None,
+        conf_iou: float | None = None,
+        max_dets: int | str | Sequence[int] | None = None,
+        area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
+        classes: int | str | Sequence[int | str] | None = None,
+        class_agnostic: bool = False,
+        names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        images: str | PathLike[str] | None = None,
+        gates: str | Sequence[str] | None = None,
+        baseline: Any = None,
+        errors: bool = False,
+        slices: Any = None,
+        thresholds: bool = False,
+        beta: float | None = None,
+        target_recall: float | None = None,
+        target_precision: float | None = None,
+        target_fp_per_image: float | None = None,
+        calibration: bool = False,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
+        intervals: bool = False,
+        resamples: int | None = None,
+        strict: bool = False,
+        allow: str | Sequence[str] | None = None,
+        device: Any = None,
+        backend: Literal["auto", "numpy", "torch"] | None = None,
+    ) -> None:
+        """With `distributed=False`, each rank evaluates only its own batches.
+
+        Keyword Args:
+            conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
+            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+            iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+            conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
+            max_dets: Caps on the detections of each image and class. Default: 1,10,100.
+            area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+            classes: Score only these classes, by name or id.
+            class_agnostic: Treat all classes as one.
+            names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            images: The folder of images, for the gallery in the HTML report. It also gives YOLO labels their sizes.
+            gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+            baseline: An earlier model to compare with: its report.
+            errors: Show where the model fails, and its worst images.
+            slices: Show metrics for each group in this table of images.
+            thresholds: Find the thresholds with the best F-beta.
+            beta: The weight of recall in F-beta. Default: 1.0.
+            target_recall: Find thresholds that give this recall.
+            target_precision: Find thresholds that give this precision.
+            target_fp_per_image: Find thresholds for so many false positives an image.
+            calibration: Show how far the scores can be trusted.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            intervals: Add 95% confidence intervals.
+            resamples: The number of bootstrap resamples. Default: 1000.
+            strict: Refuse input that looks mistaken.
+            allow: A warning that --strict lets pass.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            backend: The array library. One of auto, numpy or torch. Default: auto.
+        """
+
+def classify(
+    preds: Any,
+    labels: Any = None,
+    *,
+    truth: Any = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    threshold: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    top_k: int | str | Sequence[int] | None = None,
+    positive: int | str | None = None,
+    ignore_index: int | None = None,
+    beta: float | None = None,
+    multilabel: bool = False,
+    scores: Literal["logits", "probabilities", "indices"] | None = None,
+    pred_key: str | None = None,
+    label_key: str | None = None,
+    id_key: str | None = None,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    errors: bool = False,
+    slices: Any = None,
+    thresholds: bool = False,
+    target_recall: float | None = None,
+    target_precision: float | None = None,
+    calibration: bool = False,
+    images: str | PathLike[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    resamples: int | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+) -> Report:
+    """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
+
+    The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
+    `truth=`, which is another name for `labels`. `preds` may be a list of files.
+
+    Keyword Args:
+        names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
+        top_k: Top-k accuracies to add to top-5, such as 2,3.
+        positive: The positive class of a binary task. Default: 1.
+        ignore_index: Leave out the rows with this label.
+        beta: The weight of recall in F-beta. Default: 1.0.
+        multilabel: Each column is its own yes or no, even if the labels look one-hot.
+        scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
+        pred_key: The dict entry, or the columns, with the predictions.
+        label_key: The dict entry, or the columns, with the labels.
+        id_key: The column to join the two files on.
+        gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        errors: Show where the model fails, and its worst examples.
+        slices: Show metrics for each group in this table of examples.
+        thresholds: Find the thresholds with the best F-beta.
+        target_recall: Find thresholds that give this recall.
+        target_precision: Find thresholds that give this precision.
+        calibration: Show how far the scores can be trusted.
+        images: The folder of images, for the gallery in the HTML report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        resamples: The number of bootstrap resamples. Default: 1000.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+    """
+
+def detect(
+    truth: Any,
+    preds: Any,
+    *,
+    conf: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+    iou: float | str | Sequence[float] | None = None,
+    conf_iou: float | None = None,
+    max_dets: int | str | Sequence[int] | None = None,
+    area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
+    classes: int | str | Sequence[int | str] | None = None,
+    class_agnostic: bool = False,
+    box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    normalized: bool = False,
+    resized: int | str | Sequence[int] | None = None,
+    letterbox: int | str | Sequence[int] | None = None,
+    box_scale: float | None = None,
+    classes_from: Literal[0, 1] | None = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    truth_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
+    pred_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
+    split: str | None = None,
+    images: str | PathLike[str] | None = None,
+    skip_unknown_images: bool = False,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    errors: bool = False,
+    slices: Any = None,
+    thresholds: bool = False,
+    beta: float | None = None,
+    target_recall: float | None = None,
+    target_precision: float | None = None,
+    target_fp_per_image: float | None = None,
+    calibration: bool = False,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    resamples: int | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+    sigmas: float | str | PathLike[str] | Sequence[float] | None = None,
+    keypoints: bool = False,
+) -> Report:
+    """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image.
+
+    Keyword Args:
+        conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
+        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+        iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+        conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
+        max_dets: Caps on the detections of each image and class. Default: 1,10,100.
+        area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+        classes: Score only these classes, by name or id.
+        class_agnostic: Treat all classes as one.
+        box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
+        normalized: They are fractions of the image's size.
+        resized: They are on the image stretched to this size.
+        letterbox: They are on the image fitted and padded to this size.
+        box_scale: Multiply them by this.
+        classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
+        names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
+        truth_format: The format of the ground truth, if its content does not show it. One of coco, list, voc, yolo or text.
+        pred_format: The format of the predictions, if its content does not show it. One of coco, list, voc, yolo or text.
+        split: The split of a data.yaml. Default: val.
+        images: The folder of images, for the gallery in the HTML report. It also gives YOLO labels their sizes.
+        skip_unknown_images: Leave out predictions on images that the ground truth does not list.
+        gates: A condition that must hold, such as 'ap[*] >= 0.3'.
+        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        errors: Show where the model fails, and its worst images.
+        slices: Show metrics for each group in this table of images.
+        thresholds: Find the thresholds with the best F-beta.
+        beta: The weight of recall in F-beta. Default: 1.0.
+        target_recall: Find thresholds that give this recall.
+        target_precision: Find thresholds that give this precision.
+        target_fp_per_image: Find thresholds for so many false positives an image.
+        calibration: Show how far the scores can be trusted.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        resamples: The number of bootstrap resamples. Default: 1000.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+        sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: COCO's 17.
+        keypoints: Score keypoints, by OKS in place of IoU.
+    """
+
+def evaluate_classifier(
+    model: nn.Module,
+    loader: Iterable[Any],
+    *,
+    progress: bool = True,
+    distributed: bool = True,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    threshold: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    top_k: int | str | Sequence[int] | None = None,
+    positive: int | str | None = None,
+    ignore_index: int | None = None,
+    beta: float | None = None,
+    multilabel: bool = False,
+    scores: Literal["logits", "probabilities", "indices"] | None = None,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    errors: bool = False,
+    slices: Any = None,
+    thresholds: bool = False,
+    target_recall: float | None = None,
+    target_precision: float | None = None,
+    calibration: bool = False,
+    images: str | PathLike[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    resamples: int | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+) -> Report:
+    """Run `model` where it is, in eval mode and without gradients, and score it as `classify` does.
+
+    Each module's mode is restored. The progress bar shows only on a terminal. With a
+    DistributedSampler, every rank gets the report of the whole set, without the padding.
+
+    Keyword Args:
+        names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
+        top_k: Top-k accuracies to add to top-5, such as 2,3.
+        positive: The positive class of a binary task. Default: 1.
+        ignore_index: Leave out the rows with this label.
+        beta: The weight of recall in F-beta. Default: 1.0.
+        multilabel: Each column is its own yes or no, even if the labels look one-hot.
+        scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
+        gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+        baseline: An earlier model to compare with: its report.
+        errors: Show where the model fails, and its worst examples.
+        slices: Show metrics for each group in this table of examples.
+        thresholds: Find the thresholds with the best F-beta.
+        target_recall: Find thresholds that give this recall.
+        target_precision: Find thresholds that give this precision.
+        calibration: Show how far the scores can be trusted.
+        images: The folder of images, for the gallery in the HTML report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        resamples: The number of bootstrap resamples. Default: 1000.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+    """
+
+def load_report(
+    path: str | PathLike[str],
+    *,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+) -> Report:
+    """Open a saved JSON report, and compare or gate it again if the keywords say so.
+
+    Keyword Args:
+        gates: A condition that must hold, such as 'map >= baseline - 0.01'.
+        baseline: An earlier model to compare with: its saved report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+    """
+
+def segment(
+    truth: Any,
+    preds: Any,
+    *,
+    truth_pngs: str | PathLike[str] | None = None,
+    pred_pngs: str | PathLike[str] | None = None,
+    resize: bool = False,
+    skip_unknown_images: bool = False,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    errors: bool = False,
+    slices: Any = None,
+    images: str | PathLike[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    resamples: int | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+    conf: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+    iou: float | str | Sequence[float] | None = None,
+    conf_iou: float | None = None,
+    max_dets: int | str | Sequence[int] | None = None,
+    area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
+    classes: int | str | Sequence[int | str] | None = None,
+    class_agnostic: bool = False,
+    classes_from: Literal[0, 1] | None = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    truth_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
+    pred_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
+    split: str | None = None,
+    thresholds: bool = False,
+    beta: float | None = None,
+    target_recall: float | None = None,
+    target_precision: float | None = None,
+    target_fp_per_image: float | None = None,
+    calibration: bool = False,
+    ignore_index: int | str | Sequence[int] | None = None,
+    colors: str | PathLike[str] | None = None,
+    truth_suffix: str | None = None,
+    pred_suffix: str | None = None,
+    threshold: float | None = None,
+    pred_key: str | None = None,
+    label_key: str | None = None,
+) -> Report:
+    """Score instance masks, given as for `detect`; or label maps, as folders or tensors.
+
+    Keyword Args:
+        truth_pngs: The ground truth's PNGs. Default: the folder named like its JSON.
+        pred_pngs: The predictions' PNGs. Default: the folder named like their JSON.
+        resize: Scale the predictions to the size of the ground truth.
+        skip_unknown_images: Leave out predictions on images that the ground truth does not list.
+        gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        errors: Show where the model fails, and its worst images.
+        slices: Show metrics for each group in this table of images.
+        images: The folder of images, for the gallery in the HTML report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        resamples: The number of bootstrap resamples. Default: 1000.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+        conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
+        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+        iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+        conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
+        max_dets: Caps on the detections of each image and class. Default: 1,10,100.
+        area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+        classes: Score only these classes, by name or id.
+        class_agnostic: Treat all classes as one.
+        classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
+        names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        truth_format: The format of the ground truth, if its content does not show it. One of coco, list, voc, yolo or text.
+        pred_format: The format of the predictions, if its content does not show it. One of coco, list, voc, yolo or text.
+        split: The split of a data.yaml. Default: val.
+        thresholds: Find the thresholds with the best F-beta.
+        beta: The weight of recall in F-beta. Default: 1.0.
+        target_recall: Find thresholds that give this recall.
+        target_precision: Find thresholds that give this precision.
+        target_fp_per_image: Find thresholds for so many false positives an image.
+        calibration: Show how far the scores can be trusted.
+        ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
+        colors: For RGB masks: a file with a line 'name R G B' for each class.
+        truth_suffix: Read only the ground truth files with this ending.
+        pred_suffix: Read only the predictions with this ending.
+        threshold: With one score a pixel: the probability from which it is foreground. Default: 0.5.
+        pred_key: The dict entry, or the columns, with the predictions.
+        label_key: The dict entry, or the columns, with the labels.
+    """
+
+def speed(
+    model: Any,
+    *,
+    input_shape: str | Sequence[str] | Sequence[int] | Sequence[Sequence[int]] | None = None,
+    example_inputs: Any = None,
+    batch_size: int | str | Sequence[int] | None = None,
+    layers: bool = False,
+    depth: int | None = None,
+    args: Mapping[str, Any] | None = None,
+    weights: str | PathLike[str] | None = None,
+    batch_axis: int | None = None,
+    dtype: Any = None,
+    channels_last: bool = False,
+    compile: bool = False,
+    seconds: float | None = None,
+    iterations: int | None = None,
+    warmup: int | None = None,
+    threads: int | None = None,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+) -> Report:
+    """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs.
+
+    Keyword Args:
+        input_shape: The shape of one input, batch first; 1,50:int64 also gives a type. Default: 1,3,224,224.
+        example_inputs: The model's inputs themselves.
+        batch_size: Batch sizes to time, such as 1,8,32.
+        layers: Show each module's parameters, MACs and share of the time.
+        depth: How many levels of modules to show. Default: 2.
+        args: An argument for the model's class or function.
+        weights: A state dict to load.
+        batch_axis: 1 for a model that takes the sequence first. Default: 0.
+        dtype: Cast to float32, float16 or bfloat16.
+        channels_last: Use the channels-last memory format.
+        compile: Time it under torch.compile.
+        seconds: How long to time each batch size. Default: 3.
+        iterations: Time this many calls instead.
+        warmup: Untimed calls to make first. Default: half a second's worth.
+        threads: CPU threads. Default: torch's own choice.
+        gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
+        baseline: An earlier model to compare with: its saved report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, mps, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+    """

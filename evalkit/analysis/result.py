@@ -1,0 +1,18 @@
+"""What a task hands to the analysis."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalkit.report.data import Statistics, TaskReport
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from evalkit.analysis.explainer import Explainer
+    from evalkit.analysis.samples import SampleResults
+
+
+class TaskResult(NamedTuple):
+    report: TaskReport
+    samples: "SampleResults | None" = None
+    explainer: "Callable[[], Explainer] | None" = None  # most runs never import one
+    statistics: Statistics = Statistics()  # those that a saved report holds already

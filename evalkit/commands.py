@@ -1,0 +1,9 @@
+"""The list of commands that evaluate, with the task packages behind each."""
+
+# Where a command has several tasks, the first that recognises the ground truth is used.
+COMMANDS = {
+    "classify": ("classification",),
+    "detect": ("detection",),
+    "segment": ("panoptic", "detection", "semantic"),
+    "speed": ("speed",),
+}

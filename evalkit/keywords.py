@@ -1,0 +1,45 @@
+"""Gives a public function the keywords of its tasks, for `help()` and `inspect.signature`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar
+
+from evalkit.options import Option
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def with_keywords(
+    options: Mapping[str, Option], terms: Mapping[str, str]
+) -> Callable[[Function], Function]:
+    """For a function that takes them as `**keywords`."""
+
+    def declare(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        keywords = list(map(_parameter, options.values()))
+        function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
+        lines = (f"    {name}: {option.describe(terms)}" for name, option in options.items())
+        text = inspect.cleandoc(function.__doc__ or "")
+        function.__doc__ = "\n".join([text, "", "Keyword Args:", *lines])
+        return function
+
+    return declare
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    kind = Literal[option.choices] if option.choices else option.accepts
+    default = False if kind is bool else None
+    kind = kind if kind in (bool, Any) else kind | None
+    return inspect.Parameter(
+        option.keyword, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+    )
+
+
+def truth_argument(older_name: str, older: Any, truth: Any, required: bool = True) -> Any:
+    """The ground truth, given as `truth=` or under the argument's older name."""
+    if older is not None and truth is not None:
+        raise TypeError(f"the ground truth is given twice: as '{older_name}' and as 'truth'")
+    if older is None and truth is None and required:
+        raise TypeError("missing the argument 'truth'")
+    return truth if older is None else older

@@ -1,0 +1,193 @@
+"""The options that several tasks have."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalkit.errors import InputError
+from evalkit.io.sources import Source, as_source
+from evalkit.option_values import Path, Texts, texts, words
+from evalkit.options import (
+    COMMON,
+    COMPUTES,
+    DETECTIONS,
+    DEVICE,
+    EXPLAIN,
+    GATES,
+    INPUT,
+    SAMPLES,
+    SCORES,
+    Option,
+    declared_options,
+)
+
+Names = str | Sequence[str] | Mapping[int, str]
+LEAST_RESAMPLES, MOST_RESAMPLES = 100, 100_000
+
+
+def _beta(value: float, flag: str) -> float:
+    if not 0 < value < 1e100:
+        raise InputError(f"{flag} is {value:g}.", fix="Give a positive number: 2 favours recall.")
+    return value
+
+
+def _rate(value: float, flag: str) -> float:
+    if not 0 < value <= 1:
+        raise InputError(f"{flag} is {value:g}.", fix="Give a rate, such as 0.95.")
+    return value
+
+
+def _baseline(value: Any, flag: str) -> Source:
+    if isinstance(value, str) and not value:
+        raise InputError(f"{flag} is empty.", fix="Check the variable that it came from.")
+    return as_source(value, "the baseline")
+
+
+NAMES = Option(
+    "Class names in index order: a,b,c or a text, JSON or YAML file.",
+    "NAMES",
+    COMMON,
+    accepts=Path | Names,
+)
+BETA = Option("The weight of recall in F-beta.", "NUMBER", EXPLAIN, parse=_beta)
+IMAGES = Option(
+    "The folder of images, for the gallery in the HTML report.", "FOLDER", EXPLAIN, accepts=Path
+)
+RESIZE = Option("Scale the predictions to the size of the ground truth.", heading="Label maps")
+PRED_KEY = Option("The dict entry, or the columns, with the predictions.", "KEY", files_only=True)
+LABEL_KEY = Option("The dict entry, or the columns, with the labels.", "KEY", files_only=True)
+SKIP_UNKNOWN_IMAGES = Option(
+    "Leave out predictions on images that the ground truth does not list.", files_only=True
+)
+
+
+class SharedOptions(Struct, frozen=True, kw_only=True):
+    """What to do with a task's results, and where to compute them."""
+
+    gates: Annotated[
+        tuple[str, ...],
+        Option(
+            "A condition that must hold, such as '{gate}'.",
+            "EXPR",
+            COMMON,
+            Texts,
+            texts,
+            flags=("--gate",),
+            repeatable=True,
+        ),
+    ] = ()
+    baseline: Annotated[
+        Source | None,
+        Option(
+            "An earlier model to compare with: {baseline}.",
+            "FILE",
+            COMMON,
+            Any,
+            _baseline,
+            last_only=True,
+            may_be_empty=True,
+        ),
+    ] = None
+    errors: Annotated[
+        bool,
+        Option("Show where the model fails, and its worst {samples}.", "", COMMON, needs=SAMPLES),
+    ] = False
+    slices: Annotated[
+        Source | None,
+        Option(
+            "Show metrics for each group in this table of {samples}.",
+            "FILE",
+            EXPLAIN,
+            Any,
+            lambda value, flag: as_source(value, "slices"),
+            last_only=True,
+            may_be_empty=True,
+            needs=SAMPLES,
+        ),
+    ] = None
+    thresholds: Annotated[
+        bool, Option("Find the thresholds with the best F-beta.", "", EXPLAIN, needs=SCORES)
+    ] = False
+    beta: Annotated[float, replace(BETA, needs=SCORES, requires="thresholds")] = 1.0
+    target_recall: Annotated[
+        float | None,
+        Option(
+            "Find thresholds that give this recall.", "RATE", EXPLAIN, parse=_rate, needs=SCORES
+        ),
+    ] = None
+    target_precision: Annotated[
+        float | None,
+        Option(
+            "Find thresholds that give this precision.", "RATE", EXPLAIN, parse=_rate, needs=SCORES
+        ),
+    ] = None
+    target_fp_per_image: Annotated[
+        float | None,
+        Option(
+            "Find thresholds for so many false positives an image.", "N", EXPLAIN, needs=DETECTIONS
+        ),
+    ] = None
+    calibration: Annotated[
+        bool, Option("Show how far the scores can be trusted.", "", EXPLAIN, needs=SCORES)
+    ] = False
+    images: Annotated[str | None, replace(IMAGES, needs=SAMPLES)] = None
+    warn: Annotated[
+        tuple[str, ...],
+        Option("A gate that only warns.", "EXPR", GATES, Texts, texts, repeatable=True),
+    ] = ()
+    config: Annotated[
+        str | None,
+        Option(
+            "A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or "
+            "pyproject.toml.",
+            "FILE",
+            GATES,
+            Path,
+            last_only=True,
+        ),
+    ] = None
+    intervals: Annotated[
+        bool, Option("Add 95% confidence intervals.", "", GATES, needs=SAMPLES)
+    ] = False
+    resamples: Annotated[
+        int, Option("The number of bootstrap resamples.", "N", GATES, needs=SAMPLES)
+    ] = 1000
+    strict: Annotated[bool, Option("Refuse input that looks mistaken.")] = False
+    allow: Annotated[
+        tuple[str, ...],
+        Option("A warning that --strict lets pass.", "CODE", INPUT, Texts, words, repeatable=True),
+    ] = ()
+    device: Annotated[
+        str | None,
+        Option(
+            "auto (a GPU if there is one), {devices}.",
+            "NAME",
+            DEVICE,
+            Any,
+            lambda value, flag: str(value),
+            shown_for=COMPUTES,
+        ),
+    ] = None
+    backend: Annotated[
+        Literal["auto", "numpy", "torch"],
+        Option("The array library.", "NAME", DEVICE, shown_for=SAMPLES),
+    ] = "auto"
+
+    def __post_init__(self) -> None:
+        if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:
+            raise InputError(f"--resamples is from {LEAST_RESAMPLES} to {MOST_RESAMPLES:,}.")
+        if self.target_fp_per_image is not None and not self.target_fp_per_image >= 0:
+            raise InputError("--target-fp-per-image takes a number from 0.")
+
+
+# For a saved report, which is judged again but not computed.
+JUDGING_OPTIONS = {
+    k: o for k, o in declared_options([SharedOptions], ()).items() if not o.shown_for
+}
+SAVED_REPORT_TERMS = {
+    "gate": "map >= baseline - 0.01",
+    "baseline": "its saved report",
+    "devices": "",
+}

@@ -1,0 +1,31 @@
+"""A classifier's predictions and labels, before and after they are lined up."""
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.warning_codes import ReportWarning
+
+
+class AlignedExamples(Struct, frozen=True):
+    predictions: np.ndarray
+    labels: np.ndarray
+    predictions_file: str = "predictions"
+    labels_file: str = "labels"
+    names: dict[int, str] = {}  # by class index
+    warnings: list[ReportWarning] = []
+    notes: list[str] = []  # how they were read
+    ids: list[str] | None = None
+    index: list[str] | None = None  # pandas' own
+
+
+class ExampleValues(Struct):
+    """Predictions or labels, before the two are lined up."""
+
+    path: str
+    values: np.ndarray  # numbers; or, for class names, text of shape (n,)
+    ids: list[str] | None = None
+    index: list[str] | None = None  # pandas' own
+    columns: list[str] | None = None  # their names, if they could be classes'
+    names: np.ndarray | None = None  # the same predictions as class names, if the file has both
+    source: str = ""  # the columns that were chosen
+    lists_names: bool = False  # each row listed its classes, so one never listed is all zeros

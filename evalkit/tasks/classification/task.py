@@ -1,0 +1,59 @@
+"""Binary, multi-class and multi-label classification, as a task."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from evalkit.compute.runtime import Runtime
+from evalkit.options import CLASSES, COMPUTES, SAMPLES, SCORES
+from evalkit.tasks.base import Inputs, Outline, Task, Usage
+from evalkit.tasks.classification.options import ClassifyOptions
+
+if TYPE_CHECKING:
+    from evalkit.analysis.result import TaskResult
+    from evalkit.tasks.classification.data import ClassificationData
+
+
+class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
+    command, name, options = "classify", "classification", ClassifyOptions
+    traits = frozenset({COMPUTES, SAMPLES, CLASSES, SCORES})
+    usage = Usage(
+        summary="a classifier: binary, multi-class or multi-label",
+        truth="",
+        predictions="Logits, probabilities or classes, then the labels: .pt, .npy, CSV, JSON, "
+        "Parquet... Several PREDS each hold both, or take --labels",
+        examples=[
+            "classify preds.pt labels.pt --names ok,scratch,crack",
+            "classify preds.npy labels.npy --target-recall 0.95 -o report.html",
+            "classify new.pt labels.pt --baseline old.pt --gate 'f1[*] not worse'",
+        ],
+        terms={"gate": "recall[*] >= 0.9", "samples": "examples"},
+        predictions_first=True,
+    )
+
+    def read(
+        self, inputs: Inputs, options: ClassifyOptions, runtime: Runtime
+    ) -> Generator["ClassificationData", None, None]:
+        from evalkit.tasks.classification.data import interpret
+        from evalkit.tasks.classification.load.examples import read_examples
+
+        return (interpret(model, options) for model in read_examples(inputs, options, runtime))
+
+    def outline(
+        self, data: "ClassificationData | None", options: ClassifyOptions
+    ) -> Outline | None:
+        from evalkit.tasks.classification.metrics import class_metrics, overall_metrics
+
+        if data is None:  # the metrics depend on whether the task is binary or multi-label
+            return None
+        return Outline(overall_metrics(data, options), class_metrics(options), data.classes)
+
+    def evaluate(
+        self, data: "ClassificationData", options: ClassifyOptions, runtime: Runtime
+    ) -> "TaskResult":
+        from evalkit.tasks.classification.evaluate import evaluate
+
+        return evaluate(runtime.xp, data, options, runtime)
+
+
+CLASSIFICATION = ClassificationTask()
+TASKS = [CLASSIFICATION]

@@ -1,0 +1,195 @@
+"""The ground truth, checked and measured once for all models."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evalkit.errors import InputError, counted, short_list
+from evalkit.io.class_names import read_names
+from evalkit.io.classes import Id, id_order, refuse_possible_header
+from evalkit.io.entries import (
+    MOST_CATEGORIES,
+    CategoryEntry,
+    ImageEntry,
+    in_id_order,
+    positions_by_id,
+)
+from evalkit.io.names import UNKNOWN
+from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.data.instances import Images, Instances
+from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, IdColumn, RawAnnotations
+from evalkit.tasks.detection.formats.base import Format
+from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
+from evalkit.warning_codes import ReportWarning, make_warning
+
+
+class GroundTruth(NamedTuple):
+    raw: RawAnnotations
+    image_entries: list[ImageEntry]  # in id order, as the categories are
+    categories: list[CategoryEntry]
+    images: Images
+    objects: Instances
+    box_format: BoxFormat | None  # the one that was applied; None if no other could be
+    takes_names: bool  # whether --names gave its classes
+    warnings: list[ReportWarning]
+
+
+def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
+    raw, options = reader.read(None), reader.options
+    if not raw.images:
+        raise InputError("it holds no annotation files.", file=raw.path, fix="Check the path.")
+    if not reader.declares_classes:
+        _add_categories(raw, read_names(options.names))
+    if options.matching.rules.federated and raw.federation is None:
+        fix = "Give LVIS's own annotations, or leave --protocol lvis out."
+        raise InputError("it lacks LVIS's neg_category_ids.", file=raw.path, fix=fix)
+    entries = in_id_order(raw.images, raw.path, "image")
+    categories = in_id_order(raw.categories, raw.path, "category")
+    if len(categories) > MOST_CATEGORIES:
+        problem = f"it has {len(categories):,} categories, and the limit is {MOST_CATEGORIES:,}."
+        raise InputError(problem, file=raw.path, fix="Evaluate them in parts.")
+    box_format = _convert_boxes(raw, options.truth_box_format)
+    refuse_huge_boxes(raw)
+    _refuse_negative_sizes(raw, box_format)
+
+    size = np.array([[e.height for e in entries], [e.width for e in entries]]).T.copy()
+    images = Images([e.id for e in entries], [e.name for e in entries], size)
+    image, label = (
+        positions_by_id(entries, raw.image.values),
+        positions_by_id(categories, raw.category.values),
+    )
+    warnings = [
+        *_annotation_id_warnings(raw),
+        *raw.warnings,
+        *left_out_warnings("unlisted_images", raw, raw.image, image, "images"),
+        *left_out_warnings("undeclared_category", raw, raw.category, label, "categories"),
+    ]
+    rows = JoinedRows(
+        raw, raw.image.mapped(image), raw.category.mapped(label), images, None, warnings
+    )
+    objects, kept = geometry.measure(rows, reader.runtime)
+    return GroundTruth(
+        raw,
+        entries,
+        categories,
+        images,
+        objects.select(kept),
+        box_format,
+        not reader.declares_classes,
+        warnings,
+    )
+
+
+def _add_categories(truth: RawAnnotations, names: dict[int, str]) -> None:
+    """From --names, from any names that the format found, or else from the objects."""
+    names = names or {int(entry.id): str(entry.name) for entry in truth.categories}
+    if truth.layout.classes == "name":
+        _number_classes(truth, names)
+        return
+    used = truth.category.values
+    refuse_possible_header(names, used)
+    ids: list[Id] = list(names) or [*used]
+    if not ids:
+        problem = "it has no objects, and so no classes."
+        raise InputError(problem, file=truth.path, fix="Name them with --names.")
+    if truth.layout.classes == "index" and not names and (last := int(max(used))) < MOST_CATEGORIES:
+        ids = list(range(last + 1))
+    truth.categories = [CategoryEntry(i, names.get(i) if isinstance(i, int) else None) for i in ids]
+
+
+def _number_classes(truth: RawAnnotations, names: dict[int, str]) -> None:
+    """Classes that have only names get ids: those of --names, else their place in the alphabet."""
+    used = [str(value) for value in truth.category.values]
+    declared = names or dict(enumerate(sorted(used)))
+    if unknown := sorted(set(used) - set(declared.values())):
+        raise InputError(
+            f"--names lacks its classes {short_list(unknown)}.", file=truth.path, fix="Add them."
+        )
+    number = {name: n for n, name in declared.items()}
+    truth.category = IdColumn(truth.category.codes, [number[name] for name in used])
+    truth.categories = [CategoryEntry(n, name) for n, name in declared.items()]
+
+
+def _convert_boxes(truth: RawAnnotations, given: BoxFormat | None) -> BoxFormat | None:
+    if truth.layout.boxes is None:
+        if given:
+            problem = "its boxes have one form, so --truth-box-format does not apply."
+            raise InputError(problem, file=truth.path, fix="Leave it out.")
+        return None
+    box_format = given or truth.layout.boxes
+    truth.box = BoxConventions(box_format=box_format).pixel_boxes(
+        truth.box, np.zeros(0), np.zeros(0)
+    )
+    return box_format
+
+
+def refuse_huge_boxes(raw: RawAnnotations) -> None:
+    low, high = (
+        np.fmin.reduce(raw.box, None, initial=0),
+        np.fmax.reduce(raw.box, None, initial=0),
+    )
+    if max(-low, high) > LARGEST_COORDINATE:
+        row = int((np.abs(raw.box) > LARGEST_COORDINATE).any(axis=1).argmax())
+        problem = f"bbox {raw.box[row].tolist()} is beyond any image."
+        raise raw.error(row, problem, "Find where the model or the export overflows.")
+
+
+def _refuse_negative_sizes(truth: RawAnnotations, box_format: BoxFormat | None) -> None:
+    assert truth.area is not None
+    negative = (truth.box[:, 2] < 0) | (truth.box[:, 3] < 0)
+    if negative.any():
+        row = int(negative.argmax())
+        raise truth.error(
+            row,
+            f"bbox {truth.box[row].tolist()} has a negative width or height "
+            f"({counted(int(negative.sum()), 'such box')}).",
+            "These were read as corners. If they are not, pass --truth-box-format xywh or cxcywh."
+            if box_format == "xyxy"
+            else "A box is [left, top, width, height]: order the corners before subtracting them.",
+        )
+    if (truth.area < 0).any():
+        row = int((truth.area < 0).argmax())
+        problem = f"its area {truth.area[row]:g} is negative."
+        raise truth.error(row, problem, "Correct it, or leave 'area' out to have it measured.")
+
+
+def _annotation_id_warnings(truth: RawAnnotations) -> list[ReportWarning]:
+    if truth.annotation_ids is None:
+        return []
+    ids = np.sort(truth.annotation_ids)
+    warnings = []
+    if (ids == 0).any():
+        message = (
+            f"{truth.path} has an annotation with id 0. It is scored like any other; pycocotools "
+            "never counts it as found, and can report less."
+        )
+        warnings.append(make_warning("annotation_id_zero", message))
+    if len(repeated := ids[1:][ids[1:] == ids[:-1]]):
+        message = (
+            f"{truth.path} repeats annotation ids ({counted(len(repeated), 'time')}, first "
+            f"{repeated[0]}). Each annotation is scored; pycocotools mixes them up, and will "
+            "differ."
+        )
+        warnings.append(make_warning("repeated_annotation_ids", message))
+    return warnings
+
+
+def left_out_warnings(
+    code: str, raw: RawAnnotations, column: IdColumn, positions: list[int], what: str
+) -> list[ReportWarning]:
+    if UNKNOWN not in positions:
+        return []
+    rows = counted(
+        int((column.mapped(positions) < 0).sum()),
+        "annotation" if raw.score is None else "detection",
+    )
+    message = (
+        f"Left out {rows} of {raw.path}: the truth's {what} do not include id "
+        f"{short_list(unmatched_ids(column, positions), 8)}. Declare them there, or correct the "
+        "ids."
+    )
+    return [make_warning(code, message)]
+
+
+def unmatched_ids(column: IdColumn, positions: list[int]) -> list[Id]:
+    return sorted((i for i, n in zip(column.values, positions, strict=True) if n < 0), key=id_order)

@@ -1,0 +1,101 @@
+"""Detection as a task, once for each geometry."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from evalkit.analysis.plan import AnalysisPlan
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError
+from evalkit.io.recognition import TEXT_KINDS, Probe
+from evalkit.options import CLASSES, COMPUTES, DETECTIONS, SAMPLES, SCORES, Option
+from evalkit.tasks.base import Inputs, Outline, Task, Usage
+from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
+from evalkit.tasks.detection.formats.base import find_format, formats_for
+from evalkit.tasks.detection.load.models import load_models
+from evalkit.tasks.detection.options import MATCHING, DetectionOptions
+
+if TYPE_CHECKING:
+    from evalkit.analysis.result import TaskResult
+    from evalkit.tasks.detection.load.predictions import LoadedModel
+
+USAGES = {
+    "detect": Usage(
+        summary="an object detector: mAP by size and class, and a confusion matrix",
+        truth="COCO JSON, a YOLO data.yaml or folder, or VOC XML",
+        predictions="COCO results, YOLO labels with scores, or a .pt list",
+        examples=[
+            "detect coco.json dets.json",
+            "detect coco.json dets.json --errors --target-recall 0.8 -o report.html",
+            "detect coco.json dets.json --gate 'map >= 0.35' -o report.json",
+        ],
+        terms={"gate": "ap[*] >= 0.3"},
+    ),
+    "segment": Usage(
+        "instance masks (mAP)",
+        "COCO JSON or a YOLO data.yaml",
+        "COCO results",
+        ["segment coco.json dets.json"],
+        {},
+    ),
+}
+
+
+class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
+    options = DetectionOptions
+
+    def __init__(self, geometry: GeometryEntry) -> None:
+        self.geometry, self.command = geometry, geometry.command
+        self.name = f"--{geometry.name}" if geometry.switch else geometry.name
+        self.traits = frozenset(
+            {COMPUTES, SAMPLES, CLASSES, SCORES, DETECTIONS, geometry.name, *geometry.traits}
+        )
+        self.usage = None if geometry.switch else USAGES[geometry.command]
+
+    def declared_options(self) -> dict[str, Option]:
+        name, text = self.geometry.name, self.geometry.switch
+        switch = Option(text, "", MATCHING, bool, selects=True, keyword=name)
+        return super().declared_options() | ({name: switch} if text else {})
+
+    def recognises(self, truth: Probe) -> bool:
+        """Masks must be told from label maps, which are never text."""
+        if self.geometry.fields != "masks" or truth.kind in TEXT_KINDS:
+            return True
+        return any(format.holds_masks(truth) for format in formats_for(truth))
+
+    def configure(self, options: DetectionOptions, plan: AnalysisPlan) -> DetectionOptions:
+        if self.geometry.protocol and options.matching.protocol not in (None, "coco"):
+            raise InputError(
+                f"{self.geometry.name} have only COCO's protocol.", fix="Leave --protocol out."
+            )
+        calibration = plan.calibration or plan.page or any(g.metric == "ece" for g in plan.gates)
+        matching = replace(options.matching, geometry=self.geometry, calibration=calibration)
+        return replace(options, matching=matching)
+
+    def reads_images(self, inputs: Inputs, options: DetectionOptions) -> bool:
+        assert inputs.truth is not None
+        return "images" in find_format(Probe(inputs.truth), options.truth_format).uses
+
+    def read(
+        self, inputs: Inputs, options: DetectionOptions, runtime: Runtime
+    ) -> Generator["LoadedModel", None, None]:
+        return load_models(inputs, options, runtime)
+
+    def outline(self, data: "LoadedModel | None", options: DetectionOptions) -> Outline:
+        from evalkit.tasks.detection.metrics import class_metrics, overall_metrics
+
+        matching = options.matching
+        classes = None if data is None or matching.class_agnostic else data.data.classes
+        return Outline(overall_metrics(matching), class_metrics(matching), classes)
+
+    def evaluate(
+        self, data: "LoadedModel", options: DetectionOptions, runtime: Runtime
+    ) -> "TaskResult":
+        from evalkit.tasks.detection.evaluate import evaluate
+
+        return evaluate(runtime.xp, data, runtime)
+
+
+DETECTION_TASKS = {geometry.name: DetectionTask(geometry) for geometry in GEOMETRIES}
+TASKS = list(DETECTION_TASKS.values())

@@ -1,0 +1,51 @@
+"""Panoptic segmentation, as a task."""
+
+from collections.abc import Generator, Mapping
+from typing import TYPE_CHECKING
+
+from evalkit.compute.runtime import Runtime
+from evalkit.io.recognition import Probe
+from evalkit.options import CLASSES, COMPUTES, SAMPLES
+from evalkit.tasks.base import Inputs, Outline, Task, Usage
+from evalkit.tasks.panoptic.options import PanopticOptions
+
+if TYPE_CHECKING:
+    from evalkit.analysis.result import TaskResult
+    from evalkit.tasks.panoptic.data import PanopticData
+
+FIRST_ANNOTATION_BYTES = 1 << 16
+
+
+class PanopticTask(Task[PanopticOptions, "PanopticData"]):
+    command, name, options = "segment", "panoptic segments", PanopticOptions
+    traits = frozenset({COMPUTES, SAMPLES, CLASSES})
+    usage = Usage("panoptic segments (PQ)", "COCO panoptic JSON", "COCO panoptic JSON", [], {})
+
+    def recognises(self, truth: Probe) -> bool:
+        if truth.kind == "json":  # the first annotation may follow megabytes of images
+            return truth.has_key("segments_info", "annotations", FIRST_ANNOTATION_BYTES)
+        listed = truth.value.get("annotations") if isinstance(truth.value, Mapping) else None
+        first = listed[0] if isinstance(listed, list) and listed else None
+        return isinstance(first, Mapping) and "segments_info" in first
+
+    def read(
+        self, inputs: Inputs, options: PanopticOptions, runtime: Runtime
+    ) -> Generator["PanopticData", None, None]:
+        from evalkit.tasks.panoptic.reader import read_panoptic
+
+        return read_panoptic(inputs, options)
+
+    def outline(self, data: "PanopticData | None", options: PanopticOptions) -> Outline:
+        from evalkit.tasks.panoptic.metrics import OVERALL, PER_CLASS
+
+        return Outline(OVERALL, PER_CLASS, data.classes if data else None)
+
+    def evaluate(
+        self, data: "PanopticData", options: PanopticOptions, runtime: Runtime
+    ) -> "TaskResult":
+        from evalkit.tasks.panoptic.evaluate import evaluate
+
+        return evaluate(runtime.xp, data, options.resize, runtime)
+
+
+TASKS = [PanopticTask()]

@@ -1,0 +1,67 @@
+"""Semantic segmentation, as a task for each way of storing label maps."""
+
+from collections.abc import Collection, Generator
+from typing import TYPE_CHECKING
+
+from evalkit.compute.runtime import Runtime
+from evalkit.io.classes import Classes
+from evalkit.io.recognition import ARRAY_KINDS, Kind, Probe
+from evalkit.options import CLASSES, COMPUTES, SAMPLES
+from evalkit.tasks.base import Inputs, Outline, Task, Usage
+from evalkit.tasks.semantic.options import IN_FOLDERS, IN_IMAGES, IN_TENSORS, SemanticOptions
+
+if TYPE_CHECKING:
+    from evalkit.analysis.result import TaskResult
+    from evalkit.tasks.semantic.data import LabelMaps
+
+USAGE = Usage(
+    summary="label maps (mIoU)",
+    truth="a folder of PNGs, or a tensor of labels",
+    predictions="a folder of PNGs, or a tensor of labels or logits",
+    examples=[
+        "segment truth/ predicted/ --names classes.txt",
+        "segment labels.pt logits.pt --ignore-index 0 --resize",
+    ],
+    terms={"gate": "recall[*] >= 0.8"},
+)
+
+
+class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
+    command, options = "segment", SemanticOptions
+
+    def __init__(
+        self, name: str, kinds: Collection[Kind], *traits: str, usage: Usage | None = None
+    ) -> None:
+        self.name, self.kinds, self.usage = name, kinds, usage
+        self.traits = frozenset({COMPUTES, SAMPLES, CLASSES, *traits})
+
+    def recognises(self, truth: Probe) -> bool:
+        return truth.kind in self.kinds
+
+    def read(
+        self, inputs: Inputs, options: SemanticOptions, runtime: Runtime
+    ) -> Generator["LabelMaps", None, None]:
+        from evalkit.tasks.semantic.load.sources import read_label_maps
+
+        return read_label_maps(inputs, options)
+
+    def outline(self, data: "LabelMaps | None", options: SemanticOptions) -> Outline:
+        from evalkit.tasks.semantic.metrics import OVERALL, PER_CLASS
+
+        names = data.names if data else {}
+        return Outline(OVERALL, PER_CLASS, Classes([*names], [*names.values()]) if names else None)
+
+    def evaluate(
+        self, data: "LabelMaps", options: SemanticOptions, runtime: Runtime
+    ) -> "TaskResult":
+        from evalkit.tasks.semantic.evaluate import evaluate
+
+        return evaluate(runtime.xp, data, options, runtime)
+
+
+LABEL_TENSORS = SemanticTask("label maps in tensors", ARRAY_KINDS, IN_TENSORS)
+TASKS = [
+    SemanticTask("folders of label maps", ["folder"], IN_FOLDERS, IN_IMAGES, usage=USAGE),
+    SemanticTask("single label maps", ["image"], IN_IMAGES),
+    LABEL_TENSORS,
+]

@@ -1,0 +1,78 @@
+"""Measuring a model's speed and size, as a task."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from evalkit.analysis.gates.grammar import NOT_WORSE
+from evalkit.analysis.plan import AnalysisPlan
+from evalkit.analysis.result import TaskResult
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError
+from evalkit.options import COMPUTES
+from evalkit.tasks.base import Inputs, Outline, Task, Usage
+from evalkit.tasks.speed.options import SpeedOptions
+
+if TYPE_CHECKING:
+    from evalkit.tasks.speed.load.model import Model
+
+
+class SpeedTask(Task[SpeedOptions, "Model"]):
+    command, name, options = "speed", "speed", SpeedOptions
+    traits, runs_user_code = frozenset({COMPUTES}), True
+    usage = Usage(
+        summary="a model's speed: FPS, latency, memory, parameters and FLOPs",
+        truth="",
+        predictions="A .py file, which is run (FILE.py:NAME picks a model); or .pt2 or .onnx",
+        examples=[
+            "speed model.py",
+            "speed model.py:UNet --arg classes=2 --input-shape 1,1,128,128",
+            "speed model.py --batch-size 1,8,32 --dtype bfloat16 --layers",
+        ],
+        terms={
+            "gate": "latency_p95_ms <= 20",
+            "baseline": "its saved report",
+            "devices": "cpu, mps, cuda or cuda:N",
+        },
+    )
+
+    def configure(self, options: SpeedOptions, plan: AnalysisPlan) -> SpeedOptions:
+        for gate in plan.gates:
+            if gate.bound or gate.operator == NOT_WORSE:
+                problem = (
+                    "timed calls are not independent samples, so speed has no intervals or tests."
+                )
+                raise gate.error(
+                    problem, "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'."
+                )
+        return replace(options, layers_for_page=plan.page and not options.layers)
+
+    def read(
+        self, inputs: Inputs, options: SpeedOptions, runtime: Runtime
+    ) -> Generator["Model", None, None]:
+        if runtime.backend == "numpy":
+            raise InputError("NumPy cannot run a model.", fix="Leave --backend out.")
+        import torch
+
+        from evalkit.tasks.speed.load.model_file import read_model
+
+        threads = torch.get_num_threads()  # the model's file, or --threads, may change them
+        try:
+            for (source,) in inputs.models:
+                yield read_model(source, options.args, options.weights, options.example_inputs)
+        finally:
+            torch.set_num_threads(threads)
+
+    def outline(self, data: "Model | None", options: SpeedOptions) -> Outline:
+        from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED
+
+        return Outline([*SIZE, *SPEED, *COMPILING], [])
+
+    def evaluate(self, data: "Model", options: SpeedOptions, runtime: Runtime) -> TaskResult:
+        from evalkit.tasks.speed.evaluate import evaluate
+
+        return TaskResult(evaluate(data, options, runtime))
+
+
+TASKS = [SpeedTask()]
