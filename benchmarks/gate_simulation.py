@@ -19,7 +19,7 @@ from evalkit.analysis.result import TaskResult
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import thread_count
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.data import Statistics
 from evalkit.report.statistics import Verdict
 from evalkit.tasks.classification.data import interpret

@@ -49,6 +49,8 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         class_agnostic: bool = False,
         box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
         truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
@@ -83,8 +85,10 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             class_agnostic: Treat all classes as one.
             box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
             truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
-            images: The folder of images, for the gallery in the HTML report. It also gives YOLO labels their sizes.
+            images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
             gates: A condition that must hold, such as 'ap[*] >= 0.3'.
             baseline: An earlier model to compare with: its report.
             errors: Show where the model fails, and its worst images.
@@ -112,6 +116,8 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         *,
         distributed: bool = True,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
         threshold: float
         | str
         | Sequence[float | str]
@@ -146,12 +152,14 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
 
         Keyword Args:
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
             threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
             top_k: Top-k accuracies to add to top-5, such as 2,3.
             positive: The positive class of a binary task. Default: 1.
-            ignore_index: Leave out the rows with this label.
+            ignore_index: Leave out the rows, tokens or multi-label entries with this label.
             beta: The weight of recall in F-beta. Default: 1.0.
-            multilabel: Each column is its own yes or no, even if the labels look one-hot.
+            multilabel: An example can have several classes: a column for each, or tags in one cell.
             scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             baseline: An earlier model to compare with: its report.
@@ -179,6 +187,8 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         *,
         distributed: bool = True,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
         ignore_index: int | str | Sequence[int] | None = None,
         resize: bool = False,
         threshold: float | None = None,
@@ -200,9 +210,11 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
 
         Keyword Args:
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
             ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
             resize: Scale the predictions to the size of the ground truth.
-            threshold: With one score a pixel: the probability from which it is foreground. Default: 0.5.
+            threshold: The probability from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
             errors: Show where the model fails, and its worst images.
@@ -238,6 +250,8 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         classes: int | str | Sequence[int | str] | None = None,
         class_agnostic: bool = False,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
@@ -270,7 +284,9 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
-            images: The folder of images, for the gallery in the HTML report. It also gives YOLO labels their sizes.
+            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+            images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
             errors: Show where the model fails, and its worst images.
@@ -297,6 +313,8 @@ def classify(
     *,
     truth: Any = None,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
     threshold: float
     | str
     | Sequence[float | str]
@@ -325,6 +343,7 @@ def classify(
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
     resamples: int | None = None,
+    encoding: str | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
     device: Any = None,
@@ -337,12 +356,14 @@ def classify(
 
     Keyword Args:
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
         threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
         top_k: Top-k accuracies to add to top-5, such as 2,3.
         positive: The positive class of a binary task. Default: 1.
-        ignore_index: Leave out the rows with this label.
+        ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
-        multilabel: Each column is its own yes or no, even if the labels look one-hot.
+        multilabel: An example can have several classes: a column for each, or tags in one cell.
         scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
         pred_key: The dict entry, or the columns, with the predictions.
         label_key: The dict entry, or the columns, with the labels.
@@ -360,6 +381,7 @@ def classify(
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         resamples: The number of bootstrap resamples. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -390,9 +412,38 @@ def detect(
     box_scale: float | None = None,
     classes_from: Literal[0, 1] | None = None,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+    only_images: Any = None,
     truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
-    truth_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
-    pred_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
+    truth_format: Literal[
+        "coco",
+        "label-studio",
+        "labelme",
+        "huggingface",
+        "list",
+        "cvat",
+        "voc",
+        "voc-results",
+        "table",
+        "yolo",
+        "text",
+    ]
+    | None = None,
+    pred_format: Literal[
+        "coco",
+        "label-studio",
+        "labelme",
+        "huggingface",
+        "list",
+        "cvat",
+        "voc",
+        "voc-results",
+        "table",
+        "yolo",
+        "text",
+    ]
+    | None = None,
     split: str | None = None,
     images: str | PathLike[str] | None = None,
     skip_unknown_images: bool = False,
@@ -410,6 +461,7 @@ def detect(
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
     resamples: int | None = None,
+    encoding: str | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
     device: Any = None,
@@ -435,11 +487,14 @@ def detect(
         box_scale: Multiply them by this.
         classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        only_images: Score only the images in this list of ids or file names.
         truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
-        truth_format: The format of the ground truth, if its content does not show it. One of coco, list, voc, yolo or text.
-        pred_format: The format of the predictions, if its content does not show it. One of coco, list, voc, yolo or text.
+        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
+        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
-        images: The folder of images, for the gallery in the HTML report. It also gives YOLO labels their sizes.
+        images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
@@ -455,6 +510,7 @@ def detect(
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         resamples: The number of bootstrap resamples. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -470,6 +526,8 @@ def evaluate_classifier(
     progress: bool = True,
     distributed: bool = True,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
     threshold: float
     | str
     | Sequence[float | str]
@@ -507,12 +565,14 @@ def evaluate_classifier(
 
     Keyword Args:
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
         threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
         top_k: Top-k accuracies to add to top-5, such as 2,3.
         positive: The positive class of a binary task. Default: 1.
-        ignore_index: Leave out the rows with this label.
+        ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
-        multilabel: Each column is its own yes or no, even if the labels look one-hot.
+        multilabel: An example can have several classes: a column for each, or tags in one cell.
         scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its report.
@@ -560,6 +620,9 @@ def segment(
     *,
     truth_pngs: str | PathLike[str] | None = None,
     pred_pngs: str | PathLike[str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+    only_images: Any = None,
     resize: bool = False,
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
@@ -571,6 +634,7 @@ def segment(
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
     resamples: int | None = None,
+    encoding: str | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
     device: Any = None,
@@ -590,8 +654,34 @@ def segment(
     class_agnostic: bool = False,
     classes_from: Literal[0, 1] | None = None,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
-    truth_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
-    pred_format: Literal["coco", "list", "voc", "yolo", "text"] | None = None,
+    truth_format: Literal[
+        "coco",
+        "label-studio",
+        "labelme",
+        "huggingface",
+        "list",
+        "cvat",
+        "voc",
+        "voc-results",
+        "table",
+        "yolo",
+        "text",
+    ]
+    | None = None,
+    pred_format: Literal[
+        "coco",
+        "label-studio",
+        "labelme",
+        "huggingface",
+        "list",
+        "cvat",
+        "voc",
+        "voc-results",
+        "table",
+        "yolo",
+        "text",
+    ]
+    | None = None,
     split: str | None = None,
     thresholds: bool = False,
     beta: float | None = None,
@@ -600,10 +690,10 @@ def segment(
     target_fp_per_image: float | None = None,
     calibration: bool = False,
     ignore_index: int | str | Sequence[int] | None = None,
+    threshold: float | None = None,
     colors: str | PathLike[str] | None = None,
     truth_suffix: str | None = None,
     pred_suffix: str | None = None,
-    threshold: float | None = None,
     pred_key: str | None = None,
     label_key: str | None = None,
 ) -> Report:
@@ -612,6 +702,9 @@ def segment(
     Keyword Args:
         truth_pngs: The ground truth's PNGs. Default: the folder named like its JSON.
         pred_pngs: The predictions' PNGs. Default: the folder named like their JSON.
+        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        only_images: Score only the images in this list of ids or file names.
         resize: Scale the predictions to the size of the ground truth.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
@@ -623,6 +716,7 @@ def segment(
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         resamples: The number of bootstrap resamples. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -637,8 +731,8 @@ def segment(
         class_agnostic: Treat all classes as one.
         classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        truth_format: The format of the ground truth, if its content does not show it. One of coco, list, voc, yolo or text.
-        pred_format: The format of the predictions, if its content does not show it. One of coco, list, voc, yolo or text.
+        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
+        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
@@ -647,10 +741,10 @@ def segment(
         target_fp_per_image: Find thresholds for so many false positives an image.
         calibration: Show how far the scores can be trusted.
         ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
+        threshold: The probability from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
         colors: For RGB masks: a file with a line 'name R G B' for each class.
         truth_suffix: Read only the ground truth files with this ending.
         pred_suffix: Read only the predictions with this ending.
-        threshold: With one score a pixel: the probability from which it is foreground. Default: 0.5.
         pred_key: The dict entry, or the columns, with the predictions.
         label_key: The dict entry, or the columns, with the labels.
     """

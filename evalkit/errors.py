@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+FILL_IN = "Fill it in. Dropping such rows would flatter the model."
 TRUTH_FIRST = "The truth comes first: are the arguments swapped?"
 
 
@@ -20,7 +21,7 @@ class InputError(ValueError):
 
 
 class NoExamplesError(InputError):
-    """Among several files, such a one is no error."""
+    """A file holds nothing. Among several shards, that is no error."""
 
     @classmethod
     def of(cls, file: str) -> "NoExamplesError":
@@ -50,9 +51,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that points from an unknown name to the likeliest known one."""
     import difflib
 
-    names = list(known)
+    names, typed = list(known), name.casefold()
     by_case = {candidate.casefold(): candidate for candidate in names}
-    if close := difflib.get_close_matches(name.casefold(), by_case, n=1):
+    completions = sorted(
+        (key for key in by_case if len(typed) > 1 and key.startswith(typed)), key=len
+    )
+    if close := completions or difflib.get_close_matches(typed, by_case, n=1):
         return f"Did you mean '{by_case[close[0]]}'?"
     return f"Choose from: {short_list(names, 12)}."
 

@@ -13,6 +13,7 @@ from evalkit.analysis.result import TaskResult
 from evalkit.compute.devices import is_out_of_memory
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
+from evalkit.io.files import text_encoding
 from evalkit.io.shard_names import missing_shard_warnings
 from evalkit.io.sources import InMemorySource, Source, as_sources
 from evalkit.job import Job
@@ -44,6 +45,11 @@ class Computed(NamedTuple):
 
 
 def run(job: Job, runtime: Runtime) -> Finished:
+    with text_encoding(job.shared.encoding):
+        return _run(job, runtime)
+
+
+def _run(job: Job, runtime: Runtime) -> Finished:
     task, inputs, options, _, plan = job
     _check_gates(job, None)
     saved = saved_baseline(plan, only=SAMPLES not in task.traits)

@@ -7,6 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.errors import InputError
+from evalkit.io.classes.mapping import parse_class_maps
+from evalkit.io.classes.presets import PRESETS
 from evalkit.io.sources import Source, as_source
 from evalkit.option_values import Path, Texts, texts, words
 from evalkit.options import (
@@ -45,11 +47,42 @@ def _baseline(value: Any, flag: str) -> Source:
     return as_source(value, "the baseline")
 
 
+def _encoding(value: str, flag: str) -> str:
+    try:
+        b"a".decode(value, errors="ignore")
+    except (LookupError, ValueError):
+        fix = "Give a name such as cp1252, latin-1, gbk or shift_jis."
+        raise InputError(f"{flag}: there is no encoding '{value}'.", fix=fix) from None
+    return value
+
+
 NAMES = Option(
     "Class names in index order: a,b,c or a text, JSON or YAML file.",
     "NAMES",
     COMMON,
     accepts=Path | Names,
+)
+PRED_NAMES = Option(
+    "The model's own class names, given like --names or as its config.json. Its classes are then "
+    "joined to the true ones by name.",
+    "NAMES",
+    accepts=Path | Names,
+)
+CLASS_MAP = Option(
+    "Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file "
+    f"of pairs; or {', '.join(PRESETS)}. Put truth: or both: in front for the other side.",
+    "MAP",
+    accepts=Texts | Path | Mapping[Any, Any],
+    parse=parse_class_maps,
+    repeatable=True,
+)
+ONLY_IMAGES = Option(
+    "Score only the images in this list of ids or file names.",
+    "FILE",
+    accepts=Any,
+    parse=lambda value, flag: as_source(value, "only_images"),
+    may_be_empty=True,
+    files_only=True,
 )
 BETA = Option("The weight of recall in F-beta.", "NUMBER", EXPLAIN, parse=_beta)
 IMAGES = Option(
@@ -154,6 +187,16 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     resamples: Annotated[
         int, Option("The number of bootstrap resamples.", "N", GATES, needs=SAMPLES)
     ] = 1000
+    encoding: Annotated[
+        str | None,
+        Option(
+            "The encoding of the text files, such as cp1252. Default: Unicode.",
+            "NAME",
+            parse=_encoding,
+            needs=SAMPLES,
+            files_only=True,
+        ),
+    ] = None
     strict: Annotated[bool, Option("Refuse input that looks mistaken.")] = False
     allow: Annotated[
         tuple[str, ...],

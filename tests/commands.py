@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,18 @@ def refusal(*args):
     assert result.exit_code == 2, result.stderr or result.stdout
     assert result.stdout == ""
     return " ".join(result.stderr.split())
+
+
+def advice(message, flag):
+    """The option that a message tells the user to pass, with its value."""
+    value = re.search(rf"{flag} ('[^']*'|\S+?)\.?(\s|$)", message)[1]
+    return flag, value.strip("'")
+
+
+def write_text(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+    return str(name)
 
 
 def warnings(document):

@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["evalkit"]):
     from evalkit.analysis.gates.config import read_config
     from evalkit.analysis.gates.grammar import parse
     from evalkit.errors import InputError
-    from evalkit.io.class_names import read_names
+    from evalkit.io.classes.names import read_names
     from evalkit.tasks.classification.load import examples  # noqa: F401
     from evalkit.tasks.detection.catalog import FORMATS, load_class
     from evalkit.tasks.semantic.load.color_table import read_color_table
@@ -34,6 +34,21 @@ RESULTS = f'[{{{RECORD}{{"size":[8,8],"counts":"944000k0"}},"score":0.5}}]'
 VOC = (
     "<annotation><object><name>cat</name><bndbox><xmin>1</xmin><ymin>1</ymin>"
     "<xmax>5</xmax><ymax>5</ymax></bndbox></object></annotation>"
+)
+TABLE = "filename,class,xmin,ymin,xmax,ymax,score\na.jpg,cat,1,1,5,5,1\nb.jpg,,,,,,\n"
+PIPELINE = '{"a":[{"score":1,"label":"cat","box":{"xmin":1,"ymin":1,"xmax":5,"ymax":5}}]}'
+LABELME = (
+    '{"shapes":[{"label":"cat","points":[[1,1],[5,5]],"shape_type":"circle","group_id":1}],'
+    '"imagePath":"a.jpg","imageHeight":8,"imageWidth":8}'
+)
+LABEL_STUDIO = (
+    '[{"data":{"image":"a.jpg"},"annotations":[{"result":[{"original_width":8,"original_height":8,'
+    '"value":{"x":9,"y":9,"width":50,"height":50,"rotation":3,"rectanglelabels":["cat"]}}]}]}]'
+)
+CVAT = (
+    '<annotations><image name="a.jpg" width="8" height="8"><polygon label="cat" '
+    'points="1,1;5,1;5,5"/><mask label="cat" rle="1, 3" left="1" top="1" width="2" height="2"/>'
+    "</image></annotations>"
 )
 
 
@@ -64,6 +79,17 @@ TARGETS = [  # the file to write, what to run, and a valid input to start from
     ("text/a.txt", lambda: instances("text", "results"), "cat 1 1 5 5\n"),
     ("voc/a.xml", lambda: instances("voc", "results"), VOC),
     ("input", lambda: instances("input", "results"), "val: text\nnames: {0: cat}\n"),
+    ("input", lambda: instances("input", "results"), TABLE),
+    ("input", lambda: instances("truth", "input"), TABLE),
+    ("input", lambda: instances("truth", "input"), PIPELINE),
+    ("devkit/comp4_det_val_cat.txt", lambda: instances("truth", "devkit"), "a 0.9 1 1 5 5\n"),
+    ("labelme/a.json", lambda: instances("labelme", "results", "masks"), LABELME),
+    ("input", lambda: instances("input", "results", "masks"), LABEL_STUDIO),
+    ("input", lambda: instances("input", "results", "masks"), CVAT),
+    ("input", lambda: evalkit.detect("truth", "results", only_images="input"), "id,x\n1,a\n"),
+    ("input", lambda: evalkit.detect("truth", "results", class_map="input"), "1,cat\n2,3"),
+    ("input", lambda: evalkit.classify("input", multilabel=True), "label,pred\na|b,a\n,b\n"),
+    ("input", lambda: read_color_table("input"), "id,name,r,g,b\n1,road,1,2,3\n"),
     ("input", lambda: read_color_table("input"), "road 1 2 3\nsky #0000ff"),
     ("input", lambda: read_names("input"), '{"0":"a","1":"b"}'),
     ("input", lambda: read_config("input", "detect"), '[detect]\ngates=["map > 0"]'),
@@ -86,7 +112,7 @@ def run(data):
 if __name__ == "__main__":
     findings = f"-artifact_prefix={tempfile.gettempdir()}/evalkit-"
     os.chdir(tempfile.mkdtemp())
-    for folder in ("corpus", "text", "voc"):
+    for folder in ("corpus", "text", "voc", "devkit", "labelme"):
         os.mkdir(folder)
     Path("truth").write_text(TRUTH)
     Path("results").write_text(RESULTS)

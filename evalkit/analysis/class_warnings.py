@@ -7,6 +7,7 @@ import numpy as np
 
 from evalkit.analysis.metric import Metric
 from evalkit.errors import counted, rounded, short_list
+from evalkit.io.classes.presets import PRESETS
 from evalkit.report.statistics import Value
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -39,21 +40,32 @@ def hidden_class_warnings(
     return [make_warning("hidden_class", f"{hides}: {short_list(parts, 3)}.")]
 
 
-def shift_warnings(
-    true: np.ndarray, predicted: np.ndarray, weight: np.ndarray, noun: str
+def numbering_warnings(
+    true: np.ndarray, predicted: np.ndarray, weight: np.ndarray, noun: str, presets: bool = False
 ) -> list[ReportWarning]:
-    """For class indices on both sides: whether one side seems to count from another number."""
-    offset, total = predicted - true, max(weight.sum(), 1)
-    agree = {shift: weight[offset == shift].sum() / total for shift in (-1, 0, 1)}
-    shift = max(agree, key=agree.__getitem__)
-    if agree[shift] <= max(0.5, 3 * agree[0]) or len(np.unique(true[offset == shift])) < 2:
+    """For class indices on both sides: whether a --class-map would make far more of them agree."""
+    readings = {"": true == predicted, "+1": true == predicted + 1, "-1": true == predicted - 1}
+    for name, (pairs, _) in PRESETS.items() if presets else ():
+        # Of a pair of presets, the one that numbers the classes from 0 gives the usual report.
+        if set(pairs.values()) == set(range(len(pairs))):
+            ours, theirs = (
+                np.array([pairs.get(n, -1) for n in side.tolist()]) for side in (true, predicted)
+            )
+            readings |= {f"truth:{name}": ours == predicted, name: true == theirs}
+    agree = {flag: weight[same].sum() / max(weight.sum(), 1) for flag, same in readings.items()}
+    best = max(agree, key=agree.__getitem__)
+    is_shift = best in ("+1", "-1")
+    if (
+        agree[best] <= max(0.5 if is_shift else 0.25, 3 * agree[""])
+        or len(np.unique(true[readings[best]])) < 2
+    ):
         return []
     message = (
-        f"{agree[shift]:.0%} of {noun} are predicted as the class one "
-        f"{'above' if shift > 0 else 'below'} the true one, and {agree[0]:.0%} as the true one. "
-        "The two sides seem to count classes from different numbers; shift one of them."
+        f"{agree['']:.0%} of {noun} are predicted as the true class, and {agree[best]:.0%} would "
+        "be with the classes numbered another way. If the two sides differ so, pass --class-map "
+        f"{best}."
     )
-    return [make_warning("labels_shifted", message)]
+    return [make_warning("labels_shifted" if is_shift else "class_numbering", message)]
 
 
 def background_warning(value: int, noun: str, share: float) -> ReportWarning:

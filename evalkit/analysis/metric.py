@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.compute.rates import Counts
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.data import Column, Direction, Unit, defined
 from evalkit.report.statistics import Value
 

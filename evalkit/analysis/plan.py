@@ -9,7 +9,7 @@ from evalkit.analysis.gates.config import TaskConfig, find_config, misplaced_gat
 from evalkit.analysis.gates.grammar import Gate, parse
 from evalkit.analysis.gates.selection import check_class, check_metric
 from evalkit.errors import InputError, nearest
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.io.sources import Source
 from evalkit.report.data import ReportData
 from evalkit.shared_options import SharedOptions

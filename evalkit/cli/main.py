@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from evalkit.cli.stale_outputs import existing_outputs, warn_of_stale
@@ -39,8 +40,17 @@ class _SignalHandler:
             signal.alarm(0)
 
 
+def _reopen_closed_streams() -> None:
+    """After `>&-` the run still writes its files and gives its status."""
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w"))
+
+
 def main() -> NoReturn:
     signals = _SignalHandler()
+    _reopen_closed_streams()
     status, outputs = 0, existing_outputs(sys.argv[1:])
     try:
         gc.disable()  # an evaluation makes few cycles, and is soon over
@@ -61,5 +71,10 @@ def main() -> NoReturn:
     signals.arrived()
     if status in (2, 3) and os.environ.get("RANK", "0") == "0":
         warn_of_stale(outputs, sys.argv[1:])
+    if signals.status:
+        # An interrupt within the thread pool can leave a lock held, and exit() would wait for it.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(signals.status)
     gc.freeze()  # Python would search all modules for cycles on its way out
-    sys.exit(signals.status or status)
+    sys.exit(status)

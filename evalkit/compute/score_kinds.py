@@ -13,5 +13,8 @@ def is_whole(array: Array) -> bool:
     return not is_float(array) or bool((array == array.round()).all())
 
 
+SUM_TOLERANCE = 1e-2  # for a row of probabilities
+
+
 def within_unit_range(low: float, high: float) -> bool:
     return bool(float(low) >= -RANGE_TOLERANCE and float(high) <= 1 + RANGE_TOLERANCE)

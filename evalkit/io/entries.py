@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from evalkit.errors import InputError
-from evalkit.io.classes import Classes, Id, id_order
-from evalkit.io.fields import as_id, as_side, required
+from evalkit.io.classes.table import Classes
+from evalkit.io.fields import Id, as_id, as_side, id_order, required
 from evalkit.io.names import UNKNOWN
 
 MOST_CATEGORIES = 50_000  # each takes 32 kB of precision curves

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from evalkit.errors import InputError, short_repr
-from evalkit.io.classes import Id
 
+Id = int | str
 T = TypeVar("T")
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
 
@@ -29,6 +29,11 @@ def read_each(items: list[Any], read: Callable[[Any], T], path: str, key: str) -
     except FieldError as error:
         raise error.at(path, f"{key} [{len(entries)}]") from None
     return entries
+
+
+def id_order(value: Id) -> tuple[bool, Id]:
+    """A sort key: numbers ascending, then text."""
+    return isinstance(value, str), value
 
 
 def as_id(value: Any, field: str) -> Id:

@@ -6,11 +6,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import msgspec
 
-from evalkit.errors import InputError, nearest
+from evalkit.errors import InputError, NoExamplesError, counted, nearest, short_list
+from evalkit.warning_codes import ReportWarning, make_warning
 
 Content = bytes | mmap.mmap
 PEEK_BYTES = 1 << 14
@@ -18,6 +20,7 @@ GZIP_MARK = b"\x1f\x8b"
 MOST_BYTES = 8 << 30  # of anything that is decompressed
 MOST_EXPANSION, ALWAYS_EXPANDED = 200, 64 << 20  # results shrink about tenfold
 _PIPES: list[dict[str, bytes]] = []
+_ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
 @contextmanager
@@ -44,6 +47,25 @@ def remembering_pipes() -> Iterator[None]:
         _PIPES.pop()
 
 
+@contextmanager
+def text_encoding(name: str | None) -> Iterator[None]:
+    """Within this block, text files are in this encoding. None stands for Unicode."""
+    token = _ENCODING.set(name)
+    try:
+        yield
+    finally:
+        _ENCODING.reset(token)
+
+
+def given_encoding() -> str | None:
+    return _ENCODING.get()
+
+
+def encoding_of(data: bytes) -> str:
+    """That of --encoding; or UTF-8, -16 or -32, with or without a byte-order mark."""
+    return given_encoding() or json.detect_encoding(data)
+
+
 def _stored_bytes(path: str) -> Content:
     """Mapped if the file is on disk."""
     pipes = _PIPES[0] if _PIPES else {}
@@ -61,8 +83,13 @@ def read_content(path: str) -> Content:
     if content[:2] == GZIP_MARK:
         content = _decompressed(content, path)
     if not len(content):
-        raise InputError("the file is empty.", file=path, fix="Check the step that wrote it.")
+        raise NoExamplesError("the file is empty.", file=path, fix="Check the step that wrote it.")
     return content
+
+
+def expansion_limit(size: int) -> int:
+    """The most bytes that a compressed file of this size may hold."""
+    return min(max(MOST_EXPANSION * size, ALWAYS_EXPANDED), MOST_BYTES)
 
 
 def _decompressed(content: Content, path: str) -> bytes:
@@ -70,7 +97,7 @@ def _decompressed(content: Content, path: str) -> bytes:
     import io
     import zlib
 
-    room, parts = min(max(MOST_EXPANSION * len(content), ALWAYS_EXPANDED), MOST_BYTES), []
+    room, parts = expansion_limit(len(content)), []
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
             while part := file.read(1 << 22):
@@ -115,6 +142,14 @@ def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
     return sorted(found)
 
 
+def unused_file_warnings(files: list[str], reason: str, fix: str) -> list[ReportWarning]:
+    """For the files of a folder that look like input and were not read."""
+    if not files:
+        return []
+    message = f"Left out {counted(len(files), 'file')} ({short_list(files, 3)}): {reason}. {fix}"
+    return [make_warning("unused_files", message)]
+
+
 def read_text(path: str) -> str:
     """A small file, which may be empty."""
     return decode_text(_stored_bytes(path), path)
@@ -123,12 +158,14 @@ def read_text(path: str) -> str:
 def decode_text(content: Content, path: str) -> str:
     data = bytes(content)
     try:
-        return data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a mark
+        return data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         raise InputError(
-            f"this is not Unicode text (byte {error.start:,} is 0x{data[error.start]:02x}).",
+            f"this is not {given_encoding() or 'Unicode'} text (byte {error.start:,} is "
+            f"0x{data[error.start]:02x}).",
             file=path,
-            fix="Check that it is the right file, and save it as UTF-8.",
+            fix="Save it as UTF-8, or name its encoding: Excel's CSV in Western languages needs "
+            "--encoding cp1252.",
         ) from None
 
 

@@ -19,5 +19,8 @@ LABEL_KEYS = (
 )
 
 
+MISSING_WORDS = ("NA", "N/A", "null", "NULL")  # each can also be the name of a class
+
+
 def column_key(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().casefold())

@@ -3,8 +3,11 @@
 import os
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from evalkit.errors import short_list
+from evalkit.warning_codes import ReportWarning, make_warning
 
 
 def normalized(name: str) -> str:
@@ -30,6 +33,30 @@ def class_keys(names: Sequence[str]) -> list[str]:
         seen[key] += 1
         keys.append(key if seen[key] == 1 else f"{key}\n{seen[key]}")
     return keys
+
+
+def usual_spellings(
+    uses: Mapping[str, int], where: str, declared: Iterable[str] = ()
+) -> tuple[dict[str, str], list[ReportWarning]]:
+    """One spelling for each name: the declared one, or else the one with most `uses`.
+
+    Names that are declared apart stay apart. The warning says what was merged.
+    """
+    table, spellings = list(declared), defaultdict(list)
+    names = sorted(uses, key=lambda name: (-uses[name], name))
+    for name, position in zip(names, positions_by_name(table, names, CLASS_SPELLINGS), strict=True):
+        spellings[position if position >= 0 else case_folded(name)].append(name)
+    usual = {
+        name: table[key] if isinstance(key, int) else own[0]
+        for key, own in spellings.items()
+        for name in own
+    }
+    if not (merged := [own for own in spellings.values() if len(own) > 1]):
+        return usual, []
+    examples = short_list([" and ".join(map(repr, own)) for own in merged], 3)
+    return usual, [
+        make_warning("names_merged", f"In {where}, these were taken for one: {examples}.")
+    ]
 
 
 def sample_keys(ids: Sequence[str]) -> list[str]:
@@ -64,7 +91,16 @@ def _unpadded(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return _composed(name).strip().casefold()
+    return normalized(name).casefold()
+
+
+def _with_folder(name: str) -> str:
+    return "/".join(_composed(name).replace("\\", "/").split("/")[-2:])
+
+
+def _flattened(name: str) -> str:
+    """Ultralytics saves the labels of day/1.jpg as day_1.txt."""
+    return "_".join([*_composed(name).split("/")[:-1], stem(name)])
 
 
 def _composed(name: str) -> str:
@@ -80,15 +116,19 @@ def _same(name: str) -> str:
 Spelling = tuple[Callable[[str], str], Callable[[str], str]]
 FILE_SPELLINGS: list[Spelling] = [
     (_same, _same),
+    (_with_folder, _with_folder),
     (base_name, base_name),
     (stem, _same),
+    (lambda name: _composed(name).rpartition(".")[0], _composed),
+    (_flattened, _composed),
     (stem, stem),
     (lambda name: _unpadded(stem(name)), _unpadded),
     (lambda name: _unpadded(stem(name)), lambda name: _unpadded(stem(name))),
 ]
-ID_SPELLINGS: list[Spelling] = [*FILE_SPELLINGS[:3], (_same, stem), *FILE_SPELLINGS[3:]]
+ID_SPELLINGS: list[Spelling] = [*FILE_SPELLINGS[:4], (_same, stem), *FILE_SPELLINGS[4:]]
 CLASS_SPELLINGS: list[Spelling] = [
     (_same, _same),
+    (normalized, normalized),
     (_folded, _folded),
 ]
 

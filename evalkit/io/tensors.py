@@ -1,11 +1,6 @@
 """Arrays in .npy, .npz, .pt and safetensors files. Reading never runs code from a file."""
 
-import io
 import os
-import pickle
-import re
-import warnings
-import zipfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,28 +11,29 @@ from evalkit.io.files import MOST_BYTES, read_content
 from evalkit.io.keys import LABEL_KEYS, PREDICTION_KEYS
 from evalkit.io.recognition import Probe
 from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.torch_files import EXPORT, damaged, load_torch
 
-EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
 
-
-def load(path: Source) -> Any:
+def load(source: Source) -> Any:
     """What a file holds: an array, or containers of arrays and tensors. Recognised by content."""
-    if isinstance(path, InMemorySource):
-        return path.value
-    kind, content = Probe(path).kind, read_content(path)
-    source = io.BytesIO(content) if isinstance(content, bytes) else path  # a pipe, or gzip
+    if isinstance(source, InMemorySource):
+        return source.value
+    path, probe = source, Probe(source)
+    kind, file = probe.kind, probe.seekable()
+    if sum(probe.members.values() if kind == "zip" else ()) > MOST_BYTES:
+        _refuse_expansion(probe)
     try:
         if kind == "npy":
-            return np.load(source, mmap_mode="r" if source is path else None, allow_pickle=False)
+            return np.load(file, mmap_mode="r" if file is path else None, allow_pickle=False)
         if kind == "safetensors":
             from safetensors.torch import load
 
-            return load(bytes(content))
-        if kind == "zip" and _is_npz(source, path, len(content)):
-            with np.load(source, allow_pickle=False) as arrays:
+            return load(bytes(read_content(path)))
+        if kind == "zip" and probe.members and all(n.endswith(".npy") for n in probe.members):
+            with np.load(file, allow_pickle=False) as arrays:
                 return dict(arrays)
         if kind in ("zip", "pickle"):
-            return load_torch(source, path)
+            return load_torch(probe)
     except InputError:
         raise
     except Exception as error:  # NumPy's and zipfile's parsers fail in many ways
@@ -45,48 +41,19 @@ def load(path: Source) -> Any:
             problem = "it holds Python objects, which are not loaded because that can run code."
             fix = "Save plain numbers: np.save('preds.npy', np.concatenate(batches))."
             raise InputError(problem, file=path, fix=fix) from None
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
     raise InputError(
-        f"this is not a .pt, .npy or .npz file: it begins {short_repr(content[:16])}.",
+        f"{probe.description()}, not a .pt, .npy or .npz file.",
         file=path,
         fix="Save the array with torch.save or numpy.save.",
     )
 
 
-def _damaged(path: str, error: Exception) -> InputError:
-    reason = str(error).partition("\n")[0][:120] or type(error).__name__
-    return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
-
-
-def _is_npz(source: str | io.BytesIO, path: str, size: int) -> bool:
-    with zipfile.ZipFile(source) as archive:
-        entries = archive.infolist()
-    if isinstance(source, io.BytesIO):
-        source.seek(0)
-    if sum(entry.file_size for entry in entries) > max(MOST_BYTES, 2 * size):
-        problem = f"it expands to over {MOST_BYTES >> 30} GiB."
-        raise InputError(problem, file=path, fix="Save it as .npy.")
-    return all(entry.filename.endswith(".npy") for entry in entries)
-
-
-def load_torch(source: Any, path: str, export: str = EXPORT) -> Any:
-    import torch
-
-    rebuilders = [np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
-    allowed: list[Any] = [np.ndarray, np.dtype, *rebuilders]
-    allowed += [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]  # type: ignore[union-attr]
-    allowed += {type(np.dtype(code)) for code in "?bhilqBHILQefdU"}
-    try:
-        with torch.serialization.safe_globals(allowed), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return torch.load(source, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        needed = re.search(r"GLOBAL (\S+)", str(error))
-        what = needed[1] if needed else "more than tensors"
-        problem = f"loading it needs {what}, and evalkit never runs code from a data file."
-        raise InputError(problem, file=path, fix=export) from None
-    except Exception as error:  # the unpickler fails in many ways on a damaged file
-        raise _damaged(path, error) from None
+def _refuse_expansion(archive: Probe) -> None:
+    """An archive that is not compressed may have any size."""
+    if sum(archive.members.values()) > 2 * len(read_content(archive.path)):
+        problem = f"it expands to over {MOST_BYTES >> 30} GiB, which is the limit."
+        raise InputError(problem, file=archive.path, fix="Save it as .npy.")
 
 
 def pick(loaded: Any, path: str, *, labels: bool, key: str | None, both: bool) -> Any:
@@ -202,7 +169,7 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
             tensor = tensor.float()  # NumPy lacks bfloat16 and float8
         return tensor.numpy(force=True)
     except (RuntimeError, TypeError, NotImplementedError) as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
 
 
 def join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:

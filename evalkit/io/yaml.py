@@ -1,5 +1,6 @@
 """YAML files, such as Ultralytics' data.yaml."""
 
+import re
 from typing import Any
 
 from evalkit.errors import InputError
@@ -23,7 +24,9 @@ def read_yaml(path: str) -> dict[Any, Any]:
 
 
 def yaml_names(document: dict[Any, Any], path: str) -> dict[int, str]:
-    names = document.get("names")
+    names, count = document.get("names"), str(document.get("nc"))
+    if not names and re.fullmatch("[1-9][0-9]{0,4}", count):
+        return {n: str(n) for n in range(int(count))}
     pairs = (
         list(enumerate(names))
         if isinstance(names, list)

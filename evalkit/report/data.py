@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.statistics import Comparison, Interval, Value, Verdict
 from evalkit.warning_codes import ReportWarning

@@ -23,7 +23,7 @@ from evalkit.warning_codes import ReportWarning
 if TYPE_CHECKING:
     from evalkit.analysis.metric import Metric
     from evalkit.analysis.result import TaskResult
-    from evalkit.io.classes import Classes
+    from evalkit.io.classes.table import Classes
 
 Options = TypeVar("Options", bound=Struct)
 Data = TypeVar("Data")

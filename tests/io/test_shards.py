@@ -13,7 +13,8 @@ LOGITS, LABELS = (torch.load(SAMPLES / name).numpy() for name in ("preds.pt", "l
 
 
 def figures(document):
-    return {key: document[key] for key in ("metrics", "classes", "confusion", "counts")}
+    scored = {key: count for key, count in document["counts"].items() if not key.endswith("_read")}
+    return {key: document[key] for key in ("metrics", "classes", "confusion")} | scored
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from evalkit.analysis.gates.grammar import EVERY_CLASS, Gate
 from evalkit.analysis.metric_ref import MetricRef, class_metric_names, with_truth
 from evalkit.errors import nearest, short_repr
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.io.names import case_folded
 from evalkit.report.data import Slice, TaskReport
 

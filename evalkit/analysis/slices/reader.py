@@ -11,7 +11,7 @@ from evalkit.analysis.samples import SampleKeys, SliceGroup
 from evalkit.analysis.slices.keys import KEY_NAMES, KeyJoin
 from evalkit.errors import InputError, short_list
 from evalkit.io.keys import INDEX_KEYS, column_key
-from evalkit.io.names import case_folded
+from evalkit.io.names import usual_spellings
 from evalkit.io.sources import Source
 from evalkit.io.tables.reader import read_table
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -50,7 +50,10 @@ def read_slices(
         ):
             idle.append(name)
         else:
-            tags = _merged_spellings(name, tags, join.warnings)
+            uses = Counter(tag for own in tags for tag in own)
+            usual, merged = usual_spellings(uses, f"the slices' column {name}")
+            join.warnings += merged
+            tags = [[usual[tag] for tag in own] for own in tags]
             groups += _groups(name, tags, join.sample, len(keys.rows))
     if not groups:
         problem = f"none of its columns ({short_list(names)}) puts the {noun}s into groups."
@@ -58,7 +61,7 @@ def read_slices(
     if idle:
         message = f"No slices were made by {short_list(idle)}: too many values differ. Bin them."
         join.warnings.append(make_warning("slice_column_left_out", message))
-    return groups, join.warnings
+    return groups, table.warnings + join.warnings
 
 
 def _text(cell: Any) -> str:
@@ -70,23 +73,6 @@ def _texts(column: list[Any]) -> list[str]:
     texts = list(map(_text, column))
     is_whole = all(re.fullmatch(r"(-?\d+(\.0)?)?", text) for text in set(texts))
     return [text.removesuffix(".0") for text in texts] if is_whole else texts
-
-
-def _merged_spellings(
-    column: str, tags: list[list[str]], warnings: list[ReportWarning]
-) -> list[list[str]]:
-    """Values that differ only in letter case or spacing take their commonest spelling."""
-    uses = Counter(tag for own in tags for tag in own)
-    spellings = defaultdict(list)
-    for tag in sorted(uses, key=lambda tag: (-uses[tag], tag)):
-        spellings[case_folded(tag)].append(tag)
-    if not (merged := [own for own in spellings.values() if len(own) > 1]):
-        return tags
-    examples = short_list([" and ".join(map(repr, own)) for own in merged], 3)
-    message = f"In the slices' column {column}, these were taken for one value: {examples}."
-    warnings.append(make_warning("names_merged", message))
-    usual = {tag: own[0] for own in spellings.values() for tag in own}
-    return [[usual[tag] for tag in own] for own in tags]
 
 
 def _groups(name: str, tags: list[list[str]], sample: np.ndarray, samples: int) -> list[SliceGroup]:

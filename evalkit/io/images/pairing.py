@@ -6,29 +6,49 @@ from collections import Counter
 from collections.abc import Callable
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.files import files_under
+from evalkit.io.files import files_under, unused_file_warnings
+from evalkit.io.images.decoding import LOSSY_FIX
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.warning_codes import ReportWarning
 
 LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif")
 LOSSY = (".jpg", ".jpeg", ".webp")
+ARRAYS = (".npy", ".npz", ".pt")
 
 
-def list_images(folder: str, suffix: str | None) -> list[str]:
-    """Paths within the folder, at any depth, whose names end in `suffix` before the extension."""
-    found = [
+def list_images(
+    folder: str, suffix: str | None, lossy: bool
+) -> tuple[list[str], list[ReportWarning]]:
+    """Paths within the folder, at any depth, whose names end in `suffix` before the extension.
+
+    Images come before arrays. JPEGs count only if `lossy`, since photographs may lie beside masks.
+    """
+    found = sorted(
         os.path.relpath(path, folder).replace(os.sep, "/")
-        for path in files_under(folder, LOSSLESS + LOSSY)
-    ]
-    images = sorted(path for path in found if path.lower().endswith(LOSSLESS))
-    if not images and any(path.lower().endswith(LOSSY) for path in found):
+        for path in files_under(folder, LOSSLESS + LOSSY + ARRAYS)
+    )
+    found = [path for path in found if _bare(path).endswith(_without_extension(suffix or ""))]
+    images, arrays, jpegs = (
+        [p for p in found if p.lower().endswith(kind)] for kind in (LOSSLESS, ARRAYS, LOSSY)
+    )
+    used = images or arrays
+    stems = {_bare(path) for path in used}
+    others = [p for p in jpegs + (arrays if images else []) if _bare(p) not in stems]
+    if used and others:
+        others = [p for p, n in zip(others, partners(others, used), strict=True) if n < 0]
+    if lossy:
+        used = sorted([*used, *(path for path in others if path.lower().endswith(LOSSY))])
+        others = [path for path in others if not path.lower().endswith(LOSSY)]
+    if not used and jpegs:
         problem = "it holds only JPEG or WebP images, whose compression changes the labels."
-        raise InputError(problem, file=folder, fix="Save label maps as PNG.")
-    if suffix:
-        images = [path for path in images if _bare(path).endswith(_without_extension(suffix))]
-    if not images:
+        raise InputError(problem, file=folder, fix=LOSSY_FIX)
+    if not used:
         ending = f" ending in {suffix}" if suffix else ""
-        raise InputError(f"it holds no PNG files{ending}.", file=folder, fix="Check the path.")
-    return images
+        raise InputError(
+            f"it holds no PNG or .npy files{ending}.", file=folder, fix="Check the path."
+        )
+    reason = f"the label maps in {folder} are of another type"
+    return used, unused_file_warnings(others, reason, "If they are label maps too, save all alike.")
 
 
 def _bare(path: str) -> str:
@@ -36,7 +56,7 @@ def _bare(path: str) -> str:
 
 
 def _without_extension(suffix: str) -> str:
-    return _bare(suffix) if suffix.lower().endswith(LOSSLESS) else suffix
+    return _bare(suffix) if suffix.lower().endswith(LOSSLESS + LOSSY + ARRAYS) else suffix
 
 
 def _by_path(paths: list[str]) -> list[str]:
@@ -47,7 +67,7 @@ def _by_name(paths: list[str]) -> list[str]:
     return [_bare(path).rpartition("/")[2] for path in paths]
 
 
-def _without_affixes(paths: list[str]) -> list[str]:
+def without_affixes(paths: list[str]) -> list[str]:
     """Names without the words that all of them end or begin with. Numbers are never such words."""
     names = [re.split(r"[_\-.]", name) for name in _by_name(paths)]
     for end in (-1, 0):
@@ -60,21 +80,21 @@ def _without_affixes(paths: list[str]) -> list[str]:
 
 
 def _by_folder_without_affixes(paths: list[str]) -> list[str]:
-    names = _without_affixes(paths)
+    names = without_affixes(paths)
     return [f"{path.rpartition('/')[0]}/{name}" for path, name in zip(paths, names, strict=True)]
 
 
 KEYS: list[Callable[[list[str]], list[str]]] = [
     _by_path,
     _by_name,
-    _without_affixes,
+    without_affixes,
     _by_folder_without_affixes,
 ]
 
 
 def partners(paths: list[str], others: list[str]) -> list[int]:
     """Where each is among `others` once both lose their common affixes; negative if not once."""
-    return positions_by_name(_without_affixes(others), _without_affixes(paths), FILE_SPELLINGS[:1])
+    return positions_by_name(without_affixes(others), without_affixes(paths), FILE_SPELLINGS[:1])
 
 
 def pair_by_name(
@@ -82,8 +102,12 @@ def pair_by_name(
     predicted: list[str],
     folders: tuple[str, str],
     suffixes: tuple[str | None, ...],
+    subset: list[int] | None = None,
 ) -> list[tuple[str, str]]:
-    """One to one, by the strictest reading of the names that fits."""
+    """One to one, by the strictest reading of the names that fits.
+
+    With a `subset` of the truth, the predictions of its other images may be there or not.
+    """
     trimmed = [
         [
             _bare(path).removesuffix(_without_extension(suffix or "")).rstrip("_-.") + "."
@@ -94,19 +118,21 @@ def pair_by_name(
     readings = [
         (key(ours), key(theirs)) for key in KEYS for ours, theirs in ((truth, predicted), trimmed)
     ]
+    wanted = range(len(truth)) if subset is None else subset
     for ours, theirs in readings:
-        if len(set(ours)) == len(ours) == len(theirs) and set(ours) == set(theirs):
-            partner = dict(zip(theirs, predicted, strict=True))
-            return [(path, partner[key]) for key, path in zip(ours, truth, strict=True)]
+        partner = dict(zip(theirs, predicted, strict=True))
+        are_distinct = len(set(ours)) == len(ours) and len(partner) == len(theirs)
+        if are_distinct and {ours[n] for n in wanted} <= partner.keys() <= set(ours):
+            return [(truth[n], partner[ours[n]]) for n in wanted]
 
     keys = max(readings, key=lambda reading: len(set(reading[0]) & set(reading[1])))
     problems = []
     for side, paths in enumerate((truth, predicted)):
         own, other = Counter(keys[side]), set(keys[1 - side])
         alone = [
-            path
-            for key, path in zip(keys[side], paths, strict=True)
-            if key not in other or own[key] > 1
+            paths[n]
+            for n in (range(len(paths)) if side else wanted)
+            if keys[side][n] not in other or own[keys[side][n]] > 1
         ]
         if alone:
             files = counted(len(alone), "file")

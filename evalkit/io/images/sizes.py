@@ -3,7 +3,11 @@
 from evalkit.errors import InputError
 from evalkit.io.files import reading
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+# Those that Ultralytics reads.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jp2", ".mpo"),
+    *(".dng", ".heic", ".heif"),
+)
 ROTATED = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 EXIF_ORIENTATION = 0x0112
 
@@ -15,14 +19,13 @@ def image_size(path: str) -> tuple[int, int]:
     with reading(path), open(path, "rb") as file:
         try:
             with Image.open(file) as image:
-                turned = (
-                    image.format in ("JPEG", "MPO")
-                    and image.getexif().get(EXIF_ORIENTATION) in ROTATED
-                )
+                # Pillow turns a TIFF itself, and would decode a whole PNG to look for EXIF data.
+                has_exif = image.format != "TIFF" and "exif" in image.info
+                turned = has_exif and image.getexif().get(EXIF_ORIENTATION) in ROTATED
                 return (image.height, image.width) if turned else image.size
         except Exception as error:  # Pillow's decoders fail in many ways
             raise InputError(
-                f"its size cannot be read ({type(error).__name__}).",
+                f"Pillow cannot read its size ({type(error).__name__}).",
                 file=path,
-                fix="Replace the image.",
+                fix="If it is not damaged, convert it to JPEG or PNG.",
             ) from None

@@ -1,1 +1,1 @@
-"""CSV, TSV, text, JSON, JSON Lines and Parquet as named columns."""
+"""CSV, TSV, text, JSON, JSON Lines, Parquet and workbooks as named columns."""

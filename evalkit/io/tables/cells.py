@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.errors import InputError, short_repr
+from evalkit.errors import FILL_IN, InputError, short_repr
+from evalkit.io.keys import MISSING_WORDS
 from evalkit.io.tables.table import DataTable, TableColumn
 
-MISSING = ("", "NA", "N/A", "#N/A", "null", "NULL")
+NO_VALUE = ("", "#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?")
 LONGEST_NAME = 500
 
 
@@ -58,11 +59,20 @@ def vector(table: DataTable, column: TableColumn, numeric: bool) -> np.ndarray:
     if not not_numbers.any():
         return numbers
     seen = numbers[:1000][~not_numbers[:1000]]
-    numeric = numeric or bool((seen != seen.round()).any())
-    for row, cell in enumerate(column.cells):
-        is_missing = not isinstance(cell, str | int) or cell in MISSING
-        if not_numbers[row] if numeric else is_missing or len(str(cell)) > LONGEST_NAME:
-            problem = f"{short_repr(cell)} is {'not a number' if numeric else 'no class'}."
-            fix = "Fill it in. Dropping such rows would flatter the model."
-            raise InputError(problem, file=table.path, record=table.place(row), fix=fix)
-    return np.array([str(cell).strip() for cell in column.cells])
+    others = {str(column.cells[row]) for row in np.flatnonzero(not_numbers)}
+    if numeric or (seen != seen.round()).any() or others <= {*MISSING_WORDS, *NO_VALUE}:
+        row = int(not_numbers.argmax())
+        verdict = "not a number" if numeric or len(seen) else "no class"
+        problem = f"{short_repr(column.cells[row])} is {verdict}."
+        raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
+    return texts(table, column)
+
+
+def texts(table: DataTable, column: TableColumn, may_be_empty: bool = False) -> np.ndarray:
+    cells = ["" if cell is None or cell != cell else cell for cell in column.cells]
+    for row, cell in enumerate(cells):
+        is_missing = cell in NO_VALUE and not (may_be_empty and cell == "")
+        if is_missing or not isinstance(cell, str | int) or len(str(cell)) > LONGEST_NAME:
+            problem = f"{short_repr(column.cells[row])} is no class."
+            raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
+    return np.array([str(cell).strip() for cell in cells])

@@ -18,7 +18,19 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
     if isinstance(source, InMemorySource):
         return _from_memory(source)
     path = source
-    kind, content = Probe(path).kind, read_content(path)
+    probe, content = Probe(path), read_content(path)
+    kind = probe.kind
+    if kind == "workbook":
+        from evalkit.io.tables.workbook import table_from_workbook
+
+        return table_from_workbook(probe, headings, header)
+    if kind not in ("parquet", "json", "text") and (
+        kind != "xml" or probe.text.startswith("<?xml")
+    ):
+        fix = "Give a table as CSV, .xlsx, JSON or Parquet."
+        raise InputError(
+            f"{probe.description()}, not a table that evalkit reads.", file=path, fix=fix
+        )
     if kind == "parquet":
         return _from_parquet(content, path)
     if kind == "json":
@@ -27,7 +39,9 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
 
 
 def _from_memory(source: InMemorySource) -> DataTable:
-    """A data frame, or a dict of columns."""
+    """A data frame, a dict of columns, or a list of records."""
+    if isinstance(source.value, list) and all(isinstance(row, dict) for row in source.value):
+        return table_from_json(source.value, source.name)
     if not hasattr(source.value, "items"):
         raise InputError("it is no table.", file=source.name, fix="Give a dict of columns.")
     columns = [v.tolist() if hasattr(v, "tolist") else list(v) for _, v in source.value.items()]

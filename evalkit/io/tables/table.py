@@ -11,8 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from evalkit.warning_codes import ReportWarning
+
 NUMBER = re.compile(
-    r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII
+    r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+|[ \xa0]?%)?|[-+]?(nan|inf|infinity)",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -43,6 +46,13 @@ class TableColumn:
         """By the first cell, so that a bad cell further down is refused as such."""
         return self.is_nested or not TableColumn([self.first], self._decimal_comma).numbers()[1][0]
 
+    def distinct(self) -> tuple[list[Any], np.ndarray]:
+        """The values in the order in which they first occur, and each cell's position in them."""
+        position: dict[Any, int] = {}
+        cells = (repr(cell) if isinstance(cell, list | dict) else cell for cell in self.cells)
+        codes = np.fromiter((position.setdefault(c, len(position)) for c in cells), np.int64)
+        return list(position), codes
+
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """The values, as integers if all are written so; and which cells hold no number."""
         array = self._arrow()
@@ -54,7 +64,7 @@ class TableColumn:
         values = values.to_numpy(zero_copy_only=False)
         is_whole = bool((np.abs(values) < 2**53).all() and (values == values.round()).all())
         if is_whole and pa.types.is_string(array.type):
-            is_whole = not pc.any(pc.match_substring_regex(array, r"[.,]|\d[eE]")).as_py()
+            is_whole = not pc.any(pc.match_substring_regex(array, r"[.,%]|\d[eE]")).as_py()
         is_whole = is_whole and not pa.types.is_floating(array.type)
         return values.astype(np.int64) if is_whole else values, missing
 
@@ -73,16 +83,24 @@ class TableColumn:
         return pa.array([ascii(str(cell))[1:-1] for cell in self.cells], pa.string())
 
     def _spelled_numbers(self, text: Any) -> Any:
-        """With decimal commas, true and false; null where a cell is none of these."""
+        """With decimal commas, percentages, true and false; null where a cell is none of these."""
         text = pc.utf8_lower(text)
-        is_number = pc.match_substring_regex(text, f"^({NUMBER.pattern})$")
-        comma = "," if self._decimal_comma else "^(-?0),"  # elsewhere 1,234 may be a thousand
-        digits = pc.replace_substring_regex(text, comma, "." if self._decimal_comma else r"\1.")
-        is_number = pc.and_not(is_number, pc.match_substring(digits, ","))
-        values = pc.cast(pc.if_else(is_number, pc.utf8_ltrim(digits, "+"), None), pa.float64())
+        numbers = pc.if_else(pc.match_substring_regex(text, f"^({NUMBER.pattern})$"), text, None)
+        if not self._decimal_comma and _may_group_thousands(numbers):
+            numbers = pc.if_else(pc.match_substring(numbers, ","), None, numbers)
+        digits = pc.replace_substring_regex(
+            pc.replace_substring(numbers, ",", "."), r"[ \xa0]?%", "e-2"
+        )
+        values = pc.cast(pc.utf8_ltrim(digits, "+"), pa.float64())
         return pc.coalesce(
             values, pc.cast(pc.index_in(text, pa.array(["false", "true"])), pa.float64())
         )
+
+
+def _may_group_thousands(numbers: Any) -> bool:
+    """Whether every comma stands as in 1,234."""
+    with_comma = numbers.filter(pc.match_substring(numbers, ","))
+    return bool(pc.all(pc.match_substring_regex(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$")).as_py())
 
 
 class DataTable(Struct):
@@ -90,6 +108,8 @@ class DataTable(Struct):
     names: list[str] | None  # None: there is no header
     columns: list[TableColumn]
     lines: np.ndarray | None = None  # of each row in a text file
+    warnings: list[ReportWarning] = []
+    unfilled: list[str] = []  # the headings of columns that are empty, and not among `columns`
 
     @classmethod
     def of(cls, path: str, names: list[str] | None, columns: Iterable[Any]) -> "DataTable":

@@ -7,7 +7,7 @@ import numpy as np
 from evalkit.compute.backend import Array
 from evalkit.errors import InputError
 from evalkit.io.batches import checked_ids, kept, on_host
-from evalkit.io.classes import id_order
+from evalkit.io.fields import id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
 from evalkit.io.tensors import join_batches

@@ -6,15 +6,13 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.analysis.class_warnings import background_warning, sides_note
-from evalkit.compute.score_kinds import is_whole, within_unit_range
+from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
 from evalkit.errors import InputError, short_list
-from evalkit.io.classes import Classes
-from evalkit.tasks.classification import input_checks
+from evalkit.io.classes.table import Classes
+from evalkit.tasks.classification.load import input_checks
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.warning_codes import ReportWarning, make_warning
-
-SUM_TOLERANCE = 1e-2
 
 
 class ClassificationData(Struct, kw_only=True):
@@ -24,6 +22,7 @@ class ClassificationData(Struct, kw_only=True):
     labels: np.ndarray  # (n,) positions in `classes`; multi-label: (n, classes) booleans
     # Indices: (n,) positions. Scores, as stored: (n, classes), or (n,) for class 1 alone.
     predictions: np.ndarray
+    unknown: np.ndarray | None = None  # multi-label: (n, classes), the entries without a label
     ignored: int | None = None  # the position of the class that enters no average
     ignored_rows: int = 0
     rows: np.ndarray | None = None  # in the files, if some were left out
@@ -40,7 +39,11 @@ def interpret(examples: AlignedExamples, options: ClassifyOptions) -> Classifica
     input_checks.check_lengths(predictions, labels, examples)
     input_checks.finite_range(labels, examples.labels_file)
     extent = input_checks.finite_range(predictions, examples.predictions_file)
+    unknown = None
     if labels.ndim == 2:
+        if options.ignore_index not in (None, 0, 1) and (labels == options.ignore_index).any():
+            unknown = labels == options.ignore_index
+            labels = np.where(unknown, 0, labels)
         labels = input_checks.as_indicators(labels, examples.labels_file)
         if predictions.ndim == 2 and predictions.shape != labels.shape:
             raise InputError(
@@ -48,8 +51,14 @@ def interpret(examples: AlignedExamples, options: ClassifyOptions) -> Classifica
                 f"{examples.labels_file} has {labels.shape[1]}.",
                 fix="Both need one column for each class, in the same order.",
             )
-    if options.multilabel or (labels.ndim == 2 and (labels.sum(axis=1) != 1).any()):
+    if (
+        options.multilabel
+        or unknown is not None
+        or (labels.ndim == 2 and (labels.sum(axis=1) != 1).any())
+    ):
         problem = _multilabel(predictions, labels, extent, examples, options)
+        if unknown is not None:
+            _leave_out(problem, unknown, examples.labels_file)
     else:
         labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
         problem = _exclusive(predictions, labels, extent, examples, options)
@@ -97,6 +106,16 @@ def _multilabel(
         predictions=predictions,
         warnings=warnings,
     )
+
+
+def _leave_out(problem: ClassificationData, unknown: np.ndarray, file: str) -> None:
+    """Unknown entries of multi-label truth, and the rows that have no other."""
+    kept = ~unknown.all(axis=1)
+    if not kept.any():
+        raise InputError("every label is unknown.", file=file, fix="Check --ignore-index.")
+    problem.labels, problem.predictions = problem.labels[kept], problem.predictions[kept]
+    problem.unknown, problem.ignored_rows = unknown[kept], int((~kept).sum())
+    problem.rows = None if kept.all() else np.flatnonzero(kept)
 
 
 def _exclusive(
@@ -254,9 +273,9 @@ def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) 
             "Give it for one class, as --threshold CLASS=VALUE.",
         ),
         (
-            options.ignore_index is not None and multilabel,
-            "--ignore-index drops rows by their one true class, and this task is multi-label.",
-            "Remove the rows or the column from both files.",
+            options.ignore_index in (0, 1) and multilabel,
+            "--ignore-index marks unknown entries of multi-label truth, so it cannot be 0 or 1.",
+            "Mark them with another value, such as -1.",
         ),
         (
             options.positive is not None and problem.kind != "binary",

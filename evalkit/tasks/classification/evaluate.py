@@ -96,6 +96,8 @@ def _display(problem: ClassificationData, options: ClassifyOptions, classes: int
         size += (
             f" ({counted(problem.ignored_rows, 'row')} labelled {options.ignore_index} left out)"
         )
+    if problem.unknown is not None:
+        size += f"; {counted(int(problem.unknown.sum()), 'unknown label')} left out"
     rates = ["precision", "recall", "f1", *(["fbeta"] if options.beta != 1 else [])]
     scored = problem.scores != "indices"
     ranked = ["auroc", "average_precision"] if scored else []

@@ -111,9 +111,10 @@ class ExampleExplainer:
         wrong = ranked(sureness, np.arange(len(sample)))
         usual, trusted = np.empty((2, 2, labels.shape[1]))
         for answer, sure in enumerate((1 - self._probabilities, self._probabilities)):
-            right = (labels == answer) & (predicted == answer)
+            due = (labels == answer) & self._known
+            right = due & (predicted == answer)
             usual[answer] = ratio((sure * right).sum(axis=0), right.sum(axis=0), np.inf)
-            trusted[answer] = ratio(right.sum(axis=0), (labels == answer).sum(axis=0), 0.0)
+            trusted[answer] = ratio(right.sum(axis=0), due.sum(axis=0), 0.0)
         doubtful = (sureness >= usual[said * 1, label]) & (
             trusted.min(axis=0)[label] >= TRUSTED_RECALL
         )
@@ -149,27 +150,35 @@ class ExampleExplainer:
     def _probabilities(self) -> np.ndarray:
         """(examples, classes) of a multi-label task."""
         keys = self._keys("")
-        return keys.probability(keys.values.astype(np.float64), 0)
+        return np.where(self._known, keys.probability(keys.values.astype(np.float64), 0), 0.0)
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        """Which of the labels are known."""
+        unknown = self.problem.unknown
+        return np.ones(self.outcomes.labels.shape, bool) if unknown is None else ~unknown
 
     def ranked_scores(self) -> Iterator[RankedScores]:
         keys, problem, labels = self._keys("Thresholds need"), self.problem, self.outcomes.labels
         if problem.kind == "multilabel":
-            owner = np.repeat(np.arange(len(labels)), labels.shape[1])
-            yield _ranked_scores(
-                keys, None, 0, keys.values.astype(np.float64).ravel(), labels.ravel(), owner
-            )
+            known = self._known
+            entries = keys.values[known].astype(np.float64)
+            yield _ranked_scores(keys, None, 0, entries, labels[known], np.nonzero(known)[0])
         for block in even_blocks(len(problem.classes), COLUMNS_AT_ONCE):
             for label, key in enumerate(keys.columns(HOST, block), block.start):
                 if problem.kind != "binary" or label == problem.positive:
                     hit = labels[:, label] if labels.ndim == 2 else labels == label
-                    yield _ranked_scores(keys, problem.classes.ids[label], label, key, hit)
+                    rows = self._known[:, label] if labels.ndim == 2 else self._known
+                    yield _ranked_scores(
+                        keys, problem.classes.ids[label], label, key[rows], hit[rows]
+                    )
 
     def confidences(self) -> Confidences:
         self._keys("Calibration needs")
         confidence, right = self.outcomes.confidence, self.outcomes.top_is_right
         if confidence is not None and right is not None:
             return Confidences(confidence, right, "each example's top class")
-        entries = self._probabilities.ravel(), self.outcomes.labels.ravel()
+        entries = self._probabilities[self._known], self.outcomes.labels[self._known]
         return Confidences(*entries, "every label of every example")
 
     def score_warnings(self) -> list[ReportWarning]:

@@ -19,6 +19,8 @@ def fingerprint(
     settings: dict[str, Any],
 ) -> Fingerprint:
     labels, classes = problem.labels, problem.classes
+    if problem.unknown is not None:
+        labels = np.where(problem.unknown, -1, labels)
     numbered = labels if labels.ndim == 2 else np.array(classes.ids)[labels]
     names = class_keys(classes.names) if classes.are_named else []
     spellings = {BY_NAME: _by_name(labels, names)} if names else {}

@@ -52,7 +52,7 @@ def calibration_error(m: WeightedExamples) -> float:
 
 
 def hamming_loss(m: WeightedExamples) -> float:
-    return float(ratio((m.decisions.fp + m.decisions.fn).sum(), m.total * m.classes))
+    return float(ratio((m.decisions.fp + m.decisions.fn).sum(), m.known.sum()))
 
 
 def _one_vs_rest(m: WeightedExamples, label: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +79,8 @@ def _class_trials(
 
     def trials(m: WeightedExamples, label: int | None) -> Trials:
         true, predicted = _one_vs_rest(m, label)
-        rows = np.flatnonzero(among(true, predicted))
+        known = True if m.problem.unknown is None else ~m.problem.unknown[:, label]
+        rows = np.flatnonzero(among(true, predicted) & known)
         return Trials(rows, true[rows] == predicted[rows], paired)
 
     return trials
@@ -185,11 +186,13 @@ def overall_metrics(problem: ClassificationData, options: ClassifyOptions) -> li
         Metric("mcc", "MCC", mcc, "number", largest_change=2),
         Metric("cohen_kappa", "Kappa", cohen_kappa, "number", largest_change=2),
         *from_classes,
-        Metric("log_loss", "Log loss", lambda m: m.mean(m.outcomes.log_loss), "number", "lower"),
+        Metric(
+            "log_loss", "Log loss", lambda m: m.entry_mean(m.outcomes.log_loss), "number", "lower"
+        ),
         Metric(
             "brier",
             "Brier",
-            lambda m: m.mean(m.outcomes.brier),
+            lambda m: m.entry_mean(m.outcomes.brier),
             "number",
             "lower",
             largest_change=2,

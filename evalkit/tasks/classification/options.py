@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from evalkit.errors import InputError
+from evalkit.io.classes.mapping import ClassMaps
 from evalkit.option_values import ByClass, Integers, NumberByClass, by_class, integers
 from evalkit.options import COMMON, Option
-from evalkit.shared_options import BETA, LABEL_KEY, NAMES, PRED_KEY, Names
+from evalkit.shared_options import BETA, CLASS_MAP, LABEL_KEY, NAMES, PRED_KEY, PRED_NAMES, Names
 
 ScoreKind = Literal["logits", "probabilities", "indices"]
 
@@ -17,6 +18,8 @@ METRICS = "Metrics"
 
 class ClassifyOptions(Struct, frozen=True, kw_only=True):
     names: Annotated[Names | None, NAMES] = None
+    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     threshold: Annotated[
         ByClass,
         Option(
@@ -45,11 +48,14 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = None
     ignore_index: Annotated[
-        int | None, Option("Leave out the rows with this label.", "LABEL", METRICS)
+        int | None,
+        Option(
+            "Leave out the rows, tokens or multi-label entries with this label.", "LABEL", METRICS
+        ),
     ] = None
     beta: Annotated[float, BETA] = 1.0
     multilabel: Annotated[
-        bool, Option("Each column is its own yes or no, even if the labels look one-hot.")
+        bool, Option("An example can have several classes: a column for each, or tags in one cell.")
     ] = False
     scores: Annotated[
         ScoreKind | None,

@@ -162,6 +162,10 @@ def _independent(
 ) -> ExampleOutcomes:
     logits = problem.scores == "logits"
     keys = SortKeys(problem.predictions, "log_odds" if logits else "probability")
+    if problem.unknown is not None:
+        # Ranked last, an unknown entry is ahead of no positive, and adds nothing to the losses.
+        lowest = np.where(problem.unknown, -np.inf, problem.predictions)
+        keys = SortKeys(lowest, keys.scale)
     cutoffs = xp.put(np.array([keys.cutoff(t, label) for label, t in thresholds.items()], float))
 
     def summarise(block: slice) -> list[np.ndarray]:
@@ -169,7 +173,7 @@ def _independent(
         if logits:
             right = 1 / (1 + xp.exp(xp.clip(xp.where(labels, -scores, scores), None, 700.0)))
         else:
-            right = xp.where(labels, scores, 1 - scores)
+            right = xp.where(labels, scores, 1 - xp.where(scores == -np.inf, 0.0, scores))
         loss = -xp.log(xp.clip(right, EPSILON, 1 - EPSILON))
         return [
             xp.get(a) for a in (scores >= cutoffs, xp.sum(loss, 1), xp.sum((1 - right) ** 2, 1))
@@ -181,7 +185,7 @@ def _independent(
     columns = len(problem.classes)
     return ExampleOutcomes(
         labels=problem.labels,
-        predicted=predicted,
+        predicted=predicted if problem.unknown is None else predicted & ~problem.unknown,
         keys=keys,
         log_loss=loss / columns,
         brier=brier / columns,

@@ -13,7 +13,7 @@ from evalkit.compute.arrays import even_blocks, expand_ranges
 from evalkit.compute.backend import Array, Backend, NumpyBackend
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.data import Curve
 
 LEAST_BLOCK = 1 << 20  # elements; narrower blocks would read each cache line many times

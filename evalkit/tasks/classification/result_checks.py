@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import shift_warnings
+from evalkit.analysis.class_warnings import numbering_warnings
 from evalkit.errors import counted, rounded, short_list
 from evalkit.tasks.classification.metrics import hamming_loss
 from evalkit.tasks.classification.weighted import WeightedExamples
@@ -39,7 +39,7 @@ def mismatch_warnings(m: WeightedExamples, cells: np.ndarray) -> list[ReportWarn
     """Signs in the confusion matrix, (cells, 3), that the two files disagree on a convention."""
     true, predicted, count = cells.T
     ids, right = np.array(m.problem.classes.ids), count[true == predicted].sum()
-    if shifted := shift_warnings(ids[true], ids[predicted], count, "examples"):
+    if shifted := numbering_warnings(ids[true], ids[predicted], count, "examples"):
         return shifted
     scores = m.problem.predictions
     if scores.ndim == 2 and scores.shape[0] == scores.shape[1] > 4:
@@ -72,7 +72,7 @@ def mismatch_warnings(m: WeightedExamples, cells: np.ndarray) -> list[ReportWarn
     message = (
         f"With the classes in another order, accuracy would be {matched / m.total:.3f} rather "
         f"than {right / m.total:.3f}: {short_list(pairs, 3)}. Check that the model and the labels "
-        "order the classes alike."
+        "order the classes alike; --pred-names gives the model's order."
     )
     return [make_warning("classes_permuted", message)]
 
@@ -115,9 +115,9 @@ def _against_guessing(m: WeightedExamples, headline: str) -> Iterator[ReportWarn
         ours, guessed, chances = m.decisions.tp.sum(), m.support[commonest], m.total
         guess = f"the commonest class, {name}"
     else:
-        chances = m.total * m.classes
+        chances = m.known.sum()
         ours = chances - (m.decisions.fp + m.decisions.fn).sum()
-        guessed = np.maximum(m.support, m.total - m.support).sum()
+        guessed = np.maximum(m.support, m.known - m.support).sum()
         guess = "each label's commonest answer"
     if ours <= guessed:
         message = f"{headline} is no better than always guessing {guess} ({guessed / chances:.3f})."

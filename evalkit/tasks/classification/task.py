@@ -20,7 +20,8 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
         summary="a classifier: binary, multi-class or multi-label",
         truth="",
         predictions="Logits, probabilities or classes, then the labels: .pt, .npy, CSV, JSON, "
-        "Parquet... Several PREDS each hold both, or take --labels",
+        "Parquet, .xlsx, or for labels a folder for each class. Several PREDS each hold both, or "
+        "take --labels",
         examples=[
             "classify preds.pt labels.pt --names ok,scratch,crack",
             "classify preds.npy labels.npy --target-recall 0.95 -o report.html",

@@ -39,6 +39,18 @@ class WeightedExamples:
         weighted = per_example if self.weights is None else per_example * self.weights
         return float(ratio(weighted.sum(), self.total))
 
+    def entry_mean(self, per_example: np.ndarray | None) -> float:
+        """For means over each example's classes, in which unknown entries count as 0."""
+        if self.problem.unknown is None:
+            return self.mean(per_example)
+        return float(ratio(self.mean(per_example) * self.total * self.classes, self.known.sum()))
+
+    @unlocked_cached_property
+    def known(self) -> np.ndarray:
+        """Per class, the examples whose label is known."""
+        unknown = self.problem.unknown
+        return np.full(self.classes, self.total) - (0 if unknown is None else self._sum(unknown))
+
     def _sum(self, flags: np.ndarray) -> np.ndarray:
         return flags.sum(axis=0) if self.weights is None else self.weights @ flags
 
@@ -75,6 +87,8 @@ class WeightedExamples:
     def averaged(self) -> Counts:
         """The counts of the classes that enter averages."""
         seen = (self.support + self.counts.fp > 0) | (not self.exclusive)
+        if self.problem.unknown is not None:
+            seen &= self.known > 0
         if self.problem.ignored is not None:
             seen[self.problem.ignored] = False
         return Counts(*(count[seen] for count in self.counts))
@@ -91,7 +105,9 @@ class WeightedExamples:
         rows: np.ndarray | slice = slice(None)
         if self.weights is not None:
             rows = np.repeat(np.arange(len(self.weights)), self.weights)
-        return rank(self.xp, self.outcomes.keys, self.outcomes.labels, rows, self.runtime)
+        ranking = rank(self.xp, self.outcomes.keys, self.outcomes.labels, rows, self.runtime)
+        ranking.negatives = self.known - self.support
+        return ranking
 
     def auroc(self) -> np.ndarray:
         return self.ranking.auroc() if self.ranking else np.full(self.classes, np.nan)
@@ -100,5 +116,5 @@ class WeightedExamples:
         return self.ranking.average_precision() if self.ranking else np.full(self.classes, np.nan)
 
     def specificity(self) -> np.ndarray:
-        negatives = self.total - self.support
+        negatives = self.known - self.support
         return ratio(negatives - self.counts.fp, negatives)

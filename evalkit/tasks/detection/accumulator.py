@@ -8,13 +8,13 @@ import numpy as np
 from evalkit.compute.backend import Array
 from evalkit.errors import InputError
 from evalkit.io.batches import backend_of, checked_ids, is_tensor, kept, on_host
-from evalkit.io.classes import id_order
-from evalkit.io.fields import FieldError
+from evalkit.io.fields import FieldError, id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
+from evalkit.tasks.detection.box_conventions import BoxFormat
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
-from evalkit.tasks.detection.formats.per_image import FORM
+from evalkit.tasks.detection.formats.per_image import FORM, with_plain_boxes
 from evalkit.tasks.detection.options import DetectionOptions
 
 COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")
@@ -28,8 +28,15 @@ class InstanceKeeper(BatchKeeper[DetectionOptions, tuple[dict[str, Any], dict[st
             problem = "preds and targets are lists of one length, with a dict for each image."
             raise InputError(problem, fix="Put a single image's dict in a list.")
         fields = self.options.matching.geometry.fields
+        ours, theirs = (
+            self.options.conventions.box_format,
+            self.options.with_one_box_format().truth_box_format,
+        )
         pairs = [
-            (_kept_instances(guess, "preds", fields), _kept_instances(target, "targets", fields))
+            (
+                _kept_instances(guess, "preds", fields, ours),
+                _kept_instances(target, "targets", fields, theirs),
+            )
             for guess, target in zip(preds, truth, strict=True)
         ]
         keys = checked_ids(ids, len(pairs)) or _image_ids(preds, truth)
@@ -98,13 +105,16 @@ class RunMasks(NamedTuple):
         return frPyObjects([{"size": size, "counts": r} for r in runs], height, width)
 
 
-def _kept_instances(entry: Any, name: str, shape: str) -> dict[str, Any]:
+def _kept_instances(
+    entry: Any, name: str, shape: str, box_format: BoxFormat | None
+) -> dict[str, Any]:
     """One image's dict, with what scoring this `shape` reads."""
     needed = ["labels", shape, "scores"] if name == "preds" else ["labels", shape]
     if not isinstance(entry, Mapping) or any(entry.get(key) is None for key in needed):
         raise InputError(f"each image's dict needs {', '.join(needed)}.", file=name, fix=FORM)
     copies = {key: kept(entry[key], name) for key in COLUMNS if entry.get(key) is not None}
     if shape != "masks":
+        entry = with_plain_boxes(entry, box_format or "xyxy", name)
         return copies | {shape: kept(entry[shape], name)}
     masks = entry["masks"]
     if not len(masks) or (isinstance(masks, Sequence) and isinstance(masks[0], Mapping)):

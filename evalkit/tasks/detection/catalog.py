@@ -11,9 +11,15 @@ HAS_BOXES, SCALES_BOXES = "has boxes", "scales boxes"  # traits
 # By the name that --truth-format takes. The first that recognises a source reads it.
 FORMATS = {
     "coco": "coco:CocoFormat",
+    "label-studio": "tools.label_studio:LabelStudioFormat",
+    "labelme": "tools.labelme:LabelMeFormat",
+    "huggingface": "huggingface:PipelineFormat",
     "list": "per_image:PerImageFormat",
+    "cvat": "tools.cvat:CvatFormat",
     "voc": "voc:VocFormat",
-    "yolo": "yolo:YoloFormat",
+    "voc-results": "text:VocResultsFormat",
+    "table": "table.rows:TableFormat",
+    "yolo": "yolo.labels:YoloFormat",
     "text": "text:TextFormat",
 }
 

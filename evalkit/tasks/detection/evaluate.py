@@ -10,7 +10,7 @@ from evalkit.analysis.result import TaskResult
 from evalkit.analysis.samples import SampleKeys
 from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.data import Confusion, TaskReport
 from evalkit.tasks.detection import layout, metrics
 from evalkit.tasks.detection.data.instances import DetectionData
@@ -61,7 +61,7 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
     report = TaskReport(
         task=options.geometry.command,
         settings=settings,
-        counts=counts,
+        counts=counts | {f"{noun}_read": count for noun, count in loaded.read.items()},
         metrics=values,
         classes=rows,
         warnings=with_other_readings(loaded, values["map"] or 0, warnings),
@@ -70,7 +70,7 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
         curves=layout.curves(measured, classes),
         fingerprint=fingerprint(xp, data, geometry, settings),
         definitions=definitions(overall, per_class),
-        display=layout.display(counts, options, at_conf),
+        display=layout.display(counts, _left_out(loaded), options, at_conf),
     )
     images = data.images
     keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
@@ -82,6 +82,17 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
         return DetectionExplainer(data, classes, cache, geometry, samples)
 
     return TaskResult(report, samples, explainer)
+
+
+def _left_out(loaded: LoadedModel) -> dict[str, int]:
+    """How much of what was read did not reach the evaluation."""
+    data = loaded.data
+    kept = {
+        "images": len(data.images),
+        "objects": len(data.objects),
+        "detections": len(data.detections),
+    }
+    return {noun: read - kept[noun] for noun, read in loaded.read.items() if read > kept[noun]}
 
 
 def _settings(data: DetectionData, geometry: Geometry) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalkit.compute.backend import Backend
-from evalkit.io.classes import Id
+from evalkit.io.fields import Id
 from evalkit.io.names import class_keys
 from evalkit.report.fingerprint import BY_NAME, Fingerprint
 from evalkit.report.hashing import digest, unordered

@@ -4,7 +4,7 @@ import numpy as np
 
 from evalkit.compute import rates
 from evalkit.errors import counted
-from evalkit.io.classes import FREQUENCIES, Classes
+from evalkit.io.classes.table import FREQUENCIES, Classes
 from evalkit.report.data import (
     Column,
     Curve,
@@ -74,7 +74,9 @@ def curves(measured: WeightedMetrics, classes: Classes) -> list[Curve]:
     ]
 
 
-def display(counts: dict[str, int], options: MatchingOptions, at_conf: str) -> Display:
+def display(
+    counts: dict[str, int], left_out: dict[str, int], options: MatchingOptions, at_conf: str
+) -> Display:
     thresholds = options.ap_thresholds
     groups = [f"map_{name}" for name in FREQUENCIES if options.rules.federated]
     recalls = [f"mar_{cap}" for cap in options.caps] or ["mar"]
@@ -86,6 +88,7 @@ def display(counts: dict[str, int], options: MatchingOptions, at_conf: str) -> D
         "ignored": "ignored object",
         "detections": "detection",
     }
+    others = ", ".join(counted(count, nouns[key]) for key, count in left_out.items())
     span = f"{thresholds[0]:g}" + (f" to {thresholds[-1]:g}" if len(thresholds) > 1 else "")
     fixed = [
         name
@@ -98,6 +101,7 @@ def display(counts: dict[str, int], options: MatchingOptions, at_conf: str) -> D
         title=options.geometry.title,
         notes=[
             ", ".join(counted(count, nouns[key]) for key, count in counts.items()),
+            *([f"Read and left out: {others}"] if others else []),
             f"{options.rules.title}, {options.geometry.measure} {span}"
             + (", class-agnostic" if options.class_agnostic else ""),
         ],

@@ -9,7 +9,7 @@ import numpy as np
 from evalkit.analysis.metric import Metric, count_metrics
 from evalkit.compute import rates
 from evalkit.compute.calibration import Reliability
-from evalkit.io.classes import FREQUENCIES
+from evalkit.io.classes.table import FREQUENCIES
 from evalkit.tasks.detection.matching.weighted import WeightedMetrics
 from evalkit.tasks.detection.options import MatchingOptions
 

@@ -10,7 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.errors import InputError
-from evalkit.io.classes import FREQUENCIES
+from evalkit.io.classes.mapping import ClassMaps
+from evalkit.io.classes.table import FREQUENCIES
+from evalkit.io.sources import Source
 from evalkit.option_values import (
     ByClass,
     Integers,
@@ -22,7 +24,15 @@ from evalkit.option_values import (
     words,
 )
 from evalkit.options import COMMON, Option
-from evalkit.shared_options import IMAGES, NAMES, SKIP_UNKNOWN_IMAGES, Names
+from evalkit.shared_options import (
+    CLASS_MAP,
+    IMAGES,
+    NAMES,
+    ONLY_IMAGES,
+    PRED_NAMES,
+    SKIP_UNKNOWN_IMAGES,
+    Names,
+)
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import FORMATS, GEOMETRIES, HAS_BOXES, GeometryEntry
 from evalkit.tasks.detection.protocols import PERSON_SIGMAS, PROTOCOLS, BenchmarkProtocol
@@ -219,6 +229,9 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     matching: MatchingOptions = MatchingOptions()
     conventions: BoxConventions = BoxConventions()
     names: Annotated[Names | None, NAMES] = None
+    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
+    only_images: Annotated[Source | None, ONLY_IMAGES] = None
     truth_box_format: Annotated[
         BoxFormat | None, Option("How the true boxes are written.", "FORM", needs=HAS_BOXES)
     ] = None
@@ -228,7 +241,8 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
         str | None, Option("The split of a data.yaml. Default: val.", "NAME", files_only=True)
     ] = None
     images: Annotated[
-        str | None, replace(IMAGES, help=f"{IMAGES.help} It also gives YOLO labels their sizes.")
+        str | None,
+        replace(IMAGES, help=f"{IMAGES.help} It also gives sizes that the ground truth lacks."),
     ] = None
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
     one_box_format: bool = False  # `box_format` was taken for the ground truth's too

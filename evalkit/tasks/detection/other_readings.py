@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.compute import rates
 from evalkit.compute.backend import NumpyBackend
+from evalkit.io.classes.presets import PRESETS
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import SCALES_BOXES
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
@@ -54,7 +55,8 @@ def _better_reading(
     guessed = written.conventions.classes_from != written.options.conventions.classes_from
     numberings = _numberings(data, written) if is_low or undeclared or guessed else []
     truth_formats = _truth_formats(data, written) if is_low and is_boxes else []
-    if not boxes and not numberings and not truth_formats:
+    presets = _presets(data, written) if is_low or undeclared or guessed else []
+    if not boxes and not numberings and not truth_formats and not presets:
         return _truth_outside_images(data, written) if is_boxes else []
 
     options = MatchingOptions(area_ranges=(), max_dets=(100,), sigmas=geometry.options.sigmas)
@@ -63,15 +65,17 @@ def _better_reading(
     objects = data.objects.select(sample[data.objects.image])
     written = written.select((written.detections.image >= 0) & sample[written.detections.image])
 
-    def score(conventions: BoxConventions, truth_format: BoxFormat | None = None) -> float:
+    def score(
+        conventions: BoxConventions, truth_format: BoxFormat | None = None, preset: str = ""
+    ) -> float:
         truth = objects if truth_format is None else _read_truth_as(objects, written, truth_format)
-        trial = replace(data, objects=truth, detections=written.read(conventions, data))
+        trial = replace(data, objects=truth, detections=written.read(conventions, data, preset))
         outcomes = find_outcomes(NumpyBackend(), trial, plain.similarity(trial), options)
         measured = WeightedMetrics(MatchCache(NumpyBackend(), outcomes, options))
         matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
         return (
             float(np.nan_to_num(rates.mean_defined(measured.ap())))
-            if matched or (conventions is current and truth_format is None)
+            if matched or (conventions is current and truth_format is None and not preset)
             else 0.0
         )
 
@@ -83,10 +87,14 @@ def _better_reading(
     scores = [score(current), *map(score, readings[1:])]
     # The truth is varied alone: read alike in any wrong way, both sides may overlap more.
     scores += [score(current, name) - TRUTH_HANDICAP for name in truth_formats]
+    scores += [score(current, preset=name) for name in presets]
     best = int(np.argmax(scores))
     if scores[best] < max(scores[0] + LEAST_GAIN, scores[0] * LEAST_FACTOR):
         return _truth_outside_images(data, written) if is_boxes else []
-    if best >= len(readings):
+    if is_preset := best >= len(scores) - len(presets):
+        chosen, gained = current, scores[best]
+        what, flags = "Read another way", f"--class-map {presets[best - len(scores)]}"
+    elif best >= len(readings):
         chosen, gained = current, scores[best] + TRUTH_HANDICAP
         what, flags = (
             "With the truth's boxes read another way",
@@ -107,7 +115,11 @@ def _better_reading(
             else f"leave out {' '.join(written.options.conventions.flags())}."
         )
     )
-    code = "class_numbering" if chosen.classes_from != current.classes_from else "box_convention"
+    code = (
+        "class_numbering"
+        if is_preset or chosen.classes_from != current.classes_from
+        else "box_convention"
+    )
     return [make_warning(code, message)]
 
 
@@ -160,10 +172,22 @@ def _sample(data: DetectionData, written: OriginalDetections) -> np.ndarray:
 
 
 def _numberings(data: DetectionData, written: OriginalDetections) -> list[int]:
-    if written.joined_by_name:
+    if written.fixed_classes:
         return []
     labels = [written.labels(first, data) for first in (written.conventions.classes_from, 0, 1)]
     return [first for first in (0, 1) if labels[first + 1] != labels[0]]
+
+
+def _presets(data: DetectionData, written: OriginalDetections) -> list[str]:
+    """Those that lead from the predicted ids to the true ones."""
+    if written.fixed_classes or written.options.conventions.classes_from is not None:
+        return []
+    predicted, true = set(written.category.values), set(data.classes.ids)
+    return [
+        name
+        for name, (pairs, _) in PRESETS.items()
+        if predicted <= pairs.keys() and true >= set(pairs.values())
+    ]
 
 
 def _box_readings(

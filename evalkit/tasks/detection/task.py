@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.recognition import TEXT_KINDS, Probe
+from evalkit.io.recognition import TABLE_KINDS, TEXT_KINDS, Probe
 from evalkit.options import CLASSES, COMPUTES, DETECTIONS, SAMPLES, SCORES, Option
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 USAGES = {
     "detect": Usage(
         summary="an object detector: mAP by size and class, and a confusion matrix",
-        truth="COCO JSON, a YOLO data.yaml or folder, or VOC XML",
-        predictions="COCO results, YOLO labels with scores, or a .pt list",
+        truth="COCO JSON, a YOLO data.yaml or folder, VOC XML, a table, or an export of CVAT, "
+        "LabelMe or Label Studio",
+        predictions="COCO results, YOLO labels with scores, a table, or a .pt list",
         examples=[
             "detect coco.json dets.json",
             "detect coco.json dets.json --errors --target-recall 0.8 -o report.html",
@@ -60,7 +61,7 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
 
     def recognises(self, truth: Probe) -> bool:
         """Masks must be told from label maps, which are never text."""
-        if self.geometry.fields != "masks" or truth.kind in TEXT_KINDS:
+        if self.geometry.fields != "masks" or truth.kind in (*TEXT_KINDS, *TABLE_KINDS):
             return True
         return any(format.holds_masks(truth) for format in formats_for(truth))
 
@@ -75,7 +76,10 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
 
     def reads_images(self, inputs: Inputs, options: DetectionOptions) -> bool:
         assert inputs.truth is not None
-        return "images" in find_format(Probe(inputs.truth), options.truth_format).uses
+        if "images" in find_format(Probe(inputs.truth), options.truth_format).uses:
+            return True
+        needs_sizes = options.conventions.needs_image_sizes
+        return needs_sizes or any(Probe(source).files(".txt") for source in inputs.models[0])
 
     def read(
         self, inputs: Inputs, options: DetectionOptions, runtime: Runtime

@@ -3,7 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
-from evalkit.io.classes import Classes, Id
+from evalkit.io.classes.table import Classes
+from evalkit.io.fields import Id
 from evalkit.tasks.semantic.data import LabelMaps
 
 VOID, ID_BITS = 0, 24

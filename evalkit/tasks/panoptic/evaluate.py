@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import hidden_class_warnings, shift_warnings
+from evalkit.analysis.class_warnings import hidden_class_warnings, numbering_warnings
 from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import count_pairs
@@ -48,7 +48,7 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
         warnings=[
             *data.maps.warnings,
             *outcomes.warnings,
-            *shift_warnings(true_class, predicted_class, count, "segments"),
+            *numbering_warnings(true_class, predicted_class, count, "segments"),
             *hidden_class_warnings(
                 metrics.OVERALL[0], values["pq"], metrics.PER_CLASS, rows, "pq", 5
             ),

@@ -4,9 +4,19 @@ from typing import Annotated
 
 from msgspec import Struct
 
+from evalkit.errors import InputError
+from evalkit.io.classes.mapping import ClassMaps
+from evalkit.io.sources import Source
 from evalkit.option_values import Path
 from evalkit.options import Option
-from evalkit.shared_options import RESIZE, SKIP_UNKNOWN_IMAGES
+from evalkit.shared_options import (
+    CLASS_MAP,
+    ONLY_IMAGES,
+    PRED_NAMES,
+    RESIZE,
+    SKIP_UNKNOWN_IMAGES,
+    Names,
+)
 
 PANOPTIC = "Panoptic segments"
 
@@ -30,5 +40,13 @@ class PanopticOptions(Struct, frozen=True, kw_only=True):
             Path,
         ),
     ] = None
+    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
+    only_images: Annotated[Source | None, ONLY_IMAGES] = None
     resize: Annotated[bool, RESIZE] = False
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
+
+    def __post_init__(self) -> None:
+        if self.class_map.truth or self.class_map.both:  # merged stuff would need merged segments
+            problem = "--class-map applies only to the predictions of panoptic segments."
+            raise InputError(problem, fix="Leave truth: and both: out.")

@@ -9,14 +9,25 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list, short_repr
-from evalkit.io.classes import Id, id_order
+from evalkit.io.classes.names import read_names
+from evalkit.io.classes.table import Classes
 from evalkit.io.entries import CategoryEntry, category_entry, classes_of, image_entry, in_id_order
-from evalkit.io.fields import FieldError, as_flag, as_id, as_number, read_each, required
+from evalkit.io.fields import (
+    FieldError,
+    Id,
+    as_flag,
+    as_id,
+    as_number,
+    id_order,
+    read_each,
+    required,
+)
 from evalkit.io.files import decode_json, read_content
 from evalkit.io.images.decoding import decode_label_image, palette_colors
 from evalkit.io.names import CLASS_SPELLINGS, positions_by_name
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.subset import listed_images
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.panoptic.data import ID_BITS, VOID, PanopticData, Segments
 from evalkit.tasks.panoptic.options import PanopticOptions
@@ -80,7 +91,7 @@ def _segment(item: Any, label_of: dict[Id, int]) -> tuple[int, int, bool, float]
         )
     category = as_id(required(item, "category_id"), "category_id")
     if category not in label_of:
-        known = f"The truth's are {short_list(list(label_of))}."
+        known = f"The known ones are {short_list(list(label_of))}; --class-map adds others."
         raise FieldError(
             f"segment {number} has the unknown category {short_repr(category)}.", known
         )
@@ -98,13 +109,17 @@ def read_panoptic(inputs: Inputs, options: PanopticOptions) -> Generator[Panopti
         raise InputError("it has no categories.", file=ours.path, fix="The truth comes first.")
     annotations = dict(ours.annotations({category.id: n for n, category in enumerate(categories)}))
     ids = sorted(annotations, key=id_order)
-    true = [annotations[image] for image in ids]
     named = {entry.id: entry.name for entry in ours.entries("images", image_entry)}
     names = [named.get(image) or os.path.basename(annotations[image].png) for image in ids]
+    if options.only_images is not None:
+        listed = listed_images(options.only_images, ids, names)
+        ids, names = [ids[n] for n in listed], [names[n] for n in listed]
+    true = [annotations[image] for image in ids]
     is_thing = np.array([kinds[category.id] for category in categories])
     for sources in inputs.models:
         warnings: list[ReportWarning] = []
         found = _predictions(sources, options, categories, warnings)
+        found = {i: found[i] for i in found.keys() - (annotations.keys() - set(ids))}
         _check_images(ids, found, short_list(sources, 2), options, warnings)
         predicted = [found[image] for image in ids]
         maps = LabelMaps(names, partial(_load, true, predicted), warnings=warnings)
@@ -133,11 +148,36 @@ def _predictions(
 ) -> dict[Id, _Annotation]:
     files = (_File(source, options.pred_pngs, "--pred-pngs") for source in sources)
     found = [
-        pair for file in files for pair in file.annotations(_labels(file, categories, warnings))
+        pair
+        for file in files
+        for pair in file.annotations(_mapped_labels(file, categories, options, warnings))
     ]
     rows, repeats = first_occurrences([image for image, _ in found], "image", len(sources))
     warnings += repeats
     return dict(found[row] for row in rows)
+
+
+def _mapped_labels(
+    file: _File,
+    categories: list[CategoryEntry],
+    options: PanopticOptions,
+    warnings: list[ReportWarning],
+) -> dict[Id, int]:
+    """The position among the true categories of each id that the predictions can have."""
+    true, given = classes_of(categories), Classes.of(read_names(options.pred_names, "--pred-names"))
+    own = given or classes_of([e for e in file.entries("categories", category_entry) if e.name])
+    position, class_map = {i: n for n, i in enumerate(true.ids)}, options.class_map.pred
+    mapped = class_map.resolve(own or true, true)
+    if class_map.rule:
+        labels, olds = {}, [i - mapped.shift for i in true.ids if isinstance(i, int)]
+    elif given:
+        by_name = positions_by_name(true.names, given.names, CLASS_SPELLINGS)
+        labels, olds = {i: n for i, n in zip(given.ids, by_name, strict=True) if n >= 0}, []
+    else:
+        labels, olds = _labels(file, categories, warnings), []
+    return labels | {
+        i: position[mapped(i)] for i in (*olds, *mapped.pairs) if mapped(i) in position
+    }
 
 
 def _labels(
@@ -199,6 +239,10 @@ def _table(annotations: list[_Annotation]) -> Segments:
 def read_segment_ids(path: str) -> np.ndarray:
     """(height, width) as R + 256 G + 256² B; of a grey image, its levels."""
     pixels, _, palette = decode_label_image(path)
+    if pixels.dtype.kind == "f":
+        raise InputError(
+            "its pixels are real numbers, not ids.", file=path, fix="Save it as a PNG."
+        )
     if palette:
         pixels = palette_colors(palette)[pixels]
     if pixels.ndim == 2 or pixels.shape[2] == 2:

@@ -9,7 +9,7 @@ from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError
 from evalkit.io import tensors
 from evalkit.io.batches import backend_of, checked_ids, is_tensor
-from evalkit.io.classes import id_order
+from evalkit.io.fields import id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
@@ -19,6 +19,7 @@ from evalkit.tasks.semantic.load.arrays import (
     SHAPES,
     ValueRange,
     check_values,
+    classes_first,
     cutoffs,
     decide,
     images_in,
@@ -88,10 +89,11 @@ def _images(batch: Any, name: str, on_torch: bool) -> list[Any]:
         return [image for item in batch for image in _images(item[None], name, on_torch)]
     stays = is_tensor(batch) and (batch.is_cuda or on_torch)
     batch = batch.detach() if stays else tensors.as_array(batch, name)
-    return list(images_in(batch, name, truth=name == "labels"))
+    return images_in(batch, name, truth=name == "labels")
 
 
 def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
+    predicted = classes_first(predicted, tuple(true.shape))
     truth, guess = LabelMap(true, "labels"), LabelMap(predicted, "preds")
     check_values(truth, guess)
     extent = None if predicted.ndim == 3 else ValueRange.of(predicted)

@@ -111,17 +111,13 @@ def _labels(xp: Backend, values: Array, source: LabelMap) -> Array:
 def _resized(prediction: LabelMap, truth: LabelMap, allowed: bool) -> Array:
     values: Array = prediction.values
     size = tuple(truth.values.shape)
-    channels_last = values.ndim == 3 and values.shape[:2] == size
-    if not allowed or channels_last:
-        fix = "Pass --resize to scale predictions to the truth's size."
+    if not allowed:
         raise InputError(
             f"its size is {values.shape[-1]} x {values.shape[-2]}, and that of {truth.file} is "
             f"{size[1]} x {size[0]}.",
             file=prediction.file,
             record=prediction.record,
-            fix="Put the classes before height and width: permute(0, 3, 1, 2)."
-            if channels_last
-            else fix,
+            fix="Pass --resize to scale predictions to the truth's size.",
         )
     if values.ndim == 3:  # scores are interpolated before the argmax, as in training code
         import torch

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
+from evalkit.io.classes.indices import NumberedClasses
 from evalkit.warning_codes import ReportWarning
 
 
@@ -65,3 +66,4 @@ class LabelMaps(Struct, frozen=True):
     named: bool = True  # false if `images` are only their positions
     warnings: list[ReportWarning] = []
     counts: PixelCounts | None = None  # where an accumulator has counted them already
+    numbering: NumberedClasses | None = None  # from --pred-names and --class-map

@@ -19,7 +19,7 @@ from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
-from evalkit.tasks.semantic.outcomes import find_outcomes
+from evalkit.tasks.semantic.outcomes import PixelOutcomes, find_outcomes
 from evalkit.tasks.semantic.samples import MapSamples
 
 
@@ -63,7 +63,8 @@ def evaluate(
         warnings=[*maps.warnings, *outcomes.warnings, *hidden],
         confusion=Confusion.of("Confusion in pixels", classes.names, cells),
         fingerprint=Fingerprint.of(
-            digest([sorted(outcomes.counts.checksums)]), ["kind", "ignore_index"]
+            digest([sorted(outcomes.counts.checksums), *_mapped_truth(maps, outcomes)]),
+            ["kind", "ignore_index"],
         ),
         definitions=definitions(metrics.OVERALL, metrics.PER_CLASS),
         display=Display(
@@ -78,3 +79,9 @@ def evaluate(
     )
     explainer = partial(MapExplainer, maps, outcomes, options.resize)
     return TaskResult(report, MapSamples(maps, outcomes), explainer)
+
+
+def _mapped_truth(maps: LabelMaps, outcomes: PixelOutcomes) -> list[np.ndarray]:
+    """The checksums are of the stored labels, so any that --class-map changed are hashed too."""
+    pairs = np.unique(np.column_stack([outcomes.stored[0], outcomes.read_as[0]]), axis=0)
+    return [pairs] if maps.numbering and (pairs[:, 0] != pairs[:, 1]).any() else []

@@ -18,7 +18,6 @@ from evalkit.report.data import Column, count_column, text_column
 from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
 from evalkit.tasks.semantic.counting import label_pair
 from evalkit.tasks.semantic.data import LabelMaps
-from evalkit.tasks.semantic.options import VOID
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 WHOLE_SHARE, LEAST_SHARE = 0.9, 0.005
@@ -95,16 +94,17 @@ class MapExplainer(WithoutScores):
 
     def overlay(self, sample: int) -> Overlay:
         sides = label_pair(NumpyBackend(), *self.maps.load(sample), self.resize)
-        true, predicted = (
-            np.where(labels >= VOID, 1, labels) if side in self.outcomes.white_sides else labels
-            for side, labels in zip(("truth", "predictions"), sides, strict=True)
-        )
+        true, predicted = (self._as_read(labels, side) for side, labels in enumerate(sides))
         wrong = (true != predicted) & ~np.isin(true, self.outcomes.ignored)
         mistakes = OverlayPanel(
             "Wrong", [OverlayShape("", "wrong")], np.where(wrong, 0, -1).astype(np.int8)
         )
         panels = [self._panel("Truth", true), self._panel("Predicted", predicted), mistakes]
         return Overlay(panels, true.shape)
+
+    def _as_read(self, labels: np.ndarray, side: int) -> np.ndarray:
+        stored, cells = np.unique(self.outcomes.stored[side], return_index=True)
+        return self.outcomes.read_as[side, cells][stored.searchsorted(labels)]
 
     def _panel(self, title: str, labels: np.ndarray) -> OverlayPanel:
         classes = self.outcomes.classes

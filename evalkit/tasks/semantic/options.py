@@ -6,11 +6,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.errors import InputError
+from evalkit.io.classes.mapping import ClassMaps
+from evalkit.io.sources import Source
 from evalkit.option_values import Integers, Path, integers
 from evalkit.options import Option
-from evalkit.shared_options import LABEL_KEY, NAMES, PRED_KEY, RESIZE, Names
+from evalkit.shared_options import (
+    CLASS_MAP,
+    LABEL_KEY,
+    NAMES,
+    ONLY_IMAGES,
+    PRED_KEY,
+    PRED_NAMES,
+    RESIZE,
+    Names,
+)
 
-VOID = 255
 MAPS = "Label maps"
 IN_FOLDERS, IN_IMAGES, IN_TENSORS = "folders", "images", "tensors"  # traits
 
@@ -21,6 +31,9 @@ def _ignored(value: Any, flag: str) -> tuple[int, ...]:
 
 class SemanticOptions(Struct, frozen=True, kw_only=True):
     names: Annotated[Names | None, NAMES] = None
+    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
+    only_images: Annotated[Source | None, replace(ONLY_IMAGES, needs=IN_FOLDERS)] = None
     ignore_index: Annotated[
         tuple[int, ...] | None,
         Option(
@@ -37,10 +50,10 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         float | None,
         Option(
-            "With one score a pixel: the probability from which it is foreground. Default: 0.5.",
+            "The probability from which a pixel is foreground. Default: 0.5. Give it for soft or "
+            "JPEG masks, whose white counts as 1.",
             "VALUE",
             MAPS,
-            needs=IN_TENSORS,
         ),
     ] = None
     colors: Annotated[

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evalkit.analysis.class_warnings import background_warning, shift_warnings
+from evalkit.analysis.class_warnings import background_warning, numbering_warnings
 from evalkit.errors import InputError, short_list
-from evalkit.io.classes import Classes
+from evalkit.io.classes.indices import renumbered
+from evalkit.io.classes.presets import VOID
+from evalkit.io.classes.table import Classes
 from evalkit.tasks.semantic.data import LabelMaps, PixelCounts
-from evalkit.tasks.semantic.options import VOID, SemanticOptions
+from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 WHITE_16 = 65_535
@@ -27,7 +30,8 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
     scored: np.ndarray  # (classes,) false for an ignored value that was predicted
     ignored: list[int]
     ignored_pixels: int
-    white_sides: list[str]  # those whose 255 is class 1
+    stored: np.ndarray  # (2, all cells) the true and the predicted value in the files
+    read_as: np.ndarray  # likewise, the class index or ignored label that it stands for
     notes: list[str]
     warnings: list[ReportWarning]
 
@@ -40,12 +44,18 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
     (true, predicted), pixels = counts.values(), counts.totals()
     void = set() if maps.names.keys() == {0, VOID} else {VOID}
     ignored = sorted(void if options.ignore_index is None else set(options.ignore_index))
-    notes = []
-    if sides := _binary_sides(true, predicted, maps, options):
+    notes, warnings = [], []
+    if maps.numbering:
+        true = renumbered(true, maps.numbering.truth, "the ground truth", [VOID])
+        predicted = renumbered(predicted, maps.numbering.predictions, "the predictions", [VOID])
+        warnings = maps.numbering.unmatched_warnings(predicted[~np.isin(true, ignored)].tolist())
+        strays = {n: name for n, name in maps.numbering.unmatched.items() if n in predicted}
+        maps = replace(maps, names=maps.names | strays, channels=None)
+    elif sides := _binary_sides(true, predicted, maps, options):
         for side in sides.values():
             side[side >= VOID] = 1
         notes.append(f"Binary masks: white in the {' and '.join(sides)} is the foreground, class 1")
-    warnings = list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
+    warnings += list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
     kept = ~np.isin(true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")
@@ -67,14 +77,33 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
         true=np.searchsorted(ids, true[kept]),
         predicted=np.searchsorted(ids, predicted[kept]),
         pixels=pixels[kept],
-        classes=Classes.named(ids, maps.names, exact=False, ignored=ignored, used=used),
+        classes=_classes(ids, maps, ignored, used, warnings),
         scored=~np.isin(ids, ignored),
         ignored=ignored,
         ignored_pixels=int(pixels[~kept].sum()),
-        white_sides=list(sides),
+        stored=counts.values(),
+        read_as=np.stack([true, predicted]),
         notes=notes,
         warnings=warnings,
     )
+
+
+def _classes(
+    ids: list[int],
+    maps: LabelMaps,
+    ignored: list[int],
+    used: set[int],
+    warnings: list[ReportWarning],
+) -> Classes:
+    try:
+        return Classes.named(ids, maps.names, exact=False, ignored=ignored, used=used)
+    except InputError as error:  # another numbering, or soft masks, may be the real cause
+        causes = (
+            w.message
+            for w in warnings
+            if w.code in ("class_numbering", "labels_shifted", "soft_masks")
+        )
+        raise InputError(error.problem, file=error.file, fix=next(causes, error.fix)) from None
 
 
 def _values(side: np.ndarray) -> set[int]:
@@ -122,7 +151,8 @@ def _check_range(
                 f"label {value} is no class index{limit}.",
                 file=source.file,
                 record=source.record,
-                fix=f"If it marks unlabelled pixels, pass --ignore-index {value}.",
+                fix=f"If it marks unlabelled pixels, pass --ignore-index {value}. If the two "
+                "sides number the classes differently, pass --class-map.",
             )
 
 
@@ -136,16 +166,17 @@ def _suspicions(
     total = pixels.sum()
     for name, side in (("truth", true), ("predictions", predicted)):
         levels, extreme = _values(side), pixels[(side <= 8) | (side >= VOID - 8)].sum()
-        if (
-            len(levels) > 30
-            and max(levels) == VOID
-            and VOID - 1 in levels
-            and extreme > 0.8 * total
-        ):
+        is_blurred = max(levels) == VOID and VOID - 1 in levels and extreme > 0.8 * total
+        is_scaled = (
+            name == "predictions"
+            and _values(true) <= {0, 1, VOID}
+            and max(levels - {VOID}, default=0) > 1
+        )
+        if (len(levels) > 30 and is_blurred) or (len(levels) > 8 and is_scaled):
             message = (
-                f"The {name} hold {len(levels)} grey levels, nearly all close to 0 or 255, and "
+                f"The {name} hold {len(levels)} grey levels, and "
                 "each was scored as a class. If these are soft or JPEG-compressed masks, "
-                "threshold them."
+                "pass --threshold 0.5."
             )
             yield make_warning("soft_masks", message)
             return
@@ -182,7 +213,7 @@ def _suspicions(
             and (len(_values(true[kept])) == 1 or 2 * own > total or is_predicted)
         ):
             yield background_warning(value, "pixels", own / total)
-    yield from shift_warnings(true[kept], predicted[kept], pixels[kept], "pixels")
+    yield from numbering_warnings(true[kept], predicted[kept], pixels[kept], "pixels", presets=True)
 
 
 def _may_be_foreground(true: np.ndarray, predicted: np.ndarray, pixels: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Generator
 from typing import TYPE_CHECKING
 
 from evalkit.compute.runtime import Runtime
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.io.recognition import ARRAY_KINDS, Kind, Probe
 from evalkit.options import CLASSES, COMPUTES, SAMPLES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 USAGE = Usage(
     summary="label maps (mIoU)",
-    truth="a folder of PNGs, or a tensor of labels",
-    predictions="a folder of PNGs, or a tensor of labels or logits",
+    truth="a folder of PNG or .npy label maps, or a tensor of them",
+    predictions="the same, or logits",
     examples=[
         "segment truth/ predicted/ --names classes.txt",
         "segment labels.pt logits.pt --ignore-index 0 --resize",
@@ -49,7 +49,7 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
         from evalkit.tasks.semantic.metrics import OVERALL, PER_CLASS
 
         names = data.names if data else {}
-        return Outline(OVERALL, PER_CLASS, Classes([*names], [*names.values()]) if names else None)
+        return Outline(OVERALL, PER_CLASS, Classes.of(names) if names else None)
 
     def evaluate(
         self, data: "LabelMaps", options: SemanticOptions, runtime: Runtime

@@ -243,7 +243,6 @@ def test_one_score_a_pixel(scores, flags, from_class):
         (TRUE.astype(int) - 1, PREDICTED, "--ignore-index -1"),
         (TRUE, LOGITS * np.nan, "NaN"),
         (TRUE, PREDICTED * np.nan, "NaN"),
-        (TRUE, np.moveaxis(LOGITS, 1, -1), "permute"),
         (TRUE.astype(int) * 10**12, PREDICTED, "too large"),
         (TRUE * 0 + 255, PREDICTED, "every pixel"),
     ],

@@ -5,101 +5,118 @@ from collections import Counter
 import numpy as np
 
 from evalkit.errors import InputError, counted, short_list
+from evalkit.io.classes.names import renaming_warnings
 from evalkit.io.keys import column_key
-from evalkit.io.names import CLASS_SPELLINGS, ID_SPELLINGS, positions_by_name
+from evalkit.io.names import CLASS_SPELLINGS, ID_SPELLINGS, normalized, positions_by_name
+from evalkit.tasks.classification.load.class_names import (
+    class_indices,
+    implied_classes,
+    unify_names,
+)
+from evalkit.tasks.classification.load.score_columns import (
+    check_score_columns,
+    top_confidence_warnings,
+)
+from evalkit.tasks.classification.load.tags import split_tags
 from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
+from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
-
-NO_AND_YES = (("no", "yes"), ("negative", "positive"), ("neg", "pos"), ("n", "y"))
 
 
 def align(
-    predictions: ExampleValues, labels: ExampleValues, names: dict[int, str], positive: str | None
+    predictions: ExampleValues,
+    labels: ExampleValues,
+    names: dict[int, str],
+    options: ClassifyOptions,
 ) -> AlignedExamples:
-    warnings: list[ReportWarning] = []
-    if _is_text(labels) and predictions.names is not None:
-        predictions.values = predictions.names
-    _join_rows(predictions, labels, warnings)
-    warnings += _header_warnings(predictions, labels)
-    chosen = [
-        f"{role} from {side.source}"
-        for role, side in (("Predictions", predictions), ("labels", labels))
-        if side.source
-    ]
-    if predictions.values.ndim == 2 and labels.values.ndim == 2:
-        _match_columns(predictions, labels, warnings)
-        classes = labels.columns or predictions.columns
-    else:
-        classes = next(
-            (
-                side.columns
-                for side in (predictions, labels)
-                if side.values.ndim == 2 and side.columns
-            ),
-            None,
-        )
-    if classes and sorted(classes) == sorted(
-        map(str, range(len(classes)))
-    ):  # indices, in any order
-        order = np.argsort(list(map(int, classes)))
-        for side in (predictions, labels):
-            side.values = side.values[:, order] if side.values.ndim == 2 else side.values
-        classes = None
-    if classes and names and set(names.values()) == set(classes):  # --names gives their indices
-        order = np.array([classes.index(names[n]) for n in sorted(names)])
-        for side in (predictions, labels):
-            side.values = side.values[:, order] if side.values.ndim == 2 else side.values
-        classes = [classes[n] for n in order]
+    sides = predictions, labels
+    if labels.is_text and predictions.names is not None:
+        is_decision = predictions.values.dtype.kind != "f"  # else they are percentages
+        if is_decision or np.isin(predictions.names, labels.values).any():
+            predictions.values = predictions.names
+    warnings = join_rows(predictions, labels)
+    if options.multilabel:
+        warnings += split_tags(predictions, labels, names)
+    check_score_columns(predictions, labels, names)
+    warnings += top_confidence_warnings(predictions, labels)
+    classes = _order_columns(predictions, labels, names, warnings)
     numbered = classes is not None and all(name.isdecimal() for name in classes)
-    if _is_text(labels) or _is_text(predictions) or numbered:
+    if labels.is_text or predictions.is_text or numbered:
+        warnings += unify_names(predictions, labels, classes or list(names.values()))
         known = (
             dict(enumerate(classes))
             if classes
-            else names or _implied_classes(predictions, labels, positive)
+            else names or implied_classes(*sides, options.positive)
         )
-        for side in (predictions, labels):
-            if side.values.ndim == 1 and (_is_text(side) or numbered):
-                side.values = _indices(side, known)
+        for side in sides:
+            if side.values.ndim == 1 and (side.is_text or numbered):
+                side.values = class_indices(side, known)
         names = names if numbered and names else known
+    return aligned(predictions, labels, names or dict(enumerate(classes or ())), warnings)
+
+
+def aligned(
+    predictions: ExampleValues,
+    labels: ExampleValues,
+    names: dict[int, str],
+    warnings: list[ReportWarning],
+) -> AlignedExamples:
+    roles = (("predictions", predictions), ("labels", labels))
+    note = "; ".join(f"{role} from {side.source}" for role, side in roles if side.source)
     return AlignedExamples(
         predictions.values,
         labels.values,
         predictions.path,
         labels.path,
-        names or dict(enumerate(classes or ())),
+        names,
         warnings,
-        [note[0].upper() + note[1:]] if (note := "; ".join(chosen)) else [],
+        [note[0].upper() + note[1:]] if note else [],
         labels.ids or predictions.ids,
         labels.index or predictions.index,
     )
 
 
-def _header_warnings(*sides: ExampleValues) -> list[ReportWarning]:
-    if not all(_is_text(side) and side.columns is None and len(side.values) > 2 for side in sides):
-        return []
-    first = sides[0].values[0]
-    if not all(np.flatnonzero(side.values == first).tolist() == [0] for side in sides):
-        return []
-    message = (
-        f"'{first}' begins both files and occurs nowhere else. It was scored; if it is a header, "
-        "call it 'label'."
+def _order_columns(
+    predictions: ExampleValues,
+    labels: ExampleValues,
+    names: dict[int, str],
+    warnings: list[ReportWarning],
+) -> list[str] | None:
+    """Brings both sides' columns into the order of the classes, and gives any names of theirs."""
+    tables = [side for side in (labels, predictions) if side.values.ndim == 2]
+    if len(tables) == 2:
+        _match_columns(predictions, labels, warnings)
+    classes = next((side.columns for side in tables if side.columns), None)
+    if not classes:
+        return None
+    are_indices = sorted(classes) == sorted(map(str, range(len(classes))))
+    wanted = (
+        list(map(str, range(len(classes)))) if are_indices else [names[n] for n in sorted(names)]
     )
-    return [make_warning("possible_header", message)]
+    order = positions_by_name(classes, wanted, CLASS_SPELLINGS)
+    if sorted(order) != list(range(len(classes))):  # --names does not give their order
+        if labels.values.ndim == 2 and labels.columns:
+            warnings += renaming_warnings(dict(enumerate(classes)), names)
+        return classes
+    for side in tables:
+        side.values = side.values[:, order]
+    return None if are_indices else wanted
 
 
-def _is_text(side: ExampleValues) -> bool:
-    return side.values.dtype.kind == "U"
-
-
-def _join_rows(
-    predictions: ExampleValues, labels: ExampleValues, warnings: list[ReportWarning]
-) -> None:
-    ours, theirs = predictions.ids, labels.ids
+def join_rows(predictions: ExampleValues, labels: ExampleValues) -> list[ReportWarning]:
+    """Puts the predictions in the order of the labels."""
+    ours, theirs, warnings = predictions.ids, labels.ids, list[ReportWarning]()
     if ours is None or theirs is None:
         ours, theirs = (
             _stands_for_ids(a, b) for a, b in ((predictions, labels), (labels, predictions))
         )
     if ours is None or theirs is None:
+        if labels.is_folder:
+            message = (
+                f"{predictions.path} has no file names, so its rows were paired with the files of "
+                f"{labels.path} in sorted order, as ImageFolder lists them."
+            )
+            warnings.append(make_warning("joined_by_order", message))
         for side in (predictions, labels):
             if (
                 side.index
@@ -111,9 +128,9 @@ def _join_rows(
                     "rows were paired in order."
                 )
                 warnings.append(make_warning("shuffled_index", message))
-        return
+        return warnings
     if ours == theirs:
-        return
+        return []
     for side, ids in ((predictions, ours), (labels, theirs)):
         if repeated := [i for i, count in Counter(ids).items() if count > 1]:
             raise InputError(
@@ -133,6 +150,7 @@ def _join_rows(
             fix="Give the same examples in both files. --id-key chooses the column to join on.",
         )
     predictions.values, predictions.ids = predictions.values[rows], [ours[n] for n in rows]
+    return []
 
 
 def _stands_for_ids(side: ExampleValues, other: ExampleValues) -> list[str] | None:
@@ -155,7 +173,8 @@ def _match_columns(
                 every,
             )
     ours, theirs = (
-        [column_key(name) for name in side.columns or ()] for side in (predictions, labels)
+        [column_key(normalized(name)) for name in side.columns or ()]
+        for side in (predictions, labels)
     )
     if len(set(ours)) < len(ours):
         ours, theirs = predictions.columns, labels.columns
@@ -171,41 +190,3 @@ def _match_columns(
     elif ours != list(map(str, range(len(ours)))):
         message = "The two files' columns have no name in common, so they were paired in order."
         warnings.append(make_warning("names_differ", message))
-
-
-def _implied_classes(
-    predictions: ExampleValues, labels: ExampleValues, positive: str | None
-) -> dict[int, str]:
-    true = np.unique(labels.values).tolist()
-    if _is_text(labels) and _is_text(predictions):  # the truth's come first, whatever is predicted
-        return dict(enumerate([*true, *sorted(set(predictions.values.tolist()) - set(true))]))
-    if _is_text(labels) and len(true) == 2 and predictions.values.ndim == 1:
-        wanted = positive or next(iter(predictions.columns or ()), "")
-        for no, yes in (true, true[::-1]):
-            if column_key(yes) == column_key(wanted) or (
-                not positive
-                and (column_key(no), column_key(yes)) in NO_AND_YES
-                and column_key(no) != column_key(wanted)
-            ):
-                return {0: no, 1: yes}
-    text = labels if _is_text(labels) else predictions
-    seen = ",".join(np.unique(text.values).tolist()[:20])
-    raise InputError(
-        "it gives classes by name, and the other side by number.",
-        file=text.path,
-        fix=f"List the names in the order of the numbers; if alphabetical: --names {seen}",
-    )
-
-
-def _indices(side: ExampleValues, classes: dict[int, str]) -> np.ndarray:
-    values, codes = np.unique(side.values, return_inverse=True)
-    wanted = [str(value).removesuffix(".0") for value in values.tolist()]
-    found = positions_by_name(list(classes.values()), wanted, CLASS_SPELLINGS)
-    if unknown := [name for name, position in zip(wanted, found, strict=True) if position < 0]:
-        raise InputError(
-            f"its classes {short_list(unknown)} are not among "
-            f"{short_list(list(classes.values()), 8)}.",
-            file=side.path,
-            fix="Spell them alike in both files, and in --names.",
-        )
-    return np.array(list(classes))[found][codes]

@@ -6,6 +6,8 @@ import numpy as np
 
 from evalkit.errors import InputError
 from evalkit.io.tensors import as_array
+from evalkit.tasks.classification.load.values import ExampleValues
+from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
@@ -65,3 +67,33 @@ def as_arrays(
     elif theirs and predictions.shape[:1] == (theirs,):
         labels = labels.reshape(theirs, -1)
     return predictions, labels, warnings
+
+
+def flatten_tokens(
+    predictions: ExampleValues, labels: ExampleValues, options: ClassifyOptions
+) -> bool:
+    """If the labels are (sequences, tokens), makes each token an example."""
+    scores, true = predictions.values, labels.values
+    if (
+        true.ndim != 2
+        or true.shape[1] < 2
+        or options.multilabel
+        or labels.columns
+        or labels.is_text
+    ):
+        return False
+    if scores.ndim == 3 and scores.shape[:2] != true.shape and scores.shape[::2] == true.shape:
+        scores = scores.swapaxes(1, 2)  # the classes come second, as for torch's cross entropy
+    are_scores = scores.ndim == 3 and scores.shape[:2] == true.shape and scores.shape[2] > 1
+    are_indices = (
+        scores.shape == true.shape
+        and {scores.dtype.kind, true.dtype.kind} <= {"i", "u"}
+        and options.ignore_index is not None
+        and (true[true != options.ignore_index] > 1).any()
+    )
+    if not (are_scores or are_indices):
+        return False
+    predictions.values, labels.values = scores.reshape(true.size, *scores.shape[2:]), true.ravel()
+    for side in (predictions, labels):
+        side.ids = side.ids and [f"{key}#{n}" for key in side.ids for n in range(true.shape[1])]
+    return True

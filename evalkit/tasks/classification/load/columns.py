@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
@@ -22,7 +23,7 @@ TRUE_NAMES = (
     "gold",
     "expected",
 )
-CLASS_NAMES = ("class", "category", "class_name", "class_id", "value")  # of either side
+CLASS_NAMES = ("class", "category", "class_name", "class_id", "value", "tags")  # of either side
 GUESS_NAMES = (*PREDICTION_KEYS, "pred_label", "predicted_label", "pred_class", "predicted_class")
 SCORE_NAMES = (
     *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "logit"),
@@ -34,14 +35,17 @@ SCORE_PREFIX = re.compile(
     r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
     re.IGNORECASE,
 )
+SCORE_SUFFIX = re.compile(r"(.+?)[_ .:-]+(?:prob|probs|proba|probability|score|logit)", re.I)
 DECISION = re.compile(r"pred(icted|iction)?_?(idx|index|id|name|label|class)")
+MODEL_DECISION = re.compile(r"(predicted|prediction)_.+|.+_(pred|preds|predicted|prediction|hat)")
+TIMM_KEYS = {"filename", "index", "label", "prob", "logit"}
 
 
 class ColumnRoles:
-    def __init__(self, table: DataTable, id_key: str | None) -> None:
+    def __init__(self, table: DataTable, id_key: str | None, multilabel: bool) -> None:
         if not table.columns or not table.columns[0]:
             raise NoExamplesError.of(table.path)
-        self.table = table
+        self.table, self.multilabel = table, multilabel
         self.names = table.names or [f"#{n + 1}" for n in range(len(table.columns))]
         self.keys = [column_key(name) for name in self.names]
         self.free = list(range(len(self.names)))
@@ -70,6 +74,7 @@ class ColumnRoles:
         ]
         ids = self._among((column_key(id_key),)) if id_key else ids
         self.ids = self._take_ids(ids or self._unlisted_ids())
+        self.id_key = self.keys[ids[0]] if ids else ""
         self.has_id_key = bool(id_key and ids)
 
     def holds_both(self) -> bool:
@@ -108,6 +113,7 @@ class ColumnRoles:
             for n in self.free
             if self.keys[n] not in HEADINGS
             and not DECISION.fullmatch(self.keys[n])
+            and not MODEL_DECISION.fullmatch(self.keys[n])
             and (
                 re.search("(id|idx)$", self.keys[n])
                 or (n == self.free[0] and not self._is_numeric(n))
@@ -139,7 +145,11 @@ class ColumnRoles:
             "it is not clear which of its columns "
             f"({short_list([self.names[n] for n in self.free], 10)}) hold the {role}."
         )
-        return InputError(problem, file=self.table.path, fix=f"Name them with {option} A,B,...")
+        return InputError(
+            problem,
+            file=self.table.path,
+            fix=f"Name one with {option} NAME, or one for each class with {option} A,B,...",
+        )
 
     def _is_numeric(self, column: int) -> bool:
         return self.table.columns[column].is_numeric
@@ -172,21 +182,25 @@ class ColumnRoles:
             return self._decided(self._among(("index", "label")))
         if len(self.free) == 1 and (not both or self.table.names is None):
             return self._side(self.free)
-        # Beside other columns, one called label or class may be the truth, copied along.
         scores = self._among(SCORE_NAMES)
         decided = [
             n
             for n in self.free
             if n not in scores and (self.keys[n] in GUESS_NAMES or DECISION.fullmatch(self.keys[n]))
         ]
+        decided = decided or self._model_decisions()
+        # Beside other columns, one called label or class may be the truth, copied along.
         copied = self._among(self._true_names + CLASS_NAMES)
         others = [
             n for n in self.free if n not in scores + decided + copied and self._is_numeric(n)
         ]
         prefixed = [n for n in others if SCORE_PREFIX.fullmatch(self.names[n])]
-        if len(prefixed) > 1 or (prefixed and not decided):
+        suffixed = [n for n in others if SCORE_SUFFIX.fullmatch(self.names[n])]
+        if len(named := prefixed if len(prefixed) > 1 else suffixed) > 1:
+            return replace(self._side(named), found_by="prefix")
+        if prefixed and not decided:
             return self._side(prefixed)
-        if len(scores) == 1:
+        if len(scores := scores or (suffixed if len(decided) < 2 else [])) == 1:
             is_table = self.table.columns[scores[0]].is_nested
             if is_table or (self._are_scores(scores[0], decided[0]) if decided else not copied):
                 return self._side(scores)
@@ -194,14 +208,19 @@ class ColumnRoles:
             return self._side(decided)
         if decided or scores or len(others) < 2:
             raise self._unclear("predictions", "--pred-key")
-        return self._side(others)
+        return replace(self._side(others), found_by="leftover")
+
+    def _model_decisions(self) -> list[int]:
+        """Columns such as svm_pred or predicted_churn, unless they hold fractions."""
+        named = (n for n in self.free if MODEL_DECISION.fullmatch(self.keys[n]))
+        return [n for n in named if not (self.table.columns[n].numbers()[0] % 1 > 0).any()]
 
     def _is_timms(self) -> bool:
         """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""
-        if not {"filename", "index"} <= set(self.keys) <= {"filename", "index", "label", "prob"}:
+        if not {"filename", "index"} <= set(self.keys) <= TIMM_KEYS:
             return False
         index = self.table.columns[self.keys.index("index")].cells
-        return "prob" in self.keys or len(set(map(str, index))) < len(index)
+        return not {"prob", "logit"}.isdisjoint(self.keys) or len(set(map(str, index))) < len(index)
 
     def _are_scores(self, score: int, decided: int) -> bool:
         """A single number beside a decision may be the confidence in it, which ranks nothing."""
@@ -218,6 +237,9 @@ class ColumnRoles:
         sides[0].names = sides[-1].values if sides[-1].values.dtype.kind == "U" else None
         return sides[0]
 
+    def _holds_tags(self, chosen: list[int]) -> bool:
+        return self.multilabel and len(chosen) == 1 and not self.table.columns[chosen[0]].is_nested
+
     def _side(self, chosen: list[int], prefix: str | None = None) -> ExampleValues:
         names = [self.names[n] for n in chosen]
         columns = [self.table.columns[n] for n in chosen]
@@ -231,11 +253,17 @@ class ColumnRoles:
             columns = list(map(TableColumn, lists))
         elif self.table.names is None:
             names = []
-        values = [cells.vector(self.table, column, len(columns) > 1) for column in columns]
+        is_percent = len(columns) == 1 and str(columns[0].first).endswith("%")
+        if self._holds_tags(chosen) or (is_percent and prefix):  # a class can be called 10%
+            values = [cells.texts(self.table, columns[0], may_be_empty=self.multilabel)]
+        else:
+            values = [cells.vector(self.table, column, len(columns) > 1) for column in columns]
         if prefix:
             names = [re.sub(prefix, "", name) for name in names]
         elif all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
             names = [match[2] or match[3] for match in matches if match]
+        elif len(names) > 1 and all(matches := list(map(SCORE_SUFFIX.fullmatch, names))):
+            names = [match[1] for match in matches if match]
         if (
             not prefix
             and names == ["0"]
@@ -246,6 +274,15 @@ class ColumnRoles:
                 1 - values[0] if within_unit_range(values[0].min(), values[0].max()) else -values[0]
             ]
         table = values[0] if len(values) == 1 and not lists_names else np.stack(values, axis=1)
+        as_names = cells.texts(self.table, columns[0]) if is_percent else None
         return ExampleValues(
-            self.table.path, table, self.ids, self.index, names or None, None, source, lists_names
+            self.table.path,
+            table,
+            self.ids,
+            self.index,
+            names or None,
+            as_names,
+            source,
+            lists_names,
+            id_key=self.id_key,
         )

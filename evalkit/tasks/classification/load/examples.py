@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, NoExamplesError, counted
 from evalkit.io import tensors
-from evalkit.io.class_names import read_names
-from evalkit.io.keys import ID_KEYS
+from evalkit.io.classes.names import read_names
+from evalkit.io.keys import ID_KEYS, column_key
 from evalkit.io.recognition import ARRAY_KINDS, Probe
 from evalkit.io.shard_names import missing_shard_warnings
 from evalkit.io.sources import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.classification.load import batches
 from evalkit.tasks.classification.load.alignment import align
-from evalkit.tasks.classification.load.columns import ColumnRoles
+from evalkit.tasks.classification.load.folder import read_class_folders
+from evalkit.tasks.classification.load.renumbering import align_renumbered
 from evalkit.tasks.classification.load.shards import Shard, join_shards, order_warnings
 from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
+
+if TYPE_CHECKING:
+    from evalkit.tasks.classification.load.columns import ColumnRoles
 
 Unread = tuple[ExampleValues, Any]  # a side, and its values as the file holds them
 
@@ -31,7 +35,7 @@ class _Table:
         if options.id_key and not roles.has_id_key:
             raise _no_id_key(options)
         self.roles, self.options, self.holds_both = roles, options, roles.holds_both()
-        self.holds_predictions = roles.holds_predictions()
+        self.holds_predictions, self.warnings = roles.holds_predictions(), roles.table.warnings
 
     def predictions(self) -> Unread:
         side = self.roles.predictions(self.options.pred_key, both=False)
@@ -56,7 +60,7 @@ class _Arrays:
             raise _no_id_key(options)
         self.loaded, self.path, self.options = tensors.by_name(loaded), path, options
         self.holds_both = tensors.names_both(self.loaded)
-        self.holds_predictions = self.holds_both
+        self.holds_predictions, self.warnings = self.holds_both, list[ReportWarning]()
 
     def predictions(self) -> Unread:
         return self._entry(self.options.pred_key, labels=False, both=False)
@@ -86,6 +90,22 @@ class _Arrays:
         return ExampleValues(self.path, np.zeros(0), ids)
 
 
+class _Folder:
+    holds_predictions = False
+
+    def __init__(self, probe: Probe, options: ClassifyOptions) -> None:
+        if options.label_key:
+            problem = "--label-key does not apply to a folder for each class."
+            raise InputError(problem, file=probe.path, fix="Leave it out.")
+        self.side, self.warnings = read_class_folders(probe)
+
+    def labels(self, columns: list[str] | None) -> Unread:
+        return copy(self.side), self.side.values
+
+
+Labels = _Table | _Arrays | _Folder
+
+
 def _no_id_key(options: ClassifyOptions) -> InputError:
     problem = f"--id-key: both files need a column '{options.id_key}'."
     return InputError(problem, fix="Leave it out.")
@@ -93,13 +113,24 @@ def _no_id_key(options: ClassifyOptions) -> InputError:
 
 def _open(source: Source, options: ClassifyOptions) -> _Table | _Arrays:
     probe = Probe(source)
+    if probe.kind == "folder":
+        fix = "Give a file of predictions. A folder for each class can be the labels, after it."
+        raise InputError(f"{probe.description()}.", file=probe.path, fix=fix)
     is_data_frame = hasattr(probe.value, "columns") and hasattr(probe.value, "items")
     if probe.kind in ARRAY_KINDS and not is_data_frame:
         return _Arrays(tensors.load(source), probe.path, options)
     from evalkit.io.tables.reader import read_table
     from evalkit.tasks.classification.load.columns import HEADINGS, ColumnRoles
 
-    return _Table(ColumnRoles(read_table(source, HEADINGS), options.id_key), options)
+    typed = ",".join(filter(None, (options.pred_key, options.label_key, options.id_key)))
+    headings = HEADINGS | {column_key(key) for key in typed.split(",") if key[:1].isalpha()}
+    table = read_table(source, headings)
+    return _Table(ColumnRoles(table, options.id_key, options.multilabel), options)
+
+
+def _open_labels(source: Source, options: ClassifyOptions) -> Labels:
+    probe = Probe(source)
+    return _Folder(probe, options) if probe.kind == "folder" else _open(source, options)
 
 
 def _filled(guessed: Unread, true: Unread, options: ClassifyOptions) -> Shard:
@@ -125,10 +156,11 @@ def _drop_unfitting_ids(side: ExampleValues) -> list[ReportWarning]:
 def _shard(source: Source, options: ClassifyOptions, with_labels: bool) -> Shard:
     opened = _open(source, options)
     if with_labels:
-        return _filled(*opened.both(options.label_key), options)
+        shard = _filled(*opened.both(options.label_key), options)
+        return shard._replace(warnings=[*opened.warnings, *shard.warnings])
     side, values = opened.predictions()
     side.values = tensors.as_array(values, side.path, text=True)
-    return Shard(side, None, _drop_unfitting_ids(side))
+    return Shard(side, None, [*opened.warnings, *_drop_unfitting_ids(side)])
 
 
 def read_examples(
@@ -136,7 +168,7 @@ def read_examples(
 ) -> Iterator[AlignedExamples]:
     """For each model. Without a ground truth, each file of predictions holds its own labels."""
     names = read_names(options.names)
-    labels = None if inputs.truth is None else _open(inputs.truth, options)
+    labels = None if inputs.truth is None else _open_labels(inputs.truth, options)
     for predictions in inputs.models:
         if len(predictions) > 1:
             read = _from_shards(predictions, labels, options, runtime)
@@ -145,13 +177,18 @@ def read_examples(
         else:
             read = _from_two(predictions[0], inputs, labels, options)
         assert read.labels is not None
-        examples = align(read.predictions, read.labels, names, options.positive)
-        examples.warnings.extend(read.warnings)
+        are_tokens = batches.flatten_tokens(read.predictions, read.labels, options)
+        line_up = align_renumbered if options.pred_names or options.class_map else align
+        examples = line_up(read.predictions, read.labels, names, options)
+        examples.warnings.extend(
+            dict.fromkeys([*read.warnings, *(labels.warnings if labels else ())])
+        )
+        examples.notes.extend(["Each token is an example"] if are_tokens else [])
         yield examples
 
 
 def _from_two(
-    predictions: Source, inputs: Inputs, second: _Table | _Arrays, options: ClassifyOptions
+    predictions: Source, inputs: Inputs, second: Labels, options: ClassifyOptions
 ) -> Shard:
     """A pattern that finds two shards, or two models, looks like PREDS LABELS."""
     labels = inputs.truth
@@ -160,7 +197,7 @@ def _from_two(
     is_one = is_one or (isinstance(predictions, str) and predictions == labels)
     first = _open(predictions, options)
     own = _with_own_labels(first, options) if first.holds_both and not is_one else None
-    if own and second.holds_both and not options.label_key:
+    if own and not isinstance(second, _Folder) and second.holds_both and not options.label_key:
         other = _with_own_labels(second, options)
         if other and own.is_apart_from(other):
             joined = join_shards([own, other])
@@ -169,6 +206,7 @@ def _from_two(
     guessed = first.predictions()
     read = _filled(guessed, second.labels(guessed[0].columns), options)
     assert read.labels is not None
+    read.warnings.extend(first.warnings)
     is_meant = is_one or options.label_key or inputs.truth_is_named
     if second.holds_predictions and not is_meant:
         message = (
@@ -201,7 +239,7 @@ def _differing_labels(own: Shard, read: Shard) -> int:
     if own.labels.source and own.labels.source == read.predictions.source:
         return 0  # that column is the prediction
     try:
-        both = align(copy(own.labels), copy(read.labels), {}, None)
+        both = align(copy(own.labels), copy(read.labels), {}, ClassifyOptions())
     except InputError:
         return 0
     ours, theirs = (side.reshape(len(side), -1) for side in (both.predictions, both.labels))
@@ -212,7 +250,7 @@ def _differing_labels(own: Shard, read: Shard) -> int:
 
 def _from_shards(
     predictions: Sequence[Source],
-    labels: _Table | _Arrays | None,
+    labels: Labels | None,
     options: ClassifyOptions,
     runtime: Runtime,
 ) -> Shard:

@@ -1,8 +1,12 @@
 """A classifier's predictions and labels, before and after they are lined up."""
 
+import shlex
+from typing import Literal
+
 import numpy as np
 from msgspec import Struct
 
+from evalkit.errors import InputError
 from evalkit.warning_codes import ReportWarning
 
 
@@ -29,3 +33,20 @@ class ExampleValues(Struct):
     names: np.ndarray | None = None  # the same predictions as class names, if the file has both
     source: str = ""  # the columns that were chosen
     lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
+    # How several columns came to be taken for scores, if no option named them.
+    found_by: Literal["prefix", "leftover"] | None = None
+    id_key: str = ""  # the column that the ids are from
+    is_folder: bool = False  # the classes are folders, and the rows their files
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype.kind == "U"
+
+
+def by_name_and_number(path: str, names: list[str]) -> InputError:
+    listed = shlex.quote(",".join(names)) if len(names) <= 20 else "FILE"
+    return InputError(
+        "it gives classes by name, and the other side by number.",
+        file=path,
+        fix=f"List the names in the order of the numbers; if alphabetical: --names {listed}",
+    )

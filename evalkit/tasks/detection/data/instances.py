@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from evalkit.io.classes import Classes, Id
+from evalkit.io.classes.table import Classes
+from evalkit.io.fields import Id
 
 
 class Images(Struct, frozen=True):
@@ -71,3 +72,32 @@ class DetectionData(Struct, frozen=True):
     detections: Instances
     sized: bool = True  # whether areas are in real pixels
     federation: FederatedLabels | None = None
+
+    def only_images(self, kept: np.ndarray) -> "DetectionData":
+        """Those at these ascending positions."""
+
+        def within(side: Instances) -> Instances:
+            image = positions_in(kept, side.image)
+            return replace(side, image=image).select(image >= 0)
+
+        def pairs_within(pairs: np.ndarray) -> np.ndarray:
+            image = positions_in(kept, pairs[:, 0])
+            return np.column_stack([image, pairs[:, 1]])[image >= 0]
+
+        ids, names, size = astuple(self.images)
+        labels = self.federation
+        return replace(
+            self,
+            images=Images([ids[n] for n in kept], [names[n] for n in kept], size[kept]),
+            objects=within(self.objects),
+            detections=within(self.detections),
+            federation=labels
+            and FederatedLabels(
+                pairs_within(labels.negative), pairs_within(labels.partial), labels.frequency
+            ),
+        )
+
+
+def positions_in(kept: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Among the ascending `kept`; -1 for the others."""
+    return np.where(np.isin(image, kept), kept.searchsorted(image), -1)

@@ -5,17 +5,18 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.errors import InputError
-from evalkit.io.classes import Id
 from evalkit.io.entries import CategoryEntry, ImageEntry
-from evalkit.io.fields import as_id
+from evalkit.io.fields import Id, as_id
 from evalkit.tasks.detection.box_conventions import BoxFormat
 from evalkit.tasks.detection.data.instances import FederatedLabels
-from evalkit.warning_codes import ReportWarning
+from evalkit.warning_codes import ReportWarning, make_warning
 
 LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
-NEEDS_SIZES = "Give the truth as its data.yaml, or pass --images FOLDER."
+NEEDS_SIZES = "Pass --images FOLDER, or give YOLO labels as their data.yaml."
+NOMINAL_SIZE = 1000, 1000  # for images of unknown size; overlaps do not depend on it
 
 
 class IdColumn(Struct, frozen=True):
@@ -94,6 +95,18 @@ class RawAnnotations(Struct):
     def lacks_geometry(self) -> bool:
         return bool(
             np.isnan(self.box[:, 0]).any() or (self.area is not None and np.isnan(self.area).any())
+        )
+
+    def without_sizes(self) -> "RawAnnotations":
+        """For fractions that were scaled to the nominal size."""
+        message = (
+            f"No images were found for {self.path}, so there are no metrics by object size, and "
+            "images without labels are unknown. Pass --images FOLDER."
+        )
+        return replace(
+            self,
+            in_pixels=False,
+            warnings=[*self.warnings, make_warning("no_image_sizes", message)],
         )
 
     def error(self, row: int, problem: str, fix: str) -> InputError:

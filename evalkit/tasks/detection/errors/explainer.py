@@ -16,7 +16,7 @@ from evalkit.analysis.explainer import (
 )
 from evalkit.compute.rates import ratio
 from evalkit.errors import InputError
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.data import Column, Table, count_column, defined, text_column
 from evalkit.report.overlays import Overlay
 from evalkit.tasks.detection.data.instances import DetectionData

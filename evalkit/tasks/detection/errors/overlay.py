@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.io.classes import Classes
+from evalkit.io.classes.table import Classes
 from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape, status_of
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.base import Geometry

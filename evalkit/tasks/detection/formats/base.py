@@ -1,18 +1,30 @@
 """What a format must do, and finding the one that a source is in. Nothing here imports NumPy."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.names import stem
+from evalkit.io.files import unused_file_warnings
+from evalkit.io.names import base_name, stem
 from evalkit.io.recognition import Kind, Probe
 from evalkit.tasks.detection.catalog import FORMATS, Fields, load_class
 from evalkit.tasks.detection.options import DetectionOptions
 
 if TYPE_CHECKING:
     from evalkit.tasks.detection.data.raw import RawAnnotations
+
+ANNOTATIONS = (".txt", ".xml", ".json", ".csv")
+BESIDE_LABELS = re.compile(
+    r"((class(es|_names)?|labels?|labelmap|notes|train|val|valid|test|trainval)|(readme|license).*)\.\w+",
+    re.IGNORECASE,
+)
+KNOWN_FORMATS = (
+    "Give COCO JSON, YOLO labels, VOC XML, an export of CVAT, LabelMe or Label Studio, or a "
+    "table with a header such as filename,class,xmin,ymin,xmax,ymax,score."
+)
 
 
 class Format(ABC):
@@ -22,6 +34,8 @@ class Format(ABC):
     kinds: ClassVar[tuple[Kind, ...]]  # what a source in this format can be
     fields: ClassVar[tuple[Fields, ...]] = ("boxes",)
     declares_classes: ClassVar[bool] = False  # if not, --names or the objects give the classes
+    suffixes: ClassVar[tuple[str, ...]] = ()  # of its files, if a folder can hold them
+    lists_empty_images: ClassVar[bool] = True  # if not, --images adds those without objects
     uses: ClassVar[Collection[str]] = ()  # which of --split and --images its ground truth needs
 
     def __init__(
@@ -30,6 +44,7 @@ class Format(ABC):
         """For predictions, `truth` is the ground truth's reader. Reading may begin here."""
         self.probe, self.path, self.options, self.runtime = probe, probe.path, options, runtime
         self.truth, self.wanted = truth, options.matching.geometry.fields
+        self.used: set[str] | None = None  # the files of a folder that `files` has handed out
         if self.wanted not in self.fields:
             problem = f"{self.wanted} are needed, and cannot be read from {self.title}."
             raise InputError(
@@ -52,6 +67,48 @@ class Format(ABC):
     def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
         """Ground truth if `truth` is None, else predictions for it."""
 
+    def files(self) -> list[str]:
+        """The source itself, or those of a folder's files that are in this format."""
+        if self.probe.kind != "folder":
+            return [self.path]
+        found = [path for path in self.probe.files(*self.suffixes) if self.owns(path)]
+        self.used = set(found)
+        return found
+
+    @classmethod
+    def owns(cls, path: str) -> bool:
+        """For a file with one of the `suffixes`."""
+        return True
+
+    def files_by_image(self, truth: "RawAnnotations | None") -> dict[str, str]:
+        """By the stem of each file. Two single files are of one image, whatever their names."""
+        if (
+            truth
+            and self.truth
+            and len(truth.images) == 1
+            and "folder" not in (self.probe.kind, self.truth.probe.kind)
+        ):
+            return {truth.images[0].name or str(truth.images[0].id): self.path}
+        return files_by_stem(self.files())
+
+    def load(self, truth: "RawAnnotations | None") -> "RawAnnotations":
+        """What `read` gives, with a warning about the folder's annotations that it passed over."""
+        raw = self.read(truth)
+        if self.used is not None:
+            others = [path for path in self.probe.files(*ANNOTATIONS) if path not in self.used]
+            images = {stem(path) for path in self.used}
+            unused = [
+                p
+                for p in others
+                if stem(p) not in images and not BESIDE_LABELS.fullmatch(base_name(p))
+            ]
+            reason = f"{self.path} was read as {self.title}"
+            raw.warnings = [
+                *raw.warnings,
+                *unused_file_warnings(unused, reason, "Convert or move them."),
+            ]
+        return raw
+
 
 def formats_for(probe: Probe) -> Iterator[type[Format]]:
     """Those that a source of this kind can be in. Each is imported only when it is reached."""
@@ -65,22 +122,23 @@ def find_format(probe: Probe, name: str | None) -> type[Format]:
     for format in formats_for(probe):
         if format.recognises(probe):
             return format
-    fix = "Give COCO JSON, YOLO labels or Pascal VOC XML."
-    raise InputError(
-        f"{probe.description()}, which is no format of annotations that evalkit reads.",
-        file=probe.path,
-        fix=fix,
-    )
+    if probe.kind != "folder" and probe.text.startswith(("[", "{")):
+        return find_format(probe, "coco")  # its reader says what the JSON lacks
+    problem = f"{probe.description()}, which is no format of annotations that evalkit reads."
+    fix = KNOWN_FORMATS
+    if len(documents := probe.files(".json", ".csv")) == 1:
+        fix = f"Give the file itself: {documents[0]}"
+    raise InputError(problem, file=probe.path, fix=fix)
 
 
 def files_by_stem(files: list[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for file in files:
         if found.setdefault(stem(file), file) != file:
-            problem = (
-                f"{found[stem(file)]} has the same name, so their images cannot be told apart."
-            )
-            raise InputError(
-                problem, file=file, fix="Give one split's folder, with distinct names."
-            )
+            raise same_name(file, found[stem(file)])
     return found
+
+
+def same_name(file: str, other: str) -> InputError:
+    problem = f"{other} has the same name, so their images cannot be told apart."
+    return InputError(problem, file=file, fix="Give one split's folder, with distinct names.")

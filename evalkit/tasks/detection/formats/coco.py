@@ -16,7 +16,7 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_repr
 from evalkit.io.entries import category_entry, image_entry
 from evalkit.io.fields import FieldError, read_each
-from evalkit.io.files import decode_json, read_content
+from evalkit.io.files import PEEK_BYTES, decode_json, read_content
 from evalkit.io.recognition import Probe
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.formats.base import Format
@@ -31,6 +31,10 @@ SWAPPED = "The truth comes first, then the predictions: are the arguments swappe
 PIECE_BYTES = 1 << 18  # of the file, for one task of the native core
 PROGRESS_SECONDS = 0.05
 NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+class _NamedRecord(msgspec.Struct, gc=False):
+    file_name: Any = None
 
 
 class CocoFormat(Format):
@@ -50,10 +54,16 @@ class CocoFormat(Format):
     def recognises(cls, probe: Probe) -> bool:
         if probe.kind == "memory":
             return _document(probe.value) is not None
-        has_entries = re.search(r'"(boxes|instances)"\s*:\s*\[', probe.text)  # one for each image
-        return probe.text.startswith(("[", "{")) and (
-            not has_entries or '"annotations"' in probe.text
+        start = (
+            set(re.findall(r'"(\w+)"\s*:', probe.text))
+            if probe.text.startswith(("[", "{"))
+            else set()
         )
+        is_dataset = probe.text.startswith("{") and start & {"images", "categories", "annotations"}
+        if is_dataset:
+            return "data" not in start or "categories" in start or "images" in start
+        has_shapes = start & {"bbox", "segmentation", "keypoints"}
+        return bool(has_shapes and "category_id" in start and not start & {"boxes", "instances"})
 
     def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
         raw, images, categories = self._scanned() or self._parsed()
@@ -61,14 +71,30 @@ class CocoFormat(Format):
             self.wanted = "masks"  # a missing box or area is the mask's
             self._start_scan(None)
             return self.read(truth)
-        self._content = b""  # with many files, each mapping would hold a descriptor
         raw.images = self._table("images", images, image_entry)
+        if truth is not None and not raw.images:
+            self._add_file_names(raw)
+        self._content = b""  # with many files, each mapping would hold a descriptor
         raw.categories = self._table("categories", categories, category_entry)
         if truth is None:
             from evalkit.tasks.detection.formats.lvis import add_federation
 
             add_federation(raw, images, categories, self.options.matching)
         return raw
+
+    def _add_file_names(self, raw: "RawAnnotations") -> None:
+        """Ultralytics writes a file's stem as image_id, and its name beside it."""
+        from evalkit.tasks.detection.formats.coco_records import use_file_names
+
+        if b'"file_name"' not in self._content[:PEEK_BYTES].replace(b"\0", b""):
+            return
+        try:
+            records = msgspec.json.decode(memoryview(self._content), type=list[_NamedRecord])
+            names = [record.file_name for record in records]
+        except NOT_DECODED:
+            document = self._as_dataset(decode_json(self._content, self.path))
+            names = [record.get("file_name") for record in document["annotations"]]
+        use_file_names(raw, [name if isinstance(name, str) and name else None for name in names])
 
     def _start_scan(self, after: "_native.kernels.CocoScan | None") -> None:
         if _native.enabled():
@@ -138,7 +164,9 @@ class CocoFormat(Format):
             )
         if self.truth is None:
             problem = "this is a list, as results are, and COCO truth is an object."
-            raise InputError(problem, file=self.path, fix=SWAPPED)
+            has_scores = not document or b'"score"' in self._content[:PEEK_BYTES]
+            fix = "Put it under 'annotations', beside lists of 'images' and 'categories'."
+            raise InputError(problem, file=self.path, fix=SWAPPED if has_scores else fix)
         return {"annotations": document}
 
     def _table(self, key: str, items: Any, entry: Callable[[Any], Entry]) -> list[Entry]:

@@ -17,10 +17,11 @@ from msgspec.structs import astuple, replace
 
 from evalkit.compute.arrays import even_blocks
 from evalkit.errors import short_repr
-from evalkit.io.classes import Id
-from evalkit.io.fields import FieldError, as_flag, as_id, as_number, required
+from evalkit.io.entries import ImageEntry
+from evalkit.io.fields import FieldError, Id, as_flag, as_id, as_number, required
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import (
+    IdColumn,
     Layout,
     Origin,
     RawAnnotations,
@@ -28,6 +29,7 @@ from evalkit.tasks.detection.data.raw import (
     SegmentationChunk,
     id_column,
 )
+from evalkit.warning_codes import ReportWarning, make_warning
 
 NO_ID = -(1 << 63)
 MASKS_PER_CHUNK = 512
@@ -108,7 +110,7 @@ class Records:
         category = as_id(required(item, "category_id"), "category_id")
         values["image"].append(self.image_ids.setdefault(image, len(self.image_ids)))
         values["category"].append(self.category_ids.setdefault(category, len(self.category_ids)))
-        values["box"].extend(_box(item.get("bbox")))
+        values["box"].extend(box_numbers(item.get("bbox")))
         if self.fields == "masks":
             self.segmentations.append(item.get("segmentation"))
         if self.fields == "keypoints":
@@ -133,10 +135,39 @@ class Records:
             **{name: np.array(values) for name, values in self.values.items()},
         )
         raw = columns.raw(self.path, self.truth, self.fields)
-        return replace(raw, layout=layout, origins=self.origins or raw.origins)
+        raw = replace(raw, layout=layout, origins=self.origins or raw.origins)
+        return replace(raw, warnings=repeated_row_warnings(raw)) if self.origins else raw
 
 
-def _box(value: Any) -> list[float]:
+def repeated_row_warnings(raw: RawAnnotations) -> list[ReportWarning]:
+    """Saving twice into one folder appends to its files."""
+    scores = [] if raw.score is None else [raw.score]
+    rows = np.column_stack([raw.image.codes, raw.category.codes, raw.box, *scores])
+    order = np.lexsort(rows.T)
+    repeats = order[1:][(rows[order[1:]] == rows[order[:-1]]).all(axis=1)]
+    if not len(repeats):
+        return []
+    first = raw.error(int(repeats.min()), "", "")
+    effect = "an object that cannot be found" if raw.score is None else "a false positive"
+    message = (
+        f"{raw.path} repeats {len(repeats):,} of its {len(raw):,} entries exactly, first in "
+        f"{first.file}, {first.record}. Each copy was scored as written, as {effect}. Delete them."
+    )
+    return [make_warning("repeated_rows", message)]
+
+
+def use_file_names(raw: RawAnnotations, names: list[str | None]) -> None:
+    """Gives results a table of their images, from the file name of each row."""
+    pairs = dict.fromkeys(zip(raw.image.codes.tolist(), names, strict=True))
+    named = {code: name for code, name in pairs if name}
+    if len(pairs) > len(raw.image.values) and None not in names:  # 1.jpg and 01.jpg have one id
+        position = {name: n for n, name in enumerate(dict.fromkeys(map(str, names)))}
+        raw.image = IdColumn(np.array([position[str(name)] for name in names]), list(position))
+        named = dict(enumerate(position))
+    raw.images = [ImageEntry(raw.image.values[code], name) for code, name in named.items()]
+
+
+def box_numbers(value: Any) -> list[float]:
     if value is None or value == []:
         return [nan] * 4
     if not isinstance(value, list) or len(value) != 4:

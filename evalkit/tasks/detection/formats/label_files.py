@@ -1,14 +1,17 @@
 """Folders with a text file for each image, and a line for each object."""
 
-import os
 import re
 from collections.abc import Iterator
+from typing import ClassVar
 
 from evalkit.io.files import read_text
-from evalkit.io.recognition import Probe
+from evalkit.io.names import base_name
+from evalkit.io.recognition import Kind, Probe
+from evalkit.tasks.detection.formats.base import BESIDE_LABELS, Format
 
-NOT_LABELS = re.compile(r"(classes|labels|train|val|valid|test|README.*)\.txt")
 NEEDS_SCORES = "Without scores nothing can be ranked. In Ultralytics, pass save_conf=True."
+SAMPLE_FILES = 50
+is_number = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.ASCII).fullmatch
 
 
 def label_lines(file: str) -> Iterator[tuple[str, list[str]]]:
@@ -17,13 +20,33 @@ def label_lines(file: str) -> Iterator[tuple[str, list[str]]]:
             yield f"line {number}", words
 
 
-def is_number(word: str) -> bool:
-    return bool(
-        re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", word, re.ASCII)
-    )
+def is_label_file(path: str) -> bool:
+    """train.txt is a list of images, unless it holds the labels of an image called train."""
+    if not BESIDE_LABELS.fullmatch(base_name(path)):
+        return True
+    return ends_in_box(Probe(path).text.partition("\n")[0].split())
+
+
+def ends_in_box(words: list[str]) -> bool:
+    words = words[:-1] if words[-1:] == ["difficult"] else words
+    return len(words) > 4 and all(map(is_number, words[-4:]))
 
 
 def label_files(probe: Probe) -> list[str]:
+    return list(filter(is_label_file, probe.files(".txt")))
+
+
+def first_lines(probe: Probe) -> list[list[str]]:
+    """The words of some lines, to recognise a folder or a file by."""
     if probe.kind != "folder":
-        return [probe.path]
-    return [f for f in probe.files(".txt") if not NOT_LABELS.fullmatch(os.path.basename(f))]
+        return [words for line in probe.text.splitlines()[:SAMPLE_FILES] if (words := line.split())]
+    return [words for file in label_files(probe)[:SAMPLE_FILES] for _, words in label_lines(file)]
+
+
+class LabelFilesFormat(Format):
+    kinds: ClassVar[tuple[Kind, ...]] = ("folder", "text")
+    suffixes = (".txt",)
+
+    @classmethod
+    def owns(cls, path: str) -> bool:
+        return is_label_file(path)

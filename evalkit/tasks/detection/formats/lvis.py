@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from evalkit.errors import InputError, short_repr
-from evalkit.io.classes import FREQUENCIES, Id, id_order
-from evalkit.io.fields import FieldError, as_id
+from evalkit.io.classes.table import FREQUENCIES
+from evalkit.io.fields import FieldError, Id, as_id, id_order
 from evalkit.tasks.detection.data.instances import FederatedLabels
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.options import MatchingOptions

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from pycocotools import mask as codec
 
 from evalkit.errors import TRUTH_FIRST, InputError
-from evalkit.io.classes import Id
 from evalkit.io.entries import ImageEntry
-from evalkit.io.fields import FieldError, as_id, as_number, read_each
+from evalkit.io.fields import FieldError, Id, as_id, as_number, read_each
 from evalkit.io.files import decode_json, read_content
 from evalkit.io.keys import ID_KEYS
 from evalkit.io.recognition import ARRAY_KINDS, Probe
 from evalkit.io.tensors import as_array, load
 from evalkit.option_values import as_list
+from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
 from evalkit.tasks.detection.data.raw import Layout, Origin, RawAnnotations, RawKeypoints, id_column
@@ -37,7 +37,9 @@ class PerImageFormat(Format):
     @classmethod
     def recognises(cls, probe: Probe) -> bool:
         """COCO's lists have been recognised before this format is asked."""
-        return True
+        if probe.kind == "json":
+            return bool(re.search(r'"(boxes|instances|masks)"\s*:\s*\[', probe.text))
+        return not hasattr(probe.value, "columns")
 
     @classmethod
     def holds_masks(cls, probe: Probe) -> bool:
@@ -61,6 +63,8 @@ class PerImageFormat(Format):
         if not is_truth and isinstance(loaded, list | tuple) and not loaded:  # a rank had no images
             return Records(path, is_truth, fields).raw(Layout())
         entries = _entries(loaded, path)
+        given = self.options.truth_box_format if is_truth else self.options.conventions.box_format
+        entries = [with_plain_boxes(entry, given or "xyxy", path) for entry in entries]
         if fields == "boxes" and any(
             "boxes" not in entry and "masks" in entry for entry in entries
         ):
@@ -76,6 +80,19 @@ class PerImageFormat(Format):
                 ImageEntry(i, i if isinstance(i, str) else None) for i in ids or range(len(entries))
             ]
         return raw
+
+
+def with_plain_boxes(entry: Mapping[Any, Any], due: BoxFormat, path: str) -> Mapping[Any, Any]:
+    """torchvision's BoundingBoxes carry their own format. They are converted to the one `due`."""
+    own = getattr(getattr(entry.get("boxes"), "format", None), "name", "").lower()
+    if own in ("", due):
+        return entry
+    if own not in get_args(BoxFormat):
+        fix = "Convert them with convert_bounding_box_format."
+        raise InputError(f"its BoundingBoxes are {own.upper()}, not upright.", file=path, fix=fix)
+    nothing, written = np.zeros(0), as_array(entry["boxes"], path).astype(float).reshape(-1, 4)
+    box = BoxConventions(box_format=own).pixel_boxes(written, nothing, nothing)  # type: ignore[arg-type]
+    return {**entry, "boxes": BoxConventions(box_format=due).as_written(box)}
 
 
 def _image_ids(entries: list[Mapping[Any, Any]], path: str) -> list[Id]:

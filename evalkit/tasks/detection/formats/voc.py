@@ -1,15 +1,15 @@
 """Pascal VOC: an XML file for each image."""
 
-from xml.etree import ElementTree
+from typing import Any
 
 from msgspec.structs import replace
 
 from evalkit.errors import InputError
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import as_id, as_side
-from evalkit.io.files import read_content
 from evalkit.io.names import stem
 from evalkit.io.recognition import Probe
+from evalkit.io.xml import read_xml
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.coco_records import Records
@@ -17,19 +17,8 @@ from evalkit.tasks.detection.formats.coco_records import Records
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-class _NoDoctype(ElementTree.TreeBuilder):
-    def doctype(self, *declaration: object) -> None:
-        raise ElementTree.ParseError("a DOCTYPE is not read, since its entities can be of any size")
-
-
-def _parse(path: str) -> ElementTree.Element:
-    content = bytes(read_content(path))
-    try:
-        root = ElementTree.fromstring(content.lstrip(), ElementTree.XMLParser(target=_NoDoctype()))
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(
-            f"this is not valid XML: {error}.", file=path, fix="Export it again."
-        ) from None
+def _parse(path: str) -> Any:
+    root = read_xml(path)
     if root.tag != "annotation":
         problem = f"its root is <{root.tag}>, and Pascal VOC's is <annotation>."
         raise InputError(problem, file=path, fix="Export it as Pascal VOC or COCO.")
@@ -38,6 +27,7 @@ def _parse(path: str) -> ElementTree.Element:
 
 class VocFormat(Format):
     title, kinds = "Pascal VOC XML", ("folder", "xml")
+    suffixes, uses = (".xml",), ("images",)
 
     @classmethod
     def recognises(cls, probe: Probe) -> bool:
@@ -46,8 +36,8 @@ class VocFormat(Format):
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         """An image is named like its XML file, since <filename> is often stale."""
         records, images = Records(self.path, truth is None, "boxes"), []
-        for file in self.probe.files(".xml") if self.probe.kind == "folder" else [self.path]:
-            root, name = _parse(file), stem(file)
+        for name, file in self.files_by_image(truth).items():
+            root = _parse(file)
             size = (as_side(root.findtext(f"size/{side}")) for side in ("height", "width"))
             declared = (root.findtext("filename") or "").strip()
             declared = declared if stem(declared) == name else f"{name}.jpg"

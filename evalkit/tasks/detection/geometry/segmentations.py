@@ -54,7 +54,8 @@ def read_masks(
                 if image_size[row, 0] >= 0:
                     _read_into(masks, row, text, *image_size[row].tolist())
             except BadMaskError as error:
-                raise raw.error(row, f"bad mask: {error}.", FIX) from None
+                problem, fix = (*error.args, FIX)[:2]
+                raise raw.error(row, f"bad mask: {problem}.", fix) from None
         first += len(stops)
     return masks, absent
 
@@ -133,8 +134,13 @@ def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
 
 def _check_polygon(points: np.ndarray, height: int, width: int) -> None:
     side = max(height, width)
-    if not 0 < height * width <= rle.MOST_PIXELS or side > LONGEST_SIDE:
-        raise BadMaskError("a polygon needs a usable width and height in the truth's images")
+    if not height * width > 0:
+        raise BadMaskError(
+            "a polygon needs its image's width and height", "Add them to the ground truth's images."
+        )
+    if height * width > rle.MOST_PIXELS or side > LONGEST_SIDE:
+        limit = f"the limit is {rle.MOST_PIXELS:,} pixels, and {LONGEST_SIDE:,} a side"
+        raise BadMaskError(f"its image is {width} x {height}, and {limit}", "Cut it into tiles.")
     if not np.abs(points).max() <= FARTHEST * max(side, 100):  # NaN is not
         raise BadMaskError(f"a polygon reaches far outside its {width} x {height} image")
     if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > LONGEST_OUTLINE:

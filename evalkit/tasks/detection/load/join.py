@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list, short_repr
+from evalkit.io.classes.mapping import ClassMap
+from evalkit.io.classes.table import Classes
 from evalkit.io.entries import (
     Entry,
+    classes_of,
     in_id_order,
     positions_by_id,
 )
@@ -18,9 +22,16 @@ from evalkit.io.names import (
     positions_by_name,
     stem,
 )
-from evalkit.tasks.detection.data.raw import RawAnnotations
+from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
+from evalkit.tasks.detection.load.classes import followed
 from evalkit.tasks.detection.load.truth import GroundTruth, left_out_warnings, unmatched_ids
 from evalkit.warning_codes import ReportWarning, make_warning
+
+OTHER_SPLIT = "Check that both files are of the same split, or pass --skip-unknown-images."
+NO_OBJECTS = (
+    "If they have no objects, pass --images FOLDER, so that their false positives count. If they "
+    "are not labelled, pass --skip-unknown-images."
+)
 
 
 class Join:
@@ -28,18 +39,26 @@ class Join:
 
     def __init__(self, truth: GroundTruth, warnings: list[ReportWarning]) -> None:
         self.truth, self.images, self.categories = truth.raw, truth.image_entries, truth.categories
-        self.warnings = warnings
+        self.warnings, self.merged, self.reader = warnings, truth.merged, truth.reader
 
     def detections(
-        self, results: RawAnnotations, skip_unknown: bool, classes_from: int | None
+        self,
+        results: RawAnnotations,
+        skip_unknown: bool,
+        classes_from: int | None,
+        class_map: ClassMap,
     ) -> tuple[np.ndarray, np.ndarray]:
-        images, labels = self._result_images(results), self._result_labels(results, classes_from)
+        images = self._result_images(results)
+        labels = followed(self._mapped_labels(results, classes_from, class_map), self.merged)
+        if results.layout.images == "file" and not results.shard_starts and results.images:
+            self._refuse_two_files(results, images)
         image = results.image.mapped(images)
         if AMBIGUOUS in images:
             raise results.error(
                 int(np.argmax(image == AMBIGUOUS)),
                 f"several images in {self.truth.path} go by its file name.",
-                "Refer to images by the truth's ids, or by its full file names.",
+                "Refer to images by the truth's ids, or by its full file names. Ultralytics does "
+                "so with save_txt=True and save_conf=True.",
             )
         if UNKNOWN in images and not skip_unknown:
             unknown = unmatched_ids(results.image, images)
@@ -48,7 +67,7 @@ class Join:
                 f"{self.truth.path} does not list this image. The detections name "
                 f"{counted(len(unknown), 'unknown image')} ({short_list(unknown)}); the truth's "
                 f"ids are {short_list([entry.id for entry in self.images], 3)}.",
-                "Check that both files are of the same split, or pass --skip-unknown-images.",
+                OTHER_SPLIT if self.reader.lists_empty_images else NO_OBJECTS,
             )
         self.warnings += left_out_warnings(
             "unknown_images", results, results.image, images, "images"
@@ -57,6 +76,38 @@ class Join:
             "undeclared_category", results, results.category, labels, "categories"
         )
         return image, results.category.mapped(labels)
+
+    def _refuse_two_files(self, results: RawAnnotations, images: list[int]) -> None:
+        first: dict[int, int] = {}
+        for code, position in enumerate(images):
+            if position >= 0 and first.setdefault(position, code) != code:
+                raise results.error(
+                    int(np.argmax(results.image.codes == code)),
+                    f"the image {self.images[position].name} comes twice: also as "
+                    f"{results.image.values[first[position]]}.",
+                    "Keep one of the two.",
+                )
+
+    def _mapped_labels(
+        self, results: RawAnnotations, classes_from: int | None, class_map: ClassMap
+    ) -> list[int]:
+        """The classes that the map does not mention are joined as they would be without it."""
+        if not class_map:
+            return self._result_labels(results, classes_from)
+        ids, true = results.category.values, classes_of(self.categories)
+        own = classes_of(results.categories) if results.categories else None
+        pairs = class_map.resolve(
+            own or (Classes([], []) if classes_from is not None else true), true
+        )
+        mapped = positions_by_id(self.categories, [pairs(i) for i in ids])
+        if class_map.rule:
+            return mapped
+        rest = [i for i in ids if i not in pairs.pairs]
+        others = replace(results, category=IdColumn(results.category.codes, rest))
+        usual = dict(
+            zip(rest, self._result_labels(others, classes_from) if rest else (), strict=True)
+        )
+        return [usual.get(i, position) for i, position in zip(ids, mapped, strict=True)]
 
     def _result_images(self, results: RawAnnotations) -> list[int]:
         ids = results.image.values

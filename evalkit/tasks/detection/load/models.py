@@ -40,15 +40,20 @@ def load_models(
     geometry = load_class("geometry", options.matching.geometry.location)(options.matching)
     truth = load_truth(truth_reader, geometry)
 
-    def read_each(sources: Sequence[Source]) -> list["RawAnnotations"]:
-        return [opened(s, options.pred_format, truth_reader).read(truth.raw) for s in sources]
+    def read_one(source: Source) -> "RawAnnotations":
+        return opened(source, options.pred_format, truth_reader).load(truth.raw)
+
+    def read_shards(sources: Sequence[Source]) -> list["RawAnnotations"]:
+        from evalkit.tasks.detection.load.shards import empty_shard, is_empty
+
+        return [empty_shard(s, options) if is_empty(s) else read_one(s) for s in sources]
 
     def read(shards: list[Source]) -> "RawAnnotations":
         if len(shards) == 1:
-            return begun.pop().read(truth.raw) if begun else read_each(shards)[0]
+            return begun.pop().load(truth.raw) if begun else read_one(shards[0])
         from evalkit.tasks.detection.load.shards import join_annotations
 
-        return join_annotations(runtime.share(read_each, shards))
+        return join_annotations(runtime.share(read_shards, shards))
 
     for shards in inputs.models:
         yield load_predictions(truth, read(shards), geometry, options, runtime)

@@ -1,5 +1,6 @@
 """One model's predictions, joined to the ground truth and measured."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ from msgspec.structs import replace
 
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.entries import classes_of
+from evalkit.io.classes.presets import PRESETS
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
-from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.data.instances import DetectionData, Instances, positions_in
 from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
 from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
 from evalkit.tasks.detection.load.defaults import conventions_for
@@ -29,7 +30,7 @@ class OriginalDetections(Struct, frozen=True):
     conventions: BoxConventions  # those that were applied
     options: DetectionOptions
     fixed_boxes: bool
-    joined_by_name: bool
+    fixed_classes: bool  # joined by name, or by a --class-map
     truth_box_format: BoxFormat | None  # the one that was applied; None if no other could be
 
     def select(self, keep: np.ndarray) -> "OriginalDetections":
@@ -44,8 +45,14 @@ class OriginalDetections(Struct, frozen=True):
         position = {class_id: n for n, class_id in enumerate(data.classes.ids)}
         return [position.get(value, -1) for value in self.category.values]
 
-    def read(self, conventions: BoxConventions, data: DetectionData) -> Instances:
+    def read(self, conventions: BoxConventions, data: DetectionData, preset: str = "") -> Instances:
         detections = self.detections
+        if preset:
+            pairs, position = PRESETS[preset].pairs, {i: n for n, i in enumerate(data.classes.ids)}
+            new = [pairs.get(i, -1) if isinstance(i, int) else -1 for i in self.category.values]
+            detections = replace(
+                detections, label=self.category.mapped([position.get(i, -1) for i in new])
+            )
         if conventions.classes_from != self.conventions.classes_from:
             detections = replace(
                 detections,
@@ -62,6 +69,7 @@ class LoadedModel(NamedTuple):
     geometry: Geometry
     warnings: list[ReportWarning]
     original: OriginalDetections | None = None
+    read: Mapping[str, int] = {}  # how many images, objects and detections the sources hold
 
 
 def load_predictions(
@@ -72,14 +80,16 @@ def load_predictions(
     runtime: Runtime,
 ) -> LoadedModel:
     warnings = [*truth.warnings, *raw.warnings]
-    conventions = conventions_for(truth, raw, options, warnings)
+    conventions, class_map = conventions_for(truth, raw, options, warnings)
     images = replace(truth.images, size=truth.images.size.copy())  # masks fill in unknown sizes
     image, label = Join(truth, warnings).detections(
-        raw, options.skip_unknown_images, conventions.classes_from
+        raw, options.skip_unknown_images, conventions.classes_from, class_map
     )
     if conventions.needs_image_sizes and not images.size[image[image >= 0]].all():
         problem = "these boxes need each image's width and height."
-        raise InputError(problem, file=truth.raw.path, fix="Add them there.")
+        raise InputError(
+            problem, file=truth.raw.path, fix="Add them there, or pass --images FOLDER."
+        )
     refuse_huge_boxes(raw)
     written, raw.box = raw.box, conventions.pixel_boxes(raw.box, image, images.size)
     rows = JoinedRows(raw, image, label, images, truth.objects, warnings)
@@ -88,15 +98,17 @@ def load_predictions(
         from evalkit.tasks.detection.load.shards import repeated_rows
 
         scored &= ~repeated_rows(raw, detections, geometry, warnings)
-    classes = classes_of(truth.categories)
     data = DetectionData(
         images,
-        classes,
+        truth.classes,
         truth.objects,
         detections.select(scored),
         truth.raw.in_pixels,
         truth.raw.federation,
     )
+    if truth.subset is not None:
+        data = data.only_images(truth.subset)
+        detections = replace(detections, image=positions_in(truth.subset, detections.image))
     if len(raw.shard_starts) > 1:
         from evalkit.tasks.detection.load.missing_images import missing_images_warnings
 
@@ -107,8 +119,11 @@ def load_predictions(
         category=raw.category,
         conventions=conventions,
         options=options,
-        joined_by_name=bool(raw.categories) and conventions.classes_from is None,
+        fixed_classes=bool(
+            options.class_map or class_map or (raw.categories and conventions.classes_from is None)
+        ),
         fixed_boxes=raw.layout.boxes is None,
         truth_box_format=truth.box_format,
     )
-    return LoadedModel(data, geometry, warnings, original)
+    read = {"images": len(images), "objects": len(truth.raw), "detections": len(raw)}
+    return LoadedModel(data, geometry, warnings, original, read)

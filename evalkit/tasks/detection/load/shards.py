@@ -7,22 +7,38 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.classes import Id
+from evalkit.io.fields import Id
+from evalkit.io.recognition import Probe
 from evalkit.io.repeats import repeat_warning
+from evalkit.io.sources import Source
 from evalkit.tasks.detection.data.instances import Instances
 from evalkit.tasks.detection.data.raw import (
     IdColumn,
+    Layout,
     RawAnnotations,
     RawKeypoints,
     SegmentationChunk,
 )
+from evalkit.tasks.detection.formats.coco_records import Records
 from evalkit.tasks.detection.geometry.base import Geometry
+from evalkit.tasks.detection.options import DetectionOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 ROUNDING = 1e-4
 ABSENT = b"null"
 # In another batch, and in bfloat16, one image's detections come out a little otherwise.
 SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
+
+
+def is_empty(source: Source) -> bool:
+    probe = Probe(source)
+    return probe.kind == "text" and not probe.text
+
+
+def empty_shard(source: Source, options: DetectionOptions) -> RawAnnotations:
+    raw = Records(str(source), False, options.matching.geometry.fields).raw(Layout())
+    message = f"{source} is empty, and was taken for a shard without detections."
+    return replace(raw, warnings=[make_warning("empty_shard", message)])
 
 
 def join_annotations(shards: Sequence[RawAnnotations]) -> RawAnnotations:
@@ -58,7 +74,7 @@ def join_annotations(shards: Sequence[RawAnnotations]) -> RawAnnotations:
         score=np.concatenate([shard.score for shard in filled if shard.score is not None]),
         segmentations=[c for shard in filled for c in _chunks(shard)] if with_masks else None,
         points=RawKeypoints(*map(np.concatenate, zip(*posed, strict=True))) if posed else None,
-        warnings=[warning for shard in filled for warning in shard.warnings],
+        warnings=[warning for shard in shards for warning in shard.warnings],
         images=[entry for shard in filled for entry in shard.images],
         categories=[entry for shard in filled for entry in shard.categories],
         origins=origins,

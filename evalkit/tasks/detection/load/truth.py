@@ -5,41 +5,52 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.class_names import read_names
-from evalkit.io.classes import Id, id_order, refuse_possible_header
+from evalkit.io.classes.names import read_names
+from evalkit.io.classes.table import Classes
 from evalkit.io.entries import (
     MOST_CATEGORIES,
     CategoryEntry,
     ImageEntry,
+    classes_of,
     in_id_order,
     positions_by_id,
 )
+from evalkit.io.fields import Id, id_order
 from evalkit.io.names import UNKNOWN
+from evalkit.io.sources import InMemorySource
+from evalkit.io.subset import listed_images
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.data.instances import Images, Instances
 from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, IdColumn, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
+from evalkit.tasks.detection.formats.image_folder import with_image_folder
 from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
+from evalkit.tasks.detection.load.classes import add_categories, followed, mapped_categories
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
 class GroundTruth(NamedTuple):
     raw: RawAnnotations
     image_entries: list[ImageEntry]  # in id order, as the categories are
-    categories: list[CategoryEntry]
+    categories: list[CategoryEntry]  # which the predictions are joined to
     images: Images
     objects: Instances
+    classes: Classes  # the categories after any merge on both sides
+    merged: list[int]  # each category's position in `classes`
+    subset: np.ndarray | None  # the positions of the images to score, if not all
     box_format: BoxFormat | None  # the one that was applied; None if no other could be
-    takes_names: bool  # whether --names gave its classes
+    reader: type[Format]
     warnings: list[ReportWarning]
 
 
 def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
-    raw, options = reader.read(None), reader.options
+    raw, options = reader.load(None), reader.options
     if not raw.images:
         raise InputError("it holds no annotation files.", file=raw.path, fix="Check the path.")
+    if raw.in_pixels and not isinstance(reader.probe.source, InMemorySource):
+        raw.images = with_image_folder(raw, options.images, not reader.lists_empty_images)
     if not reader.declares_classes:
-        _add_categories(raw, read_names(options.names))
+        add_categories(raw, read_names(options.names))
     if options.matching.rules.federated and raw.federation is None:
         fix = "Give LVIS's own annotations, or leave --protocol lvis out."
         raise InputError("it lacks LVIS's neg_category_ids.", file=raw.path, fix=fix)
@@ -58,6 +69,11 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
         positions_by_id(entries, raw.image.values),
         positions_by_id(categories, raw.category.values),
     )
+    if raw.federation and (options.class_map.truth or options.class_map.both):
+        raise InputError("LVIS's rules go by its own classes.", fix="Map only the predictions.")
+    categories, moved = mapped_categories(categories, options.class_map.truth)
+    reported, merged = mapped_categories(categories, options.class_map.both)
+    label = followed(followed(label, moved), merged)
     warnings = [
         *_annotation_id_warnings(raw),
         *raw.warnings,
@@ -74,40 +90,15 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
         categories,
         images,
         objects.select(kept),
+        classes_of(reported),
+        merged,
+        None
+        if options.only_images is None
+        else np.array(listed_images(options.only_images, images.ids, images.file_names)),
         box_format,
-        not reader.declares_classes,
+        type(reader),
         warnings,
     )
-
-
-def _add_categories(truth: RawAnnotations, names: dict[int, str]) -> None:
-    """From --names, from any names that the format found, or else from the objects."""
-    names = names or {int(entry.id): str(entry.name) for entry in truth.categories}
-    if truth.layout.classes == "name":
-        _number_classes(truth, names)
-        return
-    used = truth.category.values
-    refuse_possible_header(names, used)
-    ids: list[Id] = list(names) or [*used]
-    if not ids:
-        problem = "it has no objects, and so no classes."
-        raise InputError(problem, file=truth.path, fix="Name them with --names.")
-    if truth.layout.classes == "index" and not names and (last := int(max(used))) < MOST_CATEGORIES:
-        ids = list(range(last + 1))
-    truth.categories = [CategoryEntry(i, names.get(i) if isinstance(i, int) else None) for i in ids]
-
-
-def _number_classes(truth: RawAnnotations, names: dict[int, str]) -> None:
-    """Classes that have only names get ids: those of --names, else their place in the alphabet."""
-    used = [str(value) for value in truth.category.values]
-    declared = names or dict(enumerate(sorted(used)))
-    if unknown := sorted(set(used) - set(declared.values())):
-        raise InputError(
-            f"--names lacks its classes {short_list(unknown)}.", file=truth.path, fix="Add them."
-        )
-    number = {name: n for n, name in declared.items()}
-    truth.category = IdColumn(truth.category.codes, [number[name] for name in used])
-    truth.categories = [CategoryEntry(n, name) for n, name in declared.items()]
 
 
 def _convert_boxes(truth: RawAnnotations, given: BoxFormat | None) -> BoxFormat | None:
@@ -183,10 +174,16 @@ def left_out_warnings(
         int((column.mapped(positions) < 0).sum()),
         "annotation" if raw.score is None else "detection",
     )
+    named = {
+        c.id: f"{c.id} ({c.name})"
+        for c in raw.categories
+        if what == "categories" and c.name not in (None, str(c.id))
+    }
+    unknown = [named.get(i, i) for i in unmatched_ids(column, positions)]
     message = (
         f"Left out {rows} of {raw.path}: the truth's {what} do not include id "
-        f"{short_list(unmatched_ids(column, positions), 8)}. Declare them there, or correct the "
-        "ids."
+        f"{short_list(unknown, 8)}. Declare them there, or correct the "
+        f"ids{', as --pred-names and --class-map can' if what == 'categories' else ''}."
     )
     return [make_warning(code, message)]
 

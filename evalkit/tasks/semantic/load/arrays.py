@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.compute.backend import Array
 from evalkit.compute.score_kinds import is_float, is_whole, within_unit_range
@@ -12,7 +13,10 @@ from evalkit.io import tensors
 from evalkit.io.sources import Source
 from evalkit.tasks.semantic.data import LabelMap
 
-SHAPES = "Labels are (images, height, width); scores are (images, classes, height, width)."
+SHAPES = (
+    "Labels are (images, height, width). Scores have the classes before height and width, or "
+    "after them."
+)
 
 
 def read_stack(source: Source, key: str | None, due: int | None = None) -> list[np.ndarray]:
@@ -39,15 +43,56 @@ def read_stack(source: Source, key: str | None, due: int | None = None) -> list[
     return [image for batch in batches for image in images_in(np.asarray(batch), path, truth)]
 
 
-def images_in(batch: Array, path: str, truth: bool) -> Array:
+def images_in(batch: Array, path: str, truth: bool) -> list[Array]:
+    """The ground truth's as labels. Scores may still have their classes last."""
     if batch.ndim not in (2, 3, 4) or 0 in batch.shape:
-        raise InputError(f"its shape is {batch.shape}.", file=path, fix=SHAPES)
-    if batch.ndim == 4 and batch.shape[1] == 1:
-        return batch[:, 0]
-    if batch.ndim == 4 and truth:
-        fix = f"{TRUTH_FIRST} For one-hot truth, take argmax(1)."
-        raise InputError(f"its shape is {batch.shape}, as that of scores is.", file=path, fix=fix)
-    return batch[None] if batch.ndim == 2 else batch
+        raise InputError(f"its shape is {tuple(batch.shape)}.", file=path, fix=SHAPES)
+    return [
+        one_image(values, path, truth) for values in (batch[None] if batch.ndim == 2 else batch)
+    ]
+
+
+def one_image(values: Array, path: str, truth: bool) -> Array:
+    if values.ndim == 4 and len(values) == 1:  # a batch of one
+        values = values[0]
+    if values.ndim == 3 and 1 in (values.shape[0], values.shape[2]):
+        return values[0] if values.shape[0] == 1 else values[..., 0]
+    if values.ndim not in (2, 3) or 0 in values.shape:
+        raise InputError(f"its shape is {tuple(values.shape)}.", file=path, fix=SHAPES)
+    return _from_one_hot(values, path) if truth and values.ndim == 3 else values
+
+
+def _from_one_hot(values: Array, path: str) -> Array:
+    shape, ones = tuple(values.shape), values == 1
+    if not bool((ones | (values == 0)).all()):
+        are_scores = not is_whole(values)
+        problem = (
+            f"its images have the shape {shape}, and "
+            f"{'hold scores' if are_scores else 'are not one-hot'}."
+        )
+        raise InputError(
+            problem, file=path, fix=f"{SHAPES} {TRUTH_FIRST}" if are_scores else SHAPES
+        )
+    for axis in sorted((0, 2), key=shape.__getitem__):
+        if bool((ones.sum(axis) == 1).all()):
+            return (ones * 1).argmax(axis)
+    raise InputError(
+        f"its images have the shape {shape}, and some pixels are in no channel or in several.",
+        file=path,
+        fix="One-hot truth has a channel for the background. Score overlapping classes one by one.",
+    )
+
+
+def classes_first(scores: Array, size: tuple[int, ...]) -> Array:
+    """Keras keeps them last. The truth's `size` shows the axis; if it differs, the shortest is."""
+    shape = tuple(scores.shape)
+    if len(shape) < 3 or shape[1:] == size:
+        return scores
+    return (
+        scores.swapaxes(0, 2).swapaxes(1, 2)
+        if shape[:2] == size or shape[2] < min(shape[:2])
+        else scores
+    )
 
 
 def check_values(truth: LabelMap, prediction: LabelMap) -> None:
@@ -59,7 +104,7 @@ def check_values(truth: LabelMap, prediction: LabelMap) -> None:
                 "it holds NaN or infinity.", file=side.file, record=side.record, fix=fix
             )
     if not is_whole(truth.values):
-        fix = f"{TRUTH_FIRST} Resize labels by nearest only."
+        fix = f"Resize labels by nearest only. {TRUTH_FIRST}"
         problem = "its labels are not whole numbers."
         raise InputError(problem, file=truth.file, record=truth.record, fix=fix)
 
@@ -81,6 +126,24 @@ class PixelDecoding(NamedTuple):
     notes: list[str]
     cutoff: float | None = None  # where the foreground begins, for one real value a pixel
     logits: bool = False
+
+    def apply(self, truth: LabelMap, prediction: LabelMap) -> tuple[LabelMap, LabelMap]:
+        """Both checked; the prediction as labels, or as scores with the classes first."""
+        check_values(truth, prediction)
+        values = classes_first(prediction.values, truth.values.shape)
+        channels = len(values) if values.ndim == 3 else None
+        if self.cutoff is not None and channels is None:
+            values = values >= self.cutoff
+        elif (
+            channels != self.channels
+            or self.cutoff is not None
+            or not (channels or is_whole(values))
+        ):
+            problem = (
+                "it differs from the first image in its number of channels, or in holding scores."
+            )
+            raise InputError(problem, file=prediction.file, record=prediction.record, fix=SHAPES)
+        return truth, replace(prediction, values=values)
 
 
 def cutoffs(threshold: float | None) -> tuple[float, float]:

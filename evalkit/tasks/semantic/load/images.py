@@ -4,19 +4,20 @@ import numpy as np
 
 from evalkit.errors import InputError
 from evalkit.io.images.decoding import decode_label_image, palette_colors
+from evalkit.io.recognition import ARRAY_KINDS, Probe
 from evalkit.tasks.semantic.load.color_table import ColorTable
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
-def read_label_image(path: str, colours: ColorTable | None) -> np.ndarray:
+def read_label_image(path: str, colours: ColorTable | None, lossy: bool = False) -> np.ndarray:
     """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
-    pixels, mode, palette = decode_label_image(path)
+    pixels, mode, palette = decode_label_image(path, lossy)
     if colours and palette:
         return _through_palette(pixels, palette, colours, path)
     if mode == "1":
         return pixels.astype(np.uint8)
     if pixels.ndim == 2:
-        return pixels if pixels.dtype.isnative else pixels.astype(np.int32)
+        return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     if pixels.shape[2] == 2:  # grey with alpha
         return _without_alpha(pixels, pixels[..., 0], path)
     if colours:
@@ -73,7 +74,9 @@ def palette_warnings(truth: str, prediction: str) -> list[ReportWarning]:
     """Whether two palette images give the same colour different indices, as adaptive ones do."""
     used = []
     for path in (truth, prediction):
-        pixels, _, palette = decode_label_image(path)
+        if Probe(path).kind in ARRAY_KINDS:
+            return []
+        pixels, _, palette = decode_label_image(path, lossy=True)
         if not palette:
             return []
         indices = np.flatnonzero(np.bincount(pixels.ravel())).tolist()

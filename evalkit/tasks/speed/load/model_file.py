@@ -19,7 +19,8 @@ from evalkit.errors import InputError, nearest, short_list, short_repr
 from evalkit.io.files import read_content
 from evalkit.io.recognition import TEXT_KINDS, Probe
 from evalkit.io.sources import InMemorySource, Source
-from evalkit.io.tensors import load, load_torch
+from evalkit.io.tensors import load
+from evalkit.io.torch_files import load_torch
 from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
 from evalkit.tasks.speed.load.model_search import find_model_name
 
@@ -170,7 +171,7 @@ def _as_inputs(example: Any, network: nn.Module) -> ModelInputs:
 
 def _load_weights(network: nn.Module, path: str) -> None:
     fix = "Save the weights alone: torch.save(model.state_dict(), 'weights.pt')."
-    state = load(path) if Probe(path).kind == "safetensors" else load_torch(path, path, fix)
+    state = load(path) if Probe(path).kind == "safetensors" else load_torch(Probe(path), fix)
     if not isinstance(state, Mapping):
         raise InputError("it holds no state dict.", file=path, fix="Save model.state_dict().")
     state = next((state[key] for key in STATE_KEYS if isinstance(state.get(key), Mapping)), state)

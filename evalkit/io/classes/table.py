@@ -1,19 +1,14 @@
 """The classes of a data set, and finding one by what a user typed."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from msgspec import Struct
 
 from evalkit.errors import InputError, nearest, short_list, short_repr
+from evalkit.io.fields import Id
 from evalkit.io.names import case_folded
 
-Id = int | str
 FREQUENCIES = ("rare", "common", "frequent")  # LVIS's groups of classes
-
-
-def id_order(value: Id) -> tuple[bool, Id]:
-    """A sort key: numbers ascending, then text."""
-    return isinstance(value, str), value
 
 
 class NamesWithDoubtfulStart(dict[int, str]):
@@ -45,6 +40,13 @@ class Classes(Struct, frozen=True):
     @property
     def are_named(self) -> bool:
         return any(name != str(i) for i, name in zip(self.ids, self.names, strict=True))
+
+    @classmethod
+    def of(cls, names: Mapping[int, str]) -> "Classes":
+        return cls([*names], [*names.values()])
+
+    def has(self, name: str) -> bool:
+        return case_folded(name) in map(case_folded, self.names)
 
     def find(self, wanted: Id, option: str) -> int:
         """The position of the class with this name or id."""

@@ -6,11 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from evalkit.errors import InputError, short_list, short_repr
-from evalkit.io.classes import NamesWithDoubtfulStart
+from evalkit.io.classes.table import Classes, NamesWithDoubtfulStart
 from evalkit.io.files import decode_json, decode_text, read_content
 from evalkit.io.keys import column_key
+from evalkit.io.names import case_folded
 from evalkit.io.recognition import Probe
 from evalkit.io.yaml import read_yaml, yaml_names
+from evalkit.warning_codes import ReportWarning, make_warning
 
 FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
 
@@ -25,7 +27,9 @@ POSSIBLE_HEADER = re.compile(
 INDEX_HEADER = re.compile(r"((class|label|category)_?)?(id|idx|index)|")
 
 
-def read_names(given: str | Sequence[str] | Mapping[int, str] | None) -> dict[int, str]:
+def read_names(
+    given: str | Sequence[str] | Mapping[int, str] | None, flag: str = "--names"
+) -> dict[int, str]:
     """Names by class index."""
     if given is None:
         return {}
@@ -35,7 +39,7 @@ def read_names(given: str | Sequence[str] | Mapping[int, str] | None) -> dict[in
         return _by_position(list(map(str, given)), "names")
     looks_like_path = "," not in given and re.search(r"[/\\]|\.\w{2,4}$", given)
     if not os.path.exists(given) and not looks_like_path:
-        return _by_position(given.split(","), "--names")
+        return _by_position(given.split(","), flag)
     content = read_content(given)
     text = decode_text(content, given).strip()
     if given.lower().endswith((".yaml", ".yml")):
@@ -43,6 +47,21 @@ def read_names(given: str | Sequence[str] | Mapping[int, str] | None) -> dict[in
     if given.lower().endswith(".json") or (Probe(given).kind == "json" and '"' in text):
         return _from_json(decode_json(content, given), given)
     return _from_lines(text, given)
+
+
+def renaming_warnings(own: Mapping[int, str], given: Mapping[int, str]) -> list[ReportWarning]:
+    """For --names that replace the names in the ground truth. A translation is not suspect."""
+    changed = [n for n in own if given and case_folded(own[n]) != case_folded(given.get(n, ""))]
+    if not changed:
+        return []
+    moved = Classes.of(given)
+    suspect = own.keys() != given.keys() or any(moved.has(own[n]) for n in changed)
+    pairs = [f"{own[n]} as {given.get(n, 'nothing')}" for n in changed]
+    message = (
+        f"--names renames the ground truth's own classes: {short_list(pairs, 3)}. If these are the "
+        "model's names, pass them as --pred-names, which joins the classes by name."
+    )
+    return [make_warning("truth_renamed", message, suspect)]
 
 
 def _from_lines(text: str, path: str) -> dict[int, str]:

@@ -75,7 +75,7 @@ def as_indices(array: np.ndarray, file: str, ignored: int | None, fix: str) -> n
         (
             (values < 0) & (values != ignored),
             "Classes count from 0: write a negative class as 0. If it marks unlabelled rows, "
-            "pass it as --ignore-index.",
+            f"pass --ignore-index {values.min():.0f}.",
         ),
     ):
         if wrong.any():
@@ -94,9 +94,18 @@ def as_indicators(labels: np.ndarray, file: str) -> np.ndarray:
             f"labels with a column for each class are 0 or 1, and this is {labels[row, column]}.",
             file=file,
             record=f"row [{row}], column [{column}]",
-            fix="Give each entry as 0 or 1." if is_whole(labels) else SWAPPED,
+            fix=_advice_on_entry(labels, float(labels[row, column])),
         )
     return labels != 0
+
+
+def _advice_on_entry(labels: np.ndarray, value: float) -> str:
+    if not is_whole(labels):
+        return f"Round soft labels to 0 or 1. {SWAPPED}"
+    return (
+        "Give each entry as 0 or 1. If it marks unknown entries or padding, pass --ignore-index "
+        f"{value:g}."
+    )
 
 
 def check_label_range(
@@ -108,7 +117,12 @@ def check_label_range(
     row = int(beyond.argmax())
     fix = f"If it marks unlabelled rows, pass --ignore-index {labels[row]}."
     if labels[kept].min() >= 1 and labels[kept].max() == classes:
-        fix = "The labels look 1-based: subtract 1 from each."
+        fix = "The labels look 1-based: pass --class-map truth:-1."
+    elif examples.predictions.ndim == 1 and len(np.unique(labels[kept])) > 3:
+        fix = (
+            "One score for each example is for two classes. Save the class too (in timm, with "
+            "--include-index), or a score for each class."
+        )
     raise InputError(
         f"label {labels[row]} is beyond the scores in {examples.predictions_file}, which are for "
         f"classes 0 to {classes - 1} ({counted(int(beyond.sum()), 'such row')}).",

@@ -1,0 +1,1 @@
+"""Classes: their table, their names, and mapping one numbering to another."""

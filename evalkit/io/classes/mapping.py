@@ -1,0 +1,162 @@
+"""--class-map and --pred-names: from one numbering of the classes to another.
+
+A task maps the truth's classes first, then the predictions' onto those, and then both together.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalkit.errors import InputError, nearest, short_repr
+from evalkit.io.classes.presets import PRESETS
+from evalkit.io.classes.table import Classes
+from evalkit.io.fields import WHOLE_NUMBER, Id, id_order
+from evalkit.io.files import decode_json, decode_text, read_content
+from evalkit.io.keys import column_key
+from evalkit.io.names import UNKNOWN
+from evalkit.io.recognition import Probe
+
+FLAG = "--class-map"
+FORM = "Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset."
+SIDES = ("pred", "truth", "both")
+NO_CLASS = -(1 << 40)  # what an id becomes that a preset has no counterpart for
+
+
+class Renumbering(NamedTuple):
+    """New ids for old. Negative ids mark unlabelled samples, and stay as they are."""
+
+    pairs: Mapping[Id, Id] = {}
+    shift: int = 0
+    others: int | None = None  # what the ids become that are in no pair, if they do not stay
+    new_names: Mapping[Id, str] = {}  # of the classes that a merge makes
+
+    def __bool__(self) -> bool:
+        return self != Renumbering()
+
+    def __call__(self, old: Id) -> Id:
+        if old in self.pairs:
+            return self.pairs[old]
+        if isinstance(old, str) or old < 0:
+            return old
+        return old + self.shift if self.others is None else self.others
+
+    def reported(self, names: Mapping[int, str]) -> dict[int, str]:
+        """--names without the classes that were merged away, and with the new ones."""
+        gone = () if self.others is not None else self.pairs.keys() - self.pairs.values()
+        kept = {n: name for n, name in names.items() if n not in gone}
+        return kept and kept | {int(n): name for n, name in self.new_names.items()}
+
+    def moved(self, classes: Classes) -> tuple[Classes, list[int]]:
+        """A table whose names go with their classes, and where each class went; -1 for nowhere."""
+        new_ids, names = [self(old) for old in classes.ids], dict[Id, str]()
+        for old, new, name in zip(classes.ids, new_ids, classes.names, strict=True):
+            if new != NO_CLASS and (old == new or new not in names):
+                names[new] = str(new) if name == str(old) else name
+        ids = sorted(names, key=id_order)
+        position = {new: n for n, new in enumerate(ids)}
+        table = Classes(ids, [self.new_names.get(new, names[new]) for new in ids])
+        return table, [position.get(new, UNKNOWN) for new in new_ids]
+
+
+class ClassMap(Struct, frozen=True):
+    """What was typed for one side. Pairs apply at once, and a rule to the classes in no pair."""
+
+    pairs: tuple[tuple[str, str], ...] = ()
+    rule: str = ""  # a shift, or the name of a preset
+
+    def __bool__(self) -> bool:
+        return bool(self.pairs or self.rule)
+
+    def resolve(self, own: Classes, targets: Classes | None = None) -> Renumbering:
+        """`own` are the side's classes. Without other `targets`, a new name makes a new class."""
+        preset = PRESETS.get(self.rule)
+        pairs: dict[Id, Id] = dict(preset.pairs.items()) if preset else {}
+        made: dict[str, Id] = {}
+        typed: set[Id] = set()
+        for source, target in self.pairs:
+            old = _class_id(source, own)
+            if old in typed:
+                raise InputError(
+                    f"{FLAG} maps '{source}' twice.", fix="Give each class one target."
+                )
+            typed.add(old)
+            is_new = not WHOLE_NUMBER.fullmatch(target) and not own.has(target)
+            if targets is None and is_new:
+                pairs[old] = made.setdefault(target, old)
+            else:
+                pairs[old] = _class_id(target, own if targets is None else targets)
+        others = None if preset is None else NO_CLASS if preset.others is None else preset.others
+        shift = 0 if preset or not self.rule else int(self.rule)
+        return Renumbering(pairs, shift, others, {n: name for name, n in made.items()})
+
+
+class ClassMaps(NamedTuple):
+    pred: ClassMap = ClassMap()
+    truth: ClassMap = ClassMap()
+    both: ClassMap = ClassMap()
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+
+def _class_id(typed: str, classes: Classes) -> Id:
+    """A number is an id, unless it is only a class's name."""
+    if WHOLE_NUMBER.fullmatch(typed) and (int(typed) in classes.ids or typed not in classes.names):
+        return int(typed)
+    if not classes:
+        problem = f"{FLAG} names the class '{typed}', and the classes have only numbers."
+        raise InputError(problem, fix="Use numbers, or name them with --names or --pred-names.")
+    return classes.ids[classes.find(typed, FLAG)]
+
+
+def parse_class_maps(value: Any, flag: str) -> ClassMaps:
+    if isinstance(value, Mapping):
+        return ClassMaps(ClassMap(tuple((str(old), str(new)) for old, new in value.items())))
+    maps = dict.fromkeys(SIDES, ClassMap())
+    for text in map(str, [value] if isinstance(value, str) else value):
+        side, _, rest = text.partition(":")
+        side, text = (side, rest.strip()) if side in SIDES else ("pred", text.strip())
+        for item in (
+            _file_items(text) if "=" not in text and os.path.exists(text) else text.split(",")
+        ):
+            maps[side] = _with_item(maps[side], item.strip(), side)
+    return ClassMaps(**maps)
+
+
+def _with_item(earlier: ClassMap, item: str, side: str) -> ClassMap:
+    source, _, target = (part.strip() for part in item.rpartition("="))
+    if source and target:
+        return replace(earlier, pairs=(*earlier.pairs, (source, target)))
+    if item not in PRESETS and not re.fullmatch("[-+][0-9]{1,6}", item):
+        raise InputError(f"{FLAG}: cannot read '{item}'.", fix=f"{FORM} {nearest(item, PRESETS)}")
+    if earlier.rule:
+        problem = f"{FLAG} has both {earlier.rule} and {item} for the side '{side}'."
+        raise InputError(problem, fix="Give one shift or preset for each side.")
+    return replace(earlier, rule=item)
+
+
+def _file_items(path: str) -> list[str]:
+    """From a JSON object, or from lines of two classes, perhaps under a header such as from,to."""
+    if Probe(path).kind == "json":
+        if not isinstance(document := decode_json(read_content(path), path), dict):
+            raise InputError("it is not a JSON object.", file=path, fix='Write {"bus": "car"}.')
+        return [f"{old}={new}" for old, new in document.items()]
+    items: list[str] = []
+    for number, line in enumerate(decode_text(read_content(path), path).splitlines(), 1):
+        cells = [cell for part in re.split(r"[=,;:\t]", line) if (cell := part.strip(' "'))]
+        if not cells or line.startswith("#"):
+            continue
+        if len(cells) == 2 and column_key(cells[0]) in ("from", "old", "source"):
+            items.clear()  # what stood above the header was a title
+        elif len(cells) == 2:
+            items.append("=".join(cells))
+        elif items or len(cells) > 2:
+            problem = f"{short_repr(line)} is not a pair of classes."
+            raise InputError(problem, file=path, record=f"line {number}", fix="Write FROM,TO.")
+    if not items:
+        raise InputError("it holds no pairs.", file=path, fix="Write FROM,TO on each line.")
+    return items

@@ -1,0 +1,75 @@
+"""Excel workbooks. A sheet is read as the text table that it shows."""
+
+import csv
+import io
+import warnings
+from itertools import islice
+from typing import Any
+
+import openpyxl
+
+from evalkit.errors import InputError, NoExamplesError, short_list, short_repr
+from evalkit.io.files import expansion_limit, read_content
+from evalkit.io.keys import column_key
+from evalkit.io.recognition import Probe
+from evalkit.io.tables.delimited import SAMPLE_LINES, table_from_text
+from evalkit.io.tables.table import DataTable
+from evalkit.warning_codes import ReportWarning, make_warning
+
+MOST_CELLS = 20_000_000
+
+
+def table_from_workbook(probe: Probe, headings: frozenset[str], header: bool) -> DataTable:
+    if sum(probe.members.values()) > expansion_limit(len(read_content(probe.path))):
+        raise _too_large(probe.path, "it expands beyond the limit for a workbook of its size.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions
+            file = io.BytesIO(read_content(probe.path))  # by path, the name must end in .xlsx
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            sheet, notes = _data_sheet(book, headings, probe.path)
+            text = _as_text(sheet, probe.path)
+    except InputError:
+        raise
+    except Exception as error:  # its parsers fail in many ways
+        problem = f"it cannot be read as a workbook ({short_repr(str(error), 120)})."
+        raise InputError(problem, file=probe.path, fix="Save it again, or as CSV.") from None
+    table = table_from_text(text, probe.path, headings, header, "\t")
+    table.warnings[:0] = notes
+    return table
+
+
+def _data_sheet(book: Any, headings: frozenset[str], path: str) -> tuple[Any, list[ReportWarning]]:
+    """The only one that is filled, or the only one with a known heading."""
+    first_cells = {}
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs write wrong ones
+        rows = islice(sheet.values, SAMPLE_LINES)
+        cells = {column_key(str(cell)) for row in rows for cell in row if cell is not None}
+        if cells and sheet.sheet_state == "visible":
+            first_cells[sheet.title] = cells
+    if not first_cells:
+        raise NoExamplesError.of(path)
+    tables = [title for title, cells in first_cells.items() if cells & headings] or [*first_cells]
+    if len(tables) > 1:
+        problem = f"several of its sheets hold a table: {short_list(tables)}."
+        raise InputError(problem, file=path, fix="Hide the other sheets, or save one as CSV.")
+    message = f"Of the {len(first_cells)} sheets in {path}, only '{tables[0]}' was read."
+    return book[tables[0]], [make_warning("rows_left_out", message)] if len(first_cells) > 1 else []
+
+
+def _as_text(sheet: Any, path: str) -> str:
+    """With a line for each row, so that messages give the sheet's row numbers."""
+    rows, width = [], 1
+    for row in sheet.values:
+        rows.append(["" if cell is None else " ".join(str(cell).split()) for cell in row])
+        width = max(width, len(row))
+        if width * len(rows) > MOST_CELLS:
+            raise _too_large(path, f"its sheet has over {MOST_CELLS:,} cells, which is the limit.")
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
+    return text.getvalue()
+
+
+def _too_large(path: str, problem: str) -> InputError:
+    return InputError(problem, file=path, fix="Save it as CSV.")

@@ -1,0 +1,28 @@
+"""XML files, in the encoding that they declare. Entities are never expanded."""
+
+from typing import Any
+
+from lxml import etree
+
+from evalkit.errors import InputError
+from evalkit.io.files import given_encoding, read_content
+
+
+def read_xml(path: str) -> Any:
+    """The root element."""
+    content = bytes(read_content(path)).lstrip()
+    try:
+        parser = etree.XMLParser(
+            encoding=given_encoding(), resolve_entities=False, remove_comments=True, remove_pis=True
+        )
+        root = etree.fromstring(content, parser)
+    except (etree.XMLSyntaxError, LookupError) as error:
+        reason = " ".join(getattr(error, "msg", str(error)).split())
+        fix = "Export it again."
+        if "encoding" in reason.lower():
+            fix = "Name its encoding with --encoding, such as gbk or cp1252."
+        raise InputError(f"this is not valid XML: {reason}.", file=path, fix=fix) from None
+    if root.getroottree().docinfo.doctype:
+        problem = "it has a DOCTYPE, which is not read, since its entities can be of any size."
+        raise InputError(problem, file=path, fix="Delete that declaration.")
+    return root

@@ -1,0 +1,213 @@
+"""--pred-names and --class-map for a classifier. The probabilities of merged classes are added."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
+from evalkit.errors import InputError, short_list
+from evalkit.io.classes.indices import NumberedClasses, renumbered
+from evalkit.io.classes.mapping import Renumbering
+from evalkit.io.classes.names import read_names
+from evalkit.io.names import usual_spellings
+from evalkit.tasks.classification.load.alignment import aligned, join_rows
+from evalkit.tasks.classification.load.class_names import class_indices
+from evalkit.tasks.classification.load.input_checks import (
+    SWAPPED,
+    as_indicators,
+    as_indices,
+    finite_range,
+    tidy,
+)
+from evalkit.tasks.classification.load.tags import split_tags
+from evalkit.tasks.classification.load.values import (
+    AlignedExamples,
+    ExampleValues,
+    by_name_and_number,
+)
+from evalkit.tasks.classification.options import ClassifyOptions
+
+
+def align_renumbered(
+    predictions: ExampleValues,
+    labels: ExampleValues,
+    names: dict[int, str],
+    options: ClassifyOptions,
+) -> AlignedExamples:
+    """As `align`, but each side keeps its own numbering until it is mapped."""
+    pred_names = read_names(options.pred_names, "--pred-names")
+    if pred_names and predictions.is_text:
+        problem = "its classes have names already, so --pred-names does not apply."
+        raise InputError(problem, file=predictions.path, fix="Leave it out, or pass --class-map.")
+    if (
+        pred_names
+        and predictions.values.ndim == 2
+        and predictions.values.shape[1] not in (1, len(pred_names))
+    ):
+        problem = (
+            f"there are {len(pred_names):,} names, and {predictions.values.shape[1]:,} columns of "
+            "scores."
+        )
+        raise InputError(problem, file="--pred-names", fix="Give one name for each column.")
+    warnings = join_rows(predictions, labels)
+    if options.multilabel:
+        warnings += split_tags(predictions, labels, names or pred_names)
+    if _has_names(labels):
+        if (
+            not (names or pred_names or _has_names(predictions) or labels.is_folder)
+            and labels.is_text
+        ):
+            raise by_name_and_number(labels.path, np.unique(labels.values).tolist())
+        names = _own_names(labels, names)
+    if not pred_names and _has_names(predictions) and (names or predictions.is_text):
+        pred_names = _own_names(predictions, {})
+    return _mapped(aligned(predictions, labels, names, warnings), options, pred_names)
+
+
+def _has_names(side: ExampleValues) -> bool:
+    columns = side.columns if side.values.ndim == 2 else None
+    return side.is_text or not all(map(str.isdecimal, columns or ()))
+
+
+def _own_names(side: ExampleValues, given: dict[int, str]) -> dict[int, str]:
+    """Those of its columns, or of its text, which becomes indices."""
+    if not side.is_text:
+        return dict(enumerate(side.columns or ()))
+    distinct, counts = np.unique(side.values, return_counts=True)
+    usual, _ = usual_spellings(dict(zip(distinct.tolist(), counts.tolist(), strict=True)), "")
+    names = given or dict(enumerate(sorted(set(usual.values()))))
+    side.values = class_indices(side, names)
+    return names
+
+
+def _mapped(
+    examples: AlignedExamples, options: ClassifyOptions, pred_names: dict[int, str]
+) -> AlignedExamples:
+    numbering = NumberedClasses.of(options.class_map, examples.names, pred_names)
+    labels = tidy(examples.labels, examples.labels_file)
+    predictions = tidy(examples.predictions, examples.predictions_file)
+    finite_range(predictions, examples.predictions_file)
+    examples = replace(examples, predictions=predictions, labels=labels)
+    if labels.ndim == 2 and (options.multilabel or (labels.sum(axis=1) != 1).any()):
+        return _multilabel(examples, numbering, options) if predictions.ndim == 2 else examples
+    labels = (
+        as_indicators(labels, examples.labels_file).argmax(axis=1) if labels.ndim == 2 else labels
+    )
+    labels = as_indices(labels, examples.labels_file, options.ignore_index, SWAPPED)
+    labels = renumbered(labels, numbering.truth, examples.labels_file, [options.ignore_index])
+    are_indices = (
+        predictions.ndim == 1 and options.scores in (None, "indices") and is_whole(predictions)
+    )
+    return (_decisions if are_indices else _scores)(
+        replace(examples, labels=labels), numbering, options
+    )
+
+
+def _multilabel(
+    examples: AlignedExamples, numbering: NumberedClasses, options: ClassifyOptions
+) -> AlignedExamples:
+    """A merged class has the highest score of its parts. The model's other classes are left out."""
+    true = _targets(examples.labels, numbering.truth, examples.labels_file)
+    predicted = _targets(examples.predictions, numbering.predictions, examples.predictions_file)
+    if unscored := sorted(set(true) - set(predicted)):
+        raise _unscored(unscored, numbering.names, examples)
+    ids = sorted(set(true))
+    others = [numbering.unmatched.get(n, n) for n in sorted(set(predicted) - set(true))]
+    note = f"Predicted classes without labels, left out: {short_list(others)}"
+    return replace(
+        examples,
+        predictions=_merged(examples.predictions, predicted, ids, np.maximum),
+        labels=_merged_labels(examples.labels, true, ids, options.ignore_index),
+        names={n: numbering.names.get(i, str(i)) for n, i in enumerate(ids)},
+        notes=[*examples.notes, *([note] if others else [])],
+    )
+
+
+def _decisions(
+    examples: AlignedExamples, numbering: NumberedClasses, options: ClassifyOptions
+) -> AlignedExamples:
+    steps, void = numbering.predictions, [options.ignore_index]
+    predictions = renumbered(examples.predictions, steps, examples.predictions_file, void)
+    used = np.unique(predictions).tolist()
+    names = numbering.names | {n: name for n, name in numbering.unmatched.items() if n in used}
+    warnings = [*examples.warnings, *numbering.unmatched_warnings(used)]
+    return replace(examples, predictions=predictions, names=names, warnings=warnings)
+
+
+def _scores(
+    examples: AlignedExamples, numbering: NumberedClasses, options: ClassifyOptions
+) -> AlignedExamples:
+    """The classes are numbered anew from 0, as their columns are."""
+    labels, (scores, are_logits) = examples.labels, _score_table(examples.predictions, options)
+    predicted = _targets(scores, numbering.predictions, examples.predictions_file)
+    ids = sorted(set(predicted))
+    is_scored = np.isin(labels, ids)
+    if unscored := np.unique(labels[~is_scored & (labels != options.ignore_index)]).tolist():
+        raise _unscored(unscored, numbering.names, examples)
+    if any(n == options.ignore_index != old for n, old in enumerate(ids)):
+        problem = f"--ignore-index {options.ignore_index} is ambiguous once the classes are merged."
+        raise InputError(problem, fix="Map that label to -1, and pass --ignore-index -1.")
+    merged = _merged(scores, predicted, ids, np.logaddexp if are_logits else np.add)
+    known = numbering.names | numbering.unmatched
+    names = {n: known.get(i, str(i)) for n, i in enumerate(ids)}
+    return replace(
+        examples,
+        predictions=merged,
+        labels=np.where(is_scored, np.searchsorted(ids, labels), labels),
+        names=names if known or ids != list(names) else {},
+        warnings=[
+            *examples.warnings,
+            *numbering.unmatched_warnings(np.take(ids, merged.argmax(1)).tolist()),
+        ],
+    )
+
+
+def _targets(table: np.ndarray, steps: Iterable[Renumbering], file: str) -> list[int]:
+    """The new class of each column."""
+    return renumbered(np.arange(table.shape[1]), steps, file).tolist()
+
+
+def _score_table(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.ndarray, bool]:
+    """With a column for each class; and whether they are logits."""
+    in_range = within_unit_range(scores.min(), scores.max())
+    sums_to_one = (
+        scores.ndim == 1 or np.abs(scores.sum(axis=1, dtype=float) - 1).max() <= SUM_TOLERANCE
+    )
+    are_logits = options.scores == "logits" if options.scores else not (in_range and sums_to_one)
+    if scores.ndim == 1:
+        scores = np.stack([np.zeros(len(scores)) if are_logits else 1.0 - scores, scores], axis=1)
+    return scores, are_logits
+
+
+def _merged(table: np.ndarray, targets: list[int], ids: list[int], join: np.ufunc) -> np.ndarray:
+    """A column for each of `ids`, from the columns with that target."""
+    groups = defaultdict(list)
+    for column, target in enumerate(targets):
+        groups[target].append(column)
+    if all(len(groups[n]) == 1 for n in ids):
+        return table[:, [groups[n][0] for n in ids]]
+    return np.stack([join.reduce(table[:, groups[n]], axis=1, dtype=float) for n in ids], axis=1)
+
+
+def _merged_labels(
+    labels: np.ndarray, targets: list[int], ids: list[int], unknown: int | None
+) -> np.ndarray:
+    """A merged class is present if any of its parts is, and else unknown if any part is."""
+    is_unknown = labels == unknown
+    merged = _merged(np.where(is_unknown, 0, labels), targets, ids, np.maximum)
+    if not is_unknown.any():
+        return merged
+    return np.where(
+        (merged == 0) & (_merged(is_unknown, targets, ids, np.maximum) > 0), unknown or 0, merged
+    )
+
+
+def _unscored(ids: list[int], names: dict[int, str], examples: AlignedExamples) -> InputError:
+    return InputError(
+        "none of its columns is for the true classes "
+        f"{short_list([names.get(n, n) for n in ids])}.",
+        file=examples.predictions_file,
+        fix="Check --pred-names, or merge those classes into others with --class-map truth:A=B.",
+    )

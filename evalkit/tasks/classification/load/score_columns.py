@@ -1,0 +1,108 @@
+"""Whether the columns that no option named really are a score for each class."""
+
+import numpy as np
+
+from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
+from evalkit.errors import InputError, short_list
+from evalkit.io.names import CLASS_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.tasks.classification.load.values import ExampleValues
+from evalkit.warning_codes import ReportWarning, make_warning
+
+LEAST_ROWS = 8
+ONE_SIDED = 0.9  # of timm's top logits are positive
+STRAY_SHARE, MOST = 0.25, 0.8
+
+
+def check_score_columns(
+    predictions: ExampleValues, labels: ExampleValues, names: dict[int, str]
+) -> None:
+    """Features, and the outputs of several models, are columns of numbers too. Rows are joined."""
+    scores, columns = predictions.values, predictions.columns
+    if not predictions.found_by or not columns or labels.values.ndim != 1:
+        return
+    if len(labels.values) != len(scores) or not np.isfinite(scores).all():
+        return  # refused next
+    if sorted(columns) == sorted(map(str, range(len(columns)))):
+        _refuse_ranks(predictions)
+        return
+    known = np.unique(labels.values).astype(str).tolist() if labels.is_text else []
+    is_class = (
+        np.array(positions_by_name([*{*known, *names.values()}], columns, CLASS_SPELLINGS))
+        != UNKNOWN
+    )
+    if is_class.any() and min(positions_by_name(columns, known, CLASS_SPELLINGS), default=0) < 0:
+        return  # a label without a column is refused next
+    if is_class.all() or _sum_to_one(scores) or all(map(str.isdecimal, columns)):
+        return
+    if is_class.sum() > 1 and _sum_to_one(scores[:, is_class]):
+        predictions.values, predictions.columns = (
+            scores[:, is_class],
+            np.array(columns)[is_class].tolist(),
+        )
+        predictions.source = short_list(predictions.columns, 3)
+    elif not _fit_labels(predictions, labels, is_class):
+        raise InputError(
+            f"its columns {short_list(columns, 6)} do not look like a score for each class. They "
+            "may be features, or the outputs of several models.",
+            file=predictions.path,
+            fix="Name the prediction's column with --pred-key NAME, or one for each class with "
+            "--pred-key A,B,...",
+        )
+
+
+def _sum_to_one(scores: np.ndarray) -> bool:
+    """As probabilities or as their logarithms."""
+    sums = (np.exp(scores) if scores.max() <= 0 else scores.clip(0)).sum(axis=1)
+    return bool(np.abs(sums - 1).max() <= SUM_TOLERANCE)
+
+
+def _fit_labels(predictions: ExampleValues, labels: ExampleValues, is_class: np.ndarray) -> bool:
+    scores, true = predictions.values, labels.values
+    whole, top = (scores % 1 == 0).all(axis=0), scores.argmax(axis=1)
+    if whole.any() and not whole.all():  # counts or decisions
+        return False
+    if labels.is_text:  # the other columns could be classes that these labels lack
+        return bool(is_class.any() and (~is_class[top]).mean() <= STRAY_SHARE)
+    present = [n for n in range(scores.shape[1]) if (true == n).any()]
+    if predictions.found_by == "prefix":  # of several binary models, each one's rises with class 1
+        return present != [0, 1] or (scores[true == 1].mean(0) <= scores[true == 0].mean(0)).any()
+    if 2 * len(present) <= scores.shape[1]:
+        return False
+    stands_out = [scores[true == n, n].mean() > scores[true != n, n].mean() for n in present]
+    recall = np.mean([(top[true == n] == n).mean() for n in present])
+    return bool(np.mean(stands_out) > MOST and recall > 1 / len(present))
+
+
+def _refuse_ranks(predictions: ExampleValues) -> None:
+    scores = predictions.values
+    is_timms = predictions.found_by == "prefix" and predictions.id_key == "filename"
+    if is_timms and len(scores) >= LEAST_ROWS and (np.diff(scores, axis=1) <= 0).all():
+        raise InputError(
+            "every row's scores descend, as in timm's top-k output. They name no class then.",
+            file=predictions.path,
+            fix="Run timm's inference.py with --include-index. If the columns are in class order, "
+            "name them with --pred-key A,B,...",
+        )
+
+
+def top_confidence_warnings(
+    predictions: ExampleValues, labels: ExampleValues
+) -> list[ReportWarning]:
+    """A table's single score can be the confidence in the top class, whichever that is."""
+    scores = predictions.values
+    if not predictions.columns or scores.ndim != 1 or scores.dtype.kind != "f" or is_whole(scores):
+        return []
+    if len(scores) < LEAST_ROWS or labels.values.ndim != 1 or len(np.unique(labels.values)) < 2:
+        return []
+    are_probabilities = within_unit_range(scores.min(), scores.max())
+    is_timms = predictions.id_key == "filename" and predictions.columns == ["logit"]
+    if not (
+        scores.min() >= 0.5 if are_probabilities else is_timms and (scores > 0).mean() >= ONE_SIDED
+    ):
+        return []
+    message = (
+        f"The scores in {predictions.path} were read as those of class 1, and (nearly) all of them "
+        "favour it. They may be the confidence in the top class, which does not say what was "
+        "predicted. Save the class too: in timm, with --include-index."
+    )
+    return [make_warning("top_confidence", message)]

@@ -1,0 +1,36 @@
+"""--images for a ground truth that lacks some images' sizes, or the images without objects."""
+
+import os
+
+from msgspec.structs import replace
+
+from evalkit.io.entries import ImageEntry
+from evalkit.io.files import files_under
+from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
+from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.tasks.detection.data.raw import RawAnnotations
+
+
+def with_image_folder(
+    raw: RawAnnotations, folder: str | None, adds_images: bool
+) -> list[ImageEntry]:
+    """The ground truth's images. Those that the folder lacks stay as they are."""
+    if folder is None or not (adds_images or any(not (i.height and i.width) for i in raw.images)):
+        return raw.images
+    paths = files_under(folder, IMAGE_SUFFIXES)
+    names = [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+    found = positions_by_name(names, [i.name or str(i.id) for i in raw.images], FILE_SPELLINGS)
+    images = list(raw.images)
+    # A folder in which some image cannot be found may hold it under another name.
+    if adds_images and min(found, default=0) >= 0:
+        others = sorted(set(range(len(paths))) - set(found))
+        images += [ImageEntry(names[n], names[n]) for n in others]
+        found += others
+
+    def sized(image: ImageEntry, position: int) -> ImageEntry:
+        if position < 0 or (image.height and image.width):
+            return image
+        width, height = image_size(paths[position])
+        return replace(image, height=height, width=width)
+
+    return list(map(sized, images, found))
