@@ -45,7 +45,7 @@ def usual_spellings(
     table, spellings = list(declared), defaultdict(list)
     names = sorted(uses, key=lambda name: (-uses[name], name))
     for name, position in zip(names, positions_by_name(table, names, CLASS_SPELLINGS), strict=True):
-        spellings[position if position >= 0 else case_folded(name)].append(name)
+        spellings[position if position >= 0 else case_folded(_compatible(name))].append(name)
     usual = {
         name: table[key] if isinstance(key, int) else own[0]
         for key, own in spellings.items()
@@ -91,7 +91,12 @@ def _unpadded(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return normalized(name).casefold()
+    return _compatible(normalized(name)).casefold()
+
+
+def _compatible(name: str) -> str:
+    """With full-width letters and ligatures as plain ones."""
+    return unicodedata.normalize("NFKC", name)
 
 
 def _with_folder(name: str) -> str:

@@ -11,17 +11,16 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.errors import InputError, nearest, short_repr
+from evalkit.errors import InputError, nearest
 from evalkit.io.classes.presets import PRESETS
 from evalkit.io.classes.table import Classes
 from evalkit.io.fields import WHOLE_NUMBER, Id, id_order
-from evalkit.io.files import decode_json, decode_text, read_content
 from evalkit.io.keys import column_key
 from evalkit.io.names import UNKNOWN
-from evalkit.io.recognition import Probe
 
 FLAG = "--class-map"
 FORM = "Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset."
+FROM_KEYS, TO_KEYS = ("from", "old", "source"), ("to", "new", "target")
 SIDES = ("pred", "truth", "both")
 NO_CLASS = -(1 << 40)  # what an id becomes that a preset has no counterpart for
 
@@ -140,23 +139,18 @@ def _with_item(earlier: ClassMap, item: str, side: str) -> ClassMap:
 
 
 def _file_items(path: str) -> list[str]:
-    """From a JSON object, or from lines of two classes, perhaps under a header such as from,to."""
-    if Probe(path).kind == "json":
-        if not isinstance(document := decode_json(read_content(path), path), dict):
-            raise InputError("it is not a JSON object.", file=path, fix='Write {"bus": "car"}.')
-        return [f"{old}={new}" for old, new in document.items()]
-    items: list[str] = []
-    for number, line in enumerate(decode_text(read_content(path), path).splitlines(), 1):
-        cells = [cell for part in re.split(r"[=,;:\t]", line) if (cell := part.strip(' "'))]
-        if not cells or line.startswith("#"):
-            continue
-        if len(cells) == 2 and column_key(cells[0]) in ("from", "old", "source"):
-            items.clear()  # what stood above the header was a title
-        elif len(cells) == 2:
-            items.append("=".join(cells))
-        elif items or len(cells) > 2:
-            problem = f"{short_repr(line)} is not a pair of classes."
-            raise InputError(problem, file=path, record=f"line {number}", fix="Write FROM,TO.")
-    if not items:
-        raise InputError("it holds no pairs.", file=path, fix="Write FROM,TO on each line.")
+    """From a JSON object, lines of FROM=TO, or a table of two columns or with those headings."""
+    from evalkit.io.tables.reader import read_table
+
+    table = read_table(path, frozenset(FROM_KEYS + TO_KEYS))
+    keys, columns = list(map(column_key, table.names or ())), [c.cells for c in table.columns]
+    named = [n for wanted in (FROM_KEYS, TO_KEYS) for n, key in enumerate(keys) if key in wanted]
+    if len(named) == 2:
+        columns = [columns[n] for n in named]
+    elif table.names and table.lines is not None:  # its first row only looked like a header
+        columns = [[name, *cells] for name, cells in zip(table.names, columns, strict=True)]
+    items = ["=".join(map(str, row)) for row in zip(*columns, strict=True)]
+    if len(columns) > 2 or not items:
+        fix = "Give two columns, called from and to."
+        raise InputError("it is not a table of pairs.", file=path, fix=fix)
     return items

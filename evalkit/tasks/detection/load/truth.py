@@ -46,7 +46,7 @@ class GroundTruth(NamedTuple):
 def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
     raw, options = reader.load(None), reader.options
     if not raw.images:
-        raise InputError("it holds no annotation files.", file=raw.path, fix="Check the path.")
+        raise InputError("it lists no images.", file=raw.path, fix="Check the step that wrote it.")
     if raw.in_pixels and not isinstance(reader.probe.source, InMemorySource):
         raw.images = with_image_folder(raw, options.images, not reader.lists_empty_images)
     if not reader.declares_classes:

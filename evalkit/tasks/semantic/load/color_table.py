@@ -2,7 +2,7 @@
 
 import re
 from itertools import dropwhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -10,6 +10,9 @@ from evalkit.errors import InputError, short_list, short_repr
 from evalkit.io.files import decode_json, decode_text, read_content
 from evalkit.io.keys import column_key
 from evalkit.io.recognition import Probe
+
+if TYPE_CHECKING:
+    from evalkit.io.tables.table import TableColumn
 
 FIX = "Give one class a line, in class order, as 'road 128 64 128' or 'road #804080'."
 _NUMBERS = r"(?<![^\s,;:(\[\"])(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,3})"
@@ -57,7 +60,7 @@ def _from_columns(path: str) -> list[ColorEntry]:
 
     table = read_table(path, frozenset(keys[0] for keys in CHANNEL_KEYS))
     columns = {
-        re.sub("[ _]", "", column_key(n)): c.cells
+        re.sub("[ _]", "", column_key(n)): _cells(c)
         for n, c in zip(table.names or (), table.columns, strict=False)
     }
     if not (channels := next((k for k in CHANNEL_KEYS if columns.keys() >= set(k)), None)):
@@ -82,6 +85,13 @@ def _from_columns(path: str) -> list[ColorEntry]:
         index = int(columns[numbered[0]][row]) if numbered else None
         entries.append((colour, index, str(columns[named[0]][row]) if named else ""))
     return entries
+
+
+def _cells(column: "TableColumn") -> list[Any]:
+    """With 7.0 as 7."""
+    values = column.numbers()[0]
+    is_whole = (values % 1 == 0).all() and (abs(values) < 1e9).all()
+    return values.astype(int).tolist() if is_whole else column.cells
 
 
 def _from_lines(probe: Probe) -> list[ColorEntry]:
