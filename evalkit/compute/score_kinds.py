@@ -3,6 +3,7 @@
 from evalkit.compute.backend import Array
 
 RANGE_TOLERANCE = 1e-3
+SUM_TOLERANCE = 1e-2  # for a row of probabilities
 
 
 def is_float(array: Array) -> bool:
@@ -11,9 +12,6 @@ def is_float(array: Array) -> bool:
 
 def is_whole(array: Array) -> bool:
     return not is_float(array) or bool((array == array.round()).all())
-
-
-SUM_TOLERANCE = 1e-2  # for a row of probabilities
 
 
 def within_unit_range(low: float, high: float) -> bool:

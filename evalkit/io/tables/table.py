@@ -46,6 +46,9 @@ class TableColumn:
         """By the first cell, so that a bad cell further down is refused as such."""
         return self.is_nested or not TableColumn([self.first], self._decimal_comma).numbers()[1][0]
 
+    def has_fractions(self) -> bool:
+        return bool((np.abs(np.modf(self.numbers()[0])[0]) > 0).any())
+
     def distinct(self) -> tuple[list[Any], np.ndarray]:
         """The values in the order in which they first occur, and each cell's position in them."""
         position: dict[Any, int] = {}

@@ -213,7 +213,7 @@ class ColumnRoles:
     def _model_decisions(self) -> list[int]:
         """Columns such as svm_pred or predicted_churn, unless they hold fractions."""
         named = (n for n in self.free if MODEL_DECISION.fullmatch(self.keys[n]))
-        return [n for n in named if not (self.table.columns[n].numbers()[0] % 1 > 0).any()]
+        return [n for n in named if not self.table.columns[n].has_fractions()]
 
     def _is_timms(self) -> bool:
         """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""

@@ -90,7 +90,7 @@ def _from_columns(path: str) -> list[ColorEntry]:
 def _cells(column: "TableColumn") -> list[Any]:
     """With 7.0 as 7."""
     values = column.numbers()[0]
-    is_whole = (values % 1 == 0).all() and (abs(values) < 1e9).all()
+    is_whole = (abs(values) < 1e9).all() and not column.has_fractions()
     return values.astype(int).tolist() if is_whole else column.cells
 
 

@@ -111,7 +111,7 @@ class BoxColumns:
             return raw
         if any(isinstance(value, str) for value in raw.image.values):
             raw.layout = replace(layout, images="file")
-        if (scores := self._first(SCORE[:1])) and (scores.numbers()[0] % 1 > 0).any():
+        if (scores := self._first(SCORE[:1])) and scores.has_fractions():
             raise InputError(
                 "it has scores.", file=self.path, fix=f"{TRUTH_FIRST} If not, delete that column."
             )
