@@ -21,6 +21,7 @@ __all__ = [
     "MaskAccumulator",
     "Report",
     "classify",
+    "compare",
     "detect",
     "evaluate_classifier",
     "load_report",

@@ -21,6 +21,7 @@ __all__ = [
     "MaskAccumulator",
     "Report",
     "classify",
+    "compare",
     "detect",
     "evaluate_classifier",
     "load_report",
@@ -55,8 +56,10 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
+        name: str | None = None,
         errors: bool = False,
         slices: Any = None,
+        slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
         beta: float | None = None,
         target_recall: float | None = None,
@@ -66,6 +69,7 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         warn: str | Sequence[str] | None = None,
         config: str | PathLike[str] | None = None,
         intervals: bool = False,
+        groups: str | None = None,
         resamples: int | None = None,
         strict: bool = False,
         allow: str | Sequence[str] | None = None,
@@ -91,8 +95,10 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
             gates: A condition that must hold, such as 'ap[*] >= 0.3'.
             baseline: An earlier model to compare with: its report.
+            name: The model's name, by which evalkit compare joins its reports.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
+            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             beta: The weight of recall in F-beta. Default: 1.0.
             target_recall: Find thresholds that give this recall.
@@ -102,7 +108,8 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            resamples: The number of bootstrap resamples. Default: 1000.
+            groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
             device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -132,8 +139,10 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         scores: Literal["logits", "probabilities", "indices"] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
+        name: str | None = None,
         errors: bool = False,
         slices: Any = None,
+        slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
         target_recall: float | None = None,
         target_precision: float | None = None,
@@ -142,6 +151,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         warn: str | Sequence[str] | None = None,
         config: str | PathLike[str] | None = None,
         intervals: bool = False,
+        groups: str | None = None,
         resamples: int | None = None,
         strict: bool = False,
         allow: str | Sequence[str] | None = None,
@@ -163,8 +173,10 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             baseline: An earlier model to compare with: its report.
+            name: The model's name, by which evalkit compare joins its reports.
             errors: Show where the model fails, and its worst examples.
             slices: Show metrics for each group in this table of examples.
+            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             target_recall: Find thresholds that give this recall.
             target_precision: Find thresholds that give this precision.
@@ -173,7 +185,8 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            resamples: The number of bootstrap resamples. Default: 1000.
+            groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
+            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
             device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -194,12 +207,15 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         threshold: float | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
+        name: str | None = None,
         errors: bool = False,
         slices: Any = None,
+        slice_by: str | Sequence[str] | None = None,
         images: str | PathLike[str] | None = None,
         warn: str | Sequence[str] | None = None,
         config: str | PathLike[str] | None = None,
         intervals: bool = False,
+        groups: str | None = None,
         resamples: int | None = None,
         strict: bool = False,
         allow: str | Sequence[str] | None = None,
@@ -217,13 +233,16 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             threshold: The probability from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
+            name: The model's name, by which evalkit compare joins its reports.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
+            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
             images: The folder of images, for the gallery in the HTML report.
             warn: A gate that only warns.
             config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            resamples: The number of bootstrap resamples. Default: 1000.
+            groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
             device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -255,8 +274,10 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
+        name: str | None = None,
         errors: bool = False,
         slices: Any = None,
+        slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
         beta: float | None = None,
         target_recall: float | None = None,
@@ -266,6 +287,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         warn: str | Sequence[str] | None = None,
         config: str | PathLike[str] | None = None,
         intervals: bool = False,
+        groups: str | None = None,
         resamples: int | None = None,
         strict: bool = False,
         allow: str | Sequence[str] | None = None,
@@ -289,8 +311,10 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
+            name: The model's name, by which evalkit compare joins its reports.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
+            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             beta: The weight of recall in F-beta. Default: 1.0.
             target_recall: Find thresholds that give this recall.
@@ -300,7 +324,8 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            resamples: The number of bootstrap resamples. Default: 1000.
+            groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
             device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -332,8 +357,14 @@ def classify(
     id_key: str | None = None,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
+    models: bool = False,
+    rank_by: str | None = None,
+    runs: bool = False,
+    folds: bool = False,
+    name: str | None = None,
     errors: bool = False,
     slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
     target_recall: float | None = None,
     target_precision: float | None = None,
@@ -342,6 +373,7 @@ def classify(
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
+    groups: str | None = None,
     resamples: int | None = None,
     encoding: str | None = None,
     strict: bool = False,
@@ -352,7 +384,8 @@ def classify(
     """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
 
     The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
-    `truth=`, which is another name for `labels`. `preds` may be a list of files.
+    `truth=`, which is another name for `labels`. `preds` may be a list of files. With `models` or
+    `runs`, here and in the other functions, it is a list or a dict by name.
 
     Keyword Args:
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
@@ -370,8 +403,14 @@ def classify(
         id_key: The column to join the two files on.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        models: Each file is a model. Rank them, and recommend the best that passes the gates.
+        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
+        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
+        name: The model's name, by which evalkit compare joins its reports.
         errors: Show where the model fails, and its worst examples.
         slices: Show metrics for each group in this table of examples.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
@@ -380,12 +419,37 @@ def classify(
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        resamples: The number of bootstrap resamples. Default: 1000.
+        groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
         backend: The array library. One of auto, numpy or torch. Default: auto.
+    """
+
+def compare(
+    reports: Any,
+    *,
+    rank_by: str | None = None,
+    gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+) -> Report:
+    """Rank models by their reports or report files, given as a list or as a dict by name.
+
+    Reports with one name are joined, so that a model's quality meets its speed. In a dict, a name
+    can have a list of reports.
+
+    Keyword Args:
+        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
     """
 
 def detect(
@@ -449,8 +513,14 @@ def detect(
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
+    models: bool = False,
+    rank_by: str | None = None,
+    runs: bool = False,
+    folds: bool = False,
+    name: str | None = None,
     errors: bool = False,
     slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
     beta: float | None = None,
     target_recall: float | None = None,
@@ -460,6 +530,7 @@ def detect(
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
+    groups: str | None = None,
     resamples: int | None = None,
     encoding: str | None = None,
     strict: bool = False,
@@ -498,8 +569,14 @@ def detect(
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        models: Each file is a model. Rank them, and recommend the best that passes the gates.
+        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
+        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
+        name: The model's name, by which evalkit compare joins its reports.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
@@ -509,7 +586,8 @@ def detect(
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        resamples: The number of bootstrap resamples. Default: 1000.
+        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
@@ -542,8 +620,10 @@ def evaluate_classifier(
     scores: Literal["logits", "probabilities", "indices"] | None = None,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
+    name: str | None = None,
     errors: bool = False,
     slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
     target_recall: float | None = None,
     target_precision: float | None = None,
@@ -552,6 +632,7 @@ def evaluate_classifier(
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
+    groups: str | None = None,
     resamples: int | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
@@ -576,8 +657,10 @@ def evaluate_classifier(
         scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its report.
+        name: The model's name, by which evalkit compare joins its reports.
         errors: Show where the model fails, and its worst examples.
         slices: Show metrics for each group in this table of examples.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
@@ -586,7 +669,8 @@ def evaluate_classifier(
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        resamples: The number of bootstrap resamples. Default: 1000.
+        groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
@@ -598,6 +682,7 @@ def load_report(
     *,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
+    name: str | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     strict: bool = False,
@@ -608,6 +693,7 @@ def load_report(
     Keyword Args:
         gates: A condition that must hold, such as 'map >= baseline - 0.01'.
         baseline: An earlier model to compare with: its saved report.
+        name: The model's name, by which evalkit compare joins its reports.
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         strict: Refuse input that looks mistaken.
@@ -627,12 +713,19 @@ def segment(
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
+    models: bool = False,
+    rank_by: str | None = None,
+    runs: bool = False,
+    folds: bool = False,
+    name: str | None = None,
     errors: bool = False,
     slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
     images: str | PathLike[str] | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     intervals: bool = False,
+    groups: str | None = None,
     resamples: int | None = None,
     encoding: str | None = None,
     strict: bool = False,
@@ -709,13 +802,20 @@ def segment(
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        models: Each file is a model. Rank them, and recommend the best that passes the gates.
+        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
+        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
+        name: The model's name, by which evalkit compare joins its reports.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        resamples: The number of bootstrap resamples. Default: 1000.
+        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
@@ -769,6 +869,9 @@ def speed(
     threads: int | None = None,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
+    models: bool = False,
+    rank_by: str | None = None,
+    name: str | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     strict: bool = False,
@@ -796,6 +899,9 @@ def speed(
         threads: CPU threads. Default: torch's own choice.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         baseline: An earlier model to compare with: its saved report.
+        models: Each file is a model. Rank them, and recommend the best that passes the gates.
+        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        name: The model's name, by which evalkit compare joins its reports.
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         strict: Refuse input that looks mistaken.

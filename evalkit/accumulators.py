@@ -14,7 +14,8 @@ from evalkit.job import make_job
 from evalkit.keywords import Function, truth_argument, with_keywords
 from evalkit.option_values import checked_type
 from evalkit.options import Option, given_values
-from evalkit.pipeline import run, saved_baseline
+from evalkit.pipeline.baseline import saved_baseline
+from evalkit.pipeline.run import run
 from evalkit.report.render.progress import progress_bar
 from evalkit.results import Report
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs, Task, help_terms, tasks_of

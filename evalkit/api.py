@@ -1,21 +1,28 @@
 """A function for each command. Bad input raises `InputError`; a failed gate raises nothing."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evalkit.compute.runtime import Runtime
 from evalkit.io.files import remembering_pipes
-from evalkit.io.sources import as_source, as_sources
-from evalkit.job import choose_task, make_job
+from evalkit.io.model_names import split_name
+from evalkit.job import choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.keywords import Function, truth_argument, with_keywords
-from evalkit.option_values import Path
+from evalkit.option_values import Path, as_list
 from evalkit.options import given_values
-from evalkit.pipeline import Finished, run
+from evalkit.pipeline.run import run
+from evalkit.pipeline.saved import compare_reports
+from evalkit.pipeline.steps import Finished
 from evalkit.report.storage import read_report
 from evalkit.results import Report
-from evalkit.shared_options import JUDGING_OPTIONS, SAVED_REPORT_TERMS
-from evalkit.tasks.base import Inputs, help_terms, options_of, tasks_of
+from evalkit.shared_options import (
+    COMPARING_OPTIONS,
+    COMPARING_TERMS,
+    JUDGING_OPTIONS,
+    SAVED_REPORT_TERMS,
+)
+from evalkit.tasks.base import help_terms, options_of, tasks_of
 
 
 def _command(name: str) -> Callable[[Function], Function]:
@@ -24,9 +31,18 @@ def _command(name: str) -> Callable[[Function], Function]:
 
 
 @remembering_pipes()
-def _run(command: str, inputs: Inputs, keywords: dict[str, Any]) -> Report:
+def _run(
+    command: str,
+    truth: Any,
+    preds: Any,
+    keywords: dict[str, Any],
+    truth_is_named: bool = False,
+    **nouns: Any,
+) -> Report:
     tasks = tasks_of(command)
     given = given_values(Report._unwrapping_baseline(keywords), options_of(tasks))
+    inputs = gather_inputs(truth, preds, given, **nouns)
+    inputs = inputs._replace(truth_is_named=inputs.truth_is_named or truth_is_named)
     job = make_job(choose_task(tasks, inputs.truth, given), inputs, given)
     return Report(run(job, Runtime(job.shared.device, job.shared.backend)))
 
@@ -36,32 +52,37 @@ def classify(preds: Any, labels: Any = None, *, truth: Any = None, **keywords: A
     """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
 
     The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
-    `truth=`, which is another name for `labels`. `preds` may be a list of files.
+    `truth=`, which is another name for `labels`. `preds` may be a list of files. With `models` or
+    `runs`, here and in the other functions, it is a list or a dict by name.
     """
     labels = truth_argument("labels", labels, truth, required=False)
-    source = None if labels is None else as_source(labels, "labels")
-    models = [as_sources(preds, "preds", may_be_text=True)]
-    return _run("classify", Inputs(source, models, truth_is_named=truth is not None), keywords)
+    return _run(
+        "classify",
+        labels,
+        preds,
+        keywords,
+        truth is not None,
+        truth_noun="labels",
+        may_be_text=True,
+    )
 
 
 @_command("detect")
 def detect(truth: Any, preds: Any, **keywords: Any) -> Report:
     """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image."""
-    return _run("detect", Inputs(as_source(truth, "truth"), [as_sources(preds, "preds")]), keywords)
+    return _run("detect", truth_argument("truth", truth, None), preds, keywords)
 
 
 @_command("segment")
 def segment(truth: Any, preds: Any, **keywords: Any) -> Report:
     """Score instance masks, given as for `detect`; or label maps, as folders or tensors."""
-    return _run(
-        "segment", Inputs(as_source(truth, "truth"), [as_sources(preds, "preds")]), keywords
-    )
+    return _run("segment", truth_argument("truth", truth, None), preds, keywords)
 
 
 @_command("speed")
 def speed(model: Any, **keywords: Any) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""
-    return _run("speed", Inputs(None, [[as_source(model, "model")]]), keywords)
+    return _run("speed", None, model, keywords, noun="model")
 
 
 @with_keywords(JUDGING_OPTIONS, SAVED_REPORT_TERMS)
@@ -69,3 +90,24 @@ def speed(model: Any, **keywords: Any) -> Report:
 def load_report(path: Path, **keywords: Any) -> Report:
     """Open a saved JSON report, and compare or gate it again if the keywords say so."""
     return Report(Finished(read_report(os.fspath(path))))._judged(keywords)
+
+
+@with_keywords(COMPARING_OPTIONS, COMPARING_TERMS)
+@remembering_pipes()
+def compare(reports: Any, **keywords: Any) -> Report:
+    """Rank models by their reports or report files, given as a list or as a dict by name.
+
+    Reports with one name are joined, so that a model's quality meets its speed. In a dict, a name
+    can have a list of reports.
+    """
+    given = given_values(keywords, COMPARING_OPTIONS)
+    if isinstance(reports, Mapping):
+        named: list[tuple[str | None, Any]] = [
+            (str(name), own) for name, listed in reports.items() for own in as_list(listed)
+        ]
+    else:
+        named = list(map(split_name, as_list(reports)))
+    sources = [
+        (name, own._report if isinstance(own, Report) else os.fspath(own)) for name, own in named
+    ]
+    return Report(compare_reports(sources, comparison_plan(given)))

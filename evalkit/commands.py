@@ -7,3 +7,6 @@ COMMANDS = {
     "segment": ("panoptic", "detection", "semantic"),
     "speed": ("speed",),
 }
+
+
+COMPARE = "compare"  # it has gates of its own, and no task

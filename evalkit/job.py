@@ -4,12 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalkit.analysis.plan import AnalysisPlan, make_plan
+from evalkit.commands import COMPARE
 from evalkit.errors import InputError
+from evalkit.io.files import text_encoding
+from evalkit.io.model_names import named_sources
 from evalkit.io.recognition import Probe
-from evalkit.io.sources import Source
+from evalkit.io.sources import Source, as_source, as_sources
 from evalkit.options import build, refuse_idle
 from evalkit.shared_options import SharedOptions
 from evalkit.tasks.base import Inputs, Task, options_of
+
+SEVERAL = frozenset({"models", "runs", "folds"})
 
 
 class Job(NamedTuple):
@@ -18,6 +23,43 @@ class Job(NamedTuple):
     options: Any  # the task's own
     shared: SharedOptions
     plan: AnalysisPlan
+
+
+def gather_inputs(
+    truth: Any,
+    predictions: Any,
+    given: Collection[str],
+    *,
+    noun: str = "preds",
+    truth_noun: str = "truth",
+    may_be_text: bool = False,
+) -> Inputs:
+    """As one model's shards; or, under --models, --runs or --folds, each with its name."""
+    if not SEVERAL.intersection(given):
+        source = None if truth is None else as_source(truth, truth_noun)
+        return Inputs(source, [as_sources(predictions, noun, may_be_text)])
+    named = named_sources(predictions, "model" if "models" in given else "run", may_be_text)
+    inputs = Inputs(None, list(named.values()), truth_is_named=True, names=list(named))
+    if "folds" not in given:
+        return inputs._replace(truth=None if truth is None else as_source(truth, truth_noun))
+    truths = (
+        [truth[name] for name in predictions]
+        if isinstance(truth, Mapping)
+        and isinstance(predictions, Mapping)
+        and truth.keys() == predictions.keys()
+        else truth
+    )
+    if not isinstance(truths, list | tuple) or len(truths) != len(named):
+        problem = "--folds needs one ground truth for each fold's predictions."
+        raise InputError(
+            problem,
+            fix="Give both for each fold. With one ground truth, or files that hold their "
+            "labels, pass --runs.",
+        )
+    sources = [
+        as_source(own, f"the truth of {name}") for name, own in zip(named, truths, strict=True)
+    ]
+    return inputs._replace(truth=sources[0], truths=sources)
 
 
 def choose_task(
@@ -50,4 +92,16 @@ def make_job(
     shared, options = build(SharedOptions, given), build(task.options, given)
     page = shared.images is not None if page is None else page
     plan = make_plan(shared, task.command, search=search, page=page)
+    if shared.models and len(inputs.models) == 1:
+        with text_encoding(shared.encoding):
+            inputs, options = task.models_in(inputs, options)
+    if SEVERAL.intersection(given) and len(inputs.models) < 2:
+        flag = f"--{min(SEVERAL.intersection(given))}"
+        raise InputError(
+            f"{flag} needs at least two, and there is one.", fix="Give a file for each."
+        )
     return Job(task, inputs, task.configure(options, plan), shared, plan)
+
+
+def comparison_plan(given: Mapping[str, Any], search: bool = False) -> AnalysisPlan:
+    return make_plan(build(SharedOptions, given), COMPARE, search=search)

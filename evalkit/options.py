@@ -22,7 +22,7 @@ Group = TypeVar("Group", bound=Struct)
 
 # Headings of --help. A task's own headings come after the first.
 COMMON, EXPLAIN, GATES, OUTPUT = "Most used", "Explaining", "Gates and comparison", "Output"
-INPUT, DEVICE = "Reading the input", "Device"
+CHOICE, INPUT, DEVICE = "Choosing a model", "Reading the input", "Device"
 # Traits of a task, which options can need. A task may add its own.
 COMPUTES = "computes"  # on a device
 SAMPLES = "samples"  # it has examples or images, and evaluates them with an array backend

@@ -14,7 +14,8 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
 from evalkit.option_values import Path, Texts, as_list
 from evalkit.options import build, given_values
-from evalkit.pipeline import Finished, judge_again
+from evalkit.pipeline.saved import judge_again
+from evalkit.pipeline.steps import Finished
 from evalkit.report.render import files, formats
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.metrics import without_ci_commands
@@ -61,6 +62,16 @@ class Report:
     def warnings(self) -> list[dict[str, Any]]:
         """For each: `code`, `message` and `suspect`."""
         return msgspec.to_builtins(self._report.warnings)
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """A leaderboard, the best first: for each, `name`, `metrics`, `passed` and `standing`."""
+        return msgspec.to_builtins(self._report.models)
+
+    @property
+    def name(self) -> str | None:
+        """Of the model. On a leaderboard, of the best that passes, or else of the best."""
+        return self._report.name
 
     @property
     def passed(self) -> bool:

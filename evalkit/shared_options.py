@@ -1,5 +1,6 @@
 """The options that several tasks have."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -12,6 +13,7 @@ from evalkit.io.classes.presets import PRESETS
 from evalkit.io.sources import Source, as_source
 from evalkit.option_values import Path, Texts, texts, words
 from evalkit.options import (
+    CHOICE,
     COMMON,
     COMPUTES,
     DETECTIONS,
@@ -56,6 +58,27 @@ def _encoding(value: str, flag: str) -> str:
     return value
 
 
+def _name(value: str, flag: str) -> str:
+    if (
+        not value.strip()
+        or "," in value
+        or (os.path.isfile(value) and value.endswith((".txt", ".yaml")))
+    ):
+        fix = "Give the model's name, without commas. Class names go after --names."
+        raise InputError(f"{flag} is '{value}'.", fix=fix)
+    return value.strip()
+
+
+def _several(help: str, needs: str) -> Option:
+    return Option(help, "", CHOICE, needs=needs, files_only=True)
+
+
+RANK_BY = Option(
+    "The metric that ranks the models, overall or as in recall[crack]. Default: the headline.",
+    "METRIC",
+    CHOICE,
+    files_only=True,
+)
 NAMES = Option(
     "Class names in index order: a,b,c or a text, JSON or YAML file.",
     "NAMES",
@@ -123,6 +146,34 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
             may_be_empty=True,
         ),
     ] = None
+    models: Annotated[
+        bool,
+        _several(
+            "Each file is a model. Rank them, and recommend the best that passes the gates.",
+            COMPUTES,
+        ),
+    ] = False
+    rank_by: Annotated[str | None, replace(RANK_BY, needs=COMPUTES, requires="models")] = None
+    runs: Annotated[
+        bool, _several("Each of PREDS is a fold or a seed. Show the mean and the spread.", SAMPLES)
+    ] = False
+    folds: Annotated[
+        bool,
+        _several(
+            "As --runs, with the two arguments given again for each fold, so that each has its "
+            "own ground truth.",
+            SAMPLES,
+        ),
+    ] = False
+    name: Annotated[
+        str | None,
+        Option(
+            "The model's name, by which evalkit compare joins its reports.",
+            "NAME",
+            CHOICE,
+            parse=_name,
+        ),
+    ] = None
     errors: Annotated[
         bool,
         Option("Show where the model fails, and its worst {samples}.", "", COMMON, needs=SAMPLES),
@@ -140,6 +191,18 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
             needs=SAMPLES,
         ),
     ] = None
+    slice_by: Annotated[
+        tuple[str, ...],
+        Option(
+            "Slice only by these columns: of --slices, or else of the input's own table.",
+            "A,B,...",
+            EXPLAIN,
+            Texts,
+            words,
+            repeatable=True,
+            needs=SAMPLES,
+        ),
+    ] = ()
     thresholds: Annotated[
         bool, Option("Find the thresholds with the best F-beta.", "", EXPLAIN, needs=SCORES)
     ] = False
@@ -184,8 +247,24 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     intervals: Annotated[
         bool, Option("Add 95% confidence intervals.", "", GATES, needs=SAMPLES)
     ] = False
+    groups: Annotated[
+        str | None,
+        Option(
+            "A column of --slices, or of the input's own table, that groups {samples} which are "
+            "not independent, as those of one patient or video.",
+            "COLUMN",
+            GATES,
+            needs=SAMPLES,
+        ),
+    ] = None
     resamples: Annotated[
-        int, Option("The number of bootstrap resamples.", "N", GATES, needs=SAMPLES)
+        int,
+        Option(
+            "The number of bootstrap resamples. With --models, 0 only ranks.",
+            "N",
+            GATES,
+            needs=SAMPLES,
+        ),
     ] = 1000
     encoding: Annotated[
         str | None,
@@ -219,7 +298,14 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     ] = "auto"
 
     def __post_init__(self) -> None:
-        if not LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES:
+        if self.models and (self.runs or self.folds):
+            problem = "the files are either several models or several runs of one."
+            fix = "Save each model's --runs with -o, and rank the reports with evalkit compare."
+            raise InputError(problem, fix=fix)
+        if self.models and self.name:
+            raise InputError("--name is for one model.", fix="Name each of several as NAME=FILE.")
+        only_ranks = self.models and not self.resamples
+        if not (only_ranks or LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES):
             raise InputError(f"--resamples is from {LEAST_RESAMPLES} to {MOST_RESAMPLES:,}.")
         if self.target_fp_per_image is not None and not self.target_fp_per_image >= 0:
             raise InputError("--target-fp-per-image takes a number from 0.")
@@ -234,3 +320,11 @@ SAVED_REPORT_TERMS = {
     "baseline": "its saved report",
     "devices": "",
 }
+
+
+COMPARING_OPTIONS = {"rank_by": replace(RANK_BY, keyword="rank_by", accepts=str)} | {
+    keyword: option
+    for keyword, option in JUDGING_OPTIONS.items()
+    if keyword not in ("baseline", "name")
+}
+COMPARING_TERMS = {"gate": "latency_p95_ms <= 20"}

@@ -1,42 +1,44 @@
 """Slices, confidence intervals, the comparison with a baseline, and the gates' verdicts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from evalkit.analysis.gates.grammar import NOT_WORSE, Gate
+from evalkit.analysis.gates.grammar import ENDS, NOT_WORSE, Gate
 from evalkit.analysis.gates.selection import refs_of, slices_of
 from evalkit.analysis.gates.verdicts import judge
 from evalkit.analysis.metric_ref import MetricRef, default_refs
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
-from evalkit.analysis.samples import SliceGroup
+from evalkit.analysis.samples import SampleKeys, SliceGroup
 from evalkit.analysis.slices.measure import SliceSamples, measure_slice, within
 from evalkit.analysis.stats.baseline import baseline_order, check_comparable
 from evalkit.analysis.stats.bootstrap import Bootstrap
 from evalkit.analysis.stats.comparison import compare, with_tests
 from evalkit.analysis.stats.intervals import confidence_intervals
 from evalkit.compute.runtime import Runtime
-from evalkit.report.data import Slice, Statistics, TaskReport
+from evalkit.report.data import SLICE_METRICS, Slice, Statistics, TaskReport
 from evalkit.report.fingerprint import BY_ID, BY_INDEX
 from evalkit.report.statistics import Comparison, Interval, Verdict
 from evalkit.warning_codes import ReportWarning
 
 
 def assess(
-    plan: AnalysisPlan, runtime: Runtime, new: TaskResult, old: TaskResult | None
+    plan: AnalysisPlan,
+    runtime: Runtime,
+    new: TaskResult,
+    old: TaskResult | None,
+    slices: Sequence[SliceGroup] = (),
 ) -> tuple[Statistics, list[Verdict], list[ReportWarning]]:
-    groups: list[SliceGroup] = []
-    warnings: list[ReportWarning] = []
-    if plan.slices is not None and new.samples is not None:
-        from evalkit.analysis.slices.reader import read_slices
-
-        groups, warnings = read_slices(plan.slices, new.samples.keys(), new.samples.noun)
+    warnings = []
     if old is not None:
-        warnings += check_comparable(new.report, old.report, str(plan.baseline))
-        old = _in_the_same_order(new, old, str(plan.baseline))
-    statistics = _statistics(plan, runtime, new, old, groups)
+        warnings = check_comparable(new.report, old.report, str(plan.baseline))
+        keys = new.samples.keys() if new.samples else None
+        old = in_the_same_order(new.report, keys, old, str(plan.baseline))._replace(
+            groups=new.groups
+        )
+    statistics = _statistics(plan, runtime, new, old, slices)
     return statistics, judge(new.report, statistics, plan.gates), warnings
 
 
@@ -45,7 +47,7 @@ def _statistics(
     runtime: Runtime,
     new: TaskResult,
     old: TaskResult | None,
-    groups: list[SliceGroup],
+    groups: Sequence[SliceGroup],
 ) -> Statistics:
     report, parts = new.report, new.statistics.slices
     if groups:
@@ -56,14 +58,15 @@ def _statistics(
         plan, runtime, new, old, unsliced, default_refs(report)
     )
     slices = []
+    usual = list(map(MetricRef, report.display.compared[:SLICE_METRICS])) if plan.intervals else []
     for part, group in zip_longest(parts, groups):  # a saved report has no groups
         gates = [gate for gate, own in named.items() if any(part is other for other in own)]
         ours, theirs = within(new, group, part), old and _counterpart(report, old, group, part)
-        bounds, change = _intervals_and_comparison(plan, runtime, ours, theirs, gates, [])
+        bounds, change = _intervals_and_comparison(plan, runtime, ours, theirs, gates, usual)
         slices.append(
             replace(part, intervals=bounds, comparison=None if old and not theirs else change)
         )
-    return Statistics(intervals, compared, slices)
+    return Statistics(intervals, compared, slices, new.statistics.runs)
 
 
 def _is_paired_by_id(report: TaskReport, baseline: TaskReport) -> bool:
@@ -71,11 +74,14 @@ def _is_paired_by_id(report: TaskReport, baseline: TaskReport) -> bool:
     return BY_ID in view or BY_INDEX in view
 
 
-def _in_the_same_order(new: TaskResult, old: TaskResult, path: str) -> TaskResult:
-    if not (new.samples and old.samples and _is_paired_by_id(new.report, old.report)):
-        return old
-    order = baseline_order(new.samples.keys(), old.samples.keys(), path)
-    return old if order is None else old._replace(samples=SliceSamples(old.samples, order))
+def in_the_same_order(
+    report: TaskReport, keys: SampleKeys | None, other: TaskResult, path: str
+) -> TaskResult:
+    """Another model's result, with its samples in the order of this report's."""
+    if not (keys and other.samples and _is_paired_by_id(report, other.report)):
+        return other
+    order = baseline_order(keys, other.samples.keys(), path)
+    return other if order is None else other._replace(samples=SliceSamples(other.samples, order))
 
 
 def _counterpart(
@@ -109,7 +115,7 @@ def _intervals_and_comparison(
     gated = {gate: refs_of(gate, report) for gate in gates}
     bootstrap = Bootstrap(new, plan.resamples, runtime) if new.samples else None
     if bootstrap:
-        bounded = (refs for gate, refs in gated.items() if gate.bound)
+        bounded = (refs for gate, refs in gated.items() if gate.bound in ENDS)
         intervals = confidence_intervals(
             bootstrap, _merged(usual if plan.intervals else [], *bounded)
         )

@@ -48,7 +48,9 @@ def explain(result: TaskResult, plan: AnalysisPlan) -> Explanation:
     if plan.targets:
         from evalkit.analysis.thresholds.tables import ThresholdTables
 
-        tables, warnings = ThresholdTables(result.report, explainer, plan.targets).build()
+        tables, warnings = ThresholdTables(
+            result.report, explainer, plan.targets, result.groups
+        ).build()
         found.add(tables, asked=True)
         found.warnings += warnings
     if plan.targets or plan.calibration:

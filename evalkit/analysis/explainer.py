@@ -25,7 +25,7 @@ class RankedScores(NamedTuple):
     support: int  # the positives, also those that no candidate finds
     cutoff: Callable[[float], float] = float  # the least key that a typed threshold admits
     threshold: Callable[[float], float] = float  # its inverse, up to rounding
-    # Where a sample holds several: the sample of each candidate, and of each positive.
+    # The sample of each candidate, and of each positive.
     samples: tuple[np.ndarray, np.ndarray] | None = None
 
 

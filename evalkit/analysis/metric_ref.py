@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evalkit.report.data import Column, TaskReport
+from evalkit.report.data import Column, Run, Slice, TaskReport
 from evalkit.report.statistics import ClassId, Value
 
 
@@ -12,6 +12,9 @@ class MetricRef(NamedTuple):
 
     def value(self, report: TaskReport) -> Value:
         return (report.metrics if self.row is None else report.classes[self.row]).get(self.metric)
+
+    def in_run(self, run: Run | Slice) -> Value:
+        return (run.metrics if self.row is None else run.classes[self.row]).get(self.metric)
 
     def class_id(self, report: TaskReport) -> ClassId:
         return None if self.row is None else report.classes[self.row]["id"]

@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.analysis.gates.config import TaskConfig, find_config, misplaced_gates, read_config
-from evalkit.analysis.gates.grammar import Gate, parse
+from evalkit.analysis.gates.grammar import EXTREMES, Gate, parse, parse_target
 from evalkit.analysis.gates.selection import check_class, check_metric
 from evalkit.errors import InputError, nearest
 from evalkit.io.classes.table import Classes
 from evalkit.io.sources import Source
-from evalkit.report.data import ReportData
+from evalkit.report.data import DEVIATION, ReportData
 from evalkit.shared_options import SharedOptions
 from evalkit.warning_codes import SUSPECT, ReportWarning, make_warning
 
@@ -32,6 +32,11 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     intervals: bool = False
     resamples: int = 1000
     slices: Source | None = None
+    slice_by: tuple[str, ...] = ()
+    groups: str | None = None  # the column that groups dependent samples
+    name: str | None = None
+    rank_by: str | None = None
+    runs: bool = False  # the report is the mean over several runs
     errors: bool = False
     calibration: bool = False
     targets: ThresholdTargets | None = None
@@ -45,17 +50,42 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     def explains(self) -> bool:
         return bool(self.errors or self.calibration or self.targets or self.page)
 
+    @property
+    def needs_resampling(self) -> list[str]:
+        """The options and gates that do."""
+        gates = [f"the gate '{gate.text}'" for gate in self.gates if gate.needs_resampling]
+        return [*(["--intervals"] if self.intervals else []), *gates]
+
+    @property
+    def needs_samples(self) -> list[str]:
+        """The options and gates that look into one run's samples."""
+        asked = {
+            "--errors": self.errors,
+            "--calibration": self.calibration,
+            "choosing thresholds": self.targets,
+            "--groups": self.groups,
+        }
+        return [*self.needs_resampling, *(name for name, is_given in asked.items() if is_given)]
+
     def check_gates(
         self, overall: Collection[str], per_class: Collection[str], classes: Classes | None
     ) -> None:
-        for gate in self.gates:
+        if self.runs:  # one run may lack a class
+            overall, per_class, classes = with_deviations(overall), with_deviations(per_class), None
+        for gate in (*self.gates, *([parse_target(self.rank_by)] if self.rank_by else [])):
+            if gate.bound in EXTREMES and not self.runs:
+                raise gate.error(f".{gate.bound} is the extreme of several runs.", "Pass --runs.")
             check_metric(gate, overall, per_class)
             if gate.needs_baseline and self.baseline is None:
                 raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
-            if gate.slice and self.slices is None:
+            if gate.slice and self.slices is None and not self.slice_by:
                 raise gate.error("it names a slice.", "Pass --slices FILE.")
             if classes is not None:
                 check_class(gate, classes)
+
+
+def with_deviations(names: Collection[str]) -> list[str]:
+    return [*names, *(name + DEVIATION for name in names)]
 
 
 def make_plan(
@@ -103,6 +133,11 @@ def make_plan(
         intervals=options.intervals,
         resamples=options.resamples,
         slices=options.slices,
+        slice_by=options.slice_by,
+        groups=options.groups,
+        name=options.name,
+        rank_by=options.rank_by,
+        runs=options.runs or options.folds,
         errors=options.errors,
         calibration=options.calibration,
         targets=None if targets == ThresholdTargets() else targets,

@@ -7,6 +7,8 @@ from evalkit.report.data import Statistics, TaskReport
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    import numpy as np
+
     from evalkit.analysis.explainer import Explainer
     from evalkit.analysis.samples import SampleResults
 
@@ -16,3 +18,4 @@ class TaskResult(NamedTuple):
     samples: "SampleResults | None" = None
     explainer: "Callable[[], Explainer] | None" = None  # most runs never import one
     statistics: Statistics = Statistics()  # those that a saved report holds already
+    groups: "np.ndarray | None" = None  # (samples,) the group of each, if they are not independent

@@ -23,6 +23,12 @@ class SampleKeys(NamedTuple):
         file = self.files[sample] if self.files else None
         return file or str((self.rows if self.ids is None else self.ids)[sample])
 
+    def samples_of_rows(self) -> np.ndarray:
+        """For each row of the input, its sample; -1 if it was left out."""
+        sample = np.full(self.total, -1)
+        sample[self.rows] = np.arange(len(self.rows))
+        return sample
+
     def select(self, samples: np.ndarray) -> "SampleKeys":
         ids = self.ids and [self.ids[n] for n in samples]
         files = self.files and [self.files[n] for n in samples]

@@ -10,7 +10,7 @@ from evalkit.cli import console
 from evalkit.errors import InputError
 from evalkit.option_values import Texts, texts
 from evalkit.options import CLASSES, COMMON, OUTPUT, Option
-from evalkit.pipeline import Finished
+from evalkit.pipeline.steps import Finished
 from evalkit.report.data import ReportData
 from evalkit.report.render import files, formats
 from evalkit.report.render.options import Normalisation, RenderOptions

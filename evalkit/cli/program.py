@@ -8,9 +8,10 @@ import typer
 
 from evalkit import _native
 from evalkit.cli.outputs import OutputOptions
-from evalkit.cli.run import evaluate_files, judge_saved_report
-from evalkit.commands import COMMANDS
+from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report
+from evalkit.commands import COMMANDS, COMPARE
 from evalkit.options import (
+    CHOICE,
     CLASSES,
     COMMON,
     DEVICE,
@@ -21,17 +22,23 @@ from evalkit.options import (
     Option,
     declared_options,
 )
-from evalkit.shared_options import SAVED_REPORT_TERMS, SharedOptions
+from evalkit.shared_options import (
+    COMPARING_OPTIONS,
+    COMPARING_TERMS,
+    SAVED_REPORT_TERMS,
+    SharedOptions,
+)
 from evalkit.tasks.base import help_terms, options_of, tasks_of
 from evalkit.version import VERSION
 
-ALL_COMMANDS = (*COMMANDS, "report")
+ALL_COMMANDS = (*COMMANDS, COMPARE, "report")
 EXAMPLES = ["classify preds.pt labels.pt", "detect coco.json dets.json"]
 REPORT_EXAMPLES = [
     "report new.json -o report.html",
     "report new.json --baseline old.json --gate 'map >= baseline - 0.01'",
 ]
-HEADINGS = [COMMON, None, EXPLAIN, GATES, OUTPUT, INPUT, DEVICE]  # None: a task's own
+COMPARE_EXAMPLES = ["compare *-quality.json *-speed.json --gate 'latency_p95_ms <= 20'"]
+HEADINGS = [COMMON, None, EXPLAIN, GATES, CHOICE, OUTPUT, INPUT, DEVICE]  # None: a task's own
 LABELS = Option("The labels, if several PREDS are given.", "FILE", accepts=str, keyword="labels")
 Arguments = dict[str, tuple[Any, str, str]]  # by name: the type, the metavar and the help
 
@@ -48,6 +55,8 @@ def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
     for name in commands:
         if name in COMMANDS:
             _add_evaluating_command(app, name)
+        elif name == COMPARE:
+            _add_compare_command(app)
         else:
             _add_report_command(app)
     return app
@@ -67,7 +76,7 @@ def _add_evaluating_command(app: typer.Typer, name: str) -> None:
     elif usages[0].truth:
         arguments = {"truth": (str, "TRUTH", truth), "preds": (list[str], "PREDS...", predictions)}
     else:
-        arguments = {"model": (str, "MODEL", predictions)}
+        arguments = {"preds": (list[str], "MODEL", predictions)}
 
     def command(**values: Any) -> None:
         paths = {key: values.pop(key) for key in (*arguments, "labels") if key in values}
@@ -89,6 +98,22 @@ def _add_report_command(app: typer.Typer) -> None:
     arguments: Arguments = {"saved": (str, "SAVED", "A report that -o report.json wrote.")}
     _declare(command, arguments, options, {CLASSES}, SAVED_REPORT_TERMS)
     app.command("report", epilog=_epilog(REPORT_EXAMPLES))(command)
+
+
+def _add_compare_command(app: typer.Typer) -> None:
+    options = COMPARING_OPTIONS | declared_options([OutputOptions], {CLASSES})
+    del options["errors_csv"]
+
+    def command(saved: list[str], **values: Any) -> None:
+        """Rank models by their saved reports, with quality against speed and size."""
+        raise typer.Exit(compare_saved_reports(saved, values, options))
+
+    text = (
+        "Reports that -o report.json wrote, each perhaps as NAME=FILE. Those of one name are "
+        "joined."
+    )
+    _declare(command, {"saved": (list[str], "SAVED...", text)}, options, {CLASSES}, COMPARING_TERMS)
+    app.command(COMPARE, epilog=_epilog(COMPARE_EXAMPLES))(command)
 
 
 def _declare(

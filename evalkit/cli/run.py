@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -15,10 +16,11 @@ from evalkit.cli.outputs import OutputOptions, present
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.files import remembering_pipes
-from evalkit.io.sources import as_sources
-from evalkit.job import choose_task, make_job
+from evalkit.io.model_names import split_name
+from evalkit.job import SEVERAL, choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.options import CLASSES, Option, build, declared_options, given_values, refuse_idle
-from evalkit.pipeline import judge_again, run
+from evalkit.pipeline.run import run
+from evalkit.pipeline.saved import compare_reports, judge_again
 from evalkit.report.render.progress import progress_bar
 from evalkit.report.storage import read_report
 from evalkit.shared_options import SharedOptions
@@ -47,7 +49,8 @@ def evaluate_files(
 
     def work(group: "ProcessGroup | None" = None) -> int:
         with group.together() if group else nullcontext():
-            return _evaluate(tasks, _inputs(**paths), _parse(values, options), group)
+            arguments = _parse(values, options)
+            return _evaluate(tasks, _inputs(arguments.given, **paths), arguments, group)
 
     def as_rank() -> int:
         with ranks.joined() as group:
@@ -74,6 +77,20 @@ def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, 
     return _status_of(work)
 
 
+def compare_saved_reports(
+    arguments: list[str], values: dict[str, Any], options: Mapping[str, Option]
+) -> int:
+    def work() -> int:
+        given, output, warnings = _parse(values, options)
+        sources, plan = list(map(split_name, arguments)), comparison_plan(given, search=True)
+        output.check([path for _, path in sources])
+        finished = compare_reports(sources, replace(plan, warnings=(*warnings, *plan.warnings)))
+        present(output, finished)
+        return GATE_FAILED if finished.report.blocked else 0
+
+    return _status_of(work)
+
+
 def _evaluate(
     tasks: Sequence[Task[Any, Any]],
     inputs: Inputs,
@@ -83,7 +100,7 @@ def _evaluate(
     given, output, warnings = arguments
     is_first_rank = group is None or group.rank == 0  # the others need not have its folders
     if is_first_rank:
-        output.check([inputs.truth, *inputs.models[0], *given.values()])
+        output.check([inputs.truth, *inputs.truths, *chain(*inputs.models), *given.values()])
     task = choose_task(tasks, inputs.truth, given)
     has_page = "html" in output.documents().values()
     job = make_job(task, inputs, given, search=True, page=has_page or output.plots is not None)
@@ -109,19 +126,24 @@ def _evaluate(
 
 
 def _inputs(
+    given: Collection[str],
     truth: str | None = None,
     preds: Sequence[str] = (),
     files: Sequence[str] = (),
     labels: str | None = None,
-    model: str = "",
 ) -> Inputs:
     """From the arguments of any command: TRUTH PREDS..., PREDS [LABELS], or MODEL."""
     if files:
-        preds = [files[0], *filter(None, files[1:])]  # an unset "$LABELS" is no file
         preds, truth = (
-            (preds[:1], preds[1]) if len(preds) == 2 and not labels else (preds, labels or None)
-        )
-    return Inputs(truth, [as_sources(preds or [model], "PREDS")], truth_is_named=bool(labels))
+            [files[0], *filter(None, files[1:])],
+            labels or None,
+        )  # "$LABELS" may be unset
+    if "folds" in given and not labels and (files or truth):
+        return gather_inputs([*([] if files else [truth]), *preds[1::2]], list(preds[::2]), given)
+    if files and len(preds) == 2 and not labels and not SEVERAL.intersection(given):
+        preds, truth = preds[:1], preds[1]
+    inputs = gather_inputs(truth, list(preds), given, noun="PREDS")
+    return inputs._replace(truth_is_named=inputs.truth_is_named or bool(labels))
 
 
 def _parse(values: dict[str, Any], options: Mapping[str, Option]) -> _Arguments:

@@ -76,7 +76,9 @@ def pick(loaded: Any, path: str, *, labels: bool, key: str | None, both: bool) -
         raise InputError("it has no named entries.", file=path, fix=f"Leave {option} out.")
     if not both:
         return loaded
-    raise InputError("it holds no labels.", file=path, fix="Give the labels' file after it.")
+    raise InputError(
+        "it holds no labels.", file=path, fix="Give the labels' file after it, or with --labels."
+    )
 
 
 def by_name(loaded: Any) -> Any:

@@ -13,6 +13,8 @@ from evalkit.report.statistics import Comparison, Interval, Value, Verdict
 from evalkit.warning_codes import ReportWarning
 
 SCHEMA_VERSION = 1
+SLICE_METRICS = 5  # of a report's `compared`, so many are shown for each slice
+DEVIATION = "_std"  # ends the name of a metric's standard deviation over runs
 
 Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "exact", "text"]
 
@@ -44,7 +46,7 @@ class Table(Struct, frozen=True):
     note: str = ""
     sideways: bool = False  # best shown with a column for each row
     lead: int | None = None  # so many rows are shown, unless all are asked for
-    role: Literal["summary", "explanation", "examples"] = "summary"
+    role: Literal["summary", "explanation", "examples", "choice"] = "summary"
 
 
 class Confusion(Struct, frozen=True):
@@ -91,6 +93,11 @@ class Display(Struct, frozen=True):
     compared: list[str] = []  # the metrics that get intervals and paired tests by default
     compared_by_class: list[str] = []
     page_only: list[str] = []  # the tables that were made for pictures, not asked for
+    ranked_by: str | None = None  # the metric that ranks models, if not the first of `compared`
+
+    @property
+    def headline(self) -> str:
+        return self.ranked_by or self.compared[0]
 
 
 class Slice(Struct, frozen=True, kw_only=True):
@@ -111,12 +118,56 @@ class Slice(Struct, frozen=True, kw_only=True):
         return f"{self.column}={self.value}"
 
 
+class ModelEntry(Struct, frozen=True, kw_only=True):
+    """One of several models on the same ground truth."""
+
+    name: str
+    value: Value  # of the metric that ranks them
+    metrics: dict[str, Value]
+    classes: list[dict[str, Any]] = []
+    interval: tuple[float, float] | None = None  # 95%, of `value`
+    passed: bool = True  # no gate failed
+    failures: list[str] = []  # the checks that did
+    # Against the leader, whose report this is. None where no paired test was made.
+    standing: Literal["better", "tied", "worse"] | None = None
+    p_value: float | None = None  # corrected for all pairs of models
+    pareto: list[str] = []  # the costs at which no other model is as good and as cheap
+
+
+class Leaderboard(Struct, frozen=True):
+    """How `models` were ranked. The leader is the best that passes, or else the best."""
+
+    rank_by: Column
+    leader: str
+    recommended: str | None  # the leader, if it passed
+    costs: list[Column] = []  # of speed and size, where saved reports gave them
+
+
+class Run(Struct, frozen=True):
+    """One fold or seed. Its classes are in the order of the report's."""
+
+    name: str
+    counts: dict[str, int]
+    metrics: dict[str, Value]
+    classes: list[dict[str, Any]]
+    slices: list[Slice] = []
+    outlying: bool = False
+
+
+def extremes(runs: Sequence[Run], metric: str, row: int | None = None) -> tuple[float, float]:
+    """The lowest and the highest value; with `row`, of that class. NaN if there is none."""
+    values = ((run.metrics if row is None else run.classes[row]).get(metric) for run in runs)
+    known = [value for value in values if value is not None] or [math.nan]
+    return min(known), max(known)
+
+
 class Statistics(NamedTuple):
     """What analysis has measured beyond the metrics themselves. Gates are judged on it."""
 
     intervals: Sequence[Interval] = ()
     comparison: Comparison | None = None
     slices: Sequence[Slice] = ()
+    runs: Sequence[Run] = ()
 
 
 class TaskReport(Struct, frozen=True, kw_only=True):
@@ -161,10 +212,14 @@ class ReportData(TaskReport, frozen=True, kw_only=True):
     intervals: list[Interval] = []
     comparison: Comparison | None = None
     slices: list[Slice] = []
+    name: str | None = None  # of the model
+    leaderboard: Leaderboard | None = None
+    models: list[ModelEntry] = []  # the best first
+    runs: list[Run] = []
 
     @property
     def statistics(self) -> Statistics:
-        return Statistics(self.intervals, self.comparison, self.slices)
+        return Statistics(self.intervals, self.comparison, self.slices, self.runs)
 
     @property
     def blocked(self) -> bool:

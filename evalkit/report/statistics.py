@@ -17,7 +17,11 @@ class Interval(Struct, frozen=True):
     class_id: ClassId
     lower: float | None
     upper: float | None
-    method: Literal["exact", "bootstrap"]
+    method: Literal["exact", "bootstrap", "grouped"]
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        return None if self.lower is None or self.upper is None else (self.lower, self.upper)
 
 
 class PairedTest(Struct, frozen=True):

@@ -64,7 +64,16 @@ def _check_references(report: ReportData) -> None:
         if [row["id"] for row in part.classes] != [row["id"] for row in report.classes]:
             raise LookupError(f"the classes of {part.name}")
         own = replace(report.within(part), intervals=part.intervals, comparison=part.comparison)
-        _check_references(replace(own, slices=[], tables=[], confusion=None))
+        _check_references(
+            replace(own, slices=[], tables=[], confusion=None, runs=[], models=[], leaderboard=None)
+        )
+    for run in report.runs:
+        if [row["id"] for row in run.classes] != [row["id"] for row in report.classes]:
+            raise LookupError(f"the classes of {run.name}")
+    if (report.models or report.leaderboard) and (
+        not report.leaderboard or report.leaderboard.leader not in [m.name for m in report.models]
+    ):
+        raise LookupError("the leader among its models")
     for table in report.tables:
         _check_table(table)
     for entry in (*report.intervals, *(report.comparison.differences if report.comparison else ())):

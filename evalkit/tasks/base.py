@@ -41,6 +41,9 @@ class Inputs(NamedTuple):
     models: list[list[Source]]  # for each model, the shards of its predictions
     truth_is_named: bool = False  # by an option or keyword, not only by its position
     warnings: Sequence[ReportWarning] = ()  # from gathering them
+    names: Sequence[str] = ()  # of several models or runs
+    truths: Sequence[Source] = ()  # for folds: the ground truth of each
+    table: Source | None = None  # the file that all the models' predictions were taken from
 
 
 class Usage(NamedTuple):
@@ -83,6 +86,10 @@ class Task(ABC, Generic[Options, Data]):
     def reads_images(self, inputs: Inputs, options: Options) -> bool:
         """Whether `--images` has a use besides the gallery."""
         return False
+
+    def models_in(self, inputs: Inputs, options: Options) -> tuple[Inputs, Options]:
+        """For --models with one file: the models that it holds, and the options to read them."""
+        return inputs, options
 
     @abstractmethod
     def read(

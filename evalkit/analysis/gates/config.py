@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from evalkit.commands import COMMANDS
+from evalkit.commands import COMMANDS, COMPARE
 from evalkit.errors import InputError, nearest, short_repr
 from evalkit.io.files import read_text
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -138,10 +138,10 @@ def read_config(path: str, task: str) -> TaskConfig:
         raise InputError(
             "it has no [tool.evalkit] table.", file=path, fix=f"Add [tool.evalkit.{task}]."
         )
-    _check_keys(settings, (*COMMANDS, *FOR_ALL_TASKS), path, "")
+    _check_keys(settings, (*COMMANDS, COMPARE, *FOR_ALL_TASKS), path, "")
     common = {key: settings[key] for key in FOR_ALL_TASKS if key in settings}
     _check_values(common, path, "")
-    for name in settings.keys() & COMMANDS.keys():
+    for name in settings.keys() & {*COMMANDS, COMPARE}:
         _check_keys(settings[name], EXAMPLES, path, f"[{name}]")
         _check_values(settings[name], path, f"[{name}]")
     table = common | settings.get(task, {})

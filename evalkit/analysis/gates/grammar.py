@@ -1,7 +1,7 @@
 """The gate language.
 
 gate   = target ("not worse" | operator limit) ["on" column "=" value]
-target = metric ["[" class "]"] [".lower" | ".upper"]
+target = metric ["[" class "]"] [".lower" | ".upper" | ".min" | ".max"]
 limit  = number | "baseline" [("+" | "-" | "*") number]
 """
 
@@ -15,6 +15,7 @@ from evalkit.report.statistics import Level
 
 EVERY_CLASS = "*"
 NOT_WORSE = "not worse"
+ENDS, EXTREMES = ("lower", "upper"), ("min", "max")  # of an interval; over several runs
 EXAMPLES = "Gates look like 'map >= 0.35', 'f1[*] >= baseline - 0.01' or 'recall[crack] not worse'."
 NUMBER = r"[-+]?(?:[0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?(?![0-9])%?"
 
@@ -37,8 +38,16 @@ class Gate(Struct, frozen=True, kw_only=True):
     def needs_baseline(self) -> bool:
         return self.factor is not None or self.operator == NOT_WORSE
 
+    @property
+    def needs_resampling(self) -> bool:
+        return self.bound in ENDS or self.operator == NOT_WORSE
+
     def error(self, problem: str, fix: str) -> InputError:
-        return InputError(problem, file=f"gate {short_repr(self.text, 80)}", fix=fix)
+        return InputError(problem, file=self.place, fix=fix)
+
+    @property
+    def place(self) -> str:
+        return f"{'gate' if self.operator else '--rank-by'} {short_repr(self.text, 80)}"
 
 
 class _Scanner:
@@ -81,7 +90,9 @@ def parse(text: str, level: Level = "fail") -> Gate:
     selector = scanner.take(r"\[.+\](?=\s*(\.|[<>]|==|not\s))") or scanner.take(r"\[.+\]")
     selector = selector and _unquoted(selector[1:-1])
     bound = (
-        scanner.expect(r"(lower|upper)\b", "'lower' or 'upper'") if scanner.take(r"\.") else None
+        scanner.expect(r"(lower|upper|min|max)\b", "'lower', 'upper', 'min' or 'max'")
+        if scanner.take(r"\.")
+        else None
     )
     factor, offset = None, Fraction(0)
     if not bound and scanner.take(r"not\s+worse\b"):
@@ -117,4 +128,16 @@ def parse(text: str, level: Level = "fail") -> Gate:
         factor=factor,
         offset=offset,
         slice=part,
+    )
+
+
+def parse_target(text: str) -> Gate:
+    """One number of a report, as --rank-by names it: a gate without an operator."""
+    found = re.fullmatch(r"([A-Za-z_]\w*)\s*(?:\[(.+)\])?", text.strip())
+    if not found or found[2] == EVERY_CLASS:
+        fix = "Give one metric, such as macro_f1 or 'recall[crack]'."
+        raise InputError(f"--rank-by is {short_repr(text)}.", fix=fix)
+    selector = found[2] and _unquoted(found[2])
+    return Gate(
+        text=text, level="fail", metric=found[1], selector=selector, bound=None, operator=""
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from evalkit.analysis.gates.grammar import EVERY_CLASS, Gate
 from evalkit.analysis.metric_ref import MetricRef, class_metric_names, with_truth
-from evalkit.errors import nearest, short_repr
+from evalkit.errors import nearest
 from evalkit.io.classes.table import Classes
 from evalkit.io.names import case_folded
 from evalkit.report.data import Slice, TaskReport
@@ -34,7 +34,7 @@ def check_class(gate: Gate, classes: Classes) -> int | None:
     if gate.selector in (None, EVERY_CLASS):
         return None
     assert gate.selector is not None
-    return classes.find(gate.selector, f"gate {short_repr(gate.text, 80)}")
+    return classes.find(gate.selector, gate.place)
 
 
 def refs_of(gate: Gate, report: TaskReport) -> list[MetricRef]:

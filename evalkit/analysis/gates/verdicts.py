@@ -4,11 +4,11 @@ import operator
 from collections.abc import Sequence
 from fractions import Fraction
 
-from evalkit.analysis.gates.grammar import NOT_WORSE, Gate
+from evalkit.analysis.gates.grammar import EXTREMES, NOT_WORSE, Gate
 from evalkit.analysis.gates.selection import refs_of, slices_of
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.stats.distributions import ALPHA, holm
-from evalkit.report.data import Slice, Statistics, TaskReport
+from evalkit.report.data import Run, Slice, Statistics, TaskReport
 from evalkit.report.statistics import Check, ClassId, Difference, Status, Value, Verdict
 
 OPERATORS = {
@@ -21,8 +21,17 @@ OPERATORS = {
 
 
 def judge(report: TaskReport, statistics: Statistics, gates: Sequence[Gate]) -> list[Verdict]:
-    whole, slices = _Scope(report, statistics, None), statistics.slices
-    parts = {p.name: _Scope(report.within(p), p, p.name) for p in slices}
+    runs, slices = statistics.runs, statistics.slices
+    whole = _Scope(report, statistics, None, [(run.name, run) for run in runs])
+    parts = {
+        p.name: _Scope(
+            report.within(p),
+            p,
+            p.name,
+            [(run.name, own) for run in runs for own in run.slices if own.name == p.name],
+        )
+        for p in slices
+    }
     checked = {
         gate: [
             (scope, ref)
@@ -65,8 +74,14 @@ def _corrected(checked: dict[Gate, list["_ScopedRef"]], level: str) -> dict["_Sc
 class _Scope:
     """The whole report, or one slice of it."""
 
-    def __init__(self, report: TaskReport, measured: Statistics | Slice, name: str | None) -> None:
-        self.report, self.name = report, name
+    def __init__(
+        self,
+        report: TaskReport,
+        measured: Statistics | Slice,
+        name: str | None,
+        runs: Sequence[tuple[str, Run | Slice]],
+    ) -> None:
+        self.report, self.name, self.runs = report, name, runs
         self.intervals = {(i.metric, i.class_id): i for i in measured.intervals}
         compared = measured.comparison.differences if measured.comparison else []
         self.differences = {(d.metric, d.class_id): d for d in compared}
@@ -86,7 +101,9 @@ class _Scope:
         label, value = gate.metric, ref.value(self.report)
         if ref.row is not None:
             label += f"[{self.report.classes[ref.row]['name']}]"
-        if gate.bound:
+        if gate.bound in EXTREMES:
+            label, value = self._extreme(gate, ref, label)
+        elif gate.bound:
             if self._key(ref) not in self.intervals:
                 raise gate.error(
                     "this report has no interval for it.",
@@ -118,6 +135,19 @@ class _Scope:
         label += f" on {self.name}" if self.name else ""
         class_id = ref.class_id(self.report)
         return Check(label, class_id, status, value, f"{label} {message}", self.name, shortfall)
+
+    def _extreme(self, gate: Gate, ref: MetricRef, label: str) -> tuple[str, Value]:
+        if not self.runs:
+            raise gate.error(
+                f".{gate.bound} is the extreme of several runs.", "Evaluate with --runs."
+            )
+        values = [
+            (value, name) for name, run in self.runs if (value := ref.in_run(run)) is not None
+        ]
+        value, name = (
+            sorted(values)[0 if gate.bound == "min" else -1] if values else (None, "no run")
+        )
+        return f"{label}.{gate.bound} ({name})", value
 
     def _not_worse(
         self, gate: Gate, ref: MetricRef, family: dict["_ScopedRef", float]

@@ -56,9 +56,7 @@ class KeyJoin:
             not keys.files and list(keys.ids) == list(map(str, keys.rows))
         )
         self._say_order("taken in order", suspect=bool(named) or not are_positions)
-        sample = np.full(keys.total, UNKNOWN)
-        sample[keys.rows] = np.arange(len(keys.rows))
-        return sample
+        return keys.samples_of_rows()
 
     def _could_name(self, name: str = "") -> bool:
         """Tags repeat a key, but a column called image may also hold just 'rgb' and 'ir'."""

@@ -93,4 +93,5 @@ def within(whole: TaskResult, group: SliceGroup | None, part: Slice) -> TaskResu
     """A slice as an evaluation of its own; of a saved report, without samples."""
     samples = SliceSamples(whole.samples, group.members) if whole.samples and group else None
     stored = Statistics(part.intervals, part.comparison)
-    return TaskResult(whole.report.within(part), samples, statistics=stored)
+    groups = whole.groups[group.members] if whole.groups is not None and group else None
+    return TaskResult(whole.report.within(part), samples, statistics=stored, groups=groups)

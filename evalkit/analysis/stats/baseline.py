@@ -28,7 +28,7 @@ def check_comparable(report: TaskReport, baseline: TaskReport, path: str) -> lis
             f"it was made with other settings: {short_list(settings)}.", file=path, fix=fix
         )
     _check_truth(report, baseline, path)
-    if hardware := _differing(report.settings, baseline.settings, report.fingerprint.hardware):
+    if hardware := differing(report.settings, baseline.settings, report.fingerprint.hardware):
         message = (
             f"{path} was timed on other hardware: {short_list(hardware)}. Times may differ for "
             "that alone."
@@ -37,7 +37,7 @@ def check_comparable(report: TaskReport, baseline: TaskReport, path: str) -> lis
     return []
 
 
-def _differing(ours: dict[str, object], theirs: dict[str, object], keys: list[str]) -> list[str]:
+def differing(ours: dict[str, object], theirs: dict[str, object], keys: list[str]) -> list[str]:
     return [
         f"{key} {short_repr(theirs.get(key))} there and {short_repr(ours.get(key))} here"
         for key in keys
@@ -50,8 +50,8 @@ def _differing_settings(report: TaskReport, baseline: TaskReport) -> list[str]:
     named = sorted(ours.settings_by_name.keys() & theirs.settings_by_name.keys())
     plain = sorted({*ours.settings, *theirs.settings}.difference(named))
     return [
-        *_differing(report.settings, baseline.settings, plain),
-        *_differing(ours.settings_by_name, theirs.settings_by_name, named),
+        *differing(report.settings, baseline.settings, plain),
+        *differing(ours.settings_by_name, theirs.settings_by_name, named),
     ]
 
 

@@ -1,24 +1,46 @@
 """Metrics under seeded random weights of the samples. Nothing is matched or decided again."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from evalkit.analysis.metric import Trials
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import even_blocks
 from evalkit.compute.runtime import Runtime
+from evalkit.report.data import Column
+from evalkit.report.statistics import Value
 
 RESAMPLES_PER_TASK = 10
 
 
+class Estimate(NamedTuple):
+    """One metric of one model, with all that a paired test needs of it."""
+
+    value: float
+    column: Column
+    largest_change: float
+    hits: Value  # the true positives behind it
+    trials: Trials | None
+    involved: np.ndarray  # the independent samples, or groups, that it depends on
+    draws: np.ndarray | None  # None where McNemar's test applies
+
+
 class Bootstrap:
-    """Resample n is the same for every model on this truth, which is what pairs them."""
+    """Resample n is the same for every model on this truth, which is what pairs them.
+
+    Where the samples come in groups, whole groups are drawn.
+    """
 
     def __init__(self, result: TaskResult, resamples: int, runtime: Runtime) -> None:
         assert result.samples is not None
         self.report, self.samples = result.report, result.samples
         self.resamples, self.runtime = resamples, runtime
+        self.groups = (
+            None if result.groups is None else np.unique(result.groups, return_inverse=True)[1]
+        )
         self._drawn: dict[MetricRef, np.ndarray] = {}
 
     def draws(self, refs: Sequence[MetricRef]) -> list[np.ndarray]:
@@ -27,12 +49,35 @@ class Bootstrap:
             self._draw(missing)
         return [self._drawn[ref] for ref in refs]
 
+    def involved(self, ref: MetricRef) -> np.ndarray:
+        samples = self.samples.involved(*ref)
+        return samples if self.groups is None else np.unique(self.groups[samples])
+
+    def estimates(self, refs: Sequence[MetricRef]) -> list[Estimate]:
+        """For metrics that are defined."""
+        trials = {ref: self.samples.trials(*ref) if self.groups is None else None for ref in refs}
+        others = [ref for ref, own in trials.items() if own is None or not own.paired]
+        draws = dict(zip(others, self.draws(others), strict=True))
+        return [
+            Estimate(
+                ref.value(self.report) or 0,
+                ref.declared(self.report),
+                self.samples.metric(*ref).largest_change,
+                ref._replace(metric="tp").value(self.report),
+                trials[ref],
+                self.involved(ref),
+                draws.get(ref),
+            )
+            for ref in refs
+        ]
+
     def _draw(self, refs: list[MetricRef]) -> None:
         overall = sorted({ref.metric for ref in refs if ref.row is None})
         per_class = sorted({ref.metric for ref in refs if ref.row is not None})
         per_class += ["support"] if per_class else []
         has_truth = np.array([row["support"] > 0 for row in self.report.classes])
-        count, classes = self.samples.count, len(self.report.classes)
+        groups, classes = self.groups, len(self.report.classes)
+        count = self.samples.count if groups is None else int(groups.max()) + 1
         columns = np.array(
             [
                 overall.index(metric)
@@ -46,6 +91,7 @@ class Bootstrap:
             weights = np.bincount(
                 np.random.default_rng(number).integers(0, count, count), minlength=count
             )
+            weights = weights if groups is None else weights[groups]
             values = self.samples.measure(weights, overall, per_class)
             if per_class:
                 # A class that was not drawn says nothing; its 0/0 = 0 would pass for a result.

@@ -60,8 +60,12 @@ def with_tests(
         and (difference := entry[ours.metric, ours.class_id(new.report)]).difference is not None
     }
     families = defaultdict(list)  # an overall metric stands alone; one metric's classes together
+    after, before = (
+        new.estimates([ours for ours, _ in testable]),
+        old.estimates([theirs for _, theirs in testable]),
+    )
     for difference, test in zip(
-        testable.values(), paired.paired_tests(new, old, list(testable)), strict=True
+        testable.values(), map(paired.paired_test, after, before), strict=True
     ):
         families[difference.metric, difference.class_id is None].append((difference, test))
     for family in families.values():

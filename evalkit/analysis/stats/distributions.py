@@ -6,9 +6,10 @@ import numpy as np
 
 ALPHA = 0.05
 TAIL = ALPHA / 2
+FEW_SAMPLES = 20  # too few to show by their own spread how uncertain a metric is
 
 
-def exact_interval(successes: float, trials: int) -> tuple[float, float]:
+def exact_interval(successes: float, trials: float) -> tuple[float, float]:
     """Clopper and Pearson's."""
     from scipy.special import betaincinv
 
@@ -75,3 +76,23 @@ def shows_rate(
     return (successes > 0) & (
         betainc(np.maximum(successes, 1e-9), trials - successes + 1, rate) <= level
     )
+
+
+def design_effect(sizes: np.ndarray, successes: np.ndarray, wary: bool = False) -> float:
+    """The variance of a share whose entries come in clusters, over that of independent ones.
+
+    A share of 0 or 1 does not show how alike a cluster's entries are. If `wary`, they count as one.
+    """
+    total, clusters = sizes.sum(), np.count_nonzero(sizes)
+    share, at_worst = successes.sum() / total, float(sizes @ sizes / total)
+    if clusters < FEW_SAMPLES or (wary and share in (0, 1)):
+        return at_worst
+    if share in (0, 1):
+        return 1.0
+    spread = ((successes - share * sizes) ** 2).sum() * clusters / (clusters - 1)
+    return float(np.clip(spread / (total * share * (1 - share)), 1, at_worst))
+
+
+def small_sample_factor(samples: int) -> float:
+    """How much wider an interval is by Student's t than by the normal distribution."""
+    return critical_t(max(samples - 1, 1)) / critical_t(np.inf)

@@ -7,9 +7,8 @@ import numpy as np
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.stats import distributions
 from evalkit.analysis.stats.bootstrap import Bootstrap
+from evalkit.analysis.stats.distributions import FEW_SAMPLES
 from evalkit.report.statistics import Interval
-
-FEW_SAMPLES = 20
 
 
 def confidence_intervals(bootstrap: Bootstrap, refs: Sequence[MetricRef]) -> list[Interval]:
@@ -18,7 +17,10 @@ def confidence_intervals(bootstrap: Bootstrap, refs: Sequence[MetricRef]) -> lis
     for ref in refs:
         if ref.value(report) is None:
             found[ref] = Interval(ref.metric, ref.class_id(report), None, None, "exact")
-        elif (trials := samples.trials(*ref)) is not None:
+        elif (trials := samples.trials(*ref)) is not None and bootstrap.groups is not None:
+            bounds = _over_groups(bootstrap.groups[trials.samples], trials.success)
+            found[ref] = Interval(ref.metric, ref.class_id(report), *bounds, "grouped")
+        elif trials is not None:
             bounds = distributions.exact_interval(int(trials.success.sum()), len(trials.samples))
             found[ref] = Interval(ref.metric, ref.class_id(report), *bounds, "exact")
     others = [ref for ref in refs if ref not in found]
@@ -28,10 +30,21 @@ def confidence_intervals(bootstrap: Bootstrap, refs: Sequence[MetricRef]) -> lis
     return [found[ref] for ref in refs]
 
 
+def _over_groups(group: np.ndarray, success: np.ndarray) -> tuple[float, float]:
+    """Korn and Graubard's: the exact interval, for the independent trials that these are worth."""
+    if not len(group):
+        return 0.0, 1.0
+    sizes = np.bincount(group)
+    worth = len(group) / distributions.design_effect(sizes, np.bincount(group, success), wary=True)
+    if (groups := int(np.count_nonzero(sizes))) >= FEW_SAMPLES:  # then the effect was estimated
+        worth /= distributions.small_sample_factor(groups) ** 2
+    return distributions.exact_interval(float(success.mean()) * worth, worth)
+
+
 def _from_draws(
     bootstrap: Bootstrap, ref: MetricRef, draws: np.ndarray
 ) -> tuple[float | None, float | None]:
-    value, samples = ref.value(bootstrap.report), len(bootstrap.samples.involved(*ref))
+    value, samples = ref.value(bootstrap.report), len(bootstrap.involved(ref))
     is_fraction = ref.declared(bootstrap.report).unit == "fraction"
     if value is None or not len(draws) or (samples < 2 and not is_fraction):
         return None, None
@@ -39,7 +52,10 @@ def _from_draws(
     # centre on the value, and reach further by that bias on the side where the truth then lies.
     bias = float(np.mean(draws)) - value
     tails = np.quantile(draws, (distributions.TAIL, 1 - distributions.TAIL))
-    lower, upper = (tails - np.median(draws) + value).tolist()
+    reach = tails - np.median(draws)
+    if bootstrap.groups is not None:  # they are usually few, and resamples of few vary too little
+        reach *= distributions.small_sample_factor(samples) * np.sqrt(samples / max(samples - 1, 1))
+    lower, upper = (reach + value).tolist()
     lower, upper = lower - max(bias, 0), upper - min(bias, 0)
     if not is_fraction:
         return lower, upper

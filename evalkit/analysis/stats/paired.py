@@ -1,16 +1,14 @@
 """Paired tests of two models on the same truth."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from evalkit.analysis.metric import Trials
-from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.samples import SampleResults
 from evalkit.analysis.stats import distributions
-from evalkit.analysis.stats.bootstrap import Bootstrap
-from evalkit.analysis.stats.intervals import FEW_SAMPLES
+from evalkit.analysis.stats.bootstrap import Estimate
+from evalkit.analysis.stats.distributions import FEW_SAMPLES
 from evalkit.report.statistics import Flip, Flips, PairedTest
 
 LEAST_HITS = 5  # losing all of so many fails, whatever the correction
@@ -18,20 +16,13 @@ MOST_FLIPS = 1000
 SAME = 1e-12
 
 
-def paired_tests(
-    new: Bootstrap, old: Bootstrap, pairs: Sequence[tuple[MetricRef, MetricRef]]
-) -> list[PairedTest]:
-    """For (new, baseline) metrics that are defined and have a better direction."""
-    tests: dict[MetricRef, PairedTest] = {}
-    for ours, theirs in pairs:
-        after, before = new.samples.trials(*ours), old.samples.trials(*theirs)
-        if after is not None and before is not None and after.paired:
-            tests[ours] = _mcnemar(after, before)
-    others = [pair for pair in pairs if pair[0] not in tests]
-    draws = zip(new.draws([p[0] for p in others]), old.draws([p[1] for p in others]), strict=True)
-    for (ours, theirs), (after_draws, before_draws) in zip(others, draws, strict=True):
-        tests[ours] = _by_bootstrap(new, old, ours, theirs, after_draws - before_draws)
-    return [tests[ours] for ours, _ in pairs]
+def paired_test(after: Estimate, before: Estimate) -> PairedTest:
+    """For a metric that has a better direction."""
+    if after.draws is not None and before.draws is not None:
+        return _by_bootstrap(after, before, after.draws - before.draws)
+    assert after.trials is not None
+    assert before.trials is not None
+    return _mcnemar(after.trials, before.trials)
 
 
 def _mcnemar(after: Trials, before: Trials) -> PairedTest:
@@ -48,22 +39,18 @@ def _mcnemar(after: Trials, before: Trials) -> PairedTest:
     )
 
 
-def _by_bootstrap(
-    new: Bootstrap, old: Bootstrap, ours: MetricRef, theirs: MetricRef, differences: np.ndarray
-) -> PairedTest:
+def _by_bootstrap(new: Estimate, old: Estimate, differences: np.ndarray) -> PairedTest:
     """Student's t on the bootstrap's standard error.
 
     Counting resamples could not resolve 0.05 / 80. But no test of n samples can be surer than
     2^-n, which is the chance that all of them fall one way; that keeps small classes, and models
     that differ on few samples, honest.
     """
-    after, before = ours.value(new.report), theirs.value(old.report)
-    assert after is not None
-    assert before is not None
-    samples = len(np.union1d(new.samples.involved(*ours), old.samples.involved(*theirs)))
+    after, before = new.value, old.value
+    samples = len(np.union1d(new.involved, old.involved))
     differences, freedom = differences[~np.isnan(differences)], max(samples - 1, 1)
     error = float(differences.std()) * math.sqrt(samples / freedom) if len(differences) else 0.0
-    higher = ours.declared(new.report).better == "higher"
+    higher = new.column.better == "higher"
     gain, floor = (after - before) * (1 if higher else -1), 0.5**samples
     p_worse = p_better = 1.0
     if abs(gain) > SAME:
@@ -74,21 +61,17 @@ def _by_bootstrap(
         p_worse, p_better = (
             max(distributions.t_below(t, freedom), least) for t in (statistic, -statistic)
         )
-    hits_after, hits_before = (
-        ours._replace(metric="tp").value(new.report),
-        theirs._replace(metric="tp").value(old.report),
-    )
     # AP can survive the loss of every hit at --conf, if the scores were merely rescaled.
-    lost_all = hits_after == 0 and (hits_before or 0) >= LEAST_HITS and gain < -abs(before) / 2
+    lost_all = new.hits == 0 and (old.hits or 0) >= LEAST_HITS and gain < -abs(before) / 2
     margin = distributions.critical_t(freedom) * error
     lower, upper = after - before - margin, after - before + margin
-    is_fraction = ours.declared(new.report).unit == "fraction"
+    is_fraction = new.column.unit == "fraction"
     has_no_spread = error <= SAME and (samples < FEW_SAMPLES or abs(gain) > SAME)
     if is_fraction and samples and (has_no_spread or floor > distributions.TAIL):
         # Resamples cannot show what so few samples have not.
         least, most = distributions.unpaired_interval(after, before, samples)
         lower, upper = min(lower, least), max(upper, most)
-    widest = 1.0 if is_fraction else new.samples.metric(*ours).largest_change
+    widest = 1.0 if is_fraction else new.largest_change
     return PairedTest(
         "bootstrap", max(lower, -widest), min(upper, widest), p_worse, p_better, floor, lost_all
     )

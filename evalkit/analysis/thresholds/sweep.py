@@ -14,7 +14,6 @@ from evalkit.compute.rates import Counts
 
 LEAST_DIGITS = 3  # fewer could reach well below the lowest score in the file
 CUTS_TRIED = 12  # for a confident precision; each one costs some confidence
-FEW_SAMPLES = 20  # too few to measure how alike the entries of one are
 
 
 def least_positives(target: float) -> float:
@@ -25,8 +24,14 @@ def least_positives(target: float) -> float:
 class ThresholdSweep:
     """Every distinct threshold of some ranked scores. Each method picks one, or None."""
 
-    def __init__(self, ranked_scores: RankedScores) -> None:
-        self.ranked_scores = ranked_scores
+    def __init__(self, ranked_scores: RankedScores, groups: np.ndarray | None = None) -> None:
+        """`groups` has the group of each sample, if they are not independent."""
+        if groups is not None and ranked_scores.samples is not None:
+            of_candidate, of_positive = ranked_scores.samples
+            ranked_scores = ranked_scores._replace(
+                samples=(groups[of_candidate], groups[of_positive])
+            )
+        self.ranked_scores, self._grouped = ranked_scores, groups is not None
         self._hits = np.append(0, np.cumsum(ranked_scores.hit))
         self.taken = np.flatnonzero(np.diff(ranked_scores.key, append=-np.inf)) + 1
         self.counts = self._counts(self.taken)
@@ -71,7 +76,7 @@ class ThresholdSweep:
         sizes, found = np.bincount(of_positive), of_candidate[self.ranked_scores.hit]
         # The few misses at that recall say little, so the likeness is also measured at the median.
         return self.ranked_scores.support / max(
-            _design_effect(sizes, np.bincount(found[:count], minlength=len(sizes)))
+            distributions.design_effect(sizes, np.bincount(found[:count], minlength=len(sizes)))
             for count in (
                 math.ceil(recall * self.ranked_scores.support),
                 self.ranked_scores.support // 2,
@@ -98,8 +103,8 @@ class ThresholdSweep:
         if self.ranked_scores.samples is None:
             return taken
         sample = self.ranked_scores.samples[0][:taken]
-        return taken / _design_effect(
-            np.bincount(sample), np.bincount(sample, self.ranked_scores.hit[:taken])
+        return taken / distributions.design_effect(
+            np.bincount(sample), np.bincount(sample, self.ranked_scores.hit[:taken]), self._grouped
         )
 
     @cached_property
@@ -120,15 +125,3 @@ class ThresholdSweep:
         while ranked_scores.cutoff(exact) > last and exact > 0:
             exact, step = max(exact - step, 0.0), step * 2
         return exact
-
-
-def _design_effect(sizes: np.ndarray, successes: np.ndarray) -> float:
-    """The variance of a share whose entries come in clusters, over that of independent ones."""
-    total, clusters = sizes.sum(), np.count_nonzero(sizes)
-    share, at_worst = successes.sum() / total, float(sizes @ sizes / total)
-    if clusters < FEW_SAMPLES:
-        return at_worst
-    if share in (0, 1):
-        return 1.0
-    spread = ((successes - share * sizes) ** 2).sum() * clusters / (clusters - 1)
-    return float(np.clip(spread / (total * share * (1 - share)), 1, at_worst))

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from evalkit.analysis.explainer import Explainer
 from evalkit.analysis.plan import ThresholdTargets
 from evalkit.analysis.thresholds.sweep import ThresholdSweep, least_positives
@@ -54,8 +56,14 @@ def _targets(targets: ThresholdTargets, images: int) -> Iterator[_Target]:
 
 
 class ThresholdTables:
-    def __init__(self, report: TaskReport, explainer: Explainer, targets: ThresholdTargets) -> None:
-        self.explainer, self.beta = explainer, targets.beta or 1.0
+    def __init__(
+        self,
+        report: TaskReport,
+        explainer: Explainer,
+        targets: ThresholdTargets,
+        groups: np.ndarray | None,
+    ) -> None:
+        self.explainer, self.beta, self.groups = explainer, targets.beta or 1.0, groups
         self.images = report.counts.get("images")
         self.targets = list(_targets(targets, self.images or 1))
         self.names = {None: "(all)"} | {row["id"]: row["name"] for row in report.classes}
@@ -65,7 +73,7 @@ class ThresholdTables:
     def build(self) -> tuple[list[Table], list[ReportWarning]]:
         for ranked_scores in self.explainer.ranked_scores():
             if ranked_scores.support:
-                sweep = ThresholdSweep(ranked_scores)
+                sweep = ThresholdSweep(ranked_scores, self.groups)
                 for aim in self.targets:
                     self.rows[aim.name].append(self._row(aim, sweep))
         warnings = []

@@ -1,4 +1,4 @@
-"""The per-class metrics as CSV, unrounded; for a task without classes, its first table."""
+"""As CSV, unrounded: the models or runs; else the classes; else the task's first table."""
 
 import csv
 import io
@@ -11,7 +11,11 @@ from evalkit.report.render.tables.metrics import printable
 
 
 def render(report: ReportData, style: RenderOptions) -> str:
-    rows = report.classes or next((table.rows for table in report.tables), [report.metrics])
+    rows = [
+        {"model": e.name, "passed": e.passed, "standing": e.standing, **e.metrics}
+        for e in report.models
+    ] or [{"run": run.name, **run.metrics} for run in report.runs]
+    rows = rows or report.classes or next((table.rows for table in report.tables), [report.metrics])
     return as_csv(next(iter(rows), {}), rows)
 
 

@@ -2,6 +2,7 @@
 
 from evalkit.report.data import ReportData
 from evalkit.report.render.options import RenderOptions
+from evalkit.report.render.tables.choice import conclusion
 from evalkit.report.render.tables.metrics import printable
 from evalkit.report.render.tables.verdicts import check_lines, verdict_line
 
@@ -16,6 +17,8 @@ def render(report: ReportData, style: RenderOptions) -> str:
         for verdict in report.gates
         if not verdict.passed
     ]
+    if report.leaderboard:
+        lines.append(_command("notice", "leaderboard", [conclusion(report)]))
     lines += [_command("warning", warning.code, [warning.message]) for warning in report.warnings]
     if report.gates and not report.blocked and report.suspected_mistakes:
         lines.append(_command("warning", "verdict", [verdict_line(report)]))

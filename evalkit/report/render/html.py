@@ -9,15 +9,18 @@ from msgspec.structs import replace
 
 from evalkit.report.data import ReportData
 from evalkit.report.render.figures import gallery
-from evalkit.report.render.figures.plots import Plot, plots
+from evalkit.report.render.figures.plot import Plot
+from evalkit.report.render.figures.plots import plots
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables import confusion as matrices
+from evalkit.report.render.tables.choice import choice_tables, conclusion
 from evalkit.report.render.tables.metrics import (
     TextTable,
     as_text_table,
     class_tables,
     metric_tables,
     printable,
+    title_of,
 )
 from evalkit.report.render.tables.slices import slice_tables
 from evalkit.report.render.tables.statistics import comparison_tables, interval_tables
@@ -55,6 +58,8 @@ def render(report: ReportData, style: RenderOptions) -> str:
     ]
     return environment.from_string(template).render(
         report=report,
+        title=title_of(report),
+        conclusion=conclusion(report),
         headline=verdict_line(report) if report.gates else "",
         tone=overall_status(report) if report.gates else "",
         sources=gate_sources(report),
@@ -83,6 +88,11 @@ def _sections(report: ReportData, style: RenderOptions) -> Iterator[Section]:
     large = report.confusion and len(matrices.occurring(report.confusion)) > matrices.PAIRS_SHOWN
     pairs = [matrices.pairs_table(report.confusion, "")] if report.confusion and large else []
     comparison = comparison_tables(report, replace(style, full=False))
+    yield Section(
+        "Models" if report.leaderboard else "Runs",
+        take("leaderboard", "pareto", "runs"),
+        choice_tables(report, style),
+    )
     yield Section("Against the baseline", take("comparison"), comparison)
     yield Section("Classes", take("confusion", "by_class"), class_tables(report, style) + pairs)
     yield Section("Curves", take("pr", "roc"), [])

@@ -13,7 +13,8 @@ FIRST_FIELDS = (
     *("schema_version", "task", "settings", "counts", "metrics", "classes", "warnings"),
     *("gates", "intervals", "comparison", "slices"),
 )
-LATER_FIELDS = ("slices",)  # reports of the same version were written without them
+# Reports of the same version were written without these.
+LATER_FIELDS = ("slices", "name", "leaderboard", "models", "runs")
 
 
 class VerdictSummary(msgspec.Struct):

@@ -25,6 +25,18 @@ def render(report: ReportData, style: RenderOptions) -> str:
             else:  # JUnit has no warnings; a skipped case shows without failing the build
                 tag = "failure" if verdict.blocks and check.status == "fail" else "skipped"
                 ElementTree.SubElement(case, tag, message=message).text = message
+    if report.leaderboard:  # only the leader's gates decide the build
+        for entry in report.models:
+            text = printable(
+                "; ".join(entry.failures) or f"{report.leaderboard.rank_by.name} is {entry.value}"
+            )
+            _add_suite(
+                root,
+                report,
+                printable(f"model {entry.name}"),
+                "system-out" if entry.passed else "skipped",
+                text,
+            )
     if not report.gates:  # Jenkins fails a build whose file has no case
         _add_suite(
             root, report, "evaluation", "system-out", "It ran to its end. No gates were given."

@@ -5,12 +5,14 @@ import re
 from evalkit.report.data import ReportData
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables import confusion as matrices
+from evalkit.report.render.tables.choice import choice_tables, conclusion
 from evalkit.report.render.tables.metrics import (
     TextTable,
     class_tables,
     explanation_tables,
     printable,
     summary_tables,
+    title_of,
 )
 from evalkit.report.render.tables.slices import slice_tables
 from evalkit.report.render.tables.statistics import comparison_tables, interval_tables
@@ -34,10 +36,12 @@ def escape(text: str) -> str:
 
 def render(report: ReportData, style: RenderOptions) -> str:
     """The verdict, the failures, then the tables: what a size limit cuts is what matters least."""
-    title = escape(report.display.title)
+    title = escape(title_of(report))
     parts = (
         [f"## {escape(verdict_line(report))}", f"**{title}**"] if report.gates else [f"## {title}"]
     )
+    if lead := conclusion(report):
+        parts.insert(1, f"**{escape(lead)}**")
     notes = filter(None, [*report.display.notes, gate_sources(report)])
     parts.append(" ".join(f"{escape(note)}." for note in notes))
     for verdict in report.gates_worst_first:
@@ -45,6 +49,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
         parts.append(f"- **{status_label(verdict)}** {escape(verdict.gate)}{''.join(lines)}")
     parts += [f"> **Warning:** {escape(warning.message)}" for warning in report.warnings]
     grids = [
+        *choice_tables(report, style),
         *comparison_tables(report, style),
         *summary_tables(report),
         *interval_tables(report, style),

@@ -10,12 +10,14 @@ from rich.text import Text
 from evalkit.report.data import Confusion, ReportData
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables import confusion as matrices
+from evalkit.report.render.tables.choice import choice_tables, conclusion
 from evalkit.report.render.tables.metrics import (
     TextTable,
     class_tables,
     explanation_tables,
     printable,
     summary_tables,
+    title_of,
 )
 from evalkit.report.render.tables.slices import slice_tables
 from evalkit.report.render.tables.statistics import comparison_tables, interval_tables
@@ -45,13 +47,24 @@ MARK_STYLES = {
 def renderables(
     report: ReportData, style: RenderOptions, console: Console
 ) -> Iterator[RenderableType]:
-    yield Text(printable(report.display.title), "bold")
+    """A choice or a comparison leads with its conclusion, and leaves the rest to --full."""
+    lead = conclusion(report)
+    if lead:
+        if report.gates and not report.leaderboard:
+            yield Text(verdict_line(report), MARK_STYLES[overall_status(report)])
+        yield Text(lead, MARK_STYLES["FAIL"] if report.leaderboard and report.blocked else "bold")
+        yield Text()
+    yield Text(printable(title_of(report)), "bold")
     for note in report.display.notes:
         yield Text(printable(note), "dim")
-    grids = [*summary_tables(report), *class_tables(report, style)]
-    if report.confusion and report.confusion.cells:
-        grids.append(_confusion_table(report.confusion, style, console))
-    grids += [*interval_tables(report, style), *comparison_tables(report, style)]
+    grids = choice_tables(report, style)
+    if style.full or not lead:
+        grids += [*summary_tables(report), *class_tables(report, style)]
+        if report.confusion and report.confusion.cells:
+            grids.append(_confusion_table(report.confusion, style, console))
+    grids += interval_tables(report, style)
+    if style.full or not report.leaderboard:
+        grids += comparison_tables(report, style, brief=not style.full)
     grids += [*slice_tables(report, style), *explanation_tables(report, style)]
     for grid in grids:
         yield Text()
@@ -61,6 +74,9 @@ def renderables(
             yield from _tables(grid, console)
         if grid.caption:
             yield Text(grid.caption, "dim")
+    if lead and not style.full:
+        yield Text()
+        yield Text("--full adds all tables of the model.", "dim")
 
 
 def warning_text(warning: ReportWarning) -> Text:

@@ -170,7 +170,12 @@ class ExampleExplainer:
                     hit = labels[:, label] if labels.ndim == 2 else labels == label
                     rows = self._known[:, label] if labels.ndim == 2 else self._known
                     yield _ranked_scores(
-                        keys, problem.classes.ids[label], label, key[rows], hit[rows]
+                        keys,
+                        problem.classes.ids[label],
+                        label,
+                        key[rows],
+                        hit[rows],
+                        np.flatnonzero(rows),
                     )
 
     def confidences(self) -> Confidences:
@@ -201,7 +206,7 @@ def _ranked_scores(
     label: int,
     key: np.ndarray,
     hit: np.ndarray,
-    sample: np.ndarray | None = None,
+    sample: np.ndarray,
 ) -> RankedScores:
     order = np.argsort(-key)
     return RankedScores(
@@ -211,5 +216,5 @@ def _ranked_scores(
         int(hit.sum()),
         partial(keys.cutoff, label=label),
         lambda value: min(max(float(keys.probability(np.array(value), label)), 0.0), 1.0),
-        None if sample is None else (sample[order], sample[hit]),
+        (sample[order], sample[hit]),
     )

@@ -31,6 +31,11 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
         predictions_first=True,
     )
 
+    def models_in(self, inputs: Inputs, options: ClassifyOptions) -> tuple[Inputs, ClassifyOptions]:
+        from evalkit.tasks.classification.load.model_columns import models_in_table
+
+        return models_in_table(inputs, options)
+
     def read(
         self, inputs: Inputs, options: ClassifyOptions, runtime: Runtime
     ) -> Generator["ClassificationData", None, None]:

@@ -62,7 +62,7 @@ def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterato
         message = (
             f"{len(ids):,} of the {occupied:,} images with objects have no detections (ids "
             f"{short_list(ids, 3)}), and their objects count as missed. If the model ran on a part "
-            "of the data, give the truth for that part."
+            "of the data, pass --only-images; for folds, --folds gives each its own ground truth."
         )
         yield make_warning("images_without_detections", message)
     low, high = data.detections.score.min(), data.detections.score.max()

@@ -81,6 +81,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
             title=f"Speed of {model.name}",
             notes=_notes(settings),
             summary=[MetricView("Size, and work for one sample", metric_names(SIZE))],
+            ranked_by="latency_p50_ms",
             compared=[
                 "params",
                 "macs",

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from evalkit.analysis.gates.grammar import NOT_WORSE
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
@@ -39,7 +38,7 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
 
     def configure(self, options: SpeedOptions, plan: AnalysisPlan) -> SpeedOptions:
         for gate in plan.gates:
-            if gate.bound or gate.operator == NOT_WORSE:
+            if gate.needs_resampling:
                 problem = (
                     "timed calls are not independent samples, so speed has no intervals or tests."
                 )
@@ -58,6 +57,11 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
         from evalkit.tasks.speed.load.model_file import read_model
 
         threads = torch.get_num_threads()  # the model's file, or --threads, may change them
+        if any(len(sources) > 1 for sources in inputs.models):
+            raise InputError(
+                "several models are given.",
+                fix="Pass --models to rank them, each under its own name.",
+            )
         try:
             for (source,) in inputs.models:
                 yield read_model(source, options.args, options.weights, options.example_inputs)

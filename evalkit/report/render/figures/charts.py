@@ -119,7 +119,12 @@ def changes(axes: Axes, entries: Sequence[Change], measure: str) -> None:
             axes.plot(entry.span, [row, row], color=colour)
     decided = ("worse", "better")
     labels = [short(e.label) + (f" ({e.verdict})" if e.verdict in decided else "") for e in entries]
-    axes.set_yticks(range(len(entries)), labels)
-    axes.set(xlabel=measure, ylim=(len(entries) - 0.4, -0.6))
+    label_rows(axes, labels, measure)
+
+
+def label_rows(axes: Axes, labels: list[str], measure: str) -> None:
+    """For a chart with a row for each label, the first on top."""
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(xlabel=measure, ylim=(len(labels) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=6)
-    set_height(axes, len(entries))
+    set_height(axes, len(labels))

@@ -1,59 +1,27 @@
 """Which figures a report has, and their images. A table is drawn if `TABLES` knows its name."""
 
-import io
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from evalkit.report.data import Confusion, Curve, ReportData, Table
 from evalkit.report.render.figures import charts
 from evalkit.report.render.figures.charts import Change, Line
+from evalkit.report.render.figures.choice import choice_plots
+from evalkit.report.render.figures.plot import Plot
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables import confusion as matrices
 from evalkit.report.render.tables import slices
 from evalkit.report.render.tables.metrics import printable
 
 MOST_BARS, MOST_GREY = 25, 100
-SETTINGS: Any = {
-    "text.parse_math": False,  # a class may be called $x$
-    "svg.fonttype": "none",
-    "svg.hashsalt": "evalkit",  # the same report gives the same bytes
-    "font.size": 9,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titleweight": "bold",
-    "axes.titlesize": 10,
-}
-
-
-class Plot(NamedTuple):
-    name: str  # of its file; and of the table that it shows, if any
-    title: str
-    draw: Callable[[Axes], None]
-
-    def image(self, format: str) -> bytes:
-        content = io.BytesIO()
-        with matplotlib.rc_context(), warnings.catch_warnings():
-            matplotlib.rcdefaults()  # a user's own style could turn TeX on
-            matplotlib.rcParams.update(SETTINGS)
-            warnings.simplefilter("ignore", UserWarning)  # glyphs that the font lacks
-            figure = Figure((6.4, 4), layout="constrained")
-            figure.suptitle(printable(self.title), weight="bold", size=10, x=0.01, ha="left")
-            self.draw(figure.add_subplot())
-            metadata = {"Date": None} if format == "svg" else {}
-            figure.savefig(content, format=format, dpi=150, metadata=metadata)
-        return content.getvalue()
 
 
 def plot_files(
@@ -64,6 +32,7 @@ def plot_files(
 
 
 def plots(report: ReportData, style: RenderOptions) -> Iterator[Plot]:
+    yield from choice_plots(report)
     if report.confusion and report.confusion.cells:
         yield _confusion(report.confusion, style)
     yield from _curves(report)

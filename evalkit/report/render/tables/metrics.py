@@ -40,6 +40,10 @@ def without_ci_commands(text: str) -> str:
     return re.sub(r"(##(?:vso)?)\[", r"\1\\[", text)
 
 
+def title_of(report: ReportData) -> str:
+    return f"{report.display.title}: {report.name}" if report.name else report.display.title
+
+
 def cell(value: Any, metric: Column) -> str:
     if value is None:
         return UNDEFINED
@@ -87,7 +91,7 @@ def summary_tables(report: ReportData) -> list[TextTable]:
 
 
 def explanation_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
-    tables = [table for table in _asked_tables(report) if table.role != "summary"]
+    tables = [table for table in _asked_tables(report) if table.role in ("explanation", "examples")]
     return [as_text_table(table, None if style.full else table.lead) for table in tables]
 
 

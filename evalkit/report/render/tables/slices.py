@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from evalkit.report.data import Column, ReportData, Slice
+from evalkit.report.data import SLICE_METRICS, Column, ReportData, Slice
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.metrics import (
     MOST_CLASSES,
@@ -11,14 +11,12 @@ from evalkit.report.render.tables.metrics import (
     cell,
     printable,
 )
-from evalkit.report.render.tables.statistics import signed
-
-FIGURES_SHOWN = 5
+from evalkit.report.render.tables.statistics import signed, span
 
 
 def shown_metrics(report: ReportData) -> list[Column]:
     declared = report.declared
-    return [declared[name] for name in report.display.compared[:FIGURES_SHOWN]]
+    return [declared[name] for name in report.display.compared[:SLICE_METRICS]]
 
 
 def by_column(report: ReportData) -> list[tuple[str, list[Slice]]]:
@@ -47,12 +45,16 @@ def _slice_table(
     assert report.display.weakest_by
     by = report.declared[report.display.weakest_by]
     compared = any(part.comparison for part in parts)
+    spans = {part.name: _interval(part, metrics[0]) for part in parts}
+    bounded = any(spans.values())
+    metrics = metrics[:3] if bounded else metrics
     rows = [
         [
             printable(part.value),
             _weakest_class(part, by),
             f"{part.support:,}",
             *(cell(part.metrics.get(metric.name), metric) for metric in metrics),
+            *([spans[part.name]] if bounded else []),
             *([_change(part, metrics[0])] if compared else []),
         ]
         for part in parts
@@ -62,6 +64,7 @@ def _slice_table(
         f"Weakest class ({by.label})",
         report.sample_noun.capitalize(),
         *(metric.label for metric in metrics),
+        *([f"{metrics[0].label} 95% interval"] if bounded else []),
         *([f"{metrics[0].label} change"] if compared else []),
     ]
     return TextTable(f"By {printable(column)}", header, rows, 2, caption=caption)
@@ -71,6 +74,11 @@ def _weakest_class(part: Slice, by: Column) -> str:
     present = [row for row in part.classes if row["support"]]
     row = min(present, key=lambda row: row[by.name] or 0, default=None)
     return f"{printable(row['name'])} ({cell(row[by.name], by)})" if row else ""
+
+
+def _interval(part: Slice, metric: Column) -> str:
+    own = (i for i in part.intervals if (i.metric, i.class_id) == (metric.name, None))
+    return next((span(interval.lower, interval.upper, metric) for interval in own), "")
 
 
 def _change(part: Slice, metric: Column) -> str:

@@ -14,10 +14,10 @@ from evalkit.report.render.tables.metrics import (
 )
 from evalkit.report.statistics import Difference, Flips
 
-FLIPS_SHOWN = 8
+FLIPS_SHOWN, BRIEF_ROWS = 8, 6
 
 
-def _span(lower: float | None, upper: float | None, metric: Column, with_sign: bool = False) -> str:
+def span(lower: float | None, upper: float | None, metric: Column, with_sign: bool = False) -> str:
     if lower is None or upper is None:
         return UNDEFINED
     return " to ".join(
@@ -34,8 +34,7 @@ def signed(value: float | None, metric: Column) -> str:
 def interval_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
     declared = report.declared
     spans = {
-        (i.metric, i.class_id): _span(i.lower, i.upper, declared[i.metric])
-        for i in report.intervals
+        (i.metric, i.class_id): span(i.lower, i.upper, declared[i.metric]) for i in report.intervals
     }
     rows = [
         [
@@ -60,7 +59,10 @@ def interval_tables(report: ReportData, style: RenderOptions) -> list[TextTable]
     return [grid for grid in grids if grid.rows]
 
 
-def comparison_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
+def comparison_tables(
+    report: ReportData, style: RenderOptions, brief: bool = False
+) -> list[TextTable]:
+    """With `brief`, few enough rows for one screen."""
     if not (comparison := report.comparison):
         return []
     declared = report.declared
@@ -85,14 +87,19 @@ def comparison_tables(report: ReportData, style: RenderOptions) -> list[TextTabl
     by_class = [d for d in comparison.differences if d.class_id is not None]
     tested = list(dict.fromkeys(d.metric for d in by_class if d.test))
     in_order = list(dict.fromkeys(d.metric for d in by_class))
-    for name in in_order if style.full else tested[:2] or in_order[:1]:
+    most, shown = (BRIEF_ROWS, BRIEF_ROWS) if brief else (MOST_CLASSES, WEAKEST_SHOWN)
+    regressed = [
+        name for name in tested if any(d.verdict == "worse" for d in by_class if d.metric == name)
+    ]
+    tested = (regressed or tested)[:1] if brief else tested[:2]
+    for name in in_order if style.full else tested or in_order[:1]:
         rows, caption = [d for d in by_class if d.metric == name], ""
-        if len(rows) > MOST_CLASSES and not style.full:
+        if len(rows) > most and not style.full:
             sign = -1 if declared[name].better == "lower" else 1
             rows.sort(key=lambda d: (d.verdict != "worse", sign * (d.difference or 0)))
             rows, caption = (
-                rows[:WEAKEST_SHOWN],
-                f"The {WEAKEST_SHOWN} worst changes of {len(rows):,}; --full shows all.",
+                rows[:shown],
+                f"The {shown} worst changes of {len(rows):,}; --full shows all.",
             )
         labels = [printable(names[d.class_id]) for d in rows]
         grids.append(
@@ -105,7 +112,7 @@ def comparison_tables(report: ReportData, style: RenderOptions) -> list[TextTabl
             )
         )
         grids[-1].caption = f"{caption} {grids[-1].caption}".strip()
-    return [*grids, *([_flips(comparison.flips)] if comparison.flips else [])]
+    return [*grids, *([_flips(comparison.flips, brief)] if comparison.flips else [])]
 
 
 def _differences(
@@ -119,7 +126,7 @@ def _differences(
     rows = []
     for label, d in zip(labels, differences, strict=True):
         metric = declared[d.metric]
-        span = _span(d.test.lower, d.test.upper, metric, with_sign=True) if d.test else ""
+        interval = span(d.test.lower, d.test.upper, metric, with_sign=True) if d.test else ""
         support = "" if d.support is None else f"{d.support:,}"
         rows.append(
             [
@@ -127,7 +134,7 @@ def _differences(
                 cell(d.baseline, metric),
                 cell(d.new, metric),
                 signed(d.difference, metric),
-                span,
+                interval,
                 support,
                 (d.verdict or "") + ("*" if d.reason else ""),
             ]
@@ -143,10 +150,10 @@ def _differences(
     )
 
 
-def _flips(flips: Flips) -> TextTable:
+def _flips(flips: Flips, brief: bool) -> TextTable:
     title = f"{counted(flips.worse_count, flips.noun)} got worse, and {flips.better_count:,} better"
-    shown = [("worse", flip) for flip in flips.worse[:FLIPS_SHOWN]]
-    shown += [("better", flip) for flip in flips.better[: FLIPS_SHOWN // 2]]
+    shown = [("worse", flip) for flip in flips.worse[: 3 if brief else FLIPS_SHOWN]]
+    shown += [("better", flip) for flip in flips.better[: 0 if brief else FLIPS_SHOWN // 2]]
     rows = [[*map(printable, (flip.sample, flip.baseline, flip.new)), way] for way, flip in shown]
     caption = (
         "-o report.json lists more." if len(rows) < flips.worse_count + flips.better_count else ""

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Unread = tuple[ExampleValues, Any]  # a side, and its values as the file holds them
 
 
-class _Table:
+class TableInput:
     def __init__(self, roles: "ColumnRoles", options: ClassifyOptions) -> None:
         if options.id_key and not roles.has_id_key:
             raise _no_id_key(options)
@@ -103,7 +103,7 @@ class _Folder:
         return copy(self.side), self.side.values
 
 
-Labels = _Table | _Arrays | _Folder
+Labels = TableInput | _Arrays | _Folder
 
 
 def _no_id_key(options: ClassifyOptions) -> InputError:
@@ -111,7 +111,7 @@ def _no_id_key(options: ClassifyOptions) -> InputError:
     return InputError(problem, fix="Leave it out.")
 
 
-def _open(source: Source, options: ClassifyOptions) -> _Table | _Arrays:
+def open_source(source: Source, options: ClassifyOptions) -> TableInput | _Arrays:
     probe = Probe(source)
     if probe.kind == "folder":
         fix = "Give a file of predictions. A folder for each class can be the labels, after it."
@@ -125,12 +125,12 @@ def _open(source: Source, options: ClassifyOptions) -> _Table | _Arrays:
     typed = ",".join(filter(None, (options.pred_key, options.label_key, options.id_key)))
     headings = HEADINGS | {column_key(key) for key in typed.split(",") if key[:1].isalpha()}
     table = read_table(source, headings)
-    return _Table(ColumnRoles(table, options.id_key, options.multilabel), options)
+    return TableInput(ColumnRoles(table, options.id_key, options.multilabel), options)
 
 
 def _open_labels(source: Source, options: ClassifyOptions) -> Labels:
     probe = Probe(source)
-    return _Folder(probe, options) if probe.kind == "folder" else _open(source, options)
+    return _Folder(probe, options) if probe.kind == "folder" else open_source(source, options)
 
 
 def _filled(guessed: Unread, true: Unread, options: ClassifyOptions) -> Shard:
@@ -154,7 +154,7 @@ def _drop_unfitting_ids(side: ExampleValues) -> list[ReportWarning]:
 
 
 def _shard(source: Source, options: ClassifyOptions, with_labels: bool) -> Shard:
-    opened = _open(source, options)
+    opened = open_source(source, options)
     if with_labels:
         shard = _filled(*opened.both(options.label_key), options)
         return shard._replace(warnings=[*opened.warnings, *shard.warnings])
@@ -195,7 +195,7 @@ def _from_two(
     assert labels is not None
     is_one = getattr(predictions, "value", predictions) is getattr(labels, "value", labels)
     is_one = is_one or (isinstance(predictions, str) and predictions == labels)
-    first = _open(predictions, options)
+    first = open_source(predictions, options)
     own = _with_own_labels(first, options) if first.holds_both and not is_one else None
     if own and not isinstance(second, _Folder) and second.holds_both and not options.label_key:
         other = _with_own_labels(second, options)
@@ -211,8 +211,9 @@ def _from_two(
     if second.holds_predictions and not is_meant:
         message = (
             f"{predictions} and {labels} each hold predictions. Only the first's were scored, with "
-            f"the second as the truth. To compare two models, give one as --baseline. If {labels} "
-            "is the truth, give it with --labels. If they are two shards, save ids in them."
+            "the second as the truth. To compare two models, pass --models, or give one as "
+            f"--baseline. If {labels} is the truth, give it with --labels. If they are two "
+            "shards, save ids in them."
         )
         read.warnings.append(make_warning("two_sets_of_labels", message))
     elif own and (count := _differing_labels(own, read)):
@@ -225,7 +226,7 @@ def _from_two(
     return read
 
 
-def _with_own_labels(opened: _Table | _Arrays, options: ClassifyOptions) -> Shard | None:
+def _with_own_labels(opened: TableInput | _Arrays, options: ClassifyOptions) -> Shard | None:
     try:
         return _filled(*opened.both(None), options)
     except InputError:

@@ -46,7 +46,7 @@ def check_score_columns(
             "may be features, or the outputs of several models.",
             file=predictions.path,
             fix="Name the prediction's column with --pred-key NAME, or one for each class with "
-            "--pred-key A,B,...",
+            "--pred-key A,B,... To rank several models, pass --models.",
         )
 
 

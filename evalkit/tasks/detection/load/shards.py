@@ -146,8 +146,8 @@ def _split_warning(
     message = (
         f"Several files have detections of the same classes on the same images ({shared:,} of "
         f"{images:,}), so they seem to be several models or checkpoints. They were merged as "
-        "shards of one model, whose mAP then means nothing. Evaluate each alone, or give one as "
-        "--baseline."
+        "shards of one model, whose mAP then means nothing. Pass --models to rank them, or "
+        "--runs for their mean."
     )
     return make_warning("images_split", message, suspect=True)
 

@@ -1,0 +1,1 @@
+"""Choosing among models, and summarising the runs of one."""

@@ -1,0 +1,162 @@
+"""Saved reports side by side: each model's quality joined to its speed."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from evalkit.analysis.choice.leaderboard import check_rankable, merit
+from evalkit.analysis.stats.baseline import differing
+from evalkit.errors import InputError, short_list
+from evalkit.io.model_names import short_names
+from evalkit.report.data import Column, ModelEntry, ReportData
+from evalkit.report.statistics import Check, Verdict
+from evalkit.report.storage import read_report
+from evalkit.warning_codes import ReportWarning, make_warning
+
+COSTS = ("latency_p95_ms", "peak_memory_mb", "params", "flops")
+
+
+class SavedReport(NamedTuple):
+    name: str  # of its model
+    path: str
+    report: ReportData
+
+
+def named_reports(sources: Sequence[tuple[str | None, str | ReportData]]) -> list[SavedReport]:
+    """By the name that was given, else by --name, else by the file."""
+    if not sources:
+        raise InputError("there are no reports.", fix="Give those of the models to compare.")
+    paths = [
+        own if isinstance(own, str) else f"report {n}" for n, (_, own) in enumerate(sources, 1)
+    ]
+    reports = [read_report(own) if isinstance(own, str) else own for _, own in sources]
+    return [
+        SavedReport(name or report.name or short, path, report)
+        for (name, _), report, path, short in zip(
+            sources, reports, paths, short_names(paths), strict=True
+        )
+    ]
+
+
+def each_model(saved: SavedReport) -> Iterator[SavedReport]:
+    """A leaderboard holds several. Of all but its leader, it has only the metrics."""
+    report, board = saved.report, saved.report.leaderboard
+    if board is None:
+        yield saved
+        return
+    tables = [table for table in report.tables if table.role != "choice"]
+    whole = replace(report, leaderboard=None, models=[], tables=tables)
+    for entry in report.models:
+        own = whole
+        if entry.name != board.leader:
+            own = replace(
+                whole,
+                metrics=dict.fromkeys(report.metrics)
+                | {k: v for k, v in entry.metrics.items() if k in report.metrics},
+                classes=entry.classes,
+                gates=_failed_before(entry),
+                warnings=[w for w in report.warnings if w.suspect],
+                display=replace(report.display, notes=[]),
+                tables=[],
+                confusion=None,
+                curves=[],
+                intervals=[],
+                comparison=None,
+                slices=[],
+            )
+        yield SavedReport(entry.name, saved.path, own)
+
+
+def _failed_before(entry: ModelEntry) -> list[Verdict]:
+    checks = [Check(entry.name, None, "fail", None, message) for message in entry.failures]
+    return (
+        [Verdict("the gates of its leaderboard", "fail", "fail", False, checks)] if checks else []
+    )
+
+
+def joined(reports: Sequence[SavedReport]) -> tuple[dict[str, ReportData], list[ReportWarning]]:
+    """By name, one report with all the metrics that any model has; None where it lacks them."""
+    timed = _one_each([saved for saved in reports if _is_timing(saved.report)])
+    scored = _one_each([saved for saved in reports if not _is_timing(saved.report)])
+    warnings = _timing_warnings(list(timed.values()))
+    for other in list(scored.values())[1:]:
+        first = next(iter(scored.values()))
+        check_rankable(first.report, first.path, other.report, other.path)
+    if scored and (alone := [saved for name, saved in timed.items() if name not in scored]):
+        problem = (
+            f"no report of quality has its model's name, {alone[0].name}; there are "
+            f"{short_list(list(scored))}."
+        )
+        raise InputError(
+            problem, file=alone[0].path, fix="Give both reports one --name, or write NAME=FILE."
+        )
+    if scored and timed and (untimed := [name for name in scored if name not in timed]):
+        message = f"There is no speed report for {short_list(untimed)}, so gates on speed fail."
+        warnings.append(make_warning("no_speed_report", message))
+    declared = {c.name: c for saved in reports for c in saved.report.definitions}
+    absent = dict.fromkeys(name for saved in reports for name in saved.report.metrics)
+
+    def merged(name: str) -> ReportData:
+        own = [side[name].report for side in (scored, timed) if name in side]
+        return replace(
+            own[0],
+            name=name,
+            metrics=absent | own[0].metrics | own[-1].metrics,
+            definitions=list(declared.values()),
+            gates=[verdict for report in own for verdict in report.gates],
+            warnings=[warning for report in own for warning in report.warnings],
+        )
+
+    return {name: merged(name) for name in scored or timed}, warnings
+
+
+def _is_timing(report: ReportData) -> bool:
+    return report.fingerprint.truth is None and bool(report.fingerprint.hardware)
+
+
+def _one_each(reports: list[SavedReport]) -> dict[str, SavedReport]:
+    by_name: dict[str, SavedReport] = {}
+    for saved in reports:
+        if (other := by_name.setdefault(saved.name, saved)) is not saved:
+            problem = f"{other.path} is a report of the same kind for the same model, {saved.name}."
+            raise InputError(problem, file=saved.path, fix="Tell them apart as NAME=FILE.")
+    return by_name
+
+
+def _timing_warnings(timed: list[SavedReport]) -> list[ReportWarning]:
+    """Other settings are no reason to refuse: each architecture has its own input size."""
+    warnings = []
+    for other in timed[1:]:
+        first = timed[0].report
+        for code, keys, what in (
+            ("other_hardware", first.fingerprint.hardware, "on other hardware"),
+            ("timed_otherwise", first.fingerprint.settings, "with other settings"),
+        ):
+            if found := differing(first.settings, other.report.settings, keys):
+                message = (
+                    f"{other.name} was timed {what} than {timed[0].name}: {short_list(found)}."
+                )
+                warnings.append(make_warning(code, message))
+    return warnings
+
+
+def with_pareto_fronts(
+    entries: list[ModelEntry], quality: Column, costs: list[Column]
+) -> list[ModelEntry]:
+    """A model is on a cost's front unless another beats it in one, and is no worse in the other."""
+
+    def is_on_front(entry: ModelEntry, cost: Column) -> bool:
+        points = [
+            (merit(e.value, quality), merit(e.metrics[cost.name], cost)) for e in (entry, *entries)
+        ]
+        own = points[0]
+        return min(own) > -math.inf and not any(
+            p != own and p[0] >= own[0] and p[1] >= own[1] for p in points
+        )
+
+    others = [cost for cost in costs if cost.name != quality.name]
+    return [
+        replace(e, pareto=[cost.name for cost in others if is_on_front(e, cost)]) for e in entries
+    ]

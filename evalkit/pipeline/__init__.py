@@ -1,0 +1,1 @@
+"""Read, evaluate, analyse, and build the report: the same steps for every task."""

@@ -1,0 +1,19 @@
+"""From a job to its report."""
+
+from evalkit.compute.runtime import Runtime
+from evalkit.io.files import text_encoding
+from evalkit.job import Job
+from evalkit.pipeline.evaluation import Evaluation
+from evalkit.pipeline.steps import Finished, analyse, with_grouping
+
+
+def run(job: Job, runtime: Runtime) -> Finished:
+    with text_encoding(job.shared.encoding):
+        evaluation = Evaluation(job, runtime)
+        if job.shared.models or job.plan.runs:
+            from evalkit.pipeline.several import choose_model, summarise_runs
+
+            return choose_model(evaluation) if job.shared.models else summarise_runs(evaluation)
+        (computed,) = evaluation.each(job.inputs)
+        computed = with_grouping(computed, job.plan, job.inputs)
+        return analyse(computed, evaluation.baseline, evaluation.warnings(), job.plan, runtime)

@@ -1,0 +1,170 @@
+"""The steps that every run takes: evaluate, analyse, and build the report."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from evalkit import _native
+from evalkit.analysis.plan import AnalysisPlan
+from evalkit.analysis.result import TaskResult
+from evalkit.compute.devices import is_out_of_memory
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import InputError
+from evalkit.job import Job
+from evalkit.options import SAMPLES
+from evalkit.pipeline.baseline import Baseline
+from evalkit.report.data import ReportData
+from evalkit.report.statistics import Verdict, worst_of_each
+from evalkit.tasks.base import Inputs
+from evalkit.warning_codes import ReportWarning, make_warning
+
+if TYPE_CHECKING:
+    from evalkit.analysis.samples import SliceGroup
+    from evalkit.report.overlays import GalleryImage
+
+
+NOT_INHERITED = ("other_hardware", "gates_not_run", "option_repeated")  # not about its scores
+
+
+class Finished(NamedTuple):
+    report: ReportData
+    gallery: "tuple[GalleryImage, ...]" = ()
+
+
+class Computed(NamedTuple):
+    """A task's result, and what the report says about how it was computed."""
+
+    result: TaskResult
+    settings: dict[str, Any]
+    notes: list[str]
+    warnings: list[ReportWarning]
+    slices: "Sequence[SliceGroup]" = ()
+
+
+def check_gates(job: Job, data: Any) -> None:
+    if (job.plan.gates or job.plan.rank_by) and (outline := job.task.outline(data, job.options)):
+        overall, per_class, classes = outline
+        job.plan.check_gates([m.name for m in overall], [m.name for m in per_class], classes)
+
+
+def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
+    """Under `--device auto`, a GPU that runs out of memory leaves the work to the CPU."""
+    if SAMPLES not in job.task.traits:
+        return Computed(job.task.evaluate(data, job.options, runtime), {}, [], [])
+    device, warnings = runtime.xp.device, []
+    try:
+        result = job.task.evaluate(data, job.options, runtime)
+    except RuntimeError as error:
+        if device == "cpu" or not is_out_of_memory(error):
+            raise
+        if runtime.device != "auto" or runtime.process_group:
+            raise InputError(f"{device} ran out of memory.", fix="Pass --device cpu.") from None
+        message = f"{device} ran out of memory, so this ran on the CPU. The results are the same."
+        warnings, runtime = [make_warning("gpu_out_of_memory", message)], runtime.on_cpu()
+    if warnings:  # outside the handler, whose traceback holds the GPU's tensors
+        result = job.task.evaluate(data, job.options, runtime)
+    if runtime.process_group:  # each rank read the ground truth from its own disk
+        runtime.process_group.gather(result.report.fingerprint.truth, None)
+    xp, native = runtime.xp, _native.enabled()
+    note = f"Computed on {xp.device} with {xp.name}"
+    note += " and the native core" if native else ", without the native core"
+    return Computed(
+        result, {"device": xp.device, "backend": xp.name, "native": native}, [note], warnings
+    )
+
+
+def with_grouping(new: Computed, plan: AnalysisPlan, inputs: Inputs) -> Computed:
+    """With the slices and the groups of its samples. `inputs` are those of this model."""
+    samples = new.result.samples
+    if samples is None or (plan.slices is None and not plan.slice_by and not plan.groups):
+        return new
+    from evalkit.analysis.slices.grouping import find_table
+    from evalkit.analysis.slices.reader import read_grouping
+
+    table = find_table(
+        plan, inputs.truth, inputs.models[0] if inputs.table is None else [inputs.table]
+    )
+    slices, groups, warnings = read_grouping(table, plan, samples.keys(), samples.noun)
+    notes = (
+        []
+        if groups is None
+        else [f"Intervals and tests resample {groups.max() + 1:,} groups, by {plan.groups}"]
+    )
+    return Computed(
+        new.result._replace(groups=groups),
+        new.settings | ({"groups": plan.groups} if notes else {}),
+        [*notes, *new.notes],
+        [*new.warnings, *warnings],
+        slices,
+    )
+
+
+def analyse(
+    new: Computed,
+    baseline: Baseline,
+    before: list[ReportWarning],
+    plan: AnalysisPlan,
+    runtime: Runtime,
+    earlier_verdicts: list[Verdict] | None = None,
+) -> Finished:
+    """`before` are warnings from before the input was read."""
+    from evalkit.analysis.explain import explain
+
+    result, own = new.result, new.result.report
+    explanation = explain(result, plan)
+    warnings = [w for w in before if w not in own.warnings]
+    warnings += [*own.warnings, *new.warnings, *explanation.warnings]
+    warnings += inherited_suspects("In the baseline: ", baseline.warnings, warnings)
+    statistics = result.statistics
+    verdicts: list[Verdict] = []
+    if plan.gates or plan.baseline or plan.intervals or new.slices:
+        from evalkit.analysis.assessment import assess
+
+        statistics, verdicts, found = assess(plan, runtime, result, baseline.result, new.slices)
+        warnings += found
+    if earlier_verdicts is not None:
+        verdicts = worst_of_each([*earlier_verdicts, *verdicts])
+    refuse_suspects(warnings, plan)
+
+    display = replace(
+        own.display,
+        notes=[*own.display.notes, *new.notes],
+        page_only=[*own.display.page_only, *explanation.page_only],
+    )
+    completed: dict[str, Any] = {
+        "settings": own.settings | new.settings,
+        "warnings": warnings,
+        "gates": verdicts,
+        "intervals": list(statistics.intervals),
+        "comparison": statistics.comparison,
+        "slices": list(statistics.slices),
+        "tables": [*own.tables, *explanation.tables],
+        "display": display,
+        "runs": list(statistics.runs),
+        **({"name": plan.name} if plan.name else {}),
+    }
+    return Finished(ReportData(**asdict(own) | completed), explanation.gallery)
+
+
+def inherited_suspects(
+    prefix: str, theirs: Sequence[ReportWarning], ours: Sequence[ReportWarning]
+) -> list[ReportWarning]:
+    """Another model's suspected mistakes. One that was misread would lose every comparison."""
+    inherited = (
+        replace(warning, message=prefix + warning.message)
+        for warning in theirs
+        if warning.suspect
+        and warning.code not in NOT_INHERITED
+        and warning not in ours
+        and not warning.message.startswith(prefix)
+    )
+    return [warning for warning in dict.fromkeys(inherited) if warning not in ours]
+
+
+def refuse_suspects(warnings: list[ReportWarning], plan: AnalysisPlan) -> None:
+    suspects = [w for w in warnings if w.suspect and w.code not in plan.allow]
+    if plan.strict and suspects:
+        codes = " ".join(f"--allow {code}" for code in sorted({w.code for w in suspects}))
+        problem = " ".join(warning.message for warning in suspects)
+        raise InputError(problem, file="--strict", fix=f"Correct the input, or pass {codes}.")
