@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CON
 NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
 BUILD := $(BIN)/python setup.py --quiet build_ext
 
-.PHONY: setup demo test check-native test-oldest check-install lint format bench fuzz fuzz-native fuzz-readers generate pictures sample-data clean
+.PHONY: setup demo test test-integration check-native test-oldest check-install lint format bench fuzz fuzz-native fuzz-readers generate pictures sample-data clean
 
 # Installing also compiles the native core, if there is a C++ compiler.
 $(VENV)/.ready: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
@@ -30,7 +30,11 @@ demo: setup
 		--gate 'accuracy >= 0.95' --gate 'recall[*] >= 0.8' --format json > /dev/null; test $$? -eq 1
 
 test: setup
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --ignore tests/integration
+
+# The tests that train a model, or need a browser or another framework.
+test-integration: setup
+	$(BIN)/pytest -q -n 2 tests/integration
 
 # A failed build of the native core is silent, so CI checks that it is there.
 check-native: setup

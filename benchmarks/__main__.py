@@ -141,6 +141,18 @@ def options(args: argparse.Namespace) -> None:
     race("options on boxes, beside the peers' plain runs", ours | peers, args.rounds, list(peers))
 
 
+def models(args: argparse.Namespace) -> None:
+    truth, detections = coco_files("boxes")
+    checkpoints = [f"epoch{n}={detections}" for n in range(20)]
+    commands = {
+        "20 models": evalkit(
+            "detect", truth, *checkpoints, "--models", "--resamples", 0, "--device", "cpu"
+        ),
+        "one model": evalkit("detect", truth, detections, "--device", "cpu"),
+    }
+    race("--models on boxes, without resampling", commands, min(args.rounds, 5), ["one model"])
+
+
 def without_core(args: argparse.Namespace) -> None:
     print("\nwithout the native core: one run each")
     for task, kind, names in INPUTS:
@@ -182,6 +194,8 @@ BENCHMARKS = {
     "without-core": without_core,
     "scale": scale,
     "gates": partial(simulation, "gate_simulation"),
+    "models": models,
+    "choice": partial(simulation, "choice_simulation"),
     "thresholds": partial(simulation, "threshold_simulation"),
 }
 

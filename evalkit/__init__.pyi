@@ -404,7 +404,7 @@ def classify(
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
         runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
         folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
         name: The model's name, by which evalkit compare joins its reports.
@@ -444,7 +444,7 @@ def compare(
     can have a list of reports.
 
     Keyword Args:
-        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
@@ -570,7 +570,7 @@ def detect(
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
         runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
         folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
         name: The model's name, by which evalkit compare joins its reports.
@@ -803,7 +803,7 @@ def segment(
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
         baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
         runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
         folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
         name: The model's name, by which evalkit compare joins its reports.
@@ -900,7 +900,7 @@ def speed(
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         baseline: An earlier model to compare with: its saved report.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, overall or as in recall[crack]. Default: the headline.
+        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
         name: The model's name, by which evalkit compare joins its reports.
         warn: A gate that only warns.
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.

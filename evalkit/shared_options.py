@@ -74,7 +74,7 @@ def _several(help: str, needs: str) -> Option:
 
 
 RANK_BY = Option(
-    "The metric that ranks the models, overall or as in recall[crack]. Default: the headline.",
+    "The metric that ranks the models, written as in a gate. Default: the headline.",
     "METRIC",
     CHOICE,
     files_only=True,

@@ -13,7 +13,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", targets: check-native lint test demo }
+          - { python: "3.11", targets: check-native lint test test-integration demo }
           - { python: "3.13", targets: check-native test, cc: clang, cxx: clang++ }
           - { python: "3.11", targets: test-oldest }
           - { python: "3.11", targets: check-install }

@@ -12,6 +12,7 @@ from evalkit.report.statistics import Value
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LEAST_HEADLINE = 0.2
+MOST_PAIRS = 12
 FAILING_SHARE = 0.25  # of the headline
 
 
@@ -52,6 +53,17 @@ def numbering_warnings(
                 np.array([pairs.get(n, -1) for n in side.tolist()]) for side in (true, predicted)
             )
             readings |= {f"truth:{name}": ours == predicted, name: true == theirs}
+    ours, theirs = np.unique(true), np.unique(predicted)
+    if (
+        presets
+        and 2 < len(ours) == len(theirs) <= MOST_PAIRS
+        and not np.isin(ours[1:], theirs).any()
+    ):
+        pairs = {
+            old: new for old, new in zip(ours.tolist(), theirs.tolist(), strict=True) if old != new
+        }
+        flag = "truth:" + ",".join(f"{old}={new}" for old, new in pairs.items())
+        readings[flag] = theirs[ours.searchsorted(true)] == predicted  # grey levels, in order
     agree = {flag: weight[same].sum() / max(weight.sum(), 1) for flag, same in readings.items()}
     best = max(agree, key=agree.__getitem__)
     is_shift = best in ("+1", "-1")

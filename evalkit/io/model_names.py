@@ -43,9 +43,9 @@ def named_sources(value: Any, noun: str, may_be_text: bool = False) -> dict[str,
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
-    """The files' names without their endings; or, if those repeat, the parts that differ."""
+    """The files' stems, or the NAME of FILE.py:NAME; if those repeat, the parts that differ."""
     parts = [os.path.abspath(path).split(os.sep) for path in paths]
-    stems = [ENDING.sub("", own[-1]) or own[-1] for own in parts]
+    stems = [ENDING.sub("", own[-1]).rpartition(".py:")[2] or own[-1] for own in parts]
     if len(set(stems)) == len(stems):
         return stems
     for end in (0, -1):

@@ -13,6 +13,7 @@ from evalkit.io.sources import Source
 from evalkit.io.tensors import as_ids, load
 
 FIX = "Give the ground truth's image ids or file names: one a line, or as a JSON list."
+VOC_LINE = re.compile(r"\S+ +(-1|0|1)")  # an image, and whether it holds one class
 
 
 def listed_images(source: Source, ids: Sequence[Id], file_names: Sequence[str | None]) -> list[int]:
@@ -39,6 +40,8 @@ def _entries(source: Source) -> list[str]:
     elif probe.kind == "text" and not re.search(r"[,;\t]", probe.text):  # names may hold spaces
         lines = (line.strip(' "') for line in read_text(probe.path).splitlines())
         entries = [line for line in lines if line and not line.startswith("#")]
+        if all(map(VOC_LINE.fullmatch, entries)):
+            entries = [entry.split()[0] for entry in entries]
         headers = [n for n, line in enumerate(entries) if column_key(line) in ID_KEYS]
         entries = entries[headers[0] + 1 :] if headers else entries
     else:

@@ -24,7 +24,7 @@ from evalkit.errors import InputError
 from evalkit.io.sources import Source
 from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects, with_grouping
-from evalkit.report.data import Column, TaskReport
+from evalkit.report.data import Column, Slice, TaskReport
 
 
 def choose_model(evaluation: Evaluation) -> Finished:
@@ -34,9 +34,8 @@ def choose_model(evaluation: Evaluation) -> Finished:
     if not plan.resamples and (wanted := plan.needs_resampling):
         raise InputError(f"{wanted[0]} needs resamples.", fix="Leave --resamples 0 out.")
     candidates, warnings, contest = list[Candidate](), {}, _Contest(evaluation)
-    for name, sources, computed in zip(
-        inputs.names, inputs.models, evaluation.each(inputs), strict=True
-    ):
+    for computed in evaluation.each(inputs):  # zip() would hold it until the next one is there
+        name, sources = inputs.names[len(candidates)], inputs.models[len(candidates)]
         computed = with_grouping(computed, plan, inputs._replace(models=[sources]))
         candidates.append(contest.enter(name, computed))
         warnings[name] = computed.result.report.warnings
@@ -112,9 +111,10 @@ def summarise_runs(evaluation: Evaluation) -> Finished:
         if inputs.truths
         else evaluation.each(inputs)
     )
-    results, before, hidden = [], evaluation.warnings(), []
-    for name, own, run in zip(inputs.names, each, computed, strict=True):
-        run = with_grouping(run, plan, own)
+    results: list[tuple[TaskReport, list[Slice]]] = []
+    before, hidden = evaluation.warnings(), []
+    for run in computed:
+        name, run = inputs.names[len(results)], with_grouping(run, plan, each[len(results)])
         report = replace(run.result.report, curves=[], tables=[], confusion=None)
         results.append((report, [measure_slice(run.result, part) for part in run.slices]))
         own_warnings = [*report.warnings, *run.warnings]

@@ -65,7 +65,7 @@ def test_exit_status(classify, gate, status):
         ("accuracy >= 0,9", "expected the end"),
         ("accuracy >= nan", "expected a number"),
         ("accuracy >= __import__('os')", "expected a number"),
-        ("accuracy.low >= 0.9", "'lower' or 'upper'"),
+        ("accuracy.low >= 0.9", "'lower', 'upper', 'min' or 'max'"),
         ("accuracy >= baseline - 5%", "baseline * 0.95"),
         ("accuracy >= baseline - 5 %", "baseline * 0.95"),
         ("accuracy >= baseline", "--baseline"),

@@ -45,7 +45,8 @@ def unnested(table: DataTable, cells: list[Any]) -> tuple[list[str], list[list[A
                 f"{short_repr(cell)} is empty, or unlike the first row.",
                 file=table.path,
                 record=table.place(row),
-                fix="Give a value for every class in every row.",
+                fix="Give a value for every class in every row. For lists of classes, pass "
+                "--multilabel.",
             )
     keys = list(first) if isinstance(first, dict) else range(len(first))
     return list(map(str, first)) if isinstance(first, dict) else [], [

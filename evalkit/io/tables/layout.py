@@ -9,6 +9,7 @@ from evalkit.io.tables.table import NUMBER
 
 DELIMITERS = ("\t", ";", ",", "|")
 MOST_TITLE_LINES = 10
+LOOKS_LIKE_ID = re.compile(r"\d|\.[A-Za-z]{3,4}$")
 
 
 def find_delimiter(lines: list[str], headings: frozenset[str]) -> str | None:
@@ -92,7 +93,7 @@ def _heads_ids(columns: list[tuple[str, ...]]) -> bool:
     """Whether a word stands above ids such as img7 or a.jpg, in a row that is like no other."""
     if len(columns) < 2 or any(top in rest for top, *rest in columns):
         return False
-    looks_like_id = re.compile(r"\d|\.[A-Za-z]{3,4}$").search
+    looks_like_id = LOOKS_LIKE_ID.search
     return any(
         not looks_like_id(top) and all(map(looks_like_id, rest)) and len(set(rest)) == len(rest)
         for top, *rest in columns

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from evalkit.errors import counted, short_list
+from evalkit.io.tables.layout import LOOKS_LIKE_ID
 from evalkit.io.tables.table import NUMBER, TableColumn
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -58,24 +59,32 @@ def _totals(columns: list[Any]) -> np.ndarray:
 
 
 def _is_total(columns: list[Any], row: int, data_rows: int) -> bool:
-    """A word such as Total in place of an id, beside numbers. As a class, the word is data."""
-    first, *others = (column[row].as_py() for column in columns)
-    if NUMBER.fullmatch(first) or not all(not cell or NUMBER.fullmatch(cell) for cell in others):
+    """Numbers beside a word that is no id and no class; or the sum of each column."""
+    cells = [column[row].as_py() for column in columns]
+    if not all(not cell or NUMBER.fullmatch(cell) for cell in cells[1:]):
         return False
-    is_named, ids = bool(SUMMARY_WORD.fullmatch(first)), columns[0][:data_rows]
-    if not is_named and not NUMBER.fullmatch(ids[0].as_py()) and first:
-        return False
-    are_numbers = not TableColumn(ids).numbers()[1].any()
-    if is_named:
-        return are_numbers or pc.count_distinct(ids).as_py() == data_rows
-    # Under any other word, or none, the row must hold the sums of its columns.
-    sums = [
-        (
-            TableColumn(column[:data_rows], True).numbers()[0].sum(),
-            TableColumn([cell], True).numbers()[0][0],
-        )
-        for column, cell in zip(columns[1:], others, strict=True)
-        if cell
+    word, above = cells[0], columns[0][:data_rows]
+    if word and not LOOKS_LIKE_ID.search(word):
+        are_ids = pc.count_distinct(above).as_py() == data_rows
+        if SUMMARY_WORD.fullmatch(word):
+            return are_ids or not TableColumn(above).numbers()[1].any()
+        if (
+            are_ids
+            and any(cells[1:])
+            and pc.all(pc.match_substring_regex(above, LOOKS_LIKE_ID.pattern)).as_py()
+        ):
+            return True
+    numbers = [
+        (column, cell)
+        for column, cell in zip(columns, cells, strict=True)
+        if NUMBER.fullmatch(cell)
     ]
-    is_odd_one = are_numbers or not (first or pc.any(pc.equal(ids, "")).as_py())
-    return bool(is_odd_one and sums and all(s > 1 and np.isclose(s, cell) for s, cell in sums))
+    return bool(numbers) and all(_is_sum(cell, column[:data_rows]) for column, cell in numbers)
+
+
+def _is_sum(cell: str, column: Any) -> bool:
+    total, values = (
+        TableColumn([cell], True).numbers()[0][0],
+        TableColumn(column, True).numbers()[0],
+    )
+    return bool(total > 2 * values.max() > 0 and np.isclose(values.sum(), total))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ PLAUSIBLE_MAP = 0.05  # detections joined to the wrong images do not score this
 SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
 LEAST_GAIN, LEAST_FACTOR, LEAST_MATCHES = 0.05, 1.5, 3
 TRUTH_HANDICAP = 0.02  # where either side could be the odd one, the predictions are likelier
-OUTSIDE_SHARE = 0.1
+OUTSIDE_SHARE, LEAST_CORNERS = 0.1, 10
 INPUT_SIDES = (224, 300, 320, 416, 512, 608, 640, 768, 800, 960, 1024, 1280, 1536)
 
 
@@ -43,6 +43,79 @@ def with_other_readings(
     )
 
 
+class Reading(NamedTuple):
+    """One way to read the two files."""
+
+    conventions: BoxConventions
+    truth_format: BoxFormat | None = None
+    preset: str = ""  # of --class-map
+    agnostic: bool = False  # with all classes as one
+
+
+class _Trial:
+    """Scores readings on a sample of the images."""
+
+    def __init__(
+        self, data: DetectionData, written: OriginalDetections, geometry: Geometry
+    ) -> None:
+        self.options = MatchingOptions(
+            area_ranges=(), max_dets=(100,), sigmas=geometry.options.sigmas
+        )
+        self.data, self.geometry, sample = (
+            data,
+            type(geometry)(self.options),
+            _sample(data, written),
+        )
+        self.objects = data.objects.select(sample[data.objects.image])
+        self.written = written.select(
+            (written.detections.image >= 0) & sample[written.detections.image]
+        )
+        self.where = "" if sample.all() else f" on {int(sample.sum())} of the images"
+        self.where += "" if geometry.options.protocol in (None, "coco") else " by COCO's protocol"
+
+    def score(self, reading: Reading) -> float:
+        objects, written, host = self.objects, self.written, NumpyBackend()
+        truth = (
+            _read_truth_as(objects, written, reading.truth_format)
+            if reading.truth_format
+            else objects
+        )
+        sides = [truth, written.read(reading.conventions, self.data, reading.preset)]
+        if reading.agnostic:
+            sides = [replace(side, label=np.zeros_like(side.label)) for side in sides]
+        trial = replace(self.data, objects=sides[0], detections=sides[1])
+        outcomes = find_outcomes(host, trial, self.geometry.similarity(trial), self.options)
+        matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
+        if not matched and reading != Reading(written.conventions):
+            return 0.0
+        measured = WeightedMetrics(MatchCache(host, outcomes, self.options))
+        return float(np.nan_to_num(rates.mean_defined(measured.ap())))
+
+
+def _readings(
+    data: DetectionData, written: OriginalDetections, is_boxes: bool, is_low: bool, undeclared: bool
+) -> list[Reading]:
+    """The one that was applied, then the others that are worth a trial."""
+    current = written.conventions
+    doubts_classes = (
+        is_low or undeclared or current.classes_from != written.options.conventions.classes_from
+    )
+    boxes = [current, *(_box_readings(data, written, is_low) if is_boxes else ())]
+    numberings = [current.classes_from, *(_numberings(data, written) if doubts_classes else ())]
+    readings = [
+        Reading(replace(box, classes_from=first)) for box, first in product(boxes, numberings)
+    ]
+    # The truth is varied alone: read alike in any wrong way, both sides may overlap more.
+    if is_low and is_boxes:
+        readings += [Reading(current, name) for name in _truth_formats(data, written)]
+    if is_low and len(data.classes) > 1 and not written.fixed_classes:
+        readings.append(Reading(current, agnostic=True))
+    return readings + [
+        Reading(current, preset=name)
+        for name in (_presets(data, written) if doubts_classes else ())
+    ]
+
+
 def _better_reading(
     data: DetectionData,
     written: OriginalDetections,
@@ -51,76 +124,59 @@ def _better_reading(
     undeclared: bool,
 ) -> list[ReportWarning]:
     is_boxes = SCALES_BOXES in geometry.options.geometry.traits
-    boxes = _box_readings(data, written, is_low) if is_boxes else []
-    guessed = written.conventions.classes_from != written.options.conventions.classes_from
-    numberings = _numberings(data, written) if is_low or undeclared or guessed else []
-    truth_formats = _truth_formats(data, written) if is_low and is_boxes else []
-    presets = _presets(data, written) if is_low or undeclared or guessed else []
-    if not boxes and not numberings and not truth_formats and not presets:
-        return _truth_outside_images(data, written) if is_boxes else []
+    current, *others = _readings(data, written, is_boxes, is_low, undeclared)
+    if others:
+        trial = _Trial(data, written, geometry)
+        before, scores = trial.score(current), {reading: trial.score(reading) for reading in others}
+        if best := _likeliest(scores, before, len(data.objects)):
+            return [
+                _reading_warning(
+                    best, written, f"{scores[best]:.3f} rather than {before:.3f}{trial.where}"
+                )
+            ]
+    return _truth_outside_images(data, written) if is_boxes else []
 
-    options = MatchingOptions(area_ranges=(), max_dets=(100,), sigmas=geometry.options.sigmas)
-    plain = type(geometry)(options)
-    sample = _sample(data, written)
-    objects = data.objects.select(sample[data.objects.image])
-    written = written.select((written.detections.image >= 0) & sample[written.detections.image])
 
-    def score(
-        conventions: BoxConventions, truth_format: BoxFormat | None = None, preset: str = ""
-    ) -> float:
-        truth = objects if truth_format is None else _read_truth_as(objects, written, truth_format)
-        trial = replace(data, objects=truth, detections=written.read(conventions, data, preset))
-        outcomes = find_outcomes(NumpyBackend(), trial, plain.similarity(trial), options)
-        measured = WeightedMetrics(MatchCache(NumpyBackend(), outcomes, options))
-        matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
-        return (
-            float(np.nan_to_num(rates.mean_defined(measured.ap())))
-            if matched or (conventions is current and truth_format is None and not preset)
-            else 0.0
+def _likeliest(scores: dict[Reading, float], before: float, objects: int) -> Reading | None:
+    """Of those that score much better than the files as written."""
+
+    def merit(reading: Reading) -> float:
+        if reading.agnostic:  # it helps any model somewhat
+            return scores[reading] / 2 if scores[reading] >= LOW_MAP + 3 * before else 0.0
+        return scores[reading] - (TRUTH_HANDICAP if reading.truth_format else 0)
+
+    better = [r for r in scores if merit(r) >= max(before + LEAST_GAIN, before * LEAST_FACTOR)]
+    # That so many true boxes are all valid as corners is no coincidence.
+    corners = [r for r in better if r.truth_format == "xyxy" and objects >= LEAST_CORNERS]
+    return max(corners or better, key=merit, default=None)
+
+
+def _reading_warning(reading: Reading, written: OriginalDetections, scores: str) -> ReportWarning:
+    if reading.agnostic:
+        message = (
+            f"With all classes as one, these predictions score mAP {scores}. The model may order "
+            "its classes in another way: pass its names as --pred-names."
         )
-
-    current = written.conventions
-    readings = [
-        replace(box, classes_from=first)
-        for box, first in product([current, *boxes], [current.classes_from, *numberings])
-    ]
-    scores = [score(current), *map(score, readings[1:])]
-    # The truth is varied alone: read alike in any wrong way, both sides may overlap more.
-    scores += [score(current, name) - TRUTH_HANDICAP for name in truth_formats]
-    scores += [score(current, preset=name) for name in presets]
-    best = int(np.argmax(scores))
-    if scores[best] < max(scores[0] + LEAST_GAIN, scores[0] * LEAST_FACTOR):
-        return _truth_outside_images(data, written) if is_boxes else []
-    if is_preset := best >= len(scores) - len(presets):
-        chosen, gained = current, scores[best]
-        what, flags = "Read another way", f"--class-map {presets[best - len(scores)]}"
-    elif best >= len(readings):
-        chosen, gained = current, scores[best] + TRUTH_HANDICAP
+        return make_warning("class_numbering", message)
+    what, flags = "Read another way", _flags(reading.conventions, written)
+    if reading.preset:
+        flags = f"--class-map {reading.preset}"
+    if reading.truth_format:
         what, flags = (
             "With the truth's boxes read another way",
-            f"--truth-box-format {truth_formats[best - len(readings)]}",
+            f"--truth-box-format {reading.truth_format}",
         )
-    else:
-        chosen, gained = readings[best], scores[best]
-        what, flags = "Read another way", _flags(chosen, written)
-    where = "" if sample.all() else f" on {int(sample.sum())} of the images"
-    where += "" if geometry.options.protocol in (None, "coco") else " by COCO's protocol"
+    advice = (
+        f"pass {flags}" if flags else f"leave out {' '.join(written.options.conventions.flags())}"
+    )
     message = (
-        f"{what}, these predictions score mAP {gained:.3f} rather than "
-        f"{scores[0]:.3f}{where}. The metrics are for the file as written; if that is not what "
-        "you meant, "
-        + (
-            f"pass {flags}."
-            if flags
-            else f"leave out {' '.join(written.options.conventions.flags())}."
-        )
+        f"{what}, these predictions score mAP {scores}. The metrics are for the file as written; "
+        f"if that is not what you meant, {advice}."
     )
-    code = (
-        "class_numbering"
-        if is_preset or chosen.classes_from != current.classes_from
-        else "box_convention"
+    renumbers = (
+        reading.preset or reading.conventions.classes_from != written.conventions.classes_from
     )
-    return [make_warning(code, message)]
+    return make_warning("class_numbering" if renumbers else "box_convention", message)
 
 
 def _flags(reading: BoxConventions, written: OriginalDetections) -> str:

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics as sk
 
-from commands import advice, refusal, report, suspects, warnings, write_csv, write_text
+from commands import advice, refusal, report, suspects, warnings, write_csv, write_json, write_text
 from evalkit.io.tables import workbook
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -80,7 +80,15 @@ def test_timm():
 
 @pytest.mark.parametrize(
     "extra",
-    ["id,label,prediction", "\ufeffID,Label,Prediction", "Total,5,3", "Σύνολο,{},{}", ",{},{}"],
+    [
+        "id,label,prediction",
+        "\ufeffID,Label,Prediction",
+        "Total,5,3",
+        "Gesamtergebnis,60,60",
+        "Accuracy,,0.85",
+        "Σύνολο,{},{}",
+        ",{},{}",
+    ],
 )
 def test_rows_that_are_no_examples(extra):
     text = Path(table(id=range(60), label=TRUE, prediction=GUESS)).read_text()
@@ -284,3 +292,108 @@ def test_a_folder_for_each_class():
     assert accuracy("logits.npy", "val", "--strict") == ACCURACY
     write_text("val/stray.jpg", "")
     assert "stray.jpg" in warnings(report("classify", by_path, "val"))["unused_files"]
+
+
+@pytest.mark.parametrize("keys", [("patient", "patient"), ("Nr", "No")])
+def test_ids_under_any_name(keys):
+    order = RNG.permutation(60)
+    labels = table("labels.csv", label=TRUE, **{keys[0]: np.arange(60) + 700})
+    assert accuracy(table(prediction=GUESS[order], **{keys[1]: order + 700}), labels) == ACCURACY
+
+
+def test_sums_without_a_word():
+    assert accuracy(table(label=[*TRUE, TRUE.sum()], prediction=[*GUESS, GUESS.sum()])) == ACCURACY
+
+
+def test_timms_lists_and_json():
+    labels, ranks, ranked = (
+        table("labels.csv", filename=FILES, label=TRUE),
+        np.argsort(-PROBS),
+        -np.sort(-PROBS),
+    )
+    assert accuracy(table(filename=FILES, index=ranks, prob=ranked), labels) == ACCURACY
+    assert "--include-index" in refusal("classify", table(filename=FILES, prob=ranked), labels)
+    by_file = {name: {"index": int(n), "prob": 0.9} for name, n in zip(FILES, GUESS, strict=True)}
+    assert accuracy(write_json("timm.json", by_file), labels) == ACCURACY
+
+
+@pytest.mark.parametrize("top", [1, 2, 3])
+def test_a_hugging_face_pipeline(top):
+    rankings = [
+        [{"label": NAMES[n], "score": row[n]} for n in np.argsort(-row)[:top]] for row in PROBS
+    ]
+    found = write_json("found.json", dict(zip(FILES, rankings, strict=True)))
+    assert accuracy(found, table(filename=FILES, label=NAMES[TRUE])) == ACCURACY
+
+
+@pytest.mark.parametrize("heading", ["probability (%)", "confidence"])
+def test_percentages_without_a_sign(heading):
+    assert accuracy(table(label=BINARY, **{heading: SCORE * 100})) == sk.accuracy_score(
+        BINARY, SCORE >= 0.5
+    )
+
+
+def test_features_called_score_or_class():
+    marks = {f"{name}_score": RNG.random(60) * 100 for name in ("math", "art", "sport")}
+    assert accuracy(table(**marks, label=TRUE, prediction=GUESS), "--strict") == ACCURACY
+    assert "--label-key" in refusal(
+        "classify", table(Survived=BINARY, Class=TRUE + 1, Predicted=BINARY)
+    )
+    assert accuracy(table(age=TRUE, churn=BINARY, predicted_churn=BINARY)) == 1
+    assert "--models" in refusal("classify", table(label=BINARY, score_1=SCORE, score_2=SCORE**2))
+
+
+def test_tidymodels():
+    scores = {f".pred_{name}": PROBS[:, n] for n, name in enumerate(NAMES)}
+    document = report(
+        "classify", table(truth=NAMES[TRUE], **{".pred_class": NAMES[GUESS]}, **scores)
+    )
+    assert document["metrics"]["log_loss"] == pytest.approx(sk.log_loss(TRUE, PROBS))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("|".join, ", ".join),
+        ("|".join, " ".join),
+        (lambda tags: str(tuple(tags)), lambda tags: str(set(tags))),
+    ],
+)
+def test_tags_spelled_in_two_ways(ours, theirs):
+    true, predicted = (
+        [spell(TAGS[row].tolist()) for row in side]
+        for spell, side in ((ours, PRESENT), (theirs, CHANCES > 0.5))
+    )
+    found = report("classify", table(id=range(60), labels=true, preds=predicted), "--multilabel")
+    assert found["metrics"]["micro_f1"] == pytest.approx(
+        sk.f1_score(PRESENT, CHANCES > 0.5, average="micro")
+    )
+
+
+def test_other_layouts_of_several_labels():
+    due = pytest.approx(sk.f1_score(PRESENT, CHANCES > 0.5, average="micro"))
+    true, predicted = (
+        [np.flatnonzero(row).tolist() for row in side] for side in (PRESENT, CHANCES > 0.5)
+    )
+    assert (
+        report("classify", table(labels=true, preds=predicted), "--multilabel")["metrics"][
+            "micro_f1"
+        ]
+        == due
+    )
+    columns = dict(zip(TAGS, PRESENT.T * 1, strict=True)) | {
+        f"{tag}_pred": CHANCES[:, n] for n, tag in enumerate(TAGS)
+    }
+    assert report("classify", table(**columns))["metrics"]["micro_f1"] == due
+    genres = table(labels=["Science Fiction", "Drama"], preds=["Drama", "Drama"])
+    assert report("classify", genres, "--multilabel")["counts"]["classes"] == 2
+
+
+@pytest.mark.parametrize("classes", [NAMES, np.arange(3)])
+def test_a_list_of_tokens_in_each_row(classes):
+    true, predicted = (np.split(classes[side], [5, 17, 40]) for side in (TRUE, GUESS))
+    rows = [
+        {"labels": a.tolist(), "predictions": b.tolist()}
+        for a, b in zip(true, predicted, strict=True)
+    ]
+    assert accuracy(write_json("val.json", rows)) == ACCURACY

@@ -20,7 +20,17 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import evalkit
-from commands import refusal, report, spawn, suspects, warnings, write_csv, write_json, write_text
+from commands import (
+    advice,
+    refusal,
+    report,
+    spawn,
+    suspects,
+    warnings,
+    write_csv,
+    write_json,
+    write_text,
+)
 from evalkit.io.classes.presets import COCO_IDS
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -307,6 +317,35 @@ def ultralytics_json():
     return write_json("predictions.json", records)
 
 
+def summaries():
+    return [
+        {
+            "image": r[0],
+            "name": NAMES[r[1]],
+            "class": 1 - r[1],
+            "confidence": r[6],
+            "box": dict(zip(("x1", "y1", "x2", "y2"), corners(r), strict=True)),
+        }
+        for r in FOUND
+    ]
+
+
+def summary_json():
+    return write_json("pred.json", summaries())
+
+
+def summary_table():
+    return write_csv("pred.csv", list(summaries()[0]), [row.values() for row in summaries()])
+
+
+def unnamed_classes():
+    found = {
+        i: [o | {"label": f"LABEL_{NAMES.index(o['label'])}"} for o in pipeline_objects(i)]
+        for i in IMAGES
+    }
+    return write_json("pred.json", found)
+
+
 def tracked():
     return yolo_files("pred", FOUND, lambda row: f"{yolo_line(row)} {FOUND.index(row) + 1}")
 
@@ -327,6 +366,9 @@ def posed():
         pipeline_in_order,
         pipeline_lines,
         ultralytics_json,
+        summary_json,
+        summary_table,
+        unnamed_classes,
         tracked,
         posed,
     ],
@@ -575,3 +617,24 @@ def test_a_closed_standard_output():
         False,
         True,
     )
+
+
+def test_classes_in_another_order_are_suspected(due):
+    files = (
+        csv_table(),
+        yolo_files("pred", [(r[0], 1 - r[1], *r[2:]) for r in FOUND]),
+        "--images",
+        save_images(),
+    )
+    assert "--pred-names" in warnings(report("detect", *files))["class_numbering"]
+    assert mean_ap(*files, "--pred-names", ",".join(NAMES[::-1])) == due
+
+
+def test_corners_in_a_bbox_column(due):
+    rows = [[r[0], NAMES[r[1]], corners(r)] for r in OBJECTS]
+    files = (
+        write_csv("truth.csv", ["image", "class", "bbox"], [*rows, ["d", "", ""]]),
+        predictions(),
+    )
+    flag = advice(warnings(report("detect", *files))["box_convention"], "--truth-box-format")
+    assert mean_ap(*files, *flag) == due

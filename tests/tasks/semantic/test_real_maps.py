@@ -104,3 +104,18 @@ def test_colour_tables(text):
     document = report("segment", *folders, "--colors", write_text("colours.csv", text))
     assert document["metrics"]["miou"] == mean_iou(TRUE, predicted)
     assert [row["name"] for row in document["classes"]] == ["ground", "road 2", "sky"]
+
+
+def test_arrays_that_are_no_scores():
+    colours, predicted = np.array([[0, 0, 0], [90, 9, 9], [9, 9, 200]], np.uint8), LOGITS.argmax(-1)
+    folders = saved("truth", TRUE), saved("pred", colours[predicted], "npy")
+    assert "--colors" in refusal("segment", *folders)
+    table = write_text("colours.txt", "a 0 0 0\nb 90 9 9\nc 9 9 200")
+    assert found(*folders, "--colors", table) == mean_iou(TRUE, predicted)
+    assert "Divide them" in refusal("segment", "truth", saved("grey", CHANCE * 255, "npy"))
+
+
+def test_grey_levels_as_classes():
+    folders = saved("truth", TRUE * 127), saved("pred", LOGITS.argmax(-1).astype(np.uint8))
+    flag = advice(warnings(report("segment", *folders))["class_numbering"], "--class-map")
+    assert found(*folders, *flag) == mean_iou(TRUE, LOGITS.argmax(-1))

@@ -78,7 +78,7 @@ def _change(report: ReportData, comparison: Comparison) -> str:
         )
     for verdict in ("worse", "better"):
         changed = [
-            declared[d.metric].label + ("" if d.class_id is None else f" of {names[d.class_id]}")
+            declared[d.metric].label if d.class_id is None else f"{d.metric}[{names[d.class_id]}]"
             for d in comparison.differences
             if d.verdict == verdict
         ]

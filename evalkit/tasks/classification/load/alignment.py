@@ -30,10 +30,6 @@ def align(
     options: ClassifyOptions,
 ) -> AlignedExamples:
     sides = predictions, labels
-    if labels.is_text and predictions.names is not None:
-        is_decision = predictions.values.dtype.kind != "f"  # else they are percentages
-        if is_decision or np.isin(predictions.names, labels.values).any():
-            predictions.values = predictions.names
     warnings = join_rows(predictions, labels)
     if options.multilabel:
         warnings += split_tags(predictions, labels, names)
@@ -104,7 +100,11 @@ def _order_columns(
 
 
 def join_rows(predictions: ExampleValues, labels: ExampleValues) -> list[ReportWarning]:
-    """Puts the predictions in the order of the labels."""
+    """Puts the predictions in the order of the labels, and by name if they have both forms."""
+    if labels.is_text and predictions.names is not None:
+        is_decision = predictions.values.dtype.kind != "f"  # else they are percentages
+        if is_decision or np.isin(predictions.names, labels.values).any():
+            predictions.values = predictions.names
     ours, theirs, warnings = predictions.ids, labels.ids, list[ReportWarning]()
     if ours is None or theirs is None:
         ours, theirs = (

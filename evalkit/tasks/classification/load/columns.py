@@ -2,43 +2,33 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
-from evalkit.io.keys import ID_KEYS, INDEX_KEYS, LABEL_KEYS, PREDICTION_KEYS, column_key
-from evalkit.io.tables import cells as cells
-from evalkit.io.tables.table import NUMBER, DataTable, TableColumn
+from evalkit.io.keys import ID_KEYS, INDEX_KEYS, column_key
+from evalkit.io.tables.table import DataTable
+from evalkit.tasks.classification.load.column_names import (
+    CLASS_NAMES,
+    DECISION,
+    GUESS_NAMES,
+    HEADINGS,
+    MODEL_DECISION,
+    SCORE_NAMES,
+    SCORE_PREFIX,
+    SCORE_SUFFIX,
+    TIMM_KEYS,
+    TRUE_NAMES,
+    TRUE_PREFIX,
+    role_key,
+)
+from evalkit.tasks.classification.load.column_values import read_values, top_ranked, with_lists
+from evalkit.tasks.classification.load.score_columns import explain_decisions
 from evalkit.tasks.classification.load.values import ExampleValues
 
-TRUE_NAMES = (
-    *LABEL_KEYS,
-    "true",
-    "true_label",
-    "true_class",
-    "actual",
-    "gt_label",
-    "gold",
-    "expected",
-)
-CLASS_NAMES = ("class", "category", "class_name", "class_id", "value", "tags")  # of either side
-GUESS_NAMES = (*PREDICTION_KEYS, "pred_label", "predicted_label", "pred_class", "predicted_class")
-SCORE_NAMES = (
-    *("logits", "probs", "probabilities", "scores", "y_score", "y_prob", "y_proba", "logit"),
-    *("prob", "proba", "probability", "score", "confidence", "conf"),
-)
-HEADINGS = frozenset(ID_KEYS + TRUE_NAMES + CLASS_NAMES + GUESS_NAMES + SCORE_NAMES)
-SCORE_PREFIX = re.compile(
-    r"(p|prob|probs|proba|probability|score|scores|logit|logits|pred|y_prob|y_score)"
-    r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
-    re.IGNORECASE,
-)
-SCORE_SUFFIX = re.compile(r"(.+?)[_ .:-]+(?:prob|probs|proba|probability|score|logit)", re.I)
-DECISION = re.compile(r"pred(icted|iction)?_?(idx|index|id|name|label|class)")
-MODEL_DECISION = re.compile(r"(predicted|prediction)_.+|.+_(pred|preds|predicted|prediction|hat)")
-TIMM_KEYS = {"filename", "index", "label", "prob", "logit"}
+LEAST_ROWS = 5  # with fewer, labels could be distinct too
 
 
 class ColumnRoles:
@@ -47,8 +37,8 @@ class ColumnRoles:
             raise NoExamplesError.of(table.path)
         self.table, self.multilabel = table, multilabel
         self.names = table.names or [f"#{n + 1}" for n in range(len(table.columns))]
-        self.keys = [column_key(name) for name in self.names]
-        self.free = list(range(len(self.names)))
+        self.keys = list(map(role_key, self.names))
+        self.free, self.labelled = list(range(len(self.names))), list[str]()
         # Between its neighbours in the alphabet, 'y' is a class like them.
         is_alphabet = "x" in self.keys and not {"w", "z"}.isdisjoint(self.keys)
         self._true_names = tuple(n for n in TRUE_NAMES if not (is_alphabet and n == "y"))
@@ -58,12 +48,7 @@ class ColumnRoles:
                 file=table.path,
                 fix="Rename one.",
             )
-        table.columns = [
-            TableColumn(list(map(cells.unpacked, column.cells)))
-            if str(column.first)[:1] == "["
-            else column
-            for column in table.columns
-        ]
+        table.columns = list(map(with_lists, table.columns))
         index = self._among(INDEX_KEYS if self._is_timms() else (*INDEX_KEYS, "index"))
         self.index = self._take_ids(index if len(self.free) > len(index) else [])
         ids = sorted(self._among(ID_KEYS), key=lambda n: ID_KEYS.index(self.keys[n]))
@@ -76,6 +61,28 @@ class ColumnRoles:
         self.ids = self._take_ids(ids or self._unlisted_ids())
         self.id_key = self.keys[ids[0]] if ids else ""
         self.has_id_key = bool(id_key and ids)
+
+    def share_ids(self, other: "ColumnRoles", typed: Collection[str]) -> None:
+        """Two tables' ids can have any names: they are columns with the same distinct values."""
+        if (self.ids and other.ids) or min(
+            len(side.free) + bool(side.ids) for side in (self, other)
+        ) < 2:
+            return
+        ours, theirs = self._possible_ids(typed), other._possible_ids(typed)
+        for values in sorted(ours.keys() & theirs.keys(), key=lambda values: ours[values] or 0)[:1]:
+            for side, column in ((self, ours[values]), (other, theirs[values])):
+                side.ids = side.ids if column is None else side._take_ids([column])
+
+    def _possible_ids(self, typed: Collection[str]) -> dict[frozenset[str], int | None]:
+        """By their values: the columns that have no other role. None stands for the known ids."""
+        if self.ids:
+            return {frozenset(self.ids): None}
+        unnamed = (n for n in self.free if self.keys[n] not in (*HEADINGS, *typed))
+        return {
+            frozenset(self._as_ids(n)): n
+            for n in unnamed
+            if self._is_distinct(n) and len(self.table.columns[n]) > LEAST_ROWS
+        }
 
     def holds_both(self) -> bool:
         if self._is_timms():  # its label is the predicted one
@@ -100,11 +107,12 @@ class ColumnRoles:
 
     def _is_distinct(self, column: int) -> bool:
         """Whether it could name rows: no value twice, and no fraction."""
-        texts = list(map(str, self.table.columns[column].cells))
-        fractional = any(
-            NUMBER.fullmatch(text) and not text.removesuffix(".0").isdecimal() for text in texts
-        )
-        return len(set(texts)) == len(texts) and not fractional
+        own = self.table.columns[column]
+        if own.is_nested or (
+            own.is_numeric and (own.has_fractions() or (own.numbers()[0] < 0).any())
+        ):
+            return False
+        return len(set(map(str, own.cells))) == len(own)
 
     def _unlisted_ids(self) -> list[int]:
         """A first column of distinct text, or a distinct one with a name such as ImageId or idx."""
@@ -121,24 +129,23 @@ class ColumnRoles:
         ]
         return [n for n in candidates if self._is_distinct(n)][:1] if len(self.free) > 1 else []
 
+    def _as_ids(self, column: int) -> list[str]:
+        return [str(value).removesuffix(".0") for value in self.table.columns[column].cells]
+
     def _take_ids(self, columns: list[int]) -> list[str] | None:
         self.free = [n for n in self.free if n not in columns]
-        return (
-            [str(value).removesuffix(".0") for value in self.table.columns[columns[0]].cells]
-            if columns
-            else None
-        )
+        return self._as_ids(columns[0]) if columns else None
 
     def _named(self, key: str) -> list[int]:
-        wanted = [key] if column_key(key) in self.keys else key.split(",")
+        wanted = [key] if role_key(key) in self.keys else key.split(",")
         for name in wanted:
-            if column_key(name) not in self.keys:
+            if role_key(name) not in self.keys:
                 raise InputError(
                     f"it has no column '{name}'.",
                     file=self.table.path,
                     fix=nearest(name, self.names),
                 )
-        return [self.keys.index(column_key(name)) for name in wanted]
+        return [self.keys.index(role_key(name)) for name in wanted]
 
     def _unclear(self, role: str, option: str) -> InputError:
         problem = (
@@ -159,19 +166,43 @@ class ColumnRoles:
         chosen = (
             self._named(key) if key else self._among(self._true_names) or self._among(CLASS_NAMES)
         )
-        if not key and len(chosen) > 1:
+        if not key and (
+            len(chosen) > 1 or (both and chosen and self._has_likelier_labels(chosen[0]))
+        ):
             raise self._unclear("labels", "--label-key")
         if not chosen and both:
             chosen = [
-                n for n in self.free if re.match(r"(true|label|target|y_true|gt)_", self.keys[n])
-            ]
+                n for n in self.free if TRUE_PREFIX.match(self.keys[n])
+            ] or self._predicted_columns()
         elif not chosen:
             matching = self._among(tuple(column_key(name) for name in classes or ()))
             chosen = matching if classes and len(matching) == len(classes) else self.free
         if not chosen or (len(chosen) > 1 and not all(map(self._is_numeric, chosen))):
             raise self._unclear("labels", "--label-key")
         self.free = [n for n in self.free if n not in chosen]
-        return self._side(chosen, r"(?i)^(true|label|target|y_true|gt)_")
+        self.labelled = [self.keys[n] for n in chosen]
+        return self._side(chosen, truth=True)
+
+    def _predicted_columns(self) -> list[int]:
+        """Those that another is named after, as churn beside predicted_churn."""
+        named = filter(None, (MODEL_DECISION.fullmatch(self.keys[n]) for n in self.free))
+        return self._among(tuple(found[1] or found[2] for found in named))
+
+    def _has_likelier_labels(self, column: int) -> bool:
+        """A feature can be called class. Then another column has the values that are predicted."""
+        decided = self._decisions()
+        if self.keys[column] not in CLASS_NAMES or len(decided) != 1:
+            return False
+        predicted = set(self._as_ids(decided[0]))
+        fitting = [n for n in self.free if n not in decided and set(self._as_ids(n)) == predicted]
+        return bool(fitting) and not predicted <= set(self._as_ids(column))
+
+    def _decisions(self) -> list[int]:
+        """By the usual names; or else such as svm_pred or predicted_churn, without fractions."""
+        keys = {n: self.keys[n] for n in self.free if self.keys[n] not in SCORE_NAMES}
+        usual = [n for n, key in keys.items() if key in GUESS_NAMES or DECISION.fullmatch(key)]
+        named = (n for n, key in keys.items() if MODEL_DECISION.fullmatch(key))
+        return usual or [n for n in named if not self.table.columns[n].has_fractions()]
 
     def predictions(self, key: str | None, both: bool) -> ExampleValues:
         if key:
@@ -181,14 +212,21 @@ class ColumnRoles:
         if self._is_timms():
             return self._decided(self._among(("index", "label")))
         if len(self.free) == 1 and (not both or self.table.names is None):
-            return self._side(self.free)
+            is_table = self.table.columns[self.free[0]].is_nested
+            return replace(
+                self._side(self.free),
+                found_by="prefix" if is_table and self.keys[self.free[0]] in SCORE_NAMES else None,
+            )
         scores = self._among(SCORE_NAMES)
-        decided = [
+        decided = self._decisions()
+        own = [
             n
             for n in self.free
-            if n not in scores and (self.keys[n] in GUESS_NAMES or DECISION.fullmatch(self.keys[n]))
+            if (found := MODEL_DECISION.fullmatch(self.keys[n]))
+            and (found[1] or found[2]) in self.labelled
         ]
-        decided = decided or self._model_decisions()
+        if len(own) == len(self.labelled) > 1:  # multi-label, as cat, dog, cat_pred, dog_pred
+            return self._side(own)
         # Beside other columns, one called label or class may be the truth, copied along.
         copied = self._among(self._true_names + CLASS_NAMES)
         others = [
@@ -197,30 +235,29 @@ class ColumnRoles:
         prefixed = [n for n in others if SCORE_PREFIX.fullmatch(self.names[n])]
         suffixed = [n for n in others if SCORE_SUFFIX.fullmatch(self.names[n])]
         if len(named := prefixed if len(prefixed) > 1 else suffixed) > 1:
-            return replace(self._side(named), found_by="prefix")
+            side = replace(self._side(named), found_by="prefix")
+            if len(decided) != 1 or explain_decisions(side, self._side(decided).values):
+                return side
         if prefixed and not decided:
             return self._side(prefixed)
         if len(scores := scores or (suffixed if len(decided) < 2 else [])) == 1:
             is_table = self.table.columns[scores[0]].is_nested
             if is_table or (self._are_scores(scores[0], decided[0]) if decided else not copied):
-                return self._side(scores)
+                return replace(self._side(scores), found_by="prefix" if is_table else None)
         if len(decided) == 1:
             return self._side(decided)
         if decided or scores or len(others) < 2:
             raise self._unclear("predictions", "--pred-key")
         return replace(self._side(others), found_by="leftover")
 
-    def _model_decisions(self) -> list[int]:
-        """Columns such as svm_pred or predicted_churn, unless they hold fractions."""
-        named = (n for n in self.free if MODEL_DECISION.fullmatch(self.keys[n]))
-        return [n for n in named if not self.table.columns[n].has_fractions()]
-
     def _is_timms(self) -> bool:
         """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""
-        if not {"filename", "index"} <= set(self.keys) <= TIMM_KEYS:
+        keys = set(self.keys)
+        if "index" not in keys or not keys <= TIMM_KEYS or not keys & {"filename", "id"}:
             return False
         index = self.table.columns[self.keys.index("index")].cells
-        return not {"prob", "logit"}.isdisjoint(self.keys) or len(set(map(str, index))) < len(index)
+        has_scores = "filename" in keys and bool(keys & {"prob", "logit"})
+        return has_scores or len(set(map(str, index))) < len(index)
 
     def _are_scores(self, score: int, decided: int) -> bool:
         """A single number beside a decision may be the confidence in it, which ranks nothing."""
@@ -231,58 +268,16 @@ class ColumnRoles:
         return bool(binary and values[decisions == 0].max() <= values[decisions == 1].min())
 
     def _decided(self, columns: list[int]) -> ExampleValues:
-        sides = sorted(
-            (self._side([n]) for n in columns), key=lambda side: side.values.dtype.kind == "U"
-        )
+        for n in columns:
+            self.table.columns[n] = top_ranked(self.table.columns[n])
+        sides = sorted((self._side([n]) for n in columns), key=lambda side: side.is_text)
         sides[0].names = sides[-1].values if sides[-1].values.dtype.kind == "U" else None
         return sides[0]
 
-    def _holds_tags(self, chosen: list[int]) -> bool:
-        return self.multilabel and len(chosen) == 1 and not self.table.columns[chosen[0]].is_nested
-
-    def _side(self, chosen: list[int], prefix: str | None = None) -> ExampleValues:
-        names = [self.names[n] for n in chosen]
-        columns = [self.table.columns[n] for n in chosen]
-        source, first = (
-            short_list(names, 3) if len(self.names) > 1 else "",
-            columns[0].cells[0] if columns[0].is_nested else None,
+    def _side(self, chosen: list[int], truth: bool = False) -> ExampleValues:
+        columns = {self.names[n] or f"#{n + 1}": self.table.columns[n] for n in chosen}
+        source = short_list(list(columns), 3) if len(self.names) > 1 else ""
+        side = ExampleValues(
+            self.table.path, np.zeros(0), self.ids, self.index, source=source, id_key=self.id_key
         )
-        lists_names = isinstance(first, list) and all(isinstance(item, str) for item in first)
-        if len(chosen) == 1 and isinstance(first, list | dict):
-            names, lists = cells.unnested(self.table, columns[0].cells)
-            columns = list(map(TableColumn, lists))
-        elif self.table.names is None:
-            names = []
-        is_percent = len(columns) == 1 and str(columns[0].first).endswith("%")
-        if self._holds_tags(chosen) or (is_percent and prefix):  # a class can be called 10%
-            values = [cells.texts(self.table, columns[0], may_be_empty=self.multilabel)]
-        else:
-            values = [cells.vector(self.table, column, len(columns) > 1) for column in columns]
-        if prefix:
-            names = [re.sub(prefix, "", name) for name in names]
-        elif all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
-            names = [match[2] or match[3] for match in matches if match]
-        elif len(names) > 1 and all(matches := list(map(SCORE_SUFFIX.fullmatch, names))):
-            names = [match[1] for match in matches if match]
-        if (
-            not prefix
-            and names == ["0"]
-            and self.names[chosen[0]] != "0"
-            and values[0].dtype.kind == "f"
-        ):  # prob_0 alone
-            values = [
-                1 - values[0] if within_unit_range(values[0].min(), values[0].max()) else -values[0]
-            ]
-        table = values[0] if len(values) == 1 and not lists_names else np.stack(values, axis=1)
-        as_names = cells.texts(self.table, columns[0]) if is_percent else None
-        return ExampleValues(
-            self.table.path,
-            table,
-            self.ids,
-            self.index,
-            names or None,
-            as_names,
-            source,
-            lists_names,
-            id_key=self.id_key,
-        )
+        return read_values(self.table, side, columns, truth=truth, multilabel=self.multilabel)

@@ -17,6 +17,7 @@ from evalkit.io.sources import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.classification.load import batches
 from evalkit.tasks.classification.load.alignment import align
+from evalkit.tasks.classification.load.column_names import HEADINGS
 from evalkit.tasks.classification.load.folder import read_class_folders
 from evalkit.tasks.classification.load.renumbering import align_renumbered
 from evalkit.tasks.classification.load.shards import Shard, join_shards, order_warnings
@@ -120,12 +121,15 @@ def open_source(source: Source, options: ClassifyOptions) -> TableInput | _Array
     if probe.kind in ARRAY_KINDS and not is_data_frame:
         return _Arrays(tensors.load(source), probe.path, options)
     from evalkit.io.tables.reader import read_table
-    from evalkit.tasks.classification.load.columns import HEADINGS, ColumnRoles
+    from evalkit.tasks.classification.load.columns import ColumnRoles
 
-    typed = ",".join(filter(None, (options.pred_key, options.label_key, options.id_key)))
-    headings = HEADINGS | {column_key(key) for key in typed.split(",") if key[:1].isalpha()}
-    table = read_table(source, headings)
+    table = read_table(source, HEADINGS | _typed_keys(options))
     return TableInput(ColumnRoles(table, options.id_key, options.multilabel), options)
+
+
+def _typed_keys(options: ClassifyOptions) -> set[str]:
+    typed = ",".join(filter(None, (options.pred_key, options.label_key, options.id_key)))
+    return {column_key(key) for key in typed.split(",") if key[:1].isalpha()}
 
 
 def _open_labels(source: Source, options: ClassifyOptions) -> Labels:
@@ -196,6 +200,8 @@ def _from_two(
     is_one = getattr(predictions, "value", predictions) is getattr(labels, "value", labels)
     is_one = is_one or (isinstance(predictions, str) and predictions == labels)
     first = open_source(predictions, options)
+    if isinstance(first, TableInput) and isinstance(second, TableInput) and not is_one:
+        first.roles.share_ids(second.roles, _typed_keys(options))
     own = _with_own_labels(first, options) if first.holds_both and not is_one else None
     if own and not isinstance(second, _Folder) and second.holds_both and not options.label_key:
         other = _with_own_labels(second, options)

@@ -118,7 +118,7 @@ def check_label_range(
     fix = f"If it marks unlabelled rows, pass --ignore-index {labels[row]}."
     if labels[kept].min() >= 1 and labels[kept].max() == classes:
         fix = "The labels look 1-based: pass --class-map truth:-1."
-    elif examples.predictions.ndim == 1 and len(np.unique(labels[kept])) > 3:
+    elif examples.predictions.ndim == 1 and labels[row] < len(np.unique(labels[kept])) + 1:
         fix = (
             "One score for each example is for two classes. Save the class too (in timm, with "
             "--include-index), or a score for each class."

@@ -38,6 +38,7 @@ def align_renumbered(
 ) -> AlignedExamples:
     """As `align`, but each side keeps its own numbering until it is mapped."""
     pred_names = read_names(options.pred_names, "--pred-names")
+    predictions.names = None if pred_names else predictions.names
     if pred_names and predictions.is_text:
         problem = "its classes have names already, so --pred-names does not apply."
         raise InputError(problem, file=predictions.path, fix="Leave it out, or pass --class-map.")

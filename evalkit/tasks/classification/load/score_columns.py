@@ -18,11 +18,11 @@ def check_score_columns(
 ) -> None:
     """Features, and the outputs of several models, are columns of numbers too. Rows are joined."""
     scores, columns = predictions.values, predictions.columns
-    if not predictions.found_by or not columns or labels.values.ndim != 1:
+    if not predictions.found_by or labels.values.ndim != 1 or predictions.is_text:
         return
     if len(labels.values) != len(scores) or not np.isfinite(scores).all():
         return  # refused next
-    if sorted(columns) == sorted(map(str, range(len(columns)))):
+    if not columns or sorted(columns) == sorted(map(str, range(len(columns)))):
         _refuse_ranks(predictions)
         return
     known = np.unique(labels.values).astype(str).tolist() if labels.is_text else []
@@ -32,7 +32,7 @@ def check_score_columns(
     )
     if is_class.any() and min(positions_by_name(columns, known, CLASS_SPELLINGS), default=0) < 0:
         return  # a label without a column is refused next
-    if is_class.all() or _sum_to_one(scores) or all(map(str.isdecimal, columns)):
+    if is_class.all() or _sum_to_one(scores) or _are_their_numbers(columns, labels):
         return
     if is_class.sum() > 1 and _sum_to_one(scores[:, is_class]):
         predictions.values, predictions.columns = (
@@ -42,12 +42,30 @@ def check_score_columns(
         predictions.source = short_list(predictions.columns, 3)
     elif not _fit_labels(predictions, labels, is_class):
         raise InputError(
-            f"its columns {short_list(columns, 6)} do not look like a score for each class. They "
+            f"its columns {predictions.source} do not look like a score for each class. They "
             "may be features, or the outputs of several models.",
             file=predictions.path,
             fix="Name the prediction's column with --pred-key NAME, or one for each class with "
             "--pred-key A,B,... To rank several models, pass --models.",
         )
+
+
+def explain_decisions(scores: ExampleValues, decisions: np.ndarray) -> bool:
+    """Whether columns beside a decision are its scores, and not features such as math_score."""
+    if decisions.ndim != 1 or not np.isfinite(scores.values).all() or _sum_to_one(scores.values):
+        return True
+    decided = np.unique(decisions).astype(str).tolist()
+    if min(positions_by_name(scores.columns or [], decided, CLASS_SPELLINGS)) >= 0:
+        return True
+    return bool(
+        decisions.dtype.kind != "U" and np.mean(scores.values.argmax(axis=1) == decisions) > MOST
+    )
+
+
+def _are_their_numbers(columns: list[str], labels: ExampleValues) -> bool:
+    """score_1 and score_2 beside the labels 0 and 1 are two models."""
+    true = {str(label).removesuffix(".0") for label in np.unique(labels.values).tolist()}
+    return all(map(str.isdecimal, columns)) and (true <= set(columns) or len(true) > 2)
 
 
 def _sum_to_one(scores: np.ndarray) -> bool:
@@ -59,7 +77,7 @@ def _sum_to_one(scores: np.ndarray) -> bool:
 def _fit_labels(predictions: ExampleValues, labels: ExampleValues, is_class: np.ndarray) -> bool:
     scores, true = predictions.values, labels.values
     whole, top = (scores % 1 == 0).all(axis=0), scores.argmax(axis=1)
-    if whole.any() and not whole.all():  # counts or decisions
+    if whole.any() and (not whole.all() or np.isin(scores, true).all()):  # counts or decisions
         return False
     if labels.is_text:  # the other columns could be classes that these labels lack
         return bool(is_class.any() and (~is_class[top]).mean() <= STRAY_SHARE)
@@ -75,7 +93,9 @@ def _fit_labels(predictions: ExampleValues, labels: ExampleValues, is_class: np.
 
 def _refuse_ranks(predictions: ExampleValues) -> None:
     scores = predictions.values
-    is_timms = predictions.found_by == "prefix" and predictions.id_key == "filename"
+    is_timms = (
+        predictions.found_by == "prefix" and predictions.id_key == "filename" and scores.ndim == 2
+    )
     if is_timms and len(scores) >= LEAST_ROWS and (np.diff(scores, axis=1) <= 0).all():
         raise InputError(
             "every row's scores descend, as in timm's top-k output. They name no class then.",

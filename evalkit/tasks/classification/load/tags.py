@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 
 import numpy as np
 
@@ -22,11 +23,10 @@ def split_tags(
     if not sides:
         return []
     declared = list(names.values()) or _score_columns(predictions, labels)
-    cells = {cell for side in sides for cell in np.unique(side.values).tolist()} - {"", *declared}
-    separator = next((s for s in SEPARATORS if any(s in cell for cell in cells)), None)
-    tags_of = {name: [name] for name in declared} | {
-        cell: [tag.strip() for tag in cell.split(separator) if tag.strip()] for cell in cells
-    }
+    tags_of: dict[str, list[str]] = {}
+    by_side = [np.unique(side.values).tolist() for side in sides]
+    for cells in sorted(by_side, key=lambda cells: _separator(cells, declared) is None):
+        tags_of |= _tags_of(cells, {*declared, *(tag for tags in tags_of.values() for tag in tags)})
     uses = Counter(
         tag for side in sides for cell in side.values.tolist() for tag in tags_of.get(cell, ())
     )
@@ -53,6 +53,29 @@ def split_tags(
             row[[position[usual[tag]] for tag in tags_of.get(cell, ())]] = 1
         side.values, side.columns = rows[codes], columns
     return warnings
+
+
+def _separator(cells: list[str], known: Container[str]) -> str | None:
+    return next((s for s in SEPARATORS if any(s in c for c in cells if c not in known)), None)
+
+
+def _tags_of(cells: list[str], known: set[str]) -> dict[str, list[str]]:
+    """For one side. Spaces part tags only if its words recur: 'Science Fiction' is one tag."""
+    separator, words = (
+        _separator(cells, known),
+        Counter(word for cell in cells for word in set(cell.split())),
+    )
+
+    def tags(cell: str) -> list[str]:
+        if cell in known:
+            return [cell]
+        if re.fullmatch(r"(set)?[({].*[)}]", cell):  # a tuple or a set, as pandas writes one
+            return re.findall(r"""['"]([^'"]*)['"]""", cell) or re.findall(r"\d+", cell)
+        if separator or any(words[word] > 1 or word in known for word in cell.split()):
+            return [tag.strip() for tag in cell.split(separator) if tag.strip()]
+        return [cell] if cell else []
+
+    return dict(zip(cells, map(tags, cells), strict=True))
 
 
 def _score_columns(*sides: ExampleValues) -> list[str]:

@@ -1,4 +1,4 @@
-"""What Hugging Face's object-detection pipeline returns: {score, label, box} for each object."""
+"""{score, label, box} for each object, from Hugging Face's pipeline or Ultralytics' summary()."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,8 @@ from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.coco_records import Records
 
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
+CORNERS = ("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2")
+PLACEHOLDER = re.compile(r"LABEL_(\d+)")  # what a model without id2label calls its classes
 FORM = "Save {file name: pipeline(image)}, or a list with pipeline(image) for each image."
 
 
@@ -26,7 +27,7 @@ class PipelineFormat(Format):
     @classmethod
     def recognises(cls, probe: Probe) -> bool:
         if probe.kind == "json":
-            return bool(re.search(r'"box"\s*:\s*\{\s*"[xy]m(in|ax)"', probe.text))
+            return bool(re.search(r'"box"\s*:\s*\{\s*"[xy](min|max|1|2)"', probe.text))
         return _holds_box(probe.value, depth=3)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
@@ -44,18 +45,30 @@ class PipelineFormat(Format):
             for number, item in enumerate(objects):
                 place = f"image {image!r}, object [{number}]"
                 try:
-                    box = [required(required(item, "box"), corner) for corner in CORNERS]
-                    label = required(item, "label")
-                    if truth is None and "score" in item:
-                        raise FieldError("it has a score.", TRUTH_FIRST)
+                    record = _record(item, truth is None)
                 except FieldError as error:
                     raise error.at(path, place) from None
-                score = {"score": item["score"]} if "score" in item else {}
-                records.add(path, place, image_id=image, category_id=label, bbox=box, **score)
-        raw = records.raw(Layout("id" if are_named else "position", "name", "xyxy"))
+                records.add(path, place, image_id=image, **record)
+        has_names = any(isinstance(label, str) for label in records.category_ids)
+        raw = records.raw(
+            Layout("id" if are_named else "position", "name" if has_names else "index", "xyxy")
+        )
         ids = dict.fromkeys(as_id(image, "") for image, _ in images)
         entries = [ImageEntry(i, i if isinstance(i, str) else None) for i in ids]
         return raw if are_named and truth is not None else replace(raw, images=entries)
+
+
+def _record(item: Any, truth: bool) -> dict[str, Any]:
+    box = required(item, "box")
+    corners = CORNERS[1] if isinstance(box, dict) and "x1" in box else CORNERS[0]
+    label = item["name"] if "name" in item and "label" not in item else required(item, "label")
+    if placeholder := PLACEHOLDER.fullmatch(str(label)):
+        label = placeholder[1]
+    scores = [item[key] for key in ("score", "confidence") if key in item]
+    if truth and scores:
+        raise FieldError("it has a score.", TRUTH_FIRST)
+    record = {"category_id": label, "bbox": [required(box, corner) for corner in corners]}
+    return record | {"score": scores[0]} if scores else record
 
 
 def _holds_box(value: Any, depth: int) -> bool:

@@ -167,6 +167,13 @@ def decide(
         return PixelDecoding(
             2, [f"Read as probabilities; foreground from {probability:g}"], probability
         )
+    if min(extent.low for extent in extents) >= 0:
+        highest = max(extent.high for extent in extents)
+        problem = (
+            f"the predictions run from 0 or more to {highest:.4g}, so they are neither "
+            "probabilities nor logits."
+        )
+        raise InputError(problem, fix="Divide them by their full scale, such as 255.")
     return PixelDecoding(
         2, [f"Read as logits; foreground from probability {probability:g}"], logit, True
     )

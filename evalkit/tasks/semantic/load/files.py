@@ -21,7 +21,7 @@ from evalkit.tasks.semantic.load.arrays import (
     one_image,
 )
 from evalkit.tasks.semantic.load.color_table import ColorTable, read_color_table
-from evalkit.tasks.semantic.load.images import palette_warnings, read_label_image
+from evalkit.tasks.semantic.load.images import labels_of_colours, palette_warnings, read_label_image
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.warning_codes import ReportWarning
 
@@ -43,7 +43,13 @@ class MapFiles:
         if not path.lower().endswith(ARRAYS):
             return read_label_image(path, self.colors, self.lossy)
         entry = tensors.pick(tensors.load(path), path, labels=self.truth, key=None, both=False)
-        return one_image(np.asarray(tensors.as_array(entry, path)), path, self.truth)
+        values = np.asarray(tensors.as_array(entry, path))
+        is_picture = values.dtype == np.uint8 and values.shape[2:] == (3,) and values.max() > 1
+        return (
+            labels_of_colours(values, self.colors, path)
+            if is_picture
+            else one_image(values, path, self.truth)
+        )
 
     def read(self, number: int) -> LabelMap:
         values = self.stored(number)

@@ -20,13 +20,18 @@ def read_label_image(path: str, colours: ColorTable | None, lossy: bool = False)
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     if pixels.shape[2] == 2:  # grey with alpha
         return _without_alpha(pixels, pixels[..., 0], path)
+    return labels_of_colours(pixels, colours, path)
+
+
+def labels_of_colours(pixels: np.ndarray, colours: ColorTable | None, path: str) -> np.ndarray:
+    """For RGB or RGBA pixels."""
     if colours:
         return _through_colours(pixels, colours, path)
     coloured = (pixels[..., 0] != pixels[..., 1]) | (pixels[..., 0] != pixels[..., 2])
     if coloured.any():
         fix = "Say which class each colour is with --colors FILE."
         raise _pixel_error(path, pixels, coloured, "is not grey", fix)
-    return _without_alpha(pixels, pixels[..., 0], path) if mode == "RGBA" else pixels[..., 0]
+    return _without_alpha(pixels, pixels[..., 0], path) if pixels.shape[2] == 4 else pixels[..., 0]
 
 
 def _without_alpha(pixels: np.ndarray, grey: np.ndarray, path: str) -> np.ndarray:

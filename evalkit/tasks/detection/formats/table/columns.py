@@ -37,6 +37,7 @@ class BoxColumns:
         self.named = dict(zip(map(heading_key, table.names or ()), table.columns, strict=False))
         blank = TableColumn([""] * len(table.columns[0]) if table.columns else [])
         self.named = dict.fromkeys(map(heading_key, table.unfilled), blank) | self.named
+        self.named |= self._spread_boxes()
         for key in KAGGLE.keys() & self.named.keys():
             raise InputError(KAGGLE[key][0], file=self.path, fix=KAGGLE[key][1])
         found = ((names, form) for names, form in BOXES if self.named.keys() >= set(names))
@@ -45,7 +46,27 @@ class BoxColumns:
             raise self._lacks("the boxes")
         self.image, self.category = (
             self._needed(IMAGE, "the image"),
-            self._needed(CLASS, "the class"),
+            self._classes(),
+        )
+
+    def _spread_boxes(self) -> dict[str, TableColumn]:
+        """A column for each key, where each box is a dict, as in Ultralytics' data frames."""
+        packed = self._first(PACKED)
+        if packed is None or not str(packed.first).startswith("{"):
+            return {}
+        boxes = [dict(re.findall(r"(\w+)\W: *([^,}]+)", str(cell))) for cell in packed.cells]
+        keys = next(filter(None, boxes), {})
+        return {heading_key(key): TableColumn([box.get(key, "") for box in boxes]) for key in keys}
+
+    def _classes(self) -> TableColumn:
+        """Names say more than numbers, where a table has both."""
+        column = self._needed(CLASS, "the class")
+        codes = column.distinct()[1]
+        names = (
+            self.named[key] for key in CLASS if key in self.named and not self.named[key].is_numeric
+        )
+        return next(
+            (named for named in names if np.array_equal(named.distinct()[1], codes)), column
         )
 
     def _first(self, keys: tuple[str, ...]) -> TableColumn | None:

@@ -72,4 +72,7 @@ KAGGLE = {
 
 
 def heading_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    """json_normalize writes box.xmin."""
+    return re.sub(
+        r"^(b?box|bndbox)(?=[xy](min|max|[12])$)", "", re.sub(r"[\W_]+", "", name.casefold())
+    )

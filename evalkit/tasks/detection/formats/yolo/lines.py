@@ -10,6 +10,7 @@ from evalkit.io.fields import FieldError
 from evalkit.tasks.detection.formats.label_files import NEEDS_SCORES, is_number
 
 SLACK = 1.5  # a YOLO box may reach outside its image
+POSE = " For pose lines, give the ground truth as a data.yaml with kpt_shape."
 NEARLY_ALL, LEAST_POINTS = 0.9, 3
 
 
@@ -42,7 +43,10 @@ def line_values(words: list[str], truth: bool, point_values: int) -> list[float]
     elif not len(values) % 2 and ends_in_id and values[-1] > 1:
         raise refuse("ends in a track id", "Delete that column." if truth else NEEDS_SCORES)
     if not truth and len(values) % 2:
-        raise refuse("has no score, or a number too many", f"{form} {NEEDS_SCORES}")
+        raise refuse(
+            "has no score, or a number too many",
+            f"{form} {NEEDS_SCORES}" + (POSE if len(values) > 7 else ""),
+        )
     if truth and not len(values) % 2:
         raise refuse(
             "has one number too many", f"{form} {TRUTH_FIRST if 0 < values[-1] < 1 else ''}".strip()
@@ -59,6 +63,8 @@ def pose_values(lines: Sequence[list[str]], truth: bool) -> int:
     ):
         return 0
     rows = np.array(lines, float)
+    if not truth and all(words[-1].isdecimal() for words in lines) and rows[:, -1].max() > 1:
+        rows = rows[:, :-1]  # track ids
     box, rest = rows[:, 1:5], rows[:, 5:] if truth else rows[:, 5:-1]
     for step in (3, 2):
         if rest.size and rest.shape[1] % step == 0:

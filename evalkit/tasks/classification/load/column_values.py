@@ -1,0 +1,126 @@
+"""The cells of the chosen columns, as one side's values."""
+
+import re
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.compute.score_kinds import RANGE_TOLERANCE, within_unit_range
+from evalkit.io.tables import cells
+from evalkit.io.tables.table import DataTable, TableColumn
+from evalkit.tasks.classification.load.column_names import (
+    MODEL_DECISION,
+    PERCENT_SIGN,
+    SCORE_PREFIX,
+    SCORE_SUFFIX,
+    TRUE_PREFIX,
+)
+from evalkit.tasks.classification.load.values import ExampleValues
+
+
+def with_lists(column: TableColumn) -> TableColumn:
+    """Text such as [1 2] as lists, and a Hugging Face pipeline's lists as a score for each name."""
+    if str(column.first)[:1] == "[" and not column.is_nested:
+        column = TableColumn(list(map(cells.unpacked, column.cells)))
+    if not (column.is_nested and all(map(_is_ranking, column.cells))):
+        return column
+    scores = [{str(item["label"]): item["score"] for item in cell} for cell in column.cells]
+    if len(scores[0]) > 1 and all(own.keys() == scores[0].keys() for own in scores):
+        return TableColumn(scores)
+    return TableColumn([cell[0]["label"] for cell in column.cells])  # only the top few, in order
+
+
+def _is_ranking(cell: Any) -> bool:
+    is_list = isinstance(cell, list) and bool(cell)
+    return is_list and all(
+        isinstance(item, dict) and {"label", "score"} <= item.keys() for item in cell
+    )
+
+
+def top_ranked(column: TableColumn) -> TableColumn:
+    """The first of each list of timm's top-k."""
+    return TableColumn([c[0] if isinstance(c, list) and c else c for c in column.cells])
+
+
+def _listed(column: TableColumn) -> list[list[str]] | None:
+    """Lists of classes, as text. None for other cells, and for rows of scores or of 0 and 1."""
+    lists = column.cells
+    if not column.is_nested or not all(isinstance(cell, list) for cell in lists):
+        return None
+    items = [item for cell in lists for item in cell]
+    are_indices = len(set(map(len, lists))) > 1 and all(
+        isinstance(i, int | float) and i % 1 == 0 for i in items
+    )
+    if not (are_indices or all(isinstance(item, str) for item in items)):
+        return None
+    return [[f"{item:.0f}" if are_indices else item for item in cell] for cell in lists]
+
+
+def read_values(
+    table: DataTable,
+    side: ExampleValues,
+    chosen: dict[str, TableColumn],
+    *,
+    truth: bool,
+    multilabel: bool,
+) -> ExampleValues:
+    """`side` has the ids. The result has the values too, and the classes that the columns name."""
+    names, columns = list(chosen) if table.names else [], list(chosen.values())
+    if len(columns) == 1 and (listed := _listed(columns[0])):
+        if not multilabel and any(len(set(cell)) < len(cell) for cell in listed):
+            return _tokens(table, side, listed)
+        if multilabel and not any(
+            isinstance(item, str) for cell in columns[0].cells for item in cell
+        ):
+            return replace(side, values=np.array(["|".join(cell) for cell in listed]))
+    if len(columns) == 1 and columns[0].is_nested:
+        first = columns[0].cells[0]
+        side = replace(
+            side, lists_names=isinstance(first, list) and all(isinstance(i, str) for i in first)
+        )
+        names, lists = cells.unnested(table, columns[0].cells)
+        columns = list(map(TableColumn, lists))
+    elif len(columns) == 1 and (multilabel or str(columns[0].first).endswith("%")):
+        texts = cells.texts(table, columns[0], may_be_empty=multilabel)
+        if multilabel or truth:  # tags, and classes such as 10%, can look like numbers
+            return replace(side, values=texts, columns=names or None)
+        side = replace(side, names=texts)
+    values = [cells.vector(table, column, len(columns) > 1) for column in columns]
+    array = values[0] if len(values) == 1 and not side.lists_names else np.stack(values, axis=1)
+    if truth:
+        return replace(side, values=array, columns=[TRUE_PREFIX.sub("", n) for n in names] or None)
+    return _as_scores(replace(side, values=array), names)
+
+
+def _tokens(table: DataTable, side: ExampleValues, sequences: list[list[str]]) -> ExampleValues:
+    """A list that repeats a class has one for each token, and is no set of tags."""
+    keys = side.ids or list(map(str, range(len(sequences))))
+    ids = [f"{key}#{n}" for key, own in zip(keys, sequences, strict=True) for n in range(len(own))]
+    flat = TableColumn([token for own in sequences for token in own])
+    return replace(
+        side, values=cells.vector(replace(table, lines=None), flat, False), ids=ids, index=None
+    )
+
+
+def _as_scores(side: ExampleValues, headings: list[str]) -> ExampleValues:
+    values, names = side.values, [PERCENT_SIGN.sub("", name) for name in headings]
+    if all(matches := [SCORE_PREFIX.fullmatch(name) for name in names]):
+        names = [match[2] or match[3] for match in matches if match]
+    elif len(names) > 1 and all(
+        matches := [SCORE_SUFFIX.fullmatch(n) or MODEL_DECISION.fullmatch(n) for n in names]
+    ):
+        names = [match[1] or match[2] for match in matches if match]
+    are_rates = (
+        headings
+        and not side.is_text
+        and all(re.search("(?i)prob|conf|%", name) for name in headings)
+    )
+    if are_rates and values.min() >= 0 and 1 + RANGE_TOLERANCE < values.max() <= 100:
+        side = replace(
+            side, values=values / 100, source=f"{side.source or headings[0]}, in percent"
+        )
+    if names == ["0"] and headings != ["0"] and side.values.dtype.kind == "f":  # prob_0 alone
+        own = side.values
+        side = replace(side, values=1 - own if within_unit_range(own.min(), own.max()) else -own)
+    return replace(side, columns=names or None)
