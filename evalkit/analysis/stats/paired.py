@@ -50,6 +50,8 @@ def _by_bootstrap(new: Estimate, old: Estimate, differences: np.ndarray) -> Pair
     samples = len(np.union1d(new.involved, old.involved))
     differences, freedom = differences[~np.isnan(differences)], max(samples - 1, 1)
     error = float(differences.std()) * math.sqrt(samples / freedom) if len(differences) else 0.0
+    # The error is itself estimated from the resamples, which costs degrees of freedom.
+    freedom = max(round(1 / (1 / freedom + 1 / max(len(differences) - 1, 1))), 1)
     higher = new.column.better == "higher"
     gain, floor = (after - before) * (1 if higher else -1), 0.5**samples
     p_worse = p_better = 1.0

@@ -41,7 +41,8 @@ def without_ci_commands(text: str) -> str:
 
 
 def title_of(report: ReportData) -> str:
-    return f"{report.display.title}: {report.name}" if report.name else report.display.title
+    title, name = report.display.title, report.name
+    return f"{title}: {name}" if name and not title.endswith(f" {name}") else title
 
 
 def cell(value: Any, metric: Column) -> str:
