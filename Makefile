@@ -24,6 +24,9 @@ demo: setup
 	$(BIN)/evalkit detect sample_data/coco.json sample_data/dets.json
 	$(BIN)/evalkit segment sample_data/coco.json sample_data/dets.json
 	$(BIN)/evalkit segment sample_data/maps/truth sample_data/maps/predicted --names sample_data/maps/classes.txt
+	$(BIN)/evalkit segment sample_data/scans/truth sample_data/scans/predicted --names sample_data/scans/dataset.json \
+		--per-case --tolerance 2
+	$(BIN)/evalkit anomaly sample_data/plates sample_data/plates/maps --resize --target-recall 0.8
 	$(BIN)/evalkit speed sample_data/model.py --batch-size 1,8 --seconds 1
 	@echo; echo "A gate on every class catches what accuracy hides, with exit status 1:"; echo
 	$(BIN)/evalkit classify sample_data/preds.pt sample_data/labels.pt --names sample_data/classes.txt \

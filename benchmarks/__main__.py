@@ -64,8 +64,8 @@ def metric(command: Command, name: str) -> float:
     return json.loads(run([*command, "--format", "json"]).output)["metrics"][name]
 
 
-def check_agreement(answers: dict[str, float]) -> None:
-    if max(answers.values()) - min(answers.values()) > 1e-12:
+def check_agreement(answers: dict[str, float], within: float = 1e-12) -> None:
+    if max(answers.values()) - min(answers.values()) > within:
         sys.exit(f"the answers differ: {answers}")
 
 
@@ -113,6 +113,43 @@ def maps(kind: str, args: argparse.Namespace) -> None:
         | {"hotcoco": json.loads(run(peer).output)["mIoU"]}
     )
     race(kind, ours | as_function("segment", folders) | {"hotcoco": peer}, args.rounds, ["hotcoco"])
+
+
+def beside_libraries(
+    kind: str, arguments: list[object], peers: dict[str, str], args: argparse.Namespace
+) -> None:
+    """Whole runs of evalkit, against the time inside each peer's calls. `peers` names their metrics."""
+    command = evalkit(*arguments, "--device", args.device)
+    runs = [run(command) for _ in range(min(args.rounds, 5))]
+    seconds, memory = median(r.seconds for r in runs), max(r.mebibytes for r in runs)
+    print(f"\n{kind}: the median of {len(runs)} runs, and its ratio to one run of each peer")
+    print(f"  {'evalkit':26} {seconds:6.2f} s {memory:13.0f} MiB", flush=True)
+    for peer, name in peers.items():
+        result = run(
+            [sys.executable, "-m", "benchmarks.inspection_peers", peer, str(workload(kind))]
+        )
+        answer, theirs = map(float, result.output.split()[-2:])
+        # MONAI and pyaupro compute in float32.
+        check_agreement(
+            {"evalkit": metric(command, name), peer: answer},
+            1e-12 if peer == "scikit-learn" else 1e-4,
+        )
+        print(
+            f"  {peer:26} {theirs:6.2f} s {seconds / theirs:5.3f}x {result.mebibytes:6.0f} MiB",
+            flush=True,
+        )
+
+
+def anomalies(args: argparse.Namespace) -> None:
+    folders = [workload("anomalies") / side for side in ("truth", "maps")]
+    peers = {"scikit-learn": "pixel_auroc", "pyaupro": "aupro"}
+    beside_libraries("anomalies", ["anomaly", *folders], peers, args)
+
+
+def volumes(args: argparse.Namespace) -> None:
+    folders = [workload("volumes") / side for side in ("truth", "predicted")]
+    arguments = ["segment", *folders, "--per-case", "--tolerance", 2]
+    beside_libraries("volumes", arguments, {"monai": "hd95"}, args)
 
 
 def latency(args: argparse.Namespace) -> None:
@@ -189,6 +226,8 @@ BENCHMARKS = {
     "logits": logits,
     "maps": partial(maps, "maps"),
     "speckled": partial(maps, "speckled"),
+    "anomalies": anomalies,
+    "volumes": volumes,
     "latency": latency,
     "options": options,
     "without-core": without_core,

@@ -7,6 +7,7 @@ import json
 import sys
 from pathlib import Path
 
+import nibabel
 import numpy as np
 from PIL import Image, ImageDraw
 from pycocotools import mask as rle
@@ -164,11 +165,63 @@ def write_label_maps(out: Path, rng: np.random.Generator, kind: str, scale: floa
             image.save(out / side / f"{n}.png")
 
 
+def write_anomalies(out: Path, rng: np.random.Generator, scale: float) -> None:
+    """As MVTec AD: a quarter of the images are good, and about 3% of all pixels are defective."""
+    kinds = ["good", "crack", "dent", "good", "hole", "stain", "cut", "glue"]
+    for n in range(round(150 * scale)):
+        kind, mask = kinds[n % len(kinds)], Image.new("L", (1024, 1024))
+        for x, y, width, height in rng.integers(
+            (0, 0, 30, 30), (720, 720, 300, 300), (2 * (kind != "good"), 4)
+        ):
+            ImageDraw.Draw(mask).ellipse((x, y, x + width, y + height), 255)
+        coarse = rng.normal(10, 1, (32, 32)) + np.asarray(
+            mask.resize((32, 32))
+        ) / 255 * rng.uniform(1, 4)
+        scores = Image.fromarray(coarse.astype(np.float32)).resize((1024, 1024))
+        for side in ("maps", "truth"):
+            (out / side / kind).mkdir(parents=True, exist_ok=True)
+        scores.save(out / "maps" / kind / f"{n:04}.tiff")
+        mask.save(out / "truth" / kind / f"{n:04}.png")
+
+
+def write_volumes(out: Path, rng: np.random.Generator, scale: float) -> None:
+    """Abdominal scans of 512 x 512 x 200, with a liver, two kidneys and a lesion, all lumpy."""
+    spacing = (0.8, 0.8, 1.5)
+    axes = [
+        (np.arange(n) * step).astype(np.float32)
+        for n, step in zip((512, 512, 200), spacing, strict=True)
+    ]
+    organs = [
+        ((130, 180, 180), 75),
+        ((290, 250, 110), 35),
+        ((130, 290, 70), 35),
+        ((150, 170, 190), 12),
+    ]
+    for n in range(round(2 * scale)):
+        for side, error in (("truth", 0), ("predicted", 1.5)):
+            labels = np.zeros((512, 512, 200), np.uint8)
+            for label, (centre, radius) in enumerate(organs, 1):
+                x, y, z = np.ix_(
+                    *(
+                        axis - np.float32(at + rng.normal(0, error))
+                        for axis, at in zip(axes, centre, strict=True)
+                    )
+                )
+                lumps = np.sin(x / 9 + n) * np.cos(y / 7 + error) * np.sin(z / 11)
+                labels[np.sqrt(x**2 + y**2 + z**2) < radius * (1 + 0.08 * lumps)] = label
+            (out / side).mkdir(exist_ok=True)
+            nibabel.save(
+                nibabel.Nifti1Image(labels, np.diag([*spacing, 1])), out / side / f"{n}.nii.gz"
+            )
+
+
 def write(kind: str, out: Path, scale: float) -> None:
     out.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(0)
     if kind == "logits":
         write_logits(out, rng, scale)
+    elif kind in ("anomalies", "volumes"):
+        (write_anomalies if kind == "anomalies" else write_volumes)(out, rng, scale)
     elif kind in ("maps", "speckled"):
         write_label_maps(out, rng, kind, scale)
     else:

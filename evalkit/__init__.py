@@ -20,6 +20,7 @@ __all__ = [
     "LabelMapAccumulator",
     "MaskAccumulator",
     "Report",
+    "anomaly",
     "classify",
     "compare",
     "detect",

@@ -20,6 +20,7 @@ __all__ = [
     "LabelMapAccumulator",
     "MaskAccumulator",
     "Report",
+    "anomaly",
     "classify",
     "compare",
     "detect",
@@ -136,7 +137,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         ignore_index: int | None = None,
         beta: float | None = None,
         multilabel: bool = False,
-        scores: Literal["logits", "probabilities", "indices"] | None = None,
+        scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
@@ -164,13 +165,13 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
             pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
             class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-            threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
+            threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
             top_k: Top-k accuracies to add to top-5, such as 2,3.
             positive: The positive class of a binary task. Default: 1.
             ignore_index: Leave out the rows, tokens or multi-label entries with this label.
             beta: The weight of recall in F-beta. Default: 1.0.
             multilabel: An example can have several classes: a column for each, or tags in one cell.
-            scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
+            scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             baseline: An earlier model to compare with: its report.
             name: The model's name, by which evalkit compare joins its reports.
@@ -194,7 +195,10 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         """
 
 class LabelMapAccumulator(accumulators.LabelMapAccumulator):
-    """Scores label maps as `segment` does. It counts on the batch's device, and keeps no pixels."""
+    """Scores label maps as `segment` does. It counts on the batch's device.
+
+    It keeps no pixels, except compressed labels for `per_case`.
+    """
     def __init__(
         self,
         *,
@@ -205,6 +209,16 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         ignore_index: int | str | Sequence[int] | None = None,
         resize: bool = False,
         threshold: float | None = None,
+        scores: Literal["logits", "probabilities", "raw"] | None = None,
+        background: int | str | None = None,
+        per_case: bool = False,
+        tolerance: float
+        | str
+        | Sequence[float | str]
+        | Mapping[str, float]
+        | Mapping[int, float]
+        | None = None,
+        spacing: str | Sequence[float] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
@@ -230,7 +244,12 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
             ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
             resize: Scale the predictions to the size of the ground truth.
-            threshold: The probability from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
+            threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
+            scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
+            background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
+            per_case: Add Dice and surface distances for each image or volume.
+            tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
+            spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
             name: The model's name, by which evalkit compare joins its reports.
@@ -332,6 +351,84 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
+def anomaly(
+    truth: Any,
+    preds: Any,
+    *,
+    threshold: float | None = None,
+    fpr_limit: float | None = None,
+    image_scores: Any = None,
+    resize: bool = False,
+    truth_suffix: str | None = None,
+    pred_suffix: str | None = None,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    models: bool = False,
+    rank_by: str | None = None,
+    runs: bool = False,
+    folds: bool = False,
+    name: str | None = None,
+    errors: bool = False,
+    slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
+    thresholds: bool = False,
+    beta: float | None = None,
+    target_recall: float | None = None,
+    target_precision: float | None = None,
+    calibration: bool = False,
+    images: str | PathLike[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    groups: str | None = None,
+    resamples: int | None = None,
+    encoding: str | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+    pred_key: str | None = None,
+    label_key: str | None = None,
+) -> Report:
+    """Score anomaly maps against masks of defects, given as folders or tensors.
+
+    Keyword Args:
+        threshold: The score from which an image is rejected, in the map's own units. It adds recall, precision and false_reject_rate.
+        fpr_limit: The false positive rate up to which AUPRO is measured. Default: 0.3.
+        image_scores: A table with each image's name and score. Default: the maximum of its map.
+        resize: Scale the predictions to the size of the ground truth.
+        truth_suffix: Read only the ground truth files with this ending.
+        pred_suffix: Read only the predictions with this ending.
+        gates: A condition that must hold, such as 'image_auroc[*] >= 0.95'.
+        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        models: Each file is a model. Rank them, and recommend the best that passes the gates.
+        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
+        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
+        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
+        name: The model's name, by which evalkit compare joins its reports.
+        errors: Show where the model fails, and its worst images.
+        slices: Show metrics for each group in this table of images.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        thresholds: Find the thresholds with the best F-beta.
+        beta: The weight of recall in F-beta. Default: 1.0.
+        target_recall: Find thresholds that give this recall.
+        target_precision: Find thresholds that give this precision.
+        calibration: Show how far the scores can be trusted.
+        images: The folder of images, for the gallery in the HTML report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+        pred_key: The dict entry, or the columns, with the predictions.
+        label_key: The dict entry, or the columns, with the labels.
+    """
+
 def classify(
     preds: Any,
     labels: Any = None,
@@ -351,7 +448,7 @@ def classify(
     ignore_index: int | None = None,
     beta: float | None = None,
     multilabel: bool = False,
-    scores: Literal["logits", "probabilities", "indices"] | None = None,
+    scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
     pred_key: str | None = None,
     label_key: str | None = None,
     id_key: str | None = None,
@@ -391,13 +488,13 @@ def classify(
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
         pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
         class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-        threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
+        threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
         top_k: Top-k accuracies to add to top-5, such as 2,3.
         positive: The positive class of a binary task. Default: 1.
         ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
         multilabel: An example can have several classes: a column for each, or tags in one cell.
-        scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
+        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
         pred_key: The dict entry, or the columns, with the predictions.
         label_key: The dict entry, or the columns, with the labels.
         id_key: The column to join the two files on.
@@ -617,7 +714,7 @@ def evaluate_classifier(
     ignore_index: int | None = None,
     beta: float | None = None,
     multilabel: bool = False,
-    scores: Literal["logits", "probabilities", "indices"] | None = None,
+    scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
@@ -648,13 +745,13 @@ def evaluate_classifier(
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
         pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
         class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-        threshold: The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.
+        threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
         top_k: Top-k accuracies to add to top-5, such as 2,3.
         positive: The positive class of a binary task. Default: 1.
         ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
         multilabel: An example can have several classes: a column for each, or tags in one cell.
-        scores: What the predictions are, if their values do not show it. One of logits, probabilities or indices.
+        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its report.
         name: The model's name, by which evalkit compare joins its reports.
@@ -784,6 +881,16 @@ def segment(
     calibration: bool = False,
     ignore_index: int | str | Sequence[int] | None = None,
     threshold: float | None = None,
+    scores: Literal["logits", "probabilities", "raw"] | None = None,
+    background: int | str | None = None,
+    per_case: bool = False,
+    tolerance: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    spacing: str | Sequence[float] | None = None,
     colors: str | PathLike[str] | None = None,
     truth_suffix: str | None = None,
     pred_suffix: str | None = None,
@@ -841,7 +948,12 @@ def segment(
         target_fp_per_image: Find thresholds for so many false positives an image.
         calibration: Show how far the scores can be trusted.
         ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
-        threshold: The probability from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
+        threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
+        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
+        background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
+        per_case: Add Dice and surface distances for each image or volume.
+        tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
+        spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
         colors: For RGB masks: a file with a line 'name R G B' for each class.
         truth_suffix: Read only the ground truth files with this ending.
         pred_suffix: Read only the predictions with this ending.

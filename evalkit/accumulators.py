@@ -177,7 +177,10 @@ class MaskAccumulator(_InstanceAccumulator):
 
 
 class LabelMapAccumulator(Accumulator):
-    """Scores label maps as `segment` does. It counts on the batch's device, and keeps no pixels."""
+    """Scores label maps as `segment` does. It counts on the batch's device.
+
+    It keeps no pixels, except compressed labels for `per_case`.
+    """
 
     @_takes(LABEL_TENSORS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
@@ -190,7 +193,7 @@ class LabelMapAccumulator(Accumulator):
     def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
         """Scores (N, C, H, W), or one value a pixel; labels (N, H, W). Or lists of images.
 
-        `truth` is another name for `labels`.
+        Volumes have a depth before H. `truth` is another name for `labels`.
         """
         self._update(preds, ids, "labels", labels, truth)
 

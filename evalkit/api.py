@@ -79,6 +79,12 @@ def segment(truth: Any, preds: Any, **keywords: Any) -> Report:
     return _run("segment", truth_argument("truth", truth, None), preds, keywords)
 
 
+@_command("anomaly")
+def anomaly(truth: Any, preds: Any, **keywords: Any) -> Report:
+    """Score anomaly maps against masks of defects, given as folders or tensors."""
+    return _run("anomaly", truth_argument("truth", truth, None), preds, keywords)
+
+
 @_command("speed")
 def speed(model: Any, **keywords: Any) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""

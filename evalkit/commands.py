@@ -5,6 +5,7 @@ COMMANDS = {
     "classify": ("classification",),
     "detect": ("detection",),
     "segment": ("panoptic", "detection", "semantic"),
+    "anomaly": ("anomaly",),
     "speed": ("speed",),
 }
 

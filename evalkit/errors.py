@@ -65,3 +65,13 @@ def rounded(fraction: float, places: int = 3) -> str:
     """Never shows as perfect what is not."""
     step = 10**-places
     return f"{min(fraction, 1 - step) if fraction < 1 - 1e-12 else fraction:.{places}f}"
+
+
+def size_error(
+    found: Sequence[int], due: Sequence[int], truth: str, file: str, record: str = ""
+) -> InputError:
+    """For a prediction and its ground truth, by the shapes of their arrays."""
+    ours, theirs = (" x ".join(map(str, reversed(shape))) for shape in (found, due))
+    fix = "Pass --resize to scale predictions to the truth's size."
+    problem = f"its size is {ours}, and that of {truth} is {theirs}."
+    return InputError(problem, file=file, record=record, fix=fix)

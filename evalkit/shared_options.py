@@ -1,5 +1,6 @@
 """The options that several tasks have."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
@@ -41,6 +42,16 @@ def _rate(value: float, flag: str) -> float:
     if not 0 < value <= 1:
         raise InputError(f"{flag} is {value:g}.", fix="Give a rate, such as 0.95.")
     return value
+
+
+def check_threshold(value: float | None, is_raw: bool) -> None:
+    if value is None or (math.isfinite(value) if is_raw else 0 <= value <= 1):
+        return
+    fix = (
+        "It is a probability from 0 to 1, also when the file holds logits. For scores in other "
+        "units, pass --scores raw."
+    )
+    raise InputError(f"--threshold is {value:g}.", fix="Give a finite number." if is_raw else fix)
 
 
 def _baseline(value: Any, flag: str) -> Source:
@@ -114,6 +125,13 @@ IMAGES = Option(
 RESIZE = Option("Scale the predictions to the size of the ground truth.", heading="Label maps")
 PRED_KEY = Option("The dict entry, or the columns, with the predictions.", "KEY", files_only=True)
 LABEL_KEY = Option("The dict entry, or the columns, with the labels.", "KEY", files_only=True)
+SCORE_KIND = Option(
+    "What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, "
+    "are used in their own units.",
+    "KIND",
+)
+TRUTH_SUFFIX = Option("Read only the ground truth files with this ending.", "TEXT")
+PRED_SUFFIX = Option("Read only the predictions with this ending.", "TEXT")
 SKIP_UNKNOWN_IMAGES = Option(
     "Leave out predictions on images that the ground truth does not list.", files_only=True
 )

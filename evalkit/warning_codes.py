@@ -21,6 +21,7 @@ CODES: dict[Suspect, dict[str, str]] = {
         "detection_cap": "`--max-dets` cut off detections at or above `--conf`",
         "drop_last": "The DataLoader drops its last examples",
         "empty_boxes": "Some predicted boxes have no positive width and height",
+        "empty_masks": "Images in a folder of defects have empty masks, and were scored as good",
         "empty_segmentation": "Objects without a mask were left out of a mask evaluation",
         "foreground_ignored": "255 was ignored, but seems to be a class",
         "gates_not_run": "Gates are under the wrong table, or in a file that a nearer one hides",
@@ -32,6 +33,9 @@ CODES: dict[Suspect, dict[str, str]] = {
         "labels_shifted": "Most predictions are of the class next to the true one",
         "large_sigmas": "The sigmas are about ten times COCO's",
         "looks_like_lvis": "The ground truth has LVIS's fields, and no `--protocol` was given",
+        "maps_rescaled": (
+            "Every anomaly map has the same maximum, as if each were scaled on its own"
+        ),
         "missing_shard": "A numbered file is missing, or a shard's worth of images is empty",
         "names_differ": "The two sides have no name in common, and were joined by id or order",
         "nearly_one_hot": "Only rows without a label make the task multi-label",
@@ -47,6 +51,7 @@ CODES: dict[Suspect, dict[str, str]] = {
         "same_examples": "Files without ids have the same labels, as several models would",
         "score_position": "YOLO boxes leave their image, and would not if the score came second",
         "scores_do_not_sum": "Scores in [0, 1] whose rows do not add up to 1 were read as logits",
+        "scores_inverted": "Defects score lower than good pixels or images",
         "segment_areas_differ": "Areas in a panoptic JSON file differ from those in its PNGs",
         "shuffled_index": "One table's index is shuffled, and the other table has no ids",
         "soft_masks": "Label maps have many grey levels, as soft or JPEG masks do",
@@ -68,6 +73,7 @@ CODES: dict[Suspect, dict[str, str]] = {
         "images_split": "An image is in several files. Suspect if they look like checkpoints",
         "joined_by_order": "Rows without ids were paired in order. Suspect if that looks wrong",
         "missing_or_class": "A word such as NA was scored as a class. Suspect if always right",
+        "raw_scores": "Scores read as logits seem to be raw. Suspect if large and never negative",
         "repeated_samples": "A repeated sample counts once. Suspect if it is not just padding",
         "shapes_left_out": "Drawn shapes were left out. Suspect if they may be objects",
         "truth_renamed": "`--names` replaced the truth's names. Suspect unless it translates them",

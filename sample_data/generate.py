@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
 from pycocotools import mask as codec
+from scipy.ndimage import gaussian_filter
 from torch import nn
 
 SEED = 7
@@ -178,8 +180,66 @@ def write_label_maps(rng: np.random.Generator) -> None:
     (HERE / "maps" / "classes.txt").write_text("\n".join(names) + "\n")
 
 
+def write_anomalies(rng: np.random.Generator) -> None:
+    """Plates in MVTec AD's layout, with simulated maps at half size. Most cracks barely show."""
+    side, root = 96, HERE / "plates"
+    for kind, count, strength in (
+        ("good", 14, 0),
+        ("dent", 8, 9),
+        ("stain", 8, 7),
+        ("crack", 4, 2.2),
+    ):
+        for number in range(count):
+            mask = Image.new("L", (side, side))
+            x, y, size = *rng.integers(10, 60, 2).tolist(), int(rng.integers(10, 26))
+            if kind == "crack":
+                ImageDraw.Draw(mask).line(
+                    [x, y, x + size // 2, y + size, x + size, y + size], 255, 2
+                )
+            elif kind != "good":
+                ImageDraw.Draw(mask).ellipse(
+                    [x, y, x + size, y + size // (1 + (kind == "stain"))], 255
+                )
+            defect = np.asarray(mask) / 255
+            plate = 170 + 60 * gaussian_filter(rng.normal(size=defect.shape), 4) - 70 * defect
+            noise = gaussian_filter(rng.normal(size=defect.shape), 4)
+            scores = 10 + 11 * noise + strength * gaussian_filter(defect, 2.5)
+            files = {
+                f"test/{kind}/{number:03}.png": Image.fromarray(plate.astype(np.uint8) // 4 * 4),
+                f"maps/{kind}/{number:03}.tiff": Image.fromarray(
+                    scores.reshape(48, 2, 48, 2).mean(axis=(1, 3)).astype(np.float32)
+                ),
+                **({} if kind == "good" else {f"ground_truth/{kind}/{number:03}_mask.png": mask}),
+            }
+            for name, image in files.items():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                image.save(root / name)
+
+
+def write_volumes(rng: np.random.Generator) -> None:
+    """An organ with a lesion, laid out as nnU-Net does. One lesion is missed."""
+    spacing, root = np.array([0.8, 0.8, 2.5]), HERE / "scans"
+    places = np.moveaxis(np.indices((64, 64, 20)), 0, -1) * spacing
+    for number in range(6):
+        centre, radius = rng.uniform(22, 28, 3), rng.uniform(13, 18)
+        spot = centre + rng.uniform(-5, 5, 3)
+        for side, error in (("truth", 0), ("predicted", 0.9)):
+            organ, lesion = (
+                np.linalg.norm(places - own - rng.normal(0, error, 3), axis=-1)
+                for own in (centre, spot)
+            )
+            labels = np.where((lesion < 5) & (not error or number != 3), 2, organ < radius)
+            (root / side).mkdir(parents=True, exist_ok=True)
+            volume = nibabel.Nifti1Image(labels.astype(np.uint8), np.diag([*spacing, 1]))
+            nibabel.save(volume, root / side / f"scan_{number}.nii.gz")
+    names = {"labels": {"background": 0, "organ": 1, "lesion": 2}}
+    (root / "dataset.json").write_text(json.dumps(names) + "\n")
+
+
 if __name__ == "__main__":
     write_classifier(np.random.default_rng(SEED))
     write_scenes(np.random.default_rng(SEED))
     write_pictures()
     write_label_maps(np.random.default_rng(SEED))
+    write_anomalies(np.random.default_rng(SEED))
+    write_volumes(np.random.default_rng(SEED))

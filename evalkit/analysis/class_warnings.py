@@ -80,11 +80,11 @@ def numbering_warnings(
     return [make_warning("labels_shifted" if is_shift else "class_numbering", message)]
 
 
-def background_warning(value: int, noun: str, share: float) -> ReportWarning:
+def background_warning(value: int, noun: str, share: float, fix: str) -> ReportWarning:
     message = (
         f"--ignore-index {value} leaves out {share:.0%} of the {noun}, and {value} seems to be the "
         "background. That hides all false positives on it: a model that marks everything loses "
-        "nothing. Leave the option out, and gate on the classes that matter, as 'recall[1] >= 0.9'."
+        f"nothing. {fix}"
     )
     return make_warning("background_ignored", message)
 

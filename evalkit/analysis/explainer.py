@@ -27,6 +27,7 @@ class RankedScores(NamedTuple):
     threshold: Callable[[float], float] = float  # its inverse, up to rounding
     # The sample of each candidate, and of each positive.
     samples: tuple[np.ndarray, np.ndarray] | None = None
+    good_images: int = 0  # where a false positive is a good image that is rejected
 
 
 class Confidences(NamedTuple):

@@ -1,5 +1,7 @@
 """Telling class indices, probabilities and logits apart by their values."""
 
+import numpy as np
+
 from evalkit.compute.backend import Array
 
 RANGE_TOLERANCE = 1e-3
@@ -16,3 +18,9 @@ def is_whole(array: Array) -> bool:
 
 def within_unit_range(low: float, high: float) -> bool:
     return bool(float(low) >= -RANGE_TOLERANCE and float(high) <= 1 + RANGE_TOLERANCE)
+
+
+def as_stored(threshold: float, dtype: np.dtype) -> float:
+    """A stored 0.7 must reach a threshold of 0.7, though float32 holds it as 0.69999999."""
+    fits = dtype.kind == "f" and abs(threshold) <= float(np.finfo(dtype).max)
+    return float(dtype.type(threshold)) if fits else threshold

@@ -17,6 +17,7 @@ Kind = Literal[
     "memory",
     "folder",
     "image",
+    "nifti",
     "npy",
     "zip",
     "workbook",
@@ -38,11 +39,13 @@ SIGNATURES: dict[Kind, bytes] = {
     "pickle": rb"\x80",  # also torch's older format
     "safetensors": rb"....\0\0\0\0\{",
     "parquet": rb"PAR1",
+    "nifti": rb".{344}n\+1\0|....n\+2\0",
     "image": rb"\x89PNG|II\*\0|MM\0\*|GIF8|\xff\xd8\xff|BM....\0\0\0\0|RIFF....WEBP",
 }
 DESCRIPTIONS: dict[Kind, str] = {
     "memory": "data in memory",
     "image": "an image",
+    "nifti": "a NIfTI volume",
     "npy": "a NumPy array",
     "zip": "a zip archive",
     "workbook": "an Excel workbook",

@@ -15,6 +15,7 @@ from evalkit.warning_codes import ReportWarning
 SCHEMA_VERSION = 1
 SLICE_METRICS = 5  # of a report's `compared`, so many are shown for each slice
 DEVIATION = "_std"  # ends the name of a metric's standard deviation over runs
+CASE_TABLE = "cases"  # the name of the table with a row for each case and class
 
 Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "exact", "text"]
 

@@ -19,6 +19,7 @@ class OverlayPanel(NamedTuple):
     title: str
     shapes: list[OverlayShape]
     regions: np.ndarray | None = None  # (height, width) a position in `shapes`, or -1
+    heat: np.ndarray | None = None  # (height, width) from 0 to 1
 
 
 class Overlay(NamedTuple):

@@ -1,5 +1,6 @@
 """Metrics by group, from the stored outcomes."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -69,7 +70,7 @@ def measure_slice(whole: TaskResult, group: SliceGroup) -> Slice:
 
     def named(names: list[str], numbers: np.ndarray) -> dict[str, float | None]:
         return {
-            name: int(number) if name in counted else defined(number)
+            name: int(number) if name in counted and not math.isnan(number) else defined(number)
             for name, number in zip(names, numbers.tolist(), strict=True)
         }
 

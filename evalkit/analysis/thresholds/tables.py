@@ -82,7 +82,7 @@ class ThresholdTables:
                 f"The probabilities of {short_list(list(dict.fromkeys(self.saturated)))} are too "
                 "close to 0 or 1 for any threshold to separate them where it should. The metrics "
                 "are those of the threshold shown; divide the logits by a temperature to get "
-                "closer."
+                "closer. If they are no logits, pass --scores raw."
             )
             warnings.append(make_warning("saturated_scores", message))
         return list(map(self._table, self.targets)), warnings
@@ -95,6 +95,8 @@ class ThresholdTables:
             "support": ranked_scores.support,
             **self._values(sweep, aim.choose(sweep)),
         }
+        if good := ranked_scores.good_images:
+            row["false_reject_rate"] = row["fp"] and row["fp"] / good
         if aim.name == "target_recall":
             row["highest_recall"] = int(ranked_scores.hit.sum()) / ranked_scores.support
         if aim.name == "confident_recall" and aim.target:
@@ -128,7 +130,9 @@ class ThresholdTables:
         columns.append(Column("fp", "FP", "count", "lower"))
         if aim.name == "confident_recall":
             columns.append(Column("extra_fp", "Extra FP", "count", "lower"))
-        if self.images:
+        if rows and "false_reject_rate" in rows[0]:
+            columns.append(Column("false_reject_rate", "Good rejected", better="lower"))
+        elif self.images:
             columns.append(Column("fp_per_image", "FP/image", "number", "lower"))
         if aim.plain and aim.target:
             reached = zip(rows, self.rows[aim.plain], strict=True)

@@ -127,6 +127,11 @@ def _by_position(names: list[str], source: str) -> dict[int, str]:
 
 def _from_json(document: object, path: str) -> dict[int, str]:
     if isinstance(document, dict):
+        is_nnunet = isinstance(document.get("labels"), dict)
+        if is_nnunet and any(isinstance(own, list) for own in document["labels"].values()):
+            problem = "its labels are regions that overlap, which a label map cannot hold."
+            raise InputError(problem, file=path, fix="Name the labels themselves, as a,b,c.")
+        document = document["labels"] if is_nnunet else document
         document = document.get("id2label", document.get("names", document))
     if isinstance(document, list) and all(isinstance(name, str) for name in document):
         return _by_position(document, path)

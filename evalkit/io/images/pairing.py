@@ -11,7 +11,8 @@ from evalkit.io.images.decoding import LOSSY_FIX
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.warning_codes import ReportWarning
 
-LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif")
+NIFTI = (".nii", ".nii.gz")
+LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif", *NIFTI)
 LOSSY = (".jpg", ".jpeg", ".webp")
 ARRAYS = (".npy", ".npz", ".pt")
 
@@ -27,13 +28,13 @@ def list_images(
         os.path.relpath(path, folder).replace(os.sep, "/")
         for path in files_under(folder, LOSSLESS + LOSSY + ARRAYS)
     )
-    found = [path for path in found if _bare(path).endswith(_without_extension(suffix or ""))]
+    found = [path for path in found if bare_name(path).endswith(_without_extension(suffix or ""))]
     images, arrays, jpegs = (
         [p for p in found if p.lower().endswith(kind)] for kind in (LOSSLESS, ARRAYS, LOSSY)
     )
     used = images or arrays
-    stems = {_bare(path) for path in used}
-    others = [p for p in jpegs + (arrays if images else []) if _bare(p) not in stems]
+    stems = {bare_name(path) for path in used}
+    others = [p for p in jpegs + (arrays if images else []) if bare_name(p) not in stems]
     if used and others:
         others = [p for p, n in zip(others, partners(others, used), strict=True) if n < 0]
     if lossy:
@@ -45,33 +46,34 @@ def list_images(
     if not used:
         ending = f" ending in {suffix}" if suffix else ""
         raise InputError(
-            f"it holds no PNG or .npy files{ending}.", file=folder, fix="Check the path."
+            f"it holds no PNG, NIfTI or .npy files{ending}.", file=folder, fix="Check the path."
         )
     reason = f"the label maps in {folder} are of another type"
     return used, unused_file_warnings(others, reason, "If they are label maps too, save all alike.")
 
 
-def _bare(path: str) -> str:
-    return path.rpartition(".")[0] if "." in path else path
+def bare_name(path: str) -> str:
+    """Without its extension."""
+    return re.sub(r"\.(nii\.gz|[^./]*)$", "", path, flags=re.IGNORECASE)
 
 
 def _without_extension(suffix: str) -> str:
-    return _bare(suffix) if suffix.lower().endswith(LOSSLESS + LOSSY + ARRAYS) else suffix
+    return bare_name(suffix) if suffix.lower().endswith(LOSSLESS + LOSSY + ARRAYS) else suffix
 
 
 def _by_path(paths: list[str]) -> list[str]:
-    return [_bare(path) for path in paths]
+    return [bare_name(path) for path in paths]
 
 
 def _by_name(paths: list[str]) -> list[str]:
-    return [_bare(path).rpartition("/")[2] for path in paths]
+    return [bare_name(path).rpartition("/")[2] for path in paths]
 
 
 def without_affixes(paths: list[str]) -> list[str]:
     """Names without the words that all of them end or begin with. Numbers are never such words."""
     names = [re.split(r"[_\-.]", name) for name in _by_name(paths)]
     for end in (-1, 0):
-        while all(len(words) > 1 and words[end] == names[0][end] for words in names):
+        while names and all(len(words) > 1 and words[end] == names[0][end] for words in names):
             if re.fullmatch(r"\D*\d+", names[0][end]):
                 break
             for words in names:
@@ -110,7 +112,7 @@ def pair_by_name(
     """
     trimmed = [
         [
-            _bare(path).removesuffix(_without_extension(suffix or "")).rstrip("_-.") + "."
+            bare_name(path).removesuffix(_without_extension(suffix or "")).rstrip("_-.") + "."
             for path in paths
         ]
         for paths, suffix in zip((truth, predicted), suffixes, strict=True)

@@ -1,11 +1,11 @@
-"""As CSV, unrounded: the models or runs; else the classes; else the task's first table."""
+"""As CSV, unrounded: the models, runs or cases; else the classes; else the task's first table."""
 
 import csv
 import io
 from collections.abc import Iterable
 from typing import Any
 
-from evalkit.report.data import ReportData
+from evalkit.report.data import CASE_TABLE, ReportData
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.metrics import printable
 
@@ -15,6 +15,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
         {"model": e.name, "passed": e.passed, "standing": e.standing, **e.metrics}
         for e in report.models
     ] or [{"run": run.name, **run.metrics} for run in report.runs]
+    rows = rows or next((table.rows for table in report.tables if table.name == CASE_TABLE), [])
     rows = rows or report.classes or next((table.rows for table in report.tables), [report.metrics])
     return as_csv(next(iter(rows), {}), rows)
 

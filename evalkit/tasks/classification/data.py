@@ -14,6 +14,8 @@ from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.warning_codes import ReportWarning, make_warning
 
+SATURATED = 17  # from this logit on, a float32 probability is 1
+
 
 class ClassificationData(Struct, kw_only=True):
     kind: Literal["binary", "multiclass", "multilabel"]
@@ -29,6 +31,7 @@ class ClassificationData(Struct, kw_only=True):
     ids: list[str] | None = None  # of the files' rows
     index: list[str] | None = None  # likewise, pandas' own
     positive: int = 1
+    decides: bool = True  # false for raw scores that lack the threshold to decide by
     warnings: list[ReportWarning] = []
     notes: list[str] = []
 
@@ -72,6 +75,8 @@ def interpret(examples: AlignedExamples, options: ClassifyOptions) -> Classifica
     _refuse_idle_options(problem, options)
     if options.positive is not None:
         problem.positive = problem.classes.find(options.positive, "--positive")
+    if problem.scores == "raw" and (problem.kind == "multilabel" or problem.predictions.ndim == 1):
+        problem.decides = options.has_thresholds
     return problem
 
 
@@ -132,7 +137,7 @@ def _exclusive(
         problem = f"every label is {ignored}, so nothing is left."
         raise InputError(problem, file=examples.labels_file, fix="Check --ignore-index.")
     if _holds_indices(predictions, extent, labels[kept], examples, options):
-        fix = "If these are scores, pass --scores logits or --scores probabilities."
+        fix = "If these are scores, say so with --scores logits, probabilities or raw."
         predictions = input_checks.as_indices(predictions, examples.predictions_file, ignored, fix)
         seen = {*np.unique(labels[kept]).tolist(), *np.unique(predictions[kept]).tolist()}
         ids, used = sorted(seen | set(examples.names)), seen
@@ -147,7 +152,8 @@ def _exclusive(
         input_checks.check_label_range(labels, kept, len(ids), examples)
         scores, warnings = _score_kind(predictions, extent, True, examples, options)
     if not kept.all() and ignored is not None and ignored >= 0 and len({*ids, ignored}) == 2:
-        warnings.append(background_warning(ignored, "examples", float(1 - kept.mean())))
+        fix = "Leave the option out, and gate on the classes that matter, as 'recall[1] >= 0.9'."
+        warnings.append(background_warning(ignored, "examples", float(1 - kept.mean()), fix))
     if not kept.all():
         labels, predictions = labels[kept], predictions[kept]
     binary = set(ids) - {ignored} == {0, 1}
@@ -210,7 +216,10 @@ def _score_kind(
     if options.scores:
         return options.scores, []
     if not in_range:
-        return "logits", _rank_list_warnings(scores, extent, file)
+        is_single = scores.ndim == 1 or not exclusive  # so that a score's sign decides
+        return "logits", _rank_list_warnings(scores, extent, file) or (
+            _raw_score_warnings(scores, extent, file) if is_single else []
+        )
     if exclusive and scores.ndim == 2:
         sums = scores.sum(axis=1, dtype=np.float64)
         if (off := np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)).size:
@@ -238,7 +247,8 @@ def _stray_index_warnings(
     message = (
         f"{examples.predictions_file} was read as class indices, and {stray.mean():.0%} of them "
         f"({short_list(np.unique(predictions[stray]).tolist(), 3)}) are no example's label. Check "
-        "that both files number the classes alike; if these are scores, pass --scores logits."
+        "that both files number the classes alike; if these are scores, pass --scores logits or "
+        "raw."
     )
     return [make_warning("stray_predictions", message)]
 
@@ -253,6 +263,22 @@ def _rank_list_warnings(
         "top-k class indices, keep the first column; if they are scores, pass --scores logits."
     )
     return [make_warning("integer_scores", message)]
+
+
+def _raw_score_warnings(
+    scores: np.ndarray, extent: tuple[float, float], file: str
+) -> list[ReportWarning]:
+    low, high = extent
+    saturate = max(-low, high) > SATURATED and 2 * (abs(scores) > SATURATED).sum() > scores.size
+    if not saturate and low < 0:
+        return []
+    effect = "most probabilities are 0 or 1" if saturate else "every example is positive at 0.5"
+    message = (
+        f"The scores in {file} run from {low:.4g} to {high:.4g}. They were read as logits, so "
+        f"{effect}. If they are in units of their own, as anomaly scores are, pass --scores raw; "
+        "if they are logits, --scores logits."
+    )
+    return [make_warning("raw_scores", message, suspect=low >= 0 and high > SATURATED)]
 
 
 def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) -> None:

@@ -34,7 +34,7 @@ def evaluate(
     per_class = metrics.class_metrics(options)
     rows = class_rows(per_class, measured, problem.classes)
     confusion, warnings = None, problem.warnings
-    if measured.exclusive:
+    if measured.exclusive and problem.decides:
         cells = count_pairs(xp, xp.put(outcomes.labels), xp.put(outcomes.predicted), len(rows))
         confusion = Confusion.of("Confusion", problem.classes.names, cells)
         warnings = warnings + mismatch_warnings(measured, cells)
@@ -50,7 +50,7 @@ def evaluate(
         counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
         metrics=metric_values(overall, measured),
         classes=rows,
-        warnings=[*warnings, *result_warnings(measured)],
+        warnings=[*warnings, *(result_warnings(measured) if problem.decides else ())],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
         fingerprint=fingerprint(problem, options, samples.keys(), settings),
@@ -75,7 +75,7 @@ def _compared(problem: ClassificationData) -> list[str]:
     if problem.scores == "indices":
         return names
     ranked = ["auroc", "average_precision"] if problem.predictions.size <= MOST_RERANKED else []
-    return [*names, *ranked, "log_loss"]
+    return [*names, *ranked, *([] if problem.scores == "raw" else ["log_loss"])]
 
 
 def _settings(problem: ClassificationData, options: ClassifyOptions) -> dict[str, Any]:
@@ -98,26 +98,28 @@ def _display(problem: ClassificationData, options: ClassifyOptions, classes: int
         )
     if problem.unknown is not None:
         size += f"; {counted(int(problem.unknown.sum()), 'unknown label')} left out"
+    title, notes = f"{TITLES[problem.kind]} classification", [size, *problem.notes]
+    if not problem.decides:
+        return _ranking_display(title, notes)
     rates = ["precision", "recall", "f1", *(["fbeta"] if options.beta != 1 else [])]
     scored = problem.scores != "indices"
     ranked = ["auroc", "average_precision"] if scored else []
+    losses = [] if problem.scores == "raw" else ["log_loss", "brier"]
     if problem.kind == "multilabel":
-        summary = [
-            MetricView("", ["subset_accuracy", "hamming_loss", *ranked, "log_loss", "brier"])
-        ]
+        summary = [MetricView("", ["subset_accuracy", "hamming_loss", *ranked, *losses])]
     else:
         top_k = options.top_k or ((5,) if scored and classes > 5 else ())
         tops = [f"top_{k}_accuracy" for k in top_k]
         summary = [MetricView("", ["accuracy", "balanced_accuracy", *tops, "mcc", "cohen_kappa"])]
         if scored:
-            summary.append(MetricView("", [*ranked, "log_loss", "brier", "ece"]))
+            summary.append(MetricView("", [*ranked, *losses, "ece"] if losses else ranked))
     if problem.kind == "binary":
-        title = f"Positive class: {problem.classes.names[problem.positive]}"
-        summary.append(MetricView(title, [*rates, "specificity"]))
+        positive = f"Positive class: {problem.classes.names[problem.positive]}"
+        summary.append(MetricView(positive, [*rates, "specificity"]))
     last = ["fp", "fn"] if problem.kind == "multilabel" else ["specificity"]
     return Display(
-        title=f"{TITLES[problem.kind]} classification",
-        notes=[size, *problem.notes, _reading(problem, options)],
+        title=title,
+        notes=[*notes, _reading(problem, options)],
         summary=summary,
         class_views=[
             MetricView(
@@ -130,19 +132,38 @@ def _display(problem: ClassificationData, options: ClassifyOptions, classes: int
     )
 
 
+def _ranking_display(title: str, notes: list[str]) -> Display:
+    ranked = ["auroc", "average_precision"]
+    reading = (
+        "Read as raw scores. Accuracy, precision and recall need --threshold, which "
+        "--target-recall or --thresholds finds"
+    )
+    return Display(
+        title=title,
+        notes=[*notes, reading],
+        summary=[MetricView("", ranked)],
+        class_views=[MetricView("By class", ["support", *ranked])],
+        weakest_by="average_precision",
+        compared=ranked,
+    )
+
+
 def _reading(problem: ClassificationData, options: ClassifyOptions) -> str:
     if problem.scores == "indices":
         return "Read as class indices; AUROC, AP and calibration need scores"
-    rules = [f"{name} from probability {t:g}" for name, t in options.threshold.classes.items()]
-    if (
-        options.threshold.overall is not None
-        or problem.kind == "multilabel"
-        or (problem.predictions.ndim == 1 and not rules)
-    ):
-        rules.append(
-            "positive from probability "
-            f"{0.5 if options.threshold.overall is None else options.threshold.overall:g}"
-        )
-    else:
+    kind, unit = (
+        ("raw scores", "score") if problem.scores == "raw" else (problem.scores, "probability")
+    )
+    overall = options.threshold.overall
+    rules = [f"{name} from {unit} {t:g}" for name, t in options.threshold.classes.items()]
+    is_single = problem.predictions.ndim == 1
+    if problem.scores == "raw" and is_single:
+        label, value = max(class_thresholds(problem, options).items())
+        rules = [f"{problem.classes.names[label]} {'from' if label else 'up to'} score {value:g}"]
+    elif overall is not None:
+        rules.append(f"positive from {unit} {overall:g}")
+    elif problem.kind != "multilabel" and (rules or not is_single):
         rules.append("else the top score decides" if rules else "the top score decides")
-    return f"Read as {problem.scores}; {', '.join(rules)}"
+    elif problem.scores != "raw":
+        rules.append("positive from probability 0.5")
+    return f"Read as {kind}; {', '.join(rules)}"

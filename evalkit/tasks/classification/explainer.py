@@ -22,6 +22,7 @@ from evalkit.errors import InputError
 from evalkit.report.data import Column, Table, count_column, text_column
 from evalkit.report.overlays import Overlay, OverlayPanel
 from evalkit.report.statistics import ClassId
+from evalkit.tasks.classification.outcomes import class_thresholds
 from evalkit.tasks.classification.ranking import SortKeys
 from evalkit.tasks.classification.samples import ExampleSamples
 from evalkit.warning_codes import ReportWarning
@@ -72,7 +73,39 @@ class ExampleExplainer:
                 "Without scores they are in the order of the file.",
             )
             return ErrorAnalysis([table], wrong.tolist())
+        if self.outcomes.keys.is_raw:
+            return self._raw_errors(self.outcomes.keys)
         return self._label_errors() if self.problem.kind == "multilabel" else self._class_errors()
+
+    def _raw_errors(self, keys: SortKeys) -> ErrorAnalysis:
+        """By how far the scores lie on the wrong side."""
+        if not self.problem.decides:
+            note = "Raw scores make mistakes only at a --threshold."
+            table = Table("confident_mistakes", "Mistakes", COLUMNS, [], note, role="examples")
+            return ErrorAnalysis([table], [])
+        labels, predicted = self.outcomes.labels, self.outcomes.predicted
+        thresholds = class_thresholds(self.problem, self.samples.options)
+        everyone, is_single = np.arange(len(labels)), keys.scale == "signed_raw"
+        if is_single:
+            margin = abs(keys.values[:, 1] - max(thresholds.values()))
+        elif labels.ndim == 2:
+            gaps = abs(keys.values - np.array(list(thresholds.values())))
+            margin = np.where(labels != predicted, gaps, 0).max(axis=1)
+        else:
+            margin = keys.at(everyone, predicted) - keys.at(everyone, labels)
+        wrong = ranked(margin, np.flatnonzero(self.samples.mistakes()))
+
+        def row(n: int) -> dict[str, Any]:
+            return {
+                "example": self.samples.keys().name(n),
+                "truth": self.samples.named(labels[n]),
+                "predicted": self.samples.named(predicted[n]),
+                "margin": float(margin[n]),
+            }
+
+        columns = [*COLUMNS, Column("margin", "Off by", "measure", "lower")]
+        table = example_table("confident_mistakes", "Most confident mistakes", columns, wrong, row)
+        return ErrorAnalysis([table], wrong.tolist())
 
     def _exclusive_row(self, sample: int) -> dict[str, Any]:
         names = self.problem.classes.names
@@ -179,7 +212,8 @@ class ExampleExplainer:
                     )
 
     def confidences(self) -> Confidences:
-        self._keys("Calibration needs")
+        if self._keys("Calibration needs").is_raw:
+            raise InputError("raw scores are no probabilities to calibrate.", fix="Leave it out.")
         confidence, right = self.outcomes.confidence, self.outcomes.top_is_right
         if confidence is not None and right is not None:
             return Confidences(confidence, right, "each example's top class")
@@ -215,6 +249,6 @@ def _ranked_scores(
         hit[order],
         int(hit.sum()),
         partial(keys.cutoff, label=label),
-        lambda value: min(max(float(keys.probability(np.array(value), label)), 0.0), 1.0),
+        partial(keys.threshold, label=label),
         (sample[order], sample[hit]),
     )

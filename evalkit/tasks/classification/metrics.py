@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import Metric, Trials, count_metrics
+from evalkit.analysis.metric import Metric, Trials, count_metrics, metric_names
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.tasks.classification.data import ClassificationData
@@ -149,13 +149,29 @@ RANKING_METRICS: list[ExampleMetric] = [
 ]
 
 
+def _where_defined(metrics: list[ExampleMetric]) -> list[ExampleMetric]:
+    """Raw scores without a threshold are only ranked. The metrics of decisions are then null."""
+
+    def if_decided(metric: ExampleMetric) -> ExampleMetric:
+        compute, trials = metric.compute, metric.trials
+        return replace(
+            metric,
+            compute=lambda m: compute(m) if m.problem.decides else compute(m) * np.nan,
+            trials=trials and (lambda m, row: trials(m, row) if m.problem.decides else None),
+        )
+
+    ranked = ["support", *metric_names(RANKING_METRICS)]
+    return [metric if metric.name in ranked else if_decided(metric) for metric in metrics]
+
+
 def class_metrics(options: ClassifyOptions) -> list[ExampleMetric]:
-    return [
+    metrics: list[ExampleMetric] = [
         Metric("support", "Support", lambda m: m.support, "count", None, involved=_positives),
         *_class_rates(options.beta),
         *RANKING_METRICS,
         *count_metrics(lambda m: m.counts, _positives, _true_or_predicted),
     ]
+    return _where_defined(metrics)
 
 
 def _of_positive_class(metric: ExampleMetric, positive: int) -> ExampleMetric:
@@ -204,4 +220,4 @@ def overall_metrics(problem: ClassificationData, options: ClassifyOptions) -> li
             _share("subset_accuracy", "Subset accuracy", lambda m: m.right),
             Metric("hamming_loss", "Hamming loss", hamming_loss, better="lower"),
         ]
-    return metrics
+    return _where_defined(metrics)

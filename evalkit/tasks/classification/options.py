@@ -8,9 +8,19 @@ from evalkit.errors import InputError
 from evalkit.io.classes.mapping import ClassMaps
 from evalkit.option_values import ByClass, Integers, NumberByClass, by_class, integers
 from evalkit.options import COMMON, Option
-from evalkit.shared_options import BETA, CLASS_MAP, LABEL_KEY, NAMES, PRED_KEY, PRED_NAMES, Names
+from evalkit.shared_options import (
+    BETA,
+    CLASS_MAP,
+    LABEL_KEY,
+    NAMES,
+    PRED_KEY,
+    PRED_NAMES,
+    SCORE_KIND,
+    Names,
+    check_threshold,
+)
 
-ScoreKind = Literal["logits", "probabilities", "indices"]
+ScoreKind = Literal["logits", "probabilities", "indices", "raw"]
 
 
 METRICS = "Metrics"
@@ -23,7 +33,8 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         ByClass,
         Option(
-            "The probability from which a class is predicted: VALUE, or CLASS=VALUE. Default: 0.5.",
+            "The probability, or raw score, from which a class is predicted: VALUE, or "
+            "CLASS=VALUE. Default: probability 0.5.",
             "VALUE",
             COMMON,
             NumberByClass,
@@ -59,7 +70,7 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     ] = False
     scores: Annotated[
         ScoreKind | None,
-        Option("What the predictions are, if their values do not show it.", "KIND"),
+        SCORE_KIND,
     ] = None
     pred_key: Annotated[str | None, PRED_KEY] = None
     label_key: Annotated[str | None, LABEL_KEY] = None
@@ -73,11 +84,7 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
         if self.ignore_index is not None and abs(self.ignore_index) >= 1 << 53:
             raise InputError("--ignore-index is too large to be a label.")
         for value in (self.threshold.overall, *self.threshold.classes.values()):
-            if value is not None and not 0 <= value <= 1:
-                raise InputError(
-                    f"--threshold is {value:g}.",
-                    fix="It is a probability from 0 to 1, also when the file holds logits.",
-                )
+            check_threshold(value, self.scores == "raw")
 
     @property
     def has_thresholds(self) -> bool:

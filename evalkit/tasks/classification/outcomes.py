@@ -36,6 +36,8 @@ def find_outcomes(
     if problem.scores == "indices":
         return ExampleOutcomes(labels=problem.labels, predicted=problem.predictions)
     thresholds = class_thresholds(problem, options)
+    if problem.scores == "raw":
+        return _raw(problem, thresholds)
     if problem.kind == "multilabel":
         return _independent(xp, problem, thresholds, runtime)
     outcomes = _exclusive(xp, problem, runtime)
@@ -47,7 +49,13 @@ def find_outcomes(
 def class_thresholds(problem: ClassificationData, options: ClassifyOptions) -> dict[int, float]:
     """The threshold of each class that has one, by position."""
     own = {problem.classes.find(c, "--threshold"): t for c, t in options.threshold.classes.items()}
+    if not problem.decides:
+        return {}
     if problem.kind == "multilabel":
+        is_partial = options.threshold.overall is None and len(own) < len(problem.classes)
+        if is_partial and problem.scores == "raw":
+            fix = "Add --threshold VALUE for the other classes."
+            raise InputError("raw scores have no default threshold.", fix=fix)
         default = 0.5 if options.threshold.overall is None else options.threshold.overall
         return dict.fromkeys(range(len(problem.classes)), default) | own
     if options.threshold.overall is None:
@@ -106,6 +114,29 @@ def _exclusive(xp: Backend, problem: ClassificationData, runtime: Runtime) -> Ex
         confidence=peak,
         top_is_right=top == problem.labels,
     )
+
+
+def _raw(problem: ClassificationData, thresholds: dict[int, float]) -> ExampleOutcomes:
+    """Scores in their own units are ranked as they are. They give no losses and no confidence."""
+    scores, labels = problem.predictions, problem.labels
+    scores = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
+    if scores.ndim == 1:
+        keys = SortKeys(np.stack([-scores, scores], axis=1), "signed_raw")
+    elif problem.unknown is not None:
+        keys = SortKeys(np.where(problem.unknown, -np.inf, scores), "raw")
+    else:
+        keys = SortKeys(scores, "raw")
+    outcomes = ExampleOutcomes(labels=labels, predicted=labels, keys=keys)  # so far no mistakes
+    if problem.kind == "multilabel":
+        if thresholds:
+            cutoffs = np.array([keys.cutoff(t, label) for label, t in thresholds.items()])
+            outcomes.predicted = keys.values >= cutoffs
+        return outcomes
+    if scores.ndim == 2:
+        outcomes.predicted, outcomes.place, *_ = _row_terms(NumpyBackend(), scores, labels, False)
+    if thresholds:
+        _apply_thresholds(outcomes, thresholds)
+    return outcomes
 
 
 def _row_terms(xp: Backend, values: np.ndarray, labels: Array, logits: bool) -> tuple[Array, ...]:

@@ -13,6 +13,7 @@ from evalkit.compute.arrays import even_blocks, expand_ranges
 from evalkit.compute.backend import Array, Backend, NumpyBackend
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
+from evalkit.compute.score_kinds import as_stored
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Curve
 
@@ -26,7 +27,8 @@ class SortKeys(Struct, frozen=True):
 
     values: np.ndarray  # (n, classes)
     # "signed": class 1 has its probability p, and class 0 has -p, because 1 - p rounds into ties.
-    scale: Literal["probability", "signed", "log_odds", "log_probability"]
+    # "signed_raw" is the same for one column of raw scores.
+    scale: Literal["probability", "signed", "log_odds", "log_probability", "raw", "signed_raw"]
     offsets: tuple[np.ndarray, ...] = ()  # each (n,); subtracted in turn, for log-softmax
 
     def columns(self, xp: Backend, classes: slice, rows: np.ndarray | slice = slice(None)) -> Array:
@@ -42,6 +44,16 @@ class SortKeys(Struct, frozen=True):
             keys -= offset[rows]
         return keys
 
+    @property
+    def is_raw(self) -> bool:
+        return self.scale in ("raw", "signed_raw")
+
+    def threshold(self, key: float, label: int) -> float:
+        """The inverse of `cutoff`, up to rounding."""
+        if self.is_raw:
+            return -key if self.scale == "signed_raw" and label == 0 else key
+        return min(max(float(self.probability(np.array(key), label)), 0.0), 1.0)
+
     def probability(self, keys: np.ndarray, labels: np.ndarray | int) -> np.ndarray:
         if self.scale in ("probability", "signed"):
             return keys + ((self.scale == "signed") & (labels == 0))
@@ -49,10 +61,11 @@ class SortKeys(Struct, frozen=True):
 
     def cutoff(self, threshold: float, label: int) -> float:
         """The key from which on the class's probability is at least `threshold`."""
+        if self.is_raw:
+            return as_stored(self.threshold(threshold, label), self.values.dtype)
         if self.scale in ("probability", "signed"):
             key = threshold - 1 if self.scale == "signed" and label == 0 else threshold
-            # A stored 0.7 must reach a threshold of 0.7, though float32 holds it as 0.69999999.
-            return float(self.values.dtype.type(key)) if self.values.dtype.kind == "f" else key
+            return as_stored(key, self.values.dtype)
         if threshold == 0:
             return -math.inf
         if self.scale == "log_probability":

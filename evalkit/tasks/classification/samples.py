@@ -22,6 +22,7 @@ class ExampleSamples(SampleResults[WeightedExamples]):
         self, problem: ClassificationData, outcomes: ExampleOutcomes, options: ClassifyOptions
     ) -> None:
         self.problem, self.outcomes, self.count = problem, outcomes, len(outcomes.labels)
+        self.options = options
         self.overall = metrics.overall_metrics(problem, options)
         self.per_class = metrics.class_metrics(options)
         self.positions = [n for n in range(len(problem.classes)) if n != problem.ignored]

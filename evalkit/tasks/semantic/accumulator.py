@@ -1,11 +1,11 @@
 """What a `LabelMapAccumulator` keeps: counts, in a form that leaves open what the values are."""
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalkit.analysis.class_warnings import sides_note
-from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError
 from evalkit.io import tensors
 from evalkit.io.batches import backend_of, checked_ids, is_tensor
@@ -13,11 +13,14 @@ from evalkit.io.fields import id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
-from evalkit.tasks.semantic.counting import count_pair
+from evalkit.tasks.semantic.counting import count_pair, label_pair
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps, PixelCounts
 from evalkit.tasks.semantic.load.arrays import (
     SHAPES,
+    PixelDecoding,
     ValueRange,
+    as_batch,
+    channel_count,
     check_values,
     classes_first,
     cutoffs,
@@ -35,18 +38,34 @@ class CountedMap(NamedTuple):
     checksum: int
     channels: int | None
     extent: ValueRange | None  # for one value a pixel
+    is_volume: bool = False
+    packed: tuple["PackedLabels", ...] = ()  # both sides, for the surfaces of `per_case`
+
+
+class PackedLabels(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+    content: bytes
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> "PackedLabels":
+        labels = labels.astype(np.uint8 if labels.min() >= 0 and labels.max() < 256 else np.int32)
+        return cls(labels.shape, labels.dtype.str, zlib.compress(labels.tobytes(), 1))
+
+    def labels(self) -> np.ndarray:
+        return np.frombuffer(zlib.decompress(self.content), self.dtype).reshape(self.shape)
 
 
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
-    applied_options = ("threshold", "resize")
+    applied_options = ("threshold", "resize", "scores", "per_case")
 
     def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[Any], Any]:
         if not len(truth) and not len(preds):
             return [], None
-        true = _images(truth, "labels", self.backend == "torch")
-        if getattr(preds, "ndim", 0) == 3 and len(true) == 1 < len(preds) and is_float(preds):
-            preds = preds[None]  # one image's scores
-        predicted = _images(preds, "preds", self.backend == "torch")
+        on_torch = self.backend == "torch"
+        true = _images(truth, "labels", on_torch, self.options.says_volumes)
+        volumes = bool(true) and true[0].ndim == 3
+        predicted = _images(as_batch(preds, len(true), volumes), "preds", on_torch, volumes)
         if len(true) != len(predicted):
             problem = f"a batch has {len(predicted)} predictions and {len(true)} label maps."
             raise InputError(problem, fix=SHAPES)
@@ -61,45 +80,68 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
             rows, warnings = first_occurrences(ids, self.noun, shards, [p.checksum for p in parts])
             rows.sort(key=lambda row: id_order(ids[row]))
             parts, names = [parts[row] for row in rows], [str(ids[row]) for row in rows]
-        if len({image.channels for image in parts}) > 1:
-            raise InputError("the batches differ in their number of channels.", fix=SHAPES)
+        if len({(image.channels, image.is_volume) for image in parts}) > 1:
+            raise InputError("the batches differ in their number of channels or axes.", fix=SHAPES)
         extents, counts = [image.extent for image in parts if image.extent], PixelCounts()
-        decided = decide(parts[0].channels, extents, self.options.threshold)
+        decided = decide(parts[0].channels, extents, self.options.threshold, self.options.scores)
         for image in parts:
             cells = image.cells.copy()
-            if decided.cutoff is not None and image.extent:
-                bit = cells[:, 1] >> decided.logits & 1
-                cells[:, 1] = cells[:, 1] >= decided.cutoff if image.extent.whole else bit
+            cells[:, 1] = _decoded(cells[:, 1], image, decided)
             counts.add(cells, image.checksum)
+
+        def load(number: int) -> tuple[LabelMap, LabelMap]:
+            """Without `per_case`, only what messages call the two sides."""
+            image, record = parts[number], f"image [{number}]"
+            true, predicted = [side.labels() for side in image.packed] or [
+                np.zeros((0, 0), int)
+            ] * 2
+            predicted = _decoded(predicted, image, decided)
+            return LabelMap(true, "labels", record), LabelMap(predicted, "preds", record)
+
         notes = decided.notes if decided.channels else [sides_note("labels", "preds", "second")]
-        maps = LabelMaps(names, _without_pixels, notes, {}, decided.channels, bool(ids), [], counts)
+        maps = LabelMaps(
+            names,
+            load,
+            notes,
+            {},
+            decided.channels,
+            bool(ids),
+            [],
+            counts,
+            volumes=parts[0].is_volume,
+        )
         return Inputs(
             InMemorySource("labels", maps), [[InMemorySource("preds", maps)]], warnings=warnings
         )
 
 
-def _without_pixels(number: int) -> tuple[LabelMap, LabelMap]:
-    """What messages call an image's two sides."""
-    nothing, record = np.zeros((0, 0), int), f"image [{number}]"
-    return LabelMap(nothing, "labels", record), LabelMap(nothing, "preds", record)
+def _decoded(predicted: np.ndarray, image: CountedMap, decided: PixelDecoding) -> np.ndarray:
+    if decided.cutoff is None or not image.extent:
+        return predicted
+    return predicted >= decided.cutoff if image.extent.whole else predicted >> decided.logits & 1
 
 
-def _images(batch: Any, name: str, on_torch: bool) -> list[Any]:
+def _images(batch: Any, name: str, on_torch: bool, volumes: bool) -> list[Any]:
     if isinstance(batch, list | tuple) and all(hasattr(item, "ndim") for item in batch):
-        return [image for item in batch for image in _images(item[None], name, on_torch)]
+        return [image for item in batch for image in _images(item[None], name, on_torch, volumes)]
     stays = is_tensor(batch) and (batch.is_cuda or on_torch)
     batch = batch.detach() if stays else tensors.as_array(batch, name)
-    return images_in(batch, name, truth=name == "labels")
+    return images_in(batch, name, name == "labels", volumes)
 
 
 def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
+    channels = channel_count(predicted, tuple(true.shape))
     predicted = classes_first(predicted, tuple(true.shape))
     truth, guess = LabelMap(true, "labels"), LabelMap(predicted, "preds")
     check_values(truth, guess)
-    extent = None if predicted.ndim == 3 else ValueRange.of(predicted)
-    if extent and not extent.whole:
-        low, high = (predicted >= cut for cut in cutoffs(options.threshold))
-        guess = LabelMap(low * 1 + high * 2, "preds")
+    extent = None if channels else ValueRange.of(predicted)
+    if extent and (options.scores or not extent.whole):
+        low, high = (
+            predicted >= cut for cut in cutoffs(options.threshold, options.scores == "raw")
+        )
+        guess, extent = LabelMap(low * 1 + high * 2, "preds"), extent._replace(whole=False)
     xp = backend_of(predicted if is_tensor(predicted) else true)
     cells, checksum = count_pair(xp, truth, guess, options.resize)
-    return CountedMap(cells, checksum, None if extent else len(predicted), extent)
+    sides = label_pair(xp, truth, guess, options.resize) if options.per_case else ()
+    packed = tuple(PackedLabels.of(xp.get(side)) for side in sides)
+    return CountedMap(cells, checksum, channels, extent, true.ndim == 3, packed)

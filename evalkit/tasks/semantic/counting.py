@@ -9,10 +9,11 @@ import numpy as np
 from evalkit import _native
 from evalkit.compute.arrays import count_pairs, even_blocks, run_flags, run_lengths
 from evalkit.compute.backend import Array, Backend
+from evalkit.compute.resize import resized_labels, resized_scores
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.score_kinds import is_float
 from evalkit.compute.threads import map_on_threads
-from evalkit.errors import InputError
+from evalkit.errors import InputError, size_error
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps, PixelCounts
 
 IMAGES_AT_ONCE = 512
@@ -43,10 +44,14 @@ def label_pair(
     xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
 ) -> tuple[Array, Array]:
     """Both as labels of the truth's size, on the device."""
-    values = prediction.values
-    if values.shape[-2:] != truth.values.shape:
-        values = _resized(prediction, truth, resize)
-    if values.ndim == 3:
+    values, size = prediction.values, tuple(truth.values.shape)
+    has_scores = values.ndim > len(size)
+    if (own := tuple(values.shape[-len(size) :])) != size:
+        if not resize or len(own) < len(size):
+            raise size_error(own, size, truth.file, prediction.file, prediction.record)
+        # Scores are interpolated before the argmax, as in training code.
+        values = (resized_scores if has_scores else resized_labels)(values, size)
+    if has_scores:
         scores = xp.put(values)
         return xp.put(truth.values), xp.argmax(scores if is_float(values) else xp.ints(scores), 0)
     if xp.native:  # it needs no contiguous copies
@@ -58,7 +63,8 @@ def count_pair(
     xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
 ) -> tuple[np.ndarray, int]:
     """The pair's cells, and a checksum of the truth that no file format or dtype changes."""
-    true, predicted = label_pair(xp, truth, prediction, resize)
+    sides = label_pair(xp, truth, prediction, resize)
+    true, predicted = (side.reshape(-1, side.shape[-1]) for side in sides)  # a volume's rows
     if xp.native and (both := _for_native_core(true, predicted)):
         cells, run_starts, run_values = _native.kernels.count_pixels(*both)
         for side, source in enumerate((truth, prediction)):
@@ -106,28 +112,3 @@ def _labels(xp: Backend, values: Array, source: LabelMap) -> Array:
             problem, file=source.file, record=source.record, fix="Number the classes from 0."
         )
     return xp.ints(values)
-
-
-def _resized(prediction: LabelMap, truth: LabelMap, allowed: bool) -> Array:
-    values: Array = prediction.values
-    size = tuple(truth.values.shape)
-    if not allowed:
-        raise InputError(
-            f"its size is {values.shape[-1]} x {values.shape[-2]}, and that of {truth.file} is "
-            f"{size[1]} x {size[0]}.",
-            file=prediction.file,
-            record=prediction.record,
-            fix="Pass --resize to scale predictions to the truth's size.",
-        )
-    if values.ndim == 3:  # scores are interpolated before the argmax, as in training code
-        import torch
-
-        on_host = isinstance(values, np.ndarray)
-        scores = torch.as_tensor(values.astype(np.float32) if on_host else values).float()
-        scores = torch.nn.functional.interpolate(scores[None], size, mode="bilinear")[0]
-        return scores.numpy() if on_host else scores
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(values.shape, size, strict=True)
-    )
-    return values[rows][:, columns]

@@ -11,9 +11,12 @@ from evalkit.warning_codes import ReportWarning
 
 
 class LabelMap(Struct, frozen=True):
-    values: np.ndarray  # (height, width) whole numbers; or (classes, height, width) scores
+    # Whole numbers, as (height, width) or (depth, height, width). A prediction with one more axis
+    # than its ground truth has scores, with the classes first.
+    values: np.ndarray
     file: str
     record: str = ""
+    spacing: tuple[float, ...] = ()  # along each axis of the labels, where a header gives it
 
 
 class PixelCounts:
@@ -67,3 +70,4 @@ class LabelMaps(Struct, frozen=True):
     warnings: list[ReportWarning] = []
     counts: PixelCounts | None = None  # where an accumulator has counted them already
     numbering: NumberedClasses | None = None  # from --pred-names and --class-map
+    volumes: bool = False

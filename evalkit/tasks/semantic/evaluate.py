@@ -1,8 +1,12 @@
 """From pairs of label maps to the report."""
 
+import math
 from functools import partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.class_warnings import hidden_class_warnings
 from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
@@ -10,11 +14,13 @@ from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import counted, short_list
+from evalkit.errors import InputError, counted, short_list
+from evalkit.io.fields import Id
 from evalkit.report.data import Confusion, Display, MetricView, TaskReport
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.tasks.semantic import metrics
+from evalkit.tasks.semantic.cases import CaseResults, case_table, measure_cases
 from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
@@ -26,24 +32,31 @@ from evalkit.tasks.semantic.samples import MapSamples
 def evaluate(
     xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime
 ) -> TaskResult:
+    if options.spacing and not (options.per_case or options.says_volumes):
+        raise InputError("--spacing has no effect without --per-case.", fix="Add --per-case.")
     pixels = maps.counts or count_all(xp, maps, options.resize, runtime)
     outcomes = find_outcomes(pixels, maps, options)
-    counts, classes = metrics.measure(outcomes), outcomes.classes
-    scored = classes.select(np.flatnonzero(outcomes.scored).tolist())
+    cases = measure_cases(maps, outcomes, options, runtime) if options.per_case else None
+    samples, classes = MapSamples(maps, outcomes, cases), outcomes.classes
+    state, scored = samples.state(None), classes.select(np.flatnonzero(outcomes.scored).tolist())
     cells = count_pairs(
         NumpyBackend(), outcomes.true, outcomes.predicted, len(classes), outcomes.pixels
     )
-    sizes = {"image": len(maps.images), "class": len(scored), "pixel": int(outcomes.pixels.sum())}
-    size = ", ".join(counted(count, noun) for noun, count in sizes.items())
-    if outcomes.ignored_pixels:
-        size += f" ({outcomes.ignored_pixels:,} labelled {short_list(outcomes.ignored)} left out)"
-    values, rows = (
-        metric_values(metrics.OVERALL, counts),
-        class_rows(metrics.PER_CLASS, counts, scored),
-    )
+    values = metric_values(samples.overall, state)
+    rows = list(compress(class_rows(samples.per_class, state, scored), outcomes.averaged))
+    if not rows:
+        problem = "both sides hold only the background, so nothing is left to score."
+        raise InputError(problem, fix="Check the labels, or pass --background none.")
+    counts = {
+        "images": len(maps.images),
+        "classes": len(rows),
+        "pixels": int(outcomes.pixels.sum()),
+        "ignored": outcomes.ignored_pixels,
+    }
     hidden = hidden_class_warnings(
         metrics.PIXEL_ACCURACY, values["pixel_accuracy"], metrics.PER_CLASS, rows, "iou", 1
     )
+    more = _further_settings(outcomes, cases, scored.ids)
     report = TaskReport(
         task="segment",
         settings={
@@ -51,34 +64,87 @@ def evaluate(
             "protocol": "miou",
             "ignore_index": outcomes.ignored,
             "resize": options.resize,
+            **more,
         },
-        counts={
-            "images": sizes["image"],
-            "classes": len(scored),
-            "pixels": sizes["pixel"],
-            "ignored": outcomes.ignored_pixels,
-        },
+        counts=counts,
         metrics=values,
         classes=rows,
         warnings=[*maps.warnings, *outcomes.warnings, *hidden],
-        confusion=Confusion.of("Confusion in pixels", classes.names, cells),
+        tables=[case_table(cases, maps.images, scored.names)] if cases else [],
+        confusion=Confusion.of(
+            f"Confusion in {'voxels' if maps.volumes else 'pixels'}", classes.names, cells
+        ),
         fingerprint=Fingerprint.of(
             digest([sorted(outcomes.counts.checksums), *_mapped_truth(maps, outcomes)]),
-            ["kind", "ignore_index"],
+            ["kind", "ignore_index", *more],
         ),
-        definitions=definitions(metrics.OVERALL, metrics.PER_CLASS),
-        display=Display(
-            title="Semantic label maps",
-            notes=[size, *maps.notes, *outcomes.notes],
-            summary=[MetricView("", metric_names(metrics.OVERALL))],
-            class_views=[MetricView("By class", ["support", "iou", "dice", "precision", "recall"])],
-            weakest_by="iou",
-            compared=metric_names(metrics.OVERALL),
-            compared_by_class=["iou"],
-        ),
+        definitions=definitions(samples.overall, samples.per_class),
+        display=_display(maps, outcomes, cases, counts),
     )
-    explainer = partial(MapExplainer, maps, outcomes, options.resize)
-    return TaskResult(report, MapSamples(maps, outcomes), explainer)
+    return TaskResult(report, samples, partial(MapExplainer, maps, outcomes, options.resize))
+
+
+def _further_settings(
+    outcomes: PixelOutcomes, cases: CaseResults | None, ids: list[Id]
+) -> dict[str, Any]:
+    """Those that a baseline must share. A report that does not use one lacks it."""
+    settings: dict[str, Any] = {}
+    if outcomes.background is not None:
+        settings["background"] = outcomes.classes.ids[outcomes.background]
+    if cases:
+        spacings = sorted({tuple(float(f"{size:.6g}") for size in own) for own in cases.spacings})
+        tolerances = zip(ids, cases.tolerances.tolist(), strict=True)
+        given = {str(i): value for i, value in tolerances if not math.isnan(value)}
+        shared = set(given.values())
+        settings["spacings"] = list(map(list, spacings))
+        settings["tolerance"] = next(iter(shared), None) if len(shared) < 2 else given
+    return settings
+
+
+def _display(
+    maps: LabelMaps, outcomes: PixelOutcomes, cases: CaseResults | None, counts: dict[str, int]
+) -> Display:
+    nouns = ("volume", "class", "voxel") if maps.volumes else ("image", "class", "pixel")
+    size = ", ".join(map(counted, counts.values(), nouns))
+    if outcomes.ignored_pixels:
+        size += f" ({outcomes.ignored_pixels:,} labelled {short_list(outcomes.ignored)} left out)"
+    notes, pooled = [size, *maps.notes, *outcomes.notes], metric_names(metrics.OVERALL)
+    if outcomes.background is not None:
+        notes.append(
+            f"The background, class {outcomes.classes.ids[outcomes.background]}, is in no mean"
+        )
+    display = Display(
+        title="Semantic label maps",
+        notes=notes,
+        summary=[MetricView("", pooled)],
+        class_views=[MetricView("By class", ["support", "iou", "dice", "precision", "recall"])],
+        weakest_by="iou",
+        compared=pooled,
+        compared_by_class=["iou"],
+    )
+    if cases is None:
+        return display
+    has_tolerance = not np.isnan(cases.tolerances).all()
+    means = [name for name in metric_names(metrics.CASE_MEANS) if has_tolerance or name != "nsd"]
+    is_plain = all(size == 1 for own in cases.spacings for size in own)
+    units = (
+        f"Distances in {nouns[2]}s"
+        if is_plain
+        else "Distances in the spacing's unit (mm for NIfTI)"
+    )
+    by_case = [*metric_names(metrics.CASE_COUNTS), *(name for name in means if name != "hd")]
+    return replace(
+        display,
+        notes=[*notes, units + ("" if has_tolerance else "; --tolerance adds surface Dice")],
+        summary=[
+            MetricView("Means over cases", means),
+            MetricView(f"Over all {nouns[2]}s", pooled),
+        ],
+        class_views=[*display.class_views, MetricView("By class, over its cases", by_case)],
+        weakest_by="case_dice",
+        compared=[*means, "miou", "mean_dice"],
+        compared_by_class=["case_dice"],
+    )
 
 
 def _mapped_truth(maps: LabelMaps, outcomes: PixelOutcomes) -> list[np.ndarray]:

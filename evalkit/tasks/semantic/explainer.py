@@ -14,6 +14,7 @@ from evalkit.analysis.explainer import (
 )
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.rates import ratio
+from evalkit.errors import InputError
 from evalkit.report.data import Column, count_column, text_column
 from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
 from evalkit.tasks.semantic.counting import label_pair
@@ -45,10 +46,7 @@ class MapExplainer(WithoutScores):
 
     def errors(self) -> ErrorAnalysis:
         outcomes, names = self.outcomes, self.outcomes.classes.names
-        image, cell, pixels = outcomes.counts.entries()
-        kept = np.isin(cell, outcomes.cell)
-        image, cell, pixels = image[kept], outcomes.cell.searchsorted(cell[kept]), pixels[kept]
-        true, predicted = outcomes.true[cell], outcomes.predicted[cell]
+        image, true, predicted, pixels = outcomes.entries()
         wrong, images = true != predicted, len(self.maps.images)
         _, region = np.unique(image * len(names) + true, return_inverse=True)
         in_region, in_image = (
@@ -93,6 +91,8 @@ class MapExplainer(WithoutScores):
         return ErrorAnalysis(tables, worst.tolist())
 
     def overlay(self, sample: int) -> Overlay:
+        if self.maps.volumes:
+            raise InputError("the gallery shows images, not volumes.", fix="Leave --images out.")
         sides = label_pair(NumpyBackend(), *self.maps.load(sample), self.resize)
         true, predicted = (self._as_read(labels, side) for side, labels in enumerate(sides))
         wrong = (true != predicted) & ~np.isin(true, self.outcomes.ignored)

@@ -1,21 +1,29 @@
-"""The metrics of label maps, from pixel counts summed over all images."""
+"""The metrics of label maps: from pixel counts summed over all images, and case by case."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.metric import Metric, count_metrics
 from evalkit.compute.rates import Counts, mean_defined, ratio
+from evalkit.report.data import Column, Direction
+from evalkit.tasks.semantic.cases import MEASURES, CaseResults
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
 class PixelTotals(NamedTuple):
     counts: Counts  # for each scored class
     outcomes: PixelOutcomes
+    cases: CaseResults | None
+    weights: np.ndarray | None
 
 
-def measure(outcomes: PixelOutcomes, weights: np.ndarray | None = None) -> PixelTotals:
+def measure(
+    outcomes: PixelOutcomes, cases: CaseResults | None, weights: np.ndarray | None = None
+) -> PixelTotals:
     """Weights are whole numbers per image, and act as repeating it."""
     pixels = outcomes.counts.totals(weights)[outcomes.cell]
     right = pixels * (outcomes.true == outcomes.predicted)
@@ -27,7 +35,7 @@ def measure(outcomes: PixelOutcomes, weights: np.ndarray | None = None) -> Pixel
             (outcomes.predicted, pixels),
         )
     )
-    return PixelTotals(Counts(tp, guessed - tp, support - tp), outcomes)
+    return PixelTotals(Counts(tp, guessed - tp, support - tp), outcomes, cases, weights)
 
 
 def support(t: PixelTotals) -> np.ndarray:
@@ -42,6 +50,15 @@ def dice(t: PixelTotals) -> np.ndarray:
     return ratio(2 * t.counts.tp, support(t) + t.counts.tp + t.counts.fp)
 
 
+def _mean(t: PixelTotals, by_class: np.ndarray) -> np.ndarray:
+    return mean_defined(by_class[t.outcomes.averaged])
+
+
+def _weighted_iou(t: PixelTotals) -> np.ndarray:
+    weights = support(t) * t.outcomes.averaged
+    return ratio(np.nansum(iou(t) * weights), weights.sum())
+
+
 def _images_with_class(t: PixelTotals, row: int | None, predicted: bool = False) -> np.ndarray:
     outcomes = t.outcomes
     label = np.flatnonzero(outcomes.scored)[row]
@@ -54,16 +71,14 @@ PIXEL_ACCURACY: Metric[PixelTotals] = Metric(
     "pixel_accuracy", "Pixel accuracy", lambda t: ratio(t.counts.tp.sum(), support(t).sum())
 )
 OVERALL: list[Metric[PixelTotals]] = [
-    Metric("miou", "mIoU", lambda t: mean_defined(iou(t))),
-    Metric("mean_dice", "Mean Dice", lambda t: mean_defined(dice(t))),
+    Metric("miou", "mIoU", lambda t: _mean(t, iou(t))),
+    Metric("mean_dice", "Mean Dice", lambda t: _mean(t, dice(t))),
     PIXEL_ACCURACY,
-    Metric(
-        "mean_accuracy", "Mean accuracy", lambda t: mean_defined(ratio(t.counts.tp, support(t)))
-    ),
+    Metric("mean_accuracy", "Mean accuracy", lambda t: _mean(t, ratio(t.counts.tp, support(t)))),
     Metric(
         "fwiou",
         "Frequency-weighted IoU",
-        lambda t: ratio(np.nansum(iou(t) * support(t)), support(t).sum()),
+        _weighted_iou,
     ),
 ]
 PER_CLASS: list[Metric[PixelTotals]] = [
@@ -74,3 +89,50 @@ PER_CLASS: list[Metric[PixelTotals]] = [
     Metric("recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class),
     *count_metrics(lambda t: t.counts, _images_with_class, _true_or_predicted),
 ]
+
+
+def _sum_over_cases(t: PixelTotals, values: np.ndarray | int) -> np.ndarray:
+    """(classes,) from a value for each structure."""
+    assert t.cases is not None
+    weights = np.ones(len(t.cases.case)) if t.weights is None else t.weights[t.cases.case]
+    return np.bincount(t.cases.row, weights * values, len(t.counts.tp))
+
+
+def _case_mean(column: Column) -> Metric[PixelTotals]:
+    def compute(t: PixelTotals) -> np.ndarray:
+        assert t.cases is not None
+        return ratio(_sum_over_cases(t, t.cases.values[column.name]), _sum_over_cases(t, 1))
+
+    return Metric(
+        column.name, column.label, compute, column.unit, column.better, involved=_true_or_predicted
+    )
+
+
+def _case_count(
+    name: str, label: str, marks: Callable[[CaseResults], np.ndarray | int], better: Direction
+) -> Metric[PixelTotals]:
+    def compute(t: PixelTotals) -> np.ndarray:
+        assert t.cases is not None
+        return _sum_over_cases(t, marks(t.cases)).astype(np.int64)
+
+    return Metric(name, label, compute, "count", better, involved=_true_or_predicted)
+
+
+def _over_classes(metric: Metric[PixelTotals]) -> Metric[PixelTotals]:
+    return replace(metric, compute=lambda t: _mean(t, metric.compute(t)), involved=None)
+
+
+CASE_MEANS = list(map(_case_mean, MEASURES))
+CASE_COUNTS = [
+    _case_count("cases", "Cases", lambda cases: 1, None),
+    _case_count("missed_cases", "Missed", lambda cases: cases.predicted_pixels == 0, "lower"),
+    _case_count("false_cases", "False", lambda cases: cases.true_pixels == 0, "lower"),
+]
+
+
+def overall_metrics(per_case: bool) -> list[Metric[PixelTotals]]:
+    return [*OVERALL, *map(_over_classes, CASE_MEANS)] if per_case else OVERALL
+
+
+def class_metrics(per_case: bool) -> list[Metric[PixelTotals]]:
+    return [*PER_CLASS, *CASE_MEANS, *CASE_COUNTS] if per_case else PER_CLASS

@@ -1,14 +1,25 @@
 """The options of `segment` for label maps."""
 
-from typing import Annotated, Any
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.errors import InputError
+from evalkit.errors import InputError, short_list
 from evalkit.io.classes.mapping import ClassMaps
 from evalkit.io.sources import Source
-from evalkit.option_values import Integers, Path, integers
+from evalkit.option_values import (
+    ByClass,
+    Integers,
+    NumberByClass,
+    Path,
+    by_class,
+    comma_separated,
+    integers,
+    number,
+)
 from evalkit.options import Option
 from evalkit.shared_options import (
     CLASS_MAP,
@@ -17,16 +28,28 @@ from evalkit.shared_options import (
     ONLY_IMAGES,
     PRED_KEY,
     PRED_NAMES,
+    PRED_SUFFIX,
     RESIZE,
+    SCORE_KIND,
+    TRUTH_SUFFIX,
     Names,
+    check_threshold,
 )
 
-MAPS = "Label maps"
+MAPS, CASES = "Label maps", "Cases and volumes"
 IN_FOLDERS, IN_IMAGES, IN_TENSORS = "folders", "images", "tensors"  # traits
 
 
 def _ignored(value: Any, flag: str) -> tuple[int, ...]:
     return () if str(value).lower() == "none" else integers(value, flag)
+
+
+def _spacing(value: Any, flag: str) -> tuple[float, ...]:
+    sizes = tuple(number(part, flag) for part in comma_separated(value))
+    if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
+        fix = "Give a positive size for each axis: two for images, three for volumes."
+        raise InputError(f"{flag} is {short_list(list(sizes))}.", fix=fix)
+    return sizes
 
 
 class SemanticOptions(Struct, frozen=True, kw_only=True):
@@ -50,12 +73,53 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         float | None,
         Option(
-            "The probability from which a pixel is foreground. Default: 0.5. Give it for soft or "
-            "JPEG masks, whose white counts as 1.",
+            "The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give "
+            "it for soft or JPEG masks, whose white counts as 1.",
             "VALUE",
             MAPS,
         ),
     ] = None
+    scores: Annotated[
+        Literal["logits", "probabilities", "raw"] | None, replace(SCORE_KIND, heading=MAPS)
+    ] = None
+    background: Annotated[
+        str | None,
+        Option(
+            "A class to leave out of the means; its pixels still count against the others. "
+            "Default: none, or 0 with --per-case.",
+            "CLASS",
+            MAPS,
+            int | str,
+            lambda value, flag: str(value),
+        ),
+    ] = None
+    per_case: Annotated[
+        bool,
+        Option("Add Dice and surface distances for each image or volume.", heading=CASES),
+    ] = False
+    tolerance: Annotated[
+        ByClass,
+        Option(
+            "The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.",
+            "VALUE",
+            CASES,
+            NumberByClass,
+            by_class,
+            repeatable=True,
+            requires="per_case",
+        ),
+    ] = ByClass()
+    spacing: Annotated[
+        tuple[float, ...],
+        Option(
+            "The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a "
+            "volume. Default: the NIfTI header's, or 1.",
+            "A,B[,C]",
+            CASES,
+            str | Sequence[float],
+            _spacing,
+        ),
+    ] = ()
     colors: Annotated[
         str | None,
         Option(
@@ -66,20 +130,22 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             needs=IN_IMAGES,
         ),
     ] = None
-    truth_suffix: Annotated[
-        str | None,
-        Option(
-            "Read only the ground truth files with this ending.", "TEXT", MAPS, needs=IN_FOLDERS
-        ),
-    ] = None
-    pred_suffix: Annotated[
-        str | None,
-        Option("Read only the predictions with this ending.", "TEXT", MAPS, needs=IN_FOLDERS),
-    ] = None
+    truth_suffix: Annotated[str | None, replace(TRUTH_SUFFIX, heading=MAPS, needs=IN_FOLDERS)] = (
+        None
+    )
+    pred_suffix: Annotated[str | None, replace(PRED_SUFFIX, heading=MAPS, needs=IN_FOLDERS)] = None
     pred_key: Annotated[str | None, replace(PRED_KEY, needs=IN_TENSORS)] = None
     label_key: Annotated[str | None, replace(LABEL_KEY, needs=IN_TENSORS)] = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            fix = "It is a probability from 0 to 1."
-            raise InputError(f"--threshold is {self.threshold:g}.", fix=fix)
+        check_threshold(self.threshold, self.scores == "raw")
+        if self.scores == "raw" and self.threshold is None:
+            fix = "Pass --threshold VALUE. To measure them at every threshold, use evalkit anomaly."
+            raise InputError("raw scores have no default threshold.", fix=fix)
+        for value in (self.tolerance.overall, *self.tolerance.classes.values()):
+            if value is not None and not 0 <= value < math.inf:
+                raise InputError(f"--tolerance is {value:g}.", fix="Give a distance, such as 2.")
+
+    @property
+    def says_volumes(self) -> bool:
+        return len(self.spacing) == 3

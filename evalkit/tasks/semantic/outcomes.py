@@ -28,12 +28,25 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
     pixels: np.ndarray
     classes: Classes
     scored: np.ndarray  # (classes,) false for an ignored value that was predicted
+    background: int | None  # the position of the class that enters no mean
     ignored: list[int]
     ignored_pixels: int
     stored: np.ndarray  # (2, all cells) the true and the predicted value in the files
     read_as: np.ndarray  # likewise, the class index or ignored label that it stands for
     notes: list[str]
     warnings: list[ReportWarning]
+
+    @property
+    def averaged(self) -> np.ndarray:
+        """(scored classes,) those that enter means."""
+        return np.flatnonzero(self.scored) != self.background
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Image, true class, predicted class and pixels, for each kept cell of each image."""
+        image, cell, pixels = self.counts.entries()
+        kept = np.isin(cell, self.cell)
+        cell = self.cell.searchsorted(cell[kept])
+        return image[kept], self.true[cell], self.predicted[cell], pixels[kept]
 
     def pixels_by_image(self, cells: np.ndarray) -> np.ndarray:
         """(images,) the pixels in the cells that are marked."""
@@ -71,13 +84,15 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
     ):
         problem = f"there are {len(maps.names)} names, and scores for {maps.channels} classes."
         raise InputError(problem, file="--names", fix="Give one name for each class.")
+    classes = _classes(ids, maps, ignored, used, warnings)
     return PixelOutcomes(
         counts=counts,
         cell=np.flatnonzero(kept),
         true=np.searchsorted(ids, true[kept]),
         predicted=np.searchsorted(ids, predicted[kept]),
         pixels=pixels[kept],
-        classes=_classes(ids, maps, ignored, used, warnings),
+        classes=classes,
+        background=_background(classes, ignored, options),
         scored=~np.isin(ids, ignored),
         ignored=ignored,
         ignored_pixels=int(pixels[~kept].sum()),
@@ -104,6 +119,18 @@ def _classes(
             if w.code in ("class_numbering", "labels_shifted", "soft_masks")
         )
         raise InputError(error.problem, file=error.file, fix=next(causes, error.fix)) from None
+
+
+def _background(classes: Classes, ignored: list[int], options: SemanticOptions) -> int | None:
+    if options.background is None:
+        is_zero = options.per_case and 0 in classes.ids and 0 not in ignored
+        return classes.ids.index(0) if is_zero else None
+    if options.background.lower() == "none" and not classes.has("none"):
+        return None
+    if options.background in map(str, ignored):
+        problem = f"{options.background} is both the background and ignored."
+        raise InputError(problem, fix="Leave it out of --ignore-index.")
+    return classes.find(options.background, "--background")
 
 
 def _values(side: np.ndarray) -> set[int]:
@@ -212,7 +239,8 @@ def _suspicions(
             and own
             and (len(_values(true[kept])) == 1 or 2 * own > total or is_predicted)
         ):
-            yield background_warning(value, "pixels", own / total)
+            fix = f"Pass --background {value} instead, which only leaves it out of the means."
+            yield background_warning(value, "pixels", own / total, fix)
     yield from numbering_warnings(true[kept], predicted[kept], pixels[kept], "pixels", presets=True)
 
 

@@ -6,16 +6,18 @@ import numpy as np
 
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.tasks.semantic import metrics
+from evalkit.tasks.semantic.cases import CaseResults
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
 class MapSamples(SampleResults[metrics.PixelTotals]):
-    overall, per_class = metrics.OVERALL, metrics.PER_CLASS
-
-    def __init__(self, maps: LabelMaps, outcomes: PixelOutcomes) -> None:
+    def __init__(self, maps: LabelMaps, outcomes: PixelOutcomes, cases: CaseResults | None) -> None:
         self.images, self.outcomes, self.count = maps.images, outcomes, len(maps.images)
-        self._named = maps.named
+        self._named, self.cases = maps.named, cases
+        self.overall = metrics.overall_metrics(cases is not None)
+        self.per_class = metrics.class_metrics(cases is not None)
+        self.positions = np.flatnonzero(outcomes.averaged).tolist()
 
     def keys(self) -> SampleKeys:
         return self._keys
@@ -28,7 +30,7 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
         return SampleKeys(np.arange(self.count), self.count, names, names, identity)
 
     def state(self, weights: np.ndarray | None) -> metrics.PixelTotals:
-        return metrics.measure(self.outcomes, weights)
+        return metrics.measure(self.outcomes, self.cases, weights)
 
     @cached_property
     def _wrong(self) -> np.ndarray:

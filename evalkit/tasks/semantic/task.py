@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 USAGE = Usage(
     summary="label maps (mIoU)",
-    truth="a folder of PNG or .npy label maps, or a tensor of them",
+    truth="a folder of PNG, NIfTI or .npy label maps, or a tensor of them",
     predictions="the same, or logits",
     examples=[
         "segment truth/ predicted/ --names classes.txt",
-        "segment labels.pt logits.pt --ignore-index 0 --resize",
+        "segment labels.pt logits.pt --background 0 --resize",
+        "segment labelsTs/ predictions/ --names dataset.json --per-case --tolerance 2",
     ],
     terms={"gate": "recall[*] >= 0.8"},
 )
@@ -46,10 +47,14 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
         return read_label_maps(inputs, options)
 
     def outline(self, data: "LabelMaps | None", options: SemanticOptions) -> Outline:
-        from evalkit.tasks.semantic.metrics import OVERALL, PER_CLASS
+        from evalkit.tasks.semantic.metrics import class_metrics, overall_metrics
 
         names = data.names if data else {}
-        return Outline(OVERALL, PER_CLASS, Classes.of(names) if names else None)
+        return Outline(
+            overall_metrics(options.per_case),
+            class_metrics(options.per_case),
+            Classes.of(names) if names else None,
+        )
 
     def evaluate(
         self, data: "LabelMaps", options: SemanticOptions, runtime: Runtime
@@ -62,6 +67,6 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
 LABEL_TENSORS = SemanticTask("label maps in tensors", ARRAY_KINDS, IN_TENSORS)
 TASKS = [
     SemanticTask("folders of label maps", ["folder"], IN_FOLDERS, IN_IMAGES, usage=USAGE),
-    SemanticTask("single label maps", ["image"], IN_IMAGES),
+    SemanticTask("single label maps", ["image", "nifti"], IN_IMAGES),
     LABEL_TENSORS,
 ]

@@ -6,13 +6,14 @@ import io
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from PIL import Image, ImageColor
 
 from evalkit.report.overlays import GalleryImage, OverlayPanel, OverlayShape
 from evalkit.report.render.tables.metrics import printable
 
 STATUS_COLOURS = {"right": "#00b886", "wrong": "#ff5a1f", "ignored": "#a0a6b0"}
-OPACITY = 0.5
+OPACITY, HEAT_OPACITY = 0.5, 0.7
 GOLDEN_TURN = 0.381966  # neighbouring classes get hues far apart
 
 
@@ -43,8 +44,14 @@ def card(image: GalleryImage) -> dict[str, Any]:
 
 
 def _panel(pixels: np.ndarray, panel: OverlayPanel) -> dict[str, Any]:
+    size = pixels.shape[1], pixels.shape[0]
+    if panel.heat is not None:
+        heat = np.asarray(
+            Image.fromarray(panel.heat.astype(np.float32)).resize(size, Image.Resampling.BILINEAR)
+        )
+        colours = colormaps["inferno"](heat, bytes=True)[..., :3]
+        pixels = ((1 - HEAT_OPACITY) * pixels + HEAT_OPACITY * colours).astype(np.uint8)
     if panel.regions is not None and panel.shapes:
-        size = pixels.shape[1], pixels.shape[0]
         whole = Image.fromarray(panel.regions.astype(np.int32))
         regions = np.asarray(whole.resize(size, Image.Resampling.NEAREST))
         palette = np.array([ImageColor.getrgb(colour(shape)) for shape in panel.shapes])

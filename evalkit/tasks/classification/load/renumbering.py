@@ -150,6 +150,9 @@ def _scores(
     if any(n == options.ignore_index != old for n, old in enumerate(ids)):
         problem = f"--ignore-index {options.ignore_index} is ambiguous once the classes are merged."
         raise InputError(problem, fix="Map that label to -1, and pass --ignore-index -1.")
+    if options.scores == "raw" and (examples.predictions.ndim == 1 or len(ids) < len(predicted)):
+        problem = "raw scores can be renumbered only with a column for each class, and not merged."
+        raise InputError(problem, fix="Map the labels instead, with --class-map truth:...")
     merged = _merged(scores, predicted, ids, np.logaddexp if are_logits else np.add)
     known = numbering.names | numbering.unmatched
     names = {n: known.get(i, str(i)) for n, i in enumerate(ids)}

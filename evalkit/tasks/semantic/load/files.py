@@ -1,6 +1,7 @@
 """Label maps with a file for each image: images, or arrays."""
 
 import os
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,7 +9,14 @@ from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.classes.presets import VOID
-from evalkit.io.images.pairing import ARRAYS, LOSSY, list_images, pair_by_name, without_affixes
+from evalkit.io.images.pairing import (
+    ARRAYS,
+    LOSSY,
+    NIFTI,
+    list_images,
+    pair_by_name,
+    without_affixes,
+)
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import Source
 from evalkit.io.subset import listed_images
@@ -16,7 +24,7 @@ from evalkit.tasks.semantic.data import LabelMap, LabelMaps
 from evalkit.tasks.semantic.load.arrays import (
     PixelDecoding,
     ValueRange,
-    classes_first,
+    channel_count,
     decide,
     one_image,
 )
@@ -26,6 +34,7 @@ from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.warning_codes import ReportWarning
 
 HALF = 0.5
+PairReader = Callable[[int], tuple[LabelMap, LabelMap]]
 
 
 class MapFiles:
@@ -35,7 +44,7 @@ class MapFiles:
         self, paths: list[str], options: SemanticOptions, colors: ColorTable | None, truth: bool
     ) -> None:
         self.paths, self.colors, self.truth = paths, colors, truth
-        self.lossy = options.threshold is not None
+        self.lossy, self.volumes = options.threshold is not None, options.says_volumes
         self.cutoff: float | None = None  # for soft masks, as a share of white
 
     def stored(self, number: int) -> np.ndarray:
@@ -45,10 +54,11 @@ class MapFiles:
         entry = tensors.pick(tensors.load(path), path, labels=self.truth, key=None, both=False)
         values = np.asarray(tensors.as_array(entry, path))
         is_picture = values.dtype == np.uint8 and values.shape[2:] == (3,) and values.max() > 1
+        is_picture = is_picture and not self.volumes
         return (
             labels_of_colours(values, self.colors, path)
             if is_picture
-            else one_image(values, path, self.truth)
+            else one_image(values, path, self.truth, self.volumes)
         )
 
     def read(self, number: int) -> LabelMap:
@@ -62,7 +72,7 @@ class MapFiles:
         labels: tuple[str, int] | None = None
         for number, path in enumerate(self.paths):
             values = self.stored(number)
-            if values.ndim == 3 or (is_float(values) and not self.truth):
+            if values.ndim > 2 or (is_float(values) and not self.truth):
                 return False  # scores, which are decided as those of tensors are
             white = _white(values)
             grey = values[(values != 0) & (values != 1) & (values != white) & (values != VOID)]
@@ -102,21 +112,45 @@ class FileTruth:
 
     def pair(self, predictions: list[Source]) -> LabelMaps:
         images, files, notes, warnings = self._paired(list(map(str, predictions)))
+        if any(path.lower().endswith(NIFTI) for pair in files for path in pair):
+            read, decided = self._from_nifti(files)
+        else:
+            read, decided = self._from_images(files)
+            warnings += palette_warnings(*files[0]) if self.colors is None else []
+        return LabelMaps(
+            images,
+            lambda number: decided.apply(*read(number)),
+            [*notes, *decided.notes],
+            self.colors.names if self.colors else {},
+            decided.channels,
+            warnings=warnings,
+            volumes=decided.volumes,
+        )
+
+    def _from_nifti(self, files: list[tuple[str, str]]) -> tuple[PairReader, PixelDecoding]:
+        from evalkit.tasks.semantic.load.volumes import read_nifti_pair
+
+        options = self.options
+        if self.colors:
+            raise InputError("--colors does not apply to NIfTI files.", fix="Leave it out.")
+
+        def read(number: int) -> tuple[LabelMap, LabelMap]:
+            return read_nifti_pair(*files[number], options.spacing)
+
+        true, first = (side.values for side in read(0))
+        channels = channel_count(first, true.shape)
+        has_scores = not channels and (is_float(first) or options.scores)
+        extents = [ValueRange.of(read(n)[1].values) for n in range(len(files)) if has_scores]
+        decided = decide(channels, extents, options.threshold, options.scores)
+        return read, decided._replace(volumes=true.ndim == 3)
+
+    def _from_images(self, files: list[tuple[str, str]]) -> tuple[PairReader, PixelDecoding]:
         true, predicted = (
             MapFiles([pair[side] for pair in files], self.options, self.colors, truth=side == 0)
             for side in (0, 1)
         )
-        if self.colors is None:
-            warnings += palette_warnings(*files[0])
         decided = self._decode(true, predicted)
-
-        def load(number: int) -> tuple[LabelMap, LabelMap]:
-            return decided.apply(true.read(number), predicted.read(number))
-
-        names = self.colors.names if self.colors else {}
-        return LabelMaps(
-            images, load, [*notes, *decided.notes], names, decided.channels, warnings=warnings
-        )
+        return lambda number: (true.read(number), predicted.read(number)), decided
 
     def _paired(
         self, folders: list[str]
@@ -146,20 +180,22 @@ class FileTruth:
 
     def _decode(self, true: MapFiles, predicted: MapFiles) -> PixelDecoding:
         """--threshold cuts the predictions and, if only that is soft, the ground truth."""
-        threshold, notes = self.options.threshold, []
-        first, size = predicted.stored(0), true.stored(0).shape
-        has_scores = is_float(first) and first.ndim == 2
+        threshold, scores, notes = self.options.threshold, self.options.scores, []
+        size = true.stored(0).shape
+        true.volumes = predicted.volumes = len(size) == 3
+        first = predicted.stored(0)
+        channels = channel_count(first, size)
+        has_scores = not channels and bool(is_float(first) or scores)
         if threshold is not None and first.ndim == 2:
-            if predicted.is_soft():
+            if not scores and predicted.is_soft():
                 predicted.cutoff = threshold
                 notes.append(f"Soft predictions: foreground from {threshold:g} of white")
             if true.is_soft():
                 true.cutoff = HALF if predicted.cutoff is not None or has_scores else threshold
                 notes.append(f"Soft ground truth: foreground from {true.cutoff:g} of white")
-        channels = len(classes_first(first, size)) if first.ndim == 3 else None
         extents = [
             ValueRange.of(predicted.stored(n)) for n in range(len(predicted.paths)) if has_scores
         ]
-        is_used = first.ndim == 2 and all(extent.whole for extent in extents)
-        decided = decide(channels, extents, None if is_used else threshold)
-        return decided._replace(notes=[*notes, *decided.notes])
+        is_used = first.ndim == 2 and not scores and all(extent.whole for extent in extents)
+        decided = decide(channels, extents, None if is_used else threshold, scores)
+        return decided._replace(notes=[*notes, *decided.notes], volumes=true.volumes)

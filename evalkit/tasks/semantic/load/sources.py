@@ -16,7 +16,7 @@ from evalkit.tasks.base import Inputs
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps
 from evalkit.tasks.semantic.load.arrays import (
     ValueRange,
-    classes_first,
+    channel_count,
     decide,
     read_stack,
 )
@@ -39,8 +39,7 @@ def read_label_maps(inputs: Inputs, options: SemanticOptions) -> Generator[Label
                 raise InputError(
                     f"{truth.path} and {probe.path} are of different kinds ({_kind(truth)} and "
                     f"{kind}).",
-                    fix="Give two folders of PNG or .npy files, two tensor files, or two COCO "
-                    "files.",
+                    fix="Give two folders of label maps, two tensor files, or two COCO files.",
                 )
         maps = reader.pair(predictions)
         # Scores cannot be mistaken for the ground truth, but labels can.
@@ -67,24 +66,33 @@ def _kind(probe: Probe) -> str:
 class _TensorTruth:
     def __init__(self, source: Source, options: SemanticOptions) -> None:
         self.path, self.options = str(source), options
-        self.images = read_stack(source, options.label_key)
+        self.images = read_stack(source, options.label_key, options.says_volumes)
 
     def pair(self, predictions: list[Source]) -> LabelMaps:
-        true, name = self.images, short_list(predictions, 2)
+        true, name, options = self.images, short_list(predictions, 2), self.options
+        volumes = true[0].ndim == 3
         predicted = [
             LabelMap(values, str(source), f"image [{number}]")
             for source in predictions
-            for number, values in enumerate(read_stack(source, self.options.pred_key, len(true)))
+            for number, values in enumerate(
+                read_stack(source, options.pred_key, volumes, len(true))
+            )
         ]
         if len(true) != len(predicted):
             raise InputError(
                 f"{self.path} holds {counted(len(true), 'image')} and {name} {len(predicted):,}.",
                 fix="Both need the same images in the same order, along their first axis.",
             )
-        first = classes_first(predicted[0].values, true[0].shape)
-        channels = len(first) if first.ndim == 3 else None
-        real = [image.values for image in predicted if not channels and is_float(image.values)]
-        decided = decide(channels, list(map(ValueRange.of, real)), self.options.threshold)
+        channels = channel_count(predicted[0].values, true[0].shape)
+        real = [
+            image.values
+            for image in predicted
+            if not channels and (is_float(image.values) or options.scores)
+        ]
+        decided = decide(
+            channels, list(map(ValueRange.of, real)), options.threshold, options.scores
+        )
+        decided = decided._replace(volumes=volumes)
 
         def load(number: int) -> tuple[LabelMap, LabelMap]:
             labels = LabelMap(true[number], self.path, f"image [{number}]")
@@ -93,4 +101,6 @@ class _TensorTruth:
         message = f"The images of {name} were paired with {self.path} in that order."
         warnings = [make_warning("joined_by_order", message)] if len(predictions) > 1 else []
         numbers = [str(n) for n in range(len(true))]
-        return LabelMaps(numbers, load, decided.notes, {}, decided.channels, False, warnings)
+        return LabelMaps(
+            numbers, load, decided.notes, {}, decided.channels, False, warnings, volumes=volumes
+        )

@@ -1,0 +1,1 @@
+"""Anomaly detection: a score for each pixel, against masks of defects."""

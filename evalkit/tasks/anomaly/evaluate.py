@@ -1,0 +1,164 @@
+"""From masks and anomaly maps to the report."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalkit.analysis.metric import class_rows, definitions, metric_values
+from evalkit.analysis.result import TaskResult
+from evalkit.compute.backend import Backend
+from evalkit.compute.runtime import Runtime
+from evalkit.errors import counted, rounded, short_list
+from evalkit.report.data import Curve, Display, MetricView, TaskReport
+from evalkit.report.fingerprint import Fingerprint
+from evalkit.report.hashing import digest
+from evalkit.report.statistics import Value
+from evalkit.tasks.anomaly.data import AnomalyData
+from evalkit.tasks.anomaly.defects import Defects, find_defects
+from evalkit.tasks.anomaly.explainer import AnomalyExplainer
+from evalkit.tasks.anomaly.options import AnomalyOptions
+from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes
+from evalkit.tasks.anomaly.samples import AnomalySamples
+from evalkit.warning_codes import ReportWarning, make_warning
+
+GOOD_RESULT, FAILING_RESULT, INVERTED_AUROC = 0.8, 0.7, 0.3
+LEAST_EQUAL_MAXIMA = 5
+
+
+def evaluate(
+    xp: Backend, data: AnomalyData, options: AnomalyOptions, runtime: Runtime
+) -> TaskResult:
+    defects = find_defects(data, options.resize, runtime)
+    outcomes = AnomalyOutcomes(xp, defects, options, runtime)
+    samples = AnomalySamples(outcomes)
+    state = samples.state(None)
+    values = metric_values(samples.overall, state)
+    rows = class_rows(samples.per_class, state, defects.kinds)
+    counts = {
+        "images": outcomes.count,
+        "classes": len(rows),
+        "anomalous_images": int(outcomes.is_defective.sum()),
+        "regions": sum(defect.regions for defect in defects.of_image),
+        "pixels": outcomes.pixels.pixels,
+        "anomalous_pixels": sum(len(defect.scores) for defect in defects.of_image),
+    }
+    rankings = {kind: state.ranked_images(kind) for kind in state.kinds}
+    report = TaskReport(
+        task="anomaly",
+        settings={
+            "fpr_limit": options.fpr_limit,
+            "threshold": options.threshold,
+            "resize": options.resize,
+            "image_scores": "maximum" if data.scores is None else "given",
+        },
+        counts=counts,
+        metrics=values,
+        classes=rows,
+        warnings=[
+            *data.warnings,
+            *defects.warnings,
+            *_input_warnings(outcomes, values),
+            *_hidden_kinds(samples, values, rows),
+        ],
+        curves=[Curve("roc", kind, *own.roc()) for kind, own in rankings.items() if own.good],
+        fingerprint=Fingerprint.of(_truth_digest(defects), ["fpr_limit"]),
+        definitions=definitions(samples.overall, samples.per_class),
+        display=_display(data, options, counts, values),
+    )
+    return TaskResult(report, samples, partial(AnomalyExplainer, samples))
+
+
+def _truth_digest(defects: Defects) -> str:
+    """The images are in the order of their names, so equal truths pair up by position."""
+    return digest([defects.checksums, defects.kind, defects.kinds.names])
+
+
+def _display(
+    data: AnomalyData, options: AnomalyOptions, counts: dict[str, int], values: dict[str, Value]
+) -> Display:
+    size = (
+        f"{counted(counts['images'], 'image')}, {counts['anomalous_images']:,} with defects: "
+        f"{counted(counts['regions'], 'region')}, "
+        f"{counts['anomalous_pixels'] / counts['pixels']:.2%} of the pixels"
+    )
+    source = "its map's maximum" if data.scores is None else "from --image-scores"
+    reading = f"An image's score is {source}; AUPRO up to FPR {options.fpr_limit:g}"
+    pixel, image = (
+        [f"{level}_{name}" for name in ("auroc", "average_precision", "f1_max")]
+        for level in ("pixel", "image")
+    )
+    summary = [MetricView("", image), MetricView("", ["aupro", *pixel])]
+    by_kind, decided = ["support", "image_auroc", "pixel_auroc", "aupro"], []
+    notes = [size, *data.notes, reading]
+    if options.threshold is None:
+        notes.append("--target-recall 0.95 finds a threshold, and --threshold VALUE applies one")
+    else:
+        decided = ["recall", "false_reject_rate"]
+        title = f"Rejecting images from score {options.threshold:g}"
+        summary.append(MetricView(title, ["recall", "precision", "false_reject_rate", "fn", "fp"]))
+        by_kind += ["recall", "fn"]
+    headline = ["aupro"] if values["image_auroc"] is None else ["image_auroc", "aupro"]
+    return Display(
+        title="Anomaly detection",
+        notes=notes,
+        summary=summary,
+        class_views=[MetricView("By kind of defect", by_kind)],
+        weakest_by=headline[0],
+        compared=[*headline, "pixel_auroc", *decided],
+        compared_by_class=[*headline, *decided[:1]],
+    )
+
+
+def _input_warnings(outcomes: AnomalyOutcomes, values: dict[str, Value]) -> Iterator[ReportWarning]:
+    if outcomes.is_defective.all():
+        message = (
+            "Every image has a defect, so nothing shows how many good parts would be rejected. "
+            "Add the maps of good images, in a folder called good or with empty masks."
+        )
+        yield make_warning("single_class", message)
+    for level in ("pixel", "image"):
+        auroc = values[f"{level}_auroc"]
+        is_telling = level == "pixel" or outcomes.defects.data.scores is not None
+        if auroc is not None and auroc < INVERTED_AUROC and is_telling:
+            message = (
+                f"Defective {level}s mostly score lower than good ones (AUROC {auroc:.3f}). "
+                "Higher must mean more anomalous: negate the scores, or check that the masks mark "
+                "the defects in white."
+            )
+            yield make_warning("scores_inverted", message)
+    highest = np.array(list(outcomes.pixels.maxima.values()))
+    if (
+        len(highest) >= LEAST_EQUAL_MAXIMA
+        and highest[0]
+        and np.allclose(highest, highest[0], 1e-5, 0)
+    ):
+        message = (
+            f"Every map has the maximum {highest[0]:g}, as if each had been scaled on its own. "
+            "Scores of different images cannot be compared then. Save the maps unscaled."
+        )
+        yield make_warning("maps_rescaled", message)
+
+
+def _hidden_kinds(
+    samples: AnomalySamples, values: dict[str, Value], rows: list[dict[str, Any]]
+) -> Iterator[ReportWarning]:
+    for name in ("recall", "image_auroc", "aupro"):
+        overall = values.get(name)
+        if overall is None or overall < GOOD_RESULT:
+            continue
+        failing = sorted(
+            (row for row in rows if row[name] < FAILING_RESULT), key=lambda row: row[name]
+        )
+        if parts := [
+            f"{row['name']} ({row[name]:.3f}, {counted(row['support'], 'image')})"
+            for row in failing
+        ]:
+            message = (
+                f"{samples.metric(name, None).label} {rounded(overall)} hides "
+                f"{counted(len(parts), 'failing kind')} of defect: {short_list(parts, 3)}. "
+                f"Gate on every kind, as '{name}[*] >= 0.9'."
+            )
+            yield make_warning("hidden_class", message)
+            return

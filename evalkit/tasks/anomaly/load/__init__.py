@@ -1,0 +1,1 @@
+"""From folders and tensors to pairs of masks and anomaly maps."""

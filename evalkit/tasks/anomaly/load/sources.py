@@ -1,0 +1,88 @@
+"""The ground truth and each model's anomaly maps."""
+
+from collections.abc import Generator
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.errors import InputError, counted, short_list
+from evalkit.io import tensors
+from evalkit.io.recognition import Probe
+from evalkit.io.sources import Source
+from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
+from evalkit.tasks.anomaly.load import pixels
+from evalkit.tasks.anomaly.load.folders import FolderTruth
+from evalkit.tasks.anomaly.options import AnomalyOptions
+from evalkit.tasks.base import Inputs
+from evalkit.warning_codes import make_warning
+
+
+def read_anomaly_data(
+    inputs: Inputs, options: AnomalyOptions
+) -> Generator[AnomalyData, None, None]:
+    assert inputs.truth is not None
+    is_folder = Probe(inputs.truth).kind == "folder"
+    truth = (FolderTruth if is_folder else _StackedTruth)(inputs.truth, options)
+    for predictions in inputs.models:
+        data = truth.pair(predictions)
+        if options.image_scores is not None:
+            from evalkit.tasks.anomaly.load.image_scores import read_image_scores, scores_file
+
+            is_only_model = len(inputs.models) == 1 and not inputs.names
+            file = scores_file(options.image_scores, predictions, is_only_model)
+            data = replace(data, scores=read_image_scores(file, data))
+        yield data
+
+
+class _StackedTruth:
+    def __init__(self, source: Source, options: AnomalyOptions) -> None:
+        self.path, self.options = str(source), options
+        self.masks = _read_stack(source, options.label_key, is_mask=True)
+
+    def pair(self, predictions: list[Source]) -> AnomalyData:
+        where = short_list(predictions, 2)
+        maps = [
+            (values, str(source), f"image [{number}]")
+            for source in predictions
+            for number, values in enumerate(_read_stack(source, self.options.pred_key, False))
+        ]
+        if len(maps) != len(self.masks):
+            raise InputError(
+                f"{self.path} holds {counted(len(self.masks), 'mask')} and {where} "
+                f"{counted(len(maps), 'map')}.",
+                fix="Both need the same images in the same order. A good image has an empty mask.",
+            )
+        images = [
+            AnomalyImage(
+                str(n),
+                ANY_DEFECT,
+                self.path,
+                file,
+                partial(pixels.checked_mask, mask, self.path, f"image [{n}]"),
+                partial(pixels.checked_map, values, file, record),
+                record=record,
+            )
+            for n, (mask, (values, file, record)) in enumerate(zip(self.masks, maps, strict=True))
+        ]
+        message = f"The maps of {where} were paired with {self.path} in that order."
+        warnings = [make_warning("joined_by_order", message)] if len(predictions) > 1 else []
+        return AnomalyData(images, False, [], warnings)
+
+
+def _read_stack(source: Source, key: str | None, is_mask: bool) -> list[np.ndarray]:
+    """One array for each image. A list may hold images or batches of different sizes."""
+    path, kind = str(source), Probe(source).kind
+    if kind == "image":
+        return [(pixels.read_mask if is_mask else pixels.read_map)(path)]
+    if kind == "folder":
+        problem = "this is a folder, and the ground truth is not."
+        raise InputError(problem, file=path, fix="Give two folders, or two tensor files.")
+    entry = pixels.stored_entry(source, key, is_mask)
+    is_list = isinstance(entry, list | tuple) and all(hasattr(part, "ndim") for part in entry)
+    images: list[np.ndarray] = []
+    for part in entry if is_list else [entry]:
+        batch = tensors.as_array(part, path)
+        is_one = batch.ndim < 3 or (is_list and batch.ndim == 3 and batch.shape[2] == 1)
+        images += [batch] if is_one else list(batch)
+    return images

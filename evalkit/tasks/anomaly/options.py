@@ -1,0 +1,54 @@
+"""The options of `anomaly`."""
+
+from typing import Annotated, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalkit.errors import InputError
+from evalkit.io.sources import Source, as_source
+from evalkit.options import COMMON, Option
+from evalkit.shared_options import (
+    LABEL_KEY,
+    PRED_KEY,
+    PRED_SUFFIX,
+    RESIZE,
+    TRUTH_SUFFIX,
+    check_threshold,
+)
+
+IN_FOLDERS, IN_TENSORS = "folders", "tensors"  # traits
+
+
+class AnomalyOptions(Struct, frozen=True, kw_only=True):
+    threshold: Annotated[
+        float | None,
+        Option(
+            "The score from which an image is rejected, in the map's own units. It adds recall, "
+            "precision and false_reject_rate.",
+            "VALUE",
+            COMMON,
+        ),
+    ] = None
+    fpr_limit: Annotated[
+        float, Option("The false positive rate up to which AUPRO is measured.", "RATE", COMMON)
+    ] = 0.3
+    image_scores: Annotated[
+        Source | None,
+        Option(
+            "A table with each image's name and score. Default: the maximum of its map.",
+            "FILE",
+            accepts=Any,
+            parse=lambda value, flag: as_source(value, "image_scores"),
+        ),
+    ] = None
+    resize: Annotated[bool, replace(RESIZE, heading=COMMON)] = False
+    truth_suffix: Annotated[str | None, replace(TRUTH_SUFFIX, needs=IN_FOLDERS)] = None
+    pred_suffix: Annotated[str | None, replace(PRED_SUFFIX, needs=IN_FOLDERS)] = None
+    pred_key: Annotated[str | None, replace(PRED_KEY, needs=IN_TENSORS)] = None
+    label_key: Annotated[str | None, replace(LABEL_KEY, needs=IN_TENSORS)] = None
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold, is_raw=True)
+        if not 0 < self.fpr_limit <= 1:
+            raise InputError(f"--fpr-limit is {self.fpr_limit:g}.", fix="Give a rate, such as 0.3.")

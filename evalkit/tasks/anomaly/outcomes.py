@@ -1,0 +1,122 @@
+"""The results of each image, and what they give under a weighting of the images."""
+
+import threading
+
+import numpy as np
+
+from evalkit.compute.backend import Backend
+from evalkit.compute.rates import Counts
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.score_kinds import as_stored
+from evalkit.compute.threads import unlocked_cached_property
+from evalkit.tasks.anomaly.curves import CurveSummary, RankedDefects, from_histograms
+from evalkit.tasks.anomaly.defects import GOOD, Defects
+from evalkit.tasks.anomaly.options import AnomalyOptions
+from evalkit.tasks.anomaly.ranking import PixelResults, rank_pixels
+from evalkit.tasks.anomaly.resampling import PixelHistograms
+
+
+class AnomalyOutcomes:
+    def __init__(
+        self, xp: Backend, defects: Defects, options: AnomalyOptions, runtime: Runtime
+    ) -> None:
+        self.xp, self.defects, self.options, self.runtime = xp, defects, options, runtime
+        self.count, self.is_defective = len(defects.kind), defects.kind != GOOD
+        self.pixels = rank_pixels(xp, defects, np.arange(self.count), options.fpr_limit, runtime)
+        scores = defects.data.scores
+        if scores is None:
+            scores = np.array([self.pixels.maxima[n] for n in range(self.count)])
+            dtype = np.result_type(*{defect.scores.dtype for defect in defects.of_image})
+        else:
+            dtype = scores.dtype
+        self.scores, self._dtype = scores.astype(np.float64), dtype
+        self.levels, self.level = np.unique(self.scores, return_inverse=True)
+        self._histograms: PixelHistograms | None = None
+        self._lock = threading.Lock()
+
+    def cutoff(self, threshold: float) -> float:
+        return as_stored(threshold, self._dtype)
+
+    def rejected(self, threshold: float) -> np.ndarray:
+        return self.scores >= self.cutoff(threshold)
+
+    def histograms(self) -> PixelHistograms:
+        with self._lock:
+            self._histograms = self._histograms or PixelHistograms(self.defects, self.runtime)
+        return self._histograms
+
+
+class WeightedImages:
+    """Weights are whole numbers, and act as repeating an image. Each part is computed when needed.
+
+    A kind of defect is measured on its own images and all the good ones.
+    """
+
+    def __init__(self, outcomes: AnomalyOutcomes, weights: np.ndarray | None = None) -> None:
+        self.outcomes, self.defects = outcomes, outcomes.defects
+        self.weights = np.ones(outcomes.count, np.int64) if weights is None else weights
+        self.kinds, self.fpr_limit = range(len(self.defects.kinds)), outcomes.options.fpr_limit
+
+    def weights_of(self, kind: int | None) -> np.ndarray:
+        return self.weights * (1 if kind is None else np.isin(self.defects.kind, (GOOD, kind)))
+
+    def by_kind(self, values: np.ndarray | int = 1) -> np.ndarray:
+        """(kinds,) the total of a value of each image."""
+        bins, size = self.defects.kind - GOOD, len(self.kinds) + 1
+        return np.bincount(bins, self.weights * values, size)[1:].astype(np.int64)
+
+    @unlocked_cached_property
+    def _exact(self) -> PixelResults | None:
+        """For the whole data and for slices."""
+        outcomes, images = self.outcomes, np.flatnonzero(self.weights)
+        if self.weights.max() > 1:
+            return None
+        if len(images) == outcomes.count:
+            return outcomes.pixels
+        return rank_pixels(outcomes.xp, self.defects, images, self.fpr_limit, outcomes.runtime)
+
+    def _pixel_summary(self, kind: int | None) -> CurveSummary:
+        if self._exact is None:
+            return self.outcomes.histograms().summary(self.weights_of(kind), self.fpr_limit)
+        return self._exact.overall if kind is None else self._exact.by_kind[kind]
+
+    def ranked_images(self, kind: int | None) -> RankedDefects:
+        outcomes, weights = self.outcomes, self.weights_of(kind)
+        defective, good = (
+            np.bincount(outcomes.level, weights * side, len(outcomes.levels))
+            for side in (outcomes.is_defective, ~outcomes.is_defective)
+        )
+        return from_histograms(outcomes.levels, defective, good)
+
+    def _image_summary(self, kind: int | None) -> CurveSummary:
+        """Without good images any ranking would be perfect, so nothing is defined."""
+        ranked = self.ranked_images(kind)
+        return ranked.summary() if ranked.good else CurveSummary()
+
+    @unlocked_cached_property
+    def pixel(self) -> CurveSummary:
+        return self._pixel_summary(None)
+
+    @unlocked_cached_property
+    def pixel_by_kind(self) -> list[CurveSummary]:
+        return list(map(self._pixel_summary, self.kinds))
+
+    @unlocked_cached_property
+    def image(self) -> CurveSummary:
+        return self._image_summary(None)
+
+    @unlocked_cached_property
+    def image_by_kind(self) -> list[CurveSummary]:
+        return list(map(self._image_summary, self.kinds))
+
+    @unlocked_cached_property
+    def rejected(self) -> np.ndarray:
+        assert self.outcomes.options.threshold is not None
+        return self.outcomes.rejected(self.outcomes.options.threshold)
+
+    @unlocked_cached_property
+    def decisions(self) -> Counts:
+        """Of images, at --threshold."""
+        defective, rejected = self.outcomes.is_defective, self.rejected
+        cells = defective & rejected, ~defective & rejected, defective & ~rejected
+        return Counts(*(self.weights[cell].sum() for cell in cells))

@@ -1,0 +1,42 @@
+"""Pixel curves under random weights of the images, from a histogram of each image.
+
+Ranking every pixel again for each resample would take hours. The edges of the bins are quantiles of
+the defective scores, so each bin holds little of a curve. Only intervals and tests use these.
+"""
+
+import numpy as np
+
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.threads import map_on_threads
+from evalkit.tasks.anomaly.curves import CurveSummary, from_histograms
+from evalkit.tasks.anomaly.defects import Defects
+
+QUANTILES = 512
+
+
+class PixelHistograms:
+    def __init__(self, defects: Defects, runtime: Runtime) -> None:
+        scores = np.sort(np.concatenate([defect.scores for defect in defects.of_image]))
+        levels = scores[np.linspace(0, len(scores) - 1, QUANTILES).round().astype(int)]
+        # Each quantile has a bin of its own, which keeps the ties of 8-bit maps exact.
+        self.edges = np.unique(np.concatenate([[-np.inf], levels, np.nextafter(levels, np.inf)]))
+        images = range(len(defects.of_image))
+        found = map_on_threads(lambda n: self._of_image(defects, n), images, runtime.threads)
+        self.counts = np.stack(list(runtime.track("Binning pixels", found, len(images))))
+
+    def _of_image(self, defects: Defects, image: int) -> np.ndarray:
+        """(3, bins) the defective pixels, the good ones, and the shares of regions."""
+        defect, good = defects.of_image[image], np.sort(defects.good_scores(image)[0])
+        bins, size = self.edges.searchsorted(defect.scores, "right") - 1, len(self.edges)
+        starts = good.astype(np.float64).searchsorted(self.edges)
+        return np.stack(
+            [
+                np.bincount(bins, minlength=size),
+                np.diff(starts, append=len(good)),
+                np.bincount(bins, 1 / defect.region_sizes, size),
+            ]
+        )
+
+    def summary(self, weights: np.ndarray, fpr_limit: float) -> CurveSummary:
+        totals = np.einsum("i,ijk->jk", weights.astype(np.float64), self.counts)
+        return from_histograms(self.edges, *totals).summary(fpr_limit)
