@@ -118,7 +118,7 @@ def maps(kind: str, args: argparse.Namespace) -> None:
 def beside_libraries(
     kind: str, arguments: list[object], peers: dict[str, str], args: argparse.Namespace
 ) -> None:
-    """Whole runs of evalkit, against the time inside each peer's calls. `peers` names their metrics."""
+    """Whole runs of evalkit, against the time inside each peer's calls, for its metric."""
     command = evalkit(*arguments, "--device", args.device)
     runs = [run(command) for _ in range(min(args.rounds, 5))]
     seconds, memory = median(r.seconds for r in runs), max(r.mebibytes for r in runs)

@@ -140,3 +140,9 @@ def rank_positives(
 
     The positives of class c are the rows `positives[first[c]:first[c + 1]]`. Their keys are finite.
     """
+
+def sort_scores(scores: ndarray) -> None:
+    """Sort a contiguous float32 vector in place. NumPy's sort is slow on some processors."""
+
+def count_scores(scores: ndarray, levels: ndarray) -> tuple[ndarray, ndarray]:
+    """How many scores lie below each level, and how many up to it. Both are sorted float32."""

@@ -1,9 +1,7 @@
 // Stable sorts of rows: into buckets, and by falling score within each bucket.
 #pragma once
 
-#include <array>
-#include <numeric>
-
+#include "../support/radix.hpp"
 #include "../support/workers.hpp"
 
 namespace evalkit {
@@ -58,20 +56,11 @@ struct ScoredRow {
 
 inline void sort_by_key(Span<ScoredRow> rows) {
     constexpr size_t kWorthRadixSort = 512;
-    constexpr unsigned kDigitBits = 11, kDigits = 1u << kDigitBits;
     if (rows.size() < kWorthRadixSort) {
         return std::stable_sort(rows.begin(), rows.end(),
                                 [](ScoredRow a, ScoredRow b) { return a.key < b.key; });
     }
-    Column<ScoredRow> spare(rows.size());
-    Span<ScoredRow> from = rows, to{spare.data(), spare.size()};
-    for (unsigned shift = 0; shift < 32; shift += kDigitBits, std::swap(from, to)) {
-        std::array<Row, kDigits + 1> next{};
-        for (const ScoredRow item : from) ++next[(item.key >> shift) % kDigits + 1];
-        std::partial_sum(next.begin(), next.end(), next.begin());
-        for (const ScoredRow item : from) to[next[(item.key >> shift) % kDigits]++] = item;
-    }
-    std::copy(from.begin(), from.end(), rows.begin());  // three passes end in the spare
+    radix_sort(rows, [](ScoredRow item) { return item.key; });
 }
 
 inline void sort_by_score(Span<ScoredRow> rows, View<double> score) {

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalkit import _native
 from evalkit.compute.arrays import even_blocks, run_flags, weighted_blocks
 from evalkit.compute.backend import Array, Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
@@ -51,23 +52,20 @@ class _Levels:
 
     def add(self, xp: Backend, good: Array, dtype: np.dtype) -> None:
         """A batch of good pixels' scores, sorted. Safe from threads."""
-        for block in even_blocks(len(self.score), xp.block_size // 4):
+        for block in even_blocks(len(self.score), xp.block_size) if len(self.score) else ():
             scores = xp.put(self.score[block].astype(dtype, copy=False))
-            if not len(scores):
-                break
             # Searching only the stretch that these scores span keeps the search in the cache.
             first = int(xp.searchsorted(good, scores[:1])[0])
-            near = good[first : int(xp.searchsorted(good, scores[-1:], right=True)[0]) + 1]
-            below = up_to = xp.searchsorted(near, scores)
-            if len(near) and len(
-                tied := xp.nonzero(near[xp.clip(below, None, len(near) - 1)] == scores)
-            ):
-                up_to = below + 0
-                up_to[tied] = xp.searchsorted(near, scores[tied], right=True)
-            below, up_to = xp.get(below + first), xp.get(up_to + first)
+            near = good[first : int(xp.searchsorted(good, scores[-1:], right=True)[0])]
+            if xp.native and dtype == np.float32:
+                below, up_to = _native.kernels.count_scores(near, scores)
+            else:
+                below, up_to = (
+                    xp.get(xp.searchsorted(near, scores, right)) for right in (False, True)
+                )
             with self._lock:
-                self.below[block] += below
-                self.up_to[block] += up_to
+                self.below[block] += below + first
+                self.up_to[block] += up_to + first
         with self._lock:
             self.good += len(good)
 
@@ -78,6 +76,14 @@ class _Levels:
         return RankedDefects(
             self.score[::-1], self.count[::-1], above, reached, self.good, self.overlap[::-1]
         ).summary(fpr_limit)
+
+
+def sorted_scores(xp: Backend, scores: np.ndarray) -> Array:
+    """It may overwrite its argument."""
+    if xp.native and scores.dtype == np.float32:
+        _native.kernels.sort_scores(scores)
+        return scores
+    return xp.sort(xp.put(scores))
 
 
 def rank_pixels(
@@ -110,7 +116,7 @@ def rank_pixels(
             parts.append(scores)
         good = np.concatenate(parts)
         parts.clear()
-        dtype, ranked, own = good.dtype, xp.sort(xp.put(good)), defects.kind[batch[0]]
+        dtype, ranked, own = good.dtype, sorted_scores(xp, good), defects.kind[batch[0]]
         for levels in (overall, *(by_kind if own == GOOD else by_kind[own : own + 1])):
             levels.add(xp, ranked, dtype)
 

@@ -6,10 +6,12 @@ the defective scores, so each bin holds little of a curve. Only intervals and te
 
 import numpy as np
 
+from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import map_on_threads
 from evalkit.tasks.anomaly.curves import CurveSummary, from_histograms
 from evalkit.tasks.anomaly.defects import Defects
+from evalkit.tasks.anomaly.ranking import sorted_scores
 
 QUANTILES = 512
 
@@ -26,7 +28,8 @@ class PixelHistograms:
 
     def _of_image(self, defects: Defects, image: int) -> np.ndarray:
         """(3, bins) the defective pixels, the good ones, and the shares of regions."""
-        defect, good = defects.of_image[image], np.sort(defects.good_scores(image)[0])
+        defect = defects.of_image[image]
+        good = sorted_scores(NumpyBackend(), defects.good_scores(image)[0].copy())
         bins, size = self.edges.searchsorted(defect.scores, "right") - 1, len(self.edges)
         starts = good.astype(np.float64).searchsorted(self.edges)
         return np.stack(

@@ -112,7 +112,7 @@ def test_arrays_that_are_no_scores():
     assert "--colors" in refusal("segment", *folders)
     table = write_text("colours.txt", "a 0 0 0\nb 90 9 9\nc 9 9 200")
     assert found(*folders, "--colors", table) == mean_iou(TRUE, predicted)
-    assert "Divide them" in refusal("segment", "truth", saved("grey", CHANCE * 255, "npy"))
+    assert "--scores raw" in refusal("segment", "truth", saved("grey", CHANCE * 255, "npy"))
 
 
 def test_grey_levels_as_classes():
