@@ -29,6 +29,20 @@ run = peer.COCOeval(truth, results, sys.argv[4], lvis_style=sys.argv[5] == "lvis
 run.evaluate(); run.accumulate(); run.summarize()
 print(float(run.stats[0]))
 """
+VERNIER = """
+import os, pathlib, sys
+from vernier.instance import Boundary, CocoDataset, Evaluator
+truth, results = (pathlib.Path(path).read_bytes() for path in sys.argv[1:3])
+run = Evaluator(iou=Boundary(), parity_mode="strict")
+print(run.evaluate(CocoDataset.from_json(truth), results, num_threads=os.cpu_count()).stats[0])
+"""
+FASTER_COCO_EVAL = """
+import sys, faster_coco_eval as peer
+truth = peer.COCO(sys.argv[1])
+run = peer.COCOeval_faster(truth, truth.loadRes(sys.argv[2]), "boundary")
+run.run()
+print(float(run.stats[0]))
+"""
 FUNCTION = """
 import evalkit, json, sys
 getattr(evalkit, sys.argv[1])(*sys.argv[2:4], device="cpu", **json.loads(sys.argv[4]))
@@ -46,7 +60,7 @@ with torch.inference_mode():
 """
 
 
-def workload(kind: str, scale: int = 1) -> Path:
+def workload(kind: str, scale: float = 1) -> Path:
     """Written once, by another process: a child's peak memory starts from its parent's."""
     folder = DATA / f"{kind}-{scale}-v{WORKLOADS_VERSION}"
     if not (folder / "complete").exists():
@@ -93,6 +107,32 @@ def coco(kind: str, args: argparse.Namespace) -> None:
         | {name: float(run(command).output.split()[-1]) for name, command in peers.items()}
     )
     race(kind, ours | as_function(task, files, protocol=protocol) | peers, args.rounds, list(peers))
+
+
+def other_geometry(
+    title: str, arguments: list[object], peers: dict[str, Command], args: argparse.Namespace
+) -> None:
+    ours = on_devices(args, *arguments)
+    check_agreement(
+        {name: metric(command, "map") for name, command in ours.items()}
+        | {name: float(run(command).output.split()[-1]) for name, command in peers.items()}
+    )
+    race(title, ours | peers, args.rounds, list(peers))
+
+
+def oriented(args: argparse.Namespace) -> None:
+    files = coco_files("oriented")
+    peers = {"hotcoco": python(PEER, "hotcoco", *files, "obb", "")}
+    other_geometry("oriented", ["detect", *files, "--oriented"], peers, args)
+
+
+def boundary(args: argparse.Namespace) -> None:
+    """faster-coco-eval takes many minutes on all of `masks`, so it gets a tenth."""
+    for scale in (1, 0.1):
+        files = [workload("masks", scale) / name for name in ("gt.json", "dets.json")]
+        peers = {"vernier": python(VERNIER, *files)}
+        peers |= {"faster-coco-eval": python(FASTER_COCO_EVAL, *files)} if scale < 1 else {}
+        other_geometry(f"boundary at scale {scale}", ["segment", *files, "--boundary"], peers, args)
 
 
 def logits(args: argparse.Namespace) -> None:
@@ -223,6 +263,8 @@ BENCHMARKS = {
     "crowd": partial(coco, "crowd"),
     "masks": partial(coco, "masks"),
     "lvis": partial(coco, "lvis"),
+    "oriented": oriented,
+    "boundary": boundary,
     "logits": logits,
     "maps": partial(maps, "maps"),
     "speckled": partial(maps, "speckled"),

@@ -121,6 +121,14 @@ def write_coco(out: Path, rng: np.random.Generator, kind: str, scale: float) -> 
     if kind == "masks":
         for detection, polygon in zip(detections, outlines(box, radii[source]), strict=True):
             detection["segmentation"] = encode(polygon.tolist())
+    if kind == "oriented":
+        angles = rng.uniform(-1.5, 1.5, len(gt_box))
+        guessed = angles[source] + rng.normal(size=len(image)) * noise[:, 0]
+        for records, boxes, own in ((annotations, gt_box, angles), (detections, box, guessed)):
+            shapes = np.column_stack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:], own]).round(3)
+            for record, shape in zip(records, shapes.tolist(), strict=True):
+                record.pop("segmentation", None)
+                record |= {"obb": shape} | ({"iscrowd": 0} if "iscrowd" in record else {})
     (out / "gt.json").write_text(json.dumps(truth))
     (out / "dets.json").write_text(json.dumps(detections))
     sites = (f"{image_id},site {n % SLICES}\n" for n, image_id in enumerate(image_ids.tolist()))

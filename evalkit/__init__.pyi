@@ -31,7 +31,11 @@ __all__ = [
 ]
 
 class BoxAccumulator(accumulators.BoxAccumulator):
-    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`."""
+    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`.
+
+    With `oriented=True`, boxes have five or eight numbers. With `keypoints=True`, the dicts have
+    `keypoints` as (N, points, 3).
+    """
     def __init__(
         self,
         *,
@@ -42,13 +46,14 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         | Mapping[str, float]
         | Mapping[int, float]
         | None = None,
-        protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+        protocol: Literal["coco", "voc07", "voc12", "dota", "lvis"] | None = None,
         iou: float | str | Sequence[float] | None = None,
         conf_iou: float | None = None,
         max_dets: int | str | Sequence[int] | None = None,
         area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
         classes: int | str | Sequence[int | str] | None = None,
         class_agnostic: bool = False,
+        sigmas: float | str | PathLike[str] | Sequence[float] | None = None,
         box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
@@ -76,18 +81,22 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         allow: str | Sequence[str] | None = None,
         device: Any = None,
         backend: Literal["auto", "numpy", "torch"] | None = None,
+        keypoints: bool = False,
+        angle_unit: Literal["radians", "degrees", "degrees-ccw"] | None = None,
+        oriented: bool = False,
     ) -> None:
         """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given.
 
         Keyword Args:
             conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
             iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
             conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
             max_dets: Caps on the detections of each image and class. Default: 1,10,100.
             area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
+            sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
             box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
             pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
@@ -115,6 +124,9 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             allow: A warning that --strict lets pass.
             device: auto (a GPU if there is one), cpu, cuda or cuda:N.
             backend: The array library. One of auto, numpy or torch. Default: auto.
+            keypoints: Score keypoints, by OKS in place of IoU.
+            angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
+            oriented: Score oriented boxes by the IoU of their four corners.
         """
 
 class ClassificationAccumulator(accumulators.ClassificationAccumulator):
@@ -197,7 +209,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
 class LabelMapAccumulator(accumulators.LabelMapAccumulator):
     """Scores label maps as `segment` does. It counts on the batch's device.
 
-    It keeps no pixels, except compressed labels for `per_case`.
+    It keeps no pixels, except compressed labels for `per_case` and `boundary`.
     """
     def __init__(
         self,
@@ -212,6 +224,8 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         scores: Literal["logits", "probabilities", "raw"] | None = None,
         background: int | str | None = None,
         per_case: bool = False,
+        boundary: bool = False,
+        boundary_ratio: float | None = None,
         tolerance: float
         | str
         | Sequence[float | str]
@@ -248,6 +262,8 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
             background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
             per_case: Add Dice and surface distances for each image or volume.
+            boundary: Score the outlines too, by boundary IoU.
+            boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
             tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
             spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
@@ -280,13 +296,14 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         | Mapping[str, float]
         | Mapping[int, float]
         | None = None,
-        protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+        protocol: Literal["coco", "voc07", "voc12", "dota", "lvis"] | None = None,
         iou: float | str | Sequence[float] | None = None,
         conf_iou: float | None = None,
         max_dets: int | str | Sequence[int] | None = None,
         area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
         classes: int | str | Sequence[int | str] | None = None,
         class_agnostic: bool = False,
+        boundary_ratio: float | None = None,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
@@ -312,18 +329,20 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         allow: str | Sequence[str] | None = None,
         device: Any = None,
         backend: Literal["auto", "numpy", "torch"] | None = None,
+        boundary: bool = False,
     ) -> None:
         """With `distributed=False`, each rank evaluates only its own batches.
 
         Keyword Args:
             conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
             iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
             conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
             max_dets: Caps on the detections of each image and class. Default: 1,10,100.
             area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
+            boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
             names: Class names in index order: a,b,c or a text, JSON or YAML file.
             pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
             class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
@@ -349,6 +368,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             allow: A warning that --strict lets pass.
             device: auto (a GPU if there is one), cpu, cuda or cuda:N.
             backend: The array library. One of auto, numpy or torch. Default: auto.
+            boundary: Score the outlines too, by boundary IoU.
         """
 
 def anomaly(
@@ -559,7 +579,7 @@ def detect(
     | Mapping[str, float]
     | Mapping[int, float]
     | None = None,
-    protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+    protocol: Literal["coco", "voc07", "voc12", "dota", "lvis"] | None = None,
     iou: float | str | Sequence[float] | None = None,
     conf_iou: float | None = None,
     max_dets: int | str | Sequence[int] | None = None,
@@ -585,6 +605,7 @@ def detect(
         "list",
         "cvat",
         "voc",
+        "dota",
         "voc-results",
         "table",
         "yolo",
@@ -599,6 +620,7 @@ def detect(
         "list",
         "cvat",
         "voc",
+        "dota",
         "voc-results",
         "table",
         "yolo",
@@ -634,6 +656,8 @@ def detect(
     allow: str | Sequence[str] | None = None,
     device: Any = None,
     backend: Literal["auto", "numpy", "torch"] | None = None,
+    angle_unit: Literal["radians", "degrees", "degrees-ccw"] | None = None,
+    oriented: bool = False,
     sigmas: float | str | PathLike[str] | Sequence[float] | None = None,
     keypoints: bool = False,
 ) -> Report:
@@ -641,7 +665,7 @@ def detect(
 
     Keyword Args:
         conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
         iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
         conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
         max_dets: Caps on the detections of each image and class. Default: 1,10,100.
@@ -659,8 +683,8 @@ def detect(
         class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
         only_images: Score only the images in this list of ids or file names.
         truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
-        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
-        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
+        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
         images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
@@ -690,7 +714,9 @@ def detect(
         allow: A warning that --strict lets pass.
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
         backend: The array library. One of auto, numpy or torch. Default: auto.
-        sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: COCO's 17.
+        angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
+        oriented: Score oriented boxes by the IoU of their four corners.
+        sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
         keypoints: Score keypoints, by OKS in place of IoU.
     """
 
@@ -835,7 +861,7 @@ def segment(
     | Mapping[str, float]
     | Mapping[int, float]
     | None = None,
-    protocol: Literal["coco", "voc07", "voc12", "lvis"] | None = None,
+    protocol: Literal["coco", "voc07", "voc12", "dota", "lvis"] | None = None,
     iou: float | str | Sequence[float] | None = None,
     conf_iou: float | None = None,
     max_dets: int | str | Sequence[int] | None = None,
@@ -852,6 +878,7 @@ def segment(
         "list",
         "cvat",
         "voc",
+        "dota",
         "voc-results",
         "table",
         "yolo",
@@ -866,6 +893,7 @@ def segment(
         "list",
         "cvat",
         "voc",
+        "dota",
         "voc-results",
         "table",
         "yolo",
@@ -879,6 +907,8 @@ def segment(
     target_precision: float | None = None,
     target_fp_per_image: float | None = None,
     calibration: bool = False,
+    boundary_ratio: float | None = None,
+    boundary: bool = False,
     ignore_index: int | str | Sequence[int] | None = None,
     threshold: float | None = None,
     scores: Literal["logits", "probabilities", "raw"] | None = None,
@@ -929,7 +959,7 @@ def segment(
         device: auto (a GPU if there is one), cpu, cuda or cuda:N.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12 or lvis.
+        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
         iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
         conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
         max_dets: Caps on the detections of each image and class. Default: 1,10,100.
@@ -938,8 +968,8 @@ def segment(
         class_agnostic: Treat all classes as one.
         classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
-        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, voc-results, table, yolo or text.
+        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
@@ -947,6 +977,8 @@ def segment(
         target_precision: Find thresholds that give this precision.
         target_fp_per_image: Find thresholds for so many false positives an image.
         calibration: Show how far the scores can be trusted.
+        boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
+        boundary: Score the outlines too, by boundary IoU.
         ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
         threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
         scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from evalkit.compute.ranks import ProcessGroup
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.job import make_job
+from evalkit.job import choose_task, make_job
 from evalkit.keywords import Function, truth_argument, with_keywords
 from evalkit.option_values import checked_type
 from evalkit.options import Option, given_values
@@ -18,7 +18,7 @@ from evalkit.pipeline.baseline import saved_baseline
 from evalkit.pipeline.run import run
 from evalkit.report.render.progress import progress_bar
 from evalkit.results import Report
-from evalkit.tasks.base import BatchKeeper, Ids, Inputs, Task, help_terms, tasks_of
+from evalkit.tasks.base import BatchKeeper, Ids, Inputs, Task, help_terms, options_of, tasks_of
 from evalkit.tasks.classification.accumulator import ExampleKeeper
 from evalkit.tasks.classification.task import CLASSIFICATION
 from evalkit.tasks.detection.accumulator import InstanceKeeper
@@ -31,27 +31,30 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-def _keywords_of(task: Task[Any, Any]) -> dict[str, Option]:
-    return {k: option for k, option in task.declared_options().items() if not option.files_only}
+BOX_TASKS = [DETECTION_TASKS[name] for name in ("keypoints", "oriented", "boxes")]
+MASK_TASKS = [DETECTION_TASKS[name] for name in ("boundary", "masks")]
 
 
-def _takes(task: Task[Any, Any]) -> Callable[[Function], Function]:
-    return with_keywords(
-        _keywords_of(task), help_terms(tasks_of(task.command)) | {"baseline": "its report"}
-    )
+def _keywords_of(tasks: Sequence[Task[Any, Any]]) -> dict[str, Option]:
+    return {k: option for k, option in options_of(tasks).items() if not option.files_only}
+
+
+def _takes(*tasks: Task[Any, Any]) -> Callable[[Function], Function]:
+    terms = help_terms(tasks_of(tasks[0].command)) | {"baseline": "its report"}
+    return with_keywords(_keywords_of(tasks), terms)
 
 
 class Accumulator:
     def __init__(
         self,
-        task: Task[Any, Any],
+        tasks: Sequence[Task[Any, Any]],  # the last is used, unless a keyword selects another
         keeper: type[BatchKeeper[Any, Any]],
         keywords: Mapping[str, Any],
         distributed: bool,
     ) -> None:
-        given = given_values(Report._unwrapping_baseline(keywords), _keywords_of(task))
+        given = given_values(Report._unwrapping_baseline(keywords), _keywords_of(tasks))
         self._distributed = checked_type("distributed", distributed, bool, "")
-        self._job = make_job(task, Inputs(None, []), given)
+        self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
         saved_baseline(self._job.plan, only=True)  # a wrong one should not cost an epoch
         self._keeper = keeper(self._job.options, self._job.shared.backend)
         self.reset()
@@ -131,7 +134,7 @@ class ClassificationAccumulator(Accumulator):
     @_takes(CLASSIFICATION)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
-        super().__init__(CLASSIFICATION, ExampleKeeper, keywords, distributed)
+        super().__init__([CLASSIFICATION], ExampleKeeper, keywords, distributed)
 
     def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
         """Scores (N, C) or (N,), or classes (N,); labels (N,) or (N, C). An id counts once.
@@ -158,34 +161,38 @@ class _InstanceAccumulator(Accumulator):
 
 
 class BoxAccumulator(_InstanceAccumulator):
-    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`."""
+    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`.
 
-    @_takes(DETECTION_TASKS["boxes"])
+    With `oriented=True`, boxes have five or eight numbers. With `keypoints=True`, the dicts have
+    `keypoints` as (N, points, 3).
+    """
+
+    @_takes(*BOX_TASKS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given."""
-        super().__init__(DETECTION_TASKS["boxes"], InstanceKeeper, keywords, distributed)
+        super().__init__(BOX_TASKS, InstanceKeeper, keywords, distributed)
         self._job = self._job._replace(options=self._job.options.with_one_box_format())
 
 
 class MaskAccumulator(_InstanceAccumulator):
     """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
 
-    @_takes(DETECTION_TASKS["masks"])
+    @_takes(*MASK_TASKS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
-        super().__init__(DETECTION_TASKS["masks"], InstanceKeeper, keywords, distributed)
+        super().__init__(MASK_TASKS, InstanceKeeper, keywords, distributed)
 
 
 class LabelMapAccumulator(Accumulator):
     """Scores label maps as `segment` does. It counts on the batch's device.
 
-    It keeps no pixels, except compressed labels for `per_case`.
+    It keeps no pixels, except compressed labels for `per_case` and `boundary`.
     """
 
     @_takes(LABEL_TENSORS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
-        super().__init__(LABEL_TENSORS, LabelMapKeeper, keywords, distributed)
+        super().__init__([LABEL_TENSORS], LabelMapKeeper, keywords, distributed)
         if self._job.shared.images is not None:
             problem = "--images does not apply to an accumulator of label maps."
             raise InputError(problem, fix="Leave it out.")

@@ -44,6 +44,12 @@ def _rate(value: float, flag: str) -> float:
     return value
 
 
+def _ratio(value: float, flag: str) -> float:
+    if not 0 < value <= 1:
+        raise InputError(f"{flag} is {value:g}.", fix="COCO's is 0.02, and Cityscapes' 0.005.")
+    return value
+
+
 def check_threshold(value: float | None, is_raw: bool) -> None:
     if value is None or (math.isfinite(value) if is_raw else 0 <= value <= 1):
         return
@@ -125,6 +131,15 @@ IMAGES = Option(
 RESIZE = Option("Scale the predictions to the size of the ground truth.", heading="Label maps")
 PRED_KEY = Option("The dict entry, or the columns, with the predictions.", "KEY", files_only=True)
 LABEL_KEY = Option("The dict entry, or the columns, with the labels.", "KEY", files_only=True)
+BOUNDARY = Option("Score the outlines too, by boundary IoU.", heading="Matching")
+BOUNDARY_RATIO = Option(
+    "The width of a boundary, as a share of the image's diagonal.",
+    "RATIO",
+    BOUNDARY.heading,
+    parse=_ratio,
+    requires="boundary",
+)
+USUAL_BOUNDARY_RATIO = 0.02
 SCORE_KIND = Option(
     "What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, "
     "are used in their own units.",

@@ -6,7 +6,7 @@ Integers are int64 and floats float64, unless another type is named. No result d
 
 import mmap
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from numpy import ndarray
 
@@ -18,7 +18,7 @@ class CocoScan:
         content: bytes | mmap.mmap,
         *,
         truth: bool,
-        shape: Literal["boxes", "masks", "keypoints"],
+        shape: str,  # boxes or masks; or the key of its points: keypoints, poly, rbox or obb
         piece_bytes: int,
         threads: int,
         after: CocoScan | None,
@@ -91,8 +91,20 @@ def mask_pairs(
     crowd: ndarray,
     floor: float,
     threads: int,
+    boundary_ratio: float = 0,
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """As `box_pairs`, for two `RleMasks`."""
+    """As `box_pairs`, for two `RleMasks`. With a ratio, by the lesser of mask and boundary IoU."""
+
+def oriented_pairs(
+    detections: _GroupedRows,
+    objects: _GroupedRows,
+    predicted: ndarray,
+    truth: ndarray,
+    crowd: ndarray,
+    floor: float,
+    threads: int,
+) -> tuple[ndarray, ndarray, ndarray]:
+    """As `box_pairs`, for (n, 4, 2) corners in the order that `normalise` gives them."""
 
 def match(
     pairs: object,

@@ -13,6 +13,7 @@ class OverlayShape(NamedTuple):
     status: ShapeStatus | int  # or a class's position, which picks its colour
     box: Sequence[float] | None = None  # xywh
     points: Sequence[Sequence[float]] = ()
+    outline: Sequence[Sequence[float]] = ()  # corners, drawn in place of the box
 
 
 class OverlayPanel(NamedTuple):

@@ -103,11 +103,13 @@ class BackgroundScan {
 std::unique_ptr<BackgroundScan> start_scan(const py::buffer& content, bool truth,
                                            const std::string& shape, size_t piece_bytes,
                                            size_t threads, const BackgroundScan* after) {
-    check(shape == "boxes" || shape == "masks" || shape == "keypoints", "shape", "is unknown");
+    const bool has_points =
+        shape == "keypoints" || shape == "poly" || shape == "rbox" || shape == "obb";
+    check(has_points || shape == "boxes" || shape == "masks", "shape", "is unknown");
     check(piece_bytes > 0 && threads > 0, "piece_bytes and threads", "must be positive");
     const bool is_mapped = py::isinstance(content, py::module_::import("mmap").attr("mmap")) &&
                            content.request().readonly;
-    const RecordKind kind{truth, shape == "masks", shape == "keypoints"};
+    const RecordKind kind{truth, shape == "masks", has_points ? shape : ""};
     return std::make_unique<BackgroundScan>(content, is_mapped, kind, piece_bytes, threads, after);
 }
 

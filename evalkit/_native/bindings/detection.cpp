@@ -2,6 +2,7 @@
 #include "../detection/accumulation.hpp"
 #include "../detection/geometries.hpp"
 #include "../detection/matching.hpp"
+#include "../detection/oriented.hpp"
 #include "../detection/ranking.hpp"
 #include "boundary.hpp"
 
@@ -126,6 +127,16 @@ py::tuple box_pairs(const py::object& detections, const py::object& objects,
                     floor, threads);
 }
 
+py::tuple oriented_pairs(const py::object& detections, const py::object& objects,
+                         const Floats& predicted, const Floats& truth, const Flags& crowd,
+                         double floor, size_t threads) {
+    const View<bool> crowds = checked_view(crowd, "crowd", {kAnyLength});
+    const OrientedGeometry geometry{checked_view(predicted, "predicted", {kAnyLength, 4, 2}),
+                                    checked_view(truth, "truth", {crowds.size(), 4, 2}), crowds};
+    return pairs_of(detections, geometry.predicted.size() / 8, objects, crowds.size(), geometry,
+                    floor, threads);
+}
+
 MaskColumns checked_masks(Fields& masks) {
     const View<int32_t> area = masks.view<int32_t>("area", {kAnyLength});
     return {masks.texts("chunks"), masks.view<int64_t>("span", {area.size(), 3}),
@@ -135,10 +146,12 @@ MaskColumns checked_masks(Fields& masks) {
 
 py::tuple mask_pairs(const py::object& detections, const py::object& objects,
                      const py::object& predicted, const py::object& truth, const Flags& crowd,
-                     double floor, size_t threads) {
+                     double floor, size_t threads, double boundary_ratio) {
+    check(boundary_ratio >= 0 && boundary_ratio <= 1, "boundary_ratio", "is out of range");
     Fields predicted_fields(predicted), true_fields(truth);
     const MaskColumns ours = checked_masks(predicted_fields), theirs = checked_masks(true_fields);
-    const MaskGeometry geometry(ours, theirs, checked_view(crowd, "crowd", {theirs.area.size()}));
+    const MaskGeometry geometry(ours, theirs, checked_view(crowd, "crowd", {theirs.area.size()}),
+                                boundary_ratio);
     return pairs_of(detections, ours.area.size(), objects, theirs.area.size(), geometry, floor,
                     threads);
 }
@@ -269,7 +282,9 @@ void bind_detection(py::module_& module) {
     module.def("box_pairs", &box_pairs, "detections"_a, "objects"_a, "predicted"_a, "truth"_a,
                "crowd"_a, "floor"_a, "threads"_a);
     module.def("mask_pairs", &mask_pairs, "detections"_a, "objects"_a, "predicted"_a, "truth"_a,
-               "crowd"_a, "floor"_a, "threads"_a);
+               "crowd"_a, "floor"_a, "threads"_a, "boundary_ratio"_a = 0.0);
+    module.def("oriented_pairs", &oriented_pairs, "detections"_a, "objects"_a, "predicted"_a,
+               "truth"_a, "crowd"_a, "floor"_a, "threads"_a);
     module.def("match", &match, "pairs"_a, "group"_a, "thresholds"_a, "counts"_a, "reusable"_a,
                "threads"_a);
     py::class_<PRAccumulator>(module, "PRAccumulator")

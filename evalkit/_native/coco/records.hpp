@@ -15,7 +15,7 @@ constexpr int64_t kNoId = std::numeric_limits<int64_t>::min();
 struct RecordKind {
     bool truth;
     bool masks;
-    bool keypoints;
+    std::string points;  // the key of a list of numbers to read, such as keypoints; or empty
 };
 
 // The JSON text of the segmentations of consecutive records, end to end.
@@ -125,14 +125,14 @@ class RecordReader {
         if (key == "category_id") return Field::kCategory;
         if (key == "bbox") return Field::kBox;
         if (key == "segmentation" && kind_.masks) return Field::kSegmentation;
-        if (key == "keypoints" && kind_.keypoints) return Field::kKeypoints;
+        if (!kind_.points.empty() && key == kind_.points) return Field::kKeypoints;
         if (!kind_.truth) return key == "score" ? Field::kScore : Field::kUnused;
         if (key == "area") return Field::kArea;
         if (key == "id") return Field::kId;
         if (key == "iscrowd") return Field::kCrowd;
         if (key == "ignore") return Field::kIgnore;
         if (key == "difficult") return Field::kDifficult;
-        if (key == "num_keypoints" && kind_.keypoints) return Field::kNumKeypoints;
+        if (key == "num_keypoints" && kind_.points == "keypoints") return Field::kNumKeypoints;
         return Field::kUnused;
     }
 
@@ -198,7 +198,7 @@ class RecordReader {
         } else {
             columns_.score.push_back(record.score);
         }
-        if (kind_.keypoints) {
+        if (!kind_.points.empty()) {
             columns_.point_count.push_back(columns_.points.size() - record.first_point);
             columns_.num_keypoints.push_back(record.num_keypoints);
         }

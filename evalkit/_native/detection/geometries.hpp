@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <unordered_map>
 
-#include "../masks/rle.hpp"
+#include "../masks/erosion.hpp"
 #include "pairs.hpp"
 
 namespace evalkit {
@@ -32,7 +32,7 @@ struct BoxGeometry {
     static Extent extent(const double* box) { return {box[0], box[0] + box[2]}; }
 };
 
-// The columns of core/masks.py.
+// The columns of data/masks.py.
 struct MaskColumns {
     std::vector<std::string_view> chunks;
     View<int64_t> span;  // chunk, start, stop
@@ -55,10 +55,12 @@ struct MaskColumns {
     }
 };
 
+// With a `boundary_ratio`, the similarity is the lesser of the masks' IoU and their boundaries'.
 class MaskGeometry {
    public:
-    MaskGeometry(const MaskColumns& predicted, const MaskColumns& truth, View<bool> crowd)
-        : predicted_(predicted), truth_(truth), crowd_(crowd) {}
+    MaskGeometry(const MaskColumns& predicted, const MaskColumns& truth, View<bool> crowd,
+                 double boundary_ratio)
+        : predicted_(predicted), truth_(truth), crowd_(crowd), boundary_ratio_(boundary_ratio) {}
 
     void begin_group() {
         if (!objects_.empty()) objects_.clear();
@@ -75,14 +77,40 @@ class MaskGeometry {
         // Most pairs are ruled out by their bounds and areas, without being decoded.
         if (iou(std::min({common_bounds(detection, object), own, other})) < floor) return 0;
         if (std::exchange(detection_row_, detection) != detection) {
-            predicted_.decode(detection, detection_);
+            predicted_.decode(detection, detection_.runs);
+            detection_.is_eroded = false;
         }
         const auto [cached, is_new] = objects_.try_emplace(object);
-        if (is_new) truth_.decode(object, cached->second);
-        return iou(common_pixels(detection_, cached->second));
+        Decoded &ours = detection_, &theirs = cached->second;
+        if (is_new) truth_.decode(object, theirs.runs);
+        const int64_t common = common_pixels(ours.runs, theirs.runs);
+        if (boundary_ratio_ == 0 || crowd_[object] || iou(common) < floor) return iou(common);
+        find_inner(ours, object), find_inner(theirs, object);
+        // A boundary is a mask less its inner part.
+        const int64_t shared = common - common_pixels(ours.inner, theirs.runs) -
+                               common_pixels(ours.runs, theirs.inner) +
+                               common_pixels(ours.inner, theirs.inner);
+        const int64_t either = own - ours.inner_area + other - theirs.inner_area - shared;
+        return std::min(iou(common), static_cast<double>(shared) / static_cast<double>(either));
     }
 
    private:
+    struct Decoded {
+        RunEnds runs, inner;
+        int64_t inner_area = 0;
+        bool is_eroded = false;
+    };
+
+    // For a mask on the image of that object.
+    void find_inner(Decoded& mask, int64_t object) {
+        if (std::exchange(mask.is_eroded, true)) return;
+        const double height = truth_.size[2 * object], width = truth_.size[2 * object + 1];
+        const double reach =
+            std::nearbyint(boundary_ratio_ * std::sqrt(height * height + width * width));
+        mask.inner_area = erode(mask.runs, static_cast<uint32_t>(height),
+                                static_cast<uint32_t>(std::max(reach, 1.0)), mask.inner, spare_);
+    }
+
     int64_t common_bounds(int64_t detection, int64_t object) const {
         const int32_t* a = &predicted_.bounds[4 * detection];
         const int32_t* b = &truth_.bounds[4 * object];
@@ -94,9 +122,11 @@ class MaskGeometry {
     const MaskColumns& predicted_;
     const MaskColumns& truth_;
     View<bool> crowd_;
+    double boundary_ratio_;
     int64_t detection_row_ = -1;
-    RunEnds detection_;
-    std::unordered_map<int64_t, RunEnds> objects_;  // of the current group
+    Decoded detection_;
+    RunEnds spare_;
+    std::unordered_map<int64_t, Decoded> objects_;  // of the current group
 };
 
 }  // namespace evalkit

@@ -1,5 +1,5 @@
 // The (detection, object) pairs that overlap enough, found by a sweep along x within each group.
-// tasks/instances/pairs.py is the reference.
+// geometry/pairs.py is the reference.
 #pragma once
 
 #include <cmath>

@@ -1,5 +1,5 @@
 // COCO's compressed run lengths, as they stand in a JSON string: with each backslash doubled.
-// core/rle.py describes the format, and is the reference.
+// data/rle.py describes the format, and is the reference.
 #pragma once
 
 #include <array>

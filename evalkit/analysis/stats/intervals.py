@@ -58,7 +58,8 @@ def _from_draws(
     lower, upper = (reach + value).tolist()
     lower, upper = lower - max(bias, 0), upper - min(bias, 0)
     if not is_fraction:
-        return lower, upper
+        is_signed = ref.declared(bootstrap.report).unit not in ("measure", "count")
+        return lower if is_signed else max(lower, 0.0), upper
     if samples < FEW_SAMPLES or upper - lower < 1e-12:
         # Three hits out of three are three out of three in every resample. Allow for what so
         # few samples have not shown, as if each were one trial.

@@ -144,5 +144,5 @@ def pair_by_name(
     raise InputError(
         f"the folders do not pair up by name. {'; '.join(problems)}.",
         fix="Every image needs a truth and a prediction. Name the ending of one side's files "
-        "with --truth-suffix or --pred-suffix, such as _gtFine_labelTrainIds.",
+        "with --truth-suffix or --pred-suffix, such as _gtFine_labelTrainIds or _0000_seg.",
     )

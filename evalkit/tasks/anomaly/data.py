@@ -23,6 +23,7 @@ class AnomalyImage(NamedTuple):
     read_map: Callable[[], np.ndarray]
     size: tuple[int, ...] | None = None  # of an image without a mask, if that is known
     record: str = ""
+    picture: str | None = None  # the file name of the photograph, where the layout has one
 
 
 class AnomalyData(Struct, frozen=True):

@@ -21,8 +21,11 @@ class AnomalySamples(SampleResults[WeightedImages]):
         return WeightedImages(self.outcomes, weights)
 
     def keys(self) -> SampleKeys:
-        names = self.names if self.outcomes.defects.data.named else None
-        return SampleKeys(np.arange(self.count), self.count, names, names, names)
+        data = self.outcomes.defects.data
+        if not data.named:
+            return SampleKeys(np.arange(self.count), self.count)
+        files = [image.picture or f"{image.name}.png" for image in data.images]
+        return SampleKeys(np.arange(self.count), self.count, self.names, files, self.names)
 
     @cached_property
     def threshold(self) -> float:

@@ -14,7 +14,7 @@ from evalkit.io.sources import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
 from evalkit.tasks.detection.box_conventions import BoxFormat
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
-from evalkit.tasks.detection.formats.per_image import FORM, with_plain_boxes
+from evalkit.tasks.detection.formats.per_image import FORM, refuse_other_corners, with_plain_boxes
 from evalkit.tasks.detection.options import DetectionOptions
 
 COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")
@@ -53,7 +53,7 @@ class InstanceKeeper(BatchKeeper[DetectionOptions, tuple[dict[str, Any], dict[st
         keys, fields = ids or list(range(len(parts))), self.options.matching.geometry.fields
         truths = (
             [
-                repr([np.asarray(truth[k]).tolist() for k in ("labels", fields)])
+                repr([np.asarray(truth[k]).tolist() for k in ("labels", _key_of(fields))])
                 for _, truth in parts
             ]
             if len(set(keys)) < len(keys)
@@ -105,17 +105,26 @@ class RunMasks(NamedTuple):
         return frPyObjects([{"size": size, "counts": r} for r in runs], height, width)
 
 
+def _key_of(shape: str) -> str:
+    return "boxes" if shape == "oriented" else shape
+
+
 def _kept_instances(
     entry: Any, name: str, shape: str, box_format: BoxFormat | None
 ) -> dict[str, Any]:
     """One image's dict, with what scoring this `shape` reads."""
-    needed = ["labels", shape, "scores"] if name == "preds" else ["labels", shape]
+    needed = ["labels", _key_of(shape), *(["scores"] if name == "preds" else [])]
     if not isinstance(entry, Mapping) or any(entry.get(key) is None for key in needed):
         raise InputError(f"each image's dict needs {', '.join(needed)}.", file=name, fix=FORM)
     copies = {key: kept(entry[key], name) for key in COLUMNS if entry.get(key) is not None}
+    if shape == "oriented":
+        refuse_other_corners(entry["boxes"], name)
     if shape != "masks":
-        entry = with_plain_boxes(entry, box_format or "xyxy", name)
-        return copies | {shape: kept(entry[shape], name)}
+        entry = (
+            entry if shape == "oriented" else with_plain_boxes(entry, box_format or "xyxy", name)
+        )
+        own = {"boxes", _key_of(shape)}
+        return copies | {key: kept(entry[key], name) for key in own if entry.get(key) is not None}
     masks = entry["masks"]
     if not len(masks) or (isinstance(masks, Sequence) and isinstance(masks[0], Mapping)):
         return copies | {"masks": list(map(dict, masks))}

@@ -3,9 +3,11 @@
 import importlib
 from typing import Any, Literal, NamedTuple
 
+from evalkit.shared_options import BOUNDARY
 from evalkit.tasks.detection.protocols import KEYPOINTS, BenchmarkProtocol
 
-Fields = Literal["boxes", "masks", "keypoints"]  # what a format is asked to read
+Fields = Literal["boxes", "masks", "keypoints", "oriented"]  # what a format is asked to read
+ORIENTED_KEYS = ("poly", "rbox", "obb")  # of a JSON record, the most exact first
 HAS_BOXES, SCALES_BOXES = "has boxes", "scales boxes"  # traits
 
 # By the name that --truth-format takes. The first that recognises a source reads it.
@@ -17,6 +19,7 @@ FORMATS = {
     "list": "per_image:PerImageFormat",
     "cvat": "tools.cvat:CvatFormat",
     "voc": "voc:VocFormat",
+    "dota": "dota:DotaFormat",
     "voc-results": "text:VocResultsFormat",
     "table": "table.rows:TableFormat",
     "yolo": "yolo.labels:YoloFormat",
@@ -44,6 +47,25 @@ GEOMETRIES = (
         "boxes", "boxes:Boxes", "detect", "Object detection", "boxes", (HAS_BOXES, SCALES_BOXES)
     ),
     GeometryEntry("masks", "masks:Masks", "segment", "Instance masks", "masks"),
+    GeometryEntry(
+        "boundary",
+        "boundary:Boundaries",
+        "segment",
+        "Instance boundaries",
+        "masks",
+        (),
+        BOUNDARY.help,
+        "boundary IoU",
+    ),
+    GeometryEntry(
+        "oriented",
+        "oriented:OrientedBoxes",
+        "detect",
+        "Oriented boxes",
+        "oriented",
+        (),
+        "Score oriented boxes by the IoU of their four corners.",
+    ),
     GeometryEntry(
         "keypoints",
         "keypoints:Keypoints",

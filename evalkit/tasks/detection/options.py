@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,17 +25,19 @@ from evalkit.option_values import (
 )
 from evalkit.options import COMMON, Option
 from evalkit.shared_options import (
+    BOUNDARY_RATIO,
     CLASS_MAP,
     IMAGES,
     NAMES,
     ONLY_IMAGES,
     PRED_NAMES,
     SKIP_UNKNOWN_IMAGES,
+    USUAL_BOUNDARY_RATIO,
     Names,
 )
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import FORMATS, GEOMETRIES, HAS_BOXES, GeometryEntry
-from evalkit.tasks.detection.protocols import PERSON_SIGMAS, PROTOCOLS, BenchmarkProtocol
+from evalkit.tasks.detection.protocols import PROTOCOLS, BenchmarkProtocol
 from evalkit.tasks.detection.ranges import (
     ALL_AREAS,
     MOST_THRESHOLDS,
@@ -48,6 +50,7 @@ from evalkit.tasks.detection.ranges import (
 )
 
 MATCHING = "Matching"
+AngleUnit = Literal["radians", "degrees", "degrees-ccw"]
 MOST_RANGES = 16
 NO_CAP = 1 << 31
 COCO_THRESHOLDS = threshold_range(0.5, 0.95)
@@ -130,14 +133,27 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     sigmas: Annotated[
         tuple[float, ...],
         Option(
-            "OKS sigmas: one for each keypoint, one for all, or a file. Default: COCO's 17.",
+            "OKS sigmas: one for each keypoint, one for all, or a file. Default: those in "
+            "data.yaml, or COCO's 17.",
             "VALUES",
             MATCHING,
             float | Path | Sequence[float],
             parse_sigmas,
             needs="keypoints",
         ),
-    ] = PERSON_SIGMAS
+    ] = ()
+    boundary_ratio: Annotated[float, replace(BOUNDARY_RATIO, needs="boundary")] = (
+        USUAL_BOUNDARY_RATIO
+    )
+    angle_unit: Annotated[
+        AngleUnit | None,
+        Option(
+            "The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, "
+            "except for degrees-ccw.",
+            "UNIT",
+            needs="oriented",
+        ),
+    ] = None
     # Set by the task.
     geometry: GeometryEntry = GEOMETRIES[0]
     calibration: bool = False  # whether `ece` is among the metrics
@@ -157,7 +173,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
         if self.conf.classes and self.class_agnostic:
             problem = "--conf names a class, and --class-agnostic has none."
             raise InputError(problem, fix="Give one value.")
-        if not (self.sigmas and all(0 < sigma < 1e3 for sigma in self.sigmas)):
+        if not all(0 < sigma < 1e3 for sigma in self.sigmas):
             raise InputError("--sigmas takes positive numbers.", fix="COCO's are 0.025 to 0.107.")
         if self.class_agnostic and self.rules.federated:
             raise InputError("LVIS's rules go by class.", fix="Leave --class-agnostic out.")

@@ -59,7 +59,10 @@ class _Trial:
         self, data: DetectionData, written: OriginalDetections, geometry: Geometry
     ) -> None:
         self.options = MatchingOptions(
-            area_ranges=(), max_dets=(100,), sigmas=geometry.options.sigmas
+            area_ranges=(),
+            max_dets=(100,),
+            sigmas=geometry.options.sigmas,
+            boundary_ratio=geometry.options.boundary_ratio,
         )
         self.data, self.geometry, sample = (
             data,

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Interpolation = Literal["101 points", "11 points", "all points"]
 
@@ -17,6 +18,8 @@ class BenchmarkProtocol(Struct, frozen=True, kw_only=True):
     crowds: bool = True  # a crowd absorbs the detections inside it, however small they are
     inclusive_pixels: bool = False  # a box from 3 to 5 is three pixels wide
     nearest_only: bool = False  # a detection whose nearest object is taken tries no other
+    strict: bool = False  # an overlap equal to the threshold is no match
+    geometry: str = ""  # the one that it implies
     federated: bool = False  # each image is labelled for some classes only, and has one cap
 
 
@@ -37,6 +40,13 @@ PROTOCOLS = {
     "coco": BenchmarkProtocol(title="COCO protocol"),
     "voc07": _voc(2007, "11 points"),
     "voc12": _voc(2012, "all points"),
+    "dota": replace(
+        _voc(2007, "11 points"),
+        title="DOTA protocol (11 points)",
+        inclusive_pixels=False,
+        strict=True,
+        geometry="oriented",
+    ),
     "lvis": BenchmarkProtocol(
         title="LVIS protocol", max_dets=(300,), optional=("ignore",), crowds=False, federated=True
     ),

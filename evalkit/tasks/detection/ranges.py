@@ -61,7 +61,9 @@ def parse_sigmas(value: Any, flag: str) -> tuple[float, ...]:
         is_path = os.path.isfile(value) or re.search(r"/|\.[a-z]{2,4}$", value)
         text = read_text(value) if is_path else value
         value = re.findall(r"[^\s,\[\]]+", text)
-    return tuple(number(part, flag) for part in as_list(value))
+    if not (parts := as_list(value)):
+        raise InputError(f"{flag} is empty.", fix="COCO's are 0.025 to 0.107.")
+    return tuple(number(part, flag) for part in parts)
 
 
 def _area(value: Any, flag: str) -> float:

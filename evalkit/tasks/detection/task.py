@@ -11,8 +11,9 @@ from evalkit.errors import InputError
 from evalkit.io.recognition import TABLE_KINDS, TEXT_KINDS, Probe
 from evalkit.options import CLASSES, COMPUTES, DETECTIONS, SAMPLES, SCORES, Option
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
+from evalkit.tasks.detection.box_conventions import BoxConventions
 from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
-from evalkit.tasks.detection.formats.base import find_format, formats_for
+from evalkit.tasks.detection.formats.base import find_format, formats_for, implied_geometry
 from evalkit.tasks.detection.load.models import load_models
 from evalkit.tasks.detection.options import MATCHING, DetectionOptions
 
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 USAGES = {
     "detect": Usage(
         summary="an object detector: mAP by size and class, and a confusion matrix",
-        truth="COCO JSON, a YOLO data.yaml or folder, VOC XML, a table, or an export of CVAT, "
-        "LabelMe or Label Studio",
+        truth="COCO JSON, a YOLO data.yaml or folder, VOC XML, DOTA labels, a table, or an export "
+        "of CVAT, LabelMe or Label Studio",
         predictions="COCO results, YOLO labels with scores, a table, or a .pt list",
         examples=[
             "detect coco.json dets.json",
@@ -61,7 +62,9 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
 
     def recognises(self, truth: Probe) -> bool:
         """Masks must be told from label maps, which are never text."""
-        if self.geometry.fields != "masks" or truth.kind in (*TEXT_KINDS, *TABLE_KINDS):
+        if self.geometry.fields != "masks":
+            return self.geometry.name == implied_geometry(truth)
+        if truth.kind in (*TEXT_KINDS, *TABLE_KINDS):
             return True
         return any(format.holds_masks(truth) for format in formats_for(truth))
 
@@ -70,8 +73,20 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
             raise InputError(
                 f"{self.geometry.name} have only COCO's protocol.", fix="Leave --protocol out."
             )
+        geometry, implied = self.geometry, options.matching.rules.geometry
+        if implied not in ("", geometry.name):
+            is_upright = (
+                options.truth_box_format
+                or replace(options.conventions, classes_from=None) != BoxConventions()
+            )
+            if geometry.fields != "boxes" or is_upright:
+                problem = (
+                    f"--protocol {options.matching.protocol} is for {implied} boxes in pixels."
+                )
+                raise InputError(problem, fix="Pass --protocol voc07 for the same rules.")
+            geometry = DETECTION_TASKS[implied].geometry
         calibration = plan.calibration or plan.page or any(g.metric == "ece" for g in plan.gates)
-        matching = replace(options.matching, geometry=self.geometry, calibration=calibration)
+        matching = replace(options.matching, geometry=geometry, calibration=calibration)
         return replace(options, matching=matching)
 
     def reads_images(self, inputs: Inputs, options: DetectionOptions) -> bool:

@@ -39,7 +39,7 @@ class CountedMap(NamedTuple):
     channels: int | None
     extent: ValueRange | None  # for one value a pixel
     is_volume: bool = False
-    packed: tuple["PackedLabels", ...] = ()  # both sides, for the surfaces of `per_case`
+    packed: tuple["PackedLabels", ...] = ()  # both sides, for `per_case` and `boundary`
 
 
 class PackedLabels(NamedTuple):
@@ -57,7 +57,7 @@ class PackedLabels(NamedTuple):
 
 
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
-    applied_options = ("threshold", "resize", "scores", "per_case")
+    applied_options = ("threshold", "resize", "scores", "per_case", "boundary")
 
     def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[Any], Any]:
         if not len(truth) and not len(preds):
@@ -90,7 +90,7 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
             counts.add(cells, image.checksum)
 
         def load(number: int) -> tuple[LabelMap, LabelMap]:
-            """Without `per_case`, only what messages call the two sides."""
+            """Where no labels were kept, only what messages call the two sides."""
             image, record = parts[number], f"image [{number}]"
             true, predicted = [side.labels() for side in image.packed] or [
                 np.zeros((0, 0), int)
@@ -142,6 +142,8 @@ def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
         guess, extent = LabelMap(low * 1 + high * 2, "preds"), extent._replace(whole=False)
     xp = backend_of(predicted if is_tensor(predicted) else true)
     cells, checksum = count_pair(xp, truth, guess, options.resize)
-    sides = label_pair(xp, truth, guess, options.resize) if options.per_case else ()
+    sides = (
+        label_pair(xp, truth, guess, options.resize) if options.per_case or options.boundary else ()
+    )
     packed = tuple(PackedLabels.of(xp.get(side)) for side in sides)
     return CountedMap(cells, checksum, channels, extent, true.ndim == 3, packed)

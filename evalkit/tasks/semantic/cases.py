@@ -1,21 +1,19 @@
 """Dice and surface distances for each case and class."""
 
 import math
-from functools import reduce
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.report.data import CASE_TABLE, Column, Table, defined, text_column
-from evalkit.tasks.semantic.counting import label_pair
-from evalkit.tasks.semantic.data import LabelMap, LabelMaps
+from evalkit.tasks.semantic.data import LabelMap
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
+from evalkit.tasks.semantic.structures import Structures
 
 WORST_SHOWN = 5
 MEASURES = [
@@ -28,79 +26,46 @@ MEASURES = [
 
 
 class CaseResults(Struct, frozen=True):
-    """A row for each case and class that is in its ground truth or in its prediction."""
-
-    case: np.ndarray
-    row: np.ndarray  # the class's position among the scored ones
-    true_pixels: np.ndarray
-    predicted_pixels: np.ndarray
-    values: dict[str, np.ndarray]  # by the names of MEASURES
+    structures: Structures
+    values: dict[str, np.ndarray]  # for each structure, by the names of MEASURES
     spacings: list[tuple[float, ...]]  # of each case
     tolerances: np.ndarray  # (scored classes,) NaN where there is none
 
 
 def measure_cases(
-    maps: LabelMaps, outcomes: PixelOutcomes, options: SemanticOptions, runtime: Runtime
+    structures: Structures, options: SemanticOptions, runtime: Runtime
 ) -> CaseResults:
     from evalkit.tasks.semantic.surfaces import SurfaceDistances, surface_distances
 
-    case, label, true, predicted, both = _structures(outcomes)
-    tolerances = _tolerances(outcomes, options, label)
-    first = case.searchsorted(np.arange(len(maps.images) + 1))
-    threads = max(runtime.threads // len(maps.images), 1)
-    ignored = outcomes.stored[0, np.isin(outcomes.read_as[0], outcomes.ignored)]
-
-    def stored_as(side: int, position: int) -> np.ndarray:
-        return outcomes.stored[side, outcomes.read_as[side] == outcomes.classes.ids[position]]
+    true, predicted, cases = (
+        structures.true_pixels,
+        structures.predicted_pixels,
+        len(structures.maps.images),
+    )
+    tolerances = _tolerances(structures.outcomes, options, structures.label)
+    threads = max(runtime.threads // cases, 1)
 
     def measure(number: int) -> tuple[tuple[float, ...], list[SurfaceDistances]]:
-        truth, prediction = maps.load(number)
-        ours, theirs = label_pair(NumpyBackend(), truth, prediction, options.resize)
-        spacing, kept = _spacing(truth, options), ~_among(ours, ignored) if len(ignored) else True
-        diagonal, found = float(np.linalg.norm(np.multiply(ours.shape, spacing))), []
-        for n in range(first[number], first[number + 1]):
-            tolerance = tolerances[label[n]]
+        truth, masks = structures.load(number)
+        spacing, found = _spacing(truth, options), []
+        diagonal = float(np.linalg.norm(np.multiply(truth.values.shape, spacing)))
+        for n, ours, theirs in masks:
+            tolerance = tolerances[structures.label[n]]
             if true[n] and predicted[n]:
-                masks = (
-                    _among(ours, stored_as(0, label[n])),
-                    _among(theirs, stored_as(1, label[n])) & kept,
-                )
-                found.append(surface_distances(*masks, np.array(spacing), tolerance, threads))
+                found.append(surface_distances(ours, theirs, np.array(spacing), tolerance, threads))
             else:  # so that a miss cannot improve a mean
                 found.append(SurfaceDistances(diagonal, diagonal, diagonal, 0 * tolerance))
-        return spacing, found
+        return spacing[::-1] if truth.spacing else spacing, found  # NIfTI's in its own order
 
-    measured = runtime.map("Measuring surfaces", measure, range(len(maps.images)))
+    measured = runtime.map("Measuring surfaces", measure, range(cases))
     distances = np.array([own for _, found in measured for own in found]).reshape(-1, 4)
     values = dict(zip(SurfaceDistances._fields, distances.T, strict=True))
     return CaseResults(
-        case,
-        np.flatnonzero(outcomes.scored).searchsorted(label),
-        true,
-        predicted,
-        {"case_dice": ratio(2 * both, true + predicted)} | values,
+        structures,
+        {"case_dice": ratio(2 * structures.shared_pixels, true + predicted)} | values,
         [spacing for spacing, _ in measured],
-        tolerances[outcomes.scored],
+        tolerances[structures.outcomes.scored],
     )
-
-
-def _structures(outcomes: PixelOutcomes) -> list[np.ndarray]:
-    """Case, class, and the true, predicted and shared pixels, for each structure; by case."""
-    image, true, predicted, pixels = outcomes.entries()
-    size = len(outcomes.classes)
-    keys, key = np.unique(np.stack([true, predicted]) + image * size, return_inverse=True)
-    ours, theirs = key.reshape(2, -1)
-    counts = [
-        np.bincount(bins, weights, len(keys)).astype(np.int64)
-        for bins, weights in ((ours, pixels), (theirs, pixels), (ours, pixels * (ours == theirs)))
-    ]
-    case, label = np.divmod(keys, size)
-    is_scored = outcomes.scored[label] & (label != outcomes.background)
-    return [column[is_scored] for column in (case, label, *counts)]
-
-
-def _among(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return reduce(np.logical_or, (labels == value for value in np.unique(values).tolist()))
 
 
 def _spacing(truth: LabelMap, options: SemanticOptions) -> tuple[float, ...]:
@@ -135,20 +100,21 @@ def case_table(cases: CaseResults, images: list[str], names: list[str]) -> Table
         text_column("class", "Class"),
         text_column("state", "State"),
     ]
+    structures = cases.structures
     has_tolerance = not np.isnan(cases.tolerances).all()
     shown = [c for c in MEASURES if c.name != "hd" and (has_tolerance or c.name != "nsd")]
     values = {name: own.tolist() for name, own in cases.values.items()}
     rows: list[dict[str, Any]] = [
         {
-            "case": images[cases.case[n]],
-            "class": names[cases.row[n]],
+            "case": images[structures.image[n]],
+            "class": names[structures.row[n]],
             "state": "false" if not true else "both" if predicted else "missed",
             **{name: defined(own[n]) for name, own in values.items()},
             "true_pixels": true,
             "predicted_pixels": predicted,
         }
         for n, (true, predicted) in enumerate(
-            zip(cases.true_pixels.tolist(), cases.predicted_pixels.tolist(), strict=True)
+            zip(structures.true_pixels.tolist(), structures.predicted_pixels.tolist(), strict=True)
         )
     ]
     rows.sort(key=lambda row: (row["case_dice"], -row["hd95"]))

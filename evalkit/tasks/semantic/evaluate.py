@@ -20,6 +20,7 @@ from evalkit.report.data import Confusion, Display, MetricView, TaskReport
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.tasks.semantic import metrics
+from evalkit.tasks.semantic.boundaries import count_boundaries
 from evalkit.tasks.semantic.cases import CaseResults, case_table, measure_cases
 from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.data import LabelMaps
@@ -27,6 +28,7 @@ from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes, find_outcomes
 from evalkit.tasks.semantic.samples import MapSamples
+from evalkit.tasks.semantic.structures import Structures
 
 
 def evaluate(
@@ -36,8 +38,13 @@ def evaluate(
         raise InputError("--spacing has no effect without --per-case.", fix="Add --per-case.")
     pixels = maps.counts or count_all(xp, maps, options.resize, runtime)
     outcomes = find_outcomes(pixels, maps, options)
-    cases = measure_cases(maps, outcomes, options, runtime) if options.per_case else None
-    samples, classes = MapSamples(maps, outcomes, cases), outcomes.classes
+    cases = boundaries = None
+    if options.per_case or options.boundary:
+        structures = Structures(maps, outcomes, options.resize)
+        if options.boundary:
+            boundaries = count_boundaries(structures, options.boundary_ratio, runtime)
+        cases = measure_cases(structures, options, runtime) if options.per_case else None
+    samples, classes = MapSamples(maps, outcomes, options, cases, boundaries), outcomes.classes
     state, scored = samples.state(None), classes.select(np.flatnonzero(outcomes.scored).tolist())
     cells = count_pairs(
         NumpyBackend(), outcomes.true, outcomes.predicted, len(classes), outcomes.pixels
@@ -57,6 +64,7 @@ def evaluate(
         metrics.PIXEL_ACCURACY, values["pixel_accuracy"], metrics.PER_CLASS, rows, "iou", 1
     )
     more = _further_settings(outcomes, cases, scored.ids)
+    more |= {"boundary_ratio": options.boundary_ratio} if boundaries else {}
     report = TaskReport(
         task="segment",
         settings={
@@ -79,7 +87,7 @@ def evaluate(
             ["kind", "ignore_index", *more],
         ),
         definitions=definitions(samples.overall, samples.per_class),
-        display=_display(maps, outcomes, cases, counts),
+        display=_display(maps, outcomes, cases, counts, options.boundary),
     )
     return TaskResult(report, samples, partial(MapExplainer, maps, outcomes, options.resize))
 
@@ -102,7 +110,11 @@ def _further_settings(
 
 
 def _display(
-    maps: LabelMaps, outcomes: PixelOutcomes, cases: CaseResults | None, counts: dict[str, int]
+    maps: LabelMaps,
+    outcomes: PixelOutcomes,
+    cases: CaseResults | None,
+    counts: dict[str, int],
+    boundary: bool,
 ) -> Display:
     nouns = ("volume", "class", "voxel") if maps.volumes else ("image", "class", "pixel")
     size = ", ".join(map(counted, counts.values(), nouns))
@@ -113,13 +125,16 @@ def _display(
         notes.append(
             f"The background, class {outcomes.classes.ids[outcomes.background]}, is in no mean"
         )
+    outlines = [metrics.BOUNDARY_IOU.name] if boundary else []
     display = Display(
         title="Semantic label maps",
         notes=notes,
-        summary=[MetricView("", pooled)],
-        class_views=[MetricView("By class", ["support", "iou", "dice", "precision", "recall"])],
+        summary=[MetricView("", names) for names in (pooled, outlines) if names],
+        class_views=[
+            MetricView("By class", ["support", "iou", "dice", "precision", "recall", *outlines])
+        ],
         weakest_by="iou",
-        compared=pooled,
+        compared=[*pooled, *outlines],
         compared_by_class=["iou"],
     )
     if cases is None:
@@ -139,10 +154,11 @@ def _display(
         summary=[
             MetricView("Means over cases", means),
             MetricView(f"Over all {nouns[2]}s", pooled),
+            *display.summary[1:],
         ],
         class_views=[*display.class_views, MetricView("By class, over its cases", by_case)],
         weakest_by="case_dice",
-        compared=[*means, "miou", "mean_dice"],
+        compared=[*means, "miou", "mean_dice", *outlines],
         compared_by_class=["case_dice"],
     )
 

@@ -10,19 +10,26 @@ from msgspec.structs import replace
 from evalkit.analysis.metric import Metric, count_metrics
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.report.data import Column, Direction
+from evalkit.tasks.semantic.boundaries import BoundaryCounts
 from evalkit.tasks.semantic.cases import MEASURES, CaseResults
+from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
+from evalkit.tasks.semantic.structures import Structures
 
 
 class PixelTotals(NamedTuple):
     counts: Counts  # for each scored class
     outcomes: PixelOutcomes
     cases: CaseResults | None
+    boundaries: BoundaryCounts | None
     weights: np.ndarray | None
 
 
 def measure(
-    outcomes: PixelOutcomes, cases: CaseResults | None, weights: np.ndarray | None = None
+    outcomes: PixelOutcomes,
+    cases: CaseResults | None,
+    boundaries: BoundaryCounts | None,
+    weights: np.ndarray | None = None,
 ) -> PixelTotals:
     """Weights are whole numbers per image, and act as repeating it."""
     pixels = outcomes.counts.totals(weights)[outcomes.cell]
@@ -35,7 +42,7 @@ def measure(
             (outcomes.predicted, pixels),
         )
     )
-    return PixelTotals(Counts(tp, guessed - tp, support - tp), outcomes, cases, weights)
+    return PixelTotals(Counts(tp, guessed - tp, support - tp), outcomes, cases, boundaries, weights)
 
 
 def support(t: PixelTotals) -> np.ndarray:
@@ -91,17 +98,18 @@ PER_CLASS: list[Metric[PixelTotals]] = [
 ]
 
 
-def _sum_over_cases(t: PixelTotals, values: np.ndarray | int) -> np.ndarray:
-    """(classes,) from a value for each structure."""
-    assert t.cases is not None
-    weights = np.ones(len(t.cases.case)) if t.weights is None else t.weights[t.cases.case]
-    return np.bincount(t.cases.row, weights * values, len(t.counts.tp))
+def _boundary_iou(t: PixelTotals) -> np.ndarray:
+    assert t.boundaries is not None
+    structures, *counts = t.boundaries
+    both, either = (structures.by_class(own, t.weights) for own in counts)
+    return ratio(both, either)
 
 
 def _case_mean(column: Column) -> Metric[PixelTotals]:
     def compute(t: PixelTotals) -> np.ndarray:
         assert t.cases is not None
-        return ratio(_sum_over_cases(t, t.cases.values[column.name]), _sum_over_cases(t, 1))
+        total = partial(t.cases.structures.by_class, weights=t.weights)
+        return ratio(total(t.cases.values[column.name]), total(1))
 
     return Metric(
         column.name, column.label, compute, column.unit, column.better, involved=_true_or_predicted
@@ -109,11 +117,11 @@ def _case_mean(column: Column) -> Metric[PixelTotals]:
 
 
 def _case_count(
-    name: str, label: str, marks: Callable[[CaseResults], np.ndarray | int], better: Direction
+    name: str, label: str, marks: Callable[[Structures], np.ndarray | int], better: Direction
 ) -> Metric[PixelTotals]:
     def compute(t: PixelTotals) -> np.ndarray:
         assert t.cases is not None
-        return _sum_over_cases(t, marks(t.cases)).astype(np.int64)
+        return t.cases.structures.by_class(marks(t.cases.structures), t.weights).astype(np.int64)
 
     return Metric(name, label, compute, "count", better, involved=_true_or_predicted)
 
@@ -122,6 +130,9 @@ def _over_classes(metric: Metric[PixelTotals]) -> Metric[PixelTotals]:
     return replace(metric, compute=lambda t: _mean(t, metric.compute(t)), involved=None)
 
 
+BOUNDARY_IOU: Metric[PixelTotals] = Metric(
+    "boundary_iou", "Boundary IoU", _boundary_iou, involved=_true_or_predicted
+)
 CASE_MEANS = list(map(_case_mean, MEASURES))
 CASE_COUNTS = [
     _case_count("cases", "Cases", lambda cases: 1, None),
@@ -130,9 +141,16 @@ CASE_COUNTS = [
 ]
 
 
-def overall_metrics(per_case: bool) -> list[Metric[PixelTotals]]:
-    return [*OVERALL, *map(_over_classes, CASE_MEANS)] if per_case else OVERALL
+def _class_means(options: SemanticOptions) -> list[Metric[PixelTotals]]:
+    return [
+        *([BOUNDARY_IOU] if options.boundary else []),
+        *(CASE_MEANS if options.per_case else []),
+    ]
 
 
-def class_metrics(per_case: bool) -> list[Metric[PixelTotals]]:
-    return [*PER_CLASS, *CASE_MEANS, *CASE_COUNTS] if per_case else PER_CLASS
+def overall_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
+    return [*OVERALL, *map(_over_classes, _class_means(options))]
+
+
+def class_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
+    return [*PER_CLASS, *_class_means(options), *(CASE_COUNTS if options.per_case else [])]

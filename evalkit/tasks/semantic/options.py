@@ -22,6 +22,8 @@ from evalkit.option_values import (
 )
 from evalkit.options import Option
 from evalkit.shared_options import (
+    BOUNDARY,
+    BOUNDARY_RATIO,
     CLASS_MAP,
     LABEL_KEY,
     NAMES,
@@ -32,6 +34,7 @@ from evalkit.shared_options import (
     RESIZE,
     SCORE_KIND,
     TRUTH_SUFFIX,
+    USUAL_BOUNDARY_RATIO,
     Names,
     check_threshold,
 )
@@ -97,6 +100,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
         bool,
         Option("Add Dice and surface distances for each image or volume.", heading=CASES),
     ] = False
+    boundary: Annotated[bool, BOUNDARY] = False
+    boundary_ratio: Annotated[float, BOUNDARY_RATIO] = USUAL_BOUNDARY_RATIO
     tolerance: Annotated[
         ByClass,
         Option(

@@ -69,6 +69,13 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
             side[side >= VOID] = 1
         notes.append(f"Binary masks: white in the {' and '.join(sides)} is the foreground, class 1")
     warnings += list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
+    for value, name in maps.names.items():
+        if name == "ignore" and value in true and value not in (*ignored, *predicted):
+            message = (
+                f"The label {value} is called ignore, and was scored as a class. If it marks "
+                f"unlabelled pixels, as in nnU-Net, pass --ignore-index {value}."
+            )
+            warnings.append(make_warning("void_scored", message))
     kept = ~np.isin(true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")

@@ -6,17 +6,26 @@ import numpy as np
 
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.tasks.semantic import metrics
+from evalkit.tasks.semantic.boundaries import BoundaryCounts
 from evalkit.tasks.semantic.cases import CaseResults
 from evalkit.tasks.semantic.data import LabelMaps
+from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
 class MapSamples(SampleResults[metrics.PixelTotals]):
-    def __init__(self, maps: LabelMaps, outcomes: PixelOutcomes, cases: CaseResults | None) -> None:
+    def __init__(
+        self,
+        maps: LabelMaps,
+        outcomes: PixelOutcomes,
+        options: SemanticOptions,
+        cases: CaseResults | None,
+        boundaries: BoundaryCounts | None,
+    ) -> None:
         self.images, self.outcomes, self.count = maps.images, outcomes, len(maps.images)
-        self._named, self.cases = maps.named, cases
-        self.overall = metrics.overall_metrics(cases is not None)
-        self.per_class = metrics.class_metrics(cases is not None)
+        self._named, self.cases, self.boundaries = maps.named, cases, boundaries
+        self.overall = metrics.overall_metrics(options)
+        self.per_class = metrics.class_metrics(options)
         self.positions = np.flatnonzero(outcomes.averaged).tolist()
 
     def keys(self) -> SampleKeys:
@@ -30,7 +39,7 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
         return SampleKeys(np.arange(self.count), self.count, names, names, identity)
 
     def state(self, weights: np.ndarray | None) -> metrics.PixelTotals:
-        return metrics.measure(self.outcomes, self.cases, weights)
+        return metrics.measure(self.outcomes, self.cases, self.boundaries, weights)
 
     @cached_property
     def _wrong(self) -> np.ndarray:

@@ -51,8 +51,8 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
 
         names = data.names if data else {}
         return Outline(
-            overall_metrics(options.per_case),
-            class_metrics(options.per_case),
+            overall_metrics(options),
+            class_metrics(options),
             Classes.of(names) if names else None,
         )
 

@@ -190,6 +190,14 @@ def test_image_scores():
     assert "several folders" in refusal(*ARGS, *flag)
     found = evalkit.anomaly(*scene(), image_scores=scores)
     assert found.metrics["image_auroc"] == pytest.approx(due)
+    named = {"image": [row[0] for row in rows], "score": scores}
+    assert "joined_by_order" in suspects(evalkit.anomaly(*scene(), image_scores=named).to_dict())
+    write_csv(
+        "s.csv", ["category", "image", "score"], [(*r[0].split("\\")[-2:], r[2]) for r in rows]
+    )
+    assert report(*ARGS, *flag)["metrics"]["image_auroc"] == pytest.approx(due)
+    write_csv("lines.csv", ["path", "line"], [(r[0], "ab"[n % 2]) for n, r in enumerate(rows)])
+    assert [part["support"] for part in report(*ARGS, "--slices", "lines.csv")["slices"]] == [7, 7]
 
 
 def test_a_recommended_threshold_gives_its_figures_again():

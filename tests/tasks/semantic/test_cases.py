@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import f1_score
 
 import evalkit
-from commands import SAMPLES, invoke, refusal, report, table, write_json
+from commands import SAMPLES, invoke, refusal, report, table, write_csv, write_json
 
 pytestmark = pytest.mark.usefixtures("folder")
 SPACING = (0.75, 1.0, 2.5)
@@ -191,3 +191,41 @@ def test_raw_heat_maps(dtype):
             Image.fromarray(values).save(f"{side}/{n}.tiff")
     assert evalkit.segment("truth", "heat", **options).metrics["mean_dice"] == due
     assert "--threshold" in refusal("segment", "truth", "heat", "--scores", "raw")
+
+
+def test_scans_go_by_their_case_names():
+    scans = SAMPLES / "scans"
+    write_csv("s.csv", ["id", "patient"], [(f"scan_{n}", n // 2) for n in range(6)])
+    options = "--per-case", "--slices", "s.csv", "--groups", "patient", "--intervals"
+    found = report("segment", scans / "truth", scans / "predicted", *options)
+    assert min(interval["lower"] for interval in found["intervals"]) == 0
+    assert found["settings"]["spacings"] == [[0.8, 0.8, 2.5]]
+
+
+def test_scaled_labels_and_nnunets_ignore_label():
+    true, predicted = blobs(2)
+    save("truth.nii.gz", true[0])
+    image = nibabel.Nifti1Image(predicted[0].astype(float), AFFINE, dtype=np.uint8)
+    nibabel.save(image, "predicted.nii.gz")
+    assert figures(report(*FILES)["metrics"]) == means(true[:1], predicted[:1], SPACING)
+    save("predicted.nii.gz", predicted[0] > 0)
+    assert "--ignore-index 2" in refusal(*FILES, "--names", "air,organ,ignore", "--strict")
+
+
+def test_boundary_iou_of_label_maps():
+    true, predicted = blobs(3, (4, 30, 40))
+
+    def band(masks):  # 0.03 of a diagonal of 50 rounds to 2
+        return masks & ~ndimage.binary_erosion(masks, np.ones((1, 5, 5)))
+
+    bands = [(band(true == n), band(predicted == n)) for n in range(3)]
+    due = [(a & b).sum() / (a | b).sum() for a, b in bands]
+    options = {"boundary": True, "boundary_ratio": 0.03}
+    accumulator = evalkit.LabelMapAccumulator(**options)
+    accumulator.update(predicted, true)
+    for found in (
+        evalkit.segment(true, predicted, intervals=True, **options),
+        accumulator.compute(),
+    ):
+        assert [row["boundary_iou"] for row in found.to_dict()["classes"]] == pytest.approx(due)
+        assert found.metrics["boundary_iou"] == pytest.approx(np.mean(due))

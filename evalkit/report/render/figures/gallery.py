@@ -65,6 +65,7 @@ def _panel(pixels: np.ndarray, panel: OverlayPanel) -> dict[str, Any]:
             "colour": colour(m),
             "box": m.box,
             "points": m.points,
+            "outline": " ".join(f"{x:g},{y:g}" for x, y in m.outline),
             "dashed": m.status == "wrong",
         }
         for m in panel.shapes

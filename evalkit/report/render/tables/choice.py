@@ -84,7 +84,8 @@ def _change(report: ReportData, comparison: Comparison) -> str:
         ]
         if changed:
             sentences.append(f"{verdict.capitalize()} beyond noise: {short_list(changed, 4)}.")
-    if {d.verdict for d in comparison.differences} - {None} == {"inconclusive"}:
+    is_tested = headline and headline.verdict and not report.blocked  # a gate's test is one-sided
+    if is_tested and {d.verdict for d in comparison.differences} - {None} == {"inconclusive"}:
         sentences.append("No tested change is more than noise.")
     return " ".join(sentences)
 

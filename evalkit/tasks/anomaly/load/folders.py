@@ -6,7 +6,7 @@ from posixpath import commonpath, dirname
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import files_under, unused_file_warnings
-from evalkit.io.images.pairing import ARRAYS, bare_name, list_images, pair_by_name
+from evalkit.io.images.pairing import ARRAYS, LOSSLESS, bare_name, list_images, pair_by_name
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.sources import Source
 from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
@@ -15,6 +15,7 @@ from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.warning_codes import ReportWarning
 
 MASKS, PICTURES = "ground_truth", "test"  # the folders of a category in MVTec AD
+VISA_MASKS = os.path.join("Data", "Masks")
 GOOD_FOLDERS = ("good", "ok", "normal")
 MAP_TYPES = (ARRAYS, (".tif", ".tiff"), (".png", ".bmp"))  # the most exact first
 PAIRING_FIX = (
@@ -30,8 +31,11 @@ def is_good(path: str) -> bool:
 class FolderTruth:
     def __init__(self, source: Source, options: AnomalyOptions) -> None:
         self.options, self.folder = options, os.path.normpath(str(source))
-        if os.path.isdir(os.path.join(self.folder, MASKS)):
-            self.folder = os.path.join(self.folder, MASKS)
+        inside = (os.path.join(self.folder, name) for name in (MASKS, VISA_MASKS))
+        self.folder = next(filter(os.path.isdir, inside), self.folder)
+        if not _files(self.folder, LOSSLESS + ARRAYS):
+            problem = "it holds no masks as PNG, TIFF, BMP or arrays. JPEG would blur their edges."
+            raise InputError(problem, file=self.folder, fix="Check the path, or save them as PNG.")
         self.masks, self.warnings = list_images(self.folder, options.truth_suffix, lossy=False)
         if categories := sorted(
             {m.partition(f"/{MASKS}/")[0] for m in self.masks if f"/{MASKS}/" in m}
@@ -63,7 +67,16 @@ class FolderTruth:
             mask_file, shown = os.path.join(self.folder, mask), self.picture_of.get(mask, mask)
             kind = dirname(mask) or dirname(shown) or ANY_DEFECT
             readers = partial(read_mask, mask_file), partial(read_map, file_of[name])
-            images.append(AnomalyImage(_name(shown), kind, mask_file, file_of[name], *readers))
+            images.append(
+                AnomalyImage(
+                    _name(shown),
+                    kind,
+                    mask_file,
+                    file_of[name],
+                    *readers,
+                    picture=self.picture_of.get(mask),
+                )
+            )
         pairs = [("", name) for name in good]
         if self.picture_of:
             pairs = _paired(self.good, good, self.picture_folder, where, (None, suffix))
@@ -72,7 +85,16 @@ class FolderTruth:
             size = image_size(file)[::-1] if picture else None
             reader = partial(read_map, file_of[name])
             images.append(
-                AnomalyImage(_name(picture or name), "", file, file_of[name], None, reader, size)
+                AnomalyImage(
+                    _name(picture or name),
+                    "",
+                    file,
+                    file_of[name],
+                    None,
+                    reader,
+                    size,
+                    picture=picture,
+                )
             )
         notes = [f"{counted(len(pairs), 'image')} without a mask taken as good"] if pairs else []
         return AnomalyData(

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
@@ -14,9 +15,11 @@ from evalkit.io.sources import Source
 from evalkit.io.tables.reader import read_table
 from evalkit.io.tables.table import DataTable, TableColumn
 from evalkit.tasks.anomaly.data import AnomalyData
+from evalkit.warning_codes import make_warning
 
 SCORE_KEYS = ("score", "scores", "anomaly_score", "image_score", "pred_score", "pred_scores")
 NAME_KEYS = (*ID_KEYS, "name")
+FOLDER_KEYS = ("folder", "kind", "defect", "defect_type", "type", "category", "class")
 FIX = "Give a table with the columns image and score, and names such as crack/000.png."
 
 
@@ -34,25 +37,42 @@ def scores_file(given: Source, predictions: list[Source], is_only_model: bool) -
     return given
 
 
-def read_image_scores(source: Source, data: AnomalyData) -> np.ndarray:
-    path, probe = str(source), Probe(source)
-    is_table = hasattr(probe.value, "columns") or isinstance(probe.value, dict)
-    if probe.kind in ARRAY_KINDS and not is_table:
-        scores, names = tensors.as_array(tensors.load(source), path).reshape(-1), None
-    else:
-        scores, names = _columns(read_table(source, frozenset({*SCORE_KEYS, *NAME_KEYS})))
+def with_image_scores(source: Source, data: AnomalyData) -> AnomalyData:
+    path, images = str(source), [image.name for image in data.images]
+    scores, names = _read(source)
     if not np.isfinite(scores).all():
         raise InputError("it holds NaN or infinity.", file=path, fix="Give each image a score.")
+    if names and (data.named or sorted(names) == sorted(images)):
+        return replace(data, scores=scores[_rows(names, images, path)])
     if data.named:
-        if names is None:
-            raise InputError("it does not say which image each score is for.", file=path, fix=FIX)
-        return scores[_rows(names, [image.name for image in data.images], path)]
-    if len(scores) != len(data.images):
-        problem = f"it has {len(scores):,} scores for {len(data.images):,} images."
+        raise InputError("it does not say which image each score is for.", file=path, fix=FIX)
+    if len(scores) != len(images):
+        problem = f"it has {len(scores):,} scores for {len(images):,} images."
         raise InputError(problem, file=path, fix="Give one for each, in the order of the maps.")
-    if names and sorted(names) == sorted(positions := [image.name for image in data.images]):
-        return scores[_rows(names, positions, path)]
-    return scores
+    message = (
+        f"The maps have no names, so the rows of {path} were taken in their order, whatever they "
+        "are called. Check that order, and leave the column of names out."
+    )
+    warnings = [make_warning("joined_by_order", message, suspect=True)] if names else []
+    return replace(data, scores=scores, warnings=[*data.warnings, *warnings])
+
+
+def _read(source: Source) -> tuple[np.ndarray, list[str] | None]:
+    """The scores, and any names."""
+    path, probe = str(source), Probe(source)
+    if probe.kind in ARRAY_KINDS and not hasattr(probe.value, "columns"):
+        loaded = tensors.by_name(tensors.load(source))
+        if not isinstance(loaded, dict):
+            return tensors.as_array(loaded, path).reshape(-1), None
+        keys = [
+            [key for key in loaded if key.lower() in usual] for usual in (SCORE_KEYS, NAME_KEYS)
+        ]
+        if len(keys[0]) != 1:
+            raise InputError("it is not clear which entry holds the scores.", file=path, fix=FIX)
+        scores = tensors.as_array(loaded[keys[0][0]], path).reshape(-1)
+        has_names = len(keys[1]) == 1 and probe.kind == "memory"
+        return scores, tensors.as_ids(loaded[keys[1][0]], path) if has_names else None
+    return _columns(read_table(source, frozenset({*SCORE_KEYS, *NAME_KEYS})))
 
 
 def _columns(table: DataTable) -> tuple[np.ndarray, list[str] | None]:
@@ -80,7 +100,13 @@ def _columns(table: DataTable) -> tuple[np.ndarray, list[str] | None]:
     named = [column for key, column in columns if key in NAME_KEYS]
     texts = [column for _, column in columns if not column.is_numeric]
     names = only([column for column in named if column in texts], named, texts)
-    return values, None if names is None else [str(cell).strip() for cell in names.cells]
+    if names is None:
+        return values, None
+    cells = [str(cell).strip() for cell in names.cells]
+    folders = only([column for key, column in columns if key in FOLDER_KEYS and column in texts])
+    if folders is not None and len(set(cells)) < len(cells):
+        cells = [f"{folder}/{name}" for folder, name in zip(folders.cells, cells, strict=True)]
+    return values, cells
 
 
 def _rows(names: list[str], images: list[str], path: str) -> list[int]:

@@ -4,7 +4,6 @@ from collections.abc import Generator
 from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io import tensors
@@ -27,11 +26,11 @@ def read_anomaly_data(
     for predictions in inputs.models:
         data = truth.pair(predictions)
         if options.image_scores is not None:
-            from evalkit.tasks.anomaly.load.image_scores import read_image_scores, scores_file
+            from evalkit.tasks.anomaly.load.image_scores import scores_file, with_image_scores
 
             is_only_model = len(inputs.models) == 1 and not inputs.names
             file = scores_file(options.image_scores, predictions, is_only_model)
-            data = replace(data, scores=read_image_scores(file, data))
+            data = with_image_scores(file, data)
         yield data
 
 

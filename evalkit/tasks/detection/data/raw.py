@@ -39,7 +39,7 @@ class SegmentationChunk(Struct, frozen=True):
 
 
 class RawKeypoints(NamedTuple):
-    """Unchecked keypoints."""
+    """Unchecked keypoints, or the numbers of oriented boxes."""
 
     values: np.ndarray  # all rows', end to end
     length: np.ndarray  # (n,)
@@ -82,6 +82,7 @@ class RawAnnotations(Struct):
     categories: list[CategoryEntry] = []
     federation: FederatedLabels | None = None
     in_pixels: bool = True  # false if the images' sizes are unknown, and so were made up
+    sigmas: tuple[float, ...] = ()  # of its keypoints, where the source gives them
     shard_starts: list[int] = []  # the first row of each, if several sources were joined
     warnings: list[ReportWarning] = []
 

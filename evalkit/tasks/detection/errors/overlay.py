@@ -51,9 +51,9 @@ def _panel(
     shapes: list[OverlayShape] = []
     regions = None
     for n in np.argsort(right + 2 * wrong, kind="stable").tolist():
-        box, points, pixels = geometry.draw(instances, rows[n])
+        box, points, pixels, outline = geometry.draw(instances, rows[n])
         if pixels is not None:
             regions = np.full(pixels.shape, -1, np.int16) if regions is None else regions
             regions[pixels] = len(shapes)
-        shapes.append(OverlayShape(labels[n], status_of(right[n], wrong[n]), box, points))
+        shapes.append(OverlayShape(labels[n], status_of(right[n], wrong[n]), box, points, outline))
     return OverlayPanel(title, shapes, regions)

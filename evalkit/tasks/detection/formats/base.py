@@ -33,6 +33,7 @@ class Format(ABC):
     title: ClassVar[str]
     kinds: ClassVar[tuple[Kind, ...]]  # what a source in this format can be
     fields: ClassVar[tuple[Fields, ...]] = ("boxes",)
+    geometry: ClassVar[str] = "boxes"  # that `detect` scores, unless a flag names another
     declares_classes: ClassVar[bool] = False  # if not, --names or the objects give the classes
     suffixes: ClassVar[tuple[str, ...]] = ()  # of its files, if a folder can hold them
     lists_empty_images: ClassVar[bool] = True  # if not, --images adds those without objects
@@ -46,11 +47,13 @@ class Format(ABC):
         self.truth, self.wanted = truth, options.matching.geometry.fields
         self.used: set[str] | None = None  # the files of a folder that `files` has handed out
         if self.wanted not in self.fields:
-            problem = f"{self.wanted} are needed, and cannot be read from {self.title}."
+            noun = "oriented boxes" if self.wanted == "oriented" else self.wanted
+            problem = f"{noun} are needed, and cannot be read from {self.title}."
             raise InputError(
                 problem,
                 file=self.path,
-                fix="Export it as COCO. To score boxes, run evalkit detect.",
+                fix="Export it as COCO. To score upright boxes, run evalkit detect without a "
+                "flag for another shape.",
             )
 
     @classmethod
@@ -114,6 +117,13 @@ def formats_for(probe: Probe) -> Iterator[type[Format]]:
     """Those that a source of this kind can be in. Each is imported only when it is reached."""
     every = (load_class("formats", location) for location in FORMATS.values())
     return (format for format in every if probe.kind in format.kinds)
+
+
+def implied_geometry(truth: Probe) -> str:
+    """Only files of lines imply any other than boxes, so nothing else is looked into."""
+    formats = formats_for(truth) if truth.kind in ("folder", "text") else ()
+    implying = (format for format in formats if format.geometry != Format.geometry)
+    return next((f.geometry for f in implying if f.recognises(truth)), Format.geometry)
 
 
 def find_format(probe: Probe, name: str | None) -> type[Format]:

@@ -18,7 +18,7 @@ from evalkit.io.entries import category_entry, image_entry
 from evalkit.io.fields import FieldError, read_each
 from evalkit.io.files import PEEK_BYTES, decode_json, read_content
 from evalkit.io.recognition import Probe
-from evalkit.tasks.detection.catalog import Fields
+from evalkit.tasks.detection.catalog import ORIENTED_KEYS, Fields
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.options import DetectionOptions
 
@@ -62,7 +62,7 @@ class CocoFormat(Format):
         is_dataset = probe.text.startswith("{") and start & {"images", "categories", "annotations"}
         if is_dataset:
             return "data" not in start or "categories" in start or "images" in start
-        has_shapes = start & {"bbox", "segmentation", "keypoints"}
+        has_shapes = start & {"bbox", "segmentation", "keypoints", *ORIENTED_KEYS}
         return bool(has_shapes and "category_id" in start and not start & {"boxes", "instances"})
 
     def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
@@ -97,11 +97,15 @@ class CocoFormat(Format):
         use_file_names(raw, [name if isinstance(name, str) and name else None for name in names])
 
     def _start_scan(self, after: "_native.kernels.CocoScan | None") -> None:
-        if _native.enabled():
+        shape: str | None = self.wanted
+        if shape == "oriented":  # the scan reads one key; without any, the polygons are parsed
+            keys = (key for key in ORIENTED_KEYS if self._content.find(f'"{key}"'.encode()) >= 0)
+            shape = next(keys, None)
+        if _native.enabled() and shape:
             self._scan = _native.kernels.CocoScan(
                 self._content,
                 truth=self.truth is None,
-                shape=self.wanted,
+                shape=shape,
                 piece_bytes=PIECE_BYTES,
                 threads=self.runtime.threads,
                 after=after,
@@ -119,6 +123,8 @@ class CocoFormat(Format):
         if (scanned := scan.take_columns()) is None:
             return None
         columns, images, categories = scanned
+        if self.wanted == "oriented" and not columns["point_count"].all():
+            return None
         try:
             ids = {key: msgspec.json.decode(columns[key]) for key in ("image_ids", "category_ids")}
             raw = RecordColumns(**columns | ids).raw(self.path, self.truth is None, self.wanted)
@@ -186,9 +192,11 @@ def _decoder(truth: bool, shape: Fields) -> msgspec.json.Decoder[Any]:
         optional += ["area", "id", "iscrowd", "ignore", "difficult"]
     if shape == "keypoints":
         optional += ["keypoints", "num_keypoints"]
+    if shape == "oriented":
+        optional += ORIENTED_KEYS
     fields: dict[str, Any] = dict.fromkeys(optional, NotRequired[Any])
     fields |= dict.fromkeys(["image_id", "category_id", *([] if truth else ["score"])], Any)
-    if shape == "masks":
+    if shape in ("masks", "oriented"):
         fields["segmentation"] = NotRequired[msgspec.Raw]
     typed_dict: Any = TypedDict
     records: Any = list[typed_dict("Record", fields)]  # type: ignore[misc]

@@ -11,6 +11,7 @@ from contextlib import suppress
 from math import nan
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 from msgspec.structs import astuple, replace
@@ -19,7 +20,7 @@ from evalkit.compute.arrays import even_blocks
 from evalkit.errors import short_repr
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, Id, as_flag, as_id, as_number, required
-from evalkit.tasks.detection.catalog import Fields
+from evalkit.tasks.detection.catalog import ORIENTED_KEYS, Fields
 from evalkit.tasks.detection.data.raw import (
     IdColumn,
     Layout,
@@ -34,6 +35,7 @@ from evalkit.warning_codes import ReportWarning, make_warning
 NO_ID = -(1 << 63)
 MASKS_PER_CHUNK = 512
 FLAGS = ("ignore", "difficult")
+UPRIGHT_SHARE = 0.9  # of the upright box around it, which a shape that is not rotated fills
 TYPE_CODES = (
     dict.fromkeys(("image", "category", "id", "point_count", "num_keypoints"), "q")
     | dict.fromkeys(("box", "score", "area", "points"), "d")
@@ -70,7 +72,7 @@ class RecordColumns(Struct, kw_only=True):
             raw.flags = {flag: getattr(self, flag) != 0 for flag in FLAGS}
         else:
             raw.score = self.score
-        if fields == "keypoints":
+        if fields in ("keypoints", "oriented"):
             raw.points = RawKeypoints(self.points, self.point_count, self.num_keypoints)
         if fields == "masks":
             raw.segmentations = [SegmentationChunk(*chunk) for chunk in self.segmentations]
@@ -95,6 +97,7 @@ class Records:
         self.category_ids: dict[Id, int] = {}
         self.values: dict[str, array[Any]] = {name: array(c) for name, c in TYPE_CODES.items()}
         self.segmentations: list[Any] = []
+        self.quadrilaterals = array("d")  # of the rows that have one, where upright boxes are read
 
     def add(self, file: str, place: str, **item: Any) -> None:
         """A record made from another format, with where it was read."""
@@ -103,6 +106,8 @@ class Records:
             self.append(item)
         except FieldError as error:
             raise error.at(file, place) from None
+        if self.fields == "boxes":
+            self.quadrilaterals.extend(item.get("poly", ()))
 
     def append(self, item: Any) -> None:
         values = self.values
@@ -117,6 +122,10 @@ class Records:
             values["points"].extend(points := flat_points(item.get("keypoints") or []))
             values["point_count"].append(len(points))
             values["num_keypoints"].append(_num_keypoints(item) if self.truth else -1)
+        if self.fields == "oriented":
+            values["points"].extend(points := oriented_numbers(item))
+            values["point_count"].append(len(points))
+            values["num_keypoints"].append(-1)
         if not self.truth:
             values["score"].append(as_number(required(item, "score"), "score"))
             return
@@ -136,13 +145,34 @@ class Records:
         )
         raw = columns.raw(self.path, self.truth, self.fields)
         raw = replace(raw, layout=layout, origins=self.origins or raw.origins)
-        return replace(raw, warnings=repeated_row_warnings(raw)) if self.origins else raw
+        if not self.origins:
+            return raw
+        rotated = rotated_box_warnings(raw, np.array(self.quadrilaterals).reshape(-1, 4, 2))
+        return replace(raw, warnings=[*repeated_row_warnings(raw), *rotated])
+
+
+def rotated_box_warnings(raw: RawAnnotations, corners: np.ndarray) -> list[ReportWarning]:
+    """For upright boxes that were all made from four corners."""
+    if len(corners) < len(raw):
+        return []
+    (x1, y1), (x2, y2) = ((corners[:, n + 2] - corners[:, n]).T for n in (0, 1))  # the diagonals
+    area = abs(x1 * y2 - x2 * y1) / 2
+    if 2 * (area < UPRIGHT_SHARE * raw.box[:, 2] * raw.box[:, 3]).sum() <= len(raw):
+        return []
+    message = (
+        f"Every shape in {raw.path} has four corners, and most are rotated. The upright boxes "
+        "around them were scored, by which even boxes that cross can match. If they are oriented "
+        "boxes, pass --oriented."
+    )
+    return [make_warning("rotated_boxes", message)]
 
 
 def repeated_row_warnings(raw: RawAnnotations) -> list[ReportWarning]:
     """Saving twice into one folder appends to its files."""
     scores = [] if raw.score is None else [raw.score]
     rows = np.column_stack([raw.image.codes, raw.category.codes, raw.box, *scores])
+    if raw.points and len(set(raw.points.length.tolist())) == 1:
+        rows = np.column_stack([rows, raw.points.values.reshape(len(rows), -1)])
     order = np.lexsort(rows.T)
     repeats = order[1:][(rows[order[1:]] == rows[order[:-1]]).all(axis=1)]
     if not len(repeats):
@@ -173,6 +203,26 @@ def box_numbers(value: Any) -> list[float]:
     if not isinstance(value, list) or len(value) != 4:
         raise FieldError(f"bbox is {short_repr(value)}.", "A box is [x, y, width, height].")
     return [as_number(side, "bbox") for side in value]
+
+
+def polygon_fields(pixels: list[float]) -> dict[str, Any]:
+    """A record's fields for x, y, x, y..."""
+    left, top = min(pixels[::2]), min(pixels[1::2])
+    box = [left, top, max(pixels[::2]) - left, max(pixels[1::2]) - top]
+    return {"bbox": box, "segmentation": [pixels]} | ({"poly": pixels} if len(pixels) == 8 else {})
+
+
+def oriented_numbers(item: dict[str, Any]) -> list[float]:
+    """Four corners, or a centre, a size and an angle. Nothing if the record has neither."""
+    for key in ORIENTED_KEYS:
+        if isinstance(value := item.get(key), list):
+            flat = [n for part in value for n in (part if isinstance(part, list) else [part])]
+            return [as_number(number, key) for number in flat]
+    outline: Any = item.get("segmentation")
+    outline = msgspec.json.decode(outline) if isinstance(outline, Raw) else outline
+    is_one = isinstance(outline, list) and len(outline) == 1 and isinstance(outline[0], list)
+    points = [as_number(number, "segmentation") for number in outline[0]] if is_one else []
+    return points[:8] if len(points) == 10 and points[:2] == points[8:] else points
 
 
 def flat_points(value: Any) -> list[float]:

@@ -64,7 +64,11 @@ class PerImageFormat(Format):
             return Records(path, is_truth, fields).raw(Layout())
         entries = _entries(loaded, path)
         given = self.options.truth_box_format if is_truth else self.options.conventions.box_format
-        entries = [with_plain_boxes(entry, given or "xyxy", path) for entry in entries]
+        if fields == "oriented":
+            unit = self.options.matching.angle_unit
+            entries = [with_oriented_boxes(entry, unit, path) for entry in entries]
+        else:
+            entries = [with_plain_boxes(entry, given or "xyxy", path) for entry in entries]
         if fields == "boxes" and any(
             "boxes" not in entry and "masks" in entry for entry in entries
         ):
@@ -88,11 +92,32 @@ def with_plain_boxes(entry: Mapping[Any, Any], due: BoxFormat, path: str) -> Map
     if own in ("", due):
         return entry
     if own not in get_args(BoxFormat):
-        fix = "Convert them with convert_bounding_box_format."
+        fix = "Convert them with convert_bounding_box_format: for --oriented, to XYXYXYXY."
         raise InputError(f"its BoundingBoxes are {own.upper()}, not upright.", file=path, fix=fix)
     nothing, written = np.zeros(0), as_array(entry["boxes"], path).astype(float).reshape(-1, 4)
     box = BoxConventions(box_format=own).pixel_boxes(written, nothing, nothing)  # type: ignore[arg-type]
     return {**entry, "boxes": BoxConventions(box_format=due).as_written(box)}
+
+
+def with_oriented_boxes(entry: Mapping[Any, Any], unit: str | None, path: str) -> Mapping[Any, Any]:
+    """With its `boxes` as rows of five or eight numbers under `oriented`."""
+    if (boxes := entry.get("boxes")) is None:
+        return entry
+    refuse_other_corners(boxes, path)
+    rows = as_array(boxes, path)
+    rows = rows.reshape(len(rows), -1) if rows.ndim and rows.size else rows.reshape(-1, 8)
+    if rows.shape[1] == 5 and unit is None:
+        problem = "its boxes are cx, cy, w, h and an angle, whose unit is not known."
+        fix = "Pass --angle-unit: radians for Ultralytics and MMRotate, degrees-ccw for detectron2."
+        raise InputError(problem, file=path, fix=fix)
+    return {**entry, "boxes": None, "oriented": rows}
+
+
+def refuse_other_corners(boxes: Any, path: str) -> None:
+    """Of torchvision's formats for rotated boxes, only one needs no convention for the angle."""
+    if (own := getattr(getattr(boxes, "format", None), "name", "XYXYXYXY")) != "XYXYXYXY":
+        fix = "Convert them to XYXYXYXY with convert_bounding_box_format."
+        raise InputError(f"its BoundingBoxes are {own}.", file=path, fix=fix)
 
 
 def _image_ids(entries: list[Mapping[Any, Any]], path: str) -> list[Id]:
@@ -171,7 +196,7 @@ def _from_columns(
     shapes = [shape for part in parts for shape in part["shapes"]]
     if fields == "masks":
         raw.segmentations = segmentation_chunks(shapes)
-    if fields == "keypoints":
+    if fields in ("keypoints", "oriented"):
         lengths = np.array(list(map(len, shapes)), np.int64)
         raw.points = RawKeypoints(
             np.fromiter(chain(*shapes), float), lengths, np.full(len(raw), -1)
@@ -216,6 +241,8 @@ def _shapes(entry: Mapping[Any, Any], count: int, path: str, fields: Fields) -> 
         return []
     if given is None:
         return [None if fields == "masks" else []] * count
+    if fields == "oriented":
+        return _numbers(given, "boxes", path).tolist()
     if fields == "keypoints":
         return [flat_points(points or []) for points in as_list(given)]
     is_encoded = isinstance(given, list) and all(isinstance(mask, dict) for mask in given)

@@ -42,6 +42,7 @@ class Drawing(NamedTuple):
     box: list[float]  # xywh
     points: Sequence[Sequence[float]] = ()
     pixels: np.ndarray | None = None  # (height, width) booleans
+    outline: Sequence[Sequence[float]] = ()  # corners, drawn in place of the box
 
 
 class Geometry(ABC):

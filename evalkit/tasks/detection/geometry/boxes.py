@@ -69,7 +69,8 @@ def _fill_boxes(raw: RawAnnotations, masks: RleMasks, boxless: np.ndarray) -> No
         raise raw.error(
             int(nothing[0]),
             problem,
-            "Add 'bbox': [x, y, width, height]; or for poses, pass --keypoints.",
+            "Add 'bbox': [x, y, width, height]; or pass --oriented or --keypoints for those "
+            "shapes.",
         )
     raw.box[rows] = masks.boxes(rows)
     odd = rows[masks.has_empty_runs[rows]]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.compute.backend import Array, Backend
 from evalkit.compute.runtime import Runtime
@@ -18,6 +19,7 @@ from evalkit.tasks.detection.geometry.pairs import (
     SweepLine,
     no_pairs,
 )
+from evalkit.tasks.detection.protocols import PERSON_SIGMAS
 from evalkit.warning_codes import ReportWarning, make_warning
 
 FORM = "Give 'keypoints': [x, y, visibility, x, y, visibility, ...], as many for every instance."
@@ -31,6 +33,7 @@ class Keypoints(Geometry):
         boxless = np.isnan(raw.box[:, 0])
         if rows.truth is None:
             points = _true_points(raw, rows.warnings)
+            self.options = replace(self.options, sigmas=self.options.sigmas or raw.sigmas)
             raw.box[boxless] = _extent(points[boxless], points[boxless, :, 2] > 0)
         else:
             points = _table(raw, 3 * rows.truth.shapes.shape[1])
@@ -38,8 +41,12 @@ class Keypoints(Geometry):
             raw.box[boxless] = _extent(points[boxless], True)
         return rows.instances(instance_areas(raw), points), rows.known
 
+    @property
+    def sigmas(self) -> tuple[float, ...]:
+        return self.options.sigmas or PERSON_SIGMAS
+
     def similarity(self, data: DetectionData) -> Similarity:
-        return Oks(data, self.options.sigmas)
+        return Oks(data, self.sigmas)
 
     def hash_columns(self, objects: Instances) -> dict[str, list[np.ndarray]]:
         points = objects.shapes.reshape(len(objects), -1).T if len(objects) else []
@@ -51,10 +58,10 @@ class Keypoints(Geometry):
         return Drawing(self.box(instances, row), points[shown, :2].tolist())
 
     def settings(self) -> dict[str, Any]:
-        return {"sigmas": list(self.options.sigmas)}
+        return {"sigmas": list(self.sigmas)}
 
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
-        if (usual := np.median(self.options.sigmas)) > LARGE_SIGMA:
+        if (usual := np.median(self.sigmas)) > LARGE_SIGMA:
             message = (
                 f"Sigmas around {usual:g} let almost any pose match. COCO's are 0.025 to 0.107: "
                 "pycocotools divides the list in its source by 10."
@@ -93,6 +100,8 @@ def _table(raw: RawAnnotations, usual: int) -> np.ndarray:
     assert raw.points is not None
     values, length, _ = raw.points
     may_lack = raw.score is None
+    if not may_lack and len(length) and (3 * length == 2 * usual).all():  # only x and y
+        values, length = np.insert(values.reshape(-1, 2), 2, 1, axis=1), length * 3 // 2
     if (wrong := (length % 3 != 0) | ((length != usual) & ~(may_lack & (length == 0)))).any():
         row = int(wrong.argmax())
         problem = f"its keypoints are {length[row]} numbers, and most of the truth's are {usual}."
@@ -121,8 +130,8 @@ class Oks:
             raise InputError(
                 f"the truth has {points} keypoints to an object, and there are {len(sigmas)} "
                 "sigmas.",
-                fix="Pass --sigmas with one for each keypoint, or one for all. The default is "
-                "that of COCO's person.",
+                fix="Pass --sigmas with one for each keypoint, or one for all; or write "
+                "kpt_oks_sigmas in the data.yaml. The default is that of COCO's person.",
             )
         self.variance = (np.array(sigmas) * 2) ** 2
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalkit import _native
-from evalkit.compute.backend import Array, Backend, NumpyBackend
+from evalkit.compute.backend import Array, Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
@@ -13,10 +13,10 @@ from evalkit.tasks.detection.geometry.base import Drawing, Geometry, JoinedRows,
 from evalkit.tasks.detection.geometry.mask_hashes import mask_hash_columns
 from evalkit.tasks.detection.geometry.pairs import (
     GroupedRows,
+    HostSimilarity,
     Pairs,
     Similarity,
     SweepLine,
-    no_pairs,
 )
 from evalkit.tasks.detection.geometry.segmentations import read_masks_on_images
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -79,28 +79,19 @@ def _usable_masks(
     return ~empty
 
 
-class MaskIou:
+class MaskIou(HostSimilarity):
     def __init__(self, data: DetectionData) -> None:
         assert data.objects.crowd is not None
         self.predicted, self.true = data.detections.shapes, data.objects.shapes
         self.crowd = data.objects.crowd
 
-    def pairs(
-        self, xp: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
+    def host_pairs(
+        self, host: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
     ) -> Pairs:
-        if not len(detections.rows) or not len(objects.rows):
-            return no_pairs(xp)
-        host = xp if xp.name == "numpy" else NumpyBackend(xp.threads)
-        detections, objects = (
-            GroupedRows(xp.get(s.rows), xp.get(s.group)) for s in (detections, objects)
-        )
-        if host.native:
-            found = _native.kernels.mask_pairs(
-                detections, objects, self.predicted, self.true, self.crowd, floor, host.threads
-            )
-            return Pairs(*map(xp.put, found))
-        pairs = self._pairs_by_pycocotools(host, detections, objects, floor)
-        return Pairs(xp.put(pairs.detection), xp.put(pairs.object), xp.put(pairs.similarity))
+        if not host.native:
+            return self._pairs_by_pycocotools(host, detections, objects, floor)
+        sides = self.predicted, self.true, self.crowd
+        return Pairs(*_native.kernels.mask_pairs(detections, objects, *sides, floor, host.threads))
 
     def _pairs_by_pycocotools(
         self, host: Backend, detections: GroupedRows, objects: GroupedRows, floor: float

@@ -1,12 +1,14 @@
 """Finding the (detection, object) pairs that may overlap, without trying them all."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from evalkit.compute.arrays import even_blocks, expand_ranges, order_by, weighted_blocks
-from evalkit.compute.backend import Array, Backend
+from evalkit.compute.backend import Array, Backend, NumpyBackend
 
 CELL_BITS = 20
 BEYOND_ALL = (1 << 63) - 1
@@ -35,6 +37,24 @@ class Similarity(Protocol):
         self, xp: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
     ) -> Pairs:
         """Every pair within a group whose similarity is at least `floor`."""
+
+
+class HostSimilarity(ABC):
+    """One that is measured on the CPU, whatever the device."""
+
+    def pairs(
+        self, xp: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
+    ) -> Pairs:
+        if not len(detections.rows) or not len(objects.rows):
+            return no_pairs(xp)
+        host = xp if xp.name == "numpy" else NumpyBackend(xp.threads)
+        ours, theirs = (GroupedRows(xp.get(s.rows), xp.get(s.group)) for s in (detections, objects))
+        return Pairs(*map(xp.put, astuple(self.host_pairs(host, ours, theirs, floor))))
+
+    @abstractmethod
+    def host_pairs(
+        self, host: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
+    ) -> Pairs: ...
 
 
 def no_pairs(xp: Backend) -> Pairs:

@@ -13,6 +13,7 @@ from evalkit.io.files import MOST_BYTES, reading
 
 MILLIMETRES = {"meter": 1000.0, "micron": 0.001}  # in each of the header's other units
 MOST_SHIFT = 0.1  # voxels, by which rounding may move a corner of a volume
+MOST_STEP = 0.25
 SAME_SPACING = 1e-3  # relative
 
 
@@ -33,6 +34,11 @@ def read_nifti(path: str) -> Volume:
         except Exception as error:  # nibabel's and gzip's parsers fail in many ways
             problem = f"it cannot be read as NIfTI: {str(error).splitlines()[0].rstrip('.')}."
             raise InputError(problem, file=path, fix="Save it again, as .nii or .nii.gz.") from None
+    # nibabel stores floats in an integer type by scaling them, so that 1 comes back as 1.004.
+    step = abs(getattr(image.dataobj, "slope", 1))
+    if step < MOST_STEP and image.get_data_dtype().kind in "iu" and values.size:
+        whole = values.round()
+        values = whole if abs(values - whole).max() <= step else values
     sizes = (*values.shape, 1, 1)[:3]
     channels = math.prod(values.shape[3:])
     if values.dtype.kind not in "iuf" or not values.size or not np.isfinite(image.affine).all():

@@ -18,7 +18,7 @@ from evalkit.tasks.detection.formats.tools import shapes
 
 
 class CvatFormat(Format):
-    title, kinds, fields = "CVAT XML", ("folder", "xml"), ("boxes", "masks")
+    title, kinds, fields = "CVAT XML", ("folder", "xml"), ("boxes", "masks", "oriented")
     suffixes = (".xml",)
 
     @classmethod

@@ -18,7 +18,7 @@ UPLOAD_PREFIX = re.compile(r"^.*/upload/(\d+/)?[0-9a-f]{8}-")  # added to an upl
 
 
 class LabelStudioFormat(Format):
-    title, kinds, fields = "a Label Studio export", ("json",), ("boxes", "masks")
+    title, kinds, fields = "a Label Studio export", ("json",), ("boxes", "masks", "oriented")
     uses, lists_empty_images = ("images",), False
 
     @classmethod

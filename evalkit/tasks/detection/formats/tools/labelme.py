@@ -21,7 +21,7 @@ SAMPLE_FILES = 20
 
 
 class LabelMeFormat(Format):
-    title, kinds, fields = "LabelMe JSON", ("folder", "json"), ("boxes", "masks")
+    title, kinds, fields = "LabelMe JSON", ("folder", "json"), ("boxes", "masks", "oriented")
     suffixes, uses, lists_empty_images = (".json",), ("images",), False
 
     @classmethod

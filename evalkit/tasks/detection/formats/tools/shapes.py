@@ -133,8 +133,9 @@ def _fields(shapes: list[Shape], image: ImageEntry, fields: Fields) -> dict[str,
         raise FieldError("its mask is empty.", "Delete it.")
     low, high = corners.min(axis=0), corners.max(axis=0)
     box = {"bbox": [*low.tolist(), *(high - low).tolist()]}
-    if fields == "boxes":
-        return box
+    if fields != "masks":
+        is_four_sided = len(shapes) == 1 and isinstance(shapes[0], Contour) and len(corners) == 4
+        return box | ({"poly": corners.ravel().tolist()} if is_four_sided else {})
     contours = [shape.points.ravel().tolist() for shape in shapes if isinstance(shape, Contour)]
     if len(contours) == len(shapes):
         return box | {"segmentation": contours}

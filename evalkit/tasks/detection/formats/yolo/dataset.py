@@ -14,10 +14,18 @@ from evalkit.io.names import stem
 from evalkit.io.recognition import Probe
 from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.tasks.detection.formats.base import files_by_stem, same_name
-from evalkit.tasks.detection.formats.label_files import label_files
+from evalkit.tasks.detection.formats.label_files import is_number, label_files
 from evalkit.warning_codes import ReportWarning
 
 DATASETS = "datasets"
+
+
+class Skeleton(NamedTuple):
+    """What a data.yaml says of keypoints."""
+
+    points: int = 0
+    values: int = 0  # for each point: x, y and perhaps its visibility
+    sigmas: tuple[float, ...] = ()
 
 
 class YoloDataset(NamedTuple):
@@ -27,7 +35,7 @@ class YoloDataset(NamedTuple):
     labels: dict[str, str]
     file_names: dict[str, str]  # of the images, within the split's folder
     names: dict[int, str]
-    point_values: int  # on each pose line
+    skeleton: Skeleton
     warnings: list[ReportWarning]
 
 
@@ -63,8 +71,8 @@ def find_dataset(
             problem, file=probe.path, fix="Add the images, or name their folder with --images."
         )
     near = next(_files_near(path, ["data.yaml"], levels=3), None)
-    point_values = _point_values(read_yaml(near), near) if near else 0
-    return _dataset(probe.path, images, by_key, names_near(path, levels=3), point_values, [])
+    skeleton = _skeleton(read_yaml(near), near) if near else Skeleton()
+    return _dataset(probe.path, images, by_key, names_near(path, levels=3), skeleton, [])
 
 
 def _beside(images: dict[str, str], labels: list[str]) -> dict[str, str]:
@@ -92,7 +100,7 @@ def _described(path: str, split: str) -> YoloDataset:
     warnings = unused_file_warnings(
         orphans, reason, "Add or rename the images, or delete the labels."
     )
-    return _dataset(path, images, labels, names, _point_values(document, path), warnings)
+    return _dataset(path, images, labels, names, _skeleton(document, path), warnings)
 
 
 def _dataset(
@@ -100,7 +108,7 @@ def _dataset(
     images: dict[str, str],
     labels: dict[str, str],
     names: dict[int, str],
-    point_values: int,
+    skeleton: Skeleton,
     warnings: list[ReportWarning],
 ) -> YoloDataset:
     if not labels:
@@ -112,7 +120,7 @@ def _dataset(
         labels,
         file_names or {key: f"{key}.jpg" for key in labels},
         names,
-        point_values,
+        skeleton,
         warnings,
     )
 
@@ -135,14 +143,21 @@ def files_by_key(files: list[str]) -> dict[str, str]:
     return found
 
 
-def _point_values(document: dict[Any, Any], path: str) -> int:
-    shape = document.get("kpt_shape") or ["0", "0"]
+def _skeleton(document: dict[Any, Any], path: str) -> Skeleton:
+    shape, sigmas = document.get("kpt_shape") or ["0", "0"], document.get("kpt_oks_sigmas") or []
     if not isinstance(shape, list) or not re.fullmatch(
         r"[0-9]{1,5} [023]", " ".join(map(str, shape))
     ):
         problem = f"its kpt_shape is {short_repr(shape)}."
         raise InputError(problem, file=path, fix="Write the points and their values, as [17, 3].")
-    return int(shape[0]) * int(shape[1])
+    if not isinstance(sigmas, list) or not all(
+        is_number(str(s)) and 0 < float(s) < 1e3 for s in sigmas
+    ):
+        problem = f"its kpt_oks_sigmas are {short_repr(sigmas)}."
+        raise InputError(
+            problem, file=path, fix="Write a list with a positive number for each point."
+        )
+    return Skeleton(int(shape[0]), int(shape[1]), tuple(map(float, sigmas)))
 
 
 def _files_near(folder: str, names: list[str], levels: int) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import os
 from itertools import islice
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.io.recognition import Probe
 from evalkit.tasks.detection.box_conventions import Size
+from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import NEEDS_SIZES, NOMINAL_SIZE, Layout, RawAnnotations
 from evalkit.tasks.detection.formats.coco_records import Records
 from evalkit.tasks.detection.formats.label_files import (
@@ -22,6 +24,7 @@ from evalkit.tasks.detection.formats.label_files import (
     label_lines,
 )
 from evalkit.tasks.detection.formats.yolo.dataset import (
+    Skeleton,
     description_of,
     files_by_key,
     find_dataset,
@@ -34,15 +37,20 @@ from evalkit.tasks.detection.formats.yolo.lines import (
     line_values,
     pose_values,
 )
-from evalkit.warning_codes import make_warning
+from evalkit.tasks.detection.formats.yolo.poses import (
+    pose_fields,
+    predicted_skeleton,
+    true_skeleton,
+)
+from evalkit.warning_codes import ReportWarning, make_warning
 
 SAMPLE_LINES = 200
 
 
 class YoloFormat(LabelFilesFormat):
-    title, fields = "YOLO labels", ("boxes", "masks")
+    title, fields = "YOLO labels", get_args(Fields)
     uses = ("split", "images")
-    point_values = 0  # how many numbers follow the box on a pose line
+    skeleton = Skeleton()  # of the pose lines that were read
 
     @classmethod
     def recognises(cls, probe: Probe) -> bool:
@@ -71,13 +79,13 @@ class YoloFormat(LabelFilesFormat):
         own = [] if description_of(self.probe) else self.files()
         dataset = find_dataset(self.probe, own, self.options.split, self.options.images)
         images = dataset.images
-        if self.wanted == "masks" and not images:
-            raise InputError(
-                "its polygons need the images' sizes.", file=self.path, fix=NEEDS_SIZES
-            )
+        if self.wanted in ("masks", "keypoints") and not images:
+            problem = f"its {self.wanted} need the images' sizes."
+            raise InputError(problem, file=self.path, fix=NEEDS_SIZES)
         sizes = {key: image_size(file) for key, file in images.items()}
         sizes = sizes or dict.fromkeys(dataset.labels, NOMINAL_SIZE)
-        raw = self._read_labels(dict(sorted(dataset.labels.items())), sizes, dataset.point_values)
+        raw = self._read_labels(dict(sorted(dataset.labels.items())), sizes, dataset.skeleton)
+        raw.sigmas = dataset.skeleton.sigmas
         raw.images = [
             ImageEntry(as_id(key, ""), dataset.file_names[key], height, width)
             for key, (width, height) in sizes.items()
@@ -101,26 +109,45 @@ class YoloFormat(LabelFilesFormat):
             name: (1, 1) if n < 0 else (truth.images[n].width, truth.images[n].height)
             for name, n in zip(files, positions, strict=True)
         }
-        point_values = self.truth.point_values if isinstance(self.truth, YoloFormat) else 0
-        raw = self._read_labels(files, sizes, point_values)
+        skeleton = self.truth.skeleton if isinstance(self.truth, YoloFormat) else Skeleton()
+        if self.wanted == "keypoints" and not skeleton.points and truth.points:
+            skeleton = Skeleton(int(truth.points.length.max()) // 3, 3)
+        raw = self._read_labels(files, sizes, skeleton)
         folder = self.path if self.probe.kind == "folder" else os.path.dirname(self.path)
         named = [CategoryEntry(n, name) for n, name in names_near(folder, levels=1).items()]
         listed = [ImageEntry(as_id(name, ""), None) for name in files]
         return replace(raw, images=listed, categories=named or _without_parent(truth))
 
-    def _read_labels(
-        self, files: dict[str, str], sizes: dict[str, Size], point_values: int
-    ) -> RawAnnotations:
-        is_truth, warnings = self.truth is None, []
-        lines = (words for file in files.values() for _, words in label_lines(file))
-        if not point_values and (
-            point_values := pose_values([*islice(lines, SAMPLE_LINES)], is_truth)
+    def _point_values(
+        self, files: dict[str, str], known: Skeleton
+    ) -> tuple[int, list[ReportWarning]]:
+        """How many numbers follow the box on a line. It also sets `skeleton`."""
+        every = (words for file in files.values() for _, words in label_lines(file))
+        is_truth, lines = self.truth is None, [*islice(every, SAMPLE_LINES)]
+        if self.wanted == "keypoints":
+            known = (
+                true_skeleton(known, lines, self.path)
+                if is_truth
+                else predicted_skeleton(known, lines)
+            )
+        warnings = []
+        if (
+            not known.points
+            and self.wanted != "oriented"
+            and (found := pose_values(lines, is_truth))
         ):
             message = (
-                f"The lines of {self.path} were read as a box and keypoints. The boxes were scored."
+                f"The lines of {self.path} were read as a box and keypoints. The boxes were "
+                "scored; --keypoints scores the points."
             )
-            warnings.append(make_warning("pose_lines", message))
-        self.point_values = point_values
+            known, warnings = Skeleton(found, 1), [make_warning("pose_lines", message)]
+        self.skeleton = known
+        return known.points * known.values, warnings
+
+    def _read_labels(
+        self, files: dict[str, str], sizes: dict[str, Size], known: Skeleton
+    ) -> RawAnnotations:
+        is_truth, (point_values, warnings) = self.truth is None, self._point_values(files, known)
         records = Records(self.path, is_truth, self.wanted)
         boxes, outside = 0, [0, 0]  # with the score last, and with it second
         for image, file in files.items():
@@ -138,6 +165,13 @@ class YoloFormat(LabelFilesFormat):
                     outside[1] += leaves_image(*values[2:])
                 score = None if is_truth else values.pop()
                 shape = coco_shape([v * sizes[image][n % 2] for n, v in enumerate(values[1:])])
+                if self.wanted == "keypoints":
+                    try:
+                        shape |= pose_fields(
+                            words, self.skeleton, sizes[image], shape["bbox"], is_truth
+                        )
+                    except FieldError as error:
+                        raise error.at(file, place) from None
                 records.add(
                     file, place, image_id=image, category_id=values[0], score=score, **shape
                 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalkit.errors import TRUTH_FIRST, short_repr
 from evalkit.io.fields import FieldError
+from evalkit.tasks.detection.formats.coco_records import polygon_fields
 from evalkit.tasks.detection.formats.label_files import NEEDS_SCORES, is_number
 
 SLACK = 1.5  # a YOLO box may reach outside its image
@@ -97,9 +98,7 @@ def coco_shape(pixels: list[float]) -> dict[str, Any]:
     if len(pixels) == 4:
         x, y, width, height = pixels
         return {"bbox": [x - width / 2, y - height / 2, width, height]}
-    left, top = min(pixels[::2]), min(pixels[1::2])
-    box = [left, top, max(pixels[::2]) - left, max(pixels[1::2]) - top]
-    return {"bbox": box, "segmentation": [pixels]}
+    return polygon_fields(pixels)
 
 
 def leaves_image(x: float, y: float, width: float, height: float) -> bool:

@@ -1,0 +1,156 @@
+"""Oriented boxes, as (instances, 4, 2) corners. They are always compared on the CPU."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit import _native
+from evalkit.compute.arrays import even_blocks
+from evalkit.compute.backend import Array, Backend
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.threads import map_on_threads
+from evalkit.errors import counted
+from evalkit.tasks.detection.data.instances import DetectionData, Instances
+from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, RawAnnotations
+from evalkit.tasks.detection.geometry import quadrilaterals
+from evalkit.tasks.detection.geometry.base import Drawing, Geometry, JoinedRows
+from evalkit.tasks.detection.geometry.pairs import (
+    GroupedRows,
+    HostSimilarity,
+    Pairs,
+    Similarity,
+    SweepLine,
+)
+from evalkit.tasks.detection.options import AngleUnit
+from evalkit.warning_codes import ReportWarning, make_warning
+
+FORM = "An oriented box is four corners, as x1 y1 ... x4 y4, or cx, cy, w, h and an angle."
+RADIANS = {"radians": 1.0, "degrees": np.pi / 180, "degrees-ccw": -np.pi / 180}
+FULL_TURN = 6.3  # radians, with room for rounding
+LEAST_ANGLES = 5
+ROWS_AT_ONCE = 1 << 13
+
+
+class OrientedBoxes(Geometry):
+    def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
+        """An instance's size is its quadrilateral's area, whatever the file states."""
+        raw = rows.raw
+        corners = _corners(raw, self.options.angle_unit, rows.warnings)
+        area = np.empty(len(raw))
+
+        def check(block: slice) -> None:
+            area[block], crossing = quadrilaterals.normalise(corners[block])
+            if crossing.any():
+                fix = "List the corners in their order around the box, either way."
+                raise raw.error(block.start + int(crossing.argmax()), "its sides cross.", fix)
+            low, high = quadrilaterals.extents(corners[block])
+            raw.box[block, :2], raw.box[block, 2:] = low, high - low
+
+        list(map_on_threads(check, even_blocks(len(raw), ROWS_AT_ONCE), runtime.threads))
+        if rows.truth is None:  # so that its hash does not depend on the order of the corners
+            corners = quadrilaterals.from_leftmost(corners)
+            area = abs(quadrilaterals.areas(corners))
+        return replace(rows.instances(area, corners), area=area), rows.known
+
+    def similarity(self, data: DetectionData) -> Similarity:
+        return OrientedIou(data, self.options.rules.strict)
+
+    def hash_columns(self, objects: Instances) -> dict[str, list[np.ndarray]]:
+        return {"truth": list(objects.shapes.reshape(-1, 8).T)}
+
+    def draw(self, instances: Instances, row: int) -> Drawing:
+        return Drawing(self.box(instances, row), outline=instances.shapes[row].tolist())
+
+    def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
+        for noun, side in (("true box", data.objects), ("predicted box", data.detections)):
+            if flat := int((side.area == 0).sum()):
+                message = f"{counted(flat, noun)} without any area can match nothing."
+                yield make_warning("empty_boxes", message)
+
+
+def _corners(
+    raw: RawAnnotations, unit: AngleUnit | None, warnings: list[ReportWarning]
+) -> np.ndarray:
+    assert raw.points is not None
+    values, length, _ = raw.points
+    if (wrong := (length != 8) & (length != 5)).any():
+        row = int(wrong.argmax())
+        problem = (
+            f"its shape has {length[row]} numbers." if length[row] else "it has no oriented box."
+        )
+        raise raw.error(row, problem, f"{FORM} For upright boxes, leave --oriented out.")
+    if max(values.max(initial=0), -values.min(initial=0)) > LARGEST_COORDINATE:
+        row = int(np.cumsum(length).searchsorted(abs(values).argmax(), "right"))
+        raise raw.error(row, "a corner is beyond any image.", FORM)
+    if not len(rotated := np.flatnonzero(length == 5)):
+        return values.reshape(-1, 4, 2)
+    is_mixed = len(rotated) < len(length)
+    boxes = (values[np.repeat(length == 5, length)] if is_mixed else values).reshape(-1, 5)
+    if (negative := (boxes[:, 2] < 0) | (boxes[:, 3] < 0)).any():
+        raise raw.error(int(rotated[negative.argmax()]), "its width or height is negative.", FORM)
+    angles = abs(boxes[:, 4])
+    if unit in (None, "radians") and angles.max() > FULL_TURN:
+        problem = f"its angle {angles.max():g} is more than a full turn in radians."
+        raise raw.error(int(rotated[angles.argmax()]), problem, "Pass --angle-unit degrees.")
+    if (
+        unit not in (None, "radians")
+        and np.count_nonzero(angles) >= LEAST_ANGLES
+        and angles.max() <= FULL_TURN
+    ):
+        message = (
+            f"No angle in {raw.path} is over {angles.max():.3g} degrees. If they are radians, pass "
+            "--angle-unit radians."
+        )
+        warnings.append(make_warning("box_convention", message))
+    turned = quadrilaterals.from_rotated(boxes[:, :4], boxes[:, 4] * RADIANS[unit or "radians"])
+    if not is_mixed:
+        return turned
+    corners = np.empty((len(length), 4, 2))
+    corners[rotated] = turned
+    corners[length == 8] = values[np.repeat(length == 8, length)].reshape(-1, 4, 2)
+    return corners
+
+
+class OrientedIou(HostSimilarity):
+    def __init__(self, data: DetectionData, strict: bool) -> None:
+        assert data.objects.crowd is not None
+        self.predicted, self.true = data.detections, data.objects
+        self.crowd, self.strict = data.objects.crowd, strict
+
+    def host_pairs(
+        self, host: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
+    ) -> Pairs:
+        sides = self.predicted.shapes, self.true.shapes, self.crowd
+        if host.native:
+            pairs = Pairs(
+                *_native.kernels.oriented_pairs(detections, objects, *sides, floor, host.threads)
+            )
+        else:
+            pairs = self._swept(host, detections, objects, floor)
+        if not self.strict:
+            return pairs
+        pairs = replace(pairs, similarity=np.nextafter(pairs.similarity, 0))
+        return pairs.select(pairs.similarity >= floor)
+
+    def _swept(
+        self, host: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
+    ) -> Pairs:
+        def reach(block: slice) -> tuple[Array, Array]:
+            box = self.predicted.box[detections.rows[block]]
+            return box[:, 0], box[:, 0] + box[:, 2]
+
+        def sift(detection: Array, obj: Array) -> Pairs:
+            ours, theirs = detections.rows[detection], objects.rows[obj]
+            a, b = self.predicted.box[ours], self.true.box[theirs]
+            near = np.flatnonzero((a[:, 1] < b[:, 1] + b[:, 3]) & (b[:, 1] < a[:, 1] + a[:, 3]))
+            iou = np.zeros(len(ours))
+            for part in (near[block] for block in even_blocks(len(near), ROWS_AT_ONCE)):
+                corners = self.predicted.shapes[ours[part]], self.true.shapes[theirs[part]]
+                iou[part] = quadrilaterals.quadrilateral_iou(*corners, self.crowd[theirs[part]])
+            return Pairs(detection, obj, iou).select(iou >= floor)
+
+        left, _, width, _ = self.true.box[objects.rows].T
+        return SweepLine(host, objects.group, left, left + width).search(
+            detections.group, reach, sift
+        )
