@@ -29,6 +29,7 @@ Entry = TypeVar("Entry")
 Parts = tuple["RawAnnotations", Any, Any]  # the records, the images and the categories
 SWAPPED = "The truth comes first, then the predictions: are the arguments swapped?"
 PIECE_BYTES = 1 << 18  # of the file, for one task of the native core
+RECORD_BYTES = 1 << 12  # enough to hold the first record
 PROGRESS_SECONDS = 0.05
 NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
 
@@ -99,8 +100,9 @@ class CocoFormat(Format):
     def _start_scan(self, after: "_native.kernels.CocoScan | None") -> None:
         shape: str | None = self.wanted
         if shape == "oriented":  # the scan reads one key; without any, the polygons are parsed
-            keys = (key for key in ORIENTED_KEYS if self._content.find(f'"{key}"'.encode()) >= 0)
-            shape = next(keys, None)
+            first = max(self._content.find(b'"category_id"'), 0)
+            near = self._content[max(first - RECORD_BYTES, 0) : first + RECORD_BYTES]
+            shape = next((key for key in ORIENTED_KEYS if f'"{key}"'.encode() in near), None)
         if _native.enabled() and shape:
             self._scan = _native.kernels.CocoScan(
                 self._content,

@@ -36,7 +36,7 @@ class OrientedBoxes(Geometry):
     def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
         """An instance's size is its quadrilateral's area, whatever the file states."""
         raw = rows.raw
-        corners = _corners(raw, self.options.angle_unit, rows.warnings)
+        corners = _corners(raw, self.options.angle_unit, rows.warnings, runtime.threads)
         area = np.empty(len(raw))
 
         def check(block: slice) -> None:
@@ -70,7 +70,7 @@ class OrientedBoxes(Geometry):
 
 
 def _corners(
-    raw: RawAnnotations, unit: AngleUnit | None, warnings: list[ReportWarning]
+    raw: RawAnnotations, unit: AngleUnit | None, warnings: list[ReportWarning], threads: int
 ) -> np.ndarray:
     assert raw.points is not None
     values, length, _ = raw.points
@@ -103,7 +103,12 @@ def _corners(
             "--angle-unit radians."
         )
         warnings.append(make_warning("box_convention", message))
-    turned = quadrilaterals.from_rotated(boxes[:, :4], boxes[:, 4] * RADIANS[unit or "radians"])
+    turned, scale = np.empty((len(boxes), 4, 2)), RADIANS[unit or "radians"]
+
+    def turn(block: slice) -> None:
+        turned[block] = quadrilaterals.from_rotated(boxes[block, :4], boxes[block, 4] * scale)
+
+    list(map_on_threads(turn, even_blocks(len(boxes), ROWS_AT_ONCE), threads))
     if not is_mixed:
         return turned
     corners = np.empty((len(length), 4, 2))
