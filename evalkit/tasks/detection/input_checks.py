@@ -31,7 +31,7 @@ def input_warnings(
     if difficult and "difficult" not in options.rules.optional:
         message = (
             f"The truth marks {difficult:,} of its objects difficult. This protocol counts them "
-            "like any other; --protocol voc07 and voc12 leave them out."
+            "like any other; --protocol voc07, voc12 and dota leave them out."
         )
         yield make_warning("difficult_objects", message)
     if not len(detections):

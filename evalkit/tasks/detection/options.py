@@ -152,6 +152,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
             "except for degrees-ccw.",
             "UNIT",
             needs="oriented",
+            selects=True,
         ),
     ] = None
     # Set by the task.

@@ -50,6 +50,8 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
     def __init__(self, geometry: GeometryEntry) -> None:
         self.geometry, self.command = geometry, geometry.command
         self.name = f"--{geometry.name}" if geometry.switch else geometry.name
+        if geometry.switch and geometry.fields == "masks":  # label maps have that flag too
+            self.name = f"masks with {self.name}"
         self.traits = frozenset(
             {COMPUTES, SAMPLES, CLASSES, SCORES, DETECTIONS, geometry.name, *geometry.traits}
         )

@@ -282,3 +282,13 @@ def test_a_baseline_knows_the_corners_but_not_their_order():
     objects[0]["poly"][0] += 1
     with pytest.raises(evalkit.InputError, match="ground truth"):
         evalkit.detect(dataset(objects), detections, **options)
+
+
+def test_ultralytics_writes_spaces_in_result_files_as_hyphens():
+    objects, detections = scene()
+    write_dota(objects, detections)
+    Path("results/Task1_ship.txt").rename("results/Task1_small-ship.txt")
+    truth = dataset(objects)
+    truth["categories"][1]["name"] = "small ship"
+    found = evalkit.detect(truth, "results", oriented=True)
+    assert_equal(found.metrics, oracle(objects, detections))

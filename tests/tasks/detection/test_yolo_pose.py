@@ -110,3 +110,11 @@ def test_the_accumulator():
             [entry(detections, n, scores="score")], [entry(truth["annotations"], n, area="area")]
         )
     assert figures(accumulator.compute().metrics) == due(truth, detections)
+
+
+def test_points_in_fractions_are_suspected():
+    truth, detections = poses()
+    small = [own | {"keypoints": (np.array(own["keypoints"]) / 400).tolist()} for own in detections]
+    assert "keypoints.xy" in refusal(
+        "detect", *save(truth, small), "--keypoints", "--sigmas", 0.1, "--strict"
+    )

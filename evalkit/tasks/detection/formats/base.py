@@ -1,5 +1,6 @@
 """What a format must do, and finding the one that a source is in. Nothing here imports NumPy."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
@@ -121,7 +122,8 @@ def formats_for(probe: Probe) -> Iterator[type[Format]]:
 
 def implied_geometry(truth: Probe) -> str:
     """Only files of lines imply any other than boxes, so nothing else is looked into."""
-    formats = formats_for(truth) if truth.kind in ("folder", "text") else ()
+    has_lines = os.path.exists(truth.path) and truth.kind in ("folder", "text")
+    formats = formats_for(truth) if has_lines else ()
     implying = (format for format in formats if format.geometry != Format.geometry)
     return next((f.geometry for f in implying if f.recognises(truth)), Format.geometry)
 

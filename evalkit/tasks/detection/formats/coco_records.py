@@ -201,7 +201,10 @@ def box_numbers(value: Any) -> list[float]:
     if value is None or value == []:
         return [nan] * 4
     if not isinstance(value, list) or len(value) != 4:
-        raise FieldError(f"bbox is {short_repr(value)}.", "A box is [x, y, width, height].")
+        fix = "A box is [x, y, width, height]."
+        if isinstance(value, list) and len(value) == 5:
+            fix += " Call a rotated one rbox, and pass --angle-unit: degrees-ccw for detectron2."
+        raise FieldError(f"bbox is {short_repr(value)}.", fix)
     return [as_number(side, "bbox") for side in value]
 
 

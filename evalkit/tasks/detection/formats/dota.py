@@ -37,7 +37,7 @@ class DotaFormat(LabelFilesFormat):
         return 2 * sum(map(_is_object, lines)) > len(lines)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
-        return self._read_truth() if truth is None else self._read_results()
+        return self._read_truth() if truth is None else self._read_results(truth)
 
     def _read_truth(self) -> RawAnnotations:
         records, files = Records(self.path, True, self.wanted), self.files_by_image(None)
@@ -63,7 +63,10 @@ class DotaFormat(LabelFilesFormat):
         images = [ImageEntry(as_id(name, ""), f"{name}.png") for name in files]
         return replace(records.raw(Layout("file", "name", None)), images=images)
 
-    def _read_results(self) -> RawAnnotations:
+    def _read_results(self, truth: RawAnnotations) -> RawAnnotations:
+        # Ultralytics writes the spaces of a name as hyphens.
+        spelled = {c.name.replace(" ", "-"): c.name for c in truth.categories if c.name}
+        spelled |= {name: name for name in (c.name for c in truth.categories) if name}
         records, files = Records(self.path, False, self.wanted), dict[str, str]()
         for file in self.files():
             if stem(file).lower().startswith("task2_"):  # the upright boxes of the same run
@@ -71,6 +74,7 @@ class DotaFormat(LabelFilesFormat):
             if not RESULT_PREFIX.match(stem(file)):
                 raise InputError("it is no file of DOTA's results.", file=file, fix=RESULT_FORM)
             name = stem(file).partition("_")[2]
+            name = spelled.get(name, name)
             if files.setdefault(name, file) != file:
                 problem = f"{files[name]} holds the class {name} too."
                 raise InputError(problem, file=file, fix="Give the files of one run.")

@@ -212,6 +212,9 @@ def _columns(entry: Mapping[Any, Any], path: str, truth: bool, fields: Fields) -
     if entry.get("labels") is None or (labels := as_array(entry["labels"], path, True)).ndim != 1:
         raise unfit
     count = len(labels)
+    if tuple(getattr(entry.get("boxes"), "shape", ())[1:]) in ((5,), (8,), (4, 2)):
+        fix = "If they are oriented, pass --oriented. Scores go under 'scores'."
+        raise FieldError("its boxes have more than four numbers.", fix)
     columns: dict[str, Any] = {"labels": labels, "shapes": _shapes(entry, count, path, fields)}
     if len(columns["shapes"]) != count and fields != "boxes":
         raise unfit

@@ -23,7 +23,7 @@ from evalkit.tasks.detection.protocols import PERSON_SIGMAS
 from evalkit.warning_codes import ReportWarning, make_warning
 
 FORM = "Give 'keypoints': [x, y, visibility, x, y, visibility, ...], as many for every instance."
-LARGE_SIGMA = 0.25
+LARGE_SIGMA, LARGEST_FRACTION = 0.25, 1.5
 
 
 class Keypoints(Geometry):
@@ -61,6 +61,13 @@ class Keypoints(Geometry):
         return {"sigmas": list(self.sigmas)}
 
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
+        true, predicted = (abs(side.shapes[..., :2]) for side in (data.objects, data.detections))
+        if predicted.any() and predicted.max() <= LARGEST_FRACTION < true.max(initial=0) / 2:
+            message = (
+                "The predicted keypoints look like fractions of the image, and the true ones are "
+                "in pixels. Save them in pixels: in Ultralytics, as keypoints.xy."
+            )
+            yield make_warning("box_convention", message)
         if (usual := np.median(self.sigmas)) > LARGE_SIGMA:
             message = (
                 f"Sigmas around {usual:g} let almost any pose match. COCO's are 0.025 to 0.107: "
@@ -130,8 +137,8 @@ class Oks:
             raise InputError(
                 f"the truth has {points} keypoints to an object, and there are {len(sigmas)} "
                 "sigmas.",
-                fix="Pass --sigmas with one for each keypoint, or one for all; or write "
-                "kpt_oks_sigmas in the data.yaml. The default is that of COCO's person.",
+                fix="Pass --sigmas with one for each keypoint, or one for all; or write as many "
+                "in a data.yaml, as kpt_oks_sigmas. The default is that of COCO's person.",
             )
         self.variance = (np.array(sigmas) * 2) ** 2
 

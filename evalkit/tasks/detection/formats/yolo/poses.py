@@ -40,7 +40,10 @@ def pose_fields(
     count, step = skeleton.points * skeleton.values, skeleton.values
     values = list(map(float, words[BEFORE_POINTS : BEFORE_POINTS + count]))
     if len(words) < BEFORE_POINTS + count + (not truth):
-        raise FieldError(f"it does not have {count} numbers for its keypoints.", "Check kpt_shape.")
+        raise FieldError(
+            f"it does not have {count} numbers for its keypoints.",
+            "Give the predictions of a pose model, and check kpt_shape.",
+        )
     keypoints: list[float] = []
     for x, y, *more in (values[n : n + step] for n in range(0, count, step)):
         visibility = more[0] if more else min(x, y) >= 0
