@@ -31,6 +31,7 @@ class AnomalyOutcomes:
             dtype = scores.dtype
         self.scores, self._dtype = scores.astype(np.float64), dtype
         self.levels, self.level = np.unique(self.scores, return_inverse=True)
+        self._exact = {np.arange(self.count).tobytes(): self.pixels}
         self._histograms: PixelHistograms | None = None
         self._lock = threading.Lock()
 
@@ -39,6 +40,14 @@ class AnomalyOutcomes:
 
     def rejected(self, threshold: float) -> np.ndarray:
         return self.scores >= self.cutoff(threshold)
+
+    def exact(self, images: np.ndarray) -> PixelResults:
+        """They are kept, because the resamples of a small slice are often the slice itself."""
+        with self._lock:
+            if (key := images.tobytes()) not in self._exact:
+                limit = self.options.fpr_limit
+                self._exact[key] = rank_pixels(self.xp, self.defects, images, limit, self.runtime)
+        return self._exact[key]
 
     def histograms(self) -> PixelHistograms:
         with self._lock:
@@ -68,12 +77,7 @@ class WeightedImages:
     @unlocked_cached_property
     def _exact(self) -> PixelResults | None:
         """For the whole data and for slices."""
-        outcomes, images = self.outcomes, np.flatnonzero(self.weights)
-        if self.weights.max() > 1:
-            return None
-        if len(images) == outcomes.count:
-            return outcomes.pixels
-        return rank_pixels(outcomes.xp, self.defects, images, self.fpr_limit, outcomes.runtime)
+        return None if self.weights.max() > 1 else self.outcomes.exact(np.flatnonzero(self.weights))
 
     def _pixel_summary(self, kind: int | None) -> CurveSummary:
         if self._exact is None:

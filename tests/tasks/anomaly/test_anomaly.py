@@ -275,3 +275,13 @@ def test_the_sample_hides_its_cracks_and_its_page_shows_them():
     found = report("anomaly", plates, plates / "maps", "--resize", *page, *gate, status=1)
     assert "crack" in warnings(found)["hidden_class"]
     assert "crack/002: missed" in Path("page.html").read_text()
+
+
+def test_slices_of_only_good_or_only_defective_images_and_runs():
+    masks, maps = scene()
+    found = evalkit.anomaly(masks, maps, slices={"kind": KINDS}, intervals=True, resamples=100)
+    parts = {part["value"]: part["metrics"] for part in found.to_dict()["slices"]}
+    assert set(parts["good"].values()) == {None}
+    assert parts["crack"]["aupro"] == pytest.approx(aupro(masks[:4], maps[:4], 0.3))
+    mean = evalkit.anomaly(masks, [maps, maps + masks], runs=True).metrics["aupro"]
+    assert mean == pytest.approx((aupro(masks, maps, 0.3) + aupro(masks, maps + masks, 0.3)) / 2)
