@@ -102,7 +102,13 @@ def _run(path: str) -> dict[str, Any]:
         root, parts = root.parent, [root.name, *parts]
     sys.path[:0] = [str(file.parent), str(root), os.getcwd()]
     name = ".".join(parts)
-    if name in sys.modules or not file.stem.isidentifier() or file.stem == "__main__":
+    # A package's __init__.py may import from this file, so that name has to stay free.
+    if (
+        len(parts) > 1
+        or name in sys.modules
+        or not file.stem.isidentifier()
+        or file.stem == "__main__"
+    ):
         name = ".".join([*parts[:-1], "_evalkit_model"])
     loader = importlib.machinery.SourceFileLoader(name, str(file))
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
