@@ -113,7 +113,7 @@ std::unique_ptr<BackgroundScan> start_scan(const py::buffer& content, bool truth
     return std::make_unique<BackgroundScan>(content, is_mapped, kind, piece_bytes, threads, after);
 }
 
-// The columns of core/masks.py, and what became of each row.
+// The columns of data/masks.py, and what became of each row.
 struct MaskTable {
     explicit MaskTable(size_t rows)
         : span(3 * rows), size(2 * rows), area(rows), bounds(4 * rows), absent(rows), odd(rows) {}

@@ -1,4 +1,5 @@
-// One COCO annotation or detection, appended to columns. readers/coco_records.py is the reference.
+// One COCO annotation or detection, appended to columns.
+// formats/coco_records.py is the reference.
 #pragma once
 
 #include <array>

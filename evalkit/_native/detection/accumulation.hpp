@@ -1,5 +1,5 @@
 // Precision and recall of one class in one size range, from its matches.
-// tasks/instances/accumulate.py is the reference.
+// matching/precision_recall.py is the reference.
 #pragma once
 
 #include <limits>
@@ -8,7 +8,7 @@
 
 namespace evalkit {
 
-// One size range of tasks/instances/outcomes.py.
+// One size range of matching/outcomes.py.
 struct Outcomes {
     View<int64_t> detection_image, detection_label, detection_rank;  // by class and falling score
     View<bool> detection_counts;

@@ -1,5 +1,5 @@
 // Greedy matching, for every threshold and size range at once.
-// tasks/instances/matching.py states the rules, and is the reference.
+// matching/greedy.py states the rules, and is the reference.
 #pragma once
 
 #include <numeric>

@@ -1,5 +1,5 @@
 // Detections in the order of precision curves, and in the order of matching.
-// tasks/instances/ranking.py is the reference.
+// matching/ranking.py is the reference.
 #pragma once
 
 #include <optional>

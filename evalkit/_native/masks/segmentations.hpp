@@ -1,5 +1,5 @@
 // The JSON text of a COCO segmentation, checked and brought to compressed run lengths.
-// readers/segmentations.py is the reference, and takes whatever is odd here.
+// geometry/segmentations.py is the reference, and takes whatever is odd here.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace evalkit {
 
-// The meanings and the values are in readers/segmentations.py.
+// The meanings and the values are in geometry/segmentations.py.
 struct PolygonLimits {
     double farthest;
     double longest_outline;
