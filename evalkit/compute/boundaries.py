@@ -5,14 +5,14 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from evalkit.compute.cropping import bounding_slices
+
 
 def boundary(mask: np.ndarray, ratio: float) -> np.ndarray:
     """The mask less its erosion by a square. Outside the image is background."""
     height, width = mask.shape
     reach = max(1, round(ratio * math.sqrt(height**2 + width**2)))
-    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
     band = mask.copy()
-    if len(rows):
-        box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    if box := bounding_slices(mask):
         band[box] &= ~ndimage.minimum_filter(mask[box], 2 * reach + 1, mode="constant")
     return band

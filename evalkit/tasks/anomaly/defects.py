@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from scipy import ndimage
 
+from evalkit.compute.cropping import bounding_slices
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
@@ -95,15 +96,13 @@ def _defect(image: AnomalyImage, resize: bool) -> Defect:
         return nothing
     values = image.read_mask()
     mask = values != 0
-    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
-    if not len(rows):
+    if (box := bounding_slices(mask)) is None:
         return nothing._replace(size=mask.shape)
     if is_good(f"{image.kind}/"):
         problem = "it shows a defect, and lies in a folder of good images."
         raise InputError(
             problem, file=image.mask_file, fix="Defects are the pixels that are not 0."
         )
-    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     inside = mask[box]
     numbered, regions = ndimage.label(inside, EIGHT_NEIGHBOURS)
     region, levels = numbered[inside], values[box][inside]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from evalkit.compute.cropping import bounding_slices
+
 
 class SurfaceDistances(NamedTuple):
     hd: float
@@ -15,11 +17,9 @@ class SurfaceDistances(NamedTuple):
 
 def surface_points(mask: np.ndarray) -> np.ndarray:
     """(points, axes) the voxels that share a face with the outside, or with the image's edge."""
-    corner = []
-    for axis in range(mask.ndim):  # crop it to the structure, one axis at a time
-        used = np.flatnonzero(mask.any(tuple(n for n in range(mask.ndim) if n != axis)))
-        mask = mask[(slice(None),) * axis + (slice(used[0], used[-1] + 1),)]
-        corner.append(used[0])
+    box = bounding_slices(mask)
+    assert box is not None
+    mask, corner = mask[box], [side.start for side in box]
     middle = (slice(1, -1),) * mask.ndim
     inner = mask[middle].copy()
     for axis in range(mask.ndim):
