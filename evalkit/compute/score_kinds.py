@@ -3,6 +3,7 @@
 import numpy as np
 
 from evalkit.compute.backend import Array
+from evalkit.errors import InputError
 
 RANGE_TOLERANCE = 1e-3
 SUM_TOLERANCE = 1e-2  # for a row of probabilities
@@ -14,6 +15,12 @@ def is_float(array: Array) -> bool:
 
 def is_whole(array: Array) -> bool:
     return not is_float(array) or bool((array == array.round()).all())
+
+
+def check_finite(pixels: Array, file: str, record: str) -> None:
+    if is_float(pixels) and not np.isfinite([float(pixels.min()), float(pixels.max())]).all():
+        fix = "Find where they arise: float16 overflows at 65,504."
+        raise InputError("it holds NaN or infinity.", file=file, record=record, fix=fix)
 
 
 def within_unit_range(low: float, high: float) -> bool:

@@ -42,5 +42,12 @@ def decode_label_image(path: str, lossy: bool = False) -> tuple[np.ndarray, str,
     return pixels, mode, palette
 
 
+def check_alpha(grey: np.ndarray, alpha: np.ndarray, path: str) -> None:
+    """Alpha is never read, so refuse an image that shows nothing without it."""
+    if grey.min() == grey.max() and alpha.min() != alpha.max():
+        problem = "its mask is only in the alpha channel."
+        raise InputError(problem, file=path, fix="Save that channel as a grey PNG.")
+
+
 def palette_colors(palette: list[int]) -> np.ndarray:
     return np.array([*palette, *[0] * (768 - len(palette))], np.uint8).reshape(256, 3)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.compute.score_kinds import is_whole
+from evalkit.compute.score_kinds import check_finite, is_whole
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io import tensors
-from evalkit.io.images.decoding import decode_label_image
+from evalkit.io.images.decoding import check_alpha, decode_label_image
 from evalkit.io.recognition import Probe
 from evalkit.io.sources import Source
 
@@ -32,9 +32,8 @@ def read_mask(path: str) -> np.ndarray:
         return checked_mask(pixels, path)
     has_alpha = pixels.shape[2] in (2, 4)
     grey = (pixels[..., :-1] if has_alpha else pixels).max(axis=2)
-    if has_alpha and not np.ptp(grey) and np.ptp(pixels[..., -1]):
-        problem = "its mask is only in the alpha channel."
-        raise InputError(problem, file=path, fix="Save that channel as a grey PNG.")
+    if has_alpha:
+        check_alpha(grey, pixels[..., -1], path)
     return grey
 
 
@@ -62,9 +61,7 @@ def checked_mask(values: np.ndarray, file: str, record: str = "") -> np.ndarray:
 def checked_map(values: np.ndarray, file: str, record: str = "") -> np.ndarray:
     """As the narrowest float that holds its values, from float32 up."""
     values = _one_channel(values, file, record)
-    if not np.isfinite([values.min(), values.max()]).all():
-        fix = "Find where they arise: float16 overflows at 65,504."
-        raise InputError("it holds NaN or infinity.", file=file, record=record, fix=fix)
+    check_finite(values, file, record)
     return values.astype(np.promote_types(values.dtype, np.float32), copy=False)
 
 

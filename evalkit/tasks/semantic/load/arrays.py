@@ -8,7 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.compute.backend import Array
-from evalkit.compute.score_kinds import as_stored, is_float, is_whole, within_unit_range
+from evalkit.compute.score_kinds import (
+    as_stored,
+    check_finite,
+    is_float,
+    is_whole,
+    within_unit_range,
+)
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io import tensors
 from evalkit.io.sources import Source
@@ -135,12 +141,7 @@ def channel_count(scores: Array, size: tuple[int, ...]) -> int | None:
 
 def check_values(truth: LabelMap, prediction: LabelMap) -> None:
     for side in (truth, prediction):
-        values = side.values
-        if is_float(values) and not np.isfinite([float(values.min()), float(values.max())]).all():
-            fix = "Find where they arise: float16 overflows at 65,504."
-            raise InputError(
-                "it holds NaN or infinity.", file=side.file, record=side.record, fix=fix
-            )
+        check_finite(side.values, side.file, side.record)
     if not is_whole(truth.values):
         fix = f"Resize labels by nearest only. {TRUTH_FIRST}"
         problem = "its labels are not whole numbers."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalkit.errors import InputError
-from evalkit.io.images.decoding import decode_label_image, palette_colors
+from evalkit.io.images.decoding import check_alpha, decode_label_image, palette_colors
 from evalkit.io.recognition import Probe
 from evalkit.tasks.semantic.load.color_table import ColorTable
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -19,7 +19,7 @@ def read_label_image(path: str, colours: ColorTable | None, lossy: bool = False)
     if pixels.ndim == 2:
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     if pixels.shape[2] == 2:  # grey with alpha
-        return _without_alpha(pixels, pixels[..., 0], path)
+        return _without_alpha(pixels, path)
     return labels_of_colours(pixels, colours, path)
 
 
@@ -31,15 +31,12 @@ def labels_of_colours(pixels: np.ndarray, colours: ColorTable | None, path: str)
     if coloured.any():
         fix = "Say which class each colour is with --colors FILE."
         raise _pixel_error(path, pixels, coloured, "is not grey", fix)
-    return _without_alpha(pixels, pixels[..., 0], path) if pixels.shape[2] == 4 else pixels[..., 0]
+    return _without_alpha(pixels, path) if pixels.shape[2] == 4 else pixels[..., 0]
 
 
-def _without_alpha(pixels: np.ndarray, grey: np.ndarray, path: str) -> np.ndarray:
-    alpha = pixels[..., -1]
-    if grey.min() == grey.max() and alpha.min() != alpha.max():
-        problem = "its mask is only in the alpha channel."
-        raise InputError(problem, file=path, fix="Save that channel as a grey PNG.")
-    return grey
+def _without_alpha(pixels: np.ndarray, path: str) -> np.ndarray:
+    check_alpha(pixels[..., 0], pixels[..., -1], path)
+    return pixels[..., 0]
 
 
 def _through_palette(
