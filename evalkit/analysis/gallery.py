@@ -1,14 +1,12 @@
 """The gallery of worst samples: finding their images, and reading them at a small size."""
 
-import os
-
 import numpy as np
 from PIL import Image, ImageOps
 
 from evalkit.analysis.explainer import Explainer
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.files import files_under
+from evalkit.io.files import files_under, relative_paths
 from evalkit.io.images.pairing import partners
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
 from evalkit.io.names import AMBIGUOUS, FILE_SPELLINGS, UNKNOWN, positions_by_name
@@ -45,7 +43,7 @@ def _find_images(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[
     paths = files_under(folder, IMAGE_SUFFIXES)
     if not paths:
         raise InputError("it holds no pictures.", file=f"--images {folder}", fix="Check the path.")
-    names = [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+    names = relative_paths(paths, folder)
     if keys.ids is None:
         if len(paths) != keys.total:
             raise InputError(

@@ -4,7 +4,7 @@ import json
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -140,6 +140,16 @@ def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
             wanted = (name for name in files if name[0] != "." and name.lower().endswith(suffixes))
             found += [os.path.join(parent, name) for name in wanted]
     return sorted(found)
+
+
+def relative_paths(paths: Iterable[str], folder: str) -> list[str]:
+    """With forward slashes on every system."""
+    return [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+
+
+def names_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
+    """As `files_under`, but relative to the folder."""
+    return sorted(relative_paths(files_under(folder, suffixes), folder))
 
 
 def unused_file_warnings(files: list[str], reason: str, fix: str) -> list[ReportWarning]:

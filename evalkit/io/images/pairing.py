@@ -1,12 +1,11 @@
 """Pairing the images of two folders by name."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.files import files_under, unused_file_warnings
+from evalkit.io.files import names_under, unused_file_warnings
 from evalkit.io.images.decoding import LOSSY_FIX
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.warning_codes import ReportWarning
@@ -24,10 +23,7 @@ def list_images(
 
     Images come before arrays. JPEGs count only if `lossy`, since photographs may lie beside masks.
     """
-    found = sorted(
-        os.path.relpath(path, folder).replace(os.sep, "/")
-        for path in files_under(folder, LOSSLESS + LOSSY + ARRAYS)
-    )
+    found = names_under(folder, LOSSLESS + LOSSY + ARRAYS)
     found = [path for path in found if bare_name(path).endswith(_without_extension(suffix or ""))]
     images, arrays, jpegs = (
         [p for p in found if p.lower().endswith(kind)] for kind in (LOSSLESS, ARRAYS, LOSSY)

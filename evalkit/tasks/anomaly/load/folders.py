@@ -2,10 +2,11 @@
 
 import os
 from functools import partial
+from itertools import chain
 from posixpath import commonpath, dirname
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.files import files_under, unused_file_warnings
+from evalkit.io.files import names_under, unused_file_warnings
 from evalkit.io.images.pairing import ARRAYS, LOSSLESS, bare_name, list_images, pair_by_name
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.sources import Source
@@ -33,10 +34,7 @@ class FolderTruth:
         self.options, self.folder = options, os.path.normpath(str(source))
         inside = (os.path.join(self.folder, name) for name in (MASKS, VISA_MASKS))
         self.folder = next(filter(os.path.isdir, inside), self.folder)
-        if not _files(self.folder, LOSSLESS + ARRAYS):
-            problem = "it holds no masks as PNG, TIFF, BMP or arrays. JPEG would blur their edges."
-            raise InputError(problem, file=self.folder, fix="Check the path, or save them as PNG.")
-        self.masks, self.warnings = list_images(self.folder, options.truth_suffix, lossy=False)
+        self.masks, self.warnings = _list_masks(self.folder, options.truth_suffix)
         if categories := sorted(
             {m.partition(f"/{MASKS}/")[0] for m in self.masks if f"/{MASKS}/" in m}
         ):
@@ -47,7 +45,7 @@ class FolderTruth:
             raise InputError(problem, file=self.folder, fix=fix)
         self.picture_folder = os.path.normpath(os.path.join(self.folder, os.pardir, PICTURES))
         has_pictures = os.path.basename(self.folder) == MASKS and os.path.isdir(self.picture_folder)
-        pictures = _files(self.picture_folder, IMAGE_SUFFIXES) if has_pictures else []
+        pictures = names_under(self.picture_folder, IMAGE_SUFFIXES) if has_pictures else []
         self.picture_of, self.good = dict[str, str](), list[str]()
         if pictures:
             needs_mask, self.good = _split(pictures, self.masks)
@@ -106,9 +104,15 @@ def _name(path: str) -> str:
     return bare_name(path).removesuffix("_mask")
 
 
-def _files(folder: str, suffixes: tuple[str, ...]) -> list[str]:
-    found = files_under(folder, suffixes)
-    return sorted(os.path.relpath(path, folder).replace(os.sep, "/") for path in found)
+def _list_masks(folder: str, suffix: str | None) -> tuple[list[str], list[ReportWarning]]:
+    try:
+        return list_images(folder, suffix, lossy=False)
+    except InputError:
+        if names_under(folder, LOSSLESS + ARRAYS):
+            raise
+    # The advice of `list_images` for such a folder is for label maps.
+    problem = "it holds no masks as PNG, TIFF, BMP or arrays. JPEG would blur their edges."
+    raise InputError(problem, file=folder, fix="Check the path, or save them as PNG.")
 
 
 def _split(paths: list[str], masks: list[str]) -> tuple[list[str], list[str]]:
@@ -144,14 +148,12 @@ def _list_maps(
         if not os.path.isdir(folder):
             problem = "the ground truth is a folder, and this is not."
             raise InputError(problem, file=folder, fix="Give two folders, or two tensor files.")
-        by_type = [
-            [
-                path
-                for path in _files(folder, kind)
-                if path.endswith(suffix or "") or bare_name(path).endswith(suffix or "")
-            ]
-            for kind in MAP_TYPES
+        found = [
+            path
+            for path in names_under(folder, tuple(chain(*MAP_TYPES)))
+            if path.endswith(suffix or "") or bare_name(path).endswith(suffix or "")
         ]
+        by_type = [[path for path in found if path.lower().endswith(kind)] for kind in MAP_TYPES]
         if not (used := next(filter(None, by_type), None)):
             raise InputError("it holds no anomaly maps.", file=folder, fix=SCORES_FIX)
         stems = set(map(bare_name, used))

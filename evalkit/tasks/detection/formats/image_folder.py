@@ -1,11 +1,9 @@
 """--images for a ground truth that lacks some images' sizes, or the images without objects."""
 
-import os
-
 from msgspec.structs import replace
 
 from evalkit.io.entries import ImageEntry
-from evalkit.io.files import files_under
+from evalkit.io.files import files_under, relative_paths
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.tasks.detection.data.raw import RawAnnotations
@@ -18,7 +16,7 @@ def with_image_folder(
     if folder is None or not (adds_images or any(not (i.height and i.width) for i in raw.images)):
         return raw.images
     paths = files_under(folder, IMAGE_SUFFIXES)
-    names = [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+    names = relative_paths(paths, folder)
     found = positions_by_name(names, [i.name or str(i.id) for i in raw.images], FILE_SPELLINGS)
     images = list(raw.images)
     # A folder in which some image cannot be found may hold it under another name.
