@@ -29,6 +29,7 @@ class Defect(NamedTuple):
     region_sizes: np.ndarray  # for each pixel
     regions: int = 0
     is_soft: bool = False
+    checksum: int = 0  # of the packed mask
 
     def mask(self) -> np.ndarray:
         assert self.size is not None
@@ -44,7 +45,6 @@ class Defects(Struct, frozen=True):
     of_image: list[Defect]
     kind: np.ndarray  # (images,) a position in `kinds`, or GOOD
     kinds: Classes
-    checksums: list[int]  # of each image's mask
     warnings: list[ReportWarning]
 
     def scores(self, image: int) -> tuple[np.ndarray, float]:
@@ -85,7 +85,6 @@ def find_defects(data: AnomalyData, resize: bool, runtime: Runtime) -> Defects:
         found,
         np.array([GOOD if kind is None else position[kind] for kind in kinds]),
         Classes(list(range(len(names))), names),
-        [_checksum(defect) for defect in found],
         _warnings(images, found),
     )
 
@@ -106,18 +105,16 @@ def _defect(image: AnomalyImage, resize: bool) -> Defect:
     inside = mask[box]
     numbered, regions = ndimage.label(inside, EIGHT_NEIGHBOURS)
     region, levels = numbered[inside], values[box][inside]
+    packed = np.packbits(mask).tobytes()
     return Defect(
         mask.shape,
-        bytes(deflate.deflate_compress(np.packbits(mask).tobytes(), 1)),
+        bytes(deflate.deflate_compress(packed, 1)),
         fitted_map(image, image.read_map(), mask.shape, resize)[box][inside],
         np.bincount(region).astype(np.uint32)[region],
         regions,
         bool(levels.min() != levels.max() and len(np.unique(levels)) > max(MOST_LEVELS, regions)),
+        deflate.crc32(packed),
     )
-
-
-def _checksum(defect: Defect) -> int:
-    return deflate.crc32(np.packbits(defect.mask()).tobytes()) if defect.regions else 0
 
 
 def _warnings(images: list[AnomalyImage], found: list[Defect]) -> list[ReportWarning]:

@@ -72,7 +72,8 @@ def evaluate(
 
 def _truth_digest(defects: Defects) -> str:
     """The images are in the order of their names, so equal truths pair up by position."""
-    return digest([defects.checksums, defects.kind, defects.kinds.names])
+    checksums = [defect.checksum for defect in defects.of_image]
+    return digest([checksums, defects.kind, defects.kinds.names])
 
 
 def _display(
