@@ -13,7 +13,7 @@ from evalkit.io.fields import id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
-from evalkit.tasks.semantic.counting import count_pair, label_pair
+from evalkit.tasks.semantic.counting import count_labels, label_pair
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps, PixelCounts
 from evalkit.tasks.semantic.load.arrays import (
     SHAPES,
@@ -141,9 +141,8 @@ def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
         )
         guess, extent = LabelMap(low * 1 + high * 2, "preds"), extent._replace(whole=False)
     xp = backend_of(predicted if is_tensor(predicted) else true)
-    cells, checksum = count_pair(xp, truth, guess, options.resize)
-    sides = (
-        label_pair(xp, truth, guess, options.resize) if options.per_case or options.boundary else ()
-    )
-    packed = tuple(PackedLabels.of(xp.get(side)) for side in sides)
+    sides = label_pair(xp, truth, guess, options.resize)
+    cells, checksum = count_labels(xp, sides, truth, guess)
+    kept = sides if options.per_case or options.boundary else ()
+    packed = tuple(PackedLabels.of(xp.get(side)) for side in kept)
     return CountedMap(cells, checksum, channels, extent, true.ndim == 3, packed)

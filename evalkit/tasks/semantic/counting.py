@@ -63,7 +63,13 @@ def count_pair(
     xp: Backend, truth: LabelMap, prediction: LabelMap, resize: bool
 ) -> tuple[np.ndarray, int]:
     """The pair's cells, and a checksum of the truth that no file format or dtype changes."""
-    sides = label_pair(xp, truth, prediction, resize)
+    return count_labels(xp, label_pair(xp, truth, prediction, resize), truth, prediction)
+
+
+def count_labels(
+    xp: Backend, sides: tuple[Array, Array], truth: LabelMap, prediction: LabelMap
+) -> tuple[np.ndarray, int]:
+    """As `count_pair`, from the `sides` that `label_pair` gave."""
     true, predicted = (side.reshape(-1, side.shape[-1]) for side in sides)  # a volume's rows
     if xp.native and (both := _for_native_core(true, predicted)):
         cells, run_starts, run_values = _native.kernels.count_pixels(*both)
