@@ -13,6 +13,7 @@ from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.coco_records import Records, polygon_fields
 from evalkit.tasks.detection.formats.label_files import (
     LabelFilesFormat,
+    class_files,
     first_lines,
     is_number,
     label_files,
@@ -67,17 +68,17 @@ class DotaFormat(LabelFilesFormat):
         # Ultralytics writes the spaces of a name as hyphens.
         spelled = {c.name.replace(" ", "-"): c.name for c in truth.categories if c.name}
         spelled |= {name: name for name in (c.name for c in truth.categories) if name}
-        records, files = Records(self.path, False, self.wanted), dict[str, str]()
-        for file in self.files():
-            if stem(file).lower().startswith("task2_"):  # the upright boxes of the same run
-                continue
+
+        def class_of(file: str) -> str:
             if not RESULT_PREFIX.match(stem(file)):
                 raise InputError("it is no file of DOTA's results.", file=file, fix=RESULT_FORM)
             name = stem(file).partition("_")[2]
-            name = spelled.get(name, name)
-            if files.setdefault(name, file) != file:
-                problem = f"{files[name]} holds the class {name} too."
-                raise InputError(problem, file=file, fix="Give the files of one run.")
+            return spelled.get(name, name)
+
+        records = Records(self.path, False, self.wanted)
+        # Task 2 has the upright boxes of the same run.
+        files = [file for file in self.files() if not stem(file).lower().startswith("task2_")]
+        for name, file in class_files(files, class_of):
             for place, words in label_lines(file):
                 if len(words) < 10 or not all(map(is_number, words[-9:])):
                     raise _unreadable(words, file, place, RESULT_FORM)

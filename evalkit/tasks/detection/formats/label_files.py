@@ -1,9 +1,10 @@
 """Folders with a text file for each image, and a line for each object."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
+from evalkit.errors import InputError
 from evalkit.io.files import read_text
 from evalkit.io.names import base_name
 from evalkit.io.recognition import Kind, Probe
@@ -18,6 +19,17 @@ def label_lines(file: str) -> Iterator[tuple[str, list[str]]]:
     for number, line in enumerate(read_text(file).splitlines(), 1):
         if words := line.split():
             yield f"line {number}", words
+
+
+def class_files(files: Iterable[str], class_of: Callable[[str], str]) -> Iterator[tuple[str, str]]:
+    """The class and the file, for results that have one file for each class."""
+    file_of: dict[str, str] = {}
+    for file in files:
+        name = class_of(file)
+        if file_of.setdefault(name, file) != file:
+            problem = f"{file_of[name]} holds the class {name} too."
+            raise InputError(problem, file=file, fix="Give the files of one run.")
+        yield name, file
 
 
 def is_label_file(path: str) -> bool:

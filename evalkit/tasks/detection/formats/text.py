@@ -16,6 +16,7 @@ from evalkit.tasks.detection.formats.coco_records import Records
 from evalkit.tasks.detection.formats.label_files import (
     NEEDS_SCORES,
     LabelFilesFormat,
+    class_files,
     ends_in_box,
     first_lines,
     is_number,
@@ -49,12 +50,8 @@ class TextFormat(LabelFilesFormat):
         return replace(raw, images=[ImageEntry(as_id(name, ""), f"{name}.jpg") for name in files])
 
     def _read_by_class(self) -> RawAnnotations:
-        records, files = Records(self.path, False, "boxes"), dict[str, str]()
-        for file in self.files():
-            name = DEVKIT_PREFIX.sub("", stem(file))
-            if files.setdefault(name, file) != file:
-                problem = f"{files[name]} holds the class {name} too."
-                raise InputError(problem, file=file, fix="Give the files of one run.")
+        records = Records(self.path, False, "boxes")
+        for name, file in class_files(self.files(), lambda path: DEVKIT_PREFIX.sub("", stem(path))):
             for place, image, record in _records(file, False, "image"):
                 records.add(file, place, image_id=image, category_id=name, **record)
         return records.raw(Layout("file", "name", "xyxy"))
