@@ -27,6 +27,16 @@ class Skeleton(NamedTuple):
     values: int = 0  # for each point: x, y and perhaps its visibility
     sigmas: tuple[float, ...] = ()
 
+    @classmethod
+    def of_length(cls, length: int) -> "Skeleton":
+        """Enough to pass over the keypoints, where it is not known how they divide into points."""
+        return cls(length, 1)
+
+    @property
+    def length(self) -> int:
+        """How many numbers follow the box on a line."""
+        return self.points * self.values
+
 
 class YoloDataset(NamedTuple):
     """Files are by the key that `files_by_key` gives them."""

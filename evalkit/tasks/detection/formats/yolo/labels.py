@@ -140,9 +140,9 @@ class YoloFormat(LabelFilesFormat):
                 f"The lines of {self.path} were read as a box and keypoints. The boxes were "
                 "scored; --keypoints scores the points."
             )
-            known, warnings = Skeleton(found, 1), [make_warning("pose_lines", message)]
+            known, warnings = Skeleton.of_length(found), [make_warning("pose_lines", message)]
         self.skeleton = known
-        return known.points * known.values, warnings
+        return known.length, warnings
 
     def _read_labels(
         self, files: dict[str, str], sizes: dict[str, Size], known: Skeleton

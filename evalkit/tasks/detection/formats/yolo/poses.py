@@ -18,7 +18,7 @@ PERSON = Skeleton(len(PERSON_SIGMAS), 3)
 def true_skeleton(declared: Skeleton, lines: Sequence[list[str]], path: str) -> Skeleton:
     if declared.points:
         return declared
-    if {len(words) for words in lines} == {BEFORE_POINTS + PERSON.points * PERSON.values}:
+    if {len(words) for words in lines} == {BEFORE_POINTS + PERSON.length}:
         return PERSON
     fix = "Give the ground truth as a data.yaml with kpt_shape, such as [17, 3]."
     raise InputError("it does not say how many keypoints an object has.", file=path, fix=fix)
@@ -37,7 +37,7 @@ def pose_fields(
     words: list[str], skeleton: Skeleton, size: Size, box: list[float], truth: bool
 ) -> dict[str, Any]:
     """COCO's fields, for a line whose box has been read."""
-    count, step = skeleton.points * skeleton.values, skeleton.values
+    count, step = skeleton.length, skeleton.values
     values = list(map(float, words[BEFORE_POINTS : BEFORE_POINTS + count]))
     if len(words) < BEFORE_POINTS + count + (not truth):
         raise FieldError(
