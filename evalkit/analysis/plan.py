@@ -47,10 +47,6 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
 
     @property
-    def explains(self) -> bool:
-        return bool(self.errors or self.calibration or self.targets or self.page)
-
-    @property
     def needs_resampling(self) -> list[str]:
         """The options and gates that do."""
         gates = [f"the gate '{gate.text}'" for gate in self.gates if gate.needs_resampling]

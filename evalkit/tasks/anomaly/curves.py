@@ -53,15 +53,15 @@ class RankedDefects(NamedTuple):
                     reached - above, 1
                 )
                 area += (self.overlap[block] * width).sum()
-        has_area = self.overlap is not None and self.good
+        aupro = math.nan
+        if self.overlap is not None and self.good:
+            aupro = min(area / limit / self.overlap.sum(), 1.0)
         return CurveSummary(
             1 - wrong / defects / self.good if self.good else math.nan,
             precision / defects,
             best,
             float(threshold),
-            min(area / limit / self.overlap.sum(), 1.0)
-            if has_area and self.overlap is not None
-            else math.nan,
+            aupro,
         )
 
     def roc(self) -> tuple[list[float], list[float]]:

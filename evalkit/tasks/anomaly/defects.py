@@ -18,6 +18,7 @@ from evalkit.warning_codes import ReportWarning, make_warning
 GOOD = -1  # in place of a kind
 EIGHT_NEIGHBOURS = np.ones((3, 3), bool)
 MOST_LEVELS = 30  # in a mask; with more it seems to be soft
+MASK_FIX = "Defects are the pixels that are not 0."
 
 
 class Defect(NamedTuple):
@@ -77,7 +78,7 @@ def find_defects(data: AnomalyData, resize: bool, runtime: Runtime) -> Defects:
     ]
     names = sorted({kind for kind in kinds if kind is not None})
     if not names:
-        raise InputError("no mask shows a defect.", fix="Defects are the pixels that are not 0.")
+        raise InputError("no mask shows a defect.", fix=MASK_FIX)
     position = {name: n for n, name in enumerate(names)}
     return Defects(
         data,
@@ -99,9 +100,7 @@ def _defect(image: AnomalyImage, resize: bool) -> Defect:
         return nothing._replace(size=mask.shape)
     if is_good(f"{image.kind}/"):
         problem = "it shows a defect, and lies in a folder of good images."
-        raise InputError(
-            problem, file=image.mask_file, fix="Defects are the pixels that are not 0."
-        )
+        raise InputError(problem, file=image.mask_file, fix=MASK_FIX)
     inside = mask[box]
     numbered, regions = ndimage.label(inside, EIGHT_NEIGHBOURS)
     region, levels = numbered[inside], values[box][inside]
@@ -119,7 +118,7 @@ def _defect(image: AnomalyImage, resize: bool) -> Defect:
 
 def _warnings(images: list[AnomalyImage], found: list[Defect]) -> list[ReportWarning]:
     pairs, warnings = list(zip(images, found, strict=True)), []
-    sorted_by_kind = any(is_good(f"{image.name}") for image in images)
+    sorted_by_kind = any(is_good(image.name) for image in images)
     empty = [
         image.name
         for image, defect in pairs

@@ -31,6 +31,10 @@ class CaseResults(Struct, frozen=True):
     spacings: list[tuple[float, ...]]  # of each case
     tolerances: np.ndarray  # (scored classes,) NaN where there is none
 
+    @property
+    def has_tolerance(self) -> bool:
+        return not np.isnan(self.tolerances).all()
+
 
 def measure_cases(
     structures: Structures, options: SemanticOptions, runtime: Runtime
@@ -101,8 +105,7 @@ def case_table(cases: CaseResults, images: list[str], names: list[str]) -> Table
         text_column("state", "State"),
     ]
     structures = cases.structures
-    has_tolerance = not np.isnan(cases.tolerances).all()
-    shown = [c for c in MEASURES if c.name != "hd" and (has_tolerance or c.name != "nsd")]
+    shown = [c for c in MEASURES if c.name != "hd" and (cases.has_tolerance or c.name != "nsd")]
     values = {name: own.tolist() for name, own in cases.values.items()}
     rows: list[dict[str, Any]] = [
         {

@@ -139,8 +139,9 @@ def _display(
     )
     if cases is None:
         return display
-    has_tolerance = not np.isnan(cases.tolerances).all()
-    means = [name for name in metric_names(metrics.CASE_MEANS) if has_tolerance or name != "nsd"]
+    means = [
+        name for name in metric_names(metrics.CASE_MEANS) if cases.has_tolerance or name != "nsd"
+    ]
     is_plain = all(size == 1 for own in cases.spacings for size in own)
     units = (
         f"Distances in {nouns[2]}s"
@@ -150,7 +151,7 @@ def _display(
     by_case = [*metric_names(metrics.CASE_COUNTS), *(name for name in means if name != "hd")]
     return replace(
         display,
-        notes=[*notes, units + ("" if has_tolerance else "; --tolerance adds surface Dice")],
+        notes=[*notes, units + ("" if cases.has_tolerance else "; --tolerance adds surface Dice")],
         summary=[
             MetricView("Means over cases", means),
             MetricView(f"Over all {nouns[2]}s", pooled),
