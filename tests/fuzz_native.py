@@ -104,9 +104,7 @@ def comparable(listing):
     arrays = [listing.box, listing.score, listing.area, listing.crowd, listing.annotation_ids]
     arrays += [*listing.flags.values(), *(listing.points or ())]
     texts = [
-        bytes(chunk.text[stop - length : stop])
-        for chunk in listing.segmentations or ()
-        for length, stop in zip(chunk.length, np.cumsum(chunk.length), strict=True)
+        chunk.json(row) for chunk in listing.segmentations or () for row in range(len(chunk.span))
     ]
     values = [None if a is None else np.where(a != a, math.nan, a).tobytes() for a in arrays]
     return ids, values, [json.dumps(loaded(text)) for text in texts]
@@ -162,9 +160,9 @@ def masks_of(listed, image_size=None):
 
 def same_mask_as_pycocotools(text, height, width):
     size = np.array([[height, width]])
-    chunk = segmentations.SegmentationChunk(text, np.array([len(text)]))
+    chunk = segmentations.SegmentationChunk.of([text])
     ours, _, odd = segmentations._read_usual([chunk], size, 1)
-    if odd[0]:
+    if odd[0] or not text:
         return False
     with mock.patch.dict(os.environ, {_native.SWITCH: "0"}):
         due = masks_of([json.loads(text)], size)

@@ -15,7 +15,7 @@ class CocoScan:
 
     def __init__(
         self,
-        content: bytes | mmap.mmap,
+        content: bytes | memoryview | mmap.mmap,
         *,
         truth: bool,
         shape: str,  # boxes or masks; or the key of its points: keypoints, poly, rbox or obb
@@ -35,7 +35,7 @@ class CocoScan:
 
 def read_masks(
     texts: Sequence[bytes | ndarray],
-    lengths: Sequence[ndarray],
+    spans: Sequence[ndarray],
     image_size: ndarray,
     *,
     farthest: float,
@@ -43,10 +43,10 @@ def read_masks(
     longest_side: int,
     threads: int,
 ) -> dict[str, Any]:
-    """The fields of `RleMasks`, for segmentations whose JSON lies end to end in `texts`.
+    """The fields of `RleMasks`, for segmentations whose JSON lies at these `spans` of `texts`.
 
-    Two more arrays mark the rows that are `absent` (null), and those that are `odd` and were left
-    empty, as are masks with empty runs. A row whose image size is negative is passed over.
+    Two more arrays mark the rows that are `absent` (no text, or null), and those that are `odd` and
+    were left empty, as are masks with empty runs. A row with a negative image size is passed over.
     """
 
 class _GroupedRows(Protocol):

@@ -14,7 +14,8 @@ class BackgroundScan {
    public:
     BackgroundScan(const py::buffer& content, bool is_mapped, RecordKind kind, size_t piece_bytes,
                    size_t threads, const BackgroundScan* after)
-        : content_(content),
+        : source_(content),
+          content_(content),
           threads_(threads),
           scanner_(content_.text(), is_mapped, kind, piece_bytes),
           workers_(threads - 1, [this] { require(!cancelled_); }) {
@@ -57,8 +58,9 @@ class BackgroundScan {
         RecordColumns& records = file.records;
         py::list segmentations;
         for (SegmentationTexts& chunk : file.segmentations) {
-            segmentations.append(
-                py::make_tuple(to_numpy(std::move(chunk.text)), to_numpy(std::move(chunk.length))));
+            const py::object text =
+                chunk.is_copied ? to_numpy(std::move(chunk.copy)) : view_of(chunk.records);
+            segmentations.append(py::make_tuple(text, to_numpy(std::move(chunk.span), 2)));
         }
         const py::dict columns("image_ids"_a = json_list(records.image_ids),
                                "category_ids"_a = json_list(records.category_ids),
@@ -84,6 +86,12 @@ class BackgroundScan {
                std::future_status::timeout;
     }
 
+    // A part of the content, as an array that keeps it alive.
+    py::array view_of(std::string_view part) const {
+        const auto from_buffer = py::module_::import("numpy").attr("frombuffer");
+        return from_buffer(source_, "uint8", part.size(), part.data() - content_.text().data());
+    }
+
     static py::bytes json_list(const IdTable& ids) {
         std::string list = "[";
         for (const std::string& text : ids.texts())
@@ -91,6 +99,7 @@ class BackgroundScan {
         return list + "]";
     }
 
+    py::buffer source_;
     HeldBytes content_;
     size_t threads_;
     std::atomic<bool> cancelled_{false}, is_awaited_{false};
@@ -135,17 +144,17 @@ struct MaskTable {
     Column<uint8_t> absent, odd;
 };
 
-py::dict read_masks(const std::vector<py::buffer>& texts,
-                    const std::vector<Array<int64_t>>& lengths, const Array<int64_t>& image_size,
-                    double farthest, double longest_outline, int64_t longest_side, size_t threads) {
-    check(texts.size() == lengths.size(), "lengths", "needs an array for each text");
+py::dict read_masks(const std::vector<py::buffer>& texts, const std::vector<Array<int64_t>>& spans,
+                    const Array<int64_t>& image_size, double farthest, double longest_outline,
+                    int64_t longest_side, size_t threads) {
+    check(texts.size() == spans.size(), "spans", "needs an array for each text");
     check(farthest * static_cast<double>(longest_side) < 1e8, "farthest", "is too far to draw");
     std::vector<HeldBytes> chunks(texts.begin(), texts.end());
-    std::vector<View<int64_t>> length;
+    std::vector<View<int64_t>> span;
     std::vector<size_t> first_row{0};
-    for (const Array<int64_t>& array : lengths) {
-        length.push_back(checked_view(array, "lengths", {kAnyLength}));
-        first_row.push_back(first_row.back() + length.back().size());
+    for (const Array<int64_t>& array : spans) {
+        span.push_back(checked_view(array, "spans", {kAnyLength, 2}));
+        first_row.push_back(first_row.back() + span.back().size() / 2);
     }
     const View<int64_t> size = checked_view(image_size, "image_size", {first_row.back(), 2});
 
@@ -153,12 +162,13 @@ py::dict read_masks(const std::vector<py::buffer>& texts,
     std::vector<Column<uint8_t>> encodings(chunks.size());
     const auto read_chunk = [&](size_t chunk) {
         SegmentationReader reader({farthest, longest_outline, longest_side});
-        size_t row = first_row[chunk], offset = 0;
-        for (const int64_t bytes : length[chunk]) {
+        for (size_t row = first_row[chunk]; row < first_row[chunk + 1]; ++row) {
+            const int64_t* ends = &span[chunk][2 * (row - first_row[chunk])];
+            const auto offset = static_cast<size_t>(ends[0]);
             const std::string_view text =
-                chunks[chunk].text().substr(offset, static_cast<size_t>(bytes));
+                chunks[chunk].text().substr(offset, static_cast<size_t>(ends[1]) - offset);
             Mask mask;
-            table.absent[row] = text == "null";
+            table.absent[row] = text.empty() || text == "null";
             table.odd[row] = false;
             try {
                 if (size[2 * row] >= 0 && !table.absent[row])
@@ -166,9 +176,8 @@ py::dict read_masks(const std::vector<py::buffer>& texts,
             } catch (const OddInput&) {
                 table.odd[row] = true;
             }
-            table.set(row++, mask, mask.is_in_text ? chunk : chunks.size() + chunk,
+            table.set(row, mask, mask.is_in_text ? chunk : chunks.size() + chunk,
                       mask.is_in_text ? offset : 0);
-            offset += text.size();
         }
         encodings[chunk] = std::move(reader.encodings);
     };
@@ -194,7 +203,7 @@ void bind_coco(py::module_& module) {
         .def("bytes_scanned", &BackgroundScan::bytes_scanned)
         .def("wait", &BackgroundScan::wait, "seconds"_a)
         .def("take_columns", &BackgroundScan::take_columns);
-    module.def("read_masks", &read_masks, "texts"_a, "lengths"_a, "image_size"_a, py::kw_only(),
+    module.def("read_masks", &read_masks, "texts"_a, "spans"_a, "image_size"_a, py::kw_only(),
                "farthest"_a, "longest_outline"_a, "longest_side"_a, "threads"_a);
 }
 

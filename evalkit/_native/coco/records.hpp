@@ -19,10 +19,13 @@ struct RecordKind {
     std::string points;  // the key of a list of numbers to read, such as keypoints; or empty
 };
 
-// The JSON text of the segmentations of consecutive records, end to end.
+// The JSON text of the segmentations of consecutive records. It is copied only from a file that
+// will not stay in memory.
 struct SegmentationTexts {
-    Column<uint8_t> text;
-    Column<int64_t> length;
+    bool is_copied = false;
+    Column<uint8_t> copy;
+    std::string_view records;  // their whole text
+    Column<int64_t> span;      // start and stop in one of those; empty if the record has none
 };
 
 // A column that the kind of record lacks is empty.
@@ -60,7 +63,7 @@ class RecordReader {
         columns_.category.reserve(records);
         columns_.box.reserve(4 * records);
         (kind_.truth ? columns_.area : columns_.score).reserve(records);
-        if (kind_.masks) segmentations_.text.reserve(bytes + bytes / 8);
+        if (kind_.masks && segmentations_.is_copied) segmentations_.copy.reserve(bytes + bytes / 8);
     }
 
     void read(JsonCursor& json) {
@@ -79,7 +82,7 @@ class RecordReader {
 
    private:
     struct Record {
-        std::string_view image, category, segmentation = "null";
+        std::string_view image, category, segmentation;
         std::array<double, 4> box{kNoValue, kNoValue, kNoValue, kNoValue};
         double score = kNoValue, area = kNoValue;
         int64_t id = kNoId, num_keypoints = -1;
@@ -203,16 +206,20 @@ class RecordReader {
             columns_.point_count.push_back(columns_.points.size() - record.first_point);
             columns_.num_keypoints.push_back(record.num_keypoints);
         }
-        if (kind_.masks) {
-            append_text(segmentations_.text, record.segmentation);
-            segmentations_.length.push_back(record.segmentation.size());
-        }
+        if (kind_.masks) append_segmentation(record.segmentation);
     }
 
-    static void append_text(Column<uint8_t>& column, std::string_view text) {
-        const size_t start = column.size();
-        column.resize(start + text.size());
-        std::memcpy(column.data() + start, text.data(), text.size());
+    void append_segmentation(std::string_view text) {
+        Column<uint8_t>& copy = segmentations_.copy;
+        size_t start = copy.size();
+        if (!text.empty() && segmentations_.is_copied) {
+            copy.resize(start + text.size());
+            std::memcpy(copy.data() + start, text.data(), text.size());
+        } else if (!text.empty()) {
+            start = static_cast<size_t>(text.data() - segmentations_.records.data());
+        }
+        segmentations_.span.push_back(start);
+        segmentations_.span.push_back(start + text.size());
     }
 
     RecordKind kind_;

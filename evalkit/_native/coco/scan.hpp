@@ -126,6 +126,8 @@ class CocoScanner {
     EVALKIT_HOT_LOOP Piece scan_piece(const char* first, const char* limit) const {
         Piece piece;
         piece.first = first;
+        piece.segmentations.is_copied = is_mapped_;
+        piece.segmentations.records = {first, 0};
         RecordReader reader(kind_, piece.columns, piece.segmentations);
         reader.reserve(static_cast<size_t>(limit - first));
         JsonCursor json(first, end_);
@@ -136,6 +138,7 @@ class CocoScanner {
                 if (!piece.closes_array) json.expect(',');
                 piece.next = json.next_token();
             } while (!piece.closes_array && piece.next < limit);
+            piece.segmentations.records = {first, static_cast<size_t>(piece.next - first)};
         } catch (const OddInput&) {
             piece.is_odd = true;  // or it began in the wrong place
         }
@@ -163,7 +166,7 @@ class CocoScanner {
         for (Piece& piece : pieces) {
             image_code.push_back(all.image_ids.merge(piece.columns.image_ids));
             category_code.push_back(all.category_ids.merge(piece.columns.category_ids));
-            if (!piece.segmentations.length.empty())
+            if (!piece.segmentations.span.empty())
                 result.segmentations.push_back(std::move(piece.segmentations));
         }
         workers.for_each(pieces.size(), [&](size_t n) {

@@ -34,8 +34,16 @@ class IdColumn(Struct, frozen=True):
 class SegmentationChunk(Struct, frozen=True):
     """The unchecked segmentations of consecutive rows."""
 
-    text: bytes | np.ndarray  # their JSON, end to end
-    length: np.ndarray  # (n,) bytes
+    text: bytes | np.ndarray
+    span: np.ndarray  # (n, 2) where the JSON of each starts and stops; empty if the row has none
+
+    @classmethod
+    def of(cls, texts: Sequence[Any]) -> "SegmentationChunk":
+        stop = np.cumsum(length := [len(text) for text in texts], dtype=np.int64)
+        return cls(b"".join(texts), np.column_stack([stop - np.array(length, np.int64), stop]))
+
+    def json(self, row: int) -> bytes:
+        return bytes(self.text[slice(*self.span[row])]) or b"null"
 
 
 class RawKeypoints(NamedTuple):

@@ -34,6 +34,10 @@ PROGRESS_SECONDS = 0.05
 NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
 
 
+class JsonText(bytes):
+    """The content of a COCO file, given in place of its path."""
+
+
 class _NamedRecord(msgspec.Struct, gc=False):
     file_name: Any = None
 
@@ -47,7 +51,7 @@ class CocoFormat(Format):
     ) -> None:
         """The native core scans it in the background, once the ground truth has been scanned."""
         super().__init__(probe, options, runtime, truth)
-        self._content = _encoded(probe.value) if probe.kind == "memory" else read_content(self.path)
+        self._content = encoded(probe.value) if probe.kind == "memory" else read_content(self.path)
         self._scan: _native.kernels.CocoScan | None = None
         self._start_scan(truth._scan if isinstance(truth, CocoFormat) else None)
 
@@ -207,7 +211,7 @@ def _decoder(truth: bool, shape: Fields) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(records | typed_dict("Dataset", {"annotations": records} | tables))
 
 
-def _encoded(document: Any) -> bytes:
+def encoded(value: Any) -> bytes:
     """Parsed JSON is written out again, so that there is one reader."""
 
     def plain(value: Any) -> Any:
@@ -215,11 +219,33 @@ def _encoded(document: Any) -> bytes:
             return value.decode(errors="replace")
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
-    return json.dumps(_document(document), default=plain, skipkeys=True).encode()
+    if isinstance(document := _document(value), bytes):
+        return document
+    if isinstance(document, Mapping):
+        document = {**document, "annotations": _without_added_boxes(document["annotations"])}
+    else:
+        document = _without_added_boxes(document)
+    return json.dumps(document, default=plain, skipkeys=True).encode()
+
+
+def _without_added_boxes(records: Any) -> Any:
+    """pycocotools' `loadRes` gives masks a box and sizes them by their pixels. In a file, a box
+    would size them. Only its boxes are arrays beside an area of type uint32."""
+    first = records[0] if isinstance(records, list) and records else None
+    if not isinstance(first, Mapping) or getattr(first.get("area"), "dtype", None) != "uint32":
+        return records
+    return [
+        {key: own for key, own in record.items() if key != "bbox" or not hasattr(own, "dtype")}
+        for record in records
+    ]
 
 
 def _document(value: Any) -> Any:
-    """Parsed COCO JSON, also from within a pycocotools object; None for anything else."""
+    """COCO JSON, parsed or as text, also from within a pycocotools object; else None."""
+    if isinstance(value, JsonText):
+        return value
+    if text := getattr(value, "_unchanged_json", None):  # of an `evalkit.coco.COCO`
+        return text
     value = getattr(value, "dataset", value)
     if isinstance(value, Mapping):
         return value if "annotations" in value else None

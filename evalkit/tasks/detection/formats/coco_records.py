@@ -253,7 +253,7 @@ def _flag(value: Any) -> bool:
 def segmentation_chunks(segmentations: list[Any]) -> list[SegmentationChunk]:
     texts = list(map(_json_text, segmentations))
     blocks = even_blocks(len(texts), MASKS_PER_CHUNK) if texts else []
-    return [SegmentationChunk(b"".join(texts[b]), np.array([*map(len, texts[b])])) for b in blocks]
+    return [SegmentationChunk.of(texts[block]) for block in blocks]
 
 
 def _json_text(segmentation: Any) -> bytes | Raw:

@@ -46,9 +46,8 @@ def read_masks(
     masks, absent, unread = _read_usual(chunks, image_size, runtime.threads)
     stage, first = f"Checking masks in {raw.path}", 0
     for chunk in runtime.track(stage, chunks, len(chunks)):
-        stops = np.cumsum(chunk.length)
-        for n in np.flatnonzero(unread[first : first + len(stops)]).tolist():
-            text, row = bytes(chunk.text[stops[n] - chunk.length[n] : stops[n]]), first + n
+        for n in np.flatnonzero(unread[first : first + len(chunk.span)]).tolist():
+            text, row = chunk.json(n), first + n
             absent[row] = text == b"null"
             try:
                 if image_size[row, 0] >= 0:
@@ -56,7 +55,7 @@ def read_masks(
             except BadMaskError as error:
                 problem, fix = (*error.args, FIX)[:2]
                 raise raw.error(row, f"bad mask: {problem}.", fix) from None
-        first += len(stops)
+        first += len(chunk.span)
     return masks, absent
 
 
@@ -68,7 +67,7 @@ def _read_usual(
     if _native.enabled():
         columns = _native.kernels.read_masks(
             [chunk.text for chunk in chunks],
-            [chunk.length for chunk in chunks],
+            [chunk.span for chunk in chunks],
             image_size,
             farthest=FARTHEST,
             longest_outline=LONGEST_OUTLINE,

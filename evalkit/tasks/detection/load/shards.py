@@ -25,7 +25,6 @@ from evalkit.tasks.detection.options import DetectionOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 ROUNDING = 1e-4
-ABSENT = b"null"
 # In another batch, and in bfloat16, one image's detections come out a little otherwise.
 SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
 
@@ -90,7 +89,7 @@ def _joined_ids(columns: list[IdColumn]) -> IdColumn:
 def _chunks(shard: RawAnnotations) -> list[SegmentationChunk]:
     if shard.segmentations is not None or not len(shard):
         return shard.segmentations or []
-    return [SegmentationChunk(ABSENT * len(shard), np.full(len(shard), len(ABSENT)))]
+    return [SegmentationChunk(b"", np.zeros((len(shard), 2), np.int64))]
 
 
 def repeated_rows(

@@ -1,0 +1,86 @@
+"""`COCOeval.eval`: precision, recall and scores, in pycocotools' layout. -1 is undefined."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.coco.matching import Matching, cpu_backend
+from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
+from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS, pr_accumulator
+
+
+class Curves:
+    def __init__(self, matching: Matching, params: Any) -> None:
+        """`params` are only passed on to `eval`."""
+        self._matching, self._caps = matching, list(map(int, matching.params.maxDets))
+        self._outcomes, self.loses_id_zero = _without_id_zero(matching)
+        classes, ranges = self._outcomes.classes, len(matching.ranges)
+        self._shape = len(matching.bits), len(RECALL_POINTS), classes, ranges, len(self._caps)
+        self._support = np.zeros((ranges, classes), np.int64)
+        precision, recall = self._precision_and_recall()
+        self.without_scores = {
+            "params": params,
+            "counts": list(self._shape),
+            "date": datetime.datetime.now().isoformat(" ", "seconds"),
+            "precision": precision,
+            "recall": recall,
+        }
+
+    def whole(self) -> dict[str, Any]:
+        return self.without_scores | {"scores": self._scores()}
+
+    def _precision_and_recall(self) -> tuple[np.ndarray, np.ndarray]:
+        xp, bits = cpu_backend(), self._matching.bits
+        precision = np.empty(self._shape)
+        recall = np.empty((len(bits), *self._shape[2:]))
+        for position, area in enumerate(self._matching.ranges):
+            for column, cap in enumerate(self._caps):
+                counted = pr_accumulator(xp, self._outcomes, bits, area, cap)
+                support = self._support[position] = counted.support(None)
+                curves = counted.precision(RECALL_POINTS, None)
+                found = counted.found(cap, None) / np.maximum(support, 1)
+                curves[:, support == 0] = found[:, support == 0] = -1
+                precision[..., position, column] = curves.transpose(0, 2, 1)
+                recall[..., position, column] = found
+        return precision, recall
+
+    def _scores(self) -> np.ndarray:
+        """The score of the detection with which each recall point is reached; 0 if it never is."""
+        detections, matches = self._outcomes.detections, self._outcomes.matches
+        scores, labels = np.empty(self._shape), np.arange(self._outcomes.classes + 1)
+        # Recall 0 is reached by a class's first detection, whatever became of it.
+        starts = detections.label.searchsorted(labels)
+        best = np.where(np.diff(starts) > 0, np.append(detections.score, 0)[starts[:-1]], 0)
+        for position, area in enumerate(self._matching.ranges):
+            support = self._support[position]
+            needed = np.column_stack([_hits_needed(count) for count in support])
+            counts = self._outcomes.objects.counts[area][matches.object]
+            for column, cap in enumerate(self._caps):
+                may_hit = counts & (detections.rank[matches.detection] < cap)
+                for row, bit in enumerate(self._matching.bits):
+                    matched = matches.threshold_bits[area] >> bit & 1 == 1
+                    hits = matches.detection[may_hit & matched]
+                    first = detections.label[hits].searchsorted(labels)
+                    reaching = np.where(needed <= np.diff(first), first[:-1] + needed - 1, -1)
+                    reached = np.append(detections.score[hits], 0)[reaching]
+                    reached[0] = best
+                    scores[row, :, :, position, column] = np.where(support > 0, reached, -1)
+        return scores
+
+
+def _hits_needed(objects: int) -> np.ndarray:
+    """(recall points,)"""
+    return (np.arange(objects + 1) / max(objects, 1)).searchsorted(RECALL_POINTS)
+
+
+def _without_id_zero(matching: Matching) -> tuple[MatchOutcomes, bool]:
+    """pycocotools takes a match with annotation 0 for no match. Also whether there was one."""
+    outcomes, matches = matching.outcomes, matching.outcomes.matches
+    lost = (outcomes.objects.counts & (matching.object_ids == 0))[:, matches.object]
+    if not lost.any():
+        return outcomes, False
+    kept = replace(matches, threshold_bits=np.where(lost, 0, matches.threshold_bits))
+    changed = kept.threshold_bits[matching.ranges] != matches.threshold_bits[matching.ranges]
+    return replace(outcomes, matches=kept), bool(changed.any())
