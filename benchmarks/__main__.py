@@ -25,7 +25,8 @@ import importlib, sys
 peer = importlib.import_module(sys.argv[1])
 truth = peer.COCO(sys.argv[2])
 results = truth.loadRes(sys.argv[3])
-run = peer.COCOeval(truth, results, sys.argv[4], lvis_style=sys.argv[5] == "lvis")
+rules = {"lvis_style": True} if sys.argv[5] == "lvis" else {}
+run = peer.COCOeval(truth, results, sys.argv[4], **rules)
 run.evaluate(); run.accumulate(); run.summarize()
 print(float(run.stats[0]))
 """
@@ -91,10 +92,14 @@ def coco_files(kind: str) -> list[Path]:
     return [workload(kind) / name for name in ("gt.json", "dets.json")]
 
 
-def coco_peers(kind: str) -> dict[str, Command]:
+def coco_scripts(kind: str, libraries: list[str]) -> dict[str, Command]:
     iou_type = "segm" if kind == "masks" else "bbox"
-    names = ["hotcoco"] if kind == "lvis" else PEERS  # the other takes five times as long there
-    return {name: python(PEER, name, *coco_files(kind), iou_type, kind) for name in names}
+    return {name: python(PEER, name, *coco_files(kind), iou_type, kind) for name in libraries}
+
+
+def coco_peers(kind: str) -> dict[str, Command]:
+    """On `lvis` the other peer takes five times as long."""
+    return coco_scripts(kind, ["hotcoco"] if kind == "lvis" else PEERS)
 
 
 def coco(kind: str, args: argparse.Namespace) -> None:
@@ -102,21 +107,24 @@ def coco(kind: str, args: argparse.Namespace) -> None:
     task = "segment" if kind == "masks" else "detect"
     protocol = "lvis" if kind == "lvis" else "coco"
     ours = on_devices(args, task, *files, "--protocol", protocol)
+    scripts = peers | ({} if kind == "lvis" else coco_scripts(kind, ["evalkit.coco"]))
+    check_map_agreement(ours, scripts)
+    ours |= as_function(task, files, protocol=protocol)
+    race(kind, ours | scripts, args.rounds, list(peers))
+
+
+def check_map_agreement(commands: dict[str, Command], scripts: dict[str, Command]) -> None:
     check_agreement(
-        {name: metric(command, "map") for name, command in ours.items()}
-        | {name: float(run(command).output.split()[-1]) for name, command in peers.items()}
+        {name: metric(command, "map") for name, command in commands.items()}
+        | {name: float(run(script).output.split()[-1]) for name, script in scripts.items()}
     )
-    race(kind, ours | as_function(task, files, protocol=protocol) | peers, args.rounds, list(peers))
 
 
 def other_geometry(
     title: str, arguments: list[object], peers: dict[str, Command], args: argparse.Namespace
 ) -> None:
     ours = on_devices(args, *arguments)
-    check_agreement(
-        {name: metric(command, "map") for name, command in ours.items()}
-        | {name: float(run(command).output.split()[-1]) for name, command in peers.items()}
-    )
+    check_map_agreement(ours, peers)
     race(title, ours | peers, args.rounds, list(peers))
 
 

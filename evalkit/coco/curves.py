@@ -10,6 +10,8 @@ from evalkit.coco.matching import Matching, cpu_backend
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS, pr_accumulator
 
+USUAL_CAPS = [1, 10, 100]
+
 
 class Curves:
     def __init__(self, matching: Matching, params: Any) -> None:
@@ -18,33 +20,38 @@ class Curves:
         self._outcomes, self.loses_id_zero = _without_id_zero(matching)
         classes, ranges = self._outcomes.classes, len(matching.ranges)
         self._shape = len(matching.bits), len(RECALL_POINTS), classes, ranges, len(self._caps)
-        self._support = np.zeros((ranges, classes), np.int64)
-        precision, recall = self._precision_and_recall()
-        self.without_scores = {
+        self._header = {
             "params": params,
             "counts": list(self._shape),
             "date": datetime.datetime.now().isoformat(" ", "seconds"),
-            "precision": precision,
-            "recall": recall,
         }
 
     def whole(self) -> dict[str, Any]:
-        return self.without_scores | {"scores": self._scores()}
+        return self._header | self._precision_and_recall(self._caps) | {"scores": self._scores()}
 
-    def _precision_and_recall(self) -> tuple[np.ndarray, np.ndarray]:
-        xp, bits = cpu_backend(), self._matching.bits
-        precision = np.empty(self._shape)
+    def for_summary(self, params: Any) -> dict[str, Any]:
+        """With the usual caps, `summarize` reads the precision of only the largest."""
+        is_usual = self._caps == list(params.maxDets) == USUAL_CAPS
+        return self._precision_and_recall(self._caps[-1:] if is_usual else self._caps)
+
+    def _precision_and_recall(self, precision_caps: list[int]) -> dict[str, Any]:
+        xp, bits, caps = cpu_backend(), self._matching.bits, self._caps
+        precision = np.full(self._shape, np.nan)
         recall = np.empty((len(bits), *self._shape[2:]))
         for position, area in enumerate(self._matching.ranges):
-            for column, cap in enumerate(self._caps):
-                counted = pr_accumulator(xp, self._outcomes, bits, area, cap)
-                support = self._support[position] = counted.support(None)
-                curves = counted.precision(RECALL_POINTS, None)
-                found = counted.found(cap, None) / np.maximum(support, 1)
-                curves[:, support == 0] = found[:, support == 0] = -1
-                precision[..., position, column] = curves.transpose(0, 2, 1)
-                recall[..., position, column] = found
-        return precision, recall
+            support = self._support(area)
+            counted = {c: pr_accumulator(xp, self._outcomes, bits, area, c) for c in precision_caps}
+            for column, cap in enumerate(caps):
+                found = counted[caps[-1]].found(cap, None) / np.maximum(support, 1)
+                recall[..., position, column] = np.where(support > 0, found, -1)
+                if cap in counted:
+                    curves = counted[cap].precision(RECALL_POINTS, None).transpose(0, 2, 1)
+                    precision[..., position, column] = np.where(support > 0, curves, -1)
+        return {"precision": precision, "recall": recall}
+
+    def _support(self, area: int) -> np.ndarray:
+        objects = self._outcomes.objects
+        return np.bincount(objects.label[objects.counts[area]], minlength=self._outcomes.classes)
 
     def _scores(self) -> np.ndarray:
         """The score of the detection with which each recall point is reached; 0 if it never is."""
@@ -54,7 +61,7 @@ class Curves:
         starts = detections.label.searchsorted(labels)
         best = np.where(np.diff(starts) > 0, np.append(detections.score, 0)[starts[:-1]], 0)
         for position, area in enumerate(self._matching.ranges):
-            support = self._support[position]
+            support = self._support(area)
             needed = np.column_stack([_hits_needed(count) for count in support])
             counts = self._outcomes.objects.counts[area][matches.object]
             for column, cap in enumerate(self._caps):

@@ -70,7 +70,7 @@ class COCOeval(OriginalCOCOeval):  # type: ignore[misc]
         if self._curves is None or "eval" in vars(self):
             super().summarize()
         else:
-            self.eval = self._curves.without_scores
+            self.eval = self._curves.for_summary(self.params)
             try:
                 super().summarize()
             finally:
