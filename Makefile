@@ -37,6 +37,7 @@ test: setup
 
 # The tests that train a model, or need a browser or another framework.
 test-integration: setup
+	$(PIP) -e '.[integration]'
 	$(BIN)/pytest -q -n 2 tests/integration
 
 # A failed build of the native core is silent, so CI checks that it is there.

@@ -13,14 +13,15 @@ from evalkit.warning_codes import CODES
 ROOT = Path(__file__).parent.parent
 STUB_START = '''"""The public API, for editors. `make generate` writes this file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
 from torch import nn
 
-from evalkit import accumulators
+from evalkit import accumulators, trainer
 from evalkit.errors import InputError
+from evalkit.result_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
 from evalkit.results import GateError, Report
 
 __version__: str
@@ -47,8 +48,8 @@ def stub():
         value = getattr(evalkit, name)
         if inspect.isfunction(value):
             parts.append(definition(value))
-        elif value.__module__ == "evalkit.accumulators":
-            heading = f'class {name}(accumulators.{name}):\n    """{value.__doc__}"""\n'
+        elif (home := value.__module__.removeprefix("evalkit.")) in ("accumulators", "trainer"):
+            heading = f'class {name}({home}.{name}):\n    """{value.__doc__}"""\n'
             parts.append(heading + definition(value.__init__, "    "))
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "stub.pyi"]
     return subprocess.check_output(command, input="\n".join(parts), text=True, cwd=ROOT)

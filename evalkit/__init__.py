@@ -15,21 +15,29 @@ __version__ = VERSION
 __all__ = [
     "BoxAccumulator",
     "ClassificationAccumulator",
+    "ConfusionMatrix",
+    "GateCheck",
     "GateError",
+    "GateResult",
     "InputError",
+    "Interval",
     "LabelMapAccumulator",
     "MaskAccumulator",
     "Report",
+    "Slice",
+    "TrainerMetrics",
     "anomaly",
     "classify",
     "compare",
     "detect",
     "evaluate_classifier",
+    "evaluate_detector",
+    "evaluate_segmenter",
     "load_report",
     "segment",
     "speed",
 ]
-_HOMES = ("errors", "results", "api", "accumulators")
+_HOMES = ("errors", "result_parts", "results", "api", "trainer", "accumulators", "loaders.evaluate")
 
 
 def __dir__() -> list[str]:

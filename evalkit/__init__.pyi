@@ -1,13 +1,14 @@
 """The public API, for editors. `make generate` writes this file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
 from torch import nn
 
-from evalkit import accumulators
+from evalkit import accumulators, trainer
 from evalkit.errors import InputError
+from evalkit.result_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
 from evalkit.results import GateError, Report
 
 __version__: str
@@ -15,16 +16,24 @@ __version__: str
 __all__ = [
     "BoxAccumulator",
     "ClassificationAccumulator",
+    "ConfusionMatrix",
+    "GateCheck",
     "GateError",
+    "GateResult",
     "InputError",
+    "Interval",
     "LabelMapAccumulator",
     "MaskAccumulator",
     "Report",
+    "Slice",
+    "TrainerMetrics",
     "anomaly",
     "classify",
     "compare",
     "detect",
     "evaluate_classifier",
+    "evaluate_detector",
+    "evaluate_segmenter",
     "load_report",
     "segment",
     "speed",
@@ -371,6 +380,85 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             boundary: Score the outlines too, by boundary IoU.
         """
 
+class TrainerMetrics(trainer.TrainerMetrics):
+    """A `compute_metrics` for Hugging Face's Trainer. `report` is that of the last evaluation."""
+    def __init__(
+        self,
+        *,
+        per_class: bool = False,
+        names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+        class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+        threshold: float
+        | str
+        | Sequence[float | str]
+        | Mapping[str, float]
+        | Mapping[int, float]
+        | None = None,
+        top_k: int | str | Sequence[int] | None = None,
+        positive: int | str | None = None,
+        ignore_index: int | None = None,
+        beta: float | None = None,
+        multilabel: bool = False,
+        scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
+        pred_key: str | None = None,
+        gates: str | Sequence[str] | None = None,
+        baseline: Any = None,
+        name: str | None = None,
+        errors: bool = False,
+        slices: Any = None,
+        slice_by: str | Sequence[str] | None = None,
+        thresholds: bool = False,
+        target_recall: float | None = None,
+        target_precision: float | None = None,
+        calibration: bool = False,
+        images: str | PathLike[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
+        intervals: bool = False,
+        groups: str | None = None,
+        resamples: int | None = None,
+        strict: bool = False,
+        allow: str | Sequence[str] | None = None,
+        device: Any = None,
+        backend: Literal["auto", "numpy", "torch"] | None = None,
+    ) -> None:
+        """It scores as `classify` does, and returns `report.flat(per_class=per_class)`.
+
+        Keyword Args:
+            names: Class names in index order: a,b,c or a text, JSON or YAML file.
+            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+            threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
+            top_k: Top-k accuracies to add to top-5, such as 2,3.
+            positive: The positive class of a binary task. Default: 1.
+            ignore_index: Leave out the rows, tokens or multi-label entries with this label.
+            beta: The weight of recall in F-beta. Default: 1.0.
+            multilabel: An example can have several classes: a column for each, or tags in one cell.
+            scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
+            pred_key: The dict entry, or the columns, with the predictions.
+            gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+            baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+            name: The model's name, by which evalkit compare joins its reports.
+            errors: Show where the model fails, and its worst examples.
+            slices: Show metrics for each group in this table of examples.
+            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+            thresholds: Find the thresholds with the best F-beta.
+            target_recall: Find thresholds that give this recall.
+            target_precision: Find thresholds that give this precision.
+            calibration: Show how far the scores can be trusted.
+            images: The folder of images, for the gallery in the HTML report.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            intervals: Add 95% confidence intervals.
+            groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
+            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
+            strict: Refuse input that looks mistaken.
+            allow: A warning that --strict lets pass.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            backend: The array library. One of auto, numpy or torch. Default: auto.
+        """
+
 def anomaly(
     truth: Any,
     preds: Any,
@@ -503,6 +591,8 @@ def classify(
     The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
     `truth=`, which is another name for `labels`. `preds` may be a list of files. With `models` or
     `runs`, here and in the other functions, it is a list or a dict by name.
+
+    An `EvalPrediction` or `PredictionOutput` of Hugging Face holds both, and -100 is left out.
 
     Keyword Args:
         names: Class names in index order: a,b,c or a text, JSON or YAML file.
@@ -793,6 +883,189 @@ def evaluate_classifier(
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+    """
+
+def evaluate_detector(
+    model: nn.Module,
+    loader: Iterable[Any],
+    *,
+    postprocess: Callable[[Any, Any], Any] | None = None,
+    masks: bool = False,
+    progress: bool = True,
+    distributed: bool = True,
+    conf: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    protocol: Literal["coco", "voc07", "voc12", "dota", "lvis"] | None = None,
+    iou: float | str | Sequence[float] | None = None,
+    conf_iou: float | None = None,
+    max_dets: int | str | Sequence[int] | None = None,
+    area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
+    classes: int | str | Sequence[int | str] | None = None,
+    class_agnostic: bool = False,
+    sigmas: float | str | PathLike[str] | Sequence[float] | None = None,
+    box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+    truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    images: str | PathLike[str] | None = None,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    name: str | None = None,
+    errors: bool = False,
+    slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
+    thresholds: bool = False,
+    beta: float | None = None,
+    target_recall: float | None = None,
+    target_precision: float | None = None,
+    target_fp_per_image: float | None = None,
+    calibration: bool = False,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    groups: str | None = None,
+    resamples: int | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+    keypoints: bool = False,
+    angle_unit: Literal["radians", "degrees", "degrees-ccw"] | None = None,
+    oriented: bool = False,
+    boundary_ratio: float | None = None,
+    boundary: bool = False,
+) -> Report:
+    """Run `model` as `evaluate_classifier` does, and score its boxes; with `masks`, its masks.
+
+    A batch is (images, targets). The targets and the model's output have a dict for each image, as
+    a `BoxAccumulator` takes them. For any other output, `postprocess(output, batch)` returns those.
+
+    Keyword Args:
+        conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
+        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
+        iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+        conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
+        max_dets: Caps on the detections of each image and class. Default: 1,10,100.
+        area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+        classes: Score only these classes, by name or id.
+        class_agnostic: Treat all classes as one.
+        sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
+        box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
+        names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
+        images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
+        gates: A condition that must hold, such as 'ap[*] >= 0.3'.
+        baseline: An earlier model to compare with: its report.
+        name: The model's name, by which evalkit compare joins its reports.
+        errors: Show where the model fails, and its worst images.
+        slices: Show metrics for each group in this table of images.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        thresholds: Find the thresholds with the best F-beta.
+        beta: The weight of recall in F-beta. Default: 1.0.
+        target_recall: Find thresholds that give this recall.
+        target_precision: Find thresholds that give this precision.
+        target_fp_per_image: Find thresholds for so many false positives an image.
+        calibration: Show how far the scores can be trusted.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
+        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
+        strict: Refuse input that looks mistaken.
+        allow: A warning that --strict lets pass.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+        keypoints: Score keypoints, by OKS in place of IoU.
+        angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
+        oriented: Score oriented boxes by the IoU of their four corners.
+        boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
+        boundary: Score the outlines too, by boundary IoU.
+    """
+
+def evaluate_segmenter(
+    model: nn.Module,
+    loader: Iterable[Any],
+    *,
+    postprocess: Callable[[Any, Any], Any] | None = None,
+    progress: bool = True,
+    distributed: bool = True,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+    ignore_index: int | str | Sequence[int] | None = None,
+    resize: bool = False,
+    threshold: float | None = None,
+    scores: Literal["logits", "probabilities", "raw"] | None = None,
+    background: int | str | None = None,
+    per_case: bool = False,
+    boundary: bool = False,
+    boundary_ratio: float | None = None,
+    tolerance: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    spacing: str | Sequence[float] | None = None,
+    gates: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    name: str | None = None,
+    errors: bool = False,
+    slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
+    images: str | PathLike[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    intervals: bool = False,
+    groups: str | None = None,
+    resamples: int | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+) -> Report:
+    """Run `model` as `evaluate_classifier` does, and score its label maps as `segment` does.
+
+    A batch is (images, label maps). The model returns scores, alone or as `out` or `logits`. For
+    any other output, `postprocess(output, batch)` returns the scores or the label maps.
+
+    Keyword Args:
+        names: Class names in index order: a,b,c or a text, JSON or YAML file.
+        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
+        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
+        resize: Scale the predictions to the size of the ground truth.
+        threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
+        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
+        background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
+        per_case: Add Dice and surface distances for each image or volume.
+        boundary: Score the outlines too, by boundary IoU.
+        boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
+        tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
+        spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
+        gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+        baseline: An earlier model to compare with: its report.
+        name: The model's name, by which evalkit compare joins its reports.
+        errors: Show where the model fails, and its worst images.
+        slices: Show metrics for each group in this table of images.
+        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        images: The folder of images, for the gallery in the HTML report.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        intervals: Add 95% confidence intervals.
+        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
         resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.

@@ -3,9 +3,10 @@
 Nothing is decided until all batches are there, so any batching gives the same report.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from evalkit.compute.ranks import ProcessGroup
 from evalkit.compute.runtime import Runtime
@@ -16,7 +17,6 @@ from evalkit.option_values import checked_type
 from evalkit.options import Option, given_values
 from evalkit.pipeline.baseline import saved_baseline
 from evalkit.pipeline.run import run
-from evalkit.report.render.progress import progress_bar
 from evalkit.results import Report
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs, Task, help_terms, options_of, tasks_of
 from evalkit.tasks.classification.accumulator import ExampleKeeper
@@ -27,10 +27,6 @@ from evalkit.tasks.semantic.accumulator import LabelMapKeeper
 from evalkit.tasks.semantic.task import LABEL_TENSORS
 from evalkit.warning_codes import ReportWarning
 
-if TYPE_CHECKING:
-    from torch import nn
-
-
 BOX_TASKS = [DETECTION_TASKS[name] for name in ("keypoints", "oriented", "boxes")]
 MASK_TASKS = [DETECTION_TASKS[name] for name in ("boundary", "masks")]
 
@@ -39,7 +35,7 @@ def _keywords_of(tasks: Sequence[Task[Any, Any]]) -> dict[str, Option]:
     return {k: option for k, option in options_of(tasks).items() if not option.files_only}
 
 
-def _takes(*tasks: Task[Any, Any]) -> Callable[[Function], Function]:
+def takes_keywords_of(*tasks: Task[Any, Any]) -> Callable[[Function], Function]:
     terms = help_terms(tasks_of(tasks[0].command)) | {"baseline": "its report"}
     return with_keywords(_keywords_of(tasks), terms)
 
@@ -56,6 +52,7 @@ class Accumulator:
         self._distributed = checked_type("distributed", distributed, bool, "")
         self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
         saved_baseline(self._job.plan, only=True)  # a wrong one should not cost an epoch
+        self._placement = {k: v for k, v in given.items() if k in ("device", "backend")}
         self._keeper = keeper(self._job.options, self._job.shared.backend)
         self.reset()
 
@@ -109,6 +106,15 @@ class Accumulator:
             if getattr(tensor, "is_cuda", False):
                 self._device = str(tensor.device)
 
+    def _alone(self, start: int) -> "Accumulator":
+        """This rank's parts from `start` on, without the gates and analyses of the whole set."""
+        alone = copy.copy(self)
+        alone.reset()
+        alone._parts, alone._device, alone._distributed = self._parts[start:], self._device, False
+        plain = make_job(self._job.task, Inputs(None, []), self._placement)
+        alone._job = plain._replace(options=self._job.options)
+        return alone
+
     def _process_group(self) -> ProcessGroup | None:
         return ProcessGroup.current() if self._distributed else None
 
@@ -131,7 +137,7 @@ class Accumulator:
 class ClassificationAccumulator(Accumulator):
     """Scores a classifier as `classify` does."""
 
-    @_takes(CLASSIFICATION)
+    @takes_keywords_of(CLASSIFICATION)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
         super().__init__([CLASSIFICATION], ExampleKeeper, keywords, distributed)
@@ -167,7 +173,7 @@ class BoxAccumulator(_InstanceAccumulator):
     `keypoints` as (N, points, 3).
     """
 
-    @_takes(*BOX_TASKS)
+    @takes_keywords_of(*BOX_TASKS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given."""
         super().__init__(BOX_TASKS, InstanceKeeper, keywords, distributed)
@@ -177,7 +183,7 @@ class BoxAccumulator(_InstanceAccumulator):
 class MaskAccumulator(_InstanceAccumulator):
     """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
 
-    @_takes(*MASK_TASKS)
+    @takes_keywords_of(*MASK_TASKS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
         super().__init__(MASK_TASKS, InstanceKeeper, keywords, distributed)
@@ -189,7 +195,7 @@ class LabelMapAccumulator(Accumulator):
     It keeps no pixels, except compressed labels for `per_case` and `boundary`.
     """
 
-    @_takes(LABEL_TENSORS)
+    @takes_keywords_of(LABEL_TENSORS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
         super().__init__([LABEL_TENSORS], LabelMapKeeper, keywords, distributed)
@@ -203,31 +209,3 @@ class LabelMapAccumulator(Accumulator):
         Volumes have a depth before H. `truth` is another name for `labels`.
         """
         self._update(preds, ids, "labels", labels, truth)
-
-
-@_takes(CLASSIFICATION)
-def evaluate_classifier(
-    model: "nn.Module",
-    loader: Iterable[Any],
-    *,
-    progress: bool = True,
-    distributed: bool = True,
-    **keywords: Any,
-) -> Report:
-    """Run `model` where it is, in eval mode and without gradients, and score it as `classify` does.
-
-    Each module's mode is restored. The progress bar shows only on a terminal. With a
-    DistributedSampler, every rank gets the report of the whole set, without the padding.
-    """
-    from evalkit.tasks.classification.loader import LoaderRun
-
-    accumulator = ClassificationAccumulator(distributed=distributed, **keywords)
-    ranks, progress = accumulator._process_group(), checked_type("progress", progress, bool, "")
-    batches = LoaderRun(model, loader, needs_order=keywords.get("slices") is not None)
-    accumulator._warnings = batches.warnings(ranks.size if ranks else 1)
-    shown = progress and not (ranks and ranks.rank)
-    with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
-        for done, batch in enumerate(batches.predictions(), 1):
-            accumulator.update(*batch)
-            advance("Evaluating", done, batches.length() or done + 1)
-    return accumulator.compute()

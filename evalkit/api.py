@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from evalkit import trainer_inputs
 from evalkit.compute.runtime import Runtime
 from evalkit.io.files import remembering_pipes
 from evalkit.io.model_names import split_name
@@ -54,8 +55,11 @@ def classify(preds: Any, labels: Any = None, *, truth: Any = None, **keywords: A
     The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
     `truth=`, which is another name for `labels`. `preds` may be a list of files. With `models` or
     `runs`, here and in the other functions, it is a list or a dict by name.
+
+    An `EvalPrediction` or `PredictionOutput` of Hugging Face holds both, and -100 is left out.
     """
     labels = truth_argument("labels", labels, truth, required=False)
+    preds, keywords = trainer_inputs.unwrapped(preds, labels, keywords)
     return _run(
         "classify",
         labels,

@@ -3,15 +3,16 @@
 import copy
 import io
 import os
-from collections import Counter
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
+from evalkit import result_parts
 from evalkit.analysis.plan import make_plan
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import InputError, counted
+from evalkit.errors import InputError, counted, nearest
 from evalkit.option_values import Path, Texts, as_list
 from evalkit.options import build, given_values
 from evalkit.pipeline.saved import judge_again
@@ -20,6 +21,7 @@ from evalkit.report.render import files, formats
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.metrics import without_ci_commands
 from evalkit.report.render.tables.verdicts import check_lines
+from evalkit.result_parts import ConfusionMatrix, GateResult, Interval, Slice
 from evalkit.shared_options import JUDGING_OPTIONS, SharedOptions
 
 if TYPE_CHECKING:
@@ -38,7 +40,9 @@ class GateError(AssertionError):
 
 
 class Report:
-    """The result of an evaluation. Its parts are fresh plain data, as in the JSON report."""
+    """The result of an evaluation. Each of its parts is a fresh copy."""
+
+    __iter__ = None  # or Python would iterate by asking for report[0]
 
     def __init__(self, _evaluated: Finished) -> None:
         """Not for calling: the functions and accumulators return reports."""
@@ -78,6 +82,37 @@ class Report:
         """Whether the command would exit with 0: no gate failed."""
         return not self._report.blocked
 
+    @property
+    def gates(self) -> list[GateResult]:
+        """The verdicts on the gates that the report was made with."""
+        return list(map(result_parts.gate_result, self._report.gates))
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        """By name, as `map` or `ap/person`. Empty unless intervals were asked for."""
+        return result_parts.intervals_by_name(self._report.intervals, self._report.classes)
+
+    @property
+    def slices(self) -> dict[str, Slice]:
+        """By name, as `light=night`."""
+        return {part.name: result_parts.public_slice(part) for part in self._report.slices}
+
+    @property
+    def confusion(self) -> ConfusionMatrix | None:
+        """None where the task has none. For objects, the last label is the background."""
+        confusion = self._report.confusion
+        return None if confusion is None else result_parts.dense_confusion(confusion)
+
+    def __getitem__(self, name: str) -> float | None:
+        """A value by its name in `flat`: `map`, `ap/person`. None where it is undefined."""
+        if name not in (values := self._values()):
+            known = values if "/" in str(name) else self._report.metrics
+            raise KeyError(f"the report has no metric {name!r}. {nearest(str(name), known)}")
+        return values[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values()
+
     def to_dict(self) -> dict[str, Any]:
         """The whole JSON report."""
         import json
@@ -86,19 +121,8 @@ class Report:
 
     def flat(self, prefix: str = "", *, per_class: bool = True) -> dict[str, float]:
         """For loggers: `map`, `ap/person`, `map/light=night`. Undefined values are left out."""
-        report = self._report
-        groups: dict[str, dict[str, Any]] = {"": report.metrics}
-        groups |= {f"/{part.name}": part.metrics for part in report.slices}
-        uses = Counter(row["name"] for row in report.classes)
-        for row in report.classes if per_class else ():
-            name = row["name"] if uses[row["name"]] == 1 else f"{row['name']} ({row['id']})"
-            groups[f"/{name}"] = {key: row[key] for key in row if key not in ("id", "name")}
-        return {
-            f"{prefix}{metric}{suffix}": value
-            for suffix, values in groups.items()
-            for metric, value in values.items()
-            if value is not None
-        }
+        values = self._values(per_class).items()
+        return {f"{prefix}{name}": value for name, value in values if value is not None}
 
     def check(self, *gates: Texts, baseline: Any = None) -> None:
         """Raise `GateError` unless these gates hold, and any that the report was made with."""
@@ -132,6 +156,25 @@ class Report:
         if format not in get_args(formats.PlotFormat):
             raise InputError(f"the format is '{format}'.", fix="Choose png or svg.")
         files.write_all(plot_files(self._report, self._style, os.fspath(folder), format))
+
+    def _values(self, per_class: bool = True) -> dict[str, float | None]:
+        report = self._report
+        groups: dict[str, dict[str, Any]] = {"": report.metrics}
+        groups |= {f"/{part.name}": part.metrics for part in report.slices}
+        suffixes = result_parts.class_suffixes(report.classes)
+        for row in report.classes if per_class else ():
+            groups[suffixes[row["id"]]] = {k: row[k] for k in row if k not in ("id", "name")}
+        return {
+            f"{metric}{suffix}": value
+            for suffix, values in groups.items()
+            for metric, value in values.items()
+        }
+
+    def _warn_of_suspected_mistakes(self) -> None:
+        """For a framework that is handed only the numbers, where nobody reads the report."""
+        for warning in self._report.warnings:
+            if warning.suspect:
+                warnings.warn(f"evalkit: {warning.message} [{warning.code}]", stacklevel=3)
 
     @staticmethod
     def _unwrapping_baseline(keywords: Mapping[str, Any]) -> Mapping[str, Any]:

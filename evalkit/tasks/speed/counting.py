@@ -125,10 +125,14 @@ class _WithInputs(nn.Module):
         return self.network(*self.inputs[0], **self.inputs[1])
 
 
-def thop_macs(network: nn.Module, inputs: ModelInputs) -> float:
-    """thop's count, taken on a copy: it leaves buffers and hooks behind. It may raise anything."""
+def thop_macs(network: nn.Module, inputs: ModelInputs) -> tuple[float, str]:
+    """thop's count, taken on a copy: it leaves buffers and hooks behind. It may raise anything.
+
+    Its version comes with it, since Ultralytics' fork installs the same module and counts more.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         import thop
 
-        return thop.profile(_WithInputs(copy.deepcopy(network), inputs), (None,), verbose=False)[0]
+        counts = thop.profile(_WithInputs(copy.deepcopy(network), inputs), (None,), verbose=False)
+        return counts[0], str(getattr(thop, "__version__", "unknown"))

@@ -191,18 +191,24 @@ class TorchRunner:
 
     def _ask_thop(self, result: ModelStats) -> None:
         try:
-            total = counting.thop_macs(self.network, self._example)
+            total, version = counting.thop_macs(self.network, self._example)
         except Exception as error:
             result.warnings.append(
                 make_warning("thop_failed", f"thop could not count this model: {_brief(error)}")
             )
             return
+        self.settings["versions"]["thop"] = version
         result.thop_macs = layers.per_sample(total, self.batch_size)
         if result.macs and abs(result.thop_macs / result.macs - 1) > THOP_TOLERANCE:
+            causes = (
+                "It misses attention and functional calls, overcounts transposed convolutions and "
+                "shared modules, and adds normalisation."
+                if version.startswith("0.")
+                else "This is Ultralytics' fork, which also counts normalisation and pooling."
+            )
             message = (
-                f"thop's count is {result.thop_macs / result.macs:.2f} times the MACs. It misses "
-                "attention and functional calls, overcounts transposed convolutions and shared "
-                "modules, and adds normalisation. Use it only beside other thop counts."
+                f"thop's count is {result.thop_macs / result.macs:.2f} times the MACs. {causes} "
+                f"Use it only beside other counts by thop {version}."
             )
             result.warnings.append(make_warning("thop_differs", message))
 

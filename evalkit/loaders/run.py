@@ -1,23 +1,17 @@
-"""Running a classifier over a DataLoader."""
+"""The loop over a DataLoader, for any kind of model."""
 
-import inspect
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
 from torch import nn
-from torch.utils._pytree import tree_map_only
 from torch.utils.data import DistributedSampler, IterableDataset, SequentialSampler
 
-from evalkit.errors import InputError, short_list
-from evalkit.io.keys import ID_KEYS, IMAGE_KEYS, LABEL_KEYS
-from evalkit.io.tensors import pick
+from evalkit.errors import InputError
+from evalkit.loaders.convention import Convention
 from evalkit.warning_codes import ReportWarning, make_warning
-
-EXAMPLE_KEYS = [key for key in ID_KEYS if key not in IMAGE_KEYS]
-FORM = "A batch is (inputs, labels), or a dict of the model's arguments and 'labels'."
 
 
 class LoaderRun:
@@ -34,8 +28,8 @@ class LoaderRun:
             return len(self.loader)  # type: ignore[arg-type]
         return None
 
-    def predictions(self) -> Iterator[tuple[Any, Any, Any]]:
-        """The outputs, labels and ids of each batch."""
+    def predictions(self, convention: Convention) -> Iterator[tuple[Any, Any, Any]]:
+        """The predictions, ground truth and ids of each batch."""
         model, sampler = self.model, self.sampler
         device = next(
             (t.device for t in itertools.chain(model.parameters(), model.buffers())), None
@@ -45,12 +39,14 @@ class LoaderRun:
         in_order = is_shared or sampler is None or isinstance(sampler, SequentialSampler)
         in_order = in_order or isinstance(getattr(self.loader, "dataset", None), IterableDataset)
         for batch in self.loader:
-            preds, labels = _predict(model, batch, device)
-            ids = _ids(batch, indices and next(indices, None), labels)
+            preds, truth = convention.predict(model, batch, device)
+            sampled = _sampled_ids(indices and next(indices, None), truth)
+            own = convention.ids(batch, truth)
+            ids = sampled if own is None else own
             if ids is None and self.needs_order and not in_order:
                 problem = "slices go by position, and this loader has its own order."
                 raise InputError(problem, fix="Do not shuffle, or put an 'id' in each batch.")
-            yield preds, labels, ids
+            yield preds, truth, ids
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
@@ -89,46 +85,8 @@ class LoaderRun:
         return warnings
 
 
-def _ids(batch: Any, indices: Any, labels: Any) -> Any:
-    """The batch's own, or else its sampler's."""
-    if isinstance(batch, Mapping) and (key := next((k for k in EXAMPLE_KEYS if k in batch), None)):
-        return batch[key]
-    if isinstance(indices, int) and getattr(labels, "ndim", 0) > 0:  # the data set holds batches
-        return [f"{indices:09}/{row:09}" for row in range(len(labels))]
+def _sampled_ids(indices: Any, truth: Any) -> Any:
+    is_batch = getattr(truth, "ndim", 0) > 0 or isinstance(truth, list | tuple)
+    if isinstance(indices, int) and is_batch:  # the data set holds batches
+        return [f"{indices:09}/{row:09}" for row in range(len(truth))]
     return indices
-
-
-def _predict(model: nn.Module, batch: Any, device: torch.device | None) -> tuple[Any, Any]:
-    def placed(inputs: Any) -> Any:
-        return tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), inputs)
-
-    if isinstance(batch, Mapping):
-        labels = pick(batch, "a batch", labels=True, key=None, both=True)
-        inputs = {key: value for key, value in batch.items() if key.lower() not in LABEL_KEYS}
-    elif isinstance(batch, list | tuple) and len(batch) >= 2:
-        inputs, labels = batch[:2]
-    else:
-        raise InputError(f"a batch is a {type(batch).__name__} without labels.", fix=FORM)
-    if not isinstance(inputs, Mapping):
-        output = model(placed(inputs))
-    elif taken := _arguments(model, inputs):
-        output = model(**placed(taken))
-    elif (
-        len(only := [v for k, v in inputs.items() if torch.is_tensor(v) and k not in EXAMPLE_KEYS])
-        == 1
-    ):
-        output = model(placed(only[0]))
-    else:
-        raise InputError(f"the model takes none of {short_list(list(inputs))}.", fix=FORM)
-    if isinstance(output, Mapping):
-        output = pick(output, "the model's output", labels=False, key=None, both=False)
-    output = getattr(output, "logits", output)
-    return output[0] if isinstance(output, list | tuple) else output, labels
-
-
-def _arguments(model: nn.Module, inputs: Mapping[str, Any]) -> dict[str, Any]:
-    parameters = inspect.signature(model.forward).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    return {
-        k: v for k, v in inputs.items() if k in parameters or (takes_any and k not in EXAMPLE_KEYS)
-    }

@@ -1,0 +1,108 @@
+"""The public functions that take a model and a DataLoader. They import torch only when called."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from evalkit.accumulators import (
+    BOX_TASKS,
+    MASK_TASKS,
+    BoxAccumulator,
+    ClassificationAccumulator,
+    LabelMapAccumulator,
+    MaskAccumulator,
+    takes_keywords_of,
+)
+from evalkit.option_values import checked_type
+from evalkit.report.render.progress import progress_bar
+from evalkit.results import Report
+from evalkit.tasks.classification.task import CLASSIFICATION
+from evalkit.tasks.semantic.task import LABEL_TENSORS
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from evalkit.loaders.convention import Convention
+
+
+@takes_keywords_of(CLASSIFICATION)
+def evaluate_classifier(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` where it is, in eval mode and without gradients, and score it as `classify` does.
+
+    Each module's mode is restored. The progress bar shows only on a terminal. With a
+    DistributedSampler, every rank gets the report of the whole set, without the padding.
+    """
+    from evalkit.loaders.classifier import ClassifierConvention
+
+    accumulator = ClassificationAccumulator(distributed=distributed, **keywords)
+    return _evaluate(model, loader, ClassifierConvention(), accumulator, progress)
+
+
+@takes_keywords_of(*BOX_TASKS, *MASK_TASKS)
+def evaluate_detector(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    postprocess: Callable[[Any, Any], Any] | None = None,
+    masks: bool = False,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` as `evaluate_classifier` does, and score its boxes; with `masks`, its masks.
+
+    A batch is (images, targets). The targets and the model's output have a dict for each image, as
+    a `BoxAccumulator` takes them. For any other output, `postprocess(output, batch)` returns those.
+    """
+    from evalkit.loaders.detector import DetectorConvention
+
+    kind = MaskAccumulator if checked_type("masks", masks, bool, "") else BoxAccumulator
+    accumulator = kind(distributed=distributed, **keywords)
+    return _evaluate(model, loader, DetectorConvention(postprocess), accumulator, progress)
+
+
+@takes_keywords_of(LABEL_TENSORS)
+def evaluate_segmenter(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    postprocess: Callable[[Any, Any], Any] | None = None,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` as `evaluate_classifier` does, and score its label maps as `segment` does.
+
+    A batch is (images, label maps). The model returns scores, alone or as `out` or `logits`. For
+    any other output, `postprocess(output, batch)` returns the scores or the label maps.
+    """
+    from evalkit.loaders.segmenter import SegmenterConvention
+
+    accumulator = LabelMapAccumulator(distributed=distributed, **keywords)
+    return _evaluate(model, loader, SegmenterConvention(postprocess), accumulator, progress)
+
+
+def _evaluate(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    convention: "Convention",
+    accumulator: ClassificationAccumulator | BoxAccumulator | MaskAccumulator | LabelMapAccumulator,
+    progress: bool,
+) -> Report:
+    from evalkit.loaders.run import LoaderRun
+
+    ranks, progress = accumulator._process_group(), checked_type("progress", progress, bool, "")
+    batches = LoaderRun(model, loader, needs_order=accumulator._job.shared.slices is not None)
+    accumulator._warnings = batches.warnings(ranks.size if ranks else 1)
+    shown = progress and not (ranks and ranks.rank)
+    with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
+        for done, batch in enumerate(batches.predictions(convention), 1):
+            accumulator.update(*batch)
+            advance("Evaluating", done, batches.length() or done + 1)
+    return accumulator.compute()

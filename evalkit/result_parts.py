@@ -1,0 +1,112 @@
+"""The typed parts of a `Report`. They are public, and so kept apart from how it is stored."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from evalkit.report import data, statistics
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateCheck:
+    """One gate applied to one metric, such as one class of `recall[*] >= 0.9`."""
+
+    subject: str
+    status: Literal["pass", "fail", "undecided"]
+    value: float | None
+    message: str
+    slice: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateResult:
+    """The verdict on one gate. Only a "fail" at the level "fail" makes `Report.passed` false."""
+
+    gate: str
+    level: Literal["fail", "warn"]
+    status: Literal["pass", "fail", "undecided"]
+    checks: list[GateCheck]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval:
+    """95%, two-sided. A bound is None where it is undefined."""
+
+    lower: float | None
+    upper: float | None
+    method: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice:
+    """The samples that have one value in one column. Its parts are as in a `Report`."""
+
+    column: str
+    value: str
+    support: int
+    metrics: dict[str, float | None]
+    classes: list[dict[str, Any]]
+    intervals: dict[str, Interval]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ConfusionMatrix:
+    """`counts[true, predicted]`, in the order of `labels`."""
+
+    labels: list[str]
+    counts: "np.ndarray"
+
+
+def class_suffixes(classes: Sequence[Mapping[str, Any]]) -> dict[int | str, str]:
+    """By class id, what follows a metric's name: `/person`, with the id if the name is shared."""
+    uses = Counter(row["name"] for row in classes)
+    return {
+        row["id"]: f"/{row['name']}" + ("" if uses[row["name"]] == 1 else f" ({row['id']})")
+        for row in classes
+    }
+
+
+def gate_result(verdict: statistics.Verdict) -> GateResult:
+    checks = [
+        GateCheck(
+            subject=c.subject, status=c.status, value=c.value, message=c.message, slice=c.slice
+        )
+        for c in verdict.checks
+    ]
+    return GateResult(gate=verdict.gate, level=verdict.level, status=verdict.status, checks=checks)
+
+
+def intervals_by_name(
+    intervals: Iterable[statistics.Interval], classes: Sequence[Mapping[str, Any]]
+) -> dict[str, Interval]:
+    suffixes = class_suffixes(classes)
+    return {
+        own.metric + ("" if own.class_id is None else suffixes[own.class_id]): Interval(
+            lower=own.lower, upper=own.upper, method=own.method
+        )
+        for own in intervals
+    }
+
+
+def public_slice(part: data.Slice) -> Slice:
+    return Slice(
+        column=part.column,
+        value=part.value,
+        support=part.support,
+        metrics=dict(part.metrics),
+        classes=[dict(row) for row in part.classes],
+        intervals=intervals_by_name(part.intervals, part.classes),
+    )
+
+
+def dense_confusion(confusion: data.Confusion) -> ConfusionMatrix:
+    import numpy as np
+
+    counts = np.zeros((len(confusion.labels),) * 2, np.int64)
+    true, predicted, count = np.array(confusion.cells, np.int64).reshape(-1, 3).T
+    counts[true, predicted] = count
+    return ConfusionMatrix(labels=list(confusion.labels), counts=counts)

@@ -1,0 +1,115 @@
+"""Any accumulator as a torchmetrics `Metric`. This module is public, and needs torchmetrics."""
+
+import copy
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torchmetrics import Metric
+
+from evalkit.accumulators import Accumulator
+from evalkit.errors import InputError
+from evalkit.results import Report
+
+__all__ = ["EvalkitMetric"]
+
+Values = torch.Tensor | dict[str, torch.Tensor]
+NO_IDS = (
+    "evalkit: the batches have no ids, so any samples that DistributedSampler repeats to fill the "
+    "ranks count twice. Pass ids= to count each once."
+)
+
+
+class EvalkitMetric(Metric):  # type: ignore[misc]
+    """Works on a copy of `accumulator`, and computes `metrics`, named as in `Report.flat`.
+
+    One name gives a tensor, which Lightning's `self.log` takes. Several give a dict of tensors,
+    and so does None, for every overall metric. An undefined value is NaN.
+    """
+
+    # No state is registered with torchmetrics. It would gather what the accumulator gathers
+    # itself, and a MetricCollection would update only one of two metrics whose states look equal.
+    is_differentiable = False
+    full_state_update = False
+
+    def __init__(
+        self, accumulator: Accumulator, metrics: str | Sequence[str] | None = None
+    ) -> None:
+        super().__init__(sync_on_compute=False, compute_with_cache=False)
+        if not isinstance(accumulator, Accumulator):
+            raise TypeError("'accumulator' must be one of evalkit's, such as BoxAccumulator()")
+        names = [metrics] if isinstance(metrics, str) else metrics
+        if names is not None and not (
+            isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)
+        ):
+            raise TypeError("'metrics' must be a name, a list of names, or None")
+        self._accumulator: Any = copy.deepcopy(accumulator)
+        self._names, self._is_scalar = names and list(names), isinstance(metrics, str)
+        self._report: Report | None = None
+        self._batches = 0
+
+    def update(self, preds: Any, target: Any, ids: Any = None) -> None:
+        """As the accumulator's. A sample with an id counts once, on whichever ranks it comes."""
+        self._report = None
+        self._batches += 1
+        self._accumulator.update(preds, target, ids)
+
+    def forward(self, preds: Any, target: Any, ids: Any = None) -> Values:
+        """Add a batch, and return its own values on this rank: NaN if it cannot be scored alone."""
+        start = len(self._accumulator._parts)
+        self.update(preds, target, ids)
+        try:
+            report = self._accumulator._alone(start).compute()
+        except InputError:  # if the batch is bad, and not just empty, `compute` will say so
+            values: dict[str, float | None] = dict.fromkeys(self._names or ())
+        else:  # a batch may lack a class, and has no slices
+            values = {
+                name: None if "/" in name and name not in report else report[name]
+                for name in self._names or report.metrics
+            }
+        self._forward_cache = self._as_tensors(values)
+        return self._forward_cache
+
+    def compute(self) -> Values:
+        """The values over all batches and ranks. Suspected mistakes become Python warnings."""
+        report, accumulator = self.report(), self._accumulator
+        report._warn_of_suspected_mistakes()
+        if accumulator._process_group() and any(ids is None for _, ids in accumulator._parts):
+            warnings.warn(NO_IDS, stacklevel=2)
+        return self._as_tensors({name: report[name] for name in self._names or report.metrics})
+
+    def report(self) -> Report:
+        """The whole report. Under torch.distributed every rank must call this, as for `compute`."""
+        if self.update_count > self._batches:
+            raise InputError(
+                "this metric is in a compute group, and has missed the group's batches.",
+                fix="Leave it out of compute_groups.",
+            )
+        is_current = self._report is not None
+        if ranks := self._accumulator._process_group():  # another rank may have had a batch since
+            is_current = all(ranks.gather("cached", is_current))
+        if self._report is None or not is_current:
+            self._report = self._accumulator.compute()
+        return self._report
+
+    def reset(self) -> None:
+        super().reset()
+        self._accumulator.reset()
+        self._report, self._batches = None, 0
+
+    def merge_state(self, incoming_state: "EvalkitMetric") -> None:
+        """Add another's batches after this one's own."""
+        if not isinstance(incoming_state, EvalkitMetric):
+            raise TypeError("only another EvalkitMetric can be merged into this one")
+        self._accumulator.merge(incoming_state._accumulator)
+        self._report = None
+
+    def _as_tensors(self, values: dict[str, float | None]) -> Values:
+        dtype = torch.float32 if self.device.type == "mps" else torch.float64
+        tensors = {
+            name: torch.tensor(math.nan if v is None else v, dtype=dtype, device=self.device)
+            for name, v in values.items()
+        }
+        return next(iter(tensors.values())) if self._is_scalar else tensors
