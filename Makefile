@@ -15,6 +15,10 @@ $(VENV)/.ready: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
 	$(PIP) -e '.[dev]'
 	touch $@
 
+$(VENV)/.integration: $(VENV)/.ready
+	$(PIP) -e '.[integration]'
+	touch $@
+
 # An editable install has no bytecode, and without it every run compiles the package again.
 setup: $(VENV)/.ready
 	@$(BIN)/python -m compileall -q evalkit
@@ -36,8 +40,7 @@ test: setup
 	$(BIN)/pytest -q -n 2 --ignore tests/integration
 
 # The tests that train a model, or need a browser or another framework.
-test-integration: setup
-	$(PIP) -e '.[integration]'
+test-integration: setup $(VENV)/.integration
 	$(BIN)/pytest -q -n 2 tests/integration
 
 # A failed build of the native core is silent, so CI checks that it is there.

@@ -16,8 +16,13 @@ def _is_output(value: Any) -> bool:
 
 def unwrapped(preds: Any, truth: Any, keywords: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """`preds` and the keywords, with each of the Trainer's outputs as a dict of arrays."""
-    are_several = any(map(keywords.get, SEVERAL)) and not _is_output(preds)
-    listed = are_several and isinstance(preds, list | tuple)
+    are_several = any(map(keywords.get, SEVERAL))
+    preds = [preds] if are_several and _is_output(preds) else preds
+    listed = isinstance(preds, list | tuple) and not _is_output(preds)
+    if listed and not are_several and any(map(_is_output, preds[:1])):
+        fix = "Give one. To compare them, pass models=True or runs=True."
+        raise InputError("it is a list of the Trainer's outputs.", file="preds", fix=fix)
+    listed = listed and are_several
     models = dict(enumerate(preds)) if listed else preds if are_several else {"preds": preds}
     baseline = keywords.get("baseline")
     if not isinstance(models, Mapping) or not any(map(_is_output, [*models.values(), baseline])):

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -85,3 +86,35 @@ def restricted(new, old):
     if isinstance(old, list):
         return [restricted(*pair) for pair in zip(new, old, strict=True)]
     return new
+
+
+def launch(size, *command, folders=None):
+    """As torchrun would, but keeping each rank's own status and output."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    shared = {"WORLD_SIZE": str(size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    children = [
+        subprocess.Popen(
+            [sys.executable, *map(str, command)],
+            env=os.environ | shared | {"RANK": str(rank), "OMP_NUM_THREADS": "1"},
+            cwd=folders and folders[rank],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in range(size)
+    ]
+    try:
+        return [(*child.communicate(timeout=120), child.returncode) for child in children]
+    finally:
+        for child in children:
+            child.kill()
+
+
+def manual_example(page, containing, **names):
+    """Runs the page's one Python example with this text, and returns its variables."""
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    (example,) = (text for text in examples if containing in text)
+    exec(example, names)
+    return names

@@ -42,7 +42,17 @@ def results(rank, size):
     loader = DataLoader(
         data, batch_sampler=BatchSampler(DistributedSampler(data, size, rank), 1, False)
     )
+    pairs = list(zip(*scenes, strict=True))
+    detected = DataLoader(
+        [(guess, {k: v for k, v in target.items() if k != "image_id"}) for guess, target in pairs],
+        sampler=DistributedSampler(pairs, size, rank),
+        collate_fn=lambda batch: tuple(zip(*batch, strict=True)),
+    )
+    labelled = TensorDataset(*maps)
+    segmented = DataLoader(labelled, 2, sampler=DistributedSampler(labelled, size, rank))
     return {
+        "detector": evalkit.evaluate_detector(nn.Identity(), detected, box_format="xywh").metrics,
+        "segmenter": evalkit.evaluate_segmenter(nn.Identity(), segmented).metrics,
         "bad": outcome(bad),
         **{
             name: outcome(a)

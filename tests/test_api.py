@@ -26,6 +26,9 @@ def test_importing_loads_nothing_heavy_and_every_public_name_exists():
         "import sys, evalkit; evalkit.detect; print({'numpy', 'torch', 'typer'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    frameworks = {"torch", "torchmetrics", "transformers", "lightning"}
+    code = f"import sys; from evalkit import *; print({frameworks} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
     assert all(callable(getattr(evalkit, name)) for name in evalkit.__all__)
     assert not hasattr(evalkit, "Runtime")
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evalkit.errors import InputError
+from evalkit.io.batches import on_host
 from evalkit.loaders.convention import EXAMPLE_KEYS, Convention
 
 NO_OBJECTS = {"boxes": np.zeros((0, 4)), "labels": np.zeros(0, int), "masks": [], "keypoints": []}
@@ -21,10 +22,10 @@ class DetectorConvention(Convention):
     def prepared(self, inputs: Any, truth: Any) -> tuple[Any, Any]:
         if not _is_per_image(truth):
             raise InputError("a batch's targets are not a dict for each image.", fix=self.form)
-        if any("class_labels" in target and "labels" not in target for target in truth):
+        if any(map(_is_for_training, truth)):
             raise InputError(
-                "the targets are an image processor's, made for training: they are rescaled, and "
-                "lack the crowds.",
+                "the targets are made for training, as by an image processor: they are "
+                "rescaled, and lack the crowds.",
                 fix="Give the original boxes and labels, and process only the images.",
             )
         # torchvision's wrapper of CocoDetection gives an image without objects only its id.
@@ -46,6 +47,14 @@ class DetectorConvention(Convention):
                 "list of dicts with boxes, labels and scores.",
             )
         return output
+
+
+def _is_for_training(target: Mapping[str, Any]) -> bool:
+    """As Hugging Face and DETR's own code prepare it, with boxes in fractions of the image."""
+    if "labels" not in target:
+        return "class_labels" in target
+    boxes = on_host(target.get("boxes", ())) if "orig_size" in target else ()
+    return bool(np.size(boxes) and np.max(boxes) <= 1)
 
 
 def _is_per_image(value: Any) -> bool:

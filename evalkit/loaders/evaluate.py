@@ -12,9 +12,12 @@ from evalkit.accumulators import (
     MaskAccumulator,
     takes_keywords_of,
 )
+from evalkit.errors import InputError
 from evalkit.option_values import checked_type
+from evalkit.options import given_values
 from evalkit.report.render.progress import progress_bar
 from evalkit.results import Report
+from evalkit.tasks.base import options_of
 from evalkit.tasks.classification.task import CLASSIFICATION
 from evalkit.tasks.semantic.task import LABEL_TENSORS
 
@@ -62,8 +65,12 @@ def evaluate_detector(
     """
     from evalkit.loaders.detector import DetectorConvention
 
-    kind = MaskAccumulator if checked_type("masks", masks, bool, "") else BoxAccumulator
-    accumulator = kind(distributed=distributed, **keywords)
+    masks = checked_type("masks", masks, bool, "")
+    given = given_values(Report._unwrapping_baseline(keywords), options_of(BOX_TASKS + MASK_TASKS))
+    if idle := sorted(given.keys() - options_of(MASK_TASKS if masks else BOX_TASKS).keys()):
+        problem = f"{idle[0]} does not apply {'with' if masks else 'without'} masks=True."
+        raise InputError(problem, fix="Leave it out.")
+    accumulator = (MaskAccumulator if masks else BoxAccumulator)(distributed=distributed, **given)
     return _evaluate(model, loader, DetectorConvention(postprocess), accumulator, progress)
 
 

@@ -1,8 +1,6 @@
 """Two and three real processes on loopback equal one."""
 
 import json
-import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,32 +9,8 @@ import numpy as np
 import pytest
 
 import ranks
-from commands import ROOT, SAMPLES, report, write_json
+from commands import ROOT, SAMPLES, launch, report, write_json
 from scenes import random_scenes, save
-
-
-def launch(size, *command, folders=None):
-    """As torchrun would, but keeping each rank's own status and output."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    shared = {"WORLD_SIZE": str(size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
-    children = [
-        subprocess.Popen(
-            [sys.executable, *map(str, command)],
-            env=os.environ | shared | {"RANK": str(rank), "OMP_NUM_THREADS": "1"},
-            cwd=folders and folders[rank],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        for rank in range(size)
-    ]
-    try:
-        return [(*child.communicate(timeout=120), child.returncode) for child in children]
-    finally:
-        for child in children:
-            child.kill()
 
 
 def assert_equals_one_process(size, *arguments, status=0):

@@ -102,8 +102,14 @@ def _one_class_each(
     predictions: np.ndarray, labels: np.ndarray, name: str, scores: str | None
 ) -> Batch:
     """For what was not declared multi-label: tokens are told from labels with a column each."""
-    if labels.ndim != 2 or labels.shape[1] == 1 or predictions.shape[:2] != labels.shape:
+    if labels.ndim != 2 or labels.shape[1] == 1:
         return predictions, labels
+    if predictions.shape[:2] != labels.shape:
+        raise InputError(
+            f"its predictions have the shape {predictions.shape}, and its labels {labels.shape}.",
+            file=name,
+            fix="Each label needs one prediction. Generated text cannot be scored as classes.",
+        )
     kept = labels != PADDING
     if predictions.ndim == 2 and not _are_tokens(predictions, labels, name, scores):
         return predictions, labels
