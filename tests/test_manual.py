@@ -26,13 +26,16 @@ def test_commands(page, folder):
         assert result.exit_code == 0, f"{command}\n{result.stderr}"
 
 
-def test_python_examples(folder):
+@pytest.mark.parametrize("page", ["python.md", "pycocotools.md"])
+def test_python_examples(page, folder):
+    """Those that need a framework are among the integration tests."""
     (folder / "sample_data").symlink_to(SAMPLES)
-    page = (ROOT / "docs" / "python.md").read_text()
-    examples, names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
+    text = (ROOT / "docs" / page).read_text()
+    examples, names = re.findall(r"```python\n(.*?)```", text, re.DOTALL), {}
     assert len(examples) >= 4
     for example in examples:
-        exec(example, names)
+        if "torchmetrics" not in example:
+            exec(example, names)
 
 
 def test_links_lead_somewhere():

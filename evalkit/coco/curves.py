@@ -8,18 +8,19 @@ from msgspec.structs import replace
 
 from evalkit.coco.matching import Matching, cpu_backend
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
-from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS, pr_accumulator
+from evalkit.tasks.detection.matching.precision_recall import pr_accumulator
 
 USUAL_CAPS = [1, 10, 100]
 
 
 class Curves:
     def __init__(self, matching: Matching, params: Any) -> None:
-        """`params` are only passed on to `eval`."""
+        """`params` give the recall points, and are passed on to `eval`."""
+        self._points = np.array(params.recThrs, float)
         self._matching, self._caps = matching, list(map(int, matching.params.maxDets))
         self._outcomes, self.loses_id_zero = _without_id_zero(matching)
         classes, ranges = self._outcomes.classes, len(matching.ranges)
-        self._shape = len(matching.bits), len(RECALL_POINTS), classes, ranges, len(self._caps)
+        self._shape = len(matching.bits), len(self._points), classes, ranges, len(self._caps)
         self._header = {
             "params": params,
             "counts": list(self._shape),
@@ -45,7 +46,7 @@ class Curves:
                 found = counted[caps[-1]].found(cap, None) / np.maximum(support, 1)
                 recall[..., position, column] = np.where(support > 0, found, -1)
                 if cap in counted:
-                    curves = counted[cap].precision(RECALL_POINTS, None).transpose(0, 2, 1)
+                    curves = counted[cap].precision(self._points, None).transpose(0, 2, 1)
                     precision[..., position, column] = np.where(support > 0, curves, -1)
         return {"precision": precision, "recall": recall}
 
@@ -62,7 +63,7 @@ class Curves:
         best = np.where(np.diff(starts) > 0, np.append(detections.score, 0)[starts[:-1]], 0)
         for position, area in enumerate(self._matching.ranges):
             support = self._support(area)
-            needed = np.column_stack([_hits_needed(count) for count in support])
+            needed = np.column_stack([_hits_needed(count, self._points) for count in support])
             counts = self._outcomes.objects.counts[area][matches.object]
             for column, cap in enumerate(self._caps):
                 may_hit = counts & (detections.rank[matches.detection] < cap)
@@ -77,9 +78,14 @@ class Curves:
         return scores
 
 
-def _hits_needed(objects: int) -> np.ndarray:
-    """(recall points,)"""
-    return (np.arange(objects + 1) / max(objects, 1)).searchsorted(RECALL_POINTS)
+def _hits_needed(objects: int, points: np.ndarray) -> np.ndarray:
+    return (np.arange(objects + 1) / max(objects, 1)).searchsorted(points)
+
+
+def has_usable_points(params: Any) -> bool:
+    """Whether the recall points rise from 0, as torchmetrics' own do too."""
+    points = np.array(params.recThrs, float)
+    return points.ndim == 1 and points[:1].tolist() == [0] and bool((np.diff(points) > 0).all())
 
 
 def _without_id_zero(matching: Matching) -> tuple[MatchOutcomes, bool]:

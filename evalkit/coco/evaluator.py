@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evalkit.coco import quirks
-from evalkit.coco.curves import Curves
+from evalkit.coco.curves import Curves, has_usable_points
 from evalkit.coco.matching import Matching, copied, match, same_params
 from evalkit.coco.originals import NeedsPycocotools, OriginalCOCOeval, inherits
 from evalkit.coco.per_image import Cells
-from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS
 
 if TYPE_CHECKING:
     from evalkit.results import Report
@@ -54,7 +53,7 @@ class COCOeval(OriginalCOCOeval):  # type: ignore[misc]
             and "evalImgs" not in vars(self)
             and same_params(matching.params, params)
             and same_params(matching.params, self._paramsEval)
-            and np.array_equal(params.recThrs, RECALL_POINTS)
+            and has_usable_points(params)
         ):
             if not params.useCats:
                 params.catIds = [-1]
@@ -107,6 +106,7 @@ class COCOeval(OriginalCOCOeval):  # type: ignore[misc]
 
 def _put_in_order(params: Any) -> None:
     """pycocotools changes `params` in this way, and callers index its results by them."""
-    params.imgIds = list(np.unique(params.imgIds))
-    params.catIds = list(np.unique(params.catIds)) if params.useCats else params.catIds
+    for name in ("imgIds", "catIds") if params.useCats else ("imgIds",):
+        # Without the counts, NumPy imports its masked arrays: 2% of a run on COCO.
+        setattr(params, name, list(np.unique(getattr(params, name), return_counts=True)[0]))
     params.maxDets = sorted(params.maxDets)

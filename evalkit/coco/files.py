@@ -7,6 +7,7 @@ import os
 import weakref
 from abc import ABC, abstractmethod
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,14 +16,15 @@ from msgspec.structs import replace
 
 from evalkit import _native
 from evalkit.coco.originals import NeedsPycocotools, OriginalCOCO, require
-from evalkit.compute.threads import thread_count
+from evalkit.compute.arrays import even_blocks
+from evalkit.compute.threads import map_on_threads, thread_count
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
 from evalkit.tasks.detection.formats.coco import PIECE_BYTES
 from evalkit.tasks.detection.formats.coco_records import RecordColumns
 
 INDEX = ("dataset", "anns", "imgToAnns", "catToImgs")  # the attributes that hold annotations
-FIRST_RECORD_BYTES = 1 << 18
+FIRST_RECORD_BYTES, BYTES_PER_TASK = 1 << 18, 1 << 23
 Table = list[dict[str, Any]]
 
 
@@ -167,9 +169,18 @@ class ResultsFile(CocoFile):
 
 
 def read_copy(path: str | os.PathLike[str]) -> np.ndarray:
-    """A file's bytes. NumPy asks for huge pages, and so reads four times as fast as `bytes` can."""
-    with open(path, "rb") as file:
-        return np.fromfile(file, np.uint8) if file.seekable() else as_content(file.read())
+    """A file's bytes. Filling new memory is the cost, so the threads share it."""
+    if not os.path.isfile(path):  # such as a pipe
+        return as_content(Path(path).read_bytes())
+    content = np.empty(os.path.getsize(path), np.uint8)
+
+    def read(block: slice) -> int:
+        with open(path, "rb") as file:
+            file.seek(block.start)
+            return file.readinto(content[block].data)
+
+    blocks = even_blocks(len(content), BYTES_PER_TASK)
+    return content[: sum(map_on_threads(read, blocks, thread_count()))]
 
 
 def as_content(text: bytes) -> np.ndarray:

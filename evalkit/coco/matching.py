@@ -15,8 +15,6 @@ from evalkit.io.classes.table import Classes
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.instances import DetectionData, Images
 from evalkit.tasks.detection.geometry.boxes import BoxIou
-from evalkit.tasks.detection.geometry.keypoints import Oks
-from evalkit.tasks.detection.geometry.masks import MaskIou
 from evalkit.tasks.detection.geometry.pairs import Similarity
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes, find_outcomes
 from evalkit.tasks.detection.options import MatchingOptions
@@ -64,10 +62,8 @@ def match(truth: Any, results: Any, params: Any) -> Matching:
 
 
 def _selection(params: Any) -> Selection:
-    images, categories = (
-        [value.item() if isinstance(value, np.generic) else value for value in ids]
-        for ids in (params.imgIds, params.catIds)
-    )
+    images = np.array(params.imgIds).tolist()
+    categories = [n.item() if isinstance(n, np.generic) else n for n in params.catIds]
     require(params.iouType in FIELDS and images and 0 < len(categories) == len(set(categories)))
     require(params.useCats == 1 or (params.useCats == 0 and params.iouType != "keypoints"))
     return Selection(FIELDS[params.iouType], images, categories, bool(params.useCats))
@@ -95,9 +91,13 @@ def _options(params: Any) -> tuple[MatchingOptions, list[int], list[int]]:
 
 def _similarity(data: DetectionData, fields: Fields, params: Any) -> Similarity:
     if fields == "masks":
+        from evalkit.tasks.detection.geometry.masks import MaskIou
+
         return MaskIou(data)
     if fields == "boxes" or not len(data.objects) or not len(data.detections):
         return BoxIou(data)  # with one side empty, nothing is compared
+    from evalkit.tasks.detection.geometry.keypoints import Oks
+
     sigmas = params.kpt_oks_sigmas
     require(isinstance(sigmas, np.ndarray) and sigmas.dtype == float and (sigmas > 0).all())
     require(sigmas.shape == data.objects.shapes.shape[1:2] == data.detections.shapes.shape[1:2])

@@ -38,11 +38,11 @@ def change_params(rng, params):
         "useCats": 0,
         "maxDets": [[2, 1, 100], [1, 3, 5], [100, 300, 1000], [1, 1, 20]][rng.integers(4)],
         "iouThrs": np.array([[0.75, 0.5], [0.1, 0.1, 1], [0, 0.5], [0.3]][rng.integers(4)]),
-        "recThrs": np.linspace(0, 1, 11),
+        "recThrs": [np.linspace(0, 1, 11), [0, 0.03, 0.5, 1.5], [0.2, 0.5]][rng.integers(3)],
         "areaRng": [[0, 1e10], [0, 256], [256, 256 + rng.choice([0, 768])], [300, 1e10]],
     }
     for name, value in choices.items():
-        if rng.random() < (0.1 if name == "recThrs" else 0.3):
+        if rng.random() < 0.3:
             setattr(params, name, value)
             params.areaRngLbl = ["all", "small", "medium", "large"][-len(params.areaRng) :]
 

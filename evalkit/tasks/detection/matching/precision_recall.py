@@ -27,7 +27,10 @@ class PRAccumulator(Protocol):
         """(thresholds, classes) those found by at most `cap` detections an image and class."""
 
     def precision(self, grid: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """(thresholds, classes, grid): the best precision at that recall or above."""
+        """(thresholds, classes, grid): the best precision at that recall or above.
+
+        The grid rises from 0.
+        """
 
     def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
         """(thresholds, classes): the sum, over the hits, of the best precision from each on."""
@@ -124,9 +127,7 @@ class ArrayPRAccumulator:
         true, precision = self._precision_at_hits(weights)
         recall = true / xp.take(xp.put(np.maximum(support, 1).astype(float)), self._hit_label)
         points = len(grid)
-        # The nearest recall point, or the one before it if that is not quite reached.
-        point = xp.ints(recall * (points - 1) + 0.5)
-        point -= xp.ints(recall < xp.take(xp.put(grid), point))
+        point = xp.searchsorted(xp.put(grid), recall, right=True) - 1  # the last that it reaches
         cells = self.shape[0] * self.shape[1] * points
         best = xp.binmax(self._hit_segment * points + point, cells, precision)
         curves = xp.get(xp.cummax(best.reshape(*self.shape, points), reverse=True))
