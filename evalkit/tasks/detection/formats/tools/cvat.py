@@ -67,7 +67,7 @@ def _add(objects: shapes.DrawnObjects, element: Any, origin: tuple[str, str]) ->
         shape = shapes.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
     elif element.tag == "mask":
         left, top, width, height = map(int, numbers("left", "top", "width", "height"))
-        shape = shapes.Patch(_bitmap(required(attributes, "rle"), height, width), left, top)
+        shape = shapes.Bitmap(_bitmap(required(attributes, "rle"), height, width), left, top)
     else:
         objects.leave_out(element.tag)
         return

@@ -64,7 +64,7 @@ def _add(objects: shapes.DrawnObjects, item: Any, origin: tuple[str, str]) -> No
         radius = math.dist(points[0], points[1])
         drawn = shapes.ellipse(points[0].tolist(), [radius, radius])
     elif kind == "mask":
-        drawn = shapes.Patch(_bitmap(required(item, "mask")), int(points[0, 0]), int(points[0, 1]))
+        drawn = shapes.Bitmap(_bitmap(required(item, "mask")), int(points[0, 0]), int(points[0, 1]))
     elif kind in POLYGONS and len(points) > 2:
         drawn = shape
     else:

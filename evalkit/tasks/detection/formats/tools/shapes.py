@@ -21,7 +21,7 @@ ELLIPSE_CORNERS = 64
 NOT_OBJECTS = ("point", "points", "keypoint", "keypointlabels", "skeleton", "tag", "choices")
 
 
-class Patch(NamedTuple):
+class Bitmap(NamedTuple):
     """A bitmap, and where in the image it lies."""
 
     pixels: np.ndarray
@@ -34,7 +34,7 @@ class Contour(NamedTuple):
     bounds: np.ndarray | None = None  # (2, 2) the exact corners, if the points only come close
 
 
-Shape = Contour | Patch
+Shape = Contour | Bitmap
 
 
 def polygon(points: Any) -> Contour:
@@ -141,7 +141,7 @@ def _fields(shapes: list[Shape], image: ImageEntry, fields: Fields) -> dict[str,
         return box | {"segmentation": contours}
     if contours:
         raise FieldError("its group has both polygons and painted masks.", "Export it as COCO.")
-    return box | {"segmentation": _painted([s for s in shapes if isinstance(s, Patch)], image)}
+    return box | {"segmentation": _painted([s for s in shapes if isinstance(s, Bitmap)], image)}
 
 
 def _corners(shape: Shape) -> np.ndarray:
@@ -153,13 +153,13 @@ def _corners(shape: Shape) -> np.ndarray:
     return np.array([[columns[0], rows[0]], [columns[-1] + 1, rows[-1] + 1]], float) + shape[1:]
 
 
-def _painted(patches: list[Patch], image: ImageEntry) -> dict[str, Any]:
+def _painted(bitmaps: list[Bitmap], image: ImageEntry) -> dict[str, Any]:
     from pycocotools import mask as codec
 
     if not 0 < image.height * image.width <= MOST_PIXELS:
         raise FieldError("a painted mask needs a usable size of its image.", "Export it again.")
     canvas = np.zeros((image.height, image.width), np.uint8, order="F")
-    for pixels, left, top in patches:
+    for pixels, left, top in bitmaps:
         rows, columns = np.nonzero(pixels)
         rows, columns = rows + top, columns + left
         inside = (rows >= 0) & (rows < image.height) & (columns >= 0) & (columns < image.width)
