@@ -131,7 +131,7 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
             backend: The array library. One of auto, numpy or torch. Default: auto.
             keypoints: Score keypoints, by OKS in place of IoU.
             angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
@@ -211,7 +211,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
@@ -289,7 +289,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
@@ -375,7 +375,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
             backend: The array library. One of auto, numpy or torch. Default: auto.
             boundary: Score the outlines too, by boundary IoU.
         """
@@ -455,7 +455,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
             resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
             strict: Refuse input that looks mistaken.
             allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
@@ -531,7 +531,7 @@ def anomaly(
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         pred_key: The dict entry, or the columns, with the predictions.
         label_key: The dict entry, or the columns, with the labels.
@@ -631,7 +631,7 @@ def classify(
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
 
@@ -802,7 +802,7 @@ def detect(
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
         oriented: Score oriented boxes by the IoU of their four corners.
@@ -886,7 +886,7 @@ def evaluate_classifier(
         resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
 
@@ -985,7 +985,7 @@ def evaluate_detector(
         resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         keypoints: Score keypoints, by OKS in place of IoU.
         angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
@@ -1069,7 +1069,7 @@ def evaluate_segmenter(
         resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
 
@@ -1229,7 +1229,7 @@ def segment(
         encoding: The encoding of the text files, such as cp1252. Default: Unicode.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
         protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
@@ -1278,6 +1278,7 @@ def speed(
     weights: str | PathLike[str] | None = None,
     batch_axis: int | None = None,
     dtype: Any = None,
+    autocast: bool = False,
     channels_last: bool = False,
     compile: bool = False,
     seconds: float | None = None,
@@ -1308,12 +1309,13 @@ def speed(
         weights: A state dict to load.
         batch_axis: 1 for a model that takes the sequence first. Default: 0.
         dtype: Cast to float32, float16 or bfloat16.
+        autocast: Use mixed precision. --dtype then names its type, and casts nothing.
         channels_last: Use the channels-last memory format.
         compile: Time it under torch.compile.
         seconds: How long to time each batch size. Default: 3.
         iterations: Time this many calls instead.
         warmup: Untimed calls to make first. Default: half a second's worth.
-        threads: CPU threads. Default: torch's own choice.
+        threads: CPU threads. Default: torch's choice, within the container's quota.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         baseline: An earlier model to compare with: its saved report.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
@@ -1323,6 +1325,6 @@ def speed(
         config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
         strict: Refuse input that looks mistaken.
         allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, mps, cuda or cuda:N.
+        device: auto (a GPU if there is one), cpu, mps, cuda or cuda:N. EVALKIT_DEVICE sets the default.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """

@@ -52,7 +52,7 @@ class Accumulator:
         self._distributed = checked_type("distributed", distributed, bool, "")
         self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
         saved_baseline(self._job.plan, only=True)  # a wrong one should not cost an epoch
-        self._placement = {k: v for k, v in given.items() if k in ("device", "backend")}
+        self._placement = {k: getattr(self._job.shared, k) for k in ("device", "backend")}
         self._keeper = keeper(self._job.options, self._job.shared.backend)
         self.reset()
 
@@ -96,8 +96,8 @@ class Accumulator:
         job = self._job._replace(
             inputs=inputs._replace(warnings=[*self._warnings, *inputs.warnings])
         )
-        device = job.shared.device or ("cpu" if job.shared.backend == "numpy" else self._device)
-        return Report(run(job, Runtime(device, job.shared.backend)))
+        runtime = Runtime(job.shared.device, job.shared.backend, default_device=self._device)
+        return Report(run(job, runtime))
 
     def _update(self, preds: Any, ids: Any, older_name: str, older: Any, truth: Any) -> None:
         with self._deferring_errors():

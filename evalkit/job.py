@@ -3,8 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from evalkit.analysis.plan import AnalysisPlan, make_plan
 from evalkit.commands import COMPARE
+from evalkit.compute.devices import device_from_environment
 from evalkit.errors import InputError
 from evalkit.io.files import text_encoding
 from evalkit.io.model_names import named_sources
@@ -92,6 +95,8 @@ def make_job(
     shared, options = build(SharedOptions, given), build(task.options, given)
     page = shared.images is not None if page is None else page
     plan = make_plan(shared, task.command, search=search, page=page)
+    if shared.device is None and shared.backend != "numpy":  # that flag implies the CPU
+        shared = replace(shared, device=device_from_environment() or plan.configured_device)
     if shared.models and len(inputs.models) == 1:
         with text_encoding(shared.encoding):
             inputs, options = task.models_in(inputs, options)

@@ -317,7 +317,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     device: Annotated[
         str | None,
         Option(
-            "auto (a GPU if there is one), {devices}.",
+            "auto (a GPU if there is one), {devices}. EVALKIT_DEVICE sets the default.",
             "NAME",
             DEVICE,
             Any,

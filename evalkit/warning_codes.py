@@ -15,6 +15,7 @@ CODES: dict[Suspect, dict[str, str]] = {
         "background_ignored": "`--ignore-index` hides the background and false positives on it",
         "batch_axis": "The model does not read the first axis as a batch",
         "box_convention": "The boxes score much better in another format or scale",
+        "busy_machine": "Other work, or the container's CPU quota, slowed the timed calls",
         "class_numbering": "The predictions score much better with classes numbered another way",
         "classes_permuted": "Accuracy is far higher with the classes in another order",
         "counting_failed": "The MACs could not be counted",
@@ -71,6 +72,7 @@ CODES: dict[Suspect, dict[str, str]] = {
         "zero_areas": "Every object's `area` is 0",
     },
     "sometimes": {
+        "batch_size_failed": "The model failed at a batch size. Suspect if it was the first",
         "images_split": "An image is in several files. Suspect if they look like checkpoints",
         "joined_by_order": "Rows without ids were paired in order. Suspect if that looks wrong",
         "missing_or_class": "A word such as NA was scored as a class. Suspect if always right",
@@ -87,7 +89,9 @@ CODES: dict[Suspect, dict[str, str]] = {
         "empty_shard": "One of several files of predictions is empty",
         "few_iterations": "The timing is too short to trust",
         "gates_set_aside": "New gates replaced those that a saved report failed",
-        "gpu_out_of_memory": "The evaluation finished on the CPU",
+        "gpu_not_used": "A GPU was asked for, and this input is counted on the CPU",
+        "gpu_out_of_memory": "The GPU ran out of memory, so the evaluation finished on the CPU",
+        "gpu_unusable": "The GPU failed, so the evaluation finished on the CPU. It says why",
         "hard_scores": "Every score is 0 or 1, so AUROC and calibration say little",
         "hidden_class": "A good overall metric hides a failing class",
         "joined_by_name": "Images, classes or slices were matched by name and not by id",
@@ -108,7 +112,6 @@ CODES: dict[Suspect, dict[str, str]] = {
         "scores_cut": "The file seems to lack the detections of low confidence",
         "single_class": "All labels are of one class",
         "slice_column_left_out": "A column has too many distinct values to make slices",
-        "thop_differs": "thop counts other MACs than evalkit",
         "thop_failed": "thop could not count the model",
         "thresholds_overlap": "Some examples reach several classes' thresholds, or none",
         "timed_otherwise": "The compared models were timed with other inputs or precisions",
@@ -119,6 +122,7 @@ CODES: dict[Suspect, dict[str, str]] = {
     },
 }
 SUSPECT = {code: suspect for suspect, codes in CODES.items() for code in codes}
+RETIRED = ("thop_differs",)  # no longer raised. `--allow` still takes them
 
 
 class ReportWarning(Struct, frozen=True):

@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 from evalkit import _native
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.torch_backend import TorchBackend
+from evalkit.tasks.speed import contention
 
 settings.register_profile(
     "seeded",
@@ -89,3 +90,10 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _idle_machine(request, monkeypatch):
+    """Tests run side by side, and a timing must not get `busy_machine` by chance."""
+    if "real_load" not in request.keywords:
+        monkeypatch.setattr(contention, "read_waits", lambda: contention.Waits(0, {}, 0, 0))

@@ -13,7 +13,7 @@ from evalkit.io.classes.table import Classes
 from evalkit.io.sources import Source
 from evalkit.report.data import DEVIATION, ReportData
 from evalkit.shared_options import SharedOptions
-from evalkit.warning_codes import SUSPECT, ReportWarning, make_warning
+from evalkit.warning_codes import RETIRED, SUSPECT, ReportWarning, make_warning
 
 
 class ThresholdTargets(Struct, frozen=True, kw_only=True):
@@ -44,6 +44,7 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     images: str | None = None  # the folder for a gallery
     strict: bool = False
     allow: frozenset[str] = frozenset()
+    configured_device: str | None = None
     warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
 
     @property
@@ -101,7 +102,7 @@ def make_plan(
         gates = tuple(replace(gate, source=path) for gate in _gates(config.gates, config.warn))
     except InputError as error:
         raise InputError(error.located, file=str(path), fix=error.fix) from None
-    if named and path and not (gates or config.baseline or config.strict):
+    if named and path and not (gates or config.baseline or config.strict or config.only_devices):
         raise InputError(
             f"it has no gates for {command}.", file=path, fix=f"Add them under [{command}]."
         )
@@ -110,7 +111,7 @@ def make_plan(
         raise InputError("--allow has no effect without --strict.", fix="Add --strict.")
     if path is not None:
         warnings += misplaced_gates(path, command)
-    for code in dict.fromkeys(code for code in allow if code not in SUSPECT):
+    for code in dict.fromkeys(code for code in allow if code not in (*SUSPECT, *RETIRED)):
         message = f"--allow: no warning has the code '{code}'. {nearest(code, SUSPECT)}"
         warnings.append(make_warning("unknown_code", message))
     baseline = options.baseline
@@ -141,6 +142,7 @@ def make_plan(
         images=options.images if page else None,
         strict=strict,
         allow=frozenset(allow),
+        configured_device=config.device,
         warnings=tuple(warnings),
     )
 

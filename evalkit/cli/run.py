@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from evalkit.compute.ranks import ProcessGroup
 
 GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
+NOTICEABLE_SECONDS = 0.5
 
 
 class _Arguments(NamedTuple):
@@ -97,7 +99,7 @@ def _evaluate(
     arguments: _Arguments,
     group: "ProcessGroup | None",
 ) -> int:
-    given, output, warnings = arguments
+    start, (given, output, warnings) = perf_counter(), arguments
     is_first_rank = group is None or group.rank == 0  # the others need not have its folders
     if is_first_rank:
         output.check([inputs.truth, *inputs.truths, *chain(*inputs.models), *given.values()])
@@ -119,10 +121,23 @@ def _evaluate(
         output.check([job.plan.baseline])
     shield = console.shielded_from_users_code() if task.runs_user_code else nullcontext()
     with progress_bar(shown=is_first_rank) as progress, shield:
-        finished = run(job, Runtime(job.shared.device, job.shared.backend, progress, group))
+        runtime = Runtime(job.shared.device, job.shared.backend, progress, group)
+        finished = run(job, runtime)
+    if group is None:
+        _note_slow_start(runtime, perf_counter() - start)
     if is_first_rank:
         present(output, finished)
     return GATE_FAILED if finished.report.blocked else 0
+
+
+def _note_slow_start(runtime: Runtime, seconds: float) -> None:
+    """This is no warning of the report, whose bytes must not depend on timing."""
+    was_chosen = runtime.device != "auto" or runtime.backend != "auto"
+    if not was_chosen and runtime.startup_seconds > max(seconds / 2, NOTICEABLE_SECONDS):
+        console.note(
+            f"Starting torch and CUDA took {runtime.startup_seconds:.1f} of {seconds:.1f} seconds. "
+            "--device cpu is probably quicker for this input."
+        )
 
 
 def _inputs(

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 from evalkit.compute.threads import thread_count
@@ -10,6 +11,14 @@ from evalkit.errors import InputError, counted
 
 if TYPE_CHECKING:
     from evalkit.compute.backend import Backend
+
+VARIABLE = "EVALKIT_DEVICE"
+NAME = r"auto|cpu|mps|cuda(:[0-9]{1,3})?"
+NO_GPU = ("No CUDA GPUs are available", "Found no NVIDIA driver")  # torch's words
+
+
+class GpuStartError(RuntimeError):
+    """Torch or CUDA failed before any work was given to it."""
 
 
 def has_nvidia_driver() -> bool:
@@ -21,9 +30,26 @@ def has_nvidia_driver() -> bool:
     return any(os.path.exists(sign) for sign in signs)
 
 
+def is_device_name(device: object) -> bool:
+    return isinstance(device, str) and bool(re.fullmatch(NAME, device))
+
+
 def check_device_name(device: str) -> None:
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", device):
+    if not is_device_name(device):
         raise InputError(f"'{device}' is not a device.", fix="Pass --device auto, cpu or cuda[:N].")
+
+
+def device_from_environment() -> str | None:
+    device = os.environ.get(VARIABLE) or None
+    if device is not None and not is_device_name(device):
+        fix = "Set it to auto, cpu or cuda[:N], or unset it."
+        raise InputError(f"'{device}' is not a device.", file=VARIABLE, fix=fix)
+    return device
+
+
+def needs_cuda(device: str) -> bool:
+    """Whether resolving this device imports torch and starts CUDA."""
+    return device.startswith("cuda") or (device == "auto" and has_nvidia_driver())
 
 
 def resolve_device(device: str) -> str:
@@ -33,7 +59,7 @@ def resolve_device(device: str) -> str:
         raise InputError(
             "MPS has no float64, so only evalkit speed uses it.", fix="Pass --device cpu."
         )
-    if device == "cpu" or (device == "auto" and not has_nvidia_driver()):
+    if not needs_cuda(device):
         return "cpu"
     import torch
 
@@ -43,11 +69,32 @@ def resolve_device(device: str) -> str:
     index = int(device.partition(":")[2] or (torch.cuda.current_device() if present else 0))
     if index >= present:
         raise InputError(
-            f"--device {device} was asked for, and torch {torch.__version__} finds "
+            f"the device {device} was asked for, and torch {torch.__version__} finds "
             f"{counted(present, 'CUDA device')}.",
-            fix="Pass --device cpu, or leave the option out.",
+            fix=f"Pass --device cpu or auto. That overrides {VARIABLE} and the configuration file.",
         )
     return f"cuda:{index}"
+
+
+def start_gpu(device: str) -> str:
+    """As `resolve_device`, once a kernel has run there. Raises GpuStartError if none can."""
+    try:
+        import torch
+
+        with warnings.catch_warnings():
+            # Torch only warns of a broken driver, and counts no device. `init` raises the reason.
+            warnings.filterwarnings("ignore", "CUDA initialization")
+            if torch.version.cuda and not torch.cuda.is_available():
+                torch.cuda.init()
+        if (found := resolve_device(device)) != "cpu":
+            torch.ones(1, device=found).item()
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # a missing library or a deferred call raises no RuntimeError
+        if str(error).startswith(NO_GPU):
+            return resolve_device(device)
+        raise GpuStartError(str(error) or type(error).__name__) from error
+    return found
 
 
 def make_backend(device: str, library: str) -> "Backend":

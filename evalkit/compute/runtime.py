@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalkit.compute import devices
@@ -10,6 +11,7 @@ from evalkit.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit.compute.backend import Backend
+    from evalkit.compute.gpu_failures import GpuFailure
     from evalkit.compute.ranks import ProcessGroup
 
 Item = TypeVar("Item")
@@ -24,14 +26,20 @@ class Runtime:
         backend: str | None = None,
         progress: Progress = lambda stage, done, total: None,
         process_group: "ProcessGroup | None" = None,  # the ranks that share this evaluation
+        *,
+        default_device: str = "auto",  # without a `device`: where an accumulator's tensors are
     ) -> None:
-        device, backend = "auto" if device is None else str(device), backend or "auto"
+        self.may_fall_back = device in (None, "auto")  # the user did not name the device
+        device, backend = default_device if device is None else str(device), backend or "auto"
         devices.check_device_name(device)
-        if backend == "numpy" and device.startswith("cuda"):
+        if backend == "numpy" and device.startswith("cuda") and not self.may_fall_back:
             raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
         self.device = "cpu" if backend == "numpy" else device
         self.backend, self.progress, self.process_group = backend, progress, process_group
         self.threads = thread_count()
+        self.gpu = self.device if self.device.startswith("cuda") else None  # `auto`: once tried
+        self.gpu_failure: GpuFailure | None = None  # why this runtime stands in for a GPU's
+        self.startup_seconds = 0.0  # spent on importing torch and starting CUDA
 
     def track(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
         for done, result in enumerate(results, 1):
@@ -78,7 +86,17 @@ class Runtime:
     @cached_property
     def xp(self) -> "Backend":
         """The array backend. Finding a GPU imports torch, so it is made only when it is needed."""
-        return devices.make_backend(devices.resolve_device(self.device), self.backend)
+        if not devices.needs_cuda(self.device):
+            return devices.make_backend(devices.resolve_device(self.device), self.backend)
+        self.gpu, start = self.gpu or "cuda", perf_counter()
+        try:
+            device = devices.start_gpu(self.device)
+        finally:
+            self.startup_seconds += perf_counter() - start
+        self.gpu = None if device == "cpu" else device
+        return devices.make_backend(device, self.backend)
 
-    def on_cpu(self) -> "Runtime":
-        return Runtime("cpu", self.backend, self.progress, self.process_group)
+    def on_cpu(self, gpu_failure: "GpuFailure | None" = None) -> "Runtime":
+        runtime = Runtime("cpu", self.backend, self.progress, self.process_group)
+        runtime.gpu_failure = gpu_failure
+        return runtime

@@ -27,34 +27,44 @@ def thread_count() -> int:
             fix = f"Set it to a number from 1 to {MOST_THREADS}, or unset it."
             raise InputError(f"{SETTING} is '{setting}'.", fix=fix)
         return int(setting)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(math.ceil(min(cores or 1, cpu_quota(CGROUPS, OWN_CGROUPS), MOST_BY_DEFAULT)), 1)
+    return max(math.ceil(min(usable_cores(), MOST_BY_DEFAULT)), 1)
+
+
+def allowed_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def usable_cores() -> float:
+    """A container's quota may be a fraction of a core."""
+    return min(len(allowed_cores()), cpu_quota(CGROUPS, OWN_CGROUPS))
 
 
 @functools.cache
 def cpu_quota(root: Path, memberships: Path) -> float:
     """In cores: the lowest limit of this process's control group and of the groups above it."""
-    quotas = [math.inf]
+    return min(map(_quota_in, control_groups(root, memberships)), default=math.inf)
+
+
+def control_groups(root: Path = CGROUPS, memberships: Path = OWN_CGROUPS) -> list[Path]:
+    """The folders of the groups that can limit this process's CPU time."""
+    folders = []
     with suppress(OSError, ValueError):  # only Linux has control groups
         for line in memberships.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            group = PurePosixPath(path.lstrip("/"))
-            if not controllers:  # version 2
-                folder, files = root, ["cpu.max"]
-            elif "cpu" in controllers.split(","):
-                folder, files = root / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-            else:
-                continue
-            quotas += [_quota_in(folder / level, files) for level in (group, *group.parents)]
-    return min(quotas)
+            if not controllers or "cpu" in controllers.split(","):  # version 2, or version 1
+                group, top = PurePosixPath(path.lstrip("/")), root / "cpu" if controllers else root
+                folders += [top / level for level in (group, *group.parents)]
+    return folders
 
 
-def _quota_in(folder: Path, files: list[str]) -> float:
-    try:
-        quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-    except (OSError, ValueError):  # no limit is written as "max"
-        return math.inf
-    return quota / period if quota > 0 else math.inf
+def _quota_in(folder: Path) -> float:
+    for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no limit is written as "max", or as -1
+            quota, period = map(int, " ".join((folder / f).read_text() for f in files).split())
+            return quota / period if quota > 0 else math.inf
+    return math.inf
 
 
 def map_on_threads(

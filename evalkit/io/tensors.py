@@ -166,7 +166,8 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
         problem = f"it holds a sparse or expanded tensor of shape {tuple(tensor.shape)}."
         raise InputError(problem, file=path, fix="Save the values themselves.")
     try:
-        tensor = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+        tensor = tensor.detach().cpu()  # first, since a full GPU has no room to convert it
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
         if tensor.is_floating_point() and tensor.dtype not in (torch.half, torch.double):
             tensor = tensor.float()  # NumPy lacks bfloat16 and float8
         return tensor.numpy(force=True)

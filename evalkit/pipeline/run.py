@@ -1,13 +1,24 @@
 """From a job to its report."""
 
+from functools import partial
+
+from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.runtime import Runtime
 from evalkit.io.files import text_encoding
 from evalkit.job import Job
+from evalkit.options import SAMPLES
 from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.steps import Finished, analyse, with_grouping
 
 
 def run(job: Job, runtime: Runtime) -> Finished:
+    """Errors, slices and resamples use the GPU too, so a fallback repeats the whole run."""
+    if SAMPLES not in job.task.traits:  # a timing on another device is another result
+        return _run(job, runtime)
+    return with_cpu_fallback(partial(_run, job), runtime)
+
+
+def _run(job: Job, runtime: Runtime) -> Finished:
     with text_encoding(job.shared.encoding):
         evaluation = Evaluation(job, runtime)
         if job.shared.models or job.plan.runs:

@@ -8,7 +8,6 @@ from msgspec.structs import asdict, replace
 from evalkit import _native
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
-from evalkit.compute.devices import is_out_of_memory
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.job import Job
@@ -49,24 +48,15 @@ def check_gates(job: Job, data: Any) -> None:
 
 
 def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
-    """Under `--device auto`, a GPU that runs out of memory leaves the work to the CPU."""
+    result = job.task.evaluate(data, job.options, runtime)
     if SAMPLES not in job.task.traits:
-        return Computed(job.task.evaluate(data, job.options, runtime), {}, [], [])
-    device, warnings = runtime.xp.device, []
-    try:
-        result = job.task.evaluate(data, job.options, runtime)
-    except RuntimeError as error:
-        if device == "cpu" or not is_out_of_memory(error):
-            raise
-        if runtime.device != "auto" or runtime.process_group:
-            raise InputError(f"{device} ran out of memory.", fix="Pass --device cpu.") from None
-        message = f"{device} ran out of memory, so this ran on the CPU. The results are the same."
-        warnings, runtime = [make_warning("gpu_out_of_memory", message)], runtime.on_cpu()
-    if warnings:  # outside the handler, whose traceback holds the GPU's tensors
-        result = job.task.evaluate(data, job.options, runtime)
+        return Computed(result, {}, [], [])
     if runtime.process_group:  # each rank read the ground truth from its own disk
         runtime.process_group.gather(result.report.fingerprint.truth, None)
-    xp, native = runtime.xp, _native.enabled()
+    xp, native, warnings = job.task.backend(data, runtime), _native.enabled(), []
+    if xp.device == "cpu" and runtime.gpu and not runtime.may_fall_back:
+        message = f"{runtime.gpu} was asked for, and not used: this input is counted on the CPU."
+        warnings.append(make_warning("gpu_not_used", message))
     note = f"Computed on {xp.device} with {xp.name}"
     note += " and the native core" if native else ", without the native core"
     return Computed(
@@ -115,6 +105,7 @@ def analyse(
     explanation = explain(result, plan)
     warnings = [w for w in before if w not in own.warnings]
     warnings += [*own.warnings, *new.warnings, *explanation.warnings]
+    warnings += [runtime.gpu_failure.warning()] if runtime.gpu_failure else []
     warnings += inherited_suspects("In the baseline: ", baseline.warnings, warnings)
     statistics = result.statistics
     verdicts: list[Verdict] = []

@@ -34,6 +34,16 @@ def read_report(path: str) -> ReportData:
     except (msgspec.ValidationError, LookupError) as error:
         reason = f"it lacks {error}" if isinstance(error, LookupError) else str(error)
         raise InputError(f"the report is damaged: {reason}.", file=path, fix=FIX) from None
+    return _migrated(report)
+
+
+def _migrated(report: ReportData) -> ReportData:
+    """Earlier releases gave an ONNX model the `dtype` of its first input, even of token ids."""
+    settings = report.settings
+    if settings.get("kind") == "onnx" and "float" not in str(settings.get("dtype")):
+        types = (str(entry).partition(":")[2] for entry in settings.get("inputs") or ())
+        dtype = next((name for name in types if "float" in name), "float32")
+        return replace(report, settings=settings | {"dtype": dtype})
     return report
 
 

@@ -23,6 +23,7 @@ from evalkit.warning_codes import ReportWarning
 if TYPE_CHECKING:
     from evalkit.analysis.metric import Metric
     from evalkit.analysis.result import TaskResult
+    from evalkit.compute.backend import Backend
     from evalkit.io.classes.table import Classes
 
 Options = TypeVar("Options", bound=Struct)
@@ -103,6 +104,10 @@ class Task(ABC, Generic[Options, Data]):
 
     @abstractmethod
     def evaluate(self, data: Data, options: Options, runtime: Runtime) -> "TaskResult": ...
+
+    def backend(self, data: Data, runtime: Runtime) -> "Backend":
+        """What computes this data, as the report says. `runtime.xp` starts the GPU, if any."""
+        return runtime.xp
 
 
 class BatchKeeper(ABC, Generic[Options, Part]):

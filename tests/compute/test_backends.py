@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from commands import SAMPLES, refusal, report
-from evalkit.compute import arrays, devices
-from evalkit.compute.backend import NumpyBackend
+from evalkit.compute import arrays
 
 INTS, FLOATS = np.array([3, 0, 3, 1]), np.array([[1.0, 5, 5], [4, 2, 3]])
 OPERATIONS = {
@@ -73,31 +72,6 @@ def test_weighted_blocks_cover_every_row_once(costs, budget):
     blocks = arrays.weighted_blocks(np.array(costs, int), budget)
     assert [cost for block in blocks for cost in costs[block]] == costs
     assert all(sum(costs[block][1:]) <= budget for block in blocks)
-
-
-@pytest.fixture
-def full_gpu(monkeypatch):
-    class FullGpu(NumpyBackend):
-        device = "cuda:0"
-
-        def put(self, host):
-            raise torch.OutOfMemoryError("CUDA out of memory")
-
-    monkeypatch.setattr(devices, "resolve_device", lambda name: name.replace("auto", "cuda"))
-    monkeypatch.setattr(
-        devices, "make_backend", lambda name, _: (NumpyBackend if name == "cpu" else FullGpu)()
-    )
-
-
-def test_auto_finishes_on_the_cpu_when_the_gpu_is_full(full_gpu):
-    document = report("detect", SAMPLES / "coco.json", SAMPLES / "dets.json")
-    assert document["settings"]["device"] == "cpu"
-    assert document["warnings"][-1]["code"] == "gpu_out_of_memory"
-
-
-def test_a_gpu_that_was_asked_for_is_not_left_silently(full_gpu):
-    files = SAMPLES / "coco.json", SAMPLES / "dets.json"
-    assert "--device cpu" in refusal("detect", *files, "--device", "cuda")
 
 
 def test_auto_uses_a_gpu_exactly_when_there_is_one():

@@ -1,4 +1,4 @@
-"""Gates for each task, from evalkit.toml or the [tool.evalkit] table of pyproject.toml."""
+"""Each task's gates and settings, from evalkit.toml or [tool.evalkit] in pyproject.toml."""
 
 import functools
 import os
@@ -10,19 +10,21 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.commands import COMMANDS, COMPARE
+from evalkit.compute.devices import is_device_name
 from evalkit.errors import InputError, nearest, short_repr
 from evalkit.io.files import read_text
 from evalkit.warning_codes import ReportWarning, make_warning
 
 OWN_FILE, SHARED_FILE = "evalkit.toml", "pyproject.toml"
 MISNAMED_FILE = ".evalkit.toml"
-FOR_ALL_TASKS = ("strict", "allow")  # these may also stand above the tasks' tables
+FOR_ALL_TASKS = ("strict", "allow", "device")  # these may also stand above the tasks' tables
 EXAMPLES = {
     "gates": '["f1[*] >= 0.8"]',
     "warn": '["f1[*] >= 0.8"]',
     "baseline": '"reports/main.json"',
     "strict": "true",
     "allow": '["detection_cap"]',
+    "device": '"cpu"',
 }
 
 
@@ -32,6 +34,8 @@ class TaskConfig(Struct, frozen=True):
     baseline: str | None = None
     strict: bool = False
     allow: list[str] = []
+    device: str | None = None
+    only_devices: bool = False  # the whole file sets nothing else, so it was not meant to gate
 
 
 def find_config(task: str) -> tuple[str | None, list[ReportWarning]]:
@@ -148,13 +152,15 @@ def read_config(path: str, task: str) -> TaskConfig:
     table["allow"] = [*common.get("allow", []), *table.get("allow", [])]
     if "baseline" in table:
         table["baseline"] = os.path.join(os.path.dirname(path), table["baseline"])
-    return TaskConfig(**table)
+    keys = {key for _, own in _tables(settings, ()) for key in own} - {*COMMANDS, COMPARE}
+    return TaskConfig(**table, only_devices=keys == {"device"})
 
 
 def _check_values(table: dict[str, Any], path: str, place: str) -> None:
     for key, value in table.items():
         is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
         fits = {"baseline": isinstance(value, str), "strict": isinstance(value, bool)}
+        fits["device"] = is_device_name(value)
         if not fits.get(key, is_texts):
             fix = f"Write {key} = {EXAMPLES[key]}."
             raise InputError(f"{key} is {short_repr(value)}.", file=path, record=place, fix=fix)

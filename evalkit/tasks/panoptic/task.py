@@ -11,6 +11,7 @@ from evalkit.tasks.panoptic.options import PanopticOptions
 
 if TYPE_CHECKING:
     from evalkit.analysis.result import TaskResult
+    from evalkit.compute.backend import Backend
     from evalkit.tasks.panoptic.data import PanopticData
 
 FIRST_ANNOTATION_BYTES = 1 << 16
@@ -45,7 +46,11 @@ class PanopticTask(Task[PanopticOptions, "PanopticData"]):
     ) -> "TaskResult":
         from evalkit.tasks.panoptic.evaluate import evaluate
 
-        return evaluate(runtime.xp, data, options.resize, runtime)
+        return evaluate(self.backend(data, runtime), data, options.resize, runtime)
+
+    def backend(self, data: "PanopticData", runtime: Runtime) -> "Backend":
+        """Decoding the PNGs and matching the segments are the CPU's work, so no GPU is started."""
+        return runtime.on_cpu().xp
 
 
 TASKS = [PanopticTask()]

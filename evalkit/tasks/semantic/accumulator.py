@@ -1,11 +1,14 @@
 """What a `LabelMapAccumulator` keeps: counts, in a form that leaves open what the values are."""
 
 import zlib
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalkit.analysis.class_warnings import sides_note
+from evalkit.compute.fallback import with_cpu_fallback
+from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io import tensors
 from evalkit.io.batches import backend_of, checked_ids, is_tensor
@@ -40,6 +43,8 @@ class CountedMap(NamedTuple):
     extent: ValueRange | None  # for one value a pixel
     is_volume: bool = False
     packed: tuple["PackedLabels", ...] = ()  # both sides, for `per_case` and `boundary`
+    device: str = "cpu"  # where it was counted
+    warning: ReportWarning | None = None  # why that was not its own GPU
 
 
 class PackedLabels(NamedTuple):
@@ -62,6 +67,18 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
     def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[Any], Any]:
         if not len(truth) and not len(preds):
             return [], None
+        device = _gpu_of(preds) or _gpu_of(truth) or "cpu"
+        counted = with_cpu_fallback(
+            partial(self._count_batch, preds, truth), Runtime(default_device=device)
+        )
+        keys = checked_ids(ids, len(counted))
+        return [(image, keys and [keys[n]]) for n, image in enumerate(counted)], None
+
+    def _count_batch(self, preds: Any, truth: Any, runtime: Runtime) -> list[CountedMap]:
+        warning = None
+        if runtime.gpu_failure:
+            preds, truth = _on_cpu(preds), _on_cpu(truth)
+            warning = runtime.gpu_failure.warning("at least one batch was counted on the CPU")
         on_torch = self.backend == "torch"
         true = _images(truth, "labels", on_torch, self.options.says_volumes)
         volumes = bool(true) and true[0].ndim == 3
@@ -69,9 +86,8 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
         if len(true) != len(predicted):
             problem = f"a batch has {len(predicted)} predictions and {len(true)} label maps."
             raise InputError(problem, fix=SHAPES)
-        counted = [_count(*pair, self.options) for pair in zip(true, predicted, strict=True)]
-        keys = checked_ids(ids, len(counted))
-        return [(image, keys and [keys[n]]) for n, image in enumerate(counted)], predicted[0]
+        pairs = zip(true, predicted, strict=True)
+        return [_count(*pair, self.options)._replace(warning=warning) for pair in pairs]
 
     def join(self, parts: list[CountedMap], ids: Ids | None, shards: int) -> Inputs:
         names = [str(n) for n in range(len(parts))]
@@ -80,6 +96,7 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
             rows, warnings = first_occurrences(ids, self.noun, shards, [p.checksum for p in parts])
             rows.sort(key=lambda row: id_order(ids[row]))
             parts, names = [parts[row] for row in rows], [str(ids[row]) for row in rows]
+        warnings += dict.fromkeys(image.warning for image in parts if image.warning)
         if len({(image.channels, image.is_volume) for image in parts}) > 1:
             raise InputError("the batches differ in their number of channels or axes.", fix=SHAPES)
         extents, counts = [image.extent for image in parts if image.extent], PixelCounts()
@@ -109,6 +126,7 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
             [],
             counts,
             volumes=parts[0].is_volume,
+            counted_on=next((image.device for image in parts if image.device != "cpu"), "cpu"),
         )
         return Inputs(
             InMemorySource("labels", maps), [[InMemorySource("preds", maps)]], warnings=warnings
@@ -119,6 +137,18 @@ def _decoded(predicted: np.ndarray, image: CountedMap, decided: PixelDecoding) -
     if decided.cutoff is None or not image.extent:
         return predicted
     return predicted >= decided.cutoff if image.extent.whole else predicted >> decided.logits & 1
+
+
+def _gpu_of(batch: Any) -> str | None:
+    if isinstance(batch, list | tuple):
+        return next((str(item.device) for item in batch if getattr(item, "is_cuda", False)), None)
+    return _gpu_of([batch])
+
+
+def _on_cpu(batch: Any) -> Any:
+    if isinstance(batch, list | tuple):
+        return [_on_cpu(item) for item in batch]
+    return batch.detach().cpu() if is_tensor(batch) else batch
 
 
 def _images(batch: Any, name: str, on_torch: bool, volumes: bool) -> list[Any]:
@@ -145,4 +175,4 @@ def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
     cells, checksum = count_labels(xp, sides, truth, guess)
     kept = sides if options.per_case or options.boundary else ()
     packed = tuple(PackedLabels.of(xp.get(side)) for side in kept)
-    return CountedMap(cells, checksum, channels, extent, true.ndim == 3, packed)
+    return CountedMap(cells, checksum, channels, extent, true.ndim == 3, packed, xp.device)

@@ -71,3 +71,4 @@ class LabelMaps(Struct, frozen=True):
     counts: PixelCounts | None = None  # where an accumulator has counted them already
     numbering: NumberedClasses | None = None  # from --pred-names and --class-map
     volumes: bool = False
+    counted_on: str = "cpu"  # the device that gave `counts`

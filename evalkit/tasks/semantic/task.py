@@ -3,6 +3,7 @@
 from collections.abc import Collection, Generator
 from typing import TYPE_CHECKING
 
+from evalkit.compute.devices import make_backend
 from evalkit.compute.runtime import Runtime
 from evalkit.io.classes.table import Classes
 from evalkit.io.recognition import ARRAY_KINDS, Kind, Probe
@@ -12,6 +13,7 @@ from evalkit.tasks.semantic.options import IN_FOLDERS, IN_IMAGES, IN_TENSORS, Se
 
 if TYPE_CHECKING:
     from evalkit.analysis.result import TaskResult
+    from evalkit.compute.backend import Backend
     from evalkit.tasks.semantic.data import LabelMaps
 
 USAGE = Usage(
@@ -61,7 +63,11 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
     ) -> "TaskResult":
         from evalkit.tasks.semantic.evaluate import evaluate
 
-        return evaluate(runtime.xp, data, options, runtime)
+        return evaluate(self.backend(data, runtime), data, options, runtime)
+
+    def backend(self, data: "LabelMaps", runtime: Runtime) -> "Backend":
+        """After an accumulator has counted the pixels, nothing is left for a GPU to do."""
+        return make_backend(data.counted_on, runtime.backend) if data.counts else runtime.xp
 
 
 LABEL_TENSORS = SemanticTask("label maps in tensors", ARRAY_KINDS, IN_TENSORS)

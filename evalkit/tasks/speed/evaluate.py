@@ -14,6 +14,8 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, short_list
 from evalkit.report.data import Column, Display, MetricView, Table, TaskReport, count_column
 from evalkit.report.fingerprint import Fingerprint
+from evalkit.tasks.speed import contention
+from evalkit.tasks.speed.device import choose_device
 from evalkit.tasks.speed.load.model import Model, users_code
 from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED, BatchResult
 from evalkit.tasks.speed.onnx_runner import OnnxRunner
@@ -24,6 +26,7 @@ from evalkit.tasks.speed.torch_runner import TorchRunner
 from evalkit.version import VERSION
 from evalkit.warning_codes import ReportWarning, make_warning
 
+Outcome = BatchResult | InputError | None  # of one batch size. None: it does not fit in memory
 HISTOGRAM_BINS = 40
 TIMING_NOTE = (
     "FPS is samples a second at that batch size. Latency is for one call on a whole batch."
@@ -32,13 +35,20 @@ TIMING_NOTE = (
 
 def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskReport:
     kind = OnnxRunner if model.kind == "onnx" else TorchRunner
-    runner: ModelRunner = kind(model, options, runtime.device)
+    device, warnings = choose_device(runtime, for_onnx=model.kind == "onnx")
+    runner: ModelRunner = kind(model, options, device)
+    if runner.settings["device"] != device and not runtime.may_fall_back:
+        raise InputError("this ONNX Runtime cannot use CUDA.", fix="Install onnxruntime-gpu.")
     options = replace(options, compile=runner.settings["compiled"])
     with _running(model, runner, runner.batch_size):
         analysis = runner.analyse()
     sizes = list(dict.fromkeys(options.batch_size or [runner.batch_size]))
     runs = {size: _measure(model, runner, size, options, runtime) for size in sizes}
-    finished = [run for run in runs.values() if run]
+    finished = [run for run in runs.values() if isinstance(run, BatchResult)]
+    failures = [run for run in runs.values() if isinstance(run, InputError)]
+    # Gates are checked at the first batch size, and must not pass at another by accident.
+    if failures and (not finished or (options.is_gated and failures[0] is runs[sizes[0]])):
+        raise failures[0]
     if not finished:
         device = runner.settings["device"]
         problem = f"it runs out of memory on {device} at batch size {short_list(sizes)}."
@@ -48,7 +58,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
     columns = [metric.column for metric in speed]
     blank = dict.fromkeys(column.name for column in columns)
     rows = [
-        metric_values(speed, run) if run else blank | {"batch_size": size}
+        metric_values(speed, run) if isinstance(run, BatchResult) else blank | {"batch_size": size}
         for size, run in runs.items()
     ]
     headline = finished[0].timing
@@ -65,7 +75,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
         settings=settings,
         counts={"warmup_calls": headline.warmup_calls, "timed_calls": len(headline.seconds)},
         metrics=metric_values(SIZE, analysis) | metric_values(speed, finished[0]),
-        warnings=[*analysis.warnings, *_timing_warnings(runs)],
+        warnings=[*warnings, *analysis.warnings, *_timing_warnings(runs)],
         tables=[
             Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE),
             *analysis.tables,
@@ -73,13 +83,13 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
         ],
         fingerprint=Fingerprint(
             None,
-            ["inputs", "dtype", "channels_last", "compiled"],
-            ["device_name", "threads", "backend"],
+            ["inputs", "dtype", "autocast", "channels_last", "compiled"],
+            ["device_name", "threads"],
         ),
         definitions=[*definitions(SIZE), *columns],
         display=Display(
             title=f"Speed of {model.name}",
-            notes=_notes(settings),
+            notes=[*_notes(settings), *analysis.notes],
             summary=[MetricView("Size, and work for one sample", metric_names(SIZE))],
             ranked_by="latency_p50_ms",
             compared=[
@@ -127,29 +137,39 @@ def _running(model: Model, runner: ModelRunner, batch_size: int) -> AbstractCont
 
 def _measure(
     model: Model, runner: ModelRunner, size: int, options: SpeedOptions, runtime: Runtime
-) -> BatchResult | None:
-    """None if this batch size does not fit in memory."""
-
+) -> Outcome:
     def progress(share: float) -> None:
         runtime.progress(f"Timing batch size {size}", int(100 * share), 100)
 
-    with _running(model, runner, size):
-        try:
-            with runner.ready(size) as call:
-                timing = time_calls(call, runner.synchronize, size, options, progress)
-                return BatchResult(timing, runner.peak_bytes(call))
-        except Exception as error:
-            if is_out_of_memory(error):
-                return None
-            raise
+    try:
+        with _running(model, runner, size), runner.ready(size) as call:
+            before = contention.read_waits()
+            timing = time_calls(call, runner.synchronize, size, options, progress)
+            threads = runner.settings["threads"]
+            competition = contention.competition(before, contention.read_waits(), threads)
+            return BatchResult(timing, runner.peak_bytes(call), competition)
+    except InputError as error:
+        if error.__cause__ and is_out_of_memory(error.__cause__):
+            return None
+        error.__cause__ = error.__context__ = None  # their tracebacks hold the batch's tensors
+        return error.with_traceback(None)
 
 
-def _timing_warnings(runs: dict[int, BatchResult | None]) -> list[ReportWarning]:
+def _timing_warnings(runs: dict[int, Outcome]) -> list[ReportWarning]:
     warnings = []
     if too_large := [size for size, run in runs.items() if run is None]:
         message = f"Batch size {short_list(too_large)} does not fit in memory, and was not timed."
         warnings.append(make_warning("out_of_memory", message))
-    timings = [run.timing for run in runs.values() if run]
+    for size, run in runs.items():
+        if isinstance(run, InputError):
+            message = f"Batch size {size} was not timed. {run.located}"
+            warnings.append(make_warning("batch_size_failed", message, size == next(iter(runs))))
+    finished = [run for run in runs.values() if isinstance(run, BatchResult)]
+    if busy := [run for run in finished if run.competition]:
+        sizes = short_list([run.timing.batch_size for run in busy])
+        message = f"The machine was busy, so the times at batch size {sizes} are too long."
+        warnings.append(make_warning("busy_machine", f"{message} {busy[0].competition}"))
+    timings = [run.timing for run in finished]
     for timing in timings:
         if evidence := timing.noise():
             message = (
@@ -170,6 +190,7 @@ def _notes(settings: dict[str, Any]) -> list[str]:
     tf32 = " and ".join(name for name, on in settings["tf32"].items() if on)
     modes = [
         settings["dtype"],
+        *([f"autocast to {settings['autocast']}"] if settings["autocast"] else []),
         f"TF32 allowed for {tf32}" if tf32 else "no TF32",
         counted(settings["threads"], "thread"),
         *(name.replace("_", " ") for name in ("channels_last", "compiled") if settings[name]),

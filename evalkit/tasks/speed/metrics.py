@@ -12,6 +12,7 @@ from evalkit.tasks.speed.timing import Timing
 class BatchResult(Struct, frozen=True):
     timing: Timing
     peak_bytes: float
+    competition: str | None  # for the cores, while it was timed
 
 
 def _cost(name: str, label: str, compute: Callable[[BatchResult], float]) -> Metric[BatchResult]:

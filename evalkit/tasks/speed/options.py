@@ -101,6 +101,10 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
             lambda value, flag: str(value).removeprefix("torch."),
         ),
     ] = None
+    autocast: Annotated[
+        bool,
+        Option("Use mixed precision. --dtype then names its type, and casts nothing.", "", MODEL),
+    ] = False
     channels_last: Annotated[bool, Option("Use the channels-last memory format.", "", MODEL)] = (
         False
     )
@@ -114,9 +118,11 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         Option("Untimed calls to make first. Default: half a second's worth.", "N", TIMING),
     ] = None
     threads: Annotated[
-        int | None, Option("CPU threads. Default: torch's own choice.", "N", TIMING)
+        int | None,
+        Option("CPU threads. Default: torch's choice, within the container's quota.", "N", TIMING),
     ] = None
     layers_for_page: bool = False  # the HTML report shows the layers, if the model has any
+    is_gated: bool = False
 
     def __post_init__(self) -> None:
         positive = {

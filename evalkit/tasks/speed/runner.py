@@ -7,8 +7,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from evalkit.errors import short_list
 from evalkit.report.data import Table
-from evalkit.warning_codes import ReportWarning
+from evalkit.warning_codes import ReportWarning, make_warning
 
 SHAPE_FIX = "If the shape is the cause, pass --input-shape, or define example_inputs in the file."
 
@@ -21,6 +22,7 @@ class ModelStats(Struct):
     thop_macs: float = math.nan
     tables: list[Table] = []
     warnings: list[ReportWarning] = []
+    notes: list[str] = []
 
 
 class ModelRunner(Protocol):
@@ -34,3 +36,19 @@ class ModelRunner(Protocol):
 
     def synchronize(self) -> None: ...
     def peak_bytes(self, call: Callable[[], object]) -> float: ...
+
+
+def uncounted_warning(names: list[str], more: str = "") -> ReportWarning:
+    message = (
+        "These operators ran and are not in the MACs, which are too low if they are heavy: "
+        f"{short_list(names, 8)}.{more}"
+    )
+    return make_warning("uncounted_operators", message)
+
+
+def counting_warning(error: Exception) -> ReportWarning:
+    return make_warning("counting_failed", f"MACs could not be counted: {brief(error)}")
+
+
+def brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"

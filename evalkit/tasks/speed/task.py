@@ -23,7 +23,8 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
     usage = Usage(
         summary="a model's speed: FPS, latency, memory, parameters and FLOPs",
         truth="",
-        predictions="A .py file, which is run (FILE.py:NAME picks a model); or .pt2 or .onnx",
+        predictions="A .py file, which is run (FILE.py:NAME picks a model); or .pt2, "
+        "TorchScript or .onnx",
         examples=[
             "speed model.py",
             "speed model.py:UNet --arg classes=2 --input-shape 1,1,128,128",
@@ -45,28 +46,26 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
                 raise gate.error(
                     problem, "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'."
                 )
-        return replace(options, layers_for_page=plan.page and not options.layers)
+        for_page = plan.page and not options.layers
+        return replace(options, layers_for_page=for_page, is_gated=bool(plan.gates))
 
     def read(
         self, inputs: Inputs, options: SpeedOptions, runtime: Runtime
     ) -> Generator["Model", None, None]:
         if runtime.backend == "numpy":
             raise InputError("NumPy cannot run a model.", fix="Leave --backend out.")
-        import torch
-
+        from evalkit.tasks.speed.device import default_threads
+        from evalkit.tasks.speed.load.importing import own_import_path
         from evalkit.tasks.speed.load.model_file import read_model
 
-        threads = torch.get_num_threads()  # the model's file, or --threads, may change them
         if any(len(sources) > 1 for sources in inputs.models):
             raise InputError(
                 "several models are given.",
                 fix="Pass --models to rank them, each under its own name.",
             )
-        try:
-            for (source,) in inputs.models:
+        for (source,) in inputs.models:
+            with default_threads(), own_import_path():  # one model's file must not affect the next
                 yield read_model(source, options.args, options.weights, options.example_inputs)
-        finally:
-            torch.set_num_threads(threads)
 
     def outline(self, data: "Model | None", options: SpeedOptions) -> Outline:
         from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED

@@ -3,35 +3,31 @@
 import gc
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 
 from evalkit.compute import devices
-from evalkit.errors import InputError, short_list
+from evalkit.errors import InputError
 from evalkit.tasks.speed import batch_axis, counting, inputs, layers, memory
 from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
 from evalkit.tasks.speed.options import DEFAULT_INPUT, SpeedOptions
-from evalkit.tasks.speed.runner import SHAPE_FIX, ModelStats
+from evalkit.tasks.speed.runner import (
+    SHAPE_FIX,
+    ModelStats,
+    brief,
+    counting_warning,
+    uncounted_warning,
+)
 from evalkit.warning_codes import ReportWarning, make_warning
 
 THOP_TOLERANCE = 0.05
 
 
-def resolve_device(device: str) -> str:
-    if device in ("auto", "mps") and torch.backends.mps.is_available():
-        return "mps"
-    if device == "mps":
-        raise InputError(
-            "--device mps was asked for, and torch finds none.", fix="Pass --device cpu."
-        )
-    return devices.resolve_device(device)
-
-
 class TorchRunner:
     def __init__(self, model: Model, options: SpeedOptions, device: str) -> None:
-        self.model, self.options, self.device = model, options, resolve_device(device)
+        self.model, self.options, self.device = model, options, device
         if options.threads:
             torch.set_num_threads(options.threads)
         if self.device.startswith("cuda"):
@@ -41,6 +37,9 @@ class TorchRunner:
             raise InputError(
                 f"--dtype {options.dtype} is not a floating-point type.", fix="Try bfloat16."
             )
+        self._autocast = None
+        if options.autocast:  # --dtype then names its type, and nothing is cast
+            self._autocast, self._dtype = _autocast_dtype(device, self._dtype), None
         with users_code(model.file, f"moving the model to {self.device}", "Try --device cpu."):
             self._timed = self._placed()
         # The file may have compiled its model itself. Counting that would stop it compiling.
@@ -67,20 +66,30 @@ class TorchRunner:
         self.settings = self._settings(dtype)
 
     def _placed(self) -> Any:
+        """Cast first: the device may lack the model's own type, or the room for it."""
         network = self.model.network
         if self.model.kind == "exported":
             from torch.export.passes import move_to_device_pass
 
+            for tensor in network.state_dict.values():
+                tensor.data = tensor.data.to(self._dtype_for(tensor))
             network = move_to_device_pass(network, self.device).module()
         else:
             network.eval()  # an overridden train() often returns nothing
-            network.to(self.device)
         if self._dtype:
             network.to(self._dtype)
+        network.to(self.device)
         if self.options.channels_last:
             for tensor in itertools.chain(network.parameters(), network.buffers()):
                 tensor.data = self._in_memory_format(tensor.data)
         return network
+
+    def _dtype_for(self, tensor: torch.Tensor) -> torch.dtype:
+        return self._dtype if self._dtype and tensor.is_floating_point() else tensor.dtype
+
+    def _precision(self) -> AbstractContextManager[object]:
+        kind = self.device.partition(":")[0]
+        return torch.autocast(kind, self._autocast) if self._autocast else nullcontext()
 
     def _in_memory_format(self, tensor: torch.Tensor) -> torch.Tensor:
         wanted = self.options.channels_last and tensor.ndim == 4
@@ -88,15 +97,17 @@ class TorchRunner:
 
     def _on_device(self, given: ModelInputs) -> ModelInputs:
         def move(tensor: torch.Tensor) -> torch.Tensor:
-            dtype = self._dtype if tensor.is_floating_point() else None
-            return self._in_memory_format(tensor.detach().to(self.device, dtype))
+            cast = tensor.detach().to(self._dtype_for(tensor))
+            return self._in_memory_format(cast.to(self.device))
 
         return inputs.transform(given, move)
 
     def _settings(self, dtype: torch.dtype) -> dict[str, Any]:
         on_gpu = self.device.startswith("cuda")
         versions = {"torch": str(torch.__version__)}
-        if on_gpu:
+        if on_gpu and torch.version.hip:
+            versions["rocm"] = str(torch.version.hip)
+        elif on_gpu:
             versions |= {
                 "cuda": str(torch.version.cuda),
                 "cudnn": str(torch.backends.cudnn.version()),
@@ -109,8 +120,9 @@ class TorchRunner:
             "backend": "torch",
             "threads": torch.get_num_threads(),
             "dtype": inputs.name_of(dtype),
+            "autocast": inputs.name_of(self._autocast) if self._autocast else None,
             "tf32": _tf32()
-            if on_gpu and torch.cuda.get_device_capability(self.device)[0] >= 8
+            if "cuda" in versions and torch.cuda.get_device_capability(self.device)[0] >= 8
             else {"matmul": False, "convolution": False},
             "channels_last": self.options.channels_last,
             "compiled": self._compiled,
@@ -127,7 +139,8 @@ class TorchRunner:
             torch.mps.synchronize()
 
     def _eager_call(self) -> object:
-        return self.network(*self._example[0], **self._example[1])
+        with self._precision():
+            return self.network(*self._example[0], **self._example[1])
 
     def analyse(self) -> ModelStats:
         with torch.compiler.set_stance("force_eager") if self._precompiled else nullcontext():
@@ -154,14 +167,12 @@ class TorchRunner:
         try:
             self._count(result)
         except Exception as error:  # the model itself has just run, so the timing can go ahead
-            result.warnings.append(
-                make_warning("counting_failed", f"MACs could not be counted: {_brief(error)}")
-            )
-        if self.model.kind == "module":  # thop knows layers, and an exported program has none
-            self._ask_thop(result)
+            result.warnings.append(counting_warning(error))
         has_layers = self.model.kind == "module" and not isinstance(
             self.network, torch.jit.ScriptModule
         )
+        if has_layers:  # thop counts by hooks on them
+            self._ask_thop(result)
         if self.options.layers and not has_layers:
             raise InputError(
                 "--layers needs the model's Python modules.", fix="Give its .py file, unscripted."
@@ -181,36 +192,26 @@ class TorchRunner:
             self._eager_call()
         result.macs = layers.per_sample(counter.macs(), self.batch_size)
         if names := counter.uncounted():
-            message = (
-                "These operators ran and are not in the MACs, which are too low if they are "
-                f"heavy: {short_list(names, 8)}."
-            )
-            if any(name.startswith("quantized") for name in names):
-                message += " Packed quantised weights are not in the parameters either."
-            result.warnings.append(make_warning("uncounted_operators", message))
+            is_packed = any(name.startswith("quantized") for name in names)
+            more = " Packed quantised weights are not in the parameters either." * is_packed
+            result.warnings.append(uncounted_warning(names, more))
 
     def _ask_thop(self, result: ModelStats) -> None:
         try:
-            total, version = counting.thop_macs(self.network, self._example)
+            with self._precision():
+                total, version = counting.thop_macs(self.network, self._example)
         except Exception as error:
             result.warnings.append(
-                make_warning("thop_failed", f"thop could not count this model: {_brief(error)}")
+                make_warning("thop_failed", f"thop could not count this model: {brief(error)}")
             )
             return
         self.settings["versions"]["thop"] = version
         result.thop_macs = layers.per_sample(total, self.batch_size)
         if result.macs and abs(result.thop_macs / result.macs - 1) > THOP_TOLERANCE:
-            causes = (
-                "It misses attention and functional calls, overcounts transposed convolutions and "
-                "shared modules, and adds normalisation."
-                if version.startswith("0.")
-                else "This is Ultralytics' fork, which also counts normalisation and pooling."
+            result.notes.append(
+                f"thop counts other operators, and gets {result.thop_macs / result.macs:.2f} "
+                f"times the MACs. Compare its figure only with others by thop {version}"
             )
-            message = (
-                f"thop's count is {result.thop_macs / result.macs:.2f} times the MACs. {causes} "
-                f"Use it only beside other counts by thop {version}."
-            )
-            result.warnings.append(make_warning("thop_differs", message))
 
     def _training_warnings(self) -> list[ReportWarning]:
         """An exported program keeps the mode that it was exported in."""
@@ -243,9 +244,14 @@ class TorchRunner:
             inputs.rebatched(self._example, batch_size, self.options.batch_axis)
         )
         timed, (args, kwargs) = self._timed, self._inputs
+
+        def under_autocast() -> object:
+            with self._precision():
+                return timed(*args, **kwargs)
+
         try:
             with torch.inference_mode():
-                yield lambda: timed(*args, **kwargs)
+                yield under_autocast if self._autocast else lambda: timed(*args, **kwargs)
         finally:
             self._inputs = self._example
 
@@ -267,5 +273,8 @@ def _tf32() -> dict[str, bool]:
         }
 
 
-def _brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"
+def _autocast_dtype(device: str, wanted: torch.dtype | None) -> torch.dtype:
+    if wanted not in (None, torch.float16, torch.bfloat16):  # torch would turn autocast off
+        fix = "Pass --dtype float16 or bfloat16, or leave one option out."
+        raise InputError(f"--autocast cannot compute in {inputs.name_of(wanted)}.", fix=fix)
+    return wanted or torch.get_autocast_dtype(device.partition(":")[0])

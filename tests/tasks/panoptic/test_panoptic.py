@@ -145,3 +145,11 @@ def test_a_truth_that_disagrees_with_its_pngs_is_suspected(folder):
     truth = json.loads(Path("truth.json").read_text())
     del truth["categories"][0]["isthing"]
     assert "'isthing'" in refusal("segment", write_json("truth.json", truth), "pred.json")
+
+
+def test_it_does_not_claim_a_gpu_that_it_has_not_used(folder):
+    for name, images in zip(("truth", "pred"), random_images(0), strict=True):
+        write(name, images)
+    document = report(*FILES, "--device", "cuda")
+    assert document["settings"]["device"] == "cpu"
+    assert "gpu_not_used" in warnings(document)

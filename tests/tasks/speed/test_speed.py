@@ -4,12 +4,14 @@ import json
 import sys
 from pathlib import Path
 
-import onnx
 import pytest
 import torch
 from torch import nn
 
-from commands import SAMPLES, invoke, refusal, report, spawn, warnings
+from commands import SAMPLES, invoke, refusal, report, spawn, suspects, warnings
+from evalkit.compute import devices
+from evalkit.compute.runtime import Runtime
+from evalkit.tasks.speed.device import choose_device
 
 QUICK = "--warmup", "1", "--iterations", "5"
 HEADER = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
@@ -57,9 +59,10 @@ class Net(nn.Module):
     ("source", "name", "params"),
     [
         ("", "Net", 24),
-        ("net = Net(3); part = net.part; loss = nn.MSELoss(); act = nn.ReLU()", "net", 28),
-        ("teacher = Net(9); model = Net(3)", "model", 28),
-        ("def get_model(): return Net(5)\ndef unrelated(): return 1", "get_model", 36),
+        ("net = Net(3); part = net.part; loss = nn.MSELoss(); act = nn.ReLU()", "Net", 28),
+        ("teacher = Net(9); model = Net(3)", "Net", 28),
+        ("model = nn.Sequential(Net(3))", "model.py", 28),
+        ("def get_model(): return Net(5)\ndef unrelated(): return 1", "Net", 36),
         ("def tiny():\n    net = Net(1)\n    return net.eval()", "tiny", 20),
         ("def train():\n    raise SystemExit\n    return Net()", "Net", 24),
         ("class Scale(nn.Module): pass\npreprocess = Scale()", "Net", 24),
@@ -207,7 +210,10 @@ def test_heavy_operators_without_a_formula_are_named():
 def test_thop_is_shown_beside_and_may_fail():
     document = measured(forward("self.a(x) @ self.a.weight", "self.a = nn.Linear(4, 4)"), "2,4")
     assert (document["metrics"]["macs"], document["metrics"]["thop_macs"]) == (32, 16)
-    assert "0.50 times" in warnings(document)["thop_differs"]
+    assert "0.50 times" in document["display"]["notes"][-1]
+    assert not {"thop_differs", "unknown_code"} & set(
+        warnings(measured(NET, "1,4", "--strict", "--allow", "thop_differs")) | warnings(document)
+    )
     assert document["settings"]["versions"]["thop"].startswith("0.1")
     uncopyable = measured(forward("x", "self.a = (n for n in [])"))
     assert uncopyable["metrics"]["thop_macs"] is None
@@ -316,16 +322,60 @@ def test_an_exported_program(training):
     assert ("training_mode" in warnings(document)) == training
 
 
-def test_an_onnx_file_is_timed():
-    x, y = (onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, ["n", 6]) for n in "xy")
-    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "g", [x], [y])
-    onnx.save(
-        onnx.helper.make_model(
-            graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 17)]
-        ),
-        "m.onnx",
+def test_one_failing_batch_size_does_not_end_a_sweep():
+    source = forward("x.view(-1, 8) if len(x) > 1 else x")
+    document = measured(source, "1,4", "--batch-size", "2,3,4")
+    assert [row["fps"] is None for row in document["tables"][0]["rows"]] == [False, True, False]
+    assert "Batch size 3" in warnings(document)["batch_size_failed"]
+    assert "batch_size_failed" not in suspects(document)
+    assert "batch_size_failed" in suspects(measured(source, "1,4", "--batch-size", "3,4"))
+    command = "speed", "model.py", "--input-shape", "1,4", *QUICK, "--batch-size"
+    assert "leave 3 out" in refusal(*command, "3,5")
+    assert "leave 3 out" in refusal(*command, "3,4", "--gate", "fps > 0")
+
+
+@pytest.mark.parametrize("flags", [(), ("--dtype", "float16")])
+def test_autocast_leaves_the_weights_alone(flags):
+    due = "float16" if flags else "bfloat16"
+    check = f"(self.a(x).dtype, self.a.weight.dtype) == (torch.{due}, torch.float32)"
+    source = forward(f"x if {check} else 1 / 0", "self.a = nn.Linear(4, 4)")
+    document = measured(source, "1,4", "--autocast", "--device", "cpu", *flags)
+    assert (document["settings"]["autocast"], document["metrics"]["macs"]) == (due, 16)
+    assert "cannot compute in" in refusal("speed", "model.py", "--autocast", "--dtype", "float32")
+
+
+def test_a_model_is_cast_before_it_is_moved():
+    source = """
+steps = []
+class Net(nn.Linear):
+    def to(self, target):
+        steps.append(str(target))
+        return super().to(target)
+model = Net(4, 4).double()
+"""
+    measured(source, "1,4", "--dtype", "float32", "--device", "cpu")
+    assert sys.modules["model"].steps == ["torch.float32", "cpu"]
+
+
+def test_torch_is_asked_for_a_gpu_that_has_no_nvidia_driver(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(devices, "has_nvidia_driver", lambda: False)
+    monkeypatch.setattr(devices, "start_gpu", lambda name: f"{name}:0")
+    assert choose_device(Runtime(), for_onnx=True) == ("cuda:0", [])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_torchscript_file(traced):
+    network = nn.Sequential(nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(18, 5)).eval()
+    script = (
+        torch.jit.trace(network, torch.ones(1, 3, 5, 5)) if traced else torch.jit.script(network)
     )
-    document = report("speed", "m.onnx", "--batch-size", "4", *QUICK)
-    assert (document["settings"]["inputs"], document["metrics"]["macs"]) == (["4,6:float32"], None)
-    assert document["metrics"]["fps"] > 0
-    assert "1,7:float32" in refusal("speed", "m.onnx", "--input-shape", "1,7")
+    script.save("net.pt")
+    script.save("yolo.torchscript", _extra_files={"config.txt": '{"imgsz": [5, 5], "batch": 2}'})
+    for given, batch in ((("net.pt", "--input-shape", "1,3,5,5"), 1), (("yolo.torchscript",), 2)):
+        document = report("speed", *given, *QUICK)
+        metrics = document["metrics"]
+        assert (metrics["params"], metrics["macs"], metrics["batch_size"]) == (151, 576, batch)
+        assert (document["settings"]["model"], suspects(document)) == (given[0], set())
+    assert "--input-shape" in refusal("speed", "net.pt")

@@ -16,7 +16,7 @@ ModelInputs = tuple[tuple[Any, ...], dict[str, Any]]  # positional and keyword a
 
 
 class Model(Struct, frozen=True):
-    kind: Literal["module", "exported", "onnx"]
+    kind: Literal["module", "exported", "torchscript", "onnx"]
     file: str
     name: str
     network: Any  # a torch module or an exported program; for ONNX, None
@@ -31,7 +31,7 @@ def users_code(file: str, doing: str, fix: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if is_users_file(f.filename)]
         place, source = "", ""
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             file, place = _short(error.filename), f"line {error.lineno}"
@@ -43,7 +43,8 @@ def users_code(file: str, doing: str, fix: str) -> Iterator[None]:
         raise InputError(problem, file=file, record=place, fix=fix) from error
 
 
-def _is_users(path: str) -> bool:
+def is_users_file(path: str) -> bool:
+    """Whether a file belongs neither to Python, nor to evalkit, nor to a library."""
     ours = f"{Path(__file__).parents[3]}{os.sep}"
     installed = "site-packages" in path or "dist-packages" in path
     return (

@@ -1,13 +1,13 @@
 """A model from a Python file, which this runs, or from an exported program or an ONNX file."""
 
 import copy
-import importlib.machinery
-import importlib.util
 import inspect
+import json
 import os
 import re
-import sys
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,9 @@ from evalkit.io.recognition import TEXT_KINDS, Probe
 from evalkit.io.sources import InMemorySource, Source
 from evalkit.io.tensors import load
 from evalkit.io.torch_files import load_torch
+from evalkit.tasks.speed.load.importing import import_file
 from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
-from evalkit.tasks.speed.load.model_search import find_model_name
+from evalkit.tasks.speed.load.model_search import FACTORY_NAME, find_model_name
 
 STATE_KEYS = ("state_dict", "model_state_dict", "model", "net", "weights")
 WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
@@ -64,10 +65,14 @@ def _copied(source: InMemorySource, arguments: dict[str, Any], weights: str | No
 def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> Model:
     path, name = split_target(target)
     content, suffix = read_content(path), Path(path).suffix.lower()
-    if suffix in (".onnx", ".pt2"):
+    probe = Probe(path)
+    is_script = probe.kind == "zip" and any(m.endswith("/constants.pkl") for m in probe.members)
+    if is_script or suffix in (".onnx", ".pt2"):
         if name or arguments or weights:
             problem = "it is one finished model, so :NAME, --arg and --weights do not apply."
             raise InputError(problem, file=path, fix="Leave them out.")
+        if is_script:
+            return _torchscript(probe)
         if suffix == ".onnx":
             return Model("onnx", path, Path(path).name, None)
         with users_code(
@@ -75,11 +80,11 @@ def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> M
         ):
             program = torch.export.load(path)
         return Model("exported", path, Path(path).name, program, program.example_inputs)
-    if Probe(path).kind not in TEXT_KINDS:
+    if probe.kind not in TEXT_KINDS:
         fix = f"Give the file that defines the network: evalkit speed model.py --weights {path}."
-        raise InputError("this is not a .py, .pt2 or .onnx file.", file=path, fix=fix)
+        raise InputError("this is not a .py, .pt2, TorchScript or .onnx file.", file=path, fix=fix)
 
-    namespace = _run(path)
+    namespace = import_file(path)
     name = name or find_model_name(namespace, bytes(content), path, arguments)
     network, inputs = _build(_look_up(namespace, name, path), name, arguments, path)
     if weights:
@@ -89,40 +94,32 @@ def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> M
     if callable(inputs):
         with users_code(path, "example_inputs()", "Make it run without arguments."):
             inputs = inputs()
-    return Model(
-        "module", path, name, network, None if inputs is None else _as_inputs(inputs, network)
-    )
+    example = None if inputs is None else _as_inputs(inputs, network)
+    return Model("module", path, _model_name(name, network, path), network, example)
 
 
-def _run(path: str) -> dict[str, Any]:
-    """As an import would: siblings and relative imports work, and `__main__` blocks do not run."""
-    file = Path(path).resolve()
-    root, parts = file.parent, [file.stem]
-    while (root / "__init__.py").exists():
-        root, parts = root.parent, [root.name, *parts]
-    sys.path[:0] = [str(file.parent), str(root), os.getcwd()]
-    name = ".".join(parts)
-    # A package's __init__.py may import from this file, so that name has to stay free.
-    if (
-        len(parts) > 1
-        or name in sys.modules
-        or not file.stem.isidentifier()
-        or file.stem == "__main__"
-    ):
-        name = ".".join([*parts[:-1], "_evalkit_model"])
-    loader = importlib.machinery.SourceFileLoader(name, str(file))
-    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-    assert spec is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    arguments, sys.argv = sys.argv, [path]  # a file that parses its command line finds none
-    try:
-        with users_code(
-            path, "running the file", "It must be importable in evalkit's environment."
-        ):
-            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-    finally:
-        sys.argv = arguments
-    return vars(module)
+def _model_name(name: str, network: nn.Module, path: str) -> str:
+    """A name such as `model` or `get_model` says nothing. Then its class's, or its file's."""
+    network = _unwrapped(network)
+    class_name = getattr(network, "original_name", type(network).__name__)  # if it is scripted
+    if not FACTORY_NAME.fullmatch(name):
+        return name
+    return Path(path).name if hasattr(nn, class_name) or class_name == "Model" else class_name
+
+
+def _torchscript(probe: Probe) -> Model:
+    metadata = {"config.txt": b""}  # Ultralytics writes the size that it traced at here
+    fix = "Save it with torch.jit.save, from this version of torch."
+    with users_code(probe.path, "loading it", fix), warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        network = torch.jit.load(probe.seekable(), "cpu", _extra_files=metadata)
+    inputs: ModelInputs | None = None
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        about = json.loads(metadata["config.txt"])
+        shape = about.get("batch", 1), about.get("channels", 3), *about["imgsz"]
+        image = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+        inputs = (image.to(next(network.parameters(), image).dtype),), {}
+    return Model("torchscript", probe.path, Path(probe.path).name, network, inputs)
 
 
 def _look_up(namespace: dict[str, Any], name: str, path: str) -> Any:
@@ -181,8 +178,7 @@ def _load_weights(network: nn.Module, path: str) -> None:
     if not isinstance(state, Mapping):
         raise InputError("it holds no state dict.", file=path, fix="Save model.state_dict().")
     state = next((state[key] for key in STATE_KEYS if isinstance(state.get(key), Mapping)), state)
-    while isinstance(network, nn.DataParallel) or hasattr(network, "_orig_mod"):
-        network = next(network.children())
+    network = _unwrapped(network)
     wanted = network.state_dict()
     for prefix in WRAPPER_PREFIXES:
         if set(state) != set(wanted) and all(str(key).startswith(prefix) for key in state):
@@ -201,3 +197,9 @@ def _load_weights(network: nn.Module, path: str) -> None:
             f"{short_list(unexpected, 3) or 'none'}."
         )
         raise InputError(f"the weights do not fit. Keys {problem}", file=path, fix=fix)
+
+
+def _unwrapped(network: nn.Module) -> nn.Module:
+    while isinstance(network, nn.DataParallel) or hasattr(network, "_orig_mod"):
+        network = next(network.children())
+    return network
