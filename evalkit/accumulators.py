@@ -6,17 +6,21 @@ Nothing is decided until all batches are there, so any batching gives the same r
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Self
 
-from evalkit.compute.ranks import ProcessGroup
+from evalkit.compute.fallback import with_cpu_fallback
+from evalkit.compute.ranks import ALONE, ProcessGroup, Ranks
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
+from evalkit.io.batches import gpu_of, on_cpu
 from evalkit.job import choose_task, make_job
 from evalkit.keywords import Function, truth_argument, with_keywords
 from evalkit.option_values import checked_type
 from evalkit.options import Option, given_values
 from evalkit.pipeline.baseline import saved_baseline
-from evalkit.pipeline.run import run
+from evalkit.pipeline.run import run_once
+from evalkit.pipeline.steps import Finished
 from evalkit.results import Report
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs, Task, help_terms, options_of, tasks_of
 from evalkit.tasks.classification.accumulator import ExampleKeeper
@@ -79,32 +83,42 @@ class Accumulator:
 
     def compute(self) -> Report:
         """The report of all batches so far. Under torch.distributed every rank must call this."""
-        if (ranks := self._process_group()) is None:
-            parts = self._host_parts()
-        else:
-            with ranks.together():
-                parts = [part for own in ranks.gather("parts", self._host_parts()) for part in own]
-        if not parts:
+        shared, ranks = self._job.shared, self._ranks()
+        runtime = Runtime(shared.device, shared.backend, ranks=ranks, default_device=self._device)
+        return Report(with_cpu_fallback(self._evaluate, runtime))
+
+    def _evaluate(self, runtime: Runtime) -> Finished:
+        if self._error is not None:
+            raise self._error
+        ranks = runtime.ranks
+        every = list(chain(*ranks.gather("ids", [ids for _, ids in self._parts])))
+        if not every:
             raise InputError(
                 f"there are no {self._keeper.noun}s.", fix="Call update before compute."
             )
-        if len({ids is None for _, ids in parts}) > 1:
+        if len({ids is None for ids in every}) > 1:
             raise InputError("only some batches have ids.", fix="Give them for all, or for none.")
-        ids = None if parts[0][1] is None else [key for _, own in parts for key in own or ()]
-        shards = self._merged * (ranks.size if ranks else 1)
-        inputs = self._keeper.join([part for part, _ in parts], ids, shards)
-        job = self._job._replace(
-            inputs=inputs._replace(warnings=[*self._warnings, *inputs.warnings])
-        )
-        runtime = Runtime(job.shared.device, job.shared.backend, default_device=self._device)
-        return Report(run(job, runtime))
+        ids = None if every[0] is None else [key for own in every for key in own or ()]
+        shards = ranks.count("shards", self._merged)
+        inputs = self._keeper.join([part for part, _ in self._parts], ids, shards, runtime)
+        warnings = [
+            *dict.fromkeys(chain(*ranks.gather("warnings", self._warnings))),
+            *inputs.warnings,
+        ]
+        return run_once(self._job._replace(inputs=inputs._replace(warnings=warnings)), runtime)
 
     def _update(self, preds: Any, ids: Any, older_name: str, older: Any, truth: Any) -> None:
+        def keep(runtime: Runtime) -> None:
+            if failure := runtime.gpu_failure:
+                warning = failure.warning("at least one batch was taken to the CPU")
+                self._warnings = list(dict.fromkeys([*self._warnings, warning]))
+            self._parts += self._keeper.keep(*(on_cpu(batch) if failure else batch))
+
         with self._deferring_errors():
-            parts, tensor = self._keeper.keep(preds, truth_argument(older_name, older, truth), ids)
-            self._parts += parts
-            if getattr(tensor, "is_cuda", False):
-                self._device = str(tensor.device)
+            batch = preds, truth_argument(older_name, older, truth), ids
+            gpu = gpu_of(batch[:2])
+            with_cpu_fallback(keep, Runtime(default_device=gpu or "cpu"))
+            self._device = gpu or self._device
 
     def _alone(self, start: int) -> "Accumulator":
         """This rank's parts from `start` on, without the gates and analyses of the whole set."""
@@ -115,8 +129,8 @@ class Accumulator:
         alone._job = plain._replace(options=self._job.options)
         return alone
 
-    def _process_group(self) -> ProcessGroup | None:
-        return ProcessGroup.current() if self._distributed else None
+    def _ranks(self) -> Ranks:
+        return ProcessGroup.current() if self._distributed else ALONE
 
     @contextmanager
     def _deferring_errors(self) -> Iterator[None]:
@@ -124,14 +138,9 @@ class Accumulator:
         try:
             yield
         except Exception as error:
-            if self._process_group() is None:
+            if self._ranks().size == 1:
                 raise
             self._error = self._error or error
-
-    def _host_parts(self) -> list[tuple[Any, Ids | None]]:
-        if self._error is not None:
-            raise self._error
-        return [(self._keeper.on_host(part), ids) for part, ids in self._parts]
 
 
 class ClassificationAccumulator(Accumulator):

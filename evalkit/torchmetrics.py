@@ -76,7 +76,7 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
         """The values over all batches and ranks. Suspected mistakes become Python warnings."""
         report, accumulator = self.report(), self._accumulator
         report._warn_of_suspected_mistakes()
-        if accumulator._process_group() and any(ids is None for _, ids in accumulator._parts):
+        if accumulator._ranks().size > 1 and any(ids is None for _, ids in accumulator._parts):
             warnings.warn(NO_IDS, stacklevel=2)
         return self._as_tensors({name: report[name] for name in self._names or report.metrics})
 
@@ -87,9 +87,8 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
                 "this metric is in a compute group, and has missed the group's batches.",
                 fix="Leave it out of compute_groups.",
             )
-        is_current = self._report is not None
-        if ranks := self._accumulator._process_group():  # another rank may have had a batch since
-            is_current = all(ranks.gather("cached", is_current))
+        # Another rank may have had a batch since.
+        is_current = all(self._accumulator._ranks().gather("cached", self._report is not None))
         if self._report is None or not is_current:
             self._report = self._accumulator.compute()
         return self._report

@@ -150,7 +150,7 @@ def rank_positives(
 ) -> tuple[ndarray, ndarray]:
     """`above` and `reached` of a classifier's `Ranking`, for contiguous float32 or float64 values.
 
-    The positives of class c are the rows `positives[first[c]:first[c + 1]]`. Their keys are finite.
+    The positives of class c have the keys `positives[first[c]:first[c + 1]]`, which are finite.
     """
 
 def sort_scores(scores: ndarray) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from evalkit.analysis.samples import SampleKeys
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.errors import InputError
 from evalkit.report.data import Column, Table, count_column, text_column
 from evalkit.report.overlays import Overlay
@@ -34,6 +35,7 @@ class Confidences(NamedTuple):
     confidence: np.ndarray  # from 0 to 1
     right: np.ndarray
     about: str  # what each entry is
+    ranks: Ranks = ALONE  # those that hold the other entries
 
 
 class ErrorAnalysis(NamedTuple):
@@ -78,18 +80,23 @@ def ranked(severity: np.ndarray, among: np.ndarray) -> np.ndarray:
     return among[np.argsort(-severity[among], kind="stable")]
 
 
+class ListedRows(NamedTuple):
+    """The first rows of a list of examples, the worst first."""
+
+    rows: list[dict[str, Any]]
+    total: int
+
+    @classmethod
+    def of(cls, entries: np.ndarray, row: Callable[[int], dict[str, Any]]) -> "ListedRows":
+        return cls(list(map(row, entries[:MOST_LISTED].tolist())), len(entries))
+
+
 def example_table(
-    name: str,
-    title: str,
-    columns: list[Column],
-    entries: np.ndarray,
-    row: Callable[[int], dict[str, Any]],
-    note: str = "",
+    name: str, title: str, columns: list[Column], listed: ListedRows, note: str = ""
 ) -> Table:
-    """A list of the worst `entries`, which are in that order."""
-    if len(entries) > MOST_LISTED:
-        note = f"{note} The first {MOST_LISTED:,} of {len(entries):,} are kept.".strip()
-    rows = [row(entry) for entry in entries[:MOST_LISTED].tolist()]
+    rows, total = listed
+    if total > len(rows):
+        note = f"{note} The first {len(rows):,} of {total:,} are kept.".strip()
     title = title if rows else f"{title}: none"
     return Table(
         name, title, columns, rows, note if rows else "", lead=FIRST_SHOWN, role="examples"
@@ -97,19 +104,12 @@ def example_table(
 
 
 def mistake_tables(
-    title: str,
-    columns: list[Column],
-    wrong: np.ndarray,
-    suspect: np.ndarray,
-    row: Callable[[int], dict[str, Any]],
-    why_suspect: str,
+    title: str, columns: list[Column], wrong: ListedRows, suspect: ListedRows, why_suspect: str
 ) -> list[Table]:
     """The worst mistakes, and those that the labels may be to blame for."""
     return [
-        example_table("confident_mistakes", title, columns, wrong, row),
-        example_table(
-            "label_suspects", "Likely labelling errors", columns, suspect, row, why_suspect
-        ),
+        example_table("confident_mistakes", title, columns, wrong),
+        example_table("label_suspects", "Likely labelling errors", columns, suspect, why_suspect),
     ]
 
 
@@ -125,4 +125,6 @@ def worst_images_table(
         names = {"image": keys.name(n), "image_id": keys.ids and keys.ids[n]}
         return names | {name: int(count[n]) for name, count in counts.items()}
 
-    return worst.tolist(), example_table("worst_examples", "Worst images", columns, worst, row)
+    return worst.tolist(), example_table(
+        "worst_examples", "Worst images", columns, ListedRows.of(worst, row)
+    )

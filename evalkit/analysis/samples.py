@@ -73,6 +73,10 @@ class SampleResults(ABC, Generic[State]):
         """The results of some samples, if they are cheaper to measure than weights of 0 are."""
         return None
 
+    def needs_every_rank(self, names: Sequence[str]) -> bool:
+        """Whether the ranks must measure these metrics in step, since each holds a part."""
+        return False
+
     def metric(self, name: str, row: int | None) -> Metric[State]:
         return next(m for m in (self.overall if row is None else self.per_class) if m.name == name)
 

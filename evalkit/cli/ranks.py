@@ -5,13 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from evalkit.cli import console
-
-if TYPE_CHECKING:
-    from evalkit.compute.ranks import ProcessGroup
-
+from evalkit.compute.ranks import LONGEST_WAIT, ProcessGroup
 
 JOINING_SECONDS = 45
 
@@ -44,7 +40,7 @@ def _was_started_by_a_rank() -> bool:
 
 
 @contextmanager
-def joined() -> Iterator["ProcessGroup | None"]:
+def joined() -> Iterator[ProcessGroup | None]:
     """Over gloo, since what the ranks exchange lies on the host. Each takes its own GPU.
 
     None if the others do not come: each rank is given every file, so it can do the work alone.
@@ -52,15 +48,12 @@ def joined() -> Iterator["ProcessGroup | None"]:
     import torch
     from torch import distributed
 
-    from evalkit.compute.ranks import ProcessGroup
-
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    if gpus := torch.cuda.device_count():
+        with suppress(RuntimeError):  # a GPU that cannot be used is noticed when it is needed
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % gpus)
     try:
         distributed.init_process_group("gloo", timeout=timedelta(seconds=JOINING_SECONDS))
-        process_group = ProcessGroup(
-            distributed.new_group(timeout=timedelta(days=1))
-        )  # a rank that ends is seen
+        process_group = ProcessGroup(distributed.new_group(timeout=LONGEST_WAIT))
     except (RuntimeError, ValueError):
         process_group = None
         console.aside(

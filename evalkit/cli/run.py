@@ -3,17 +3,18 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import chain
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from evalkit.analysis.plan import make_plan
 from evalkit.cli import console, ranks
 from evalkit.cli.outputs import OutputOptions, present
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.files import remembering_pipes
@@ -27,9 +28,6 @@ from evalkit.report.storage import read_report
 from evalkit.shared_options import SharedOptions
 from evalkit.tasks.base import Inputs, Task
 from evalkit.warning_codes import ReportWarning, make_warning
-
-if TYPE_CHECKING:
-    from evalkit.compute.ranks import ProcessGroup
 
 GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
 NOTICEABLE_SECONDS = 0.5
@@ -49,15 +47,20 @@ def evaluate_files(
 ) -> int:
     """Under torchrun the ranks do this together, unless the task runs the user's code."""
 
-    def work(group: "ProcessGroup | None" = None) -> int:
-        with group.together() if group else nullcontext():
+    def work(group: Ranks = ALONE) -> int:
+        with group.together():
             arguments = _parse(values, options)
             return _evaluate(tasks, _inputs(arguments.given, **paths), arguments, group)
 
     def as_rank() -> int:
         with ranks.joined() as group:
-            # torchrun ends all ranks once one has failed, so none leaves until all have printed.
-            return max(group.exchange(_status_of(partial(work, group)))) if group else work()
+            if group is None:
+                return work()
+            status = _status_of(partial(work, group))
+            with suppress(InputError):  # a rank is lost, which has been said
+                # torchrun ends all ranks once one has failed, so each waits until all have printed.
+                return max(group.exchange(status))
+            return status
 
     as_module = os.path.basename(sys.argv[0]) == "__main__.py"
     is_rank = not tasks[0].runs_user_code and ranks.is_one_of_several(as_module)
@@ -97,10 +100,10 @@ def _evaluate(
     tasks: Sequence[Task[Any, Any]],
     inputs: Inputs,
     arguments: _Arguments,
-    group: "ProcessGroup | None",
+    group: Ranks,
 ) -> int:
     start, (given, output, warnings) = perf_counter(), arguments
-    is_first_rank = group is None or group.rank == 0  # the others need not have its folders
+    is_first_rank = group.rank == 0  # the others need not have its folders
     if is_first_rank:
         output.check([inputs.truth, *inputs.truths, *chain(*inputs.models), *given.values()])
     task = choose_task(tasks, inputs.truth, given)
@@ -123,7 +126,7 @@ def _evaluate(
     with progress_bar(shown=is_first_rank) as progress, shield:
         runtime = Runtime(job.shared.device, job.shared.backend, progress, group)
         finished = run(job, runtime)
-    if group is None:
+    if group.size == 1:
         _note_slow_start(runtime, perf_counter() - start)
     if is_first_rank:
         present(output, finished)

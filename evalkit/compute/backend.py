@@ -8,6 +8,7 @@ are made on the host.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, starmap
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -76,6 +77,16 @@ class NumpyBackend:
 
     def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
         return table.searchsorted(values, "right" if right else "left")
+
+    def search_rows(self, table: Array, values: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """(2, values) on the host: `searchsorted` from the left and from the right, row by row.
+
+        Row n of the table is searched for `values[first[n]:first[n + 1]]`.
+        """
+        found = np.empty((2, len(values)), np.int64)
+        for row, own in zip(table, starmap(slice, pairwise(first.tolist())), strict=True):
+            found[:, own] = row.searchsorted(values[own]), row.searchsorted(values[own], "right")
+        return found
 
     def cumsum(self, array: Array) -> Array:
         """Running totals of integers or booleans, as int64."""

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.rates import ratio
 
 BINS = 15
+DIGIT = 2.0**26
 EDGES = np.arange(BINS + 1) / BINS
 
 
@@ -19,11 +21,20 @@ class Reliability(NamedTuple):
 
     @classmethod
     def of(
-        cls, confidence: np.ndarray, right: np.ndarray, weights: np.ndarray | None = None
+        cls,
+        confidence: np.ndarray,
+        right: np.ndarray,
+        weights: np.ndarray | None = None,
+        ranks: Ranks = ALONE,
     ) -> "Reliability":
+        """Confidences are added as two whole numbers each, so that their order cannot matter."""
         bins = EDGES[1:-1].searchsorted(confidence)
-        each = np.ones(len(bins)) if weights is None else weights
-        return cls(*(np.bincount(bins, v, BINS) for v in (each, confidence * each, right * each)))
+        fraction, high = np.modf(confidence.astype(np.float64) * DIGIT)
+        columns = high, np.rint(fraction * DIGIT), right
+        sums = [np.bincount(bins, c if weights is None else c * weights, BINS) for c in columns]
+        own = np.array([np.bincount(bins, weights, BINS), *sums], np.float64)
+        entries, high, low, right = ranks.total("reliability", own)
+        return cls(entries, (high + low / DIGIT) / DIGIT, right)
 
     def error(self) -> float:
         """The expected calibration error."""

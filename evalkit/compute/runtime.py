@@ -6,13 +6,13 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalkit.compute import devices
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.threads import map_on_threads, thread_count
 from evalkit.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit.compute.backend import Backend
     from evalkit.compute.gpu_failures import GpuFailure
-    from evalkit.compute.ranks import ProcessGroup
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,7 +25,7 @@ class Runtime:
         device: str | None = None,
         backend: str | None = None,
         progress: Progress = lambda stage, done, total: None,
-        process_group: "ProcessGroup | None" = None,  # the ranks that share this evaluation
+        ranks: Ranks = ALONE,
         *,
         default_device: str = "auto",  # without a `device`: where an accumulator's tensors are
     ) -> None:
@@ -35,7 +35,7 @@ class Runtime:
         if backend == "numpy" and device.startswith("cuda") and not self.may_fall_back:
             raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
         self.device = "cpu" if backend == "numpy" else device
-        self.backend, self.progress, self.process_group = backend, progress, process_group
+        self.backend, self.progress, self.ranks = backend, progress, ranks
         self.threads = thread_count()
         self.gpu = self.device if self.device.startswith("cuda") else None  # `auto`: once tried
         self.gpu_failure: GpuFailure | None = None  # why this runtime stands in for a GPU's
@@ -49,22 +49,45 @@ class Runtime:
     def share(
         self, work: Callable[[Sequence[Item]], list[Result]], tasks: Sequence[Item]
     ) -> list[Result]:
-        """`work(tasks)`, with each rank doing some of them. Within `work` nothing is shared."""
-        if (process_group := self.process_group) is None:
+        """`work(tasks)`, with each rank doing some of them. Within `work` nothing is shared.
+
+        Task n falls to rank n % size.
+        """
+        if (ranks := self.ranks).size == 1:
             return work(tasks)
-        self.process_group = None
+        self.ranks = ALONE
         outcome: list[Result] | InputError
         try:
-            outcome = work(tasks[process_group.rank :: process_group.size])
+            outcome = work(tasks[ranks.rank :: ranks.size])
         except InputError as error:  # all ranks raise it here, so that all of them may catch it
             outcome = error
         finally:
-            self.process_group = process_group
+            self.ranks = ranks
         results: list[Any] = [None] * len(tasks)
-        for rank, part in enumerate(process_group.gather(len(tasks), outcome)):
+        for rank, part in enumerate(ranks.gather(len(tasks), outcome)):
             if isinstance(part, InputError):
                 raise part
-            results[rank :: process_group.size] = part
+            results[rank :: ranks.size] = part
+        return results
+
+    def read_own(
+        self,
+        read: Callable[[Item], Result],
+        outline: Callable[[Result], Result],
+        sources: Sequence[Item],
+    ) -> list[Result]:
+        """Each source is read by one rank. The others get only its `outline`, without its rows."""
+        ranks = self.ranks
+        if ranks.size == 1:
+            return list(map(read, sources))
+        own: list[Result] = []
+
+        def outlines(some: Sequence[Item]) -> list[Result]:
+            own.extend(map(read, some))
+            return list(map(outline, own))
+
+        results = self.share(outlines, sources)
+        results[ranks.rank :: ranks.size] = own
         return results
 
     def map(
@@ -76,12 +99,6 @@ class Runtime:
             return list(self.track(stage, map_on_threads(work, own, self.threads), len(own)))
 
         return self.share(own_part, tasks)
-
-    def spread(
-        self, stage: str, xp: "Backend", work: Callable[[Item], Result], blocks: Sequence[Item]
-    ) -> list[Result]:
-        """Array work with results on the host, on the ranks and their threads."""
-        return self.share(lambda own: list(self.track(stage, xp.map(work, own), len(own))), blocks)
 
     @cached_property
     def xp(self) -> "Backend":
@@ -97,6 +114,6 @@ class Runtime:
         return devices.make_backend(device, self.backend)
 
     def on_cpu(self, gpu_failure: "GpuFailure | None" = None) -> "Runtime":
-        runtime = Runtime("cpu", self.backend, self.progress, self.process_group)
+        runtime = Runtime("cpu", self.backend, self.progress, self.ranks)
         runtime.gpu_failure = gpu_failure
         return runtime

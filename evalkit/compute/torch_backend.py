@@ -64,6 +64,17 @@ class TorchBackend(Backend):
     def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
         return torch.searchsorted(table.contiguous(), values.contiguous(), right=right)
 
+    def search_rows(self, table: Array, values: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """All rows in one search, so each row's values are padded to the longest's."""
+        counts = np.diff(first)
+        row = np.repeat(np.arange(len(counts)), counts)
+        at = self.put(row), self.put(np.arange(len(values)) - first[row])
+        padded = self.zeros((len(counts), int(counts.max(initial=0))), "float64")
+        padded[at] = self.put(values)
+        return self.get(
+            torch.stack([self.searchsorted(table, padded, r)[at] for r in (False, True)])
+        )
+
     def cumsum(self, array: Array) -> Array:
         return torch.cumsum(array, 0, dtype=torch.int64)
 

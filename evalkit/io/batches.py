@@ -1,5 +1,8 @@
 """What an accumulator keeps of a batch: copies on the batch's own device, without a graph."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,41 @@ def on_host(value: Any) -> Any:
     return tensors.as_array(value, "a batch") if is_tensor(value) else value
 
 
+def all_on_host(values: Sequence[Any], one_by_one: bool = False) -> list[Any]:
+    """Tensors of one kind are joined where they are and copied once: each copy makes a GPU wait.
+
+    `one_by_one` is for a GPU that has no room for that.
+    """
+    kinds, found = defaultdict(list), list(values)
+    for n, value in enumerate(values):
+        if is_tensor(value) and not one_by_one and value.ndim and not value.is_sparse:
+            kinds[value.device, value.dtype, value.shape[1:]].append(n)
+    for positions in kinds.values():
+        import torch
+
+        parts = [values[n] for n in positions]
+        ends = list(accumulate(part.shape[0] for part in parts[:-1]))
+        for n, part in zip(positions, np.split(on_host(torch.cat(parts)), ends), strict=True):
+            found[n] = part
+    return list(map(on_host, found))
+
+
+def gpu_of(batch: Any) -> str | None:
+    """The device of its first tensor that is on a GPU, at any depth."""
+    if isinstance(batch, Mapping | list | tuple):
+        items = batch.values() if isinstance(batch, Mapping) else batch
+        return next(filter(None, map(gpu_of, items)), None)
+    return str(batch.device) if getattr(batch, "is_cuda", False) else None
+
+
+def on_cpu(batch: Any) -> Any:
+    if isinstance(batch, Mapping):
+        return {key: on_cpu(value) for key, value in batch.items()}
+    if isinstance(batch, list | tuple):
+        return list(map(on_cpu, batch))
+    return batch.cpu() if is_tensor(batch) else batch
+
+
 def backend_of(value: Any) -> Backend:
     if not is_tensor(value):
         return NumpyBackend()
@@ -38,6 +76,8 @@ def backend_of(value: Any) -> Backend:
 def checked_ids(ids: Any, count: int) -> list[int | str] | None:
     if ids is None:
         return None
+    if isinstance(ids, list | tuple) and ids and all(is_tensor(key) for key in ids):
+        ids = all_on_host([key.reshape(-1) for key in ids])
     keys = [
         as_id(key, "an id") for key in tensors.as_ids([ids] if isinstance(ids, str) else ids, "ids")
     ]

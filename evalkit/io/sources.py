@@ -15,6 +15,7 @@ class InMemorySource(Struct, frozen=True):
 
     name: str  # what messages call it
     value: Any
+    is_share: bool = False  # each rank has its own, and together they are one source
 
     def __str__(self) -> str:
         return self.name

@@ -168,11 +168,17 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
     try:
         tensor = tensor.detach().cpu()  # first, since a full GPU has no room to convert it
         tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
-        if tensor.is_floating_point() and tensor.dtype not in (torch.half, torch.double):
-            tensor = tensor.float()  # NumPy lacks bfloat16 and float8
-        return tensor.numpy(force=True)
+        return in_numpy_type(tensor).numpy(force=True)
     except (RuntimeError, TypeError, NotImplementedError) as error:
         raise damaged(path, error) from None
+
+
+def in_numpy_type(tensor: Any) -> Any:
+    """NumPy lacks bfloat16 and float8."""
+    import torch
+
+    is_known = not tensor.is_floating_point() or tensor.dtype in (torch.half, torch.double)
+    return tensor if is_known else tensor.float()
 
 
 def join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:

@@ -104,10 +104,10 @@ def _evaluate(
 ) -> Report:
     from evalkit.loaders.run import LoaderRun
 
-    ranks, progress = accumulator._process_group(), checked_type("progress", progress, bool, "")
+    ranks, progress = accumulator._ranks(), checked_type("progress", progress, bool, "")
     batches = LoaderRun(model, loader, needs_order=accumulator._job.shared.slices is not None)
-    accumulator._warnings = batches.warnings(ranks.size if ranks else 1)
-    shown = progress and not (ranks and ranks.rank)
+    accumulator._warnings = batches.warnings(ranks.size)
+    shown = progress and ranks.rank == 0
     with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
         for done, batch in enumerate(batches.predictions(convention), 1):
             accumulator.update(*batch)

@@ -14,11 +14,11 @@ from evalkit.pipeline.steps import Finished, analyse, with_grouping
 def run(job: Job, runtime: Runtime) -> Finished:
     """Errors, slices and resamples use the GPU too, so a fallback repeats the whole run."""
     if SAMPLES not in job.task.traits:  # a timing on another device is another result
-        return _run(job, runtime)
-    return with_cpu_fallback(partial(_run, job), runtime)
+        return run_once(job, runtime)
+    return with_cpu_fallback(partial(run_once, job), runtime)
 
 
-def _run(job: Job, runtime: Runtime) -> Finished:
+def run_once(job: Job, runtime: Runtime) -> Finished:
     with text_encoding(job.shared.encoding):
         evaluation = Evaluation(job, runtime)
         if job.shared.models or job.plan.runs:

@@ -51,8 +51,7 @@ def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
     result = job.task.evaluate(data, job.options, runtime)
     if SAMPLES not in job.task.traits:
         return Computed(result, {}, [], [])
-    if runtime.process_group:  # each rank read the ground truth from its own disk
-        runtime.process_group.gather(result.report.fingerprint.truth, None)
+    runtime.ranks.gather(result.report.fingerprint.truth, None)  # each read it from its own disk
     xp, native, warnings = job.task.backend(data, runtime), _native.enabled(), []
     if xp.device == "cpu" and runtime.gpu and not runtime.may_fall_back:
         message = f"{runtime.gpu} was asked for, and not used: this input is counted on the CPU."

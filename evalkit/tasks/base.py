@@ -120,15 +120,12 @@ class BatchKeeper(ABC, Generic[Options, Part]):
         self.options, self.backend = options, backend
 
     @abstractmethod
-    def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[tuple[Part, Ids | None]], Any]:
-        """The parts to keep, each with its samples' ids; and a tensor on the batch's device."""
-
-    def on_host(self, part: Part) -> Any:
-        return part
+    def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[Part, Ids | None]]:
+        """The parts to keep, each with its samples' ids."""
 
     @abstractmethod
-    def join(self, parts: list[Any], ids: Ids | None, shards: int) -> Inputs:
-        """From the parts of all batches and ranks, on the host."""
+    def join(self, parts: list[Part], ids: Ids | None, shards: int, runtime: Runtime) -> Inputs:
+        """From this rank's parts. `ids` are those of all ranks, which call this in step."""
 
 
 def tasks_of(command: str) -> list[Task[Any, Any]]:

@@ -93,13 +93,13 @@ def test_label_maps_are_counted_on_the_cpu_when_their_gpu_fails(monkeypatch):
             raise failures.pop()
         return count(*arguments)
 
-    monkeypatch.setattr(label_maps, "_gpu_of", lambda batch: "cuda:0")
+    monkeypatch.setattr("evalkit.accumulators.gpu_of", lambda batch: "cuda:0")
     monkeypatch.setattr(label_maps, "_count", count_or_fail)
     accumulator = evalkit.LabelMapAccumulator()
     accumulator.update(torch.tensor([[[0, 1], [1, 1]]]), torch.tensor([[[0, 1], [0, 1]]]))
     document = accumulator.compute().to_dict()
     assert document["metrics"]["pixel_accuracy"] == 0.75
-    assert "counted on the CPU" in warnings(document)["gpu_out_of_memory"]
+    assert "taken to the CPU" in warnings(document)["gpu_out_of_memory"]
 
 
 def test_the_flag_outranks_the_variable_and_that_the_configuration(gpu, folder, monkeypatch):

@@ -1,4 +1,6 @@
 // Summarising and ranking a classifier's scores.
+#include <cmath>
+
 #include "../classification/ranking.hpp"
 #include "../classification/rows.hpp"
 #include "boundary.hpp"
@@ -22,14 +24,16 @@ py::tuple summarise(const Array<Value>& values, const Array<int64_t>& labels, bo
 template <class Value>
 py::tuple rank(const Array<Value>& values, const Array<double>& first_offset,
                const Array<double>& second_offset, const Array<int64_t>& examples,
-               const Array<int64_t>& positives, const Array<int64_t>& first, size_t threads) {
+               const Array<double>& positives, const Array<int64_t>& first, size_t threads) {
     const View<Value> scores = checked_view(values, "values", {kAnyLength, kAnyLength});
     const auto rows = static_cast<size_t>(values.shape(0)),
                classes = static_cast<size_t>(values.shape(1));
     const ClassKeys<Value> keys{scores, classes, checked_view(first_offset, "first_offset", {rows}),
                                 checked_view(second_offset, "second_offset", {rows})};
     const View<int64_t> taking_part = checked_indices(examples, "examples", kAnyLength, rows);
-    const View<int64_t> own = checked_indices(positives, "positives", kAnyLength, rows);
+    const View<double> own = checked_view(positives, "positives", {kAnyLength});
+    check(std::all_of(own.begin(), own.end(), [](double key) { return std::isfinite(key); }),
+          "positives", "must be finite");
     const View<int64_t> starts = checked_indices(first, "first", classes + 1, own.size() + 1);
     check(std::is_sorted(starts.begin(), starts.end()) && starts[0] == 0 &&
               static_cast<size_t>(starts[classes]) == own.size(),

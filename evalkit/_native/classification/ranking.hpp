@@ -121,20 +121,18 @@ EVALKIT_HOT_LOOP void count_examples(const ClassKeys<Value>& keys, View<int64_t>
     }
 }
 
-// `examples` are those that take part, with repeats. The positives of class c are
+// `examples` are those that take part, with repeats. The keys of class c's positives are
 // positives[first[c]] up to positives[first[c + 1]].
 template <class Value>
 PositiveRanks rank_positives(const ClassKeys<Value>& keys, View<int64_t> examples,
-                             View<int64_t> positives, View<int64_t> first, const Workers& workers) {
+                             View<double> positives, View<int64_t> first, const Workers& workers) {
     constexpr size_t kClassesPerTask = 128;  // their tables stay in the processor's cache
     PositiveRanks ranks{Column<int64_t>(positives.size()), Column<int64_t>(positives.size())};
     workers.for_blocks(keys.classes, kClassesPerTask, [&](size_t begin, size_t end) {
         std::vector<ClassCounter> counters;
         for (size_t label = begin; label < end; ++label) {
-            std::vector<double> own;
-            for (int64_t n = first[label]; n < first[label + 1]; ++n)
-                own.push_back(keys.at(positives[n], label));
-            counters.emplace_back(std::move(own));
+            counters.emplace_back(std::vector<double>(positives.begin() + first[label],
+                                                      positives.begin() + first[label + 1]));
         }
         for (size_t start = 0; start < examples.size(); start += kExamplesAtOnce) {
             const View<int64_t> some(&examples[start],

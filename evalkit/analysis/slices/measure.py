@@ -1,6 +1,7 @@
 """Metrics by group, from the stored outcomes."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,9 @@ class SliceSamples(SampleResults[State]):
         spread = np.zeros(self.whole.count, np.int64)
         spread[self.members] = 1 if weights is None else weights
         return self.whole.state(spread)
+
+    def needs_every_rank(self, names: Sequence[str]) -> bool:
+        return self.whole.needs_every_rank(names)
 
     def trials(self, name: str, row: int | None) -> Trials | None:
         if (trials := self.whole.trials(name, row)) is None:

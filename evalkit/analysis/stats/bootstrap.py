@@ -103,5 +103,9 @@ class Bootstrap:
             return np.stack([resample(number) for number in range(block.start, block.stop)])
 
         blocks = even_blocks(self.resamples, RESAMPLES_PER_TASK)
-        drawn = np.concatenate(self.runtime.map("Resampling", work, blocks))
+        if self.samples.needs_every_rank([*overall, *per_class]):
+            parts = list(self.runtime.track("Resampling", map(work, blocks), len(blocks)))
+        else:
+            parts = self.runtime.map("Resampling", work, blocks)
+        drawn = np.concatenate(parts)
         self._drawn.update(zip(refs, drawn.T, strict=True))

@@ -17,7 +17,7 @@ NOTABLE_GAP = 0.02
 
 
 def reliability_table(entries: Confidences) -> Table:
-    bins = Reliability.of(entries.confidence, entries.right)
+    bins = Reliability.of(entries.confidence, entries.right, ranks=entries.ranks)
     rows = [
         {
             "bin": f"{EDGES[n]:.2f} to {EDGES[n + 1]:.2f}",

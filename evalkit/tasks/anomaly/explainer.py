@@ -8,6 +8,7 @@ import numpy as np
 from evalkit.analysis.explainer import (
     Confidences,
     ErrorAnalysis,
+    ListedRows,
     RankedScores,
     example_table,
     ranked,
@@ -61,8 +62,16 @@ class AnomalyExplainer:
         note = f"At threshold {self.samples.threshold:.6g}"
         note += ", which has the best image F1." if self.outcomes.options.threshold is None else "."
         tables = [
-            example_table("missed_defects", "Missed defects", MISSED_COLUMNS, missed, miss, note),
-            example_table("false_alarms", "False alarms", [IMAGE, SCORE], alarms, alarm, note),
+            example_table(
+                "missed_defects",
+                "Missed defects",
+                MISSED_COLUMNS,
+                ListedRows.of(missed, miss),
+                note,
+            ),
+            example_table(
+                "false_alarms", "False alarms", [IMAGE, SCORE], ListedRows.of(alarms, alarm), note
+            ),
         ]
         narrowly_caught = ranked(-scores, np.flatnonzero(defective & ~wrong))
         return ErrorAnalysis(tables, np.concatenate([missed, alarms, narrowly_caught]).tolist())

@@ -1,16 +1,19 @@
 """What a `ClassificationAccumulator` keeps of each batch."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from evalkit.compute.backend import Array
+from evalkit.compute.runtime import Runtime
+from evalkit.compute.spread_rows import Matrix, SpreadRows, is_spread, whole
 from evalkit.errors import InputError
-from evalkit.io.batches import checked_ids, kept, on_host
+from evalkit.io.batches import all_on_host, checked_ids, is_tensor, kept
 from evalkit.io.fields import id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
-from evalkit.io.tensors import join_batches
+from evalkit.io.tensors import in_numpy_type, join_batches
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
 from evalkit.tasks.classification.load.shards import hashable_rows
 from evalkit.tasks.classification.options import ClassifyOptions
@@ -20,7 +23,7 @@ from evalkit.warning_codes import ReportWarning
 class ExampleKeeper(BatchKeeper[ClassifyOptions, tuple[Array, Array]]):
     noun = "example"
 
-    def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[Any], Any]:
+    def keep(self, preds: Any, truth: Any, ids: Any) -> list[Any]:
         preds, labels = kept(preds, "preds"), kept(truth, "labels")
         if not labels.ndim:  # squeeze() on a batch of one
             labels = labels[None]
@@ -31,18 +34,13 @@ class ExampleKeeper(BatchKeeper[ClassifyOptions, tuple[Array, Array]]):
                 f"a batch has {len(preds)} predictions and {len(labels)} labels.",
                 fix="Give the predictions first, with one row for each label.",
             )
-        return [((preds, labels), checked_ids(ids, len(labels)))] if len(labels) else [], preds
+        return [((preds, labels), checked_ids(ids, len(labels)))] if len(labels) else []
 
-    def on_host(self, part: tuple[Array, Array]) -> list[np.ndarray]:
-        return [
-            side.reshape(len(side)) if side.size == len(side) else side
-            for side in map(on_host, part)
-        ]
-
-    def join(self, parts: list[Any], ids: Ids | None, shards: int) -> Inputs:
-        sides = {
-            name: join_batches([part[side] for part in parts], name)
-            for side, name in enumerate(("preds", "labels"))
+    def join(self, parts: list[Any], ids: Ids | None, shards: int, runtime: Runtime) -> Inputs:
+        labels = _on_host([part[1] for part in parts], "labels", runtime)
+        sides: dict[str, Any] = {
+            "preds": _predictions([part[0] for part in parts], runtime),
+            "labels": join_batches(list(chain(*runtime.ranks.gather("labels", labels))), "labels"),
         }
         named: dict[str, list[str]] = {}
         warnings: list[ReportWarning] = []
@@ -53,5 +51,31 @@ class ExampleKeeper(BatchKeeper[ClassifyOptions, tuple[Array, Array]]):
             rows.sort(key=lambda row: id_order(ids[row]))  # an order that no batching changes
             sides = {name: values[rows] for name, values in sides.items()}
             named = {"id": [str(ids[row]) for row in rows]}
-        preds, labels = (InMemorySource(name, {name: sides[name]} | named) for name in sides)
-        return Inputs(labels, [[preds]], warnings=warnings)
+        preds, truth = (InMemorySource(name, {name: sides[name]} | named) for name in sides)
+        return Inputs(truth, [[preds]], warnings=warnings)
+
+
+def _on_host(batches: list[Array], name: str, runtime: Runtime) -> list[np.ndarray]:
+    """As one array, or none if this rank had no batch."""
+    arrays = all_on_host(batches, one_by_one=runtime.gpu_failure is not None)
+    arrays = [a.reshape(len(a)) if a.size == len(a) else a for a in arrays]
+    return [join_batches(arrays, name)] if arrays else []
+
+
+def _predictions(batches: list[Array], runtime: Runtime) -> Matrix:
+    """Those of all ranks. A matrix of scores stays on its rank, and on the device that computes."""
+    ranks = runtime.ranks
+    kinds = {(type(b), b.device, b.dtype, b.shape[1:]) for b in batches}
+    are_scores = len(kinds) == 1 and is_tensor(batches[0]) and SpreadRows.suits(batches[0])
+    own: list[Any]
+    if are_scores and runtime.xp.name == "torch" and not runtime.gpu_failure:
+        own = [SpreadRows.of(in_numpy_type(runtime.xp.put(runtime.xp.concat(batches))))]
+    else:
+        own = _on_host(batches, "preds", runtime)
+        own = [SpreadRows.of(a) if SpreadRows.suits(a) else a for a in own]
+    by_rank = ranks.gather("preds", [p.outline() if is_spread(p) else p for p in own])
+    by_rank[ranks.rank] = own
+    parts = [p.among(ranks) if is_spread(p) else p for p in chain(*by_rank)]
+    if all(map(is_spread, parts)) and len({part.shape[1] for part in parts}) == 1:
+        return SpreadRows.joined(parts)
+    return join_batches(list(map(whole, parts)), "preds")

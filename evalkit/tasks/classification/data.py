@@ -6,7 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.analysis.class_warnings import background_warning, sides_note
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
+from evalkit.compute.spread_rows import Matrix, SpreadRows, whole
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
 from evalkit.tasks.classification.load import input_checks
@@ -23,7 +25,7 @@ class ClassificationData(Struct, kw_only=True):
     classes: Classes
     labels: np.ndarray  # (n,) positions in `classes`; multi-label: (n, classes) booleans
     # Indices: (n,) positions. Scores, as stored: (n, classes), or (n,) for class 1 alone.
-    predictions: np.ndarray
+    predictions: Matrix
     unknown: np.ndarray | None = None  # multi-label: (n, classes), the entries without a label
     ignored: int | None = None  # the position of the class that enters no average
     ignored_rows: int = 0
@@ -36,8 +38,14 @@ class ClassificationData(Struct, kw_only=True):
     notes: list[str] = []
 
 
-def interpret(examples: AlignedExamples, options: ClassifyOptions) -> ClassificationData:
-    predictions = input_checks.tidy(examples.predictions, examples.predictions_file)
+def interpret(
+    examples: AlignedExamples, options: ClassifyOptions, ranks: Ranks = ALONE
+) -> ClassificationData:
+    predictions = examples.predictions
+    if not isinstance(predictions, SpreadRows):
+        predictions = input_checks.tidy(predictions, examples.predictions_file)
+        if ranks.size > 1 and SpreadRows.suits(predictions) and options.scores != "raw":
+            predictions = SpreadRows.dealt(predictions, ranks)
     labels = input_checks.tidy(examples.labels, examples.labels_file)
     input_checks.check_lengths(predictions, labels, examples)
     input_checks.finite_range(labels, examples.labels_file)
@@ -81,7 +89,7 @@ def interpret(examples: AlignedExamples, options: ClassifyOptions) -> Classifica
 
 
 def _multilabel(
-    predictions: np.ndarray,
+    predictions: Matrix,
     labels: np.ndarray,
     extent: tuple[float, float],
     examples: AlignedExamples,
@@ -124,7 +132,7 @@ def _leave_out(problem: ClassificationData, unknown: np.ndarray, file: str) -> N
 
 
 def _exclusive(
-    predictions: np.ndarray,
+    predictions: Matrix,
     labels: np.ndarray,
     extent: tuple[float, float],
     examples: AlignedExamples,
@@ -138,7 +146,9 @@ def _exclusive(
         raise InputError(problem, file=examples.labels_file, fix="Check --ignore-index.")
     if _holds_indices(predictions, extent, labels[kept], examples, options):
         fix = "If these are scores, say so with --scores logits, probabilities or raw."
-        predictions = input_checks.as_indices(predictions, examples.predictions_file, ignored, fix)
+        predictions = input_checks.as_indices(
+            whole(predictions), examples.predictions_file, ignored, fix
+        )
         seen = {*np.unique(labels[kept]).tolist(), *np.unique(predictions[kept]).tolist()}
         ids, used = sorted(seen | set(examples.names)), seen
         if set(ids) - {ignored} <= {0, 1}:
@@ -174,7 +184,7 @@ def _exclusive(
 
 
 def _holds_indices(
-    predictions: np.ndarray,
+    predictions: Matrix,
     extent: tuple[float, float],
     labels: np.ndarray,
     examples: AlignedExamples,
@@ -186,7 +196,7 @@ def _holds_indices(
             file=examples.predictions_file,
             fix="Keep the first column of a top-k list, or leave --scores out.",
         )
-    if options.scores or predictions.ndim == 2:
+    if options.scores or isinstance(predictions, SpreadRows) or predictions.ndim == 2:
         return options.scores == "indices"
     if predictions.dtype.kind != "f":
         return True
@@ -201,7 +211,7 @@ def _holds_indices(
 
 
 def _score_kind(
-    scores: np.ndarray,
+    scores: Matrix,
     extent: tuple[float, float],
     exclusive: bool,
     examples: AlignedExamples,
@@ -221,7 +231,7 @@ def _score_kind(
             _raw_score_warnings(scores, extent, file) if is_single else []
         )
     if exclusive and scores.ndim == 2:
-        sums = scores.sum(axis=1, dtype=np.float64)
+        sums = SpreadRows.of(scores).by_row(lambda xp, rows: xp.sum(xp.floats(rows), 1))
         if (off := np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)).size:
             message = (
                 f"The scores in {file} lie between 0 and 1, but row [{off[0]}] adds up to "
@@ -229,7 +239,8 @@ def _score_kind(
                 "probabilities, or --multilabel for independent classes."
             )
             return "logits", [make_warning("scores_do_not_sum", message)]
-    if is_whole(scores[:64]) and is_whole(scores):
+    matrix = input_checks.as_matrix(scores)
+    if all(matrix.ranks.gather("whole", is_whole(matrix.own[:64]) and is_whole(matrix.own))):
         message = (
             f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
             "say little about decisions; save the probabilities to get their use."
@@ -254,7 +265,7 @@ def _stray_index_warnings(
 
 
 def _rank_list_warnings(
-    scores: np.ndarray, extent: tuple[float, float], file: str
+    scores: Matrix, extent: tuple[float, float], file: str
 ) -> list[ReportWarning]:
     if scores.dtype.kind == "f" or scores.ndim == 1 or extent[0] < 0:
         return []
@@ -266,10 +277,13 @@ def _rank_list_warnings(
 
 
 def _raw_score_warnings(
-    scores: np.ndarray, extent: tuple[float, float], file: str
+    scores: Matrix, extent: tuple[float, float], file: str
 ) -> list[ReportWarning]:
     low, high = extent
-    saturate = max(-low, high) > SATURATED and 2 * (abs(scores) > SATURATED).sum() > scores.size
+    saturate = max(-low, high) > SATURATED
+    if saturate:
+        large = input_checks.as_matrix(scores).by_row(lambda xp, r: xp.sum(abs(r) > SATURATED, 1))
+        saturate = 2 * large.sum() > scores.size
     if not saturate and low < 0:
         return []
     effect = "most probabilities are 0 or 1" if saturate else "every example is positive at 0.5"

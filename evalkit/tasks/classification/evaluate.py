@@ -29,7 +29,7 @@ def evaluate(
     xp: Backend, problem: ClassificationData, options: ClassifyOptions, runtime: Runtime
 ) -> TaskResult:
     outcomes = find_outcomes(xp, problem, options, runtime)
-    measured = WeightedExamples(xp, problem, outcomes, None, runtime)
+    measured = WeightedExamples(xp, problem, outcomes)
     overall = metrics.overall_metrics(problem, options)
     per_class = metrics.class_metrics(options)
     rows = class_rows(per_class, measured, problem.classes)

@@ -10,14 +10,15 @@ from evalkit.analysis.explainer import (
     TRUSTED_RECALL,
     Confidences,
     ErrorAnalysis,
+    ListedRows,
     RankedScores,
     example_table,
     mistake_tables,
     ranked,
 )
 from evalkit.compute.arrays import even_blocks
-from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.rates import ratio
+from evalkit.compute.spread_rows import whole
 from evalkit.errors import InputError
 from evalkit.report.data import Column, Table, count_column, text_column
 from evalkit.report.overlays import Overlay, OverlayPanel
@@ -27,7 +28,6 @@ from evalkit.tasks.classification.ranking import SortKeys
 from evalkit.tasks.classification.samples import ExampleSamples
 from evalkit.warning_codes import ReportWarning
 
-HOST = NumpyBackend()
 COLUMNS_AT_ONCE = 16
 
 COLUMNS = [
@@ -68,8 +68,7 @@ class ExampleExplainer:
                 "confident_mistakes",
                 "Mistakes",
                 COLUMNS,
-                wrong,
-                self._exclusive_row,
+                ListedRows.of(wrong, self._exclusive_row),
                 "Without scores they are in the order of the file.",
             )
             return ErrorAnalysis([table], wrong.tolist())
@@ -87,9 +86,9 @@ class ExampleExplainer:
         thresholds = class_thresholds(self.problem, self.samples.options)
         everyone, is_single = np.arange(len(labels)), keys.scale == "signed_raw"
         if is_single:
-            margin = abs(keys.values[:, 1] - max(thresholds.values()))
+            margin = abs(whole(keys.values)[:, 1] - max(thresholds.values()))
         elif labels.ndim == 2:
-            gaps = abs(keys.values - np.array(list(thresholds.values())))
+            gaps = abs(whole(keys.values) - np.array(list(thresholds.values())))
             margin = np.where(labels != predicted, gaps, 0).max(axis=1)
         else:
             margin = keys.at(everyone, predicted) - keys.at(everyone, labels)
@@ -104,7 +103,9 @@ class ExampleExplainer:
             }
 
         columns = [*COLUMNS, Column("margin", "Off by", "measure", "lower")]
-        table = example_table("confident_mistakes", "Most confident mistakes", columns, wrong, row)
+        table = example_table(
+            "confident_mistakes", "Most confident mistakes", columns, ListedRows.of(wrong, row)
+        )
         return ErrorAnalysis([table], wrong.tolist())
 
     def _exclusive_row(self, sample: int) -> dict[str, Any]:
@@ -165,17 +166,20 @@ class ExampleExplainer:
 
         mistakes = self.samples.mistakes()
         worst = ranked(np.bincount(sample, sureness, len(labels)), np.flatnonzero(mistakes))
-        table = example_table(
-            "worst_examples",
-            "Worst examples",
-            [*COLUMNS, count_column("mistakes", "Wrong labels")],
-            worst,
-            lambda n: {
+
+        def example(n: int) -> dict[str, Any]:
+            return {
                 "example": self.samples.keys().name(n),
                 "truth": self.samples.named(labels[n]),
                 "predicted": self.samples.named(predicted[n]),
                 "mistakes": int(mistakes[n]),
-            },
+            }
+
+        table = example_table(
+            "worst_examples",
+            "Worst examples",
+            [*COLUMNS, count_column("mistakes", "Wrong labels")],
+            ListedRows.of(worst, example),
         )
         return ErrorAnalysis([*_tables(wrong, wrong[doubtful[wrong]], row), table], worst.tolist())
 
@@ -183,7 +187,9 @@ class ExampleExplainer:
     def _probabilities(self) -> np.ndarray:
         """(examples, classes) of a multi-label task."""
         keys = self._keys("")
-        return np.where(self._known, keys.probability(keys.values.astype(np.float64), 0), 0.0)
+        return np.where(
+            self._known, keys.probability(whole(keys.values).astype(np.float64), 0), 0.0
+        )
 
     @cached_property
     def _known(self) -> np.ndarray:
@@ -195,10 +201,10 @@ class ExampleExplainer:
         keys, problem, labels = self._keys("Thresholds need"), self.problem, self.outcomes.labels
         if problem.kind == "multilabel":
             known = self._known
-            entries = keys.values[known].astype(np.float64)
+            entries = whole(keys.values)[known].astype(np.float64)
             yield _ranked_scores(keys, None, 0, entries, labels[known], np.nonzero(known)[0])
         for block in even_blocks(len(problem.classes), COLUMNS_AT_ONCE):
-            for label, key in enumerate(keys.columns(HOST, block), block.start):
+            for label, key in enumerate(keys.columns(block), block.start):
                 if problem.kind != "binary" or label == problem.positive:
                     hit = labels[:, label] if labels.ndim == 2 else labels == label
                     rows = self._known[:, label] if labels.ndim == 2 else self._known
@@ -231,7 +237,8 @@ def _tables(
     wrong: np.ndarray, suspect: np.ndarray, row: Callable[[int], dict[str, Any]]
 ) -> list[Table]:
     title = "Most confident mistakes"
-    return mistake_tables(title, COLUMNS + SCORE_COLUMNS, wrong, suspect, row, SUSPECT_NOTE)
+    listed = ListedRows.of(wrong, row), ListedRows.of(suspect, row)
+    return mistake_tables(title, COLUMNS + SCORE_COLUMNS, *listed, SUSPECT_NOTE)
 
 
 def _ranked_scores(

@@ -1,5 +1,7 @@
 """From scores to one row of outcomes for each example."""
 
+from collections.abc import Callable
+
 import numpy as np
 from msgspec import Struct
 
@@ -7,10 +9,11 @@ from evalkit import _native
 from evalkit.compute.arrays import even_blocks
 from evalkit.compute.backend import Array, Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
+from evalkit.compute.spread_rows import SpreadRows, whole
 from evalkit.errors import InputError
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.ranking import SortKeys, suits_native_core
+from evalkit.tasks.classification.ranking import Positives, SortKeys, suits_native_core
 
 EPSILON = float(np.finfo(np.float64).eps)
 STEADY_BITS = 42
@@ -23,6 +26,7 @@ class ExampleOutcomes(Struct, kw_only=True):
     predicted: np.ndarray  # the same shape
     flagged: dict[int, np.ndarray] = {}  # one-vs-rest decisions of classes with own thresholds
     keys: SortKeys | None = None
+    positives: Positives | None = None
     log_loss: np.ndarray | None = None
     brier: np.ndarray | None = None
     place: np.ndarray | None = None  # of the true class: 0 if it has the top score
@@ -34,15 +38,18 @@ def find_outcomes(
     xp: Backend, problem: ClassificationData, options: ClassifyOptions, runtime: Runtime
 ) -> ExampleOutcomes:
     if problem.scores == "indices":
-        return ExampleOutcomes(labels=problem.labels, predicted=problem.predictions)
+        return ExampleOutcomes(labels=problem.labels, predicted=whole(problem.predictions))
     thresholds = class_thresholds(problem, options)
     if problem.scores == "raw":
-        return _raw(problem, thresholds)
-    if problem.kind == "multilabel":
-        return _independent(xp, problem, thresholds, runtime)
-    outcomes = _exclusive(xp, problem, runtime)
-    if thresholds:
+        outcomes = _raw(problem, thresholds)
+    elif problem.kind == "multilabel":
+        outcomes = _independent(xp, problem, thresholds, runtime)
+    else:
+        outcomes = _exclusive(xp, problem, runtime)
+    if thresholds and problem.kind != "multilabel":
         _apply_thresholds(outcomes, thresholds)
+    assert outcomes.keys is not None
+    outcomes.positives = Positives.of(outcomes.keys, problem.labels)
     return outcomes
 
 
@@ -65,29 +72,37 @@ def class_thresholds(problem: ClassificationData, options: ClassifyOptions) -> d
     return {problem.positive: options.threshold.overall}
 
 
-def _row_blocks(xp: Backend, scores: np.ndarray) -> list[slice]:
-    return even_blocks(len(scores), 2 * xp.block_size // scores.shape[1])
+def _by_row(
+    xp: Backend, scores: SpreadRows, work: Callable[[slice], list[Array]], runtime: Runtime
+) -> list[np.ndarray]:
+    """Columns with a row for each example, from work on blocks of this rank's rows."""
+    blocks = even_blocks(len(scores.own), 2 * xp.block_size // scores.shape[1])
+    done = xp.map(lambda block: list(map(xp.get, work(block))), blocks)
+    parts = zip(*runtime.track("Scoring", done, len(blocks)), strict=True)
+    return scores.for_all_rows(*map(np.concatenate, parts))
 
 
 def _exclusive(xp: Backend, problem: ClassificationData, runtime: Runtime) -> ExampleOutcomes:
     stored, logits = problem.predictions, problem.scores == "logits"
-    scores = stored
     if stored.ndim == 1:
-        own = stored.astype(np.float64)
-        scores = np.stack([np.zeros_like(own) if logits else 1 - own, own], axis=1)
+        single = whole(stored).astype(np.float64)
+        scores = SpreadRows.of(
+            np.stack([np.zeros_like(single) if logits else 1 - single, single], 1)
+        )
+    else:
+        scores = SpreadRows.of(stored)
+    own, labels = scores.own_for(xp), scores.own_part(problem.labels)
 
-    def summarise(block: slice) -> list[np.ndarray]:
-        *facts, terms = _row_terms(xp, scores[block], problem.labels[block], logits)
+    def summarise(block: slice) -> list[Array]:
+        *facts, terms = _row_terms(xp, own[block], labels[block], logits)
         terms = xp.exp(terms) if logits else terms
         total = xp.sum(terms, 1)
         terms *= terms
-        return [xp.get(part) for part in (*facts, total, xp.sum(terms, 1))]
+        return [*facts, total, xp.sum(terms, 1)]
 
-    blocks = _row_blocks(xp, scores)
-    parts = runtime.spread("Scoring", xp, summarise, blocks)
-    top, place, peak, true, rest, squares = map(np.concatenate, zip(*parts, strict=True))
+    top, place, peak, true, rest, squares = _by_row(xp, scores, summarise, runtime)
     if stored.ndim == 1:
-        top = (stored >= (0 if logits else 0.5)).astype(np.int64)
+        top = (whole(stored) >= (0 if logits else 0.5)).astype(np.int64)
     if logits:
         rest = _steady(rest)
         keys = SortKeys(scores, "log_probability", (peak, np.log1p(rest)))
@@ -99,10 +114,11 @@ def _exclusive(xp: Backend, problem: ClassificationData, runtime: Runtime) -> Ex
     else:
         keys = SortKeys(scores, "probability")
     if scores.shape[1] == 2 and (logits or stored.ndim == 1):
-        signed = scores[:, 1].astype(np.float64) - (scores[:, 0] if logits else 0)
+        pair = whole(scores)
+        signed = pair[:, 1].astype(np.float64) - (pair[:, 0] if logits else 0)
         if not logits and stored.dtype.kind == "f":
-            signed = stored  # thresholds are compared at the precision that was stored
-        keys = SortKeys(np.stack([-signed, signed], axis=1), "log_odds" if logits else "signed")
+            signed = whole(stored)  # thresholds are compared at the precision that was stored
+        keys = SortKeys(_both_signs(signed), "log_odds" if logits else "signed")
     return ExampleOutcomes(
         labels=problem.labels,
         predicted=top,
@@ -116,30 +132,38 @@ def _exclusive(xp: Backend, problem: ClassificationData, runtime: Runtime) -> Ex
     )
 
 
+def _both_signs(scores: np.ndarray) -> SpreadRows:
+    return SpreadRows.of(np.stack([-scores, scores], axis=1))
+
+
 def _raw(problem: ClassificationData, thresholds: dict[int, float]) -> ExampleOutcomes:
     """Scores in their own units are ranked as they are. They give no losses and no confidence."""
-    scores, labels = problem.predictions, problem.labels
+    scores, labels = whole(problem.predictions), problem.labels
     scores = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
     if scores.ndim == 1:
-        keys = SortKeys(np.stack([-scores, scores], axis=1), "signed_raw")
-    elif problem.unknown is not None:
-        keys = SortKeys(np.where(problem.unknown, -np.inf, scores), "raw")
+        keys = SortKeys(_both_signs(scores), "signed_raw")
     else:
-        keys = SortKeys(scores, "raw")
+        keys = SortKeys(_unknown_last(SpreadRows.of(scores), problem.unknown), "raw")
     outcomes = ExampleOutcomes(labels=labels, predicted=labels, keys=keys)  # so far no mistakes
     if problem.kind == "multilabel":
         if thresholds:
             cutoffs = np.array([keys.cutoff(t, label) for label, t in thresholds.items()])
-            outcomes.predicted = keys.values >= cutoffs
+            outcomes.predicted = whole(keys.values) >= cutoffs
         return outcomes
     if scores.ndim == 2:
         outcomes.predicted, outcomes.place, *_ = _row_terms(NumpyBackend(), scores, labels, False)
-    if thresholds:
-        _apply_thresholds(outcomes, thresholds)
     return outcomes
 
 
-def _row_terms(xp: Backend, values: np.ndarray, labels: Array, logits: bool) -> tuple[Array, ...]:
+def _unknown_last(scores: SpreadRows, unknown: np.ndarray | None) -> SpreadRows:
+    """Ranked last, an unknown entry is ahead of no positive, and adds nothing to the losses."""
+    if unknown is None:
+        return scores
+    own = np.where(scores.own_part(unknown), -np.inf, scores.host)
+    return SpreadRows(own, scores.rows, len(scores), scores.ranks)
+
+
+def _row_terms(xp: Backend, values: Array, labels: Array, logits: bool) -> tuple[Array, ...]:
     """Per row: the top class, the true class's place, the top and the true score, and the scores.
 
     Logits come less the top one, which becomes -inf: added as exp(0), it would round a confident
@@ -172,47 +196,44 @@ def _apply_thresholds(outcomes: ExampleOutcomes, thresholds: dict[int, float]) -
     keys, host = outcomes.keys, NumpyBackend()
     assert keys is not None
     for label, threshold in thresholds.items():
-        column = keys.columns(host, slice(label, label + 1))[0]
+        column = keys.columns(slice(label, label + 1))[0]
         outcomes.flagged[label] = column >= keys.cutoff(threshold, label)
-    outcomes.predicted = np.empty_like(outcomes.labels)
-    for block in _row_blocks(host, keys.values):
-        scores = keys.values[block].astype(np.float64)
+    flagged = {label: keys.values.own_part(flags) for label, flags in outcomes.flagged.items()}
+
+    def decide(block: slice) -> list[Array]:
+        scores = keys.values.host[block].astype(np.float64)
         if keys.scale == "signed":
             scores[:, 0] += 1
         standing = np.ones(
             scores.shape, np.int8
-        )  # reached its threshold 2, has none 1, missed it 0
-        for label, flags in outcomes.flagged.items():
+        )  # 2: reached its threshold; 1: has none; 0: missed
+        for label, flags in flagged.items():
             standing[:, label] = 2 * flags[block]
         scores[standing < standing.max(axis=1, keepdims=True)] = -np.inf
-        outcomes.predicted[block] = scores.argmax(axis=1)
+        return [scores.argmax(axis=1)]
+
+    (outcomes.predicted,) = _by_row(host, keys.values, decide, Runtime())
 
 
 def _independent(
     xp: Backend, problem: ClassificationData, thresholds: dict[int, float], runtime: Runtime
 ) -> ExampleOutcomes:
     logits = problem.scores == "logits"
-    keys = SortKeys(problem.predictions, "log_odds" if logits else "probability")
-    if problem.unknown is not None:
-        # Ranked last, an unknown entry is ahead of no positive, and adds nothing to the losses.
-        lowest = np.where(problem.unknown, -np.inf, problem.predictions)
-        keys = SortKeys(lowest, keys.scale)
+    matrix = _unknown_last(SpreadRows.of(problem.predictions), problem.unknown)
+    keys = SortKeys(matrix, "log_odds" if logits else "probability")
+    own, true = matrix.own_for(xp), matrix.own_part(problem.labels)
     cutoffs = xp.put(np.array([keys.cutoff(t, label) for label, t in thresholds.items()], float))
 
-    def summarise(block: slice) -> list[np.ndarray]:
-        scores, labels = xp.floats(xp.put(keys.values[block])), xp.put(problem.labels[block])
+    def summarise(block: slice) -> list[Array]:
+        scores, labels = xp.floats(xp.put(own[block])), xp.put(true[block])
         if logits:
             right = 1 / (1 + xp.exp(xp.clip(xp.where(labels, -scores, scores), None, 700.0)))
         else:
             right = xp.where(labels, scores, 1 - xp.where(scores == -np.inf, 0.0, scores))
         loss = -xp.log(xp.clip(right, EPSILON, 1 - EPSILON))
-        return [
-            xp.get(a) for a in (scores >= cutoffs, xp.sum(loss, 1), xp.sum((1 - right) ** 2, 1))
-        ]
+        return [scores >= cutoffs, xp.sum(loss, 1), xp.sum((1 - right) ** 2, 1)]
 
-    blocks = _row_blocks(xp, keys.values)
-    parts = runtime.spread("Scoring", xp, summarise, blocks)
-    predicted, loss, brier = map(np.concatenate, zip(*parts, strict=True))
+    predicted, loss, brier = _by_row(xp, matrix, summarise, runtime)
     columns = len(problem.classes)
     return ExampleOutcomes(
         labels=problem.labels,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -12,8 +12,8 @@ from evalkit import _native
 from evalkit.compute.arrays import even_blocks, expand_ranges
 from evalkit.compute.backend import Array, Backend, NumpyBackend
 from evalkit.compute.rates import ratio
-from evalkit.compute.runtime import Runtime
 from evalkit.compute.score_kinds import as_stored
+from evalkit.compute.spread_rows import SpreadRows
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Curve
 
@@ -25,21 +25,28 @@ CURVE_POINTS = 20_000  # for all classes together
 class SortKeys(Struct, frozen=True):
     """For each example and class, a number that rises with the probability and never saturates."""
 
-    values: np.ndarray  # (n, classes)
+    values: SpreadRows  # (n, classes)
     # "signed": class 1 has its probability p, and class 0 has -p, because 1 - p rounds into ties.
     # "signed_raw" is the same for one column of raw scores.
     scale: Literal["probability", "signed", "log_odds", "log_probability", "raw", "signed_raw"]
     offsets: tuple[np.ndarray, ...] = ()  # each (n,); subtracted in turn, for log-softmax
 
-    def columns(self, xp: Backend, classes: slice, rows: np.ndarray | slice = slice(None)) -> Array:
-        """(classes, n) as a fresh float64 array."""
-        keys = xp.floats(xp.put(self.values[rows, classes]).T)
+    def own_columns(
+        self, xp: Backend, classes: slice, rows: np.ndarray | slice = slice(None)
+    ) -> Array:
+        """(classes, rows) as a fresh float64 array. `rows` are positions among this rank's."""
+        keys = xp.floats(xp.put(self.values.own_for(xp)[rows, classes]).T)
         for offset in self.offsets:
-            keys -= xp.put(offset[rows])
+            keys -= xp.put(self.values.own_part(offset)[rows])
         return keys
 
+    def columns(self, classes: slice) -> np.ndarray:
+        """(classes, n) on the host."""
+        xp = self.values.xp
+        return self.values.for_all_rows(xp.get(self.own_columns(xp, classes)).T)[0].T
+
     def at(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        keys = self.values[rows, labels].astype(np.float64)
+        keys = self.values.at(rows, labels)
         for offset in self.offsets:
             keys -= offset[rows]
         return keys
@@ -130,48 +137,51 @@ def suits_native_core(scores: np.ndarray) -> bool:
     return is_plain and scores.dtype in (np.float32, np.float64)
 
 
-def rank(
-    xp: Backend,
-    keys: SortKeys,
-    labels: np.ndarray,
-    rows: np.ndarray | slice = slice(None),
-    runtime: Runtime | None = None,
-) -> Ranking:
-    """`labels` is (n,) positions or (n, classes) booleans; `rows` may repeat and omit examples."""
-    labels, classes = labels[rows], keys.values.shape[1]
-    count = len(labels)
-    if labels.ndim == 1:
-        example = np.argsort(labels, kind="stable")
-        label = labels[example]
-    else:
-        label, example = np.nonzero(labels.T)
-    first = label.searchsorted(np.arange(classes + 1)).tolist()
-    every = np.arange(len(keys.values))
-    is_usual = (
-        xp.native and suits_native_core(keys.values) and len(label) <= FEW_POSITIVES * classes
-    )
-    # The difference of two huge logits can be infinite.
-    if is_usual and np.isfinite(keys.at(positives := every[rows][example], label)).all():
-        one, other = keys.offsets or (np.zeros(len(every)), np.zeros(len(every)))
-        ranks = _native.kernels.rank_positives(
-            keys.values, one, other, every[rows], positives, np.array(first), xp.threads
-        )
-        return Ranking(count, np.diff(first), *ranks)
+class Positives(NamedTuple):
+    """Each pair of an example and its true class, class by class."""
 
-    def rank_block(block: slice) -> tuple[np.ndarray, np.ndarray]:
-        base, stop = first[block.start], first[block.stop]
-        columns = keys.columns(xp, block, rows)
+    example: np.ndarray
+    label: np.ndarray
+    key: np.ndarray
+
+    @classmethod
+    def of(cls, keys: SortKeys, labels: np.ndarray) -> "Positives":
+        """`labels` is (n,) positions or (n, classes) booleans."""
+        if labels.ndim == 1:
+            example = np.argsort(labels, kind="stable")
+            label = labels[example]
+        else:
+            label, example = np.nonzero(labels.T)
+        return cls(example, label, keys.at(example, label))
+
+
+def rank(xp: Backend, keys: SortKeys, positives: Positives, weights: np.ndarray | None) -> Ranking:
+    """Each rank counts its own examples against all positives, and the counts are summed."""
+    matrix, (example, label, key) = keys.values, positives
+    (count, classes), own = matrix.shape, matrix.own_for(xp)
+    rows: np.ndarray | slice = slice(None)
+    if weights is not None:
+        label, key = (np.repeat(column, weights[example]) for column in (label, key))
+        count, rows = int(weights.sum()), np.repeat(np.arange(len(own)), matrix.own_part(weights))
+    first = label.searchsorted(np.arange(classes + 1))
+
+    def rank_block(block: slice) -> np.ndarray:
+        starts = first[block.start : block.stop + 1]
+        wanted, starts = -key[starts[0] : starts[-1]], starts - starts[0]
+        for start, stop in pairwise(starts.tolist()):
+            wanted[start:stop].sort()
+        columns = keys.own_columns(xp, block, rows)
         columns *= -1  # so that ascending order puts the best first
-        positives = columns[xp.put(label[base:stop] - block.start), xp.put(example[base:stop])]
-        columns = xp.sort(columns)
-        above, reached = [xp.zeros(0, "int64")], [xp.zeros(0, "int64")]
-        for n in range(block.start, block.stop):
-            if first[n] < first[n + 1]:
-                own = xp.sort(positives[first[n] - base : first[n + 1] - base])
-                above.append(xp.searchsorted(columns[n - block.start], own))
-                reached.append(xp.searchsorted(columns[n - block.start], own, right=True))
-        return xp.get(xp.concat(above)), xp.get(xp.concat(reached))
+        return xp.search_rows(xp.sort(columns), wanted, starts)
 
-    blocks = even_blocks(classes, max(xp.block_size, LEAST_BLOCK) // max(count, 1))
-    parts = (runtime or Runtime()).spread("Ranking", xp, rank_block, blocks)
-    return Ranking(count, np.diff(first), *map(np.concatenate, zip(*parts, strict=True)))
+    is_usual = xp.native and suits_native_core(own) and len(label) <= FEW_POSITIVES * classes
+    if is_usual and np.isfinite(key).all():  # the difference of two huge logits can be infinite
+        one, other = map(matrix.own_part, keys.offsets or [np.zeros(len(matrix))] * 2)
+        examples = np.arange(len(own))[rows]
+        kernel = _native.kernels.rank_positives
+        ahead = np.array(kernel(own, one, other, examples, key, first, xp.threads))
+    else:
+        blocks = even_blocks(classes, max(xp.block_size, LEAST_BLOCK) // max(count, 1))
+        ahead = np.concatenate(list(xp.map(rank_block, blocks)), axis=1)
+    above, reached = matrix.ranks.total("ahead", ahead)
+    return Ranking(count, np.diff(first), above, reached)

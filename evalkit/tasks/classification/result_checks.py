@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalkit.analysis.class_warnings import numbering_warnings
+from evalkit.compute.spread_rows import whole
 from evalkit.errors import counted, rounded, short_list
 from evalkit.tasks.classification.metrics import hamming_loss
 from evalkit.tasks.classification.weighted import WeightedExamples
@@ -43,7 +44,7 @@ def mismatch_warnings(m: WeightedExamples, cells: np.ndarray) -> list[ReportWarn
         return shifted
     scores = m.problem.predictions
     if scores.ndim == 2 and scores.shape[0] == scores.shape[1] > 4:
-        turned = int((scores.argmax(axis=0) == m.problem.labels).sum())
+        turned = int((whole(scores).argmax(axis=0) == m.problem.labels).sum())
         if turned > max(2 * right, m.total / 2):
             message = (
                 f"Transposed, the scores have accuracy {turned / m.total:.3f} rather than "

@@ -1,5 +1,6 @@
 """A classifier's results, example by example."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,12 @@ class ExampleSamples(SampleResults[WeightedExamples]):
 
     def state(self, weights: np.ndarray | None) -> WeightedExamples:
         return WeightedExamples(NumpyBackend(), self.problem, self.outcomes, weights)
+
+    def needs_every_rank(self, names: Sequence[str]) -> bool:
+        """Only the ranking reads the scores again."""
+        keys = self.outcomes.keys
+        is_shared = keys is not None and keys.values.ranks.size > 1
+        return is_shared and any(metric.name in names for metric in metrics.RANKING_METRICS)
 
     def mistakes(self) -> np.ndarray:
         wrong = self.outcomes.labels != self.outcomes.predicted

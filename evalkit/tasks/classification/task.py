@@ -42,7 +42,10 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
         from evalkit.tasks.classification.data import interpret
         from evalkit.tasks.classification.load.examples import read_examples
 
-        return (interpret(model, options) for model in read_examples(inputs, options, runtime))
+        return (
+            interpret(model, options, runtime.ranks)
+            for model in read_examples(inputs, options, runtime)
+        )
 
     def outline(
         self, data: "ClassificationData | None", options: ClassifyOptions

@@ -6,7 +6,6 @@ import numpy as np
 
 from evalkit.compute.backend import Backend
 from evalkit.compute.rates import Counts, ratio
-from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import unlocked_cached_property
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.outcomes import ExampleOutcomes
@@ -25,10 +24,8 @@ class WeightedExamples:
         problem: ClassificationData,
         outcomes: ExampleOutcomes,
         weights: np.ndarray | None = None,
-        runtime: Runtime | None = None,
     ) -> None:
         self.xp, self.problem, self.outcomes, self.weights = xp, problem, outcomes, weights
-        self.runtime = runtime
         self.classes = len(problem.classes)
         self.total = len(outcomes.labels) if weights is None else int(weights.sum())
         self.exclusive = problem.kind != "multilabel"
@@ -100,12 +97,10 @@ class WeightedExamples:
 
     @unlocked_cached_property
     def ranking(self) -> Ranking | None:
-        if self.outcomes.keys is None:
+        keys, positives = self.outcomes.keys, self.outcomes.positives
+        if keys is None or positives is None:
             return None
-        rows: np.ndarray | slice = slice(None)
-        if self.weights is not None:
-            rows = np.repeat(np.arange(len(self.weights)), self.weights)
-        ranking = rank(self.xp, self.outcomes.keys, self.outcomes.labels, rows, self.runtime)
+        ranking = rank(self.xp, keys, positives, self.weights)
         ranking.negatives = self.known - self.support
         return ranking
 

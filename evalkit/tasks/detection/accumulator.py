@@ -1,13 +1,15 @@
 """What a `BoxAccumulator` or `MaskAccumulator` keeps of each batch."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalkit.compute.backend import Array
+from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.batches import backend_of, checked_ids, is_tensor, kept, on_host
+from evalkit.io.batches import all_on_host, backend_of, checked_ids, is_tensor, kept
 from evalkit.io.fields import FieldError, id_order
 from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
@@ -21,7 +23,7 @@ COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")
 
 
 class InstanceKeeper(BatchKeeper[DetectionOptions, tuple[dict[str, Any], dict[str, Any]]]):
-    def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[Any], Any]:
+    def keep(self, preds: Any, truth: Any, ids: Any) -> list[Any]:
         if not all(isinstance(side, Sequence) for side in (preds, truth)) or len(preds) != len(
             truth
         ):
@@ -40,32 +42,37 @@ class InstanceKeeper(BatchKeeper[DetectionOptions, tuple[dict[str, Any], dict[st
             for guess, target in zip(preds, truth, strict=True)
         ]
         keys = checked_ids(ids, len(pairs)) or _image_ids(preds, truth)
-        parts = [(pair, keys and [keys[n]]) for n, pair in enumerate(pairs)]
-        return parts, pairs[0][0]["scores"] if pairs else None
+        return [(pair, keys and [keys[n]]) for n, pair in enumerate(pairs)]
 
-    def on_host(self, part: tuple[dict[str, Any], dict[str, Any]]) -> list[dict[str, Any]]:
-        return [
-            {k: v.encoded() if isinstance(v, RunMasks) else on_host(v) for k, v in side.items()}
-            for side in part
-        ]
-
-    def join(self, parts: list[Any], ids: Ids | None, shards: int) -> Inputs:
-        keys, fields = ids or list(range(len(parts))), self.options.matching.geometry.fields
-        truths = (
-            [
-                repr([np.asarray(truth[k]).tolist() for k in ("labels", _key_of(fields))])
-                for _, truth in parts
-            ]
-            if len(set(keys)) < len(keys)
-            else None
-        )
+    def join(self, parts: list[Any], ids: Ids | None, shards: int, runtime: Runtime) -> Inputs:
+        """Every rank gets all targets, and keeps its own predictions."""
+        ranks, fields = runtime.ranks, self.options.matching.geometry.fields
+        guesses, own = (_on_host([part[side] for part in parts], runtime) for side in (0, 1))
+        by_rank = ranks.gather("targets", own)
+        first, targets = sum(map(len, by_rank[: ranks.rank])), list(chain(*by_rank))
+        keys, truths = ids or list(range(len(targets))), None
+        if len(set(keys)) < len(keys):
+            compared = "labels", _key_of(fields)
+            truths = [repr([np.asarray(t[key]).tolist() for key in compared]) for t in targets]
         rows, warnings = first_occurrences(keys, self.noun, shards, truths)
         rows.sort(key=lambda row: id_order(keys[row]))
-        preds, truth = (
-            InMemorySource(name, [parts[row][side] | {"image_id": keys[row]} for row in rows])
-            for side, name in enumerate(("preds", "targets"))
-        )
-        return Inputs(truth, [[preds]], warnings=warnings)
+        truth = [targets[row] | {"image_id": keys[row]} for row in rows]
+        rows = [row for row in rows if first <= row < first + len(guesses)]
+        preds = [guesses[row - first] | {"image_id": keys[row]} for row in rows]
+        source = InMemorySource("preds", preds, is_share=True)
+        return Inputs(InMemorySource("targets", truth), [[source]], warnings=warnings)
+
+
+def _on_host(entries: list[dict[str, Any]], runtime: Runtime) -> list[dict[str, Any]]:
+    values = [value for entry in entries for value in entry.values()]
+    arrays = [value.changes if isinstance(value, RunMasks) else value for value in values]
+    copies = iter(all_on_host(arrays, one_by_one=runtime.gpu_failure is not None))
+
+    def copy_of(value: Any) -> Any:
+        copy = next(copies)
+        return value._replace(changes=copy).encoded() if isinstance(value, RunMasks) else copy
+
+    return [{key: copy_of(value) for key, value in entry.items()} for entry in entries]
 
 
 def _image_ids(*sides: Sequence[Mapping[str, Any]]) -> list[int | str] | None:
@@ -96,7 +103,7 @@ class RunMasks(NamedTuple):
 
     def encoded(self) -> list[dict[str, Any]]:
         count, height, width = self.shape
-        changes, pixels = on_host(self.changes), height * width
+        changes, pixels = self.changes, height * width
         parts = np.split(changes % pixels, changes.searchsorted(np.arange(1, count) * pixels))
         runs = (np.diff(part, prepend=0, append=pixels).tolist() for part in parts)
         size = [height, width]

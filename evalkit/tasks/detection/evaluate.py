@@ -38,11 +38,12 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
         read, data = only_classes(read, options.classes), only_classes(data, options.classes)
     similarity = geometry.similarity(data)
     runtime.progress("Matching", 0, 2)
-    outcomes = find_outcomes(xp, data, similarity, options, runtime)
+    outcomes = find_outcomes(xp, data, similarity, options)
     runtime.progress("Matching", 1, 2)
     cache = MatchCache(xp, outcomes, options)
     measured = WeightedMetrics(cache)
-    if outcomes.classes < xp.threads:  # a thread takes a class, so here the size ranges share them
+    # A thread takes a class, so with few classes the size ranges share the threads.
+    if outcomes.classes < xp.threads and data.ranks.size == 1:
         list(xp.map(measured.aps, range(len(options.ranges))))
 
     classes = ANY_CLASS if options.class_agnostic else data.classes
@@ -51,7 +52,7 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
     own = ", or the class's own," if options.conf.classes else ""
     overlap = f"{options.geometry.measure} {options.operating_iou:g}"
     at_conf = f"at confidence {options.min_score!r}{own} and {overlap}"
-    settings, counts = _settings(data, geometry), _counts(data, len(read.detections))
+    settings, counts = _settings(data, geometry), _counts(data, read.detection_count())
     values, rows = metric_values(overall, measured), class_rows(per_class, measured, classes)
     warnings = [
         *input_warnings(read, outcomes, options),
@@ -90,7 +91,7 @@ def _left_out(loaded: LoadedModel) -> dict[str, int]:
     kept = {
         "images": len(data.images),
         "objects": len(data.objects),
-        "detections": len(data.detections),
+        "detections": data.detection_count(),
     }
     return {noun: read - kept[noun] for noun, read in loaded.read.items() if read > kept[noun]}
 

@@ -16,7 +16,7 @@ SILENT_IMAGE_SHARE = 0.25
 def input_warnings(
     data: DetectionData, outcomes: MatchOutcomes, options: MatchingOptions
 ) -> Iterator[ReportWarning]:
-    objects, detections = data.objects, data.detections
+    objects = data.objects
     assert objects.crowd is not None
     if not len(objects):
         message = "The truth has no objects to find, so AP is undefined. Is it a test split?"
@@ -34,7 +34,7 @@ def input_warnings(
             "like any other; --protocol voc07, voc12 and dota leave them out."
         )
         yield make_warning("difficult_objects", message)
-    if not len(detections):
+    if not data.detection_count():
         message = "There are no detections to score, so every score is zero."
         yield make_warning("no_detections", message)
     else:
@@ -52,11 +52,10 @@ def input_warnings(
 
 
 def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:
-    assert data.detections.score is not None
     silent = np.zeros(len(data.images), bool)
     silent[data.objects.image] = True
     occupied = int(silent.sum())
-    silent[data.detections.image] = False
+    silent &= ~data.images_with_detections()
     if silent.sum() > max(1, SILENT_IMAGE_SHARE * occupied):
         ids = [data.images.ids[n] for n in np.flatnonzero(silent)]
         message = (
@@ -65,7 +64,7 @@ def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterato
             "of the data, pass --only-images; for folds, --folds gives each its own ground truth."
         )
         yield make_warning("images_without_detections", message)
-    low, high = data.detections.score.min(), data.detections.score.max()
+    low, high = data.score_range()
     if low < 0 or high > 1.001 or high < options.min_score:
         message = (
             f"Scores run from {low:.4g} to {high:.4g}. AP needs only their order, but precision, "

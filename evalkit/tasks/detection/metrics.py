@@ -21,14 +21,14 @@ def calibration_error(m: WeightedMetrics) -> float:
     if (judged := m.cache.judged) is None:
         return np.nan
     weights = None if m.weights is None else m.weights[judged.image]
-    return Reliability.of(judged.score, judged.hit, weights).error()
+    return Reliability.of(judged.score, judged.hit, weights, m.cache.outcomes.ranks).error()
 
 
 def _images_with_objects(
     m: WeightedMetrics, label: int | None, area: int = 0, frequency: int | None = None
 ) -> np.ndarray:
-    outcomes = m.cache.outcomes
-    objects, counted = outcomes.objects, outcomes.objects.counts[area]
+    outcomes, objects = m.cache.outcomes, m.cache.objects
+    counted = objects.counts[area]
     if label is not None:
         counted = counted & (objects.label == label)
     if frequency is not None and outcomes.frequency is not None:
@@ -37,9 +37,9 @@ def _images_with_objects(
 
 
 def _images_with_objects_or_false_positives(m: WeightedMetrics, label: int | None) -> np.ndarray:
-    detections, false = m.cache.outcomes.detections, m.cache.point.false
-    false = false if label is None else false[detections.label[false] == label]
-    return np.union1d(_images_with_objects(m, label), detections.image[false])
+    image, predicted = m.cache.false_positive_places
+    image = image if label is None else image[predicted == label]
+    return np.union1d(_images_with_objects(m, label), image)
 
 
 def _per_class(name: str, label: str, compute: Compute, **objects: Any) -> DetectionMetric:

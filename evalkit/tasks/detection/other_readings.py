@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.compute import rates
 from evalkit.compute.backend import NumpyBackend
+from evalkit.compute.ranks import ALONE
 from evalkit.io.classes.presets import PRESETS
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import SCALES_BOXES
@@ -35,7 +36,7 @@ def with_other_readings(
     """All warnings of a model: the loader's, those `found` since, and any about its conventions."""
     settled = "ambiguous_image_ids" if mean_ap >= PLAUSIBLE_MAP else None
     warnings = [*(w for w in loaded.warnings if w.code != settled), *found]
-    if loaded.original is None or not len(loaded.original.box) or not len(loaded.data.objects):
+    if loaded.original is None or not loaded.original.count or not len(loaded.data.objects):
         return warnings
     undeclared = any(warning.code == "undeclared_category" for warning in warnings)
     return warnings + _better_reading(
@@ -64,15 +65,10 @@ class _Trial:
             sigmas=geometry.options.sigmas,
             boundary_ratio=geometry.options.boundary_ratio,
         )
-        self.data, self.geometry, sample = (
-            data,
-            type(geometry)(self.options),
-            _sample(data, written),
-        )
+        self.data = replace(data, ranks=ALONE, owned=None)  # every rank scores the whole sample
+        self.geometry, sample = type(geometry)(self.options), _sample(data, written)
         self.objects = data.objects.select(sample[data.objects.image])
-        self.written = written.select(
-            (written.detections.image >= 0) & sample[written.detections.image]
-        )
+        self.written = written.on_images(sample, data.ranks)
         self.where = "" if sample.all() else f" on {int(sample.sum())} of the images"
         self.where += "" if geometry.options.protocol in (None, "coco") else " by COCO's protocol"
 
@@ -226,7 +222,7 @@ def _truth_outside_images(data: DetectionData, written: OriginalDetections) -> l
 
 def _sample(data: DetectionData, written: OriginalDetections) -> np.ndarray:
     images = len(data.images)
-    wanted = min(SAMPLE_IMAGES, max(20, SAMPLE_DETECTIONS * images // len(written.box)), images)
+    wanted = min(SAMPLE_IMAGES, max(20, SAMPLE_DETECTIONS * images // written.count), images)
     return np.isin(np.arange(images), np.linspace(0, images - 1, wanted).round())
 
 
@@ -253,7 +249,7 @@ def _box_readings(
     data: DetectionData, written: OriginalDetections, is_low: bool
 ) -> list[BoxConventions]:
     """Only those that the numbers themselves allow, which for a clean file is usually none."""
-    box = written.box[:: max(len(written.box) // 2000, 1)]
+    box = written.some_boxes(2000, data.ranks)
     box = box[~np.isnan(box[:, 0])]
     if written.fixed_boxes or not len(box):
         return []

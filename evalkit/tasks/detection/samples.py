@@ -1,11 +1,13 @@
 """The results of a detector, image by image."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.compute.backend import NumpyBackend
+from evalkit.compute.threads import thread_count
 from evalkit.tasks.detection import metrics
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
 from evalkit.tasks.detection.matching.subsets import OutcomesByImage
@@ -22,7 +24,12 @@ class DetectionSamples(SampleResults[WeightedMetrics]):
 
     @cached_property
     def _cache(self) -> MatchCache:
-        return MatchCache(NumpyBackend(), self.outcomes, self.options)
+        # Resamples run side by side on threads, unless the ranks must take them in step.
+        threads = thread_count() if self.outcomes.ranks.size > 1 else 1
+        return MatchCache(NumpyBackend(threads), self.outcomes, self.options)
+
+    def needs_every_rank(self, names: Sequence[str]) -> bool:
+        return self.outcomes.ranks.size > 1
 
     def state(self, weights: np.ndarray | None) -> WeightedMetrics:
         return WeightedMetrics(self._cache, weights)
@@ -41,10 +48,10 @@ class DetectionSamples(SampleResults[WeightedMetrics]):
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
         """Missed objects and false positives, (images,) each."""
         point, outcomes = self._cache.point, self.outcomes
-        return (
-            np.bincount(outcomes.objects.image[point.missed], minlength=self.count),
-            np.bincount(outcomes.detections.image[point.false], minlength=self.count),
-        )
+        images = outcomes.objects.image[point.missed], outcomes.detections.image[point.false]
+        own = np.array([np.bincount(image, minlength=self.count) for image in images])
+        missed, false = outcomes.ranks.total("errors", own)
+        return missed, false
 
     def mistakes(self) -> np.ndarray:
         return self.errors[0] + self.errors[1]

@@ -6,6 +6,7 @@ import numpy as np
 
 from evalkit.analysis.explainer import (
     ErrorAnalysis,
+    ListedRows,
     WithoutScores,
     mistake_tables,
     ranked,
@@ -68,7 +69,11 @@ class SegmentExplainer(WithoutScores):
         )
         suspect = largest[iou[largest] >= SAME_SHAPE]
         tables = mistake_tables(
-            "Largest mistakes", COLUMNS, largest, suspect, mistake, SUSPECT_NOTE
+            "Largest mistakes",
+            COLUMNS,
+            ListedRows.of(largest, mistake),
+            ListedRows.of(suspect, mistake),
+            SUSPECT_NOTE,
         )
         return ErrorAnalysis([*tables, table], worst)
 

@@ -1,13 +1,12 @@
 """What a `LabelMapAccumulator` keeps: counts, in a form that leaves open what the values are."""
 
 import zlib
-from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalkit.analysis.class_warnings import sides_note
-from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io import tensors
@@ -22,7 +21,6 @@ from evalkit.tasks.semantic.load.arrays import (
     SHAPES,
     PixelDecoding,
     ValueRange,
-    as_batch,
     channel_count,
     check_values,
     classes_first,
@@ -44,7 +42,6 @@ class CountedMap(NamedTuple):
     is_volume: bool = False
     packed: tuple["PackedLabels", ...] = ()  # both sides, for `per_case` and `boundary`
     device: str = "cpu"  # where it was counted
-    warning: ReportWarning | None = None  # why that was not its own GPU
 
 
 class PackedLabels(NamedTuple):
@@ -64,39 +61,30 @@ class PackedLabels(NamedTuple):
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
     applied_options = ("threshold", "resize", "scores", "per_case", "boundary")
 
-    def keep(self, preds: Any, truth: Any, ids: Any) -> tuple[list[Any], Any]:
+    def keep(self, preds: Any, truth: Any, ids: Any) -> list[Any]:
         if not len(truth) and not len(preds):
-            return [], None
-        device = _gpu_of(preds) or _gpu_of(truth) or "cpu"
-        counted = with_cpu_fallback(
-            partial(self._count_batch, preds, truth), Runtime(default_device=device)
-        )
-        keys = checked_ids(ids, len(counted))
-        return [(image, keys and [keys[n]]) for n, image in enumerate(counted)], None
-
-    def _count_batch(self, preds: Any, truth: Any, runtime: Runtime) -> list[CountedMap]:
-        warning = None
-        if runtime.gpu_failure:
-            preds, truth = _on_cpu(preds), _on_cpu(truth)
-            warning = runtime.gpu_failure.warning("at least one batch was counted on the CPU")
+            return []
         on_torch = self.backend == "torch"
         true = _images(truth, "labels", on_torch, self.options.says_volumes)
         volumes = bool(true) and true[0].ndim == 3
-        predicted = _images(as_batch(preds, len(true), volumes), "preds", on_torch, volumes)
+        predicted = _images(preds, "preds", on_torch, volumes)
         if len(true) != len(predicted):
             problem = f"a batch has {len(predicted)} predictions and {len(true)} label maps."
             raise InputError(problem, fix=SHAPES)
-        pairs = zip(true, predicted, strict=True)
-        return [_count(*pair, self.options)._replace(warning=warning) for pair in pairs]
+        counted = [_count(*pair, self.options) for pair in zip(true, predicted, strict=True)]
+        keys = checked_ids(ids, len(counted))
+        return [(image, keys and [keys[n]]) for n, image in enumerate(counted)]
 
-    def join(self, parts: list[CountedMap], ids: Ids | None, shards: int) -> Inputs:
+    def join(
+        self, parts: list[CountedMap], ids: Ids | None, shards: int, runtime: Runtime
+    ) -> Inputs:
+        parts = list(chain(*runtime.ranks.gather("counts", parts)))
         names = [str(n) for n in range(len(parts))]
         warnings: list[ReportWarning] = []
         if ids is not None:
             rows, warnings = first_occurrences(ids, self.noun, shards, [p.checksum for p in parts])
             rows.sort(key=lambda row: id_order(ids[row]))
             parts, names = [parts[row] for row in rows], [str(ids[row]) for row in rows]
-        warnings += dict.fromkeys(image.warning for image in parts if image.warning)
         if len({(image.channels, image.is_volume) for image in parts}) > 1:
             raise InputError("the batches differ in their number of channels or axes.", fix=SHAPES)
         extents, counts = [image.extent for image in parts if image.extent], PixelCounts()
@@ -137,18 +125,6 @@ def _decoded(predicted: np.ndarray, image: CountedMap, decided: PixelDecoding) -
     if decided.cutoff is None or not image.extent:
         return predicted
     return predicted >= decided.cutoff if image.extent.whole else predicted >> decided.logits & 1
-
-
-def _gpu_of(batch: Any) -> str | None:
-    if isinstance(batch, list | tuple):
-        return next((str(item.device) for item in batch if getattr(item, "is_cuda", False)), None)
-    return _gpu_of([batch])
-
-
-def _on_cpu(batch: Any) -> Any:
-    if isinstance(batch, list | tuple):
-        return [_on_cpu(item) for item in batch]
-    return batch.detach().cpu() if is_tensor(batch) else batch
 
 
 def _images(batch: Any, name: str, on_torch: bool, volumes: bool) -> list[Any]:

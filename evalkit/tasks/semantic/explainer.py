@@ -7,6 +7,7 @@ import numpy as np
 from evalkit.analysis.explainer import (
     TRUSTED_RECALL,
     ErrorAnalysis,
+    ListedRows,
     WithoutScores,
     example_table,
     mistake_tables,
@@ -81,12 +82,13 @@ class MapExplainer(WithoutScores):
             *mistake_tables(
                 "Largest mistakes",
                 COLUMNS,
-                largest,
-                largest[doubtful[largest]],
-                mistake,
+                ListedRows.of(largest, mistake),
+                ListedRows.of(largest[doubtful[largest]], mistake),
                 SUSPECT_NOTE,
             ),
-            example_table("worst_examples", "Worst images", WORST_COLUMNS, worst, whole),
+            example_table(
+                "worst_examples", "Worst images", WORST_COLUMNS, ListedRows.of(worst, whole)
+            ),
         ]
         return ErrorAnalysis(tables, worst.tolist())
 

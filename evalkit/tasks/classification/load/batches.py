@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from evalkit.compute.spread_rows import Matrix, is_spread
 from evalkit.errors import InputError
 from evalkit.io.tensors import as_array
 from evalkit.tasks.classification.load.values import ExampleValues
@@ -43,12 +44,13 @@ def _rows_in(loaded: Any) -> int | None:
 
 def as_arrays(
     loaded: tuple[Any, Any], paths: tuple[str, str], multilabel: bool
-) -> tuple[np.ndarray, np.ndarray, list[ReportWarning]]:
+) -> tuple[Matrix, np.ndarray, list[ReportWarning]]:
     """Predictions and labels. A list of vectors is batches, unless only rows make sense."""
-    (predictions, labels), (ours, theirs) = (
-        map(as_array, loaded, paths, (True, True)),
-        map(_rows_in, loaded),
-    )
+    if is_spread(loaded[0]):
+        labels, theirs = as_array(loaded[1], paths[1], True), _rows_in(loaded[1])
+        return loaded[0], labels.reshape(theirs, -1) if theirs == len(loaded[0]) else labels, []
+    predictions, labels = map(as_array, loaded, paths, (True, True))
+    ours, theirs = map(_rows_in, loaded)
     warnings = []
     if ours and ours == theirs and predictions.shape == labels.shape:
         rows = labels.reshape(ours, -1)

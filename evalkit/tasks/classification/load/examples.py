@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evalkit.compute.runtime import Runtime
+from evalkit.compute.spread_rows import SpreadRows
 from evalkit.errors import InputError, NoExamplesError, counted
 from evalkit.io import tensors
 from evalkit.io.classes.names import read_names
@@ -268,7 +269,10 @@ def _from_shards(
             nothing = ExampleValues(str(source), np.zeros(0))
             return Shard(nothing, nothing if labels is None else None, [])
 
-    shards = runtime.share(lambda own: list(map(shard, own)), predictions)
+    ranks = runtime.ranks
+    shards = runtime.read_own(shard, lambda s: s.with_scores(SpreadRows.outline), predictions)
+    if ranks.size > 1:
+        shards = [own.with_scores(lambda scores: scores.among(ranks)) for own in shards]
     joined = join_shards(shards)
     if labels is None:
         return joined

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from evalkit.compute.arrays import even_blocks
 from evalkit.compute.score_kinds import is_whole
-from evalkit.compute.threads import map_on_threads, thread_count
+from evalkit.compute.spread_rows import Matrix, SpreadRows, whole
 from evalkit.errors import InputError, counted
 from evalkit.tasks.classification.load.values import AlignedExamples
 
 SWAPPED = "The predictions come first, then the labels: are the arguments swapped?"
 LARGEST_INDEX = 1 << 53
-VALUES_AT_ONCE = 1 << 20
 
 
 def tidy(array: np.ndarray, file: str) -> np.ndarray:
@@ -32,19 +30,21 @@ def tidy(array: np.ndarray, file: str) -> np.ndarray:
     return array
 
 
-def finite_range(array: np.ndarray, file: str) -> tuple[float, float]:
+def as_matrix(array: Matrix) -> SpreadRows:
+    return SpreadRows.of(array if array.ndim == 2 else whole(array)[:, None])
+
+
+def finite_range(array: Matrix, file: str) -> tuple[float, float]:
     """The smallest and the largest value. NaN and infinity are refused."""
-    # Block by block, so that a large file is read once, and on every core.
-    blocks = even_blocks(len(array), VALUES_AT_ONCE * len(array) // array.size)
-    extents = map_on_threads(lambda b: (array[b].min(), array[b].max()), blocks, thread_count())
-    lows, highs = zip(*extents, strict=True)
-    low, high = float(np.min(lows)), float(np.max(highs))
+    matrix = as_matrix(array)
+    low, high = matrix.extent()
     if np.isfinite([low, high]).all():
         return low, high
-    rows = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1))
-    first = np.atleast_1d(array[rows[0]])
+    own = matrix.host
+    (first,) = matrix.for_all_rows(own[np.arange(len(own)), np.isfinite(own).argmin(axis=1)])
+    rows = np.flatnonzero(~np.isfinite(first))
     raise InputError(
-        f"it holds {first[~np.isfinite(first)][0]}, which is not a finite number "
+        f"it holds {first[rows[0]]}, which is not a finite number "
         f"({counted(len(rows), 'such row')}).",
         file=file,
         record=f"row [{rows[0]}]",
@@ -53,7 +53,7 @@ def finite_range(array: np.ndarray, file: str) -> tuple[float, float]:
     )
 
 
-def check_lengths(predictions: np.ndarray, labels: np.ndarray, examples: AlignedExamples) -> None:
+def check_lengths(predictions: Matrix, labels: np.ndarray, examples: AlignedExamples) -> None:
     if len(predictions) == len(labels):
         return
     fix = "Both need one row per example, in the same order. Did the loader drop its last batch?"

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
+from evalkit.compute.spread_rows import whole
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.indices import NumberedClasses, renumbered
 from evalkit.io.classes.mapping import Renumbering
@@ -38,6 +39,7 @@ def align_renumbered(
 ) -> AlignedExamples:
     """As `align`, but each side keeps its own numbering until it is mapped."""
     pred_names = read_names(options.pred_names, "--pred-names")
+    predictions.values = whole(predictions.values)
     predictions.names = None if pred_names else predictions.names
     if pred_names and predictions.is_text:
         problem = "its classes have names already, so --pred-names does not apply."

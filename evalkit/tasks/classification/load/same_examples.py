@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evalkit.compute.spread_rows import Matrix, SpreadRows
 from evalkit.errors import short_list
 from evalkit.io.shard_names import NumberedFiles
 from evalkit.tasks.classification.load.values import ExampleValues
@@ -55,10 +56,12 @@ def _could_recur(classes: np.ndarray) -> bool:
     return bool(is_grouped or is_cyclic or (shares @ shares) ** len(classes) > BY_CHANCE)
 
 
-def _rise_and_fall_together(classes: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> bool:
+def _rise_and_fall_together(classes: np.ndarray, ours: Matrix, theirs: Matrix) -> bool:
     """Whether the outputs agree row by row beyond what the rows' classes explain."""
 
-    def residuals(values: np.ndarray) -> np.ndarray:
+    def residuals(values: Matrix) -> np.ndarray:
+        if isinstance(values, SpreadRows):
+            (values,) = values.for_all_rows(values.host.max(axis=1))
         numbers = _codes(values) if values.dtype.kind == "U" else values
         column = numbers.reshape(len(values), -1).max(axis=1).astype(float)
         return column - (np.bincount(classes, column) / np.bincount(classes))[classes]

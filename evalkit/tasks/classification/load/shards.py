@@ -1,12 +1,13 @@
 """Several files of a classifier's outputs as one."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from evalkit.compute.spread_rows import Matrix, SpreadRows
 from evalkit.errors import InputError, short_list
 from evalkit.io.names import ID_SPELLINGS, UNKNOWN, positions_by_name
 from evalkit.io.repeats import first_occurrences
@@ -21,6 +22,13 @@ class Shard(NamedTuple):
     predictions: ExampleValues
     labels: ExampleValues | None
     warnings: list[ReportWarning]
+
+    def with_scores(self, change: Callable[[SpreadRows], SpreadRows]) -> "Shard":
+        """Only a matrix of scores is changed, if it is one that can stay on its rank."""
+        side = self.predictions
+        if side.columns or side.found_by or not SpreadRows.suits(side.values):
+            return self
+        return self._replace(predictions=replace(side, values=change(SpreadRows.of(side.values))))
 
     def is_apart_from(self, other: "Shard") -> bool:
         """Whether the two cannot be of the same examples. Padding repeats one of two shards'."""
@@ -46,7 +54,7 @@ def join_shards(shards: Sequence[Shard]) -> Shard:
         if len(labelled) > 1:
             warnings += same_examples_warnings([shard.predictions for shard in shards], labelled)
         return Shard(predictions, labels, warnings)
-    shard_of = [n for n, shard in enumerate(shards) for _ in shard.predictions.values]
+    shard_of = [n for n, shard in enumerate(shards) for _ in range(len(shard.predictions.values))]
     truth = None if labels is None else hashable_rows(labels.values)
     rows, repeats = first_occurrences(
         predictions.ids, "example", len(shards), truth, shard_of, predictions.path
@@ -78,7 +86,7 @@ def _joined(sides: list[ExampleValues]) -> ExampleValues:
     return replace(
         first,
         path=short_list([side.path for side in sides], 2),
-        values=np.concatenate([side.values for side in sides]),
+        values=SpreadRows.joined([side.values for side in sides]),
         ids=first.ids and [key for side in sides for key in side.ids or ()],
         index=None,
         names=np.concatenate(named) if len(named) == len(sides) else None,
@@ -125,8 +133,10 @@ def order_warnings(shards: list[ExampleValues], labels: ExampleValues) -> list[R
     return [make_warning("joined_by_order", message, suspect)]
 
 
-def _decisions(values: np.ndarray) -> np.ndarray:
+def _decisions(values: Matrix) -> np.ndarray:
     """Near enough to tell one order from another."""
+    if isinstance(values, SpreadRows):
+        return values.by_row(lambda xp, rows: xp.argmax(rows, 1))
     if values.ndim > 1 and values[0].size > 1:
         return values.reshape(len(values), -1).argmax(axis=1)
     values = values.reshape(-1)

@@ -1,7 +1,7 @@
 """A classifier's predictions and labels, before and after they are lined up."""
 
 import shlex
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +11,7 @@ from evalkit.warning_codes import ReportWarning
 
 
 class AlignedExamples(Struct, frozen=True):
-    predictions: np.ndarray
+    predictions: Any  # a `Matrix`
     labels: np.ndarray
     predictions_file: str = "predictions"
     labels_file: str = "labels"
@@ -26,7 +26,7 @@ class ExampleValues(Struct):
     """Predictions or labels, before the two are lined up."""
 
     path: str
-    values: np.ndarray  # numbers; or, for class names, text of shape (n,)
+    values: Any  # a `Matrix` of numbers; or, for class names, text of shape (n,)
     ids: list[str] | None = None
     index: list[str] | None = None  # pandas' own
     columns: list[str] | None = None  # their names, if they could be classes'

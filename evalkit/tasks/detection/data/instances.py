@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.io.classes.table import Classes
 from evalkit.io.fields import Id
 
@@ -43,8 +44,9 @@ class Instances(Struct, frozen=True):
         """The rows where `keep` is true."""
         if keep.all():
             return self
-        rows = np.flatnonzero(keep)
+        return self.take(np.flatnonzero(keep))
 
+    def take(self, rows: np.ndarray) -> "Instances":
         def kept(column: Any) -> Any:
             if isinstance(column, dict):
                 return {name: kept(flags) for name, flags in column.items()}
@@ -72,6 +74,22 @@ class DetectionData(Struct, frozen=True):
     detections: Instances
     sized: bool = True  # whether areas are in real pixels
     federation: FederatedLabels | None = None
+    # Each rank has all objects, and the detections of the images that it owns.
+    ranks: Ranks = ALONE
+    owned: np.ndarray | None = None  # (images,) None if it owns all
+
+    def detection_count(self) -> int:
+        return self.ranks.count("detections", len(self.detections))
+
+    def images_with_detections(self) -> np.ndarray:
+        """(images,) booleans."""
+        has_any = np.zeros(len(self.images), np.uint8)
+        has_any[self.detections.image] = 1
+        return self.ranks.total("images with detections", has_any) > 0
+
+    def score_range(self) -> tuple[float, float]:
+        assert self.detections.score is not None
+        return self.ranks.extent("scores", self.detections.score)
 
     def only_images(self, kept: np.ndarray) -> "DetectionData":
         """Those at these ascending positions."""
@@ -91,6 +109,7 @@ class DetectionData(Struct, frozen=True):
             images=Images([ids[n] for n in kept], [names[n] for n in kept], size[kept]),
             objects=within(self.objects),
             detections=within(self.detections),
+            owned=None if self.owned is None else self.owned[kept],
             federation=labels
             and FederatedLabels(
                 pairs_within(labels.negative), pairs_within(labels.partial), labels.frequency

@@ -1,10 +1,12 @@
 """Instance masks, kept in COCO's compressed run-length encoding from file to overlap."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from evalkit.compute.backend import Array
 from evalkit.compute.score_kinds import is_float
@@ -29,6 +31,22 @@ class RleMasks(Struct, frozen=True):
 
     def select(self, rows: np.ndarray) -> "RleMasks":
         return RleMasks(self.chunks, *(column.take(rows, 0) for column in astuple(self)[1:]))
+
+    def packed(self) -> "RleMasks":
+        """With only these masks' encodings, to be sent to another rank."""
+        views = [np.frombuffer(chunk, np.uint8).data for chunk in self.chunks]
+        text = b"".join(views[n][start:stop] for n, start, stop in self.span.tolist())
+        length = self.span[:, 2] - self.span[:, 1]
+        stop = length.cumsum()
+        return replace(self, chunks=[text], span=np.column_stack([0 * stop, stop - length, stop]))
+
+    @classmethod
+    def joined(cls, parts: Sequence["RleMasks"]) -> "RleMasks":
+        before = accumulate((len(part.chunks) for part in parts), initial=0)
+        spans = [part.span + np.array([n, 0, 0]) for part, n in zip(parts, before, strict=False)]
+        others = zip(*(astuple(part)[2:] for part in parts), strict=True)
+        chunks = [chunk for part in parts for chunk in part.chunks]
+        return cls(chunks, np.concatenate(spans), *map(np.concatenate, others))
 
     def boxes(self, rows: np.ndarray) -> np.ndarray:
         """(rows, 4) xywh."""

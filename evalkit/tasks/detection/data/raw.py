@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.errors import InputError
 from evalkit.io.entries import CategoryEntry, ImageEntry
 from evalkit.io.fields import Id, as_id
@@ -72,6 +73,15 @@ class Origin(NamedTuple):
     record: str = ""  # {} stands for a row's position among these
 
 
+class RowShare(NamedTuple):
+    """Which of the detections of several files this rank has read."""
+
+    ranks: Ranks
+    position: np.ndarray  # (n,) among the rows of all files
+    total: int  # of those
+    first_has_box: bool
+
+
 class RawAnnotations(Struct):
     path: str
     image: IdColumn
@@ -92,13 +102,23 @@ class RawAnnotations(Struct):
     in_pixels: bool = True  # false if the images' sizes are unknown, and so were made up
     sigmas: tuple[float, ...] = ()  # of its keypoints, where the source gives them
     shard_starts: list[int] = []  # the first row of each, if several sources were joined
+    share: RowShare | None = None  # None: it has all rows. The tables are whole either way
     warnings: list[ReportWarning] = []
 
     def __len__(self) -> int:
         return len(self.box)
 
+    @property
+    def ranks(self) -> Ranks:
+        return self.share.ranks if self.share else ALONE
+
+    def total_rows(self) -> int:
+        return self.share.total if self.share else len(self)
+
     def is_sized_by_shapes(self) -> bool:
         """As in pycocotools, results are sized by their boxes only if the first comes with one."""
+        if self.share:
+            return not self.share.first_has_box
         return self.score is None or bool(np.isnan(self.box[:1, 0]).any())
 
     def lacks_geometry(self) -> bool:
@@ -124,6 +144,17 @@ class RawAnnotations(Struct):
         image = self.image.values[self.image.codes[row]]
         record = record.format(row - start) or f"{noun} [{row - start}] on image {image!r}"
         return InputError(problem, file=file, record=record, fix=fix)
+
+    def first_error(self, wrong: np.ndarray, problem: str, fix: str) -> InputError:
+        """About the first wrong row. Every rank must call this, though only one may have it."""
+        own = []
+        if wrong.any():
+            row = int(wrong.argmax())
+            own.append(
+                (self.share.position[row] if self.share else row, self.error(row, problem, fix))
+            )
+        found = dict(entry for entries in self.ranks.gather("error", own) for entry in entries)
+        return found[min(found)] if found else InputError(problem, file=self.path, fix=fix)
 
 
 def id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:

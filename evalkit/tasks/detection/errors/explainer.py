@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from evalkit.analysis.explainer import (
+    MOST_LISTED,
     Confidences,
     ErrorAnalysis,
+    ListedRows,
     RankedScores,
     mistake_tables,
     ranked,
@@ -80,35 +84,56 @@ class DetectionExplainer:
         found, detections = self._error_types, self.outcomes.detections
         score, confident = detections.score[found.detection], self.outcomes.confident()
         mistakes = ranked(score, np.flatnonzero(confident[found.detection]))
-        hits = self.status.object >= 0
-        usual = ratio(
-            np.bincount(detections.label[hits], detections.score[hits], self.outcomes.classes),
-            np.bincount(detections.label[hits], minlength=self.outcomes.classes),
-            np.inf,
-        )
         doubtful = found.kind == tide.BACKGROUND
         doubtful[found.mends] = found.kind[found.mends] == tide.WRONG_CLASS
-        doubtful &= score >= usual[detections.label[found.detection]]
+        doubtful &= score >= self._usual_scores()[detections.label[found.detection]]
         objects, classes = self.outcomes.objects, self.outcomes.classes
         # Beside a crowd or a difficult object of its class, it may well lie on that.
         ignored = (objects.image * classes + objects.label)[~objects.counts[0]]
         among = (detections.image * classes + detections.label)[found.detection[doubtful]]
         doubtful[doubtful] = ~np.isin(among, ignored)
         columns = [*MISTAKE_COLUMNS, Column("iou", self.options.geometry.measure, better=None)]
-        support = np.bincount(objects.image[objects.counts[0]], minlength=self.samples.count)
+        every = self.cache.objects
+        support = np.bincount(every.image[every.counts[0]], minlength=self.samples.count)
         worst, images = worst_images_table(self.samples.keys(), support, *self.samples.errors)
-        title, suspect = "Most confident false positives", mistakes[doubtful[mistakes]]
-        tables = mistake_tables(title, columns, mistakes, suspect, self._mistake, SUSPECT_NOTE)
+        wrong, suspect = map(self._listed, (mistakes, mistakes[doubtful[mistakes]]))
+        title = "Most confident false positives"
+        tables = mistake_tables(title, columns, wrong, suspect, SUSPECT_NOTE)
         return ErrorAnalysis([self._breakdown(confident), *tables, images], worst)
+
+    def _usual_scores(self) -> np.ndarray:
+        """The mean score of each class's hits."""
+        label, score, _, _ = self._in_order("hits", np.flatnonzero(self.status.object >= 0))
+        classes = self.outcomes.classes
+        return ratio(np.bincount(label, score, classes), np.bincount(label, None, classes), np.inf)
+
+    def _in_order(self, step: str, rows: np.ndarray) -> list[np.ndarray]:
+        """The class, score, image and hit of these detections of every rank, in the usual order."""
+        own, ranks = self.outcomes.detections, self.outcomes.ranks
+        columns = own.label[rows], own.score[rows], own.image[rows], self.status.object[rows] >= 0
+        if ranks.size == 1:
+            return list(columns)
+        label, score, image, hit = ranks.joined(step, *columns)
+        order = np.lexsort((image, -score, label))
+        return [column[order] for column in (label, score, image, hit)]
+
+    def _listed(self, entries: np.ndarray) -> ListedRows:
+        """The most confident among every rank's false positives. `entries` are in that order."""
+        first, detections = entries[:MOST_LISTED], self.outcomes.detections
+        rows, ranks = self._error_types.detection[first], self.outcomes.ranks
+        columns = -detections.score[rows], detections.label[rows], detections.image[rows]
+        keys = zip(*(column.tolist() for column in columns), strict=True)
+        own = list(zip(keys, map(self._mistake, first.tolist()), strict=True))
+        merged = sorted(chain(*ranks.gather("mistakes", own)), key=itemgetter(0))[:MOST_LISTED]
+        return ListedRows([row for _, row in merged], ranks.count("mistakes", len(entries)))
 
     def _breakdown(self, confident: np.ndarray) -> Table:
         found = self._error_types
         base, mended = tide.mean_aps(self.outcomes, self.status, found, self.options)
-        every, above = (
-            np.bincount(kinds, minlength=len(KINDS))
-            + np.eye(len(KINDS), dtype=int)[-1] * len(found.missed)
-            for kinds in (found.kind, found.kind[confident[found.detection]])
-        )
+        chosen = found.kind, found.kind[confident[found.detection]]
+        own = np.array([np.bincount(kinds, minlength=len(KINDS)) for kinds in chosen])
+        own[:, tide.MISSED] = len(found.missed)
+        every, above = self.outcomes.ranks.total("kinds", own)
         rows = [
             {
                 "error": name,
@@ -160,48 +185,49 @@ class DetectionExplainer:
         }
 
     def ranked_scores(self) -> Iterator[RankedScores]:
-        detections, objects = self.outcomes.detections, self.outcomes.objects
-        hit = self.status.object >= 0
-        judged = np.flatnonzero(hit | self.status.false)
+        """Any score can be a threshold, so here every rank gets the scores of all."""
+        judged = np.flatnonzero((self.status.object >= 0) | self.status.false)
+        predicted, score, source, hit = self._in_order("judged", judged)
+        objects = self.cache.objects
         image, label = objects.image[objects.counts[0]], objects.label[objects.counts[0]]
 
-        def ranked_scores(class_id: Any, rows: np.ndarray, positives: np.ndarray) -> RankedScores:
-            samples = detections.image[rows], positives
-            return RankedScores(
-                class_id, detections.score[rows], hit[rows], len(positives), samples=samples
-            )
+        def ranked_scores(class_id: Any, rows: Any, positives: np.ndarray) -> RankedScores:
+            samples = source[rows], np.sort(positives)
+            return RankedScores(class_id, score[rows], hit[rows], len(positives), samples=samples)
 
-        yield ranked_scores(None, ranked(detections.score, judged), image)
+        yield ranked_scores(None, np.argsort(-score, kind="stable"), image)
         if self.outcomes.classes > 1:
-            starts = detections.label[judged].searchsorted(np.arange(self.outcomes.classes + 1))
+            starts = predicted.searchsorted(np.arange(self.outcomes.classes + 1))
             for n, class_id in enumerate(self.classes.ids):
-                yield ranked_scores(class_id, judged[starts[n] : starts[n + 1]], image[label == n])
+                yield ranked_scores(class_id, slice(starts[n], starts[n + 1]), image[label == n])
 
     def confidences(self) -> Confidences:
         if (entries := self.cache.judged) is None:
-            score = self.outcomes.detections.score
+            low, high = self.outcomes.ranks.extent("ranked", self.outcomes.detections.score)
             raise InputError(
-                f"calibration needs scores from 0 to 1, and these run from {score.min():.4g} to "
-                f"{score.max():.4g}.",
+                f"calibration needs scores from 0 to 1, and these run from {low:.4g} to "
+                f"{high:.4g}.",
                 fix="Save probabilities.",
             )
         about = (
             f"every detection in the file, right if it matches at {self.options.geometry.measure} "
             f"{self.options.operating_iou:g}"
         )
-        return Confidences(entries.score, entries.hit, about)
+        return Confidences(entries.score, entries.hit, about, self.outcomes.ranks)
 
     def score_warnings(self) -> list[ReportWarning]:
-        score = self.data.detections.score
-        assert score is not None
-        if len(score) < LEAST_CUT_DETECTIONS or score.min() < CUT_FROM * max(score.max(), 1):
+        low, high = self.data.score_range()
+        if self.data.detection_count() < LEAST_CUT_DETECTIONS or low < CUT_FROM * max(high, 1):
             return []
         message = (
-            f"No detection scores under {score.min():.4g}, so the file seems to be cut at a "
+            f"No detection scores under {low:.4g}, so the file seems to be cut at a "
             "confidence. Lower thresholds cannot be tried, and recall and AP read low. Save the "
             "detections again down to 0.001."
         )
         return [make_warning("scores_cut", message)]
 
     def overlay(self, sample: int) -> Overlay:
-        return image_overlay(self.data, self.geometry, self.classes, self.cache, sample)
+        data, own = self.data, []
+        if data.owned is None or data.owned[sample]:
+            own.append(image_overlay(data, self.geometry, self.classes, self.cache, sample))
+        return next(chain(*data.ranks.gather("overlay", own)))

@@ -10,10 +10,11 @@ from evalkit.compute.arrays import order_by
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.rates import mean_defined
 from evalkit.tasks.detection.geometry.pairs import GroupedRows, Pairs, Similarity, best_of_each
+from evalkit.tasks.detection.matching.across_ranks import accumulators
 from evalkit.tasks.detection.matching.greedy import effective
 from evalkit.tasks.detection.matching.operating_point import MatchStatus
 from evalkit.tasks.detection.matching.outcomes import Matches, MatchOutcomes
-from evalkit.tasks.detection.matching.precision_recall import average_precision, pr_accumulator
+from evalkit.tasks.detection.matching.precision_recall import average_precision
 from evalkit.tasks.detection.matching.ranking import order_by_score
 from evalkit.tasks.detection.options import MatchingOptions
 
@@ -103,9 +104,8 @@ def mean_aps(
 ) -> tuple[float, list[float]]:
     """mAP as it is, and with each kind of error alone mended."""
     host = NumpyBackend()
-    supported = (
-        np.bincount(outcomes.objects.label, outcomes.objects.counts[0], outcomes.classes) > 0
-    )
+    support = np.bincount(outcomes.objects.label, outcomes.objects.counts[0], outcomes.classes)
+    supported = outcomes.ranks.total("support", support.astype(np.int64)) > 0
 
     def mended(kind: int | None) -> float:
         found, false = status.object.copy(), status.false.copy()
@@ -130,7 +130,7 @@ def mean_aps(
             objects=replace(outcomes.objects, counts=counts),
             matches=Matches(hits, found[hits], np.ones((1, len(hits)), np.int64)),
         )
-        accumulator = pr_accumulator(host, trial, [0], 0, options.cap)
+        accumulator = accumulators(host, trial)([0], 0, options.cap)
         ap = average_precision(accumulator, None, options.rules.interpolation)[0]
         # A class left without objects stays in the mean at 0, as in tidecv.
         return float(mean_defined(np.nan_to_num(ap[supported])))

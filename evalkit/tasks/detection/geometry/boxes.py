@@ -31,14 +31,15 @@ class Boxes(Geometry):
         boxless = np.isnan(raw.box[:, 0])
         if raw.segmentations is None and boxless.any():
             raise raw.error(int(boxless.argmax()), "it has no box.", "Add one.")
-        if raw.segmentations is not None:
+        is_truth, lacks_boxes = rows.truth is None, raw.ranks.count("boxless", boxless.sum()) > 0
+        if raw.segmentations is not None and (is_truth or lacks_boxes):
             from evalkit.tasks.detection.geometry.segmentations import read_masks_on_images
 
             wanted = rows.image >= 0 if raw.area is None else keep & (boxless | np.isnan(raw.area))
             try:
                 masks, _ = read_masks_on_images(raw, rows.image, wanted, rows.images, runtime)
             except InputError as error:
-                if boxless.any():
+                if lacks_boxes:
                     raise
                 message = (
                     f"Missing areas are the boxes', since the masks cannot be used: {error.located}"
@@ -54,7 +55,7 @@ class Boxes(Geometry):
 
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
         box, least = data.detections.box, -1 if self.options.rules.inclusive_pixels else 0
-        if flat := int(((box[:, 2] <= least) | (box[:, 3] <= least)).sum()):
+        if flat := data.ranks.count("flat", ((box[:, 2] <= least) | (box[:, 3] <= least)).sum()):
             boxes = counted(flat, "predicted box")
             message = f"{boxes} without a positive width and height can match nothing."
             if not least:

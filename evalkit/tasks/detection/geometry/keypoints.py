@@ -62,7 +62,12 @@ class Keypoints(Geometry):
 
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
         true, predicted = (abs(side.shapes[..., :2]) for side in (data.objects, data.detections))
-        if predicted.any() and predicted.max() <= LARGEST_FRACTION < true.max(initial=0) / 2:
+        if (
+            0
+            < data.ranks.extent("points", predicted)[1]
+            <= LARGEST_FRACTION
+            < true.max(initial=0) / 2
+        ):
             message = (
                 "The predicted keypoints look like fractions of the image, and the true ones are "
                 "in pixels. Save them in pixels: in Ultralytics, as keypoints.xy."
@@ -107,7 +112,7 @@ def _table(raw: RawAnnotations, usual: int) -> np.ndarray:
     assert raw.points is not None
     values, length, _ = raw.points
     may_lack = raw.score is None
-    if not may_lack and len(length) and (3 * length == 2 * usual).all():  # only x and y
+    if not may_lack and not raw.ranks.count("not pairs", (3 * length != 2 * usual).sum()):  # x, y
         values, length = np.insert(values.reshape(-1, 2), 2, 1, axis=1), length * 3 // 2
     if (wrong := (length % 3 != 0) | ((length != usual) & ~(may_lack & (length == 0)))).any():
         row = int(wrong.argmax())

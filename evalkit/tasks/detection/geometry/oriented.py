@@ -63,8 +63,10 @@ class OrientedBoxes(Geometry):
         return Drawing(self.box(instances, row), outline=instances.shapes[row].tolist())
 
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
-        for noun, side in (("true box", data.objects), ("predicted box", data.detections)):
-            if flat := int((side.area == 0).sum()):
+        true = int((data.objects.area == 0).sum())
+        predicted = data.ranks.count("flat", (data.detections.area == 0).sum())
+        for noun, flat in (("true box", true), ("predicted box", predicted)):
+            if flat:
                 message = f"{counted(flat, noun)} without any area can match nothing."
                 yield make_warning("empty_boxes", message)
 
@@ -83,23 +85,25 @@ def _corners(
     if max(values.max(initial=0), -values.min(initial=0)) > LARGEST_COORDINATE:
         row = int(np.cumsum(length).searchsorted(abs(values).argmax(), "right"))
         raise raw.error(row, "a corner is beyond any image.", FORM)
-    if not len(rotated := np.flatnonzero(length == 5)):
+    rotated = np.flatnonzero(length == 5)
+    if not raw.ranks.count("rotated", len(rotated)):
         return values.reshape(-1, 4, 2)
     is_mixed = len(rotated) < len(length)
     boxes = (values[np.repeat(length == 5, length)] if is_mixed else values).reshape(-1, 5)
     if (negative := (boxes[:, 2] < 0) | (boxes[:, 3] < 0)).any():
         raise raw.error(int(rotated[negative.argmax()]), "its width or height is negative.", FORM)
     angles = abs(boxes[:, 4])
-    if unit in (None, "radians") and angles.max() > FULL_TURN:
-        problem = f"its angle {angles.max():g} is more than a full turn in radians."
+    _, widest = raw.ranks.extent("angles", angles)
+    if unit in (None, "radians") and widest in angles[angles > FULL_TURN]:
+        problem = f"its angle {widest:g} is more than a full turn in radians."
         raise raw.error(int(rotated[angles.argmax()]), problem, "Pass --angle-unit degrees.")
     if (
         unit not in (None, "radians")
-        and np.count_nonzero(angles) >= LEAST_ANGLES
-        and angles.max() <= FULL_TURN
+        and raw.ranks.count("turned", np.count_nonzero(angles)) >= LEAST_ANGLES
+        and widest <= FULL_TURN
     ):
         message = (
-            f"No angle in {raw.path} is over {angles.max():.3g} degrees. If they are radians, pass "
+            f"No angle in {raw.path} is over {widest:.3g} degrees. If they are radians, pass "
             "--angle-unit radians."
         )
         warnings.append(make_warning("box_convention", message))

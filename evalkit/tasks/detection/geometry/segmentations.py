@@ -156,6 +156,8 @@ def read_masks_on_images(
     if not images.size.all():  # where the truth gives no size, the image's masks must agree
         sizing = drawn & (due == 0).any(axis=1)
         images.size[image[sizing]] = masks.size[sizing]
+        for theirs in raw.ranks.gather("image sizes", images.size.copy()):
+            images.size[theirs.all(axis=1)] = theirs[theirs.all(axis=1)]
         due = images.size.take(image, axis=0)
     wrong = drawn & ((masks.size[:, 0] != due[:, 0]) | (masks.size[:, 1] != due[:, 1]))
     if wrong.any():

@@ -56,7 +56,7 @@ def conventions_for(
         classes_from is None
         and not results.categories
         and numbered
-        and len(results)
+        and results.total_rows()
         and not class_map.rule
     ):
         if _has_coco_ids(truth, results):

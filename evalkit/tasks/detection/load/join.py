@@ -54,16 +54,16 @@ class Join:
             self._refuse_two_files(results, images)
         image = results.image.mapped(images)
         if AMBIGUOUS in images:
-            raise results.error(
-                int(np.argmax(image == AMBIGUOUS)),
+            raise results.first_error(
+                image == AMBIGUOUS,
                 f"several images in {self.truth.path} go by its file name.",
                 "Refer to images by the truth's ids, or by its full file names. Ultralytics does "
                 "so with save_txt=True and save_conf=True.",
             )
         if UNKNOWN in images and not skip_unknown:
             unknown = unmatched_ids(results.image, images)
-            raise results.error(
-                int(np.argmax(image < 0)),
+            raise results.first_error(
+                image < 0,
                 f"{self.truth.path} does not list this image. The detections name "
                 f"{counted(len(unknown), 'unknown image')} ({short_list(unknown)}); the truth's "
                 f"ids are {short_list([entry.id for entry in self.images], 3)}.",
@@ -81,8 +81,8 @@ class Join:
         first: dict[int, int] = {}
         for code, position in enumerate(images):
             if position >= 0 and first.setdefault(position, code) != code:
-                raise results.error(
-                    int(np.argmax(results.image.codes == code)),
+                raise results.first_error(
+                    results.image.codes == code,
                     f"the image {self.images[position].name} comes twice: also as "
                     f"{results.image.values[first[position]]}.",
                     "Keep one of the two.",
@@ -189,8 +189,8 @@ class Join:
         labels = self._prefer_names(by_id, by_name, names, own_names, "categories")
         if AMBIGUOUS in labels:
             code = labels.index(AMBIGUOUS)
-            raise results.error(
-                int(np.argmax(results.category.codes == code)),
+            raise results.first_error(
+                results.category.codes == code,
                 f"several categories in {self.truth.path} are named {short_repr(own_names[code])}.",
                 "Give them different names, or use the truth's category ids.",
             )

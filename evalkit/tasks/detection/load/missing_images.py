@@ -13,7 +13,7 @@ NEARLY_ALL = 0.95
 def missing_images_warnings(data: DetectionData, shards: int) -> list[ReportWarning]:
     """The last of some numbered files can be missing without leaving a gap in their names."""
     objects = np.bincount(data.objects.image, minlength=len(data.images))
-    silent = np.bincount(data.detections.image, minlength=len(data.images)) == 0
+    silent = ~data.images_with_detections()
     occupied = objects > 0
     unserved = silent & occupied
     if unserved.sum() < LEAST_IMAGES:

@@ -32,28 +32,30 @@ def load_models(
     if options.split and "split" not in truth_reader.uses:
         raise InputError(f"--split does not apply to {truth_reader.title}.", fix="Leave it out.")
     first = inputs.models[0]
-    begun = [opened(first[0], options.pred_format, truth_reader)] if len(first) == 1 else []
+    begun = (
+        [opened(first[0], options.pred_format, truth_reader)] if _is_whole(first, runtime) else []
+    )
 
     from evalkit.tasks.detection.load.predictions import load_predictions
     from evalkit.tasks.detection.load.truth import load_truth
 
     geometry = load_class("geometry", options.matching.geometry.location)(options.matching)
     truth = load_truth(truth_reader, geometry)
+    runtime.ranks.gather((len(truth.images), len(truth.classes), len(truth.objects)), None)
 
     def read_one(source: Source) -> "RawAnnotations":
         return opened(source, options.pred_format, truth_reader).load(truth.raw)
 
-    def read_shards(sources: Sequence[Source]) -> list["RawAnnotations"]:
-        from evalkit.tasks.detection.load.shards import empty_shard, is_empty
-
-        return [empty_shard(s, options) if is_empty(s) else read_one(s) for s in sources]
-
     def read(shards: list[Source]) -> "RawAnnotations":
-        if len(shards) == 1:
+        if _is_whole(shards, runtime):
             return begun.pop().load(truth.raw) if begun else read_one(shards[0])
-        from evalkit.tasks.detection.load.shards import join_annotations
+        from evalkit.tasks.detection.load.shards import read_shards
 
-        return join_annotations(runtime.share(read_shards, shards))
+        return read_shards(shards, read_one, options, runtime)
 
     for shards in inputs.models:
         yield load_predictions(truth, read(shards), geometry, options, runtime)
+
+
+def _is_whole(shards: Sequence[Source], runtime: Runtime) -> bool:
+    return len(shards) == 1 and runtime.ranks.size == 1

@@ -1,21 +1,24 @@
 """One model's predictions, joined to the ground truth and measured."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalkit.compute.ranks import Ranks
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io.classes.presets import PRESETS
+from evalkit.io.fields import Id
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.data.instances import DetectionData, Instances, positions_in
 from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
 from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
 from evalkit.tasks.detection.load.defaults import conventions_for
 from evalkit.tasks.detection.load.join import Join, positions_from
+from evalkit.tasks.detection.load.ownership import DetectionRows, to_owners
 from evalkit.tasks.detection.load.truth import GroundTruth, refuse_huge_boxes
 from evalkit.tasks.detection.options import DetectionOptions
 from evalkit.warning_codes import ReportWarning
@@ -24,20 +27,31 @@ from evalkit.warning_codes import ReportWarning
 class OriginalDetections(Struct, frozen=True):
     """The predictions before any were left out, so that they can be read another way."""
 
-    detections: Instances
-    box: np.ndarray
-    category: IdColumn
+    rows: DetectionRows  # this rank's
+    count: int  # on all ranks
+    category_ids: Sequence[Id]
     conventions: BoxConventions  # those that were applied
     options: DetectionOptions
     fixed_boxes: bool
     fixed_classes: bool  # joined by name, or by a --class-map
     truth_box_format: BoxFormat | None  # the one that was applied; None if no other could be
 
-    def select(self, keep: np.ndarray) -> "OriginalDetections":
-        category = IdColumn(self.category.codes[keep], self.category.values)
-        return replace(
-            self, detections=self.detections.select(keep), box=self.box[keep], category=category
-        )
+    @property
+    def category(self) -> IdColumn:
+        return IdColumn(self.rows.category, self.category_ids)
+
+    def on_images(self, wanted: np.ndarray, ranks: Ranks) -> "OriginalDetections":
+        """Those of a few images, from all ranks."""
+        image = self.rows.detections.image
+        own = self.rows.take(np.flatnonzero((image >= 0) & wanted[image]))
+        return replace(self, rows=DetectionRows.joined(ranks.gather("sample", own.packed())))
+
+    def some_boxes(self, about: int, ranks: Ranks) -> np.ndarray:
+        """About so many, as written, at even steps through the files."""
+        step, box, position = max(self.count // about, 1), self.rows.written_box, self.rows.position
+        return ranks.joined(
+            "boxes", box[::step] if position is None else box[position % step == 0]
+        )[0]
 
     def labels(self, classes_from: int | None, data: DetectionData) -> list[int]:
         if classes_from is not None:
@@ -46,7 +60,7 @@ class OriginalDetections(Struct, frozen=True):
         return [position.get(value, -1) for value in self.category.values]
 
     def read(self, conventions: BoxConventions, data: DetectionData, preset: str = "") -> Instances:
-        detections = self.detections
+        detections = self.rows.detections
         if preset:
             pairs, position = PRESETS[preset].pairs, {i: n for n, i in enumerate(data.classes.ids)}
             new = [pairs.get(i, -1) if isinstance(i, int) else -1 for i in self.category.values]
@@ -59,7 +73,7 @@ class OriginalDetections(Struct, frozen=True):
                 label=self.category.mapped(self.labels(conventions.classes_from, data)),
             )
         if detections.shapes is None:
-            box = conventions.pixel_boxes(self.box, detections.image, data.images.size)
+            box = conventions.pixel_boxes(self.rows.written_box, detections.image, data.images.size)
             detections = replace(detections, box=box, area=np.abs(box[:, 2] * box[:, 3]))
         return detections.select(detections.label >= 0)
 
@@ -92,31 +106,40 @@ def load_predictions(
         )
     refuse_huge_boxes(raw)
     written, raw.box = raw.box, conventions.pixel_boxes(raw.box, image, images.size)
-    rows = JoinedRows(raw, image, label, images, truth.objects, warnings)
-    detections, scored = geometry.measure(rows, runtime)
-    if raw.shard_starts:
-        from evalkit.tasks.detection.load.shards import repeated_rows
+    joined = JoinedRows(raw, image, label, images, truth.objects, warnings)
+    detections, scored = geometry.measure(joined, runtime)
+    rows, owned = DetectionRows(detections, written, raw.category.codes, scored), None
+    if raw.share:
+        rows = rows._replace(position=raw.share.position)
+        rows, owned = to_owners(rows, len(images), raw.ranks)
+    if starts := raw.shard_starts:
+        from evalkit.tasks.detection.load.repeats import repeated_rows
 
-        scored &= ~repeated_rows(raw, detections, geometry, warnings)
+        starts = starts if rows.position is None else rows.position.searchsorted(starts).tolist()
+        repeated, found = repeated_rows(rows.detections, starts, len(images), geometry, raw.ranks)
+        rows, warnings = rows._replace(scored=rows.scored & ~repeated), warnings + found
     data = DetectionData(
         images,
         truth.classes,
         truth.objects,
-        detections.select(scored),
+        rows.detections.select(rows.scored),
         truth.raw.in_pixels,
         truth.raw.federation,
+        raw.ranks,
+        owned,
     )
     if truth.subset is not None:
-        data = data.only_images(truth.subset)
-        detections = replace(detections, image=positions_in(truth.subset, detections.image))
+        data, image = data.only_images(truth.subset), rows.detections.image
+        in_subset = replace(rows.detections, image=positions_in(truth.subset, image))
+        rows = rows._replace(detections=in_subset)
     if len(raw.shard_starts) > 1:
         from evalkit.tasks.detection.load.missing_images import missing_images_warnings
 
         warnings += missing_images_warnings(data, len(raw.shard_starts))
     original = OriginalDetections(
-        detections=detections,
-        box=written,
-        category=raw.category,
+        rows=rows,
+        count=raw.total_rows(),
+        category_ids=raw.category.values,
         conventions=conventions,
         options=options,
         fixed_classes=bool(
@@ -125,5 +148,5 @@ def load_predictions(
         fixed_boxes=raw.layout.boxes is None,
         truth_box_format=truth.box_format,
     )
-    read = {"images": len(images), "objects": len(truth.raw), "detections": len(raw)}
+    read = {"images": len(images), "objects": len(truth.raw), "detections": raw.total_rows()}
     return LoadedModel(data, geometry, warnings, original, read)

@@ -171,7 +171,7 @@ def left_out_warnings(
     if UNKNOWN not in positions:
         return []
     rows = counted(
-        int((column.mapped(positions) < 0).sum()),
+        raw.ranks.count("left out", (column.mapped(positions) < 0).sum()),
         "annotation" if raw.score is None else "detection",
     )
     named = {

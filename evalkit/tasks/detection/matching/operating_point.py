@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.compute.arrays import count_pairs
-from evalkit.compute.backend import Backend
+from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.tasks.detection.geometry.pairs import GroupedRows, Similarity
 from evalkit.tasks.detection.matching.greedy import effective, match
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
@@ -29,11 +29,13 @@ class OperatingPoint(Struct, frozen=True):
             return np.bincount(label[rows], weight, outcomes.classes).astype(np.int64)
 
         objects, detections = outcomes.objects, outcomes.detections
-        return (
+        own = [
             per_class(objects.label, objects.image, self.found),
             per_class(detections.label, detections.image, self.false),
             per_class(objects.label, objects.image, self.missed),
-        )
+        ]
+        true, false, missed = outcomes.ranks.total("operating point", np.array(own))
+        return true, false, missed
 
 
 class MatchStatus(Struct, frozen=True):
@@ -91,4 +93,8 @@ def confusion_cells(
     hits = objects.label[point.found]
     rows = np.concatenate([hits, objects.label[missed], np.full(stray.sum(), background)])
     columns = np.concatenate([hits, taken_for, detections.label[false[stray]]])
-    return count_pairs(xp, xp.put(rows), xp.put(columns), background + 1)
+    cells = count_pairs(xp, xp.put(rows), xp.put(columns), background + 1)
+    if outcomes.ranks.size == 1:
+        return cells
+    rows, columns, counts = outcomes.ranks.joined("confusion", *cells.T)
+    return count_pairs(NumpyBackend(), rows, columns, background + 1, counts)

@@ -1,7 +1,6 @@
 """What became of every detection and object. Metrics need nothing else."""
 
 from functools import reduce
-from itertools import pairwise
 from operator import or_
 
 import numpy as np
@@ -9,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from evalkit.compute.arrays import order_by
-from evalkit.compute.backend import Array, Backend, NumpyBackend
-from evalkit.compute.runtime import Runtime
+from evalkit.compute.backend import Backend, NumpyBackend
+from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.pairs import GroupedRows, Similarity, best_of_each
 from evalkit.tasks.detection.matching.greedy import effective, match
@@ -48,6 +47,8 @@ class Matches(Struct, frozen=True):
 
 
 class MatchOutcomes(Struct, frozen=True):
+    """Those of the images that this rank owns."""
+
     images: int
     classes: int
     detections: RankedDetections
@@ -55,7 +56,8 @@ class MatchOutcomes(Struct, frozen=True):
     matches: Matches
     frequency: np.ndarray | None  # of each class, for LVIS
     conf: np.ndarray  # (classes,) the score from which a detection counts at the operating point
-    confident_over_cap: int  # such detections that the cap cut off
+    confident_over_cap: int  # such detections that the cap cut off, on any rank
+    ranks: Ranks = ALONE
 
     def confident(self) -> np.ndarray:
         if (self.conf == self.conf[0]).all():
@@ -68,7 +70,6 @@ def find_outcomes(
     data: DetectionData,
     similarity: Similarity,
     options: MatchingOptions,
-    runtime: Runtime | None = None,
 ) -> MatchOutcomes:
     assert data.detections.score is not None
     classes = 1 if options.class_agnostic else len(data.classes)
@@ -81,14 +82,15 @@ def find_outcomes(
         counts=_counting(data.detections, order.row, options),
     )
     least = conf[0] if classes == 1 else conf[data.detections.label[order.over_cap]]
-    cut = int((data.detections.score[order.over_cap] >= least).sum())
+    cut = data.ranks.count("over cap", (data.detections.score[order.over_cap] >= least).sum())
 
     detections = GroupedRows(order.grouped_row, order.group)
     objects = grouped(xp, data, data.objects, classes)
+    if data.owned is not None:
+        own = xp.nonzero(xp.put(data.owned)[objects.group // classes])
+        objects = GroupedRows(objects.rows[own], objects.group[own])
     counts, reusable = _object_rules(data, xp.get(objects.rows), options)
-    found = _matches(
-        xp, detections, objects, counts, reusable, similarity, options, runtime or Runtime()
-    )
+    found = _matches(xp, detections, objects, counts, reusable, similarity, options)
     position = order.position[found.detection]
     in_order = order_by(NumpyBackend(), (position, len(order.position)))
     matches = Matches(
@@ -97,7 +99,9 @@ def find_outcomes(
     frequency = data.federation.frequency if data.federation else None
     image, label = np.divmod(xp.get(objects.group), classes)
     truth = GroupedObjects(xp.get(objects.rows), image, label, counts)
-    return MatchOutcomes(len(data.images), classes, ranked, truth, matches, frequency, conf, cut)
+    return MatchOutcomes(
+        len(data.images), classes, ranked, truth, matches, frequency, conf, cut, data.ranks
+    )
 
 
 def _object_rules(
@@ -119,35 +123,16 @@ def _matches(
     reusable: np.ndarray,
     similarity: Similarity,
     options: MatchingOptions,
-    runtime: Runtime,
 ) -> Matches:
-    """By position in the two sides. Each rank matches some of the images."""
-
-    def match_part(part: slice) -> list[np.ndarray]:
-        ours = GroupedRows(detections.rows[part], detections.group[part])
-        pairs = similarity.pairs(xp, ours, objects, effective(options.iou_thresholds[0]))
-        if options.rules.nearest_only:
-            pairs = best_of_each(xp, pairs, len(ours.rows), len(objects.rows))
-        won = match(
-            xp, pairs, ours.group, options.iou_thresholds, xp.put(counts.T), xp.put(reusable)
-        )
-        made = xp.nonzero(reduce(or_, won.T) != 0)
-        found = pairs.detection[made] + part.start, pairs.object[made], xp.take(won, made)
-        return list(map(xp.get, found))
-
-    parts = _whole_groups(
-        xp, detections.group, runtime.process_group.size if runtime.process_group else 1
-    )
-    found = runtime.share(lambda own: list(map(match_part, own)), parts)
-    detection, obj, won = map(np.concatenate, zip(*found, strict=True))
-    return Matches(detection, obj, won.T)
-
-
-def _whole_groups(xp: Backend, group: Array, count: int) -> list[slice]:
-    """So many even parts of an ascending array, with no group in two of them."""
-    marks = np.arange(1, count if len(group) else 1) * len(group) // count
-    cuts = xp.get(xp.searchsorted(group, group[xp.put(marks)])).tolist()
-    return [slice(start, stop) for start, stop in pairwise([0, *cuts, len(group)])]
+    """By position in the two sides."""
+    thresholds = options.iou_thresholds
+    pairs = similarity.pairs(xp, detections, objects, effective(thresholds[0]))
+    if options.rules.nearest_only:
+        pairs = best_of_each(xp, pairs, len(detections.rows), len(objects.rows))
+    won = match(xp, pairs, detections.group, thresholds, xp.put(counts.T), xp.put(reusable))
+    made = xp.nonzero(reduce(or_, won.T) != 0)
+    detection, obj = xp.get(pairs.detection[made]), xp.get(pairs.object[made])
+    return Matches(detection, obj, xp.get(xp.take(won, made)).T)
 
 
 def _counting(instances: Instances, rows: np.ndarray, options: MatchingOptions) -> np.ndarray:

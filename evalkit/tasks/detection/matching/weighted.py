@@ -4,18 +4,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
 from evalkit.compute import rates
 from evalkit.compute.backend import Backend
 from evalkit.compute.score_kinds import within_unit_range
 from evalkit.compute.threads import unlocked_cached_property
+from evalkit.tasks.detection.matching.across_ranks import Accumulators, accumulators
 from evalkit.tasks.detection.matching.operating_point import match_status, operating_point
-from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
+from evalkit.tasks.detection.matching.outcomes import GroupedObjects, MatchOutcomes
 from evalkit.tasks.detection.matching.precision_recall import (
     RECALL_POINTS,
     PRAccumulator,
     average_precision,
-    pr_accumulator,
 )
 from evalkit.tasks.detection.options import MatchingOptions
 
@@ -39,9 +40,10 @@ class MatchCache:
 
     @cached_property
     def judged(self) -> ScoredDetections | None:
-        """None unless the scores can be probabilities."""
+        """This rank's. None unless the scores can be probabilities."""
         hit, detections = self.status.object >= 0, self.outcomes.detections
-        if len(hit) and not within_unit_range(detections.score.min(), detections.score.max()):
+        low, high = self.outcomes.ranks.extent("judged", detections.score)
+        if low <= high and not within_unit_range(low, high):
             return None
         rows = np.flatnonzero(hit | self.status.false)
         return ScoredDetections(detections.score[rows], hit[rows], detections.image[rows])
@@ -49,10 +51,32 @@ class MatchCache:
     def accumulator(self, area: int) -> PRAccumulator:
         if area not in self._accumulators:
             thresholds = [self.options.iou_thresholds.index(t) for t in self.options.ap_thresholds]
-            self._accumulators[area] = pr_accumulator(
-                self.xp, self.outcomes, thresholds, area, self.options.cap
-            )
+            self._accumulators[area] = self._accumulator(thresholds, area, self.options.cap)
         return self._accumulators[area]
+
+    @cached_property
+    def _accumulator(self) -> Accumulators:
+        return accumulators(self.xp, self.outcomes)
+
+    @cached_property
+    def objects(self) -> GroupedObjects:
+        """Those of all ranks."""
+        row, image, label, counts = astuple(self.outcomes.objects)
+        row, image, label, counts = self.outcomes.ranks.joined(
+            "objects", row, image, label, counts.T
+        )
+        return GroupedObjects(row, image, label, counts.T)
+
+    @cached_property
+    def false_positive_places(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each image and class that has a false positive at the operating point, on any rank."""
+        detections, false, classes = (
+            self.outcomes.detections,
+            self.point.false,
+            self.outcomes.classes,
+        )
+        own = np.unique(detections.image[false] * classes + detections.label[false])
+        return np.divmod(self.outcomes.ranks.joined("false positives", own)[0], classes)
 
 
 class WeightedMetrics:
