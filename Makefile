@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CON
 NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
 BUILD := $(BIN)/python setup.py --quiet build_ext
 
-.PHONY: setup demo test test-integration check-native test-oldest check-install lint format bench fuzz fuzz-native fuzz-readers generate pictures sample-data clean
+.PHONY: setup demo test test-integration check-native test-oldest check-install lint format bench gpu-check fuzz fuzz-native fuzz-readers generate pictures sample-data clean
 
 # Installing also compiles the native core, if there is a C++ compiler.
 $(VENV)/.ready: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
@@ -74,6 +74,10 @@ format: setup
 bench: setup
 	$(PIP) -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# On a machine with a GPU: the parity tests and timings, written to build/gpu-check.md.
+gpu-check: setup
+	$(BIN)/python -m benchmarks.gpu_check
 
 fuzz: fuzz-native fuzz-readers
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from benchmarks import ranks
 from benchmarks.timing import Command, evalkit, python, race, run
 
 DATA = Path(__file__).parent / "data"
@@ -261,6 +262,17 @@ def scale(args: argparse.Namespace) -> None:
     print(f"  of which the mapped file is {mapped} MiB")
 
 
+def across_ranks(args: argparse.Namespace) -> None:
+    """A time means something only if each rank has a core."""
+    for title, task, kind, times, sizes in (
+        ("5 million boxes", "detect", "box-shards", 10, [1, 2]),
+        ("3 million boxes", "detect", "box-shards", 6, [1, 4]),
+        ("200,000 x 1,000 logits", "classify", "logit-shards", 4, [1, 2, 4]),
+    ):
+        folders = workload(kind, times), workload(kind, 0.01)
+        ranks.compare(f"{title} in four files", task, *folders, sizes, min(args.rounds, 5))
+
+
 def simulation(module: str, args: argparse.Namespace) -> None:
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
 
@@ -282,6 +294,7 @@ BENCHMARKS = {
     "options": options,
     "without-core": without_core,
     "scale": scale,
+    "ranks": across_ranks,
     "gates": partial(simulation, "gate_simulation"),
     "models": models,
     "choice": partial(simulation, "choice_simulation"),

@@ -1,6 +1,7 @@
 """Timing whole processes against each other."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -32,8 +33,11 @@ def run(command: Command) -> Run:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"{command} ended with status {os.waitstatus_to_exitcode(status)}")
-    unit = 1 << (20 if sys.platform == "darwin" else 10)
-    return Run(time.perf_counter() - start, usage.ru_maxrss / unit, output)
+    return Run(time.perf_counter() - start, peak_mebibytes(usage), output)
+
+
+def peak_mebibytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
 
 
 def race(title: str, commands: dict[str, Command], rounds: int, against: list[str]) -> None:

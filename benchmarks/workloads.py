@@ -16,6 +16,7 @@ WIDTH, HEIGHT = 640, 480
 CORNERS = 20
 DISTINCT_MAPS = 100
 SLICES = 200
+SHARDS = 4
 SIZES = {  # images, classes, the typical side of an object, detections an image
     "boxes": (5000, 80, 55, 100),
     "crowd": (1500, 1, 30, 300),
@@ -223,11 +224,28 @@ def write_volumes(out: Path, rng: np.random.Generator, scale: float) -> None:
             )
 
 
+def write_shards(out: Path, rng: np.random.Generator, kind: str, scale: float) -> None:
+    """As four ranks would save them: detections by image in turn, and scores with their labels."""
+    if kind == "logit-shards":
+        write_logits(out, rng, scale)
+        logits, labels = (np.load(out / name) for name in ("preds.npy", "labels.npy"))
+        for n in range(SHARDS):
+            np.savez(out / f"rank{n}.npz", logits=logits[n::SHARDS], labels=labels[n::SHARDS])
+        return
+    write_coco(out, rng, "boxes", scale)
+    detections, per_image = json.loads((out / "dets.json").read_text()), SIZES["boxes"][3]
+    for n in range(SHARDS):
+        own = [row for at, row in enumerate(detections) if at // per_image % SHARDS == n]
+        (out / f"rank{n}.json").write_text(json.dumps(own))
+
+
 def write(kind: str, out: Path, scale: float) -> None:
     out.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(0)
     if kind == "logits":
         write_logits(out, rng, scale)
+    elif kind.endswith("-shards"):
+        write_shards(out, rng, kind, scale)
     elif kind in ("anomalies", "volumes"):
         (write_anomalies if kind == "anomalies" else write_volumes)(out, rng, scale)
     elif kind in ("maps", "speckled"):

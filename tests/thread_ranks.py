@@ -4,11 +4,16 @@ import contextvars
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
-
-from evalkit.compute.ranks import ProcessGroup
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from unittest.mock import patch
+
+from msgspec.json import encode
+
+from commands import report
+from evalkit.compute.ranks import ProcessGroup
+from evalkit.compute.runtime import Runtime
+from evalkit.pipeline.run import run
 
 
 class ThreadRank(ProcessGroup):
@@ -41,10 +46,31 @@ def on_ranks(size, work):
     """What `work(ranks)` gives on each rank. An error of the first rank is raised."""
     slots, barrier = [None] * size, threading.Barrier(size, timeout=20)
     # Before Python 3.12 a cached property has one lock for all instances, and so for all ranks.
-    unlocked = property(lambda self: nullcontext(), lambda self, lock: None)
-    with patch.object(cached_property, "lock", unlocked, create=True), ThreadPoolExecutor(size) as pool:
+    unlocked = property(lambda self: nullcontext(), lambda self, lock: vars(self).update(lock=lock))
+    with (
+        patch.object(cached_property, "lock", unlocked, create=True),
+        ThreadPoolExecutor(size) as pool,
+    ):
         futures = [
             pool.submit(contextvars.copy_context().run, work, ThreadRank(n, slots, barrier))
             for n in range(size)
         ]
     return [future.result() for future in futures]
+
+
+def report_on_ranks(size, *arguments, status=0):
+    """The command's report, which all ranks must agree on; and the bytes that they sent."""
+    sent = []
+
+    def on_one(job, runtime, ranks):
+        finished = run(job, Runtime(runtime.device, runtime.backend, ranks=ranks))
+        sent.append(ranks.sent)
+        return finished
+
+    def on_all(job, runtime):
+        first, *others = on_ranks(size, partial(on_one, job, runtime))
+        assert all(encode(other.report) == encode(first.report) for other in others)
+        return first
+
+    with patch("evalkit.cli.run.run", on_all):
+        return report(*arguments, status=status), sum(sent)

@@ -86,6 +86,7 @@ class ProcessGroup(Ranks):
         self._torch, self._given = distributed, group
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         self._failure: Exception | None = None
+        self._lost: InputError | None = None
 
     @classmethod
     def current(cls) -> Ranks:
@@ -109,10 +110,12 @@ class ProcessGroup(Ranks):
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
+        if self._lost:
+            raise self._lost
         try:
             yield
         except RuntimeError:  # gloo's text gives only an address, and a line of its own source
-            self._failure = InputError(
+            self._failure = self._lost = InputError(
                 f"rank {self.rank} of {self.size} lost its connection to another rank, so the "
                 "evaluation was not finished.",
                 fix="See why that rank ended: it may have been killed, or run out of memory.",

@@ -51,9 +51,8 @@ class DetectionRows(NamedTuple):
         others = zip(*(part[2:] for part in parts), strict=True)
         category, scored, position = map(np.concatenate, others)
         whole = cls(detections, box, category, scored, position)
-        return (
-            whole if (np.diff(position) > 0).all() else whole.take(position.argsort(kind="stable"))
-        )
+        is_in_order = (position[1:] > position[:-1]).all()
+        return whole if is_in_order else whole.take(position.argsort(kind="stable"))
 
 
 def to_owners(rows: DetectionRows, images: int, ranks: Ranks) -> tuple[DetectionRows, np.ndarray]:
@@ -63,7 +62,9 @@ def to_owners(rows: DetectionRows, images: int, ranks: Ranks) -> tuple[Detection
     nothing, the images are dealt out in turn.
     """
     image = rows.detections.image
-    has_rows = np.bincount(image[image >= 0], minlength=images) > 0
+    has_rows = np.zeros(images + 1, bool)
+    has_rows[image] = True
+    has_rows = has_rows[:-1]  # the last is for unknown images, which are -1
     own = np.stack([has_rows, has_rows * ranks.rank]).astype(np.int32)
     readers, reader = ranks.total("readers", own)
     stays = (readers == 1) & all(ranks.gather("has rows", bool(len(image))))

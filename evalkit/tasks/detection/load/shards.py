@@ -99,7 +99,8 @@ def join_annotations(parts: Sequence[ShardAnnotations], ranks: Ranks) -> RawAnno
     *starts, total = accumulate((part.rows for part in parts), initial=0)
     share = None
     if ranks.size > 1:
-        own = [np.arange(start, start + len(s)) for s, start in zip(filled, starts, strict=True)]
+        dtype = np.min_scalar_type(total)
+        own = [np.arange(n, n + len(s), dtype=dtype) for s, n in zip(filled, starts, strict=True)]
         first_has_box = next((part.first_has_box for part in parts if part.rows), True)
         share = RowShare(ranks, _joined(own), total, first_has_box)
     origins = [
