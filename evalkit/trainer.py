@@ -39,7 +39,7 @@ class TrainerMetrics:
 
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
         """Under `batch_eval_metrics` it gets each batch, and `compute_result` with the last."""
-        from evalkit.tasks.classification.load.trainer_output import TrainerOutput, batches_of
+        from evalkit.tasks.classification.trainer_output import TrainerOutput, batches_of
 
         batches, self._batches = self._batches, []  # so that an error leaves none behind
         batches += batches_of(prediction, "the Trainer's output", self._keywords.get("pred_key"))

@@ -30,7 +30,7 @@ def unwrapped(preds: Any, truth: Any, keywords: Mapping[str, Any]) -> tuple[Any,
     if truth is not None:
         fix = "Leave the truth out, or give the output's predictions alone."
         raise InputError("the Trainer's output holds its own labels.", fix=fix)
-    from evalkit.tasks.classification.load.trainer_output import PADDING, as_examples
+    from evalkit.tasks.classification.trainer_output import PADDING, as_examples
 
     own = {key: value for key, value in keywords.items() if key != "baseline"}
     given, read = given_values(own, options_of(tasks_of("classify"))), []

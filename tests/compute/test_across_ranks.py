@@ -120,7 +120,7 @@ def test_false_positives_add_no_traffic():
     truth, detections = (json.loads((SAMPLES / n).read_text()) for n in ("coco.json", "dets.json"))
     boxes = [{k: v for k, v in row.items() if k != "segmentation"} for row in detections]
     clutter = [
-        row | {"bbox": [-9, -9, 1, 1], "score": n / 1e5} for row in boxes for n in range(150)
+        row | {"bbox": [900, 900, 1, 1], "score": n / 1e5} for row in boxes for n in range(150)
     ]
     sent = [
         report_on_ranks(2, "detect", write_json("truth.json", truth), *cut(rows, "images", 2))[1]
