@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 
 NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
+BIOME := npx --yes @biomejs/biome@2.6.12
 BUILD := $(BIN)/python setup.py --quiet build_ext
 
 .PHONY: setup demo test test-integration check-native test-oldest check-install lint format bench gpu-check fuzz fuzz-native fuzz-readers generate pictures sample-data clean
@@ -64,11 +65,13 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	$(BIOME) check --error-on-warnings
 
 format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/clang-format -i $(NATIVE)
+	$(BIOME) check --write
 
 # `make bench ONLY="boxes logits"` runs some of the benchmarks.
 bench: setup

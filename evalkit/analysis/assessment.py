@@ -23,6 +23,8 @@ from evalkit.report.fingerprint import BY_ID, BY_INDEX
 from evalkit.report.statistics import Comparison, Interval, Verdict
 from evalkit.warning_codes import ReportWarning
 
+MOST_SLICES_FOR_PAGE = 40  # so many get an interval without being asked. More would take long
+
 
 def assess(
     plan: AnalysisPlan,
@@ -59,6 +61,8 @@ def _statistics(
     )
     slices = []
     usual = list(map(MetricRef, report.display.compared[:SLICE_METRICS])) if plan.intervals else []
+    if plan.page and plan.resamples and not usual and 0 < len(groups) <= MOST_SLICES_FOR_PAGE:
+        usual, plan = [MetricRef(report.display.compared[0])], replace(plan, intervals=True)
     for part, group in zip_longest(parts, groups):  # a saved report has no groups
         gates = [gate for gate, own in named.items() if any(part is other for other in own)]
         ours, theirs = within(new, group, part), old and _counterpart(report, old, group, part)

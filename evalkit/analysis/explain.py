@@ -7,7 +7,7 @@ from msgspec import Struct
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.errors import InputError
-from evalkit.report.data import Table
+from evalkit.report.data import Sweep, Table
 from evalkit.report.overlays import GalleryImage
 from evalkit.warning_codes import ReportWarning
 
@@ -17,6 +17,7 @@ class Explanation(Struct):
     page_only: list[str] = []  # the names of the tables that were not asked for
     warnings: list[ReportWarning] = []
     gallery: tuple[GalleryImage, ...] = ()
+    sweep: Sweep | None = None
 
     def add(self, tables: list[Table], asked: bool) -> None:
         self.tables += tables
@@ -33,6 +34,7 @@ def explain(result: TaskResult, plan: AnalysisPlan) -> Explanation:
     if plan.errors or plan.page:
         errors = explainer.errors()
         found.add(errors.tables, asked=plan.errors)
+        found.add([errors.by_class] if errors.by_class else [], asked=False)
         if plan.images is not None:
             from evalkit.analysis.gallery import make_gallery
 
@@ -53,6 +55,10 @@ def explain(result: TaskResult, plan: AnalysisPlan) -> Explanation:
         ).build()
         found.add(tables, asked=True)
         found.warnings += warnings
+    if plan.page or plan.errors or plan.targets:
+        from evalkit.analysis.thresholds.grid import make_sweep
+
+        found.sweep = make_sweep(result.report, explainer)
     if plan.targets or plan.calibration:
         found.warnings += explainer.score_warnings()
     return found

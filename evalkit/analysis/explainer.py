@@ -1,11 +1,13 @@
 """What a task offers, on request, to explain its result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from evalkit.analysis.samples import SampleKeys
+from evalkit.compute.arrays import place_in_run
+from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.errors import InputError
 from evalkit.report.data import Column, Table, count_column, text_column
@@ -14,6 +16,7 @@ from evalkit.report.statistics import ClassId
 from evalkit.warning_codes import ReportWarning
 
 MOST_LISTED, FIRST_SHOWN = 1000, 5
+FOR_ALL_CLASSES = 3000  # mistakes of one sort. Each class gets its share, from 2 to 10
 TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
 
 
@@ -38,9 +41,21 @@ class Confidences(NamedTuple):
     ranks: Ranks = ALONE  # those that hold the other entries
 
 
+class Candidates(NamedTuple):
+    """Scores to count at fixed thresholds. Each rank gives its own, and they need no order."""
+
+    classes: Iterable[RankedScores]
+    extent: tuple[float, float] | None  # of the scores; None if they are probabilities
+    applied: float | None  # the threshold of the report
+    by_class: bool = True  # whether a class can have its own, as CLASS=VALUE
+    pooled: bool = False  # whether one threshold can apply to all, whose counts then add up
+    ranks: Ranks = ALONE
+
+
 class ErrorAnalysis(NamedTuple):
     tables: list[Table]
     worst: list[int]  # samples, the worst first
+    by_class: Table | None = None  # each class's worst mistakes, for the page
 
 
 class Explainer(Protocol):
@@ -51,6 +66,9 @@ class Explainer(Protocol):
     def errors(self) -> ErrorAnalysis: ...
 
     def ranked_scores(self) -> Iterator[RankedScores]: ...
+
+    def candidates(self) -> Candidates | None:
+        """None where the input has no scores."""
 
     def confidences(self) -> Confidences: ...
 
@@ -67,6 +85,9 @@ class WithoutScores:
 
     def ranked_scores(self) -> Iterator[RankedScores]:
         raise InputError("these predictions have no scores to choose a threshold for.")
+
+    def candidates(self) -> None:
+        return None
 
     def confidences(self) -> Confidences:
         raise InputError("these predictions have no scores to calibrate.")
@@ -111,6 +132,38 @@ def mistake_tables(
         example_table("confident_mistakes", title, columns, wrong),
         example_table("label_suspects", "Likely labelling errors", columns, suspect, why_suspect),
     ]
+
+
+def place_in_class(label: np.ndarray) -> np.ndarray:
+    """0 for the first entry of each class, 1 for its second..."""
+    order, place = np.argsort(label, kind="stable"), np.empty(len(label), np.int64)
+    place[order] = place_in_run(NumpyBackend(), label[order])
+    return place
+
+
+def first_of_each_class(label: np.ndarray, classes: int) -> np.ndarray:
+    """Whether each entry is among the few that its class keeps."""
+    return place_in_class(label) < min(max(FOR_ALL_CLASSES // classes, 2), 10)
+
+
+def by_class_table(
+    columns: list[Column],
+    ids: Sequence[ClassId],
+    entries: np.ndarray,
+    sides: Sequence[np.ndarray],
+    row: Callable[[int], dict[str, Any]],
+) -> Table:
+    """`entries` come the worst first. Each of `sides` has a class for every entry."""
+    rows = [
+        {"class_id": ids[label[entry]]} | row(entry)
+        for label in sides
+        for entry in entries[first_of_each_class(label[entries], len(ids))].tolist()
+    ]
+    return class_mistakes(columns, rows)
+
+
+def class_mistakes(columns: list[Column], rows: list[dict[str, Any]]) -> Table:
+    return Table("mistakes_by_class", "Worst examples", columns, rows, role="by_class")
 
 
 def worst_images_table(

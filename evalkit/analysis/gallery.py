@@ -29,7 +29,8 @@ def make_gallery(
             missing.append(keys.name(sample))
             continue
         overlay = overlay if all(overlay.size) else overlay._replace(size=read[1])
-        gallery.append(GalleryImage(": ".join(samples.describe(sample)), read[0], overlay))
+        caption = overlay.caption or ": ".join(samples.describe(sample))
+        gallery.append(GalleryImage(caption, read[0], overlay))
     if missing:
         message = (
             f"{folder} has no readable image for {short_list(missing)}; the gallery lacks them."

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -51,3 +52,9 @@ def as_sources(value: Any, name: str, may_be_text: bool = False) -> list[Source]
         if uses[os.path.realpath(path)] > 1:
             raise InputError("it is given twice.", file=os.fspath(path), fix="Give each part once.")
     return list(map(os.fspath, value))
+
+
+def file_names(sources: Iterable[Source | None]) -> list[str]:
+    """Without the folders that they lie in, which mean nothing on another machine."""
+    paths = (os.path.abspath(source) for source in sources if isinstance(source, str))
+    return list(dict.fromkeys(map(os.path.basename, paths)))

@@ -1,10 +1,14 @@
 """From a job to its report."""
 
 from functools import partial
+from itertools import chain
+
+from msgspec.structs import replace
 
 from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.runtime import Runtime
 from evalkit.io.files import text_encoding
+from evalkit.io.sources import file_names
 from evalkit.job import Job
 from evalkit.options import SAMPLES
 from evalkit.pipeline.evaluation import Evaluation
@@ -19,6 +23,14 @@ def run(job: Job, runtime: Runtime) -> Finished:
 
 
 def run_once(job: Job, runtime: Runtime) -> Finished:
+    report, gallery = _finished(job, runtime)
+    inputs = job.inputs
+    sides = {"predictions": chain(*inputs.models), "truth": [inputs.truth, *inputs.truths]}
+    files = {side: names for side, sources in sides.items() if (names := file_names(sources))}
+    return Finished(replace(report, inputs=files), gallery)
+
+
+def _finished(job: Job, runtime: Runtime) -> Finished:
     with text_encoding(job.shared.encoding):
         evaluation = Evaluation(job, runtime)
         if job.shared.models or job.plan.runs:

@@ -8,6 +8,7 @@ from evalkit.analysis.gates.grammar import parse
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
+from evalkit.io.sources import file_names
 from evalkit.pipeline.baseline import Baseline, saved_baseline, stored_result
 from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects, refuse_suspects
 from evalkit.report.data import ReportData
@@ -75,6 +76,7 @@ def compare_reports(
         replace(
             best,
             warnings=warnings,
+            inputs={"reports": file_names(path for _, path in sources if isinstance(path, str))},
             leaderboard=replace(board, costs=costs),
             models=saved.with_pareto_fronts(entries, column, costs),
             tables=[*best.tables, *leaderboard.winner_tables(candidates, leader, ref, column)],

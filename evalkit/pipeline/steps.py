@@ -132,6 +132,7 @@ def analyse(
         "tables": [*own.tables, *explanation.tables],
         "display": display,
         "runs": list(statistics.runs),
+        **({"sweep": explanation.sweep} if explanation.sweep else {}),
         **({"name": plan.name} if plan.name else {}),
     }
     return Finished(ReportData(**asdict(own) | completed), explanation.gallery)

@@ -47,7 +47,7 @@ class Table(Struct, frozen=True):
     note: str = ""
     sideways: bool = False  # best shown with a column for each row
     lead: int | None = None  # so many rows are shown, unless all are asked for
-    role: Literal["summary", "explanation", "examples", "choice"] = "summary"
+    role: Literal["summary", "explanation", "examples", "choice", "by_class"] = "summary"
 
 
 class Confusion(Struct, frozen=True):
@@ -73,6 +73,23 @@ class Curve(Struct, frozen=True):
     x: list[float]
     y: list[float]
     iou: float | None = None
+
+
+class ThresholdCounts(Struct, frozen=True):
+    """What one class, or all together, would count at each threshold of a sweep."""
+
+    class_id: int | str | None
+    option: str  # what to type for a threshold, which takes the place of the last {}
+    support: int
+    tp: list[int]
+    fp: list[int]
+    good_images: int = 0  # where a false positive is a good image that is rejected
+
+
+class Sweep(Struct, frozen=True):
+    thresholds: list[float]  # ascending
+    applied: float | None  # the one of this report, if it has one for all classes
+    classes: list[ThresholdCounts]
 
 
 class MetricView(Struct, frozen=True):
@@ -217,6 +234,8 @@ class ReportData(TaskReport, frozen=True, kw_only=True):
     leaderboard: Leaderboard | None = None
     models: list[ModelEntry] = []  # the best first
     runs: list[Run] = []
+    inputs: dict[str, list[str]] = {}  # file names: "predictions" and "truth", or "reports"
+    sweep: Sweep | None = None
 
     @property
     def statistics(self) -> Statistics:

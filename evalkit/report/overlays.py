@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-ShapeStatus = Literal["right", "wrong", "ignored"]
+ShapeStatus = Literal["right", "missed", "false alarm", "wrong", "ignored"]
+TRUTH, PREDICTION = "Ground truth", "Prediction"  # the titles of panels
 
 
 class OverlayShape(NamedTuple):
@@ -28,6 +29,7 @@ class Overlay(NamedTuple):
 
     panels: list[OverlayPanel]
     size: tuple[int, int] = (0, 0)  # the height and width that the shapes refer to; 0: the image's
+    caption: str = ""  # by default, the sample's name and what the model made of it
 
 
 class GalleryImage(NamedTuple):
@@ -36,5 +38,7 @@ class GalleryImage(NamedTuple):
     overlay: Overlay
 
 
-def status_of(right: bool, wrong: bool) -> ShapeStatus:
-    return "wrong" if wrong else "right" if right else "ignored"
+def status_of(right: bool, wrong: bool, is_truth: bool) -> ShapeStatus:
+    if wrong:
+        return "missed" if is_truth else "false alarm"
+    return "right" if right else "ignored"

@@ -88,6 +88,9 @@ def _check_references(report: ReportData) -> None:
         _check_table(table)
     for entry in (*report.intervals, *(report.comparison.differences if report.comparison else ())):
         _ = declared[entry.metric], ids[entry.class_id]
+    for counts in report.sweep.classes if report.sweep else ():
+        if report.sweep and not len(counts.tp) == len(counts.fp) == len(report.sweep.thresholds):
+            raise LookupError(f"a count for each threshold of {ids[counts.class_id]}")
     if report.confusion:
         for row, column, count in report.confusion.cells:
             if (

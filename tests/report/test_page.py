@@ -1,20 +1,23 @@
 """The HTML page, its gallery and the figures."""
 
-import base64
 import csv
+import json
 import os
 import re
 import shutil
-import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
-from commands import SAMPLES, invoke, refusal, report, warnings
+from commands import SAMPLES, invoke, refusal, report, warnings, write_csv, write_text
+from evalkit.report.data import Confusion
+from evalkit.report.render.figures.drawing import short
+from evalkit.report.render.tables.confusion import pairs_table
 from scenes import loose_scenes, save
 
 NAMES = ["<script>alert(1)</script>", "[bold]", "=1+1", "$x$", "_a $\\oops{$"]
@@ -43,17 +46,16 @@ RUNS = {
     "speed": ("speed", SAMPLES / "model.py", "--iterations", 5, "--warmup", 0),
 }
 FIGURES = {
-    "classify": {"Confusion", "Precision and recall", "ROC", "Calibration", "Against the baseline"},
+    "classify": {"Precision and recall", "ROC", "Calibration", "Against the baseline"},
     "boxes": {
-        "Confusion",
         "AP by class",
         "By object size",
         "Errors",
         "Calibration",
         "mAP by light",
     },
-    "masks": {"Confusion", "Errors"},
-    "maps": {"Confusion", "IoU by class"},
+    "masks": {"Errors"},
+    "maps": {"IoU by class"},
     "speed": {"Latency", "By layer"},
 }
 
@@ -62,7 +64,8 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.elements, self.texts = [], []
-        self.feed(Path(path).read_text())
+        self.feed(text := Path(path).read_text())
+        self.data = json.loads(re.search(r'id="data">(.*?)</script>', text)[1])
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))
@@ -86,27 +89,10 @@ def test_each_tasks_page_is_self_contained(task, folder):
         if key in ("src", "href")
     ]
     assert all(link.startswith(("data:", "#")) for link in links)
-    titles = [image["alt"] for image in page.all("img")]
+    titles = [chart["title"] for chart in page.data["charts"].values()]
     assert all(any(title.startswith(start) for title in titles) for start in FIGURES[task])
     assert bool(page.all("figure")) == ("--images" in RUNS[task])
     assert not re.search("Calibration|mistakes|By layer", result.stdout)
-    if chromium := shutil.which("chromium"):
-        flags = [
-            "--headless",
-            "--disable-gpu",
-            "--disable-background-networking",
-            "--enable-logging=stderr",
-        ]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={folder / 'profile'}"]
-        opened = subprocess.run(
-            [chromium, *flags, "--dump-dom", (folder / "page.html").as_uri()],
-            capture_output=True,
-            text=True,
-            timeout=120,
-            check=True,
-        )
-        assert "</html>" in opened.stdout
-        assert "CONSOLE" not in opened.stderr
 
 
 def test_users_text_stays_text_in_every_output(folder):
@@ -129,7 +115,7 @@ def test_users_text_stays_text_in_every_output(folder):
     )
     assert result.exit_code == 0, result.stderr
     page = Page("page.html")
-    assert len(page.all("script")) == 1
+    assert len(page.all("script")) == 2
     assert len(page.all("figure")) == 5
     assert set(NAMES) <= set(page.texts)
     assert all(result.stdout.count(name) > 5 for name in NAMES)
@@ -142,7 +128,7 @@ def test_users_text_stays_text_in_every_output(folder):
         texts = {
             e.text for e in ElementTree.parse(f"plots/{name}.svg").iter() if e.tag.endswith("text")
         }
-        assert {"<script>alert(1)</scrip…", *NAMES[1:]} <= texts
+        assert set(NAMES) <= texts
 
 
 def test_the_verdict_comes_first_and_a_saved_report_gives_the_same_page(folder):
@@ -156,18 +142,25 @@ def test_the_verdict_comes_first_and_a_saved_report_gives_the_same_page(folder):
     assert Path("a.html").read_text() == Path("b.html").read_text()
 
 
-def test_a_thousand_classes_stay_small_and_are_all_in_the_table(folder):
+def test_a_thousand_classes_with_a_baseline_and_slices_stay_small(folder):
     rng = np.random.default_rng(0)
-    labels = np.arange(3000) % 1000
-    np.savez(
-        "both.npz", logits=rng.normal(size=(3000, 1000)) + 3 * np.eye(1000)[labels], labels=labels
-    )
-    report("classify", "both.npz", "-o", "page.html")
+    labels = np.arange(10_000) % 1000
+    for name, lead in (("new", 3), ("old", 4)):
+        logits = rng.normal(size=(10_000, 1000)).astype(np.float32)
+        logits[np.arange(10_000), labels] += lead
+        np.save(name, logits)
+    np.save("labels", labels)
+    write_text("names.txt", "\n".join(f"a class with a longish name {n}" for n in range(1000)))
+    write_csv("slices.csv", ["site"], [[n // 1000] for n in range(10_000)])
+    arguments = "new.npy", "labels.npy", "--names", "names.txt", "--slices", "slices.csv"
+    gate = "--baseline", "old.npy", "--warn", "precision[*] >= baseline", "--resamples", 100
+    report("classify", *arguments, *gate, "-o", "page.html")
+    assert os.path.getsize("page.html") < 3_000_000
     page = Page("page.html")
-    assert len(page.all("tr")) > 1000
-    assert os.path.getsize("page.html") < 1_500_000
-    heat_map = base64.b64decode(page.all("img")[0]["src"].partition(",")[2])
-    assert b"40 most confused of 1,000" in heat_map
+    assert len(page.data["examples"]["rows"]) == len(page.data["sweep"]["classes"]) == 1000
+    assert not any("--full" in text for text in page.texts)
+    changes = [row["value"] for row in page.data["charts"]["comparison_by_class"]["rows"]]
+    assert (len(changes), changes) == (1000, sorted(changes))
 
 
 def test_figures_are_png_by_default(folder):
@@ -185,7 +178,9 @@ def test_the_gallery_of_a_classifier_shows_its_most_confident_mistake_first(fold
     for name in "abc":
         Image.new("I;16", (9, 9)).save(f"pictures/{name}.png")
     document = report("classify", "both.csv", "--images", "pictures", "-o", "page.html")
-    assert [svg["aria-label"][0] for svg in Page("page.html").all("svg")] == ["b", "a"]
+    assert [svg["aria-label"] for svg in Page("page.html").all("svg")] == [
+        f"{name}.png. Ground truth: 0. Prediction: 1" for name in "ba"
+    ]
     assert "d.png" in warnings(document)["missing_pictures"]
     assert "-o report.html" in refusal("classify", "both.csv", "--images", "pictures")
 
@@ -194,3 +189,51 @@ def test_pictures_of_one_name_in_two_splits_are_refused(folder):
     for split in ("train", "val"):
         shutil.copytree(SAMPLES / "street", folder / "all" / split)
     assert "one split" in refusal("detect", *STREET, "--images", "all", "-o", "page.html")
+
+
+def test_it_says_what_was_evaluated_without_folders(folder):
+    old = shutil.copy(SAMPLES / "preds.pt", folder / "old.pt")
+    np.save("decided.npy", torch.load(old).argmax(1))
+    files = folder / "decided.npy", SAMPLES / "labels.pt"
+    document = report("classify", *files, "--name", "v2", "--baseline", old, "-o", "page.html")
+    assert document["inputs"] == {"predictions": ["decided.npy"], "truth": ["labels.pt"]}
+    text = Path("page.html").read_text()
+    for tag in ("title", "h1"):
+        assert re.search(rf"<{tag}>.*v2.*decided.npy against labels.pt.*</{tag}>", text)
+    assert str(folder) not in text
+    assert str(SAMPLES) not in text
+
+
+def test_the_charts_show_the_metric_of_a_failed_gate(folder):
+    np.savez("new", preds=[0] * 30 + [1] * 10, labels=[0] * 20 + [1] * 20)
+    np.savez("old", preds=[0] * 20 + [1] * 20, labels=[0] * 20 + [1] * 20)
+    gates = "--gate", "recall[*] >= 0", "--gate", "precision[*] not worse"
+    report("classify", "new.npz", "--baseline", "old.npz", *gates, "-o", "page.html", status=1)
+    charts = Page("page.html").data["charts"]
+    assert charts["by_class"]["measure"] == "Precision"
+    assert charts["comparison_by_class"]["title"].startswith("Precision")
+    worst = charts["comparison_by_class"]["rows"][0]
+    assert (worst["text"], worst["remark"]) == ("-0.333", "fails a gate")
+    assert worst["interval"][0] < -1 / 3 < worst["interval"][1] < 0
+
+
+def test_slices_get_their_intervals_and_speed_leads_with_fps(folder):
+    report(
+        "detect", *STREET, "--slices", SAMPLES / "slices.csv", "--resamples", 100, "-o", "a.html"
+    )
+    assert all(row["interval"] for row in Page("a.html").data["charts"]["slices_light"]["rows"])
+    report(*RUNS["speed"], "-o", "b.html")
+    texts = Page("b.html").texts
+    assert texts.index("FPS") < texts.index("p50 ms") < texts.index("Parameters")
+
+
+def test_confused_pairs_go_by_their_share():
+    cells = [(0, 0, 90), (0, 1, 10), (1, 1, 1), (1, 2, 3), (2, 0, 1), (2, 2, 1)]
+    table = pairs_table(Confusion("", ["a", "b", "c"], cells))
+    assert [row[:2] for row in table.rows] == [["b", "c"], ["c", "a"], ["a", "b"]]
+
+
+def test_long_names_stay_apart_in_figures():
+    names = [f"{'prefix_' * 5}{middle}{'_suffix' * 5}" for middle in ("one", "two")]
+    labels = short([*names, "x" * 50 + "a", "x" * 50 + "b"])
+    assert (len(set(labels)), max(map(len, labels))) == (4, 32)

@@ -1,7 +1,5 @@
 """The tables of thresholds: one for each target, with a row for all classes and one for each."""
 
-import re
-import shlex
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from evalkit.analysis.explainer import Explainer
 from evalkit.analysis.plan import ThresholdTargets
+from evalkit.analysis.thresholds.grid import class_prefixes, threshold_option
 from evalkit.analysis.thresholds.sweep import ThresholdSweep, least_positives
 from evalkit.errors import short_list
 from evalkit.report.data import Column, Table, TaskReport, count_column, text_column
@@ -67,6 +66,7 @@ class ThresholdTables:
         self.images = report.counts.get("images")
         self.targets = list(_targets(targets, self.images or 1))
         self.names = {None: "(all)"} | {row["id"]: row["name"] for row in report.classes}
+        self.prefixes = class_prefixes(report)
         self.rows: dict[str, list[Row]] = {aim.name: [] for aim in self.targets}
         self.saturated: list[str] = []
 
@@ -157,12 +157,9 @@ class ThresholdTables:
         """For all classes if there is such a row, else for the rarest."""
         if found := [row for row in rows if row["threshold"] is not None]:
             row = min(found, key=lambda row: (row["class_id"] is not None, row["support"]))
-            value = repr(row["threshold"])
-            if row["class_id"] is not None:
-                plain = re.fullmatch(r"\w([^=,]*[^\s=,])?", row["class"])
-                unique = list(self.names.values()).count(row["class"]) == 1
-                value = f"{row['class'] if plain and unique else row['class_id']}={value}"
-            yield f"Apply one as {self.explainer.threshold_flag} {shlex.quote(value)}"
+            prefix = self.prefixes[row["class_id"]]
+            option = threshold_option(self.explainer.threshold_flag, prefix)
+            yield f"Apply one as {repr(row['threshold']).join(option.rsplit('{}', 1))}"
 
 
 def _out_of_reach(rows: list[Row]) -> Iterator[str]:

@@ -14,7 +14,7 @@ FIRST_FIELDS = (
     *("gates", "intervals", "comparison", "slices"),
 )
 # Reports of the same version were written without these.
-LATER_FIELDS = ("slices", "name", "leaderboard", "models", "runs")
+LATER_FIELDS = ("slices", "name", "leaderboard", "models", "runs", "inputs", "sweep")
 
 
 class VerdictSummary(msgspec.Struct):

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from evalkit.analysis.explainer import (
+    Candidates,
     Confidences,
     ErrorAnalysis,
     ListedRows,
     RankedScores,
+    by_class_table,
     example_table,
     ranked,
 )
 from evalkit.errors import InputError
 from evalkit.report.data import Column, count_column, text_column
-from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
+from evalkit.report.overlays import TRUTH, Overlay, OverlayPanel, OverlayShape
 from evalkit.tasks.anomaly.samples import AnomalySamples
 from evalkit.warning_codes import ReportWarning
 
@@ -74,7 +76,11 @@ class AnomalyExplainer:
             ),
         ]
         narrowly_caught = ranked(-scores, np.flatnonzero(defective & ~wrong))
-        return ErrorAnalysis(tables, np.concatenate([missed, alarms, narrowly_caught]).tolist())
+        worst = np.concatenate([missed, alarms, narrowly_caught]).tolist()
+        kinds, kind = self.defects.kinds.ids, np.asarray(self.defects.kind)
+        return ErrorAnalysis(
+            tables, worst, by_class_table(MISSED_COLUMNS, kinds, missed, [kind], miss)
+        )
 
     def ranked_scores(self) -> Iterator[RankedScores]:
         scores, defective, kinds = (
@@ -97,6 +103,13 @@ class AnomalyExplainer:
                 int((~hit).sum()),
             )
 
+    def candidates(self) -> Candidates:
+        scores = self.outcomes.scores
+        extent = float(scores.min()), float(scores.max())
+        return Candidates(
+            self.ranked_scores(), extent, float(self.samples.threshold), by_class=False
+        )
+
     def confidences(self) -> Confidences:
         raise InputError("anomaly scores are no probabilities to calibrate.", fix="Leave it out.")
 
@@ -113,8 +126,8 @@ class AnomalyExplainer:
         heat = (
             np.clip((scores - low) / (2 * (middle - low)), 0, 1) if low < middle else scores * 0 + 1
         )
-        truth = OverlayPanel("Truth", [])
+        truth = OverlayPanel(TRUTH, [])
         if defect.regions:
             shape = OverlayShape(self.defects.kinds.names[self.defects.kind[sample]], 0)
-            truth = OverlayPanel("Truth", [shape], defect.mask().astype(np.int8) - 1)
+            truth = OverlayPanel(TRUTH, [shape], defect.mask().astype(np.int8) - 1)
         return Overlay([truth, OverlayPanel("Anomaly map", [], heat=heat)], scores.shape)

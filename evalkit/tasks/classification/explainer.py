@@ -8,21 +8,26 @@ import numpy as np
 
 from evalkit.analysis.explainer import (
     TRUSTED_RECALL,
+    Candidates,
     Confidences,
     ErrorAnalysis,
     ListedRows,
     RankedScores,
+    by_class_table,
     example_table,
     mistake_tables,
+    place_in_class,
     ranked,
 )
 from evalkit.compute.arrays import even_blocks
+from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.rates import ratio
 from evalkit.compute.spread_rows import whole
 from evalkit.errors import InputError
 from evalkit.report.data import Column, Table, count_column, text_column
-from evalkit.report.overlays import Overlay, OverlayPanel
+from evalkit.report.overlays import PREDICTION, TRUTH, Overlay, OverlayPanel
 from evalkit.report.statistics import ClassId
+from evalkit.tasks.classification.load.input_checks import as_matrix
 from evalkit.tasks.classification.outcomes import class_thresholds
 from evalkit.tasks.classification.ranking import SortKeys
 from evalkit.tasks.classification.samples import ExampleSamples
@@ -32,12 +37,12 @@ COLUMNS_AT_ONCE = 16
 
 COLUMNS = [
     text_column("example", "Example"),
-    text_column("truth", "Label"),
+    text_column("truth", "Truth"),
     text_column("predicted", "Predicted"),
 ]
 SCORE_COLUMNS = [
     Column("score", "Its probability", better=None),
-    Column("true_score", "The label's", better=None),
+    Column("true_score", "The truth's", better=None),
 ]
 SUSPECT_NOTE = (
     "The model is as sure of these as of its usual hits, and it mostly gets both classes "
@@ -64,14 +69,17 @@ class ExampleExplainer:
     def errors(self) -> ErrorAnalysis:
         if self.outcomes.keys is None:
             wrong = np.flatnonzero(self.samples.mistakes())
+            true = self.outcomes.labels[wrong]
+            wrong = wrong[np.lexsort((-np.bincount(true)[true], place_in_class(true)))]
             table = example_table(
                 "confident_mistakes",
                 "Mistakes",
                 COLUMNS,
                 ListedRows.of(wrong, self._exclusive_row),
-                "Without scores they are in the order of the file.",
+                "Without scores the classes take turns, those with the most mistakes first.",
             )
-            return ErrorAnalysis([table], wrong.tolist())
+            by_class = self._by_class(COLUMNS, wrong, self._exclusive_row)
+            return ErrorAnalysis([table], wrong.tolist(), by_class)
         if self.outcomes.keys.is_raw:
             return self._raw_errors(self.outcomes.keys)
         return self._label_errors() if self.problem.kind == "multilabel" else self._class_errors()
@@ -106,7 +114,14 @@ class ExampleExplainer:
         table = example_table(
             "confident_mistakes", "Most confident mistakes", columns, ListedRows.of(wrong, row)
         )
-        return ErrorAnalysis([table], wrong.tolist())
+        by_class = self._by_class(columns, wrong, row) if labels.ndim == 1 else None
+        return ErrorAnalysis([table], wrong.tolist(), by_class)
+
+    def _by_class(
+        self, columns: list[Column], wrong: np.ndarray, row: Callable[[int], dict[str, Any]]
+    ) -> Table:
+        sides = self.outcomes.labels, self.outcomes.predicted
+        return by_class_table(columns, self.problem.classes.ids, wrong, sides, row)
 
     def _exclusive_row(self, sample: int) -> dict[str, Any]:
         names = self.problem.classes.names
@@ -134,7 +149,8 @@ class ExampleExplainer:
             scores = {"score": float(guess[sample]), "true_score": float(true[sample])}
             return self._exclusive_row(sample) | scores
 
-        return ErrorAnalysis(_tables(wrong, suspect, row), wrong.tolist())
+        by_class = self._by_class(COLUMNS + SCORE_COLUMNS, wrong, row)
+        return ErrorAnalysis(_tables(wrong, suspect, row), wrong.tolist(), by_class)
 
     def _label_errors(self) -> ErrorAnalysis:
         labels, predicted = self.outcomes.labels, self.outcomes.predicted
@@ -181,7 +197,10 @@ class ExampleExplainer:
             [*COLUMNS, count_column("mistakes", "Wrong labels")],
             ListedRows.of(worst, example),
         )
-        return ErrorAnalysis([*_tables(wrong, wrong[doubtful[wrong]], row), table], worst.tolist())
+        tables = [*_tables(wrong, wrong[doubtful[wrong]], row), table]
+        ids = self.problem.classes.ids
+        by_class = by_class_table(COLUMNS + SCORE_COLUMNS, ids, wrong, [label], row)
+        return ErrorAnalysis(tables, worst.tolist(), by_class)
 
     @cached_property
     def _probabilities(self) -> np.ndarray:
@@ -217,6 +236,34 @@ class ExampleExplainer:
                         np.flatnonzero(rows),
                     )
 
+    def candidates(self) -> Candidates | None:
+        keys, problem = self.outcomes.keys, self.problem
+        if keys is None:
+            return None
+        matrix, is_binary = keys.values, problem.kind == "binary"
+        labels, support = matrix.own_part(problem.labels), self.samples.state(None).support
+
+        def each_class() -> Iterator[RankedScores]:
+            for block in even_blocks(len(problem.classes), COLUMNS_AT_ONCE):
+                for label, key in enumerate(keys.own_columns(NumpyBackend(), block), block.start):
+                    if label == problem.positive if is_binary else label != problem.ignored:
+                        hit = labels[:, label] if labels.ndim == 2 else labels == label
+                        cutoff = partial(keys.cutoff, label=label)
+                        class_id = problem.classes.ids[label]
+                        yield RankedScores(class_id, key, hit, int(support[label]), cutoff)
+
+        applied = self.samples.options.threshold.overall
+        return Candidates(
+            each_class(),
+            as_matrix(problem.predictions).extent() if keys.is_raw else None,
+            0.5
+            if applied is None and not keys.is_raw and problem.kind != "multiclass"
+            else applied,
+            by_class=not is_binary,
+            pooled=problem.kind == "multilabel",
+            ranks=matrix.ranks,
+        )
+
     def confidences(self) -> Confidences:
         if self._keys("Calibration needs").is_raw:
             raise InputError("raw scores are no probabilities to calibrate.", fix="Leave it out.")
@@ -230,7 +277,12 @@ class ExampleExplainer:
         return []
 
     def overlay(self, sample: int) -> Overlay:
-        return Overlay([OverlayPanel("", [])])
+        true, predicted = (
+            self.samples.named(side[sample])
+            for side in (self.outcomes.labels, self.outcomes.predicted)
+        )
+        panel = OverlayPanel(f"{TRUTH}: {true}. {PREDICTION}: {predicted}", [])
+        return Overlay([panel], caption=self.samples.keys().name(sample))
 
 
 def _tables(

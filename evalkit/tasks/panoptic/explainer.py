@@ -8,12 +8,20 @@ from evalkit.analysis.explainer import (
     ErrorAnalysis,
     ListedRows,
     WithoutScores,
+    by_class_table,
     mistake_tables,
     ranked,
     worst_images_table,
 )
 from evalkit.report.data import Column, count_column, text_column
-from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape, status_of
+from evalkit.report.overlays import (
+    PREDICTION,
+    TRUTH,
+    Overlay,
+    OverlayPanel,
+    OverlayShape,
+    status_of,
+)
 from evalkit.tasks.panoptic.data import Segments
 from evalkit.tasks.panoptic.outcomes import SegmentStatus
 from evalkit.tasks.panoptic.samples import SegmentSamples
@@ -21,7 +29,7 @@ from evalkit.tasks.panoptic.samples import SegmentSamples
 SAME_SHAPE = 0.9
 COLUMNS = [
     text_column("image", "Image"),
-    text_column("truth", "Label"),
+    text_column("truth", "Truth"),
     text_column("predicted", "Predicted"),
     count_column("pixels", "Pixels"),
     Column("iou", "IoU", better=None),
@@ -75,14 +83,15 @@ class SegmentExplainer(WithoutScores):
             ListedRows.of(suspect, mistake),
             SUSPECT_NOTE,
         )
-        return ErrorAnalysis([*tables, table], worst)
+        by_class = by_class_table(COLUMNS, data.classes.ids, largest, [label], mistake)
+        return ErrorAnalysis([*tables, table], worst, by_class)
 
     def overlay(self, sample: int) -> Overlay:
         true, predicted = (side.values for side in self.data.maps.load(sample))
         panels = [
-            self._panel("Truth", true, self.data.true, self.outcomes.true, sample),
+            self._panel(TRUTH, true, self.data.true, self.outcomes.true, sample),
             self._panel(
-                "Predicted", predicted, self.data.predicted, self.outcomes.predicted, sample
+                PREDICTION, predicted, self.data.predicted, self.outcomes.predicted, sample
             ),
         ]
         return Overlay(panels, true.shape)
@@ -99,5 +108,7 @@ class SegmentExplainer(WithoutScores):
             )
             name = self.data.classes.names[segments.label[n]]
             box = [left, top, right - left + 1, bottom - top + 1]
-            shapes.append(OverlayShape(name, status_of(status.right[n], status.wrong[n]), box))
+            shapes.append(
+                OverlayShape(name, status_of(status.right[n], status.wrong[n], title == TRUTH), box)
+            )
         return OverlayPanel(title, shapes, regions)

@@ -9,6 +9,7 @@ from evalkit.analysis.explainer import (
     ErrorAnalysis,
     ListedRows,
     WithoutScores,
+    by_class_table,
     example_table,
     mistake_tables,
     ranked,
@@ -17,7 +18,7 @@ from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.rates import ratio
 from evalkit.errors import InputError
 from evalkit.report.data import Column, count_column, text_column
-from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
+from evalkit.report.overlays import PREDICTION, TRUTH, Overlay, OverlayPanel, OverlayShape
 from evalkit.tasks.semantic.counting import label_pair
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
@@ -25,10 +26,10 @@ from evalkit.tasks.semantic.outcomes import PixelOutcomes
 WHOLE_SHARE, LEAST_SHARE = 0.9, 0.005
 COLUMNS = [
     text_column("image", "Image"),
-    text_column("truth", "Label"),
+    text_column("truth", "Truth"),
     text_column("predicted", "Predicted"),
     count_column("pixels", "Pixels"),
-    Column("share", "Of the label there", better="lower"),
+    Column("share", "Of the class there", better="lower"),
 ]
 WORST_COLUMNS = [
     text_column("image", "Image"),
@@ -90,7 +91,10 @@ class MapExplainer(WithoutScores):
                 "worst_examples", "Worst images", WORST_COLUMNS, ListedRows.of(worst, whole)
             ),
         ]
-        return ErrorAnalysis(tables, worst.tolist())
+        by_class = by_class_table(
+            COLUMNS, outcomes.classes.ids, largest, [true, predicted], mistake
+        )
+        return ErrorAnalysis(tables, worst.tolist(), by_class)
 
     def overlay(self, sample: int) -> Overlay:
         if self.maps.volumes:
@@ -99,9 +103,9 @@ class MapExplainer(WithoutScores):
         true, predicted = (self._as_read(labels, side) for side, labels in enumerate(sides))
         wrong = (true != predicted) & ~np.isin(true, self.outcomes.ignored)
         mistakes = OverlayPanel(
-            "Wrong", [OverlayShape("", "wrong")], np.where(wrong, 0, -1).astype(np.int8)
+            "Wrong pixels", [OverlayShape("", "wrong")], np.where(wrong, 0, -1).astype(np.int8)
         )
-        panels = [self._panel("Truth", true), self._panel("Predicted", predicted), mistakes]
+        panels = [self._panel(TRUTH, true), self._panel(PREDICTION, predicted), mistakes]
         return Overlay(panels, true.shape)
 
     def _as_read(self, labels: np.ndarray, side: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Charts and gallery images."""
+"""The figures of `--plots`, drawn by matplotlib."""

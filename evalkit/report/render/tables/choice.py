@@ -247,4 +247,5 @@ def _class_spread(report: ReportData, style: RenderOptions) -> TextTable:
         rows,
         1,
         caption=caption,
+        classes=[[report.classes[n]["id"]] for n in shown],
     )

@@ -1,6 +1,5 @@
 """A confusion matrix as a grid, or, where that is too large, its most confused pairs."""
 
-import heapq
 from collections import Counter
 
 from evalkit.errors import rounded
@@ -40,9 +39,20 @@ def cell_text(count: int, share: float, style: RenderOptions) -> str:
     return f"{count:,}" if style.confusion == "counts" else rounded(share, 2)
 
 
+def confused_pairs(confusion: Confusion) -> list[tuple[int, int, int]]:
+    """The cells of two different classes, by their share of the true class and then by count.
+
+    Misses and false alarms are in the per-class table, and would crowd these out.
+    """
+    sums = totals(confusion, 0)
+    background = len(confusion.labels) - 1 if confusion.background else None
+    mistakes = (e for e in confusion.cells if e[0] != e[1] and background not in e[:2])
+    return sorted(mistakes, key=lambda entry: (-entry[2] / sums[entry[0]], -entry[2]))
+
+
 def most_confused(confusion: Confusion, count: int) -> list[int]:
-    """So many classes, those of the largest confusions first."""
-    ordered = sorted(confusion.cells, key=lambda entry: (entry[0] == entry[1], -entry[2]))
+    """So many classes, those of the most confused pairs first."""
+    ordered = [*confused_pairs(confusion), *confusion.cells]
     return list(dict.fromkeys(n for entry in ordered for n in entry[:2]))[:count]
 
 
@@ -75,11 +85,10 @@ def matrix_table(confusion: Confusion, style: RenderOptions, numbered: bool = Fa
     )
 
 
-def pairs_table(confusion: Confusion, caption: str | None = None) -> TextTable:
+def pairs_table(
+    confusion: Confusion, caption: str | None = None, most: int = PAIRS_SHOWN
+) -> TextTable:
     sums = totals(confusion, 0)
-    background = len(confusion.labels) - 1 if confusion.background else None
-    # Misses and false alarms are in the per-class table, and would crowd these out.
-    mistakes = (e for e in confusion.cells if e[0] != e[1] and background not in e[:2])
     rows = [
         [
             name(confusion, row),
@@ -87,7 +96,7 @@ def pairs_table(confusion: Confusion, caption: str | None = None) -> TextTable:
             f"{count:,}",
             rounded(count / sums[row]),
         ]
-        for row, column, count in heapq.nlargest(PAIRS_SHOWN, mistakes, key=lambda entry: entry[2])
+        for row, column, count in confused_pairs(confusion)[:most]
     ]
     size = len(occurring(confusion))
     rest = (

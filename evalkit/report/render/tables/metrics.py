@@ -8,6 +8,7 @@ from msgspec import Struct
 from evalkit.errors import rounded
 from evalkit.report.data import Column, MetricView, ReportData, Table
 from evalkit.report.render.options import RenderOptions
+from evalkit.report.statistics import ClassId
 
 MOST_CLASSES = 30
 WEAKEST_SHOWN = 15
@@ -24,6 +25,7 @@ class TextTable(Struct):
     caption: str = ""
     shades: list[list[float]] = []  # from 0 to 1, for the number cells of a confusion matrix
     tight: bool = False  # one space between columns, where two would not fit
+    classes: list[list[ClassId]] = []  # for each row, the classes that its first cells name
 
 
 def printable(text: str) -> str:
@@ -100,7 +102,9 @@ def _asked_tables(report: ReportData) -> list[Table]:
     return [table for table in report.tables if table.name not in report.display.page_only]
 
 
-def as_text_table(table: Table, most: int | None = None) -> TextTable:
+def as_text_table(
+    table: Table, most: int | None = None, rest: str = "--full shows all"
+) -> TextTable:
     title, header = printable(table.title), [printable(column.label) for column in table.columns]
     rows = [[cell(row[c.name], c) for c in table.columns] for row in table.rows[:most]]
     if table.sideways:
@@ -110,8 +114,8 @@ def as_text_table(table: Table, most: int | None = None) -> TextTable:
     text_columns = next((n for n, unit in enumerate(units) if unit != "text"), len(units))
     caption = printable(table.note)
     if len(rows) < len(table.rows):
-        rest = "--errors-csv FILE saves them" if table.role == "examples" else "--full shows all"
-        caption = f"{len(rows)} of {len(table.rows):,}; {rest}. {caption}".strip()
+        rest = "--errors-csv FILE saves them" if table.role == "examples" else rest
+        caption = f"{len(rows):,} of {len(table.rows):,}; {rest}. {caption}".strip()
     return TextTable(title, header, rows, text_columns, caption=caption)
 
 
@@ -127,7 +131,7 @@ def class_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
 
 def shown_classes(report: ReportData, style: RenderOptions) -> tuple[list[dict[str, Any]], str]:
     if style.full or report.display.weakest_by is None:
-        return report.classes, ""
+        return sorted(report.classes, key=lambda row: not row["support"]), ""
     present = [row for row in report.classes if row["support"] or row.get("fp")]
     rest = "--full shows all, and so does -o report.json."
     if len(present) > MOST_CLASSES:
@@ -158,4 +162,5 @@ def _class_table(report: ReportData, view: MetricView, shown: list[dict[str, Any
         ]
         for average in view.averages
     ]
-    return TextTable(view.title, ["Class", *(c.label for c in columns)], rows, 1, footer)
+    header = ["Class", *(c.label for c in columns)]
+    return TextTable(view.title, header, rows, 1, footer, classes=[[row["id"]] for row in shown])

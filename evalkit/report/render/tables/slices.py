@@ -12,6 +12,7 @@ from evalkit.report.render.tables.metrics import (
     printable,
 )
 from evalkit.report.render.tables.statistics import signed, span
+from evalkit.report.statistics import ClassId, Interval
 
 
 def shown_metrics(report: ReportData) -> list[Column]:
@@ -76,9 +77,14 @@ def _weakest_class(part: Slice, by: Column) -> str:
     return f"{printable(row['name'])} ({cell(row[by.name], by)})" if row else ""
 
 
+def interval_of(part: Slice, metric: Column, class_id: ClassId = None) -> Interval | None:
+    return next(
+        (i for i in part.intervals if (i.metric, i.class_id) == (metric.name, class_id)), None
+    )
+
+
 def _interval(part: Slice, metric: Column) -> str:
-    own = (i for i in part.intervals if (i.metric, i.class_id) == (metric.name, None))
-    return next((span(interval.lower, interval.upper, metric) for interval in own), "")
+    return span(own.lower, own.upper, metric) if (own := interval_of(part, metric)) else ""
 
 
 def _change(part: Slice, metric: Column) -> str:

@@ -12,9 +12,10 @@ from evalkit.report.render.tables.metrics import (
     printable,
     shown_classes,
 )
+from evalkit.report.render.tables.verdicts import gated_metrics
 from evalkit.report.statistics import Difference, Flips
 
-FLIPS_SHOWN, BRIEF_ROWS = 8, 6
+FLIPS_SHOWN, BRIEF_ROWS, REASONS_SHOWN = 8, 6, 6
 
 
 def span(lower: float | None, upper: float | None, metric: Column, with_sign: bool = False) -> str:
@@ -48,14 +49,13 @@ def interval_tables(report: ReportData, style: RenderOptions) -> list[TextTable]
     ]
     grids = [TextTable("95% intervals", ["Metric", "Value", "Interval", "Method"], rows, 1)]
     names = list(dict.fromkeys(name for name, class_id in spans if class_id is not None))
-    rows = [
-        [printable(row["name"]), *(spans.get((name, row["id"]), "") for name in names)]
-        for row in shown_classes(report, style)[0]
+    shown = [
+        r for r in shown_classes(report, style)[0] if any((n, r["id"]) in spans for n in names)
     ]
+    rows = [[printable(r["name"]), *(spans.get((n, r["id"]), "") for n in names)] for r in shown]
     header = ["Class", *(declared[name].label for name in names)]
-    grids.append(
-        TextTable("95% intervals by class", header, [row for row in rows if any(row[1:])], 1)
-    )
+    classes = [[row["id"]] for row in shown]
+    grids.append(TextTable("95% intervals by class", header, rows, 1, classes=classes))
     return [grid for grid in grids if grid.rows]
 
 
@@ -74,6 +74,8 @@ def comparison_tables(
         if d.class_id is None and (style.full or d.test or d.metric in usual)
     ]
     overall = [d for d in overall if d.new is not None or d.baseline is not None]
+    by_label = {declared[d.metric].label: d for d in reversed(overall)}  # at beta 1, F-beta is F1
+    overall = [d for d in overall if d.test or by_label[declared[d.metric].label] is d]
     labels = [declared[d.metric].label for d in overall]
     grids = [
         _differences(
@@ -85,8 +87,8 @@ def comparison_tables(
             0
         ].caption = "To tell change from noise, give the earlier model's predictions as --baseline."
     by_class = [d for d in comparison.differences if d.class_id is not None]
-    tested = list(dict.fromkeys(d.metric for d in by_class if d.test))
-    in_order = list(dict.fromkeys(d.metric for d in by_class))
+    in_order = compared_by_class(report)
+    tested = [name for name in in_order if any(d.test for d in by_class if d.metric == name)]
     most, shown = (BRIEF_ROWS, BRIEF_ROWS) if brief else (MOST_CLASSES, WEAKEST_SHOWN)
     regressed = [
         name for name in tested if any(d.verdict == "worse" for d in by_class if d.metric == name)
@@ -94,9 +96,8 @@ def comparison_tables(
     tested = (regressed or tested)[:1] if brief else tested[:2]
     for name in in_order if style.full else tested or in_order[:1]:
         rows, caption = [d for d in by_class if d.metric == name], ""
+        rows = worst_first(rows, declared[name])
         if len(rows) > most and not style.full:
-            sign = -1 if declared[name].better == "lower" else 1
-            rows.sort(key=lambda d: (d.verdict != "worse", sign * (d.difference or 0)))
             rows, caption = (
                 rows[:shown],
                 f"The {shown} worst changes of {len(rows):,}; --full shows all.",
@@ -112,7 +113,21 @@ def comparison_tables(
             )
         )
         grids[-1].caption = f"{caption} {grids[-1].caption}".strip()
-    return [*grids, *([_flips(comparison.flips, brief)] if comparison.flips else [])]
+        grids[-1].classes = [[d.class_id] for d in rows]
+    return [*grids, *([_flips(comparison.flips, brief, style.full)] if comparison.flips else [])]
+
+
+def compared_by_class(report: ReportData) -> list[str]:
+    """The per-class metrics of the comparison, those that gates name first."""
+    differences = report.comparison.differences if report.comparison else []
+    names = dict.fromkeys(d.metric for d in differences if d.class_id is not None)
+    gated = [name for name in gated_metrics(report, by_class=True) if name in names]
+    return list(dict.fromkeys([*gated, *names]))
+
+
+def worst_first(differences: list[Difference], metric: Column) -> list[Difference]:
+    sign = -1 if metric.better == "lower" else 1
+    return sorted(differences, key=lambda d: (d.verdict != "worse", sign * (d.difference or 0)))
 
 
 def _differences(
@@ -143,6 +158,8 @@ def _differences(
     reasons = [
         f"{label}: {d.reason}" for label, d in zip(labels, differences, strict=True) if d.reason
     ]
+    if len(reasons) > REASONS_SHOWN:
+        reasons[REASONS_SHOWN:] = [f"{len(reasons) - REASONS_SHOWN:,} more, see the JSON report"]
     caption = f"* Its interval excludes zero, yet for {'; for '.join(reasons)}." if reasons else ""
     cells = [[row[n] for n in used] for row in rows]
     return TextTable(
@@ -150,14 +167,15 @@ def _differences(
     )
 
 
-def _flips(flips: Flips, brief: bool) -> TextTable:
+def _flips(flips: Flips, brief: bool, full: bool) -> TextTable:
     title = f"{counted(flips.worse_count, flips.noun)} got worse, and {flips.better_count:,} better"
-    shown = [("worse", flip) for flip in flips.worse[: 3 if brief else FLIPS_SHOWN]]
-    shown += [("better", flip) for flip in flips.better[: 0 if brief else FLIPS_SHOWN // 2]]
+    worse, better = (None, None) if full else (3, 0) if brief else (FLIPS_SHOWN, FLIPS_SHOWN // 2)
+    shown = [("worse", flip) for flip in flips.worse[:worse]]
+    shown += [("better", flip) for flip in flips.better[:better]]
     rows = [[*map(printable, (flip.sample, flip.baseline, flip.new)), way] for way, flip in shown]
-    caption = (
-        "-o report.json lists more." if len(rows) < flips.worse_count + flips.better_count else ""
-    )
+    caption = ""
+    if len(rows) < flips.worse_count + flips.better_count:
+        caption = f"{len(rows):,} of them are kept." if full else "-o report.json lists more."
     return TextTable(
         title, [flips.noun.capitalize(), "Baseline", "New", "Change"], rows, 4, caption=caption
     )

@@ -1,12 +1,13 @@
 """The gates' verdicts, as lines of text."""
 
 import math
+import re
 
 from evalkit.errors import counted, short_list
 from evalkit.report.data import ReportData
 from evalkit.report.render.options import RenderOptions
 from evalkit.report.render.tables.metrics import printable
-from evalkit.report.statistics import Check, Verdict
+from evalkit.report.statistics import Check, ClassId, Verdict
 
 CHECKS_SHOWN = 10
 
@@ -47,6 +48,24 @@ def gate_sources(report: ReportData) -> str:
     files = list(dict.fromkeys(verdict.source for verdict in report.gates if verdict.source))
     some = "Gates" if all(verdict.source for verdict in report.gates) else "Some gates"
     return printable(f"{some} from {short_list(files)}") if files else ""
+
+
+def gated_metrics(report: ReportData, by_class: bool) -> list[str]:
+    """The overall or the per-class metrics that gates name, those of failed gates first."""
+    checks = (check for verdict in report.gates_worst_first for check in verdict.checks)
+    names = dict.fromkeys(_metric_of(c) for c in checks if (c.class_id is not None) == by_class)
+    known = next(iter(report.classes), {}) if by_class else report.metrics
+    return [name for name in names if name in known]
+
+
+def failed_metrics(report: ReportData) -> set[tuple[str, ClassId]]:
+    """Each metric and class that fails a gate on the whole data."""
+    checks = (check for verdict in report.gates for check in verdict.checks if not check.slice)
+    return {(_metric_of(check), check.class_id) for check in checks if check.status == "fail"}
+
+
+def _metric_of(check: Check) -> str:
+    return re.split(r"[\[. ]", check.subject, maxsplit=1)[0]
 
 
 def unmet_checks(verdict: Verdict) -> list[Check]:

@@ -10,15 +10,19 @@ import numpy as np
 
 from evalkit.analysis.explainer import (
     MOST_LISTED,
+    Candidates,
     Confidences,
     ErrorAnalysis,
     ListedRows,
     RankedScores,
+    class_mistakes,
+    first_of_each_class,
     mistake_tables,
     ranked,
     worst_images_table,
 )
 from evalkit.compute.rates import ratio
+from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import InputError
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Column, Table, count_column, defined, text_column
@@ -43,7 +47,7 @@ MISTAKE_COLUMNS = [
     text_column("image", "Image"),
     text_column("error", "Error"),
     text_column("predicted", "Predicted"),
-    text_column("truth", "Label"),
+    text_column("truth", "Truth"),
     Column("score", "Score", "number", None),
 ]
 SUSPECT_NOTE = (
@@ -99,7 +103,31 @@ class DetectionExplainer:
         wrong, suspect = map(self._listed, (mistakes, mistakes[doubtful[mistakes]]))
         title = "Most confident false positives"
         tables = mistake_tables(title, columns, wrong, suspect, SUSPECT_NOTE)
-        return ErrorAnalysis([self._breakdown(confident), *tables, images], worst)
+        by_class = class_mistakes(columns, [*self._most_missed(), *self._false_by_class(mistakes)])
+        return ErrorAnalysis([self._breakdown(confident), *tables, images], worst, by_class)
+
+    def _most_missed(self) -> Iterator[dict[str, Any]]:
+        """For each class, the images in which it is missed most often."""
+        objects, missed, classes = self.outcomes.objects, self.cache.point.missed, self.classes
+        own = objects.image[missed] * len(classes) + objects.label[missed]
+        places, counts = np.unique(self.outcomes.ranks.joined("missed", own), return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        image, label = np.divmod(places, len(classes))
+        for n in order[first_of_each_class(label[order], len(classes))].tolist():
+            yield {
+                "class_id": classes.ids[label[n]],
+                "image": self.samples.keys().name(int(image[n])),
+                "error": f"{counts[n]} missed",
+                "truth": classes.names[label[n]],
+                **dict.fromkeys(("predicted", "score", "iou")),
+            }
+
+    def _false_by_class(self, entries: np.ndarray) -> Iterator[dict[str, Any]]:
+        """Each class's most confident false positives. `entries` are in that order."""
+        predicted = self.outcomes.detections.label[self._error_types.detection[entries]]
+        label, rows = self._merged(entries[first_of_each_class(predicted, len(self.classes))])
+        for n in np.flatnonzero(first_of_each_class(label, len(self.classes))).tolist():
+            yield {"class_id": self.classes.ids[label[n]]} | rows[n]
 
     def _usual_scores(self) -> np.ndarray:
         """The mean score of each class's hits."""
@@ -119,13 +147,17 @@ class DetectionExplainer:
 
     def _listed(self, entries: np.ndarray) -> ListedRows:
         """The most confident among every rank's false positives. `entries` are in that order."""
-        first, detections = entries[:MOST_LISTED], self.outcomes.detections
-        rows, ranks = self._error_types.detection[first], self.outcomes.ranks
-        columns = -detections.score[rows], detections.label[rows], detections.image[rows]
+        _, rows = self._merged(entries[:MOST_LISTED])
+        return ListedRows(rows[:MOST_LISTED], self.outcomes.ranks.count("mistakes", len(entries)))
+
+    def _merged(self, entries: np.ndarray) -> tuple[np.ndarray, list[dict[str, Any]]]:
+        """The classes and rows of these false positives of every rank, the most confident first."""
+        detections, at = self.outcomes.detections, self._error_types.detection[entries]
+        columns = -detections.score[at], detections.label[at], detections.image[at]
         keys = zip(*(column.tolist() for column in columns), strict=True)
-        own = list(zip(keys, map(self._mistake, first.tolist()), strict=True))
-        merged = sorted(chain(*ranks.gather("mistakes", own)), key=itemgetter(0))[:MOST_LISTED]
-        return ListedRows([row for _, row in merged], ranks.count("mistakes", len(entries)))
+        own = list(zip(keys, map(self._mistake, entries.tolist()), strict=True))
+        merged = sorted(chain(*self.outcomes.ranks.gather("mistakes", own)), key=itemgetter(0))
+        return np.array([key[1] for key, _ in merged], np.int64), [row for _, row in merged]
 
     def _breakdown(self, confident: np.ndarray) -> Table:
         found = self._error_types
@@ -200,6 +232,31 @@ class DetectionExplainer:
             starts = predicted.searchsorted(np.arange(self.outcomes.classes + 1))
             for n, class_id in enumerate(self.classes.ids):
                 yield ranked_scores(class_id, slice(starts[n], starts[n + 1]), image[label == n])
+
+    def candidates(self) -> Candidates | None:
+        detections, objects, ranks = (
+            self.outcomes.detections,
+            self.cache.objects,
+            self.outcomes.ranks,
+        )
+        low, high = ranks.extent("ranked", detections.score)
+        if low > high:
+            return None
+        hit, classes = self.status.object >= 0, self.outcomes.classes
+        support = np.bincount(objects.label[objects.counts[0]], minlength=classes).tolist()
+        starts = detections.label.searchsorted(np.arange(classes + 1))
+
+        def of_class(n: int) -> RankedScores:
+            own = slice(starts[n], starts[n + 1])
+            judged = hit[own] | self.status.false[own]
+            class_id = self.classes.ids[n]
+            return RankedScores(
+                class_id, detections.score[own][judged], hit[own][judged], support[n]
+            )
+
+        extent = None if within_unit_range(low, high) else (low, high)
+        several, conf = classes > 1, self.options.min_score
+        return Candidates(map(of_class, range(classes)), extent, conf, several, several, ranks)
 
     def confidences(self) -> Confidences:
         if (entries := self.cache.judged) is None:

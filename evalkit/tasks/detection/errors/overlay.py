@@ -3,7 +3,14 @@
 import numpy as np
 
 from evalkit.io.classes.table import Classes
-from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape, status_of
+from evalkit.report.overlays import (
+    PREDICTION,
+    TRUTH,
+    Overlay,
+    OverlayPanel,
+    OverlayShape,
+    status_of,
+)
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.matching.weighted import MatchCache
@@ -17,7 +24,7 @@ def image_overlay(
     true = np.flatnonzero(objects.image == image)
     predicted = np.flatnonzero((detections.image == image) & outcomes.confident())
     truth = _panel(
-        "Truth",
+        TRUTH,
         geometry,
         data.objects,
         objects.row[true],
@@ -26,7 +33,7 @@ def image_overlay(
         np.isin(true, point.missed),
     )
     guesses = _panel(
-        "Predicted",
+        PREDICTION,
         geometry,
         data.detections,
         detections.row[predicted],
@@ -55,5 +62,9 @@ def _panel(
         if pixels is not None:
             regions = np.full(pixels.shape, -1, np.int16) if regions is None else regions
             regions[pixels] = len(shapes)
-        shapes.append(OverlayShape(labels[n], status_of(right[n], wrong[n]), box, points, outline))
+        shapes.append(
+            OverlayShape(
+                labels[n], status_of(right[n], wrong[n], title == TRUTH), box, points, outline
+            )
+        )
     return OverlayPanel(title, shapes, regions)

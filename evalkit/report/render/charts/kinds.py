@@ -1,0 +1,71 @@
+"""The two kinds of chart. Their texts are printable already."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from evalkit.report.statistics import ClassId, Value
+
+Tone = Literal["", "good", "bad", "faint"]  # a remark says the same in words
+
+
+class ChartRow(Struct, frozen=True, omit_defaults=True):
+    label: str
+    value: Value
+    text: str  # the value, as tables show it
+    interval: tuple[float, float] | None = None
+    points: Sequence[float] = ()  # of which `value` is the mean
+    remark: str = ""
+    tone: Tone = ""
+    class_id: ClassId = None
+
+
+class RowChart(Struct, frozen=True, tag="rows"):
+    """A labelled row for each value, the most important first."""
+
+    name: str  # of its file; and of the table that it shows, if any
+    title: str
+    measure: str
+    rows: list[ChartRow]
+    mark: Literal["bar", "dot", "change"] = "bar"  # a change is drawn against zero
+    is_share: bool = False  # the axis runs to 1, so that a weak value does not fill its row
+
+
+class Line(Struct, frozen=True, omit_defaults=True):
+    label: str
+    x: Sequence[float]
+    y: Sequence[float]
+    chance: float | None = None  # the level that guessing reaches
+    class_id: ClassId = None
+
+
+class Point(Struct, frozen=True):
+    label: str
+    x: float
+    y: float
+    remark: str
+    tone: Tone
+
+
+class ChartAxis(Struct, frozen=True):
+    label: str
+    limits: tuple[float, float] = 0, 1
+    log: bool = False
+
+
+class LineChart(Struct, frozen=True, tag="lines"):
+    name: str
+    title: str
+    x: ChartAxis
+    y: ChartAxis
+    lines: Sequence[Line] = ()
+    others: Sequence[Line] = ()  # grey, behind those, and not in the legend
+    steps: Literal["", "pre", "post"] = ""  # whether a point's y holds before it, or after it
+    diagonal: str = ""  # what the line x = y means, if it is drawn
+    points: Sequence[Point] = ()
+    bars: Sequence[tuple[float, float, float]] = ()  # from, to, height
+    bars_label: str = ""
+
+
+Chart = RowChart | LineChart

@@ -1,0 +1,279 @@
+"""The HTML page in headless Chromium, used as a reviewer would use it."""
+
+import shlex
+import shutil
+from itertools import combinations
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from commands import SAMPLES, invoke, report, write_csv, write_text
+from scenes import loose_scenes, save
+
+STREET = "detect", SAMPLES / "coco.json", SAMPLES / "dets.json"
+GALLERY = *STREET, "--images", SAMPLES / "street"
+NAMES = ["10", "9", "bobcat", "catfish", "Cat", *(f"thing {n}" for n in range(74)), "absent"]
+HOSTILE = [
+    "</script><script>window.hacked=1</script>",
+    "<img src=x onerror=window.hacked=1>",
+    '"><svg onload=window.hacked=1>',
+    "<!--{{ 7*7 }} ${1} {}",
+    "__proto__",
+]
+PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    assert path, "These tests need Chromium on the PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def show(browser, folder):
+    """Opens the page of a command. It must raise no error and ask for nothing."""
+    problems, contexts = [], []
+
+    def show(*arguments, **settings):
+        result = invoke(*arguments, "-o", "page.html")
+        assert result.exit_code in (0, 1), result.stderr
+        contexts.append(browser.new_context(**settings))
+        page = contexts[-1].new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", problems.append)
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+        page.goto((folder / "page.html").as_uri())
+        return page
+
+    yield show
+    for context in contexts:
+        context.close()
+    assert [str(problem) for problem in problems] == []
+
+
+@pytest.fixture
+def eighty(folder):
+    """Each class but the last has 20 examples. Five of catfish's are taken for bobcat."""
+    labels = np.repeat(np.arange(79), 20)
+    logits = np.random.default_rng(0).normal(size=(len(labels), 80))
+    logits[np.arange(len(labels)), labels] += 7
+    logits[60:65, 2] = 20
+    np.savez("both", logits=logits, labels=labels)
+    return "classify", "both.npz", "--names", write_text("names.txt", "\n".join(NAMES))
+
+
+def column(page, grid, number=1):
+    return page.locator(f"{grid} tbody td:nth-child({number})").all_text_contents()
+
+
+def tile(place, label):
+    return place.locator(f"dt:text-is('{label}') + dd").first
+
+
+def test_sorting(show, eighty):
+    page = show(*eighty)
+    heading = page.locator("#classes-1").get_by_role("button", name="Class")
+    heading.click()
+    assert column(page, "#classes-1")[:6] == ["9", "10", "bobcat", "Cat", "catfish", "thing 0"]
+    for _ in range(2):
+        assert column(page, "#classes-1")[-1] == "absent"
+        heading.press("Enter")
+    page.locator("#classes-1").get_by_role("button", name="Recall").click()
+    assert column(page, "#classes-1")[0] == "catfish"
+    recalls = list(map(float, column(page, "#classes-1", 4)[:-1]))
+    assert recalls == sorted(recalls)
+
+
+def test_words_to_the_right_of_numbers_sort_as_text(show, eighty):
+    page = show(*eighty, "--intervals", "--resamples", 100)
+    page.locator("#details-1").get_by_role("button", name="Method").click()
+    methods = column(page, "#details-1", 4)
+    assert (methods, len(set(methods))) == (sorted(methods), 2)
+
+
+def test_a_filter_trims_ranks_counts_and_survives_back(show, eighty):
+    page, due = show(*eighty), ["Cat", "catfish", "bobcat"]
+    grid = page.locator("#classes-1")
+    grid.get_by_role("searchbox").fill("  cat ")
+    assert column(page, "#classes-1") == due
+    expect(grid.get_by_role("status")).to_have_text("3 of 80 rows")
+    grid.get_by_role("link", name="bobcat").click()
+    grid.get_by_role("searchbox").fill("thing")
+    page.go_back()
+    expect(grid.locator("tbody td:first-child")).to_have_text(due)
+    page.get_by_role("navigation").get_by_role("link", name="Curves").click()
+    page.goto("about:blank")
+    page.go_back()
+    expect(grid.locator("tbody td:first-child")).to_have_text(due)
+    expect(grid.get_by_role("searchbox")).to_have_value("  cat ")
+
+
+def test_choosing_a_class(show, eighty):
+    page = show(*eighty)
+    view, name = page.locator("#class"), page.locator(".class-name span")
+    page.get_by_label("Open a class").fill("catf")
+    page.keyboard.press("Enter")
+    expect(name).to_have_text("catfish")
+    expect(tile(view, "Recall")).to_have_text("0.750")
+    expect(
+        view.locator("svg.plot[aria-label^='Precision and'], svg.plot[aria-label=ROC]")
+    ).to_have_count(2)
+    assert column(page, "#class .grid", 3)[:5] == ["bobcat"] * 5
+    taken_for = view.locator("figure", has_text="What it is taken for")
+    expect(taken_for).to_contain_text("0.250 (5)")
+    taken_for.get_by_role("link", name="bobcat").click()
+    expect(name).to_be_in_viewport()
+    expect(view.locator("figure", has_text="What is taken for it")).to_contain_text("catfish")
+    page.go_back()
+    expect(name).to_have_text("catfish")
+    page.goto(page.url.replace("=3", "=79"))
+    expect(name).to_have_text("absent")
+    assert len(page.locator("[data-chart=pr] path title, [data-chart=pr] a > title").all()) == 79
+
+
+def test_a_class_shows_its_change_and_its_slices(show):
+    page = show(
+        *STREET, "--baseline", STREET[2], "--slices", SAMPLES / "slices.csv", "--resamples", 100
+    )
+    page.locator("#classes-1").get_by_role("link", name="truck").click()
+    view = page.locator("#class")
+    expect(view.locator(".grid", has_text="AP by class, against the baseline")).to_contain_text(
+        "truck"
+    )
+    expect(view.locator("figure", has_text="by slice")).to_contain_text("light=night")
+    expect(page.locator("[data-chart=slices_light] line.interval")).to_have_count(6)
+
+
+def test_the_slider_shows_what_its_option_gives(show):
+    page = show(*STREET)
+    view = page.locator("#threshold")
+    view.get_by_role("slider").focus()
+    for _ in range(25):
+        page.keyboard.press("ArrowRight")
+    expect(view.locator("code")).to_have_text("--conf 0.5")
+    due = report(*STREET, *shlex.split(view.locator("code").text_content()))["metrics"]
+    shown = [tile(view, name).text_content() for name in ("Precision", "Recall", "False positives")]
+    assert shown == [f"{due['precision']:.3f}", f"{due['recall']:.3f}", str(due["fp"])]
+
+
+def test_a_long_table_is_one_stop_for_the_keyboard(show, eighty):
+    page = show(*eighty)
+    page.locator("#classes-1 a").first.focus()
+    for key in ("ArrowDown", "ArrowDown", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator("#classes-1 :focus")).to_have_count(0)
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".class-name:focus")).to_contain_text("bobcat")
+
+
+def test_on_a_phone_the_names_stay_in_view(show):
+    page = show(*GALLERY, "--gate", "ap[*] > 0.5", "--name", "long" * 20, **PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    frame, name = page.locator("#classes-1 .scroll"), page.locator("#classes-1 td").first
+    before = name.bounding_box()["x"]
+    assert frame.evaluate("frame => { frame.scrollLeft = 999; return frame.scrollLeft }") > 100
+    assert name.bounding_box()["x"] == before
+    picture = page.locator(".panels svg").first
+    width = picture.bounding_box()["width"]
+    picture.tap()
+    assert picture.bounding_box()["width"] > 1.9 * width
+
+
+@pytest.mark.parametrize(
+    ("scheme", "media", "is_dark"),
+    [("dark", "screen", True), ("light", "screen", False), ("dark", "print", False)],
+)
+def test_dark_mode(show, scheme, media, is_dark):
+    page = show(*STREET, color_scheme=scheme)
+    page.emulate_media(media=media)
+    red = "key => +getComputedStyle(document.body)[key].match(/\\d+/)[0]"
+    paper, ink = (page.evaluate(red, key) for key in ("backgroundColor", "color"))
+    assert (ink - paper if is_dark else paper - ink) > 180
+
+
+def test_the_verdict_and_the_tables_need_no_script(show, eighty):
+    page = show(*eighty, "--gate", "recall[*] >= 0.8", java_script_enabled=False)
+    expect(page.get_by_role("heading", name="Gates failed")).to_be_visible()
+    expect(page.locator("#class")).to_be_hidden()
+    page.emulate_media(media="print")
+    assert len(column(page, "#classes-1")) == 80
+    assert page.locator("#classes-1 .scroll").bounding_box()["height"] > 80 * 10
+
+
+def test_the_gallery(show):
+    page = show(*GALLERY)
+    card = page.locator(".card").first
+    expect(card.locator(".panels span")).to_have_text(["Ground truth", "Prediction"])
+    styles = card.locator(".mistake").evaluate_all(
+        "shapes => shapes.map(s => [s.textContent.trim().split(':')[0], "
+        "s.getAttribute('stroke-dasharray')])"
+    )
+    assert set(dict(styles)) == {"missed", "false alarm"}
+    assert len(set(dict(styles).values())) == 2
+    card.get_by_role("button", name="Enlarge").press("Enter")
+    expect(card.locator(".tags text")).to_have_count(card.locator(".shape").count())
+    tags = [tag.bounding_box() for tag in card.locator(".tags rect").all()]
+    assert all(14 < tag["height"] < 18 for tag in tags)
+    for a, b in combinations(tags, 2):
+        assert any(
+            a[p] + a[s] <= b[p] + 0.1 or b[p] + b[s] <= a[p] + 0.1
+            for p, s in (("x", "width"), ("y", "height"))
+        )
+    page.keyboard.press("Escape")
+    expect(card.get_by_role("button")).to_have_text("Enlarge")
+
+
+def test_hostile_names_stay_text(show, folder):
+    truth, detections = loose_scenes(0, classes=5, images=5)
+    (folder / "pictures").mkdir()
+    for category, image, name in zip(truth["categories"], truth["images"], HOSTILE, strict=True):
+        category["name"], image["file_name"] = name, f"{name.replace('/', '')}.png"
+        Image.new("RGB", (170, 150)).save(folder / "pictures" / image["file_name"])
+    slices = write_csv("slices.csv", ["image_id", HOSTILE[1]], enumerate(HOSTILE, 1))
+    files = save(truth, detections)
+    page = show(
+        "detect",
+        *files,
+        "--images",
+        "pictures",
+        "--slices",
+        slices,
+        "--name",
+        HOSTILE[0],
+        "--resamples",
+        100,
+    )
+    for name in HOSTILE:
+        page.get_by_label("Open a class").fill(name)
+        page.keyboard.press("Enter")
+        expect(page.locator(".class-name span")).to_have_text(name)
+    assert HOSTILE[0] in page.title()
+    assert page.evaluate("window.hacked") is None
+    assert page.locator("script, img, [onload], [onerror]").count() == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "chart"),
+    [
+        (("speed", SAMPLES / "model.py", "--iterations", 5), "latency"),
+        (("anomaly", SAMPLES / "plates", SAMPLES / "plates/maps", "--resize"), "roc"),
+        (("segment", SAMPLES / "scans/truth", SAMPLES / "scans/predicted", "--per-case"), "cases"),
+        (
+            (*STREET[:2], f"a={STREET[2]}", f"b={STREET[2]}", "--models", "--resamples", 100),
+            "leaderboard",
+        ),
+        ((*STREET[:2], f"a={STREET[2]}", f"b={STREET[2]}", "--runs"), "runs"),
+        (("report", SAMPLES.parent / "tests/fixtures/report_v1.json"), "by_class"),
+    ],
+)
+def test_every_kind_of_report_is_drawn(show, arguments, chart):
+    page = show(*arguments)
+    expect(page.locator(f"[data-chart={chart}] :is(.mark, path.curve)").first).to_be_attached()
+    assert page.locator("[data-chart]:empty, [data-view]:empty").count() == 0
