@@ -56,7 +56,8 @@ class Accumulator:
         self._distributed = checked_type("distributed", distributed, bool, "")
         self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
         saved_baseline(self._job.plan, only=True)  # a wrong one should not cost an epoch
-        self._placement = {k: getattr(self._job.shared, k) for k in ("device", "backend")}
+        placement = {k: getattr(self._job.shared, k) for k in ("device", "backend")}
+        self._placement = {k: value for k, value in placement.items() if value is not None}
         self._keeper = keeper(self._job.options, self._job.shared.backend)
         self.reset()
 

@@ -114,7 +114,7 @@ def test_gates_baselines_slices_and_the_page(folder):
         status=1,
     )
     assert document["comparison"]["differences"][0]["baseline"] > 0.9 > document["metrics"]["pq"]
-    assert "<figure>" in Path("page.html").read_text()
+    assert '<figure class="card"' in Path("page.html").read_text()
     write("truth", true[:2])
     write("pred", predicted[:2])
     assert document["slices"][0]["metrics"] == report(*FILES)["metrics"]

@@ -62,7 +62,7 @@ def comparison_charts(report: ReportData) -> Iterator[RowChart]:
             class_id=d.class_id,
         )
 
-    measure = "Change in percent" if relative else "New less baseline"
+    measure = "Change in percent" if relative else "New minus baseline"
     overall = {d.metric: d for d in every if d.class_id is None}
     shown = dict.fromkeys([*gated_metrics(report, by_class=False), *report.display.compared])
     if rows := [row(overall[name]) for name in shown if name in overall]:
