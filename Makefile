@@ -8,23 +8,28 @@ NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
 BIOME := npx --yes @biomejs/biome@2.6.12
 BUILD := $(BIN)/python setup.py --quiet build_ext
 
-.PHONY: setup demo test test-integration check-native test-oldest check-install lint format bench gpu-check fuzz fuzz-native fuzz-readers generate pictures sample-data clean
+.PHONY: install setup demo test test-integration check-native test-oldest check-install lint format bench gpu-check fuzz fuzz-native fuzz-readers generate pictures sample-data clean
 
 # Installing also compiles the native core, if there is a C++ compiler.
-$(VENV)/.ready: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
+$(VENV)/.installed: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) -e '.[dev]'
+	$(PIP) -e .
 	touch $@
 
-$(VENV)/.integration: $(VENV)/.ready
-	$(PIP) -e '.[integration]'
-	touch $@
+# The packages of one extra. `pip install -e '.[dev]'` would compile the core a second time.
+$(VENV)/.extra-%: pyproject.toml $(CONSTRAINTS) | $(VENV)/.installed
+	$(BIN)/python -c "import tomllib; extras = tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']; print(*extras['$*'], sep=chr(10))" > $@.txt
+	$(PIP) -r $@.txt
+	mv $@.txt $@
 
-# An editable install has no bytecode, and without it every run compiles the package again.
-setup: $(VENV)/.ready
+# evalkit and its dependencies. An editable install has no bytecode, so it is compiled here.
+install: $(VENV)/.installed
 	@$(BIN)/python -m compileall -q evalkit
 
-demo: setup
+# Also the tools for testing and linting.
+setup: install $(VENV)/.extra-dev
+
+demo: install
 	$(BIN)/evalkit classify sample_data/preds.pt sample_data/labels.pt --names sample_data/classes.txt
 	$(BIN)/evalkit detect sample_data/coco.json sample_data/dets.json
 	$(BIN)/evalkit segment sample_data/coco.json sample_data/dets.json
@@ -41,7 +46,7 @@ test: setup
 	$(BIN)/pytest -q -n 2 --ignore tests/integration
 
 # The tests that train a model, or need a browser or another framework.
-test-integration: setup $(VENV)/.integration
+test-integration: setup $(VENV)/.extra-integration
 	$(BIN)/pytest -q -n 2 tests/integration
 
 # A failed build of the native core is silent, so CI checks that it is there.
@@ -74,8 +79,7 @@ format: setup
 	$(BIOME) check --write
 
 # `make bench ONLY="boxes logits"` runs some of the benchmarks.
-bench: setup
-	$(PIP) -e '.[bench]'
+bench: setup $(VENV)/.extra-bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # On a machine with a GPU: the parity tests and timings, written to build/gpu-check.md.
@@ -96,9 +100,9 @@ fuzz-readers: setup
 	$(PIP) atheris
 	$(BIN)/python tests/fuzz.py -max_total_time=600
 
-# The type stub, the tables of warnings and the report's schema, from their declarations.
+# The type stub, the reference pages and the report's schema, from their declarations.
 generate: setup
-	$(BIN)/python docs/generate.py
+	$(BIN)/python -m docs.generate
 
 pictures: setup
 	$(BIN)/python docs/pictures.py

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import evalkit
+from docs import reference
 from evalkit.report.render.json import schema
-from evalkit.warning_codes import CODES
 
 ROOT = Path(__file__).parent.parent
 STUB_START = '''"""The public API, for editors. `make generate` writes this file."""
@@ -55,19 +55,12 @@ def stub():
     return subprocess.check_output(command, input="\n".join(parts), text=True, cwd=ROOT)
 
 
-def warnings_page():
-    """The page with its three tables written again."""
-    tables = (
-        "".join(f"| `{code}` | {meaning} |\n" for code, meaning in codes.items())
-        for codes in CODES.values()
-    )
-    page = (ROOT / "docs/warnings.md").read_text()
-    return re.sub(r"(\| `.*\n)+", lambda _: next(tables), page)
-
-
 FILES = {
     "evalkit/__init__.pyi": stub,
-    "docs/warnings.md": warnings_page,
+    "docs/api.md": reference.api_page,
+    "docs/metrics.md": reference.metrics_page,
+    "docs/options.md": reference.options_page,
+    "docs/warnings.md": reference.warnings_page,
     "docs/report.schema.json": lambda: schema() + "\n",
 }
 

@@ -40,7 +40,10 @@ __all__ = [
 ]
 
 class BoxAccumulator(accumulators.BoxAccumulator):
-    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`.
+    """Scores boxes as `detect` does.
+
+    Each image has a dict of `boxes`, `labels` and, for predictions, `scores`. Targets may also have
+    `area` and `iscrowd`.
 
     With `oriented=True`, boxes have five or eight numbers. With `keypoints=True`, the dicts have
     `keypoints` as (N, points, 3).
@@ -94,47 +97,48 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         angle_unit: Literal["radians", "degrees", "degrees-ccw"] | None = None,
         oriented: bool = False,
     ) -> None:
-        """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given.
+        """`box_format` (default xyxy) applies to the targets too, unless `truth_box_format` is
+        given.
 
         Keyword Args:
-            conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
-            iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
-            conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
-            max_dets: Caps on the detections of each image and class. Default: 1,10,100.
-            area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+            conf: The confidence threshold for precision, recall and the confusion matrix. Write CLASS=VALUE for one class. Default: 0.25.
+            protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
+            iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+            conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
+            max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+            area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
             sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
             box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
-            names: Class names in index order: a,b,c or a text, JSON or YAML file.
-            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+            names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+            pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+            class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
             truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
-            images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
+            images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'ap[*] >= 0.3'.
             baseline: An earlier model to compare with: its report.
-            name: The model's name, by which evalkit compare joins its reports.
+            name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
-            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+            slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             beta: The weight of recall in F-beta. Default: 1.0.
             target_recall: Find thresholds that give this recall.
             target_precision: Find thresholds that give this precision.
-            target_fp_per_image: Find thresholds for so many false positives an image.
-            calibration: Show how far the scores can be trusted.
+            target_fp_per_image: Find thresholds that give at most N false positives per image.
+            calibration: Show how well the scores match how often the model is right.
             warn: A gate that only warns.
-            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-            strict: Refuse input that looks mistaken.
-            allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            allow: The code of a warning that --strict should accept.
+            device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
             keypoints: Score keypoints, by OKS in place of IoU.
-            angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
+            angle_unit: The unit of the angle, for boxes given as cx, cy, w, h, angle. Angles are clockwise on the screen, except with degrees-ccw. One of radians, degrees or degrees-ccw.
             oriented: Score oriented boxes by the IoU of their four corners.
         """
 
@@ -183,35 +187,35 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         """With `distributed=False`, each rank evaluates only its own batches.
 
         Keyword Args:
-            names: Class names in index order: a,b,c or a text, JSON or YAML file.
-            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-            threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
-            top_k: Top-k accuracies to add to top-5, such as 2,3.
+            names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+            pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+            class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+            threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
+            top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
             positive: The positive class of a binary task. Default: 1.
             ignore_index: Leave out the rows, tokens or multi-label entries with this label.
             beta: The weight of recall in F-beta. Default: 1.0.
-            multilabel: An example can have several classes: a column for each, or tags in one cell.
-            scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
+            multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
+            scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             baseline: An earlier model to compare with: its report.
-            name: The model's name, by which evalkit compare joins its reports.
+            name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst examples.
             slices: Show metrics for each group in this table of examples.
-            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+            slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             target_recall: Find thresholds that give this recall.
             target_precision: Find thresholds that give this precision.
-            calibration: Show how far the scores can be trusted.
+            calibration: Show how well the scores match how often the model is right.
             images: The folder of images, for the gallery in the HTML report.
             warn: A gate that only warns.
-            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
-            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-            strict: Refuse input that looks mistaken.
-            allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+            groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            allow: The code of a warning that --strict should accept.
+            device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
@@ -262,39 +266,43 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         """With `distributed=False`, each rank evaluates only its own batches.
 
         Keyword Args:
-            names: Class names in index order: a,b,c or a text, JSON or YAML file.
-            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-            ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
+            names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+            pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+            class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+            ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
             resize: Scale the predictions to the size of the ground truth.
-            threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
-            scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
-            background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
+            threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. Soft and JPEG masks need it, and there white is 1. Default: 0.5.
+            scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
+            background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
             per_case: Add Dice and surface distances for each image or volume.
             boundary: Score the outlines too, by boundary IoU.
             boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
-            tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
+            tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
             spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
-            name: The model's name, by which evalkit compare joins its reports.
+            name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
-            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+            slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             images: The folder of images, for the gallery in the HTML report.
             warn: A gate that only warns.
-            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-            strict: Refuse input that looks mistaken.
-            allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            allow: The code of a warning that --strict should accept.
+            device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
 class MaskAccumulator(accumulators.MaskAccumulator):
-    """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
+    """Scores instance masks as `segment` does.
+
+    The dicts are those of `BoxAccumulator`, with `masks` of shape (N, H, W) or (N, 1, H, W). Values
+    above 0.5 belong to the mask.
+    """
     def __init__(
         self,
         *,
@@ -343,39 +351,39 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         """With `distributed=False`, each rank evaluates only its own batches.
 
         Keyword Args:
-            conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-            protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
-            iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
-            conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
-            max_dets: Caps on the detections of each image and class. Default: 1,10,100.
-            area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+            conf: The confidence threshold for precision, recall and the confusion matrix. Write CLASS=VALUE for one class. Default: 0.25.
+            protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
+            iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+            conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
+            max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+            area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
             boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
-            names: Class names in index order: a,b,c or a text, JSON or YAML file.
-            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-            images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
+            names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+            pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+            class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+            images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             baseline: An earlier model to compare with: its report.
-            name: The model's name, by which evalkit compare joins its reports.
+            name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
-            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+            slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             beta: The weight of recall in F-beta. Default: 1.0.
             target_recall: Find thresholds that give this recall.
             target_precision: Find thresholds that give this precision.
-            target_fp_per_image: Find thresholds for so many false positives an image.
-            calibration: Show how far the scores can be trusted.
+            target_fp_per_image: Find thresholds that give at most N false positives per image.
+            calibration: Show how well the scores match how often the model is right.
             warn: A gate that only warns.
-            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-            strict: Refuse input that looks mistaken.
-            allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            allow: The code of a warning that --strict should accept.
+            device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
             boundary: Score the outlines too, by boundary IoU.
         """
@@ -423,39 +431,39 @@ class TrainerMetrics(trainer.TrainerMetrics):
         device: Any = None,
         backend: Literal["auto", "numpy", "torch"] | None = None,
     ) -> None:
-        """It scores as `classify` does, and returns `report.flat(per_class=per_class)`.
+        """Each call scores as `classify` does, and returns `report.flat(per_class=per_class)`.
 
         Keyword Args:
-            names: Class names in index order: a,b,c or a text, JSON or YAML file.
-            pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-            class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-            threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
-            top_k: Top-k accuracies to add to top-5, such as 2,3.
+            names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+            pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+            class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+            threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
+            top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
             positive: The positive class of a binary task. Default: 1.
             ignore_index: Leave out the rows, tokens or multi-label entries with this label.
             beta: The weight of recall in F-beta. Default: 1.0.
-            multilabel: An example can have several classes: a column for each, or tags in one cell.
-            scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
-            pred_key: The dict entry, or the columns, with the predictions.
+            multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
+            scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
+            pred_key: The dict key or the table columns that hold the predictions.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
-            baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
-            name: The model's name, by which evalkit compare joins its reports.
+            baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
+            name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst examples.
             slices: Show metrics for each group in this table of examples.
-            slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+            slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
             target_recall: Find thresholds that give this recall.
             target_precision: Find thresholds that give this precision.
-            calibration: Show how far the scores can be trusted.
+            calibration: Show how well the scores match how often the model is right.
             images: The folder of images, for the gallery in the HTML report.
             warn: A gate that only warns.
-            config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
-            resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-            strict: Refuse input that looks mistaken.
-            allow: A warning that --strict lets pass.
-            device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+            groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            allow: The code of a warning that --strict should accept.
+            device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
 
@@ -501,40 +509,40 @@ def anomaly(
     """Score anomaly maps against masks of defects, given as folders or tensors.
 
     Keyword Args:
-        threshold: The score from which an image is rejected, in the map's own units. It adds recall, precision and false_reject_rate.
+        threshold: Reject an image when its score is at least VALUE, in the map's own units. This adds recall, precision and false_reject_rate.
         fpr_limit: The false positive rate up to which AUPRO is measured. Default: 0.3.
         image_scores: A table with each image's name and score. Default: the maximum of its map.
         resize: Scale the predictions to the size of the ground truth.
         truth_suffix: Read only the ground truth files with this ending.
         pred_suffix: Read only the predictions with this ending.
         gates: A condition that must hold, such as 'image_auroc[*] >= 0.95'.
-        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
-        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
-        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
-        name: The model's name, by which evalkit compare joins its reports.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
+        runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
+        folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        calibration: Show how far the scores can be trusted.
+        calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
-        pred_key: The dict entry, or the columns, with the predictions.
-        label_key: The dict entry, or the columns, with the labels.
+        pred_key: The dict key or the table columns that hold the predictions.
+        label_key: The dict key or the table columns that hold the labels.
     """
 
 def classify(
@@ -595,43 +603,43 @@ def classify(
     An `EvalPrediction` or `PredictionOutput` of Hugging Face holds both, and -100 is left out.
 
     Keyword Args:
-        names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-        threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
-        top_k: Top-k accuracies to add to top-5, such as 2,3.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+        class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+        threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
+        top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
         positive: The positive class of a binary task. Default: 1.
         ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
-        multilabel: An example can have several classes: a column for each, or tags in one cell.
-        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
-        pred_key: The dict entry, or the columns, with the predictions.
-        label_key: The dict entry, or the columns, with the labels.
+        multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
+        scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
+        pred_key: The dict key or the table columns that hold the predictions.
+        label_key: The dict key or the table columns that hold the labels.
         id_key: The column to join the two files on.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
-        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
-        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
-        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
-        name: The model's name, by which evalkit compare joins its reports.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
+        runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
+        folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst examples.
         slices: Show metrics for each group in this table of examples.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        calibration: Show how far the scores can be trusted.
+        calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
 
@@ -651,12 +659,12 @@ def compare(
     can have a list of reports.
 
     Keyword Args:
-        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
     """
 
 def detect(
@@ -754,57 +762,57 @@ def detect(
     """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image.
 
     Keyword Args:
-        conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
-        iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
-        conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
-        max_dets: Caps on the detections of each image and class. Default: 1,10,100.
-        area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+        conf: The confidence threshold for precision, recall and the confusion matrix. Write CLASS=VALUE for one class. Default: 0.25.
+        protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
+        iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+        conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
+        max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+        area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
         box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
-        normalized: They are fractions of the image's size.
-        resized: They are on the image stretched to this size.
-        letterbox: They are on the image fitted and padded to this size.
-        box_scale: Multiply them by this.
-        classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
-        names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        normalized: The predicted boxes are fractions of the image's size.
+        resized: The boxes were predicted on an image stretched to this size.
+        letterbox: The boxes were predicted on an image scaled and padded to this size.
+        box_scale: Multiply the predicted coordinates by this number.
+        classes_from: Read each predicted class as a position in the list of true classes, starting at N. One of 0 or 1.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+        class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         only_images: Score only the images in this list of ids or file names.
         truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
-        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
-        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
-        images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
+        images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
-        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
-        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
-        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
-        name: The model's name, by which evalkit compare joins its reports.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
+        runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
+        folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        target_fp_per_image: Find thresholds for so many false positives an image.
-        calibration: Show how far the scores can be trusted.
+        target_fp_per_image: Find thresholds that give at most N false positives per image.
+        calibration: Show how well the scores match how often the model is right.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
-        angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
+        angle_unit: The unit of the angle, for boxes given as cx, cy, w, h, angle. Angles are clockwise on the screen, except with degrees-ccw. One of radians, degrees or degrees-ccw.
         oriented: Score oriented boxes by the IoU of their four corners.
         sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
         keypoints: Score keypoints, by OKS in place of IoU.
@@ -858,35 +866,35 @@ def evaluate_classifier(
     DistributedSampler, every rank gets the report of the whole set, without the padding.
 
     Keyword Args:
-        names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-        threshold: The probability, or raw score, from which a class is predicted: VALUE, or CLASS=VALUE. Default: probability 0.5.
-        top_k: Top-k accuracies to add to top-5, such as 2,3.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+        class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+        threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
+        top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
         positive: The positive class of a binary task. Default: 1.
         ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
-        multilabel: An example can have several classes: a column for each, or tags in one cell.
-        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities, indices or raw.
+        multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
+        scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its report.
-        name: The model's name, by which evalkit compare joins its reports.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst examples.
         slices: Show metrics for each group in this table of examples.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        calibration: Show how far the scores can be trusted.
+        calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups examples which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
 
@@ -951,44 +959,44 @@ def evaluate_detector(
     a `BoxAccumulator` takes them. For any other output, `postprocess(output, batch)` returns those.
 
     Keyword Args:
-        conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
-        iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
-        conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
-        max_dets: Caps on the detections of each image and class. Default: 1,10,100.
-        area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+        conf: The confidence threshold for precision, recall and the confusion matrix. Write CLASS=VALUE for one class. Default: 0.25.
+        protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
+        iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+        conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
+        max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+        area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
         sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
         box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
-        names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+        class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
-        images: The folder of images, for the gallery in the HTML report. It also gives sizes that the ground truth lacks.
+        images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         baseline: An earlier model to compare with: its report.
-        name: The model's name, by which evalkit compare joins its reports.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        target_fp_per_image: Find thresholds for so many false positives an image.
-        calibration: Show how far the scores can be trusted.
+        target_fp_per_image: Find thresholds that give at most N false positives per image.
+        calibration: Show how well the scores match how often the model is right.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         keypoints: Score keypoints, by OKS in place of IoU.
-        angle_unit: The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, except for degrees-ccw. One of radians, degrees or degrees-ccw.
+        angle_unit: The unit of the angle, for boxes given as cx, cy, w, h, angle. Angles are clockwise on the screen, except with degrees-ccw. One of radians, degrees or degrees-ccw.
         oriented: Score oriented boxes by the IoU of their four corners.
         boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
         boundary: Score the outlines too, by boundary IoU.
@@ -1042,34 +1050,34 @@ def evaluate_segmenter(
     any other output, `postprocess(output, batch)` returns the scores or the label maps.
 
     Keyword Args:
-        names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
-        ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+        class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
+        ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
         resize: Scale the predictions to the size of the ground truth.
-        threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
-        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
-        background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
+        threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. Soft and JPEG masks need it, and there white is 1. Default: 0.5.
+        scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
+        background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
         per_case: Add Dice and surface distances for each image or volume.
         boundary: Score the outlines too, by boundary IoU.
         boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
-        tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
+        tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
         spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
         baseline: An earlier model to compare with: its report.
-        name: The model's name, by which evalkit compare joins its reports.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
 
@@ -1089,11 +1097,11 @@ def load_report(
     Keyword Args:
         gates: A condition that must hold, such as 'map >= baseline - 0.01'.
         baseline: An earlier model to compare with: its saved report.
-        name: The model's name, by which evalkit compare joins its reports.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
     """
 
 def segment(
@@ -1205,65 +1213,65 @@ def segment(
     Keyword Args:
         truth_pngs: The ground truth's PNGs. Default: the folder named like its JSON.
         pred_pngs: The predictions' PNGs. Default: the folder named like their JSON.
-        pred_names: The model's own class names, given like --names or as its config.json. Its classes are then joined to the true ones by name.
-        class_map: Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file of pairs; or coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label. Put truth: or both: in front for the other side.
+        pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
+        class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         only_images: Score only the images in this list of ids or file names.
         resize: Scale the predictions to the size of the ground truth.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
-        baseline: An earlier model to compare with: its saved report or, to tell a change from noise, its predictions.
+        baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
-        runs: Each of PREDS is a fold or a seed. Show the mean and the spread.
-        folds: As --runs, with the two arguments given again for each fold, so that each has its own ground truth.
-        name: The model's name, by which evalkit compare joins its reports.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
+        runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
+        folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
-        slice_by: Slice only by these columns: of --slices, or else of the input's own table.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: A column of --slices, or of the input's own table, that groups images which are not independent, as those of one patient or video.
-        resamples: The number of bootstrap resamples. With --models, 0 only ranks. Default: 1000.
-        encoding: The encoding of the text files, such as cp1252. Default: Unicode.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
-        conf: The score from which a detection counts for precision, recall and the confusion matrix: VALUE, or CLASS=VALUE. Default: 0.25.
-        protocol: The benchmark whose rules apply, by default COCO. One of coco, voc07, voc12, dota or lvis.
-        iou: IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
-        conf_iou: The IoU for precision, recall, errors and thresholds. Default: 0.5.
-        max_dets: Caps on the detections of each image and class. Default: 1,10,100.
-        area_ranges: Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... Default: 32^2,96^2.
+        conf: The confidence threshold for precision, recall and the confusion matrix. Write CLASS=VALUE for one class. Default: 0.25.
+        protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
+        iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
+        conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
+        max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+        area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
-        classes_from: Predicted classes are positions among the true ones, counted from this. One of 0 or 1.
-        names: Class names in index order: a,b,c or a text, JSON or YAML file.
-        truth_format: The format of the ground truth, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
-        pred_format: The format of the predictions, if its content does not show it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        classes_from: Read each predicted class as a position in the list of true classes, starting at N. One of 0 or 1.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        target_fp_per_image: Find thresholds for so many false positives an image.
-        calibration: Show how far the scores can be trusted.
+        target_fp_per_image: Find thresholds that give at most N false positives per image.
+        calibration: Show how well the scores match how often the model is right.
         boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
         boundary: Score the outlines too, by boundary IoU.
-        ignore_index: Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are binary.
-        threshold: The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give it for soft or JPEG masks, whose white counts as 1.
-        scores: What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, are used in their own units. One of logits, probabilities or raw.
-        background: A class to leave out of the means; its pixels still count against the others. Default: none, or 0 with --per-case.
+        ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
+        threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. Soft and JPEG masks need it, and there white is 1. Default: 0.5.
+        scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
+        background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
         per_case: Add Dice and surface distances for each image or volume.
-        tolerance: The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.
+        tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
         spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
         colors: For RGB masks: a file with a line 'name R G B' for each class.
         truth_suffix: Read only the ground truth files with this ending.
         pred_suffix: Read only the predictions with this ending.
-        pred_key: The dict entry, or the columns, with the predictions.
-        label_key: The dict entry, or the columns, with the labels.
+        pred_key: The dict key or the table columns that hold the predictions.
+        label_key: The dict key or the table columns that hold the labels.
     """
 
 def speed(
@@ -1301,30 +1309,30 @@ def speed(
 
     Keyword Args:
         input_shape: The shape of one input, batch first; 1,50:int64 also gives a type. Default: 1,3,224,224.
-        example_inputs: The model's inputs themselves.
+        example_inputs: The inputs to call the model with.
         batch_size: Batch sizes to time, such as 1,8,32.
         layers: Show each module's parameters, MACs and share of the time.
         depth: How many levels of modules to show. Default: 2.
         args: An argument for the model's class or function.
         weights: A state dict to load.
-        batch_axis: 1 for a model that takes the sequence first. Default: 0.
+        batch_axis: The input's batch axis. Give 1 for a model that takes the sequence axis first. Default: 0.
         dtype: Cast to float32, float16 or bfloat16.
-        autocast: Use mixed precision. --dtype then names its type, and casts nothing.
+        autocast: Run under torch.autocast, in the type that --dtype names. The weights are not cast.
         channels_last: Use the channels-last memory format.
         compile: Time it under torch.compile.
         seconds: How long to time each batch size. Default: 3.
-        iterations: Time this many calls instead.
-        warmup: Untimed calls to make first. Default: half a second's worth.
+        iterations: Time this many calls, instead of stopping after --seconds.
+        warmup: The number of untimed calls to make first. Default: as many as fit in half a second.
         threads: CPU threads. Default: torch's choice, within the container's quota.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         baseline: An earlier model to compare with: its saved report.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
-        rank_by: The metric that ranks the models, written as in a gate. Default: the headline.
-        name: The model's name, by which evalkit compare joins its reports.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         warn: A gate that only warns.
-        config: A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or pyproject.toml.
-        strict: Refuse input that looks mistaken.
-        allow: A warning that --strict lets pass.
-        device: auto (a GPU if there is one), cpu, mps, cuda or cuda:N. EVALKIT_DEVICE sets the default.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        allow: The code of a warning that --strict should accept.
+        device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """

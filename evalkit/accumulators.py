@@ -55,7 +55,7 @@ class Accumulator:
         given = given_values(Report._unwrapping_baseline(keywords), _keywords_of(tasks))
         self._distributed = checked_type("distributed", distributed, bool, "")
         self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
-        saved_baseline(self._job.plan, only=True)  # a wrong one should not cost an epoch
+        saved_baseline(self._job.plan, only=True)  # refuse a bad baseline now, not after an epoch
         placement = {k: getattr(self._job.shared, k) for k in ("device", "backend")}
         self._placement = {k: value for k, value in placement.items() if value is not None}
         self._keeper = keeper(self._job.options, self._job.shared.backend)
@@ -75,7 +75,10 @@ class Accumulator:
                 raise TypeError(f"only another {type(self).__name__} can be merged into this one")
             for name in self._keeper.applied_options:
                 if getattr(self._job.options, name) != getattr(other._job.options, name):
-                    raise InputError(f"these counted with another {name}.", fix="Make them alike.")
+                    raise InputError(
+                        f"these accumulators were made with different values of {name}.",
+                        fix="Give all of them the same value.",
+                    )
             self._parts += other._parts
             self._merged += other._merged
             self._error = self._error or other._error
@@ -135,7 +138,7 @@ class Accumulator:
 
     @contextmanager
     def _deferring_errors(self) -> Iterator[None]:
-        """Among ranks an error waits for `compute`, where the others would wait for this one."""
+        """With several ranks, hold an error until `compute`, or the others would wait forever."""
         try:
             yield
         except Exception as error:
@@ -153,7 +156,10 @@ class ClassificationAccumulator(Accumulator):
         super().__init__([CLASSIFICATION], ExampleKeeper, keywords, distributed)
 
     def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
-        """Scores (N, C) or (N,), or classes (N,); labels (N,) or (N, C). An id counts once.
+        """Add a batch.
+
+        `preds` are scores, (N, C) or (N,), or classes, (N,). `labels` are (N,) or (N, C). Examples
+        with the same id count once.
 
         `truth` is another name for `labels`.
         """
@@ -169,7 +175,9 @@ class _InstanceAccumulator(Accumulator):
         *,
         truth: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        """A dict for each image. The ids, by default the dicts' `image_id`, count once each.
+        """Add a batch, as two lists with a dict for each image.
+
+        Images with the same id count once. Without `ids`, the dicts' `image_id` is used.
 
         `truth` is another name for `targets`.
         """
@@ -177,7 +185,10 @@ class _InstanceAccumulator(Accumulator):
 
 
 class BoxAccumulator(_InstanceAccumulator):
-    """For dicts of `boxes`, `labels` and `scores`; targets may have `area` and `iscrowd`.
+    """Scores boxes as `detect` does.
+
+    Each image has a dict of `boxes`, `labels` and, for predictions, `scores`. Targets may also have
+    `area` and `iscrowd`.
 
     With `oriented=True`, boxes have five or eight numbers. With `keypoints=True`, the dicts have
     `keypoints` as (N, points, 3).
@@ -185,13 +196,19 @@ class BoxAccumulator(_InstanceAccumulator):
 
     @takes_keywords_of(*BOX_TASKS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
-        """`box_format` (xyxy) is that of both sides, unless `truth_box_format` is given."""
+        """`box_format` (default xyxy) applies to the targets too, unless `truth_box_format` is
+        given.
+        """
         super().__init__(BOX_TASKS, InstanceKeeper, keywords, distributed)
         self._job = self._job._replace(options=self._job.options.with_one_box_format())
 
 
 class MaskAccumulator(_InstanceAccumulator):
-    """As `BoxAccumulator`, with `masks`: (N, H, W) or (N, 1, H, W), set where above 0.5."""
+    """Scores instance masks as `segment` does.
+
+    The dicts are those of `BoxAccumulator`, with `masks` of shape (N, H, W) or (N, 1, H, W). Values
+    above 0.5 belong to the mask.
+    """
 
     @takes_keywords_of(*MASK_TASKS)
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
@@ -214,8 +231,11 @@ class LabelMapAccumulator(Accumulator):
             raise InputError(problem, fix="Leave it out.")
 
     def update(self, preds: Any, labels: Any = None, ids: Any = None, *, truth: Any = None) -> None:
-        """Scores (N, C, H, W), or one value a pixel; labels (N, H, W). Or lists of images.
+        """Add a batch.
 
-        Volumes have a depth before H. `truth` is another name for `labels`.
+        `preds` are scores, (N, C, H, W), or have one value for each pixel. `labels` are (N, H, W).
+        Both may be lists of images.
+
+        Volumes have a depth axis before H. `truth` is another name for `labels`.
         """
         self._update(preds, ids, "labels", labels, truth)

@@ -62,7 +62,7 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 
 def rounded(fraction: float, places: int = 3) -> str:
-    """Never shows as perfect what is not."""
+    """A rounded value. One that is below 1 is never shown as 1."""
     step = 10**-places
     return f"{min(fraction, 1 - step) if fraction < 1 - 1e-12 else fraction:.{places}f}"
 

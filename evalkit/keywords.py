@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def with_keywords(
     options: Mapping[str, Option], terms: Mapping[str, str]
 ) -> Callable[[Function], Function]:
-    """For a function that takes them as `**keywords`."""
+    """Declare these options as the keywords of a function that takes `**keywords`."""
 
     def declare(function: Function) -> Function:
         signature = inspect.signature(function)

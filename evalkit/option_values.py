@@ -23,7 +23,7 @@ class ByClass(Struct, frozen=True):
 
 
 def checked_type(keyword: str, value: Any, accepts: Any, flag: str) -> Any:
-    """Refuse a value of the wrong type: "false" for a switch must not pass for true."""
+    """Refuse a value of the wrong type, so that "false" for a switch is not read as true."""
     if accepts is Any:
         return value
     value = value.item() if getattr(value, "ndim", None) == 0 else value  # NumPy's or torch's

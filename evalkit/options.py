@@ -65,6 +65,10 @@ class Option(Struct, frozen=True):
             text += f" Default: {self.default}."
         return text
 
+    def is_listed(self, traits: Collection[str]) -> bool:
+        """Whether the help of a command with these traits shows it."""
+        return not self.shown_for or self.shown_for in traits
+
     def is_given(self, value: Any) -> bool:
         is_empty = type(value) in (list, tuple) and not value and not self.may_be_empty
         return not (value is None or is_empty or (value is False and self.accepts is bool))
@@ -104,7 +108,7 @@ _defaults = functools.cache(operator.call)
 
 
 def declared_options(groups: Iterable[type[Struct]], traits: Collection[str]) -> dict[str, Option]:
-    """By keyword, those that apply to a task with these traits. The first group has priority."""
+    """The options for a task with these traits, by keyword. The first group has priority."""
     options: dict[str, Option] = {}
     for option in chain.from_iterable(map(_all_options, groups)):
         if not option.needs or option.needs in traits:

@@ -34,7 +34,7 @@ class GateResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Interval:
-    """95%, two-sided. A bound is None where it is undefined."""
+    """A two-sided 95% confidence interval. A bound is None where it is undefined."""
 
     lower: float | None
     upper: float | None
@@ -43,7 +43,7 @@ class Interval:
 
 @dataclass(frozen=True, kw_only=True)
 class Slice:
-    """The samples that have one value in one column. Its parts are as in a `Report`."""
+    """The results on the samples that share a value in one column, with fields as in `Report`."""
 
     column: str
     value: str
@@ -55,7 +55,7 @@ class Slice:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ConfusionMatrix:
-    """`counts[true, predicted]`, in the order of `labels`."""
+    """A confusion matrix. `counts[true, predicted]` is a NumPy array in the order of `labels`."""
 
     labels: list[str]
     counts: "np.ndarray"

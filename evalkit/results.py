@@ -40,41 +40,44 @@ class GateError(AssertionError):
 
 
 class Report:
-    """The result of an evaluation. Each of its parts is a fresh copy."""
+    """The result of an evaluation. Its properties return copies, so changing them does no harm."""
 
     __iter__ = None  # or Python would iterate by asking for report[0]
 
     def __init__(self, _evaluated: Finished) -> None:
-        """Not for calling: the functions and accumulators return reports."""
+        """Do not call this. The functions and accumulators return reports."""
         self._report, self._style = _evaluated.report, RenderOptions(pictures=_evaluated.gallery)
 
     @property
     def task(self) -> str:
+        """The command that evaluated, such as `detect`."""
         return self._report.task
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        """None where a value is undefined."""
+        """The overall metrics by name. An undefined value is None."""
         return dict(self._report.metrics)
 
     @property
     def classes(self) -> list[dict[str, Any]]:
-        """For each: `id`, `name`, `support` and its metrics."""
+        """A dict for each class, with its `id`, `name`, `support` and metrics."""
         return copy.deepcopy(self._report.classes)
 
     @property
     def warnings(self) -> list[dict[str, Any]]:
-        """For each: `code`, `message` and `suspect`."""
+        """A dict for each warning, with its `code`, `message` and `suspect`."""
         return msgspec.to_builtins(self._report.warnings)
 
     @property
     def models(self) -> list[dict[str, Any]]:
-        """A leaderboard, the best first: for each, `name`, `metrics`, `passed` and `standing`."""
+        """A dict for each ranked model, the best first, with `name`, `metrics`, `passed` and
+        `standing`.
+        """
         return msgspec.to_builtins(self._report.models)
 
     @property
     def name(self) -> str | None:
-        """Of the model. On a leaderboard, of the best that passes, or else of the best."""
+        """The model's name. On a leaderboard it is the best that passes, or else the best."""
         return self._report.name
 
     @property
@@ -89,17 +92,17 @@ class Report:
 
     @property
     def intervals(self) -> dict[str, Interval]:
-        """By name, as `map` or `ap/person`. Empty unless intervals were asked for."""
+        """The intervals by name, such as `map` or `ap/person`. Empty unless they were asked for."""
         return result_parts.intervals_by_name(self._report.intervals, self._report.classes)
 
     @property
     def slices(self) -> dict[str, Slice]:
-        """By name, as `light=night`."""
+        """The slices by name, such as `light=night`."""
         return {part.name: result_parts.public_slice(part) for part in self._report.slices}
 
     @property
     def confusion(self) -> ConfusionMatrix | None:
-        """None where the task has none. For objects, the last label is the background."""
+        """The confusion matrix, or None. For objects, the last label is the background."""
         confusion = self._report.confusion
         return None if confusion is None else result_parts.dense_confusion(confusion)
 
@@ -120,12 +123,15 @@ class Report:
         return json.loads(formats.render("json", self._report, self._style))
 
     def flat(self, prefix: str = "", *, per_class: bool = True) -> dict[str, float]:
-        """For loggers: `map`, `ap/person`, `map/light=night`. Undefined values are left out."""
+        """All values in one dict, for loggers.
+
+        Its keys look like `map`, `ap/person` and `map/light=night`. Undefined values are left out.
+        """
         values = self._values(per_class).items()
         return {f"{prefix}{name}": value for name, value in values if value is not None}
 
     def check(self, *gates: Texts, baseline: Any = None) -> None:
-        """Raise `GateError` unless these gates hold, and any that the report was made with."""
+        """Raise `GateError` if one of these gates fails, or one that the report was made with."""
         __tracebackhide__ = True  # pytest shows the test's own line
         listed = [gate for given in gates for gate in as_list(given)]
         if not listed and not self._report.gates:
@@ -143,7 +149,7 @@ class Report:
             raise GateError("\n".join(lines), failed[-1])
 
     def save(self, *paths: Path) -> None:
-        """Write .json, .html, .md, .csv or JUnit .xml, as each suffix says."""
+        """Write the report to each path, as .json, .html, .md, .csv or JUnit .xml."""
         chosen = {os.fspath(path): formats.of_path(os.fspath(path)) for path in paths}
         files.write_all(
             (path, formats.render(name, self._report, self._style).encode())
@@ -151,6 +157,7 @@ class Report:
         )
 
     def save_plots(self, folder: Path, format: formats.PlotFormat = "png") -> None:
+        """Save the charts in this folder, as `--plots` does."""
         from evalkit.report.render.figures.plots import plot_files
 
         if format not in get_args(formats.PlotFormat):
@@ -171,7 +178,7 @@ class Report:
         }
 
     def _warn_of_suspected_mistakes(self) -> None:
-        """For a framework that is handed only the numbers, where nobody reads the report."""
+        """Raise them as Python warnings, for frameworks that take only the numbers."""
         for warning in self._report.warnings:
             if warning.suspect:
                 warnings.warn(f"evalkit: {warning.message} [{warning.code}]", stacklevel=3)

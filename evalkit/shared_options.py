@@ -91,26 +91,29 @@ def _several(help: str, needs: str) -> Option:
 
 
 RANK_BY = Option(
-    "The metric that ranks the models, written as in a gate. Default: the headline.",
+    "The metric that ranks the models, by its name in the report. Add [CLASS] for one class's "
+    "metric. Default: the task's main metric.",
     "METRIC",
     CHOICE,
     files_only=True,
 )
 NAMES = Option(
-    "Class names in index order: a,b,c or a text, JSON or YAML file.",
+    "The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON "
+    "or YAML file.",
     "NAMES",
     COMMON,
     accepts=Path | Names,
 )
 PRED_NAMES = Option(
-    "The model's own class names, given like --names or as its config.json. Its classes are then "
-    "joined to the true ones by name.",
+    "The model's own class names, in any form that --names takes, or its config.json. Its "
+    "classes are then matched to the true ones by name.",
     "NAMES",
     accepts=Path | Names,
 )
 CLASS_MAP = Option(
-    "Renumber or merge predicted classes: pairs such as 3=2,bus=car; a shift such as -1; a file "
-    f"of pairs; or {', '.join(PRESETS)}. Put truth: or both: in front for the other side.",
+    "Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a "
+    f"file of pairs, or a preset ({', '.join(PRESETS)}). Start with truth: to change the ground "
+    "truth instead, or with both: to change both.",
     "MAP",
     accepts=Texts | Path | Mapping[Any, Any],
     parse=parse_class_maps,
@@ -129,8 +132,12 @@ IMAGES = Option(
     "The folder of images, for the gallery in the HTML report.", "FOLDER", EXPLAIN, accepts=Path
 )
 RESIZE = Option("Scale the predictions to the size of the ground truth.", heading="Label maps")
-PRED_KEY = Option("The dict entry, or the columns, with the predictions.", "KEY", files_only=True)
-LABEL_KEY = Option("The dict entry, or the columns, with the labels.", "KEY", files_only=True)
+PRED_KEY = Option(
+    "The dict key or the table columns that hold the predictions.", "KEY", files_only=True
+)
+LABEL_KEY = Option(
+    "The dict key or the table columns that hold the labels.", "KEY", files_only=True
+)
 BOUNDARY = Option("Score the outlines too, by boundary IoU.", heading="Matching")
 BOUNDARY_RATIO = Option(
     "The width of a boundary, as a share of the image's diagonal.",
@@ -141,8 +148,8 @@ BOUNDARY_RATIO = Option(
 )
 USUAL_BOUNDARY_RATIO = 0.02
 SCORE_KIND = Option(
-    "What the predictions are, if their values do not show it. Raw scores, such as anomaly scores, "
-    "are used in their own units.",
+    "How to read the predictions, when evalkit cannot tell from their values. Raw scores, such "
+    "as anomaly scores, are used as they are.",
     "KIND",
 )
 TRUTH_SUFFIX = Option("Read only the ground truth files with this ending.", "TEXT")
@@ -188,20 +195,24 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     ] = False
     rank_by: Annotated[str | None, replace(RANK_BY, needs=COMPUTES, requires="models")] = None
     runs: Annotated[
-        bool, _several("Each of PREDS is a fold or a seed. Show the mean and the spread.", SAMPLES)
+        bool,
+        _several(
+            "Each file of predictions is a fold or a seed. Show their mean and standard deviation.",
+            SAMPLES,
+        ),
     ] = False
     folds: Annotated[
         bool,
         _several(
-            "As --runs, with the two arguments given again for each fold, so that each has its "
-            "own ground truth.",
+            "Like --runs, but each fold has its own ground truth. Repeat both arguments for each "
+            "fold.",
             SAMPLES,
         ),
     ] = False
     name: Annotated[
         str | None,
         Option(
-            "The model's name, by which evalkit compare joins its reports.",
+            "The model's name. evalkit compare joins the reports that have the same name.",
             "NAME",
             CHOICE,
             parse=_name,
@@ -227,7 +238,8 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     slice_by: Annotated[
         tuple[str, ...],
         Option(
-            "Slice only by these columns: of --slices, or else of the input's own table.",
+            "Slice by these columns only. Without --slices, they are taken from the input's own "
+            "table.",
             "A,B,...",
             EXPLAIN,
             Texts,
@@ -255,11 +267,20 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     target_fp_per_image: Annotated[
         float | None,
         Option(
-            "Find thresholds for so many false positives an image.", "N", EXPLAIN, needs=DETECTIONS
+            "Find thresholds that give at most N false positives per image.",
+            "N",
+            EXPLAIN,
+            needs=DETECTIONS,
         ),
     ] = None
     calibration: Annotated[
-        bool, Option("Show how far the scores can be trusted.", "", EXPLAIN, needs=SCORES)
+        bool,
+        Option(
+            "Show how well the scores match how often the model is right.",
+            "",
+            EXPLAIN,
+            needs=SCORES,
+        ),
     ] = False
     images: Annotated[str | None, replace(IMAGES, needs=SAMPLES)] = None
     warn: Annotated[
@@ -269,8 +290,8 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     config: Annotated[
         str | None,
         Option(
-            "A TOML file of gates, or none. The command line looks for the nearest evalkit.toml or "
-            "pyproject.toml.",
+            "A TOML file of gates, or the word none. By default, the command line uses the "
+            "nearest evalkit.toml or pyproject.toml.",
             "FILE",
             GATES,
             Path,
@@ -283,8 +304,9 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     groups: Annotated[
         str | None,
         Option(
-            "A column of --slices, or of the input's own table, that groups {samples} which are "
-            "not independent, as those of one patient or video.",
+            "The column that groups related {samples}, such as those of one patient or video. "
+            "Intervals and tests then resample whole groups. It is a column of --slices or of "
+            "the input's own table.",
             "COLUMN",
             GATES,
             needs=SAMPLES,
@@ -293,7 +315,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     resamples: Annotated[
         int,
         Option(
-            "The number of bootstrap resamples. With --models, 0 only ranks.",
+            "The number of bootstrap resamples. With --models, 0 ranks the models without tests.",
             "N",
             GATES,
             needs=SAMPLES,
@@ -302,22 +324,32 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     encoding: Annotated[
         str | None,
         Option(
-            "The encoding of the text files, such as cp1252. Default: Unicode.",
+            "The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.",
             "NAME",
             parse=_encoding,
             needs=SAMPLES,
             files_only=True,
         ),
     ] = None
-    strict: Annotated[bool, Option("Refuse input that looks mistaken.")] = False
+    strict: Annotated[
+        bool, Option("Exit with status 2 if the input looks mistaken, instead of only warning.")
+    ] = False
     allow: Annotated[
         tuple[str, ...],
-        Option("A warning that --strict lets pass.", "CODE", INPUT, Texts, words, repeatable=True),
+        Option(
+            "The code of a warning that --strict should accept.",
+            "CODE",
+            INPUT,
+            Texts,
+            words,
+            repeatable=True,
+        ),
     ] = ()
     device: Annotated[
         str | None,
         Option(
-            "auto (a GPU if there is one), {devices}. EVALKIT_DEVICE sets the default.",
+            "Where to compute: auto, {devices}. The default is EVALKIT_DEVICE, or else auto, "
+            "which uses a GPU if there is one.",
             "NAME",
             DEVICE,
             Any,
@@ -341,7 +373,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
         if not (only_ranks or LEAST_RESAMPLES <= self.resamples <= MOST_RESAMPLES):
             raise InputError(f"--resamples is from {LEAST_RESAMPLES} to {MOST_RESAMPLES:,}.")
         if self.target_fp_per_image is not None and not self.target_fp_per_image >= 0:
-            raise InputError("--target-fp-per-image takes a number from 0.")
+            raise InputError("--target-fp-per-image must be 0 or more.")
 
 
 # For a saved report, which is judged again but not computed.

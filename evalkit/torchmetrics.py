@@ -51,7 +51,7 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
         self._batches = 0
 
     def update(self, preds: Any, target: Any, ids: Any = None) -> None:
-        """As the accumulator's. A sample with an id counts once, on whichever ranks it comes."""
+        """Add a batch, as the accumulator does. Samples with one id count once, on any rank."""
         self._report = None
         self._batches += 1
         self._accumulator.update(preds, target, ids)
@@ -73,7 +73,7 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
         return self._forward_cache
 
     def compute(self) -> Values:
-        """The values over all batches and ranks. Suspected mistakes become Python warnings."""
+        """The metrics over all batches and ranks. Suspected mistakes become Python warnings."""
         report, accumulator = self.report(), self._accumulator
         report._warn_of_suspected_mistakes()
         if accumulator._ranks().size > 1 and any(ids is None for _, ids in accumulator._parts):
@@ -99,7 +99,7 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
         self._report, self._batches = None, 0
 
     def merge_state(self, incoming_state: "EvalkitMetric") -> None:
-        """Add another's batches after this one's own."""
+        """Add another metric's batches after this one's own."""
         if not isinstance(incoming_state, EvalkitMetric):
             raise TypeError("only another EvalkitMetric can be merged into this one")
         self._accumulator.merge(incoming_state._accumulator)

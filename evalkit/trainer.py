@@ -26,9 +26,10 @@ class TrainerMetrics:
 
     @with_keywords(KEYWORDS, help_terms([CLASSIFICATION]))
     def __init__(self, *, per_class: bool = False, **keywords: Any) -> None:
-        """It scores as `classify` does, and returns `report.flat(per_class=per_class)`."""
+        """Each call scores as `classify` does, and returns `report.flat(per_class=per_class)`."""
         given = given_values(Report._unwrapping_baseline(keywords), KEYWORDS)
-        make_job(CLASSIFICATION, Inputs(None, []), given)  # a wrong one should not cost an epoch
+        # refuse a bad baseline now, not after an epoch
+        make_job(CLASSIFICATION, Inputs(None, []), given)
         self._keywords, self._per_class = given, checked_type("per_class", per_class, bool, "")
         self.report = None
         self.reset()

@@ -1,3 +1,3 @@
-"""The release, which reports of speed name."""
+"""The version of evalkit. Speed reports record it."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

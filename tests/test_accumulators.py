@@ -138,7 +138,7 @@ def test_gates_from_an_iterator_are_kept_and_a_baseline_is_a_report():
     accumulator = evalkit.ClassificationAccumulator(gates=iter(["accuracy == 1"]), beta="2")
     accumulator.update([0, 1], [0, 0])
     assert not accumulator.compute().passed
-    with pytest.raises(evalkit.InputError, match="must be a report"):
+    with pytest.raises(evalkit.InputError, match="only a saved report"):
         evalkit.ClassificationAccumulator(baseline=[0, 1])
 
 

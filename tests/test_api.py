@@ -201,7 +201,7 @@ def test_a_loaders_order_cannot_scramble_slices_or_hide_a_part():
     def run(loader, **options):
         return evalkit.evaluate_classifier(nn.Identity(), loader, **options)
 
-    with pytest.raises(evalkit.InputError, match="own order"):
+    with pytest.raises(evalkit.InputError, match="changes their order"):
         run(DataLoader(data, 4, sampler=SubsetRandomSampler(range(10))), slices={"g": groups})
     named = [{"image": x[n], "label": y[n], "id": f"k{n}"} for n in range(10)]
     keyed = {"id": [f"k{n}" for n in range(10)], "g": groups}

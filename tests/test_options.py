@@ -8,7 +8,7 @@ import typer
 
 import evalkit
 from commands import ROOT, SAMPLES, invoke, refusal
-from docs import generate
+from docs import generate, reference
 from evalkit.cli.program import program
 
 STREET = SAMPLES / "coco.json", SAMPLES / "dets.json"
@@ -65,6 +65,12 @@ def test_an_option_that_cannot_apply_is_refused(arguments, said):
     assert said in refusal(*arguments)
 
 
-@pytest.mark.parametrize("name", ["evalkit/__init__.pyi", "docs/warnings.md"])
+@pytest.mark.parametrize("name", [name for name in generate.FILES if not name.endswith(".json")])
 def test_generated_files_are_current(name):
     assert (ROOT / name).read_text() == generate.FILES[name](), "run make generate"
+
+
+def test_the_reference_leaves_nothing_unexplained():
+    for _, overall, per_class in reference.metric_groups().values():
+        assert [metric.name for metric in (*overall, *per_class) if not metric.meaning] == []
+    assert "|  |\n" not in reference.api_page()

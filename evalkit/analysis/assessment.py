@@ -23,7 +23,7 @@ from evalkit.report.fingerprint import BY_ID, BY_INDEX
 from evalkit.report.statistics import Comparison, Interval, Verdict
 from evalkit.warning_codes import ReportWarning
 
-MOST_SLICES_FOR_PAGE = 40  # so many get an interval without being asked. More would take long
+MOST_SLICES_FOR_PAGE = 40  # up to this many get an interval by default; more would be slow
 
 
 def assess(
@@ -91,7 +91,7 @@ def in_the_same_order(
 def _counterpart(
     report: TaskReport, old: TaskResult, group: SliceGroup | None, part: Slice
 ) -> TaskResult | None:
-    """The baseline on the same samples. A saved one has them only if it was sliced alike."""
+    """The baseline on the same samples. A saved report needs the same slices for that."""
     if old.samples and group:
         return within(old, group, measure_slice(old, group))
     # A truth that has ids in only one of the runs was recognised by the order of its rows.

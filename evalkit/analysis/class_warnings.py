@@ -74,8 +74,8 @@ def numbering_warnings(
         return []
     message = (
         f"{agree['']:.0%} of {noun} are predicted as the true class, and {agree[best]:.0%} would "
-        "be with the classes numbered another way. If the two sides differ so, pass --class-map "
-        f"{best}."
+        "be with the classes numbered another way. If the two files number their classes "
+        f"differently, pass --class-map {best}."
     )
     return [make_warning("labels_shifted" if is_shift else "class_numbering", message)]
 
@@ -90,5 +90,5 @@ def background_warning(value: int, noun: str, share: float, fix: str) -> ReportW
 
 
 def sides_note(truth: str, predictions: str, place: str) -> str:
-    """Where both sides are bare classes, nothing else shows that they were swapped."""
+    """Says which input was the ground truth. If both are class labels, a swap is invisible."""
     return f"The truth is {truth}, which comes {place}; the predictions are {predictions}"

@@ -16,7 +16,7 @@ from evalkit.report.statistics import ClassId
 from evalkit.warning_codes import ReportWarning
 
 MOST_LISTED, FIRST_SHOWN = 1000, 5
-FOR_ALL_CLASSES = 3000  # mistakes of one sort. Each class gets its share, from 2 to 10
+FOR_ALL_CLASSES = 3000  # mistakes of one kind, shared among the classes at 2 to 10 each
 TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
 
 
@@ -27,7 +27,7 @@ class RankedScores(NamedTuple):
     key: np.ndarray  # (n,) falls with the score
     hit: np.ndarray  # (n,) whether the candidate is right
     support: int  # the positives, also those that no candidate finds
-    cutoff: Callable[[float], float] = float  # the least key that a typed threshold admits
+    cutoff: Callable[[float], float] = float  # the lowest key that reaches a given threshold
     threshold: Callable[[float], float] = float  # its inverse, up to rounding
     # The sample of each candidate, and of each positive.
     samples: tuple[np.ndarray, np.ndarray] | None = None
@@ -97,7 +97,7 @@ class WithoutScores:
 
 
 def ranked(severity: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Those positions, the most severe first."""
+    """The given positions, sorted with the most severe first."""
     return among[np.argsort(-severity[among], kind="stable")]
 
 
@@ -127,7 +127,7 @@ def example_table(
 def mistake_tables(
     title: str, columns: list[Column], wrong: ListedRows, suspect: ListedRows, why_suspect: str
 ) -> list[Table]:
-    """The worst mistakes, and those that the labels may be to blame for."""
+    """Tables of the worst mistakes, and of those that may be errors in the labels."""
     return [
         example_table("confident_mistakes", title, columns, wrong),
         example_table("label_suspects", "Likely labelling errors", columns, suspect, why_suspect),

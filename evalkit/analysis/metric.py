@@ -14,6 +14,10 @@ from evalkit.report.statistics import Value
 
 State = TypeVar("State")  # a task's outcomes, under one weighting of its samples
 
+PRECISION = "The share of the predictions that are right: TP / (TP + FP)"
+RECALL = "The share of the ground truth that is found: TP / (TP + FN)"
+F1 = "The harmonic mean of precision and recall"
+
 
 class Trials(NamedTuple):
     """The samples that a rate is over, and which of them are successes."""
@@ -38,6 +42,7 @@ class Metric(Struct, Generic[State], frozen=True):
     trials: Callable[[State, int | None], Trials | None] | None = None
     involved: Callable[[State, int | None], np.ndarray] | None = None  # by default, all samples
     largest_change: float = math.inf  # for a bounded metric that is not a fraction
+    meaning: str = ""  # its definition, for the manual
 
     @property
     def column(self) -> Column:
@@ -72,8 +77,15 @@ def count_metrics(
     with_either: Callable[[State, int | None], np.ndarray] | None,
 ) -> list[Metric[State]]:
     """TP, FP and FN. The last two arguments are `involved`, without and with predictions."""
+
+    def count(name: str, better: Direction, meaning: str, involved: Any) -> Metric[State]:
+        def compute(state: State) -> Any:
+            return getattr(counts(state), name)
+
+        return Metric(name, name.upper(), compute, "count", better, None, involved, meaning=meaning)
+
     return [
-        Metric("tp", "TP", lambda state: counts(state).tp, "count", involved=with_truth),
-        Metric("fp", "FP", lambda state: counts(state).fp, "count", "lower", involved=with_either),
-        Metric("fn", "FN", lambda state: counts(state).fn, "count", "lower", involved=with_truth),
+        count("tp", "higher", "The number of true positives", with_truth),
+        count("fp", "lower", "The number of false positives", with_either),
+        count("fn", "lower", "The number of false negatives, or misses", with_truth),
     ]

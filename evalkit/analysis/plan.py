@@ -49,13 +49,13 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def needs_resampling(self) -> list[str]:
-        """The options and gates that do."""
+        """The options and gates that need resampling."""
         gates = [f"the gate '{gate.text}'" for gate in self.gates if gate.needs_resampling]
         return [*(["--intervals"] if self.intervals else []), *gates]
 
     @property
     def needs_samples(self) -> list[str]:
-        """The options and gates that look into one run's samples."""
+        """The options and gates that need the samples of a single run."""
         asked = {
             "--errors": self.errors,
             "--calibration": self.calibration,
@@ -71,7 +71,7 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
             overall, per_class, classes = with_deviations(overall), with_deviations(per_class), None
         for gate in (*self.gates, *([parse_target(self.rank_by)] if self.rank_by else [])):
             if gate.bound in EXTREMES and not self.runs:
-                raise gate.error(f".{gate.bound} is the extreme of several runs.", "Pass --runs.")
+                raise gate.error(f".{gate.bound} needs several runs.", "Pass --runs.")
             check_metric(gate, overall, per_class)
             if gate.needs_baseline and self.baseline is None:
                 raise gate.error("it needs a baseline.", "Pass --baseline FILE.")

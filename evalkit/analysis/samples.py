@@ -11,7 +11,7 @@ from evalkit.analysis.metric import Metric, State, Trials
 
 
 class SampleKeys(NamedTuple):
-    """What other files may call the samples."""
+    """The ids and names by which other files can refer to the samples."""
 
     rows: np.ndarray  # each one's position in the input, which may hold more
     total: int  # the length of the input

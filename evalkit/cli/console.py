@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -16,6 +17,8 @@ from evalkit.warning_codes import ReportWarning
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
+
+UNBREAKABLE = r"--[\w-]+ (?:'[^']*'[^ ]*|[^ ]+)|[^ ]+"  # an option with its value, or a word
 
 
 class _StreamProxy(io.StringIO):
@@ -94,7 +97,7 @@ def write(document: str) -> None:
 
 @contextmanager
 def shielded_from_users_code() -> Iterator[None]:
-    """Keep its prints, from Python or from C, out of the report, and -o where it was meant."""
+    """Send the user's prints, from Python or C, to standard error, and undo any chdir."""
     sys.stdout.flush()
     original, folder = os.dup(1), os.getcwd()
     os.dup2(2, 1)
@@ -115,10 +118,29 @@ def shielded_from_users_code() -> Iterator[None]:
 
 def _say(text: "Text") -> None:
     console = _console(stderr=True)
-    # In a log, one line for each message is easier to search than wrapped text.
     with console.capture() as captured:
-        console.print(text, soft_wrap=not console.is_terminal)
+        console.print(_wrapped(text, console.width) if _has_width() else text, soft_wrap=True)
     aside(without_ci_commands(captured.get()))
+
+
+def _has_width() -> bool:
+    """Whether a person is watching. In a log, one line for each message is easier to search."""
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    return "COLUMNS" in os.environ or any(stream and stream.isatty() for stream in streams)
+
+
+def _wrapped(text: "Text", width: int) -> "Text":
+    """Paths stay whole, and so does an option with its value, so that they can be copied."""
+    from rich.cells import cell_len
+
+    lines: list[str] = []
+    for word in re.findall(UNBREAKABLE, text.plain):
+        if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    text.plain = "\n".join(lines)
+    return text
 
 
 def aside(text: str) -> None:

@@ -12,7 +12,7 @@ from evalkit.commands import COMMANDS
 
 
 class Interrupted(BaseException):
-    """By a signal. It is no SystemExit, which a user's model might raise or catch."""
+    """A signal arrived. This is not a SystemExit, which a user's model might raise or catch."""
 
 
 class _SignalHandler:

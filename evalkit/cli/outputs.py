@@ -20,7 +20,7 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
     output: Annotated[
         tuple[str, ...],
         Option(
-            "Also write .html, .json, .md, .csv or JUnit .xml.",
+            "Also write the report to this file: .html, .json, .md, .csv or JUnit .xml.",
             "FILE",
             COMMON,
             Texts,
@@ -33,17 +33,23 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
         Literal["table", "json", "markdown"], Option("What to print.", "KIND", OUTPUT)
     ] = "table"
     plots: Annotated[
-        str | None, Option("Save the HTML report's charts here.", "FOLDER", OUTPUT)
+        str | None, Option("Save the charts as image files in this folder.", "FOLDER", OUTPUT)
     ] = None
     plot_format: Annotated[
-        formats.PlotFormat, Option("Their format.", "KIND", OUTPUT, requires="plots")
+        formats.PlotFormat, Option("The file format for --plots.", "KIND", OUTPUT, requires="plots")
     ] = "png"
     errors_csv: Annotated[
-        str | None, Option("Save the worst examples.", "FILE", OUTPUT, needs=CLASSES)
+        str | None,
+        Option("Save the worst examples in this CSV file.", "FILE", OUTPUT, needs=CLASSES),
     ] = None
     confusion: Annotated[
         Normalisation,
-        Option("Show the confusion matrix as counts, or as shares.", "HOW", OUTPUT, needs=CLASSES),
+        Option(
+            "Show the confusion matrix as counts, or as shares of each row or column.",
+            "HOW",
+            OUTPUT,
+            needs=CLASSES,
+        ),
     ] = "counts"
     full: Annotated[
         bool, Option("Show every row and the whole matrix.", "", OUTPUT, needs=CLASSES)

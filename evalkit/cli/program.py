@@ -1,7 +1,7 @@
 """The `evalkit` program. Its commands are built from the tasks' declarations."""
 
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -39,13 +39,18 @@ REPORT_EXAMPLES = [
 ]
 COMPARE_EXAMPLES = ["compare *-quality.json *-speed.json --gate 'latency_p95_ms <= 20'"]
 HEADINGS = [COMMON, None, EXPLAIN, GATES, CHOICE, OUTPUT, INPUT, DEVICE]  # None: a task's own
-LABELS = Option("The labels, if several PREDS are given.", "FILE", accepts=str, keyword="labels")
+LABELS = Option(
+    "The true labels, when there are several files of predictions.",
+    "FILE",
+    accepts=str,
+    keyword="labels",
+)
 Arguments = dict[str, tuple[Any, str, str]]  # by name: the type, the metavar and the help
 
 
 def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        add_completion=False,
+        add_completion=len(commands) > 1,  # its options are not those of any one command
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="rich",
@@ -62,17 +67,37 @@ def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
     return app
 
 
+def traits_of(command: str) -> set[str]:
+    if command not in COMMANDS:
+        return {CLASSES}
+    return {trait for task in tasks_of(command) for trait in task.traits}
+
+
+def options_for(command: str) -> dict[str, Option]:
+    """Every option that the command accepts, by keyword."""
+    output = declared_options([OutputOptions], traits_of(command))
+    if command == COMPARE:
+        return COMPARING_OPTIONS | {k: option for k, option in output.items() if k != "errors_csv"}
+    if command not in COMMANDS:
+        return declared_options([SharedOptions], traits_of(command)) | output
+    tasks = tasks_of(command)
+    takes_labels = any(task.usage and task.usage.predictions_first for task in tasks)
+    return options_of(tasks) | output | ({"labels": LABELS} if takes_labels else {})
+
+
+def help_position(option: Option) -> int:
+    return HEADINGS.index(option.heading if option.heading in HEADINGS else None)
+
+
 def _add_evaluating_command(app: typer.Typer, name: str) -> None:
     tasks = tasks_of(name)
-    traits = {trait for task in tasks for trait in task.traits}
     usages = [task.usage for task in tasks if task.usage]
-    options = options_of(tasks) | declared_options([OutputOptions], traits)
+    options = options_for(name)
     truth = "; or ".join(usage.truth for usage in usages if usage.truth) + "."
     predictions = "; or ".join(usage.predictions for usage in usages) + "."
     arguments: Arguments
     if usages[0].predictions_first:
         arguments = {"files": (list[str], "PREDS [LABELS]", predictions)}
-        options["labels"] = LABELS
     elif usages[0].truth:
         arguments = {"truth": (str, "TRUTH", truth), "preds": (list[str], "PREDS...", predictions)}
     else:
@@ -82,35 +107,35 @@ def _add_evaluating_command(app: typer.Typer, name: str) -> None:
         paths = {key: values.pop(key) for key in (*arguments, "labels") if key in values}
         raise typer.Exit(evaluate_files(tasks, paths, values, options))
 
-    _declare(command, arguments, options, traits, help_terms(tasks))
-    summary = " or ".join(usage.summary for usage in usages)
+    _declare(command, arguments, options, traits_of(name), help_terms(tasks))
+    *others, last = (usage.summary for usage in usages)
+    summary = f"{', '.join(others)} or {last}" if others else last
     examples = [example for usage in usages for example in usage.examples]
     app.command(name, help=f"Evaluate {summary}.", epilog=_epilog(examples))(command)
 
 
 def _add_report_command(app: typer.Typer) -> None:
-    options = declared_options([SharedOptions, OutputOptions], {CLASSES})
+    options = options_for("report")
 
     def command(saved: str, **values: Any) -> None:
         """Show, compare or gate a saved report again."""
         raise typer.Exit(judge_saved_report(saved, values, options))
 
-    arguments: Arguments = {"saved": (str, "SAVED", "A report that -o report.json wrote.")}
+    arguments: Arguments = {"saved": (str, "SAVED", "A report saved with -o report.json.")}
     _declare(command, arguments, options, {CLASSES}, SAVED_REPORT_TERMS)
     app.command("report", epilog=_epilog(REPORT_EXAMPLES))(command)
 
 
 def _add_compare_command(app: typer.Typer) -> None:
-    options = COMPARING_OPTIONS | declared_options([OutputOptions], {CLASSES})
-    del options["errors_csv"]
+    options = options_for(COMPARE)
 
     def command(saved: list[str], **values: Any) -> None:
         """Rank models by their saved reports, with quality against speed and size."""
         raise typer.Exit(compare_saved_reports(saved, values, options))
 
     text = (
-        "Reports that -o report.json wrote, each perhaps as NAME=FILE. Those of one name are "
-        "joined."
+        "Reports saved with -o report.json. Write NAME=FILE to name a model. Reports with the "
+        "same name are joined."
     )
     _declare(command, {"saved": (list[str], "SAVED...", text)}, options, {CLASSES}, COMPARING_TERMS)
     app.command(COMPARE, epilog=_epilog(COMPARE_EXAMPLES))(command)
@@ -129,10 +154,7 @@ def _declare(
         for name, (kind, metavar, text) in arguments.items()
     }
 
-    def place(option: Option) -> int:
-        return HEADINGS.index(option.heading if option.heading in HEADINGS else None)
-
-    for option in sorted((o for o in options.values() if o.flags != ()), key=place):
+    for option in sorted((o for o in options.values() if o.flags != ()), key=help_position):
         is_switch, is_list = option.accepts is bool, option.repeatable or option.last_only
         declared[option.keyword] = (
             bool if is_switch else list[str] | None if is_list else str | None,
@@ -143,7 +165,8 @@ def _declare(
                 metavar=option.metavar or None,
                 rich_help_panel=option.heading,
                 show_default=False,
-                hidden=bool(option.shown_for) and option.shown_for not in traits,
+                hidden=not option.is_listed(traits),
+                autocompletion=_completing(option.choices) if option.choices else None,
             ),
         )
     keyword = inspect.Parameter.KEYWORD_ONLY
@@ -151,6 +174,10 @@ def _declare(
     command.__signature__ = inspect.Signature(
         [inspect.Parameter(n, keyword, default=d, annotation=k) for n, (k, d) in declared.items()]
     )
+
+
+def _completing(choices: Sequence[Any]) -> Callable[[], list[str]]:
+    return lambda: list(map(str, choices))
 
 
 def _epilog(examples: Sequence[str]) -> str:

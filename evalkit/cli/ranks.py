@@ -41,7 +41,7 @@ def _was_started_by_a_rank() -> bool:
 
 @contextmanager
 def joined() -> Iterator[ProcessGroup | None]:
-    """Over gloo, since what the ranks exchange lies on the host. Each takes its own GPU.
+    """Join the other ranks over gloo, since they exchange host arrays. Each takes its own GPU.
 
     None if the others do not come: each rank is given every file, so it can do the work alone.
     """
@@ -57,8 +57,8 @@ def joined() -> Iterator[ProcessGroup | None]:
     except (RuntimeError, ValueError):
         process_group = None
         console.aside(
-            "warning: the other ranks did not come, so this runs alone. Unset WORLD_SIZE not to "
-            "wait for them.\n"
+            "warning: the other ranks did not join, so this one runs alone. To avoid the wait, "
+            "unset WORLD_SIZE.\n"
         )
     try:
         yield process_group

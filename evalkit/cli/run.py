@@ -57,7 +57,7 @@ def evaluate_files(
             if group is None:
                 return work()
             status = _status_of(partial(work, group))
-            with suppress(InputError):  # a rank is lost, which has been said
+            with suppress(InputError):  # a lost rank has been reported already
                 # torchrun ends all ranks once one has failed, so each waits until all have printed.
                 return max(group.exchange(status))
             return status
@@ -134,7 +134,7 @@ def _evaluate(
 
 
 def _note_slow_start(runtime: Runtime, seconds: float) -> None:
-    """This is no warning of the report, whose bytes must not depend on timing."""
+    """A note and not a warning, because the report's bytes must not depend on timing."""
     was_chosen = runtime.device != "auto" or runtime.backend != "auto"
     if not was_chosen and runtime.startup_seconds > max(seconds / 2, NOTICEABLE_SECONDS):
         console.note(

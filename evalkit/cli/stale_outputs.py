@@ -10,7 +10,7 @@ FLAGS = ("-o", "--output", "--errors-csv")
 
 
 def existing_outputs(arguments: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """Each one's inode and time. They come from the raw arguments, which may not even parse."""
+    """The inode and time of each output file. The raw arguments are used, as they may not parse."""
     paths = [value for flag, value in pairwise(arguments) if flag in FLAGS]
     joined = (re.fullmatch("(?:-o|--output=|--errors-csv=)(.+)", word) for word in arguments)
     stamps = {}

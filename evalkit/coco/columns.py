@@ -169,6 +169,6 @@ def _masks(raw: RawAnnotations, size: np.ndarray, keep: np.ndarray, runtime: Run
 
 
 def _require_ordinary(coordinates: np.ndarray) -> None:
-    """NaN is not ordinary."""
+    """Raises `NeedsPycocotools` unless the values are in the usual range. NaN is not."""
     low, high = coordinates.min(initial=0), coordinates.max(initial=0)
     require(-LARGEST_COORDINATE <= low <= high <= LARGEST_COORDINATE)

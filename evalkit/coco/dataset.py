@@ -51,7 +51,10 @@ class COCO(OriginalCOCO):  # type: ignore[misc]
 
     @property
     def _unchanged_json(self) -> bytes | None:
-        """The file's content, if that still says everything. evalkit's COCO reader takes it."""
+        """The file's content, if the annotations have not been changed since it was read.
+
+        evalkit's COCO reader takes it.
+        """
         file = unread_file(self)
         return file.content.tobytes() if file and file.has_tables_as_written() else None
 
@@ -74,7 +77,7 @@ class COCO(OriginalCOCO):  # type: ignore[misc]
 
 
 def unread_file(coco: Any) -> CocoFile | None:
-    """Its file, unless an annotation has been read or assigned."""
+    """The file behind a `COCO`, unless an annotation has been read or assigned."""
     attributes = getattr(coco, "__dict__", {})
     file = attributes.get("_file")
     is_unread = isinstance(file, CocoFile) and not file.is_indexed

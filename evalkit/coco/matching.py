@@ -24,7 +24,7 @@ FIELDS: dict[str, Fields] = {"bbox": "boxes", "segm": "masks", "keypoints": "key
 
 
 class Matching(NamedTuple):
-    """It shares nothing that users can change, so what is made from it later is as of now."""
+    """The result of `evaluate`. It holds copies, so the user's later changes do not affect it."""
 
     params: Any
     outcomes: MatchOutcomes
@@ -106,7 +106,7 @@ def _similarity(data: DetectionData, fields: Fields, params: Any) -> Similarity:
 
 
 def same_params(first: Any, second: Any) -> bool:
-    """In all that decides which results `accumulate` gathers."""
+    """Whether two `params` agree on everything that `accumulate` depends on."""
     names = "imgIds", "catIds", "iouThrs", "areaRng", "maxDets", "useCats"
     return all(np.array_equal(getattr(first, n), getattr(second, n, ())) for n in names)
 

@@ -13,7 +13,7 @@ CLASSES = {"COCO": (OriginalCOCO, COCO), "COCOeval": (OriginalCOCOeval, COCOeval
 
 
 class Patch:
-    """It lasts until `undo()`, or to the end of a `with` block."""
+    """A patch of pycocotools. It lasts until `undo()`, or to the end of a `with` block."""
 
     def __init__(self) -> None:
         self._had_ours = {name: set(_holders(name, ours)) for name, (_, ours) in CLASSES.items()}
@@ -37,7 +37,7 @@ class Patch:
 
 
 def patch_pycocotools() -> Patch:
-    """Make pycocotools' `COCO` and `COCOeval` evalkit's, in every module, now or imported later.
+    """Replace pycocotools' `COCO` and `COCOeval` with evalkit's, also in modules imported later.
 
     Call `undo()` on the result to reverse it, or use it in a `with` statement.
     """

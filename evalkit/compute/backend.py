@@ -26,7 +26,7 @@ Operation = Callable[..., Array]
 class NumpyBackend:
     name = "numpy"
     device = "cpu"
-    block_size = 1 << 16  # elements to work on at once; so many stay in the processor's cache
+    block_size = 1 << 16  # elements to work on at once, few enough to stay in the processor's cache
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads

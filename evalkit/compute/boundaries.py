@@ -9,7 +9,7 @@ from evalkit.compute.cropping import bounding_slices
 
 
 def boundary(mask: np.ndarray, ratio: float) -> np.ndarray:
-    """The mask less its erosion by a square. Outside the image is background."""
+    """The mask minus its erosion by a square. Outside the image is background."""
     height, width = mask.shape
     reach = max(1, round(ratio * math.sqrt(height**2 + width**2)))
     band = mask.copy()

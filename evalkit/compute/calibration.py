@@ -27,7 +27,7 @@ class Reliability(NamedTuple):
         weights: np.ndarray | None = None,
         ranks: Ranks = ALONE,
     ) -> "Reliability":
-        """Confidences are added as two whole numbers each, so that their order cannot matter."""
+        """Each confidence is summed as two integers, so that the order of adding cannot matter."""
         bins = EDGES[1:-1].searchsorted(confidence)
         fraction, high = np.modf(confidence.astype(np.float64) * DIGIT)
         columns = high, np.rint(fraction * DIGIT), right

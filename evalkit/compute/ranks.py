@@ -25,7 +25,7 @@ Sent = TypeVar("Sent")
 FAILED, DONE = "failed", "done"
 OUT_OF_STEP = "Give every rank the same command, and the same files."
 LONGEST_WAIT = timedelta(days=1)  # for a slow rank. One that has ended is noticed at once
-FEW_BYTES = 1 << 12  # so few are quicker to gather than to reduce
+FEW_BYTES = 1 << 12  # up to this size, gathering is quicker than reducing
 
 
 class SharedError(Exception):
@@ -123,7 +123,7 @@ class ProcessGroup(Ranks):
             raise self._failure from None
 
     def exchange(self, value: Sent) -> list[Sent]:
-        """Each rank's value. It knows nothing of failures, so it also serves after one."""
+        """Each rank's value. It does not check for failures, so it still works after one."""
         values: list[Any] = [None] * self.size
         with self._connected():
             self._torch.all_gather_object(values, value, self._group)
@@ -181,7 +181,7 @@ class ProcessGroup(Ranks):
         self._failure = None
 
     def _portable(self, error: Exception) -> Exception:
-        """Any exception, as one that is sure to pickle."""
+        """An equivalent exception that can be pickled."""
         if isinstance(error, InputError | MemoryError | SharedError):
             return error
         return RuntimeError(f"on rank {self.rank}:\n{''.join(traceback.format_exception(error))}")

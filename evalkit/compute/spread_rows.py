@@ -13,7 +13,7 @@ from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.score_kinds import is_float
 from evalkit.compute.threads import thread_count
 
-LEAST_COLUMNS = 3  # with fewer, what is found for each row is larger than the row
+LEAST_COLUMNS = 3  # with fewer columns, a row's results are larger than the row itself
 VALUES_AT_ONCE = 1 << 20
 
 
@@ -54,7 +54,7 @@ class SpreadRows:
 
     @classmethod
     def joined(cls, parts: Sequence["np.ndarray | SpreadRows"]) -> "np.ndarray | SpreadRows":
-        """One after the other."""
+        """The parts, concatenated."""
         spread = [part for part in parts if is_spread(part)]
         if len(spread) < len(parts) or len({part.dtype for part in spread}) > 1:
             return np.concatenate([whole(part) for part in parts])

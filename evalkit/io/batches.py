@@ -18,7 +18,7 @@ def is_tensor(value: Any) -> bool:
 
 
 def kept(value: Any, name: str) -> Array:
-    """A copy, since loops reuse their buffers."""
+    """A copy of the value, since training loops reuse their buffers."""
     return (
         value.detach().clone()
         if is_tensor(value)

@@ -77,7 +77,7 @@ def as_flag(value: Any, field: str) -> bool:
 
 
 def as_side(value: Any) -> int:
-    """Boxes are scored without the image's size, so junk there means 'unknown'."""
+    """An image's width or height. Boxes do not need it, so an invalid value means 'unknown'."""
     try:
         side = value if type(value) is int else int(float(value))
     except (TypeError, ValueError, OverflowError):

@@ -62,12 +62,12 @@ def given_encoding() -> str | None:
 
 
 def encoding_of(data: bytes) -> str:
-    """That of --encoding; or UTF-8, -16 or -32, with or without a byte-order mark."""
+    """The one that --encoding names, or else UTF-8, -16 or -32, with or without a BOM."""
     return given_encoding() or json.detect_encoding(data)
 
 
 def _stored_bytes(path: str) -> Content:
-    """Mapped if the file is on disk."""
+    """The file's bytes, memory-mapped if it is on disk."""
     pipes = _PIPES[0] if _PIPES else {}
     if path not in pipes:
         with reading(path), open(path, "rb") as file:

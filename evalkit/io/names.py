@@ -11,12 +11,15 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 
 def normalized(name: str) -> str:
-    """Unicode form and spacing never matter."""
+    """The name in one Unicode form, with uniform spacing."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def case_folded(name: str) -> str:
-    """Nor does letter case, except in a single letter: 'a' and 'A' may be two classes."""
+    """The normalized name in one letter case.
+
+    A single letter keeps its case, since 'a' and 'A' may be two classes.
+    """
     name = normalized(name)
     return name if len(name) == 1 else name.casefold()
 
@@ -55,7 +58,9 @@ def usual_spellings(
         return usual, []
     examples = short_list([" and ".join(map(repr, own)) for own in merged], 3)
     return usual, [
-        make_warning("names_merged", f"In {where}, these were taken for one: {examples}.")
+        make_warning(
+            "names_merged", f"In {where}, these names were treated as the same: {examples}."
+        )
     ]
 
 

@@ -25,7 +25,7 @@ def first_occurrences(
         first = first_row.setdefault(key, row)
         if truth is not None and truth[row] != truth[first]:
             problem = f"the id {key!r} comes twice, with different truth."
-            fix = "Ids must name samples of the whole data set, not of one batch or shard."
+            fix = "Ids must be unique in the whole data set, not only within a batch or shard."
             raise InputError(problem, file=source, fix=fix)
         if row == first or (shard is not None and shard[row] == shard[first]):
             kept.append(row)
@@ -37,5 +37,8 @@ def repeat_warning(count: int, noun: str, shards: int) -> ReportWarning:
     """A sampler pads with fewer repeats than there are shards."""
     message = f"{counted(count, noun)} came more than once, and only the first counts."
     if count >= shards:
-        message += " That is more than padding: check that the parts are of one run, and differ."
+        message += (
+            " That is more than a sampler's padding. Check that the shards come from one run, "
+            "and that none is given twice."
+        )
     return make_warning("repeated_samples", message, suspect=count >= shards)

@@ -61,7 +61,7 @@ class NumberedFiles(NamedTuple):
             first = min(first, 1)
             last = max(last, first + int(total[1]) - 1)
         due = range(first, last + 1, step)
-        if not total and len(due) > 4 * len(self.numbers):  # the numbers are no count
+        if not total and len(due) > 4 * len(self.numbers):  # the numbers do not count shards
             due = range(0)
         return sorted({*due, *(self._on_disk() if word else ())} - set(self.numbers))
 

@@ -12,7 +12,7 @@ from evalkit.io.recognition import ARRAY_KINDS, Probe
 from evalkit.io.sources import Source
 from evalkit.io.tensors import as_ids, load
 
-FIX = "Give the ground truth's image ids or file names: one a line, or as a JSON list."
+FIX = "Give the ground truth's image ids or file names: one on each line, or as a JSON list."
 VOC_LINE = re.compile(r"\S+ +(-1|0|1)")  # an image, and whether it holds one class
 
 

@@ -29,14 +29,14 @@ class Convention(ABC):
 
     @abstractmethod
     def predictions(self, output: Any, inputs: Any, truth: Any) -> Any:
-        """From the model's own output, as the accumulator takes them."""
+        """The predictions in the model's output, in the form that the accumulator takes."""
 
     def prepared(self, inputs: Any, truth: Any) -> tuple[Any, Any]:
-        """As the model and the accumulator take them."""
+        """The inputs and targets, in the forms that the model and the accumulator take."""
         return inputs, truth
 
     def ids(self, batch: Any, truth: Any) -> Any:
-        """Those that the batch itself holds, if any."""
+        """The ids that the batch itself holds, if any."""
         keys = self.id_keys if isinstance(batch, Mapping) else ()
         return next((batch[key] for key in keys if key in batch), None)
 

@@ -44,7 +44,10 @@ class LoaderRun:
             own = convention.ids(batch, truth)
             ids = sampled if own is None else own
             if ids is None and self.needs_order and not in_order:
-                problem = "slices go by position, and this loader has its own order."
+                problem = (
+                    "the slices are matched to the examples by position, but this loader changes "
+                    "their order."
+                )
                 raise InputError(problem, fix="Do not shuffle, or put an 'id' in each batch.")
             yield preds, truth, ids
 

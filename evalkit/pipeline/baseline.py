@@ -34,7 +34,9 @@ def saved_baseline(plan: AnalysisPlan, only: bool) -> ReportData | None:
         saved = read_report(baseline)
     elif baseline is not None and only:
         raise InputError(
-            "it must be a report here.", file=str(baseline), fix="Give a Report, or its file."
+            "only a saved report can be the baseline here.",
+            file=str(baseline),
+            fix="Give a Report, or its file.",
         )
     else:
         return None

@@ -25,7 +25,7 @@ class Evaluation:
         self.baseline, self._earlier = Baseline.saved(saved), baseline_predictions(job.plan, saved)
 
     def warnings(self) -> list[ReportWarning]:
-        """Those from before the input was read."""
+        """The warnings that were raised before the input was read."""
         inputs = self.job.inputs
         shards = (w for sources in inputs.models for w in missing_shard_warnings(sources))
         return [*self.job.plan.warnings, *inputs.warnings, *shards]

@@ -17,7 +17,7 @@ from evalkit.warning_codes import make_warning
 
 
 def judge_again(report: ReportData, plan: AnalysisPlan, runtime: Runtime) -> Finished:
-    """A saved report keeps its verdicts beside any new ones, unless named gates replace them."""
+    """Judge a saved report. Its old verdicts stay, unless gates were given to replace them."""
     if plan.errors and not any(table.role == "examples" for table in report.tables):
         raise InputError("this report lists no examples.", fix="Evaluate again with --errors.")
     kept, before = [] if plan.replaces_gates else report.gates, list(plan.warnings)

@@ -141,7 +141,10 @@ def analyse(
 def inherited_suspects(
     prefix: str, theirs: Sequence[ReportWarning], ours: Sequence[ReportWarning]
 ) -> list[ReportWarning]:
-    """Another model's suspected mistakes. One that was misread would lose every comparison."""
+    """Another model's suspected mistakes.
+
+    They matter here, because a model whose file was misread loses every comparison.
+    """
     inherited = (
         replace(warning, message=prefix + warning.message)
         for warning in theirs

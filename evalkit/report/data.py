@@ -13,7 +13,7 @@ from evalkit.report.statistics import Comparison, Interval, Value, Verdict
 from evalkit.warning_codes import ReportWarning
 
 SCHEMA_VERSION = 1
-SLICE_METRICS = 5  # of a report's `compared`, so many are shown for each slice
+SLICE_METRICS = 5  # how many of a report's `compared` metrics are shown for each slice
 DEVIATION = "_std"  # ends the name of a metric's standard deviation over runs
 CASE_TABLE = "cases"  # the name of the table with a row for each case and class
 
@@ -46,7 +46,7 @@ class Table(Struct, frozen=True):
     rows: list[dict[str, Any]]
     note: str = ""
     sideways: bool = False  # best shown with a column for each row
-    lead: int | None = None  # so many rows are shown, unless all are asked for
+    lead: int | None = None  # how many rows are shown without --full
     role: Literal["summary", "explanation", "examples", "choice", "by_class"] = "summary"
 
 
@@ -124,12 +124,12 @@ class Slice(Struct, frozen=True, kw_only=True):
     column: str
     value: str
     support: int  # samples
-    members: str  # a hash of which they are
+    members: str  # a hash of its samples
     metrics: dict[str, Value]
     classes: list[dict[str, Any]]
     intervals: list[Interval] = []
     comparison: Comparison | None = None
-    members_by_id: str | None = None  # a hash of which they are, whatever their order
+    members_by_id: str | None = None  # a hash of its samples that ignores their order
 
     @property
     def name(self) -> str:
@@ -145,7 +145,7 @@ class ModelEntry(Struct, frozen=True, kw_only=True):
     classes: list[dict[str, Any]] = []
     interval: tuple[float, float] | None = None  # 95%, of `value`
     passed: bool = True  # no gate failed
-    failures: list[str] = []  # the checks that did
+    failures: list[str] = []  # the checks that failed
     # Against the leader, whose report this is. None where no paired test was made.
     standing: Literal["better", "tied", "worse"] | None = None
     p_value: float | None = None  # corrected for all pairs of models

@@ -13,7 +13,7 @@ class Fingerprint(Struct, frozen=True):
 
     truth: str | None = None  # a hash of its content
     settings: list[str] = []  # keys of the report's settings that must be equal
-    hardware: list[str] = []  # those that only should be
+    hardware: list[str] = []  # keys that should be equal; a difference only gets a warning
     version: int = 1  # of the way in which `truth` was hashed
     truth_v1: str | None = None  # the hash of version 1, where that is another
     # Further hashes that go by the samples' ids, by pandas' index or by class names, where the

@@ -11,7 +11,7 @@ Level = Literal["fail", "warn"]
 
 
 class Interval(Struct, frozen=True):
-    """95%, two-sided."""
+    """A two-sided 95% confidence interval."""
 
     metric: str
     class_id: ClassId

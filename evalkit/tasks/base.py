@@ -31,7 +31,8 @@ Data = TypeVar("Data")
 Part = TypeVar("Part")
 Ids = list[int | str]
 HELP_TERMS = {
-    "baseline": "its saved report or, to tell a change from noise, its predictions",
+    "baseline": "its saved report, or its predictions, which also show whether a change is "
+    "more than noise",
     "devices": "cpu, cuda or cuda:N",
     "samples": "images",
 }
@@ -134,7 +135,7 @@ def tasks_of(command: str) -> list[Task[Any, Any]]:
 
 
 def options_of(tasks: Sequence[Task[Any, Any]]) -> dict[str, Option]:
-    """By keyword, those of any of the tasks."""
+    """The options of all these tasks, by keyword."""
     options: dict[str, Option] = {}
     for task in tasks:
         options |= {k: o for k, o in task.declared_options().items() if k not in options}

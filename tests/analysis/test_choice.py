@@ -173,7 +173,7 @@ def test_another_models_mistake_is_reported():
         (["--models", "--runs"], "evalkit compare"),
         (["--rank-by", "mcc"], "--models"),
         (["--models", "--rank-by", "acc"], "'accuracy'"),
-        (["--models", "--rank-by", "support[0]"], "no better or worse"),
+        (["--models", "--rank-by", "support[0]"], "neither better nor worse"),
         (["--models", "--rank-by", "auroc"], "undefined for every model"),
         (["--models", "--name", "x"], "NAME=FILE"),
         (["--models", "--resamples", 0, "--intervals"], "needs resamples"),

@@ -200,7 +200,7 @@ def test_the_fingerprint_is_of_the_content():
         "--baseline",
         "old.json",
     )
-    assert "other settings" in refusal(
+    assert "different settings" in refusal(
         "segment",
         *DETECT[1:],
         "--baseline",
@@ -218,7 +218,7 @@ def test_a_speed_baseline_from_other_hardware_gets_a_warning():
     old["settings"]["device_name"] = "abacus"
     command += ("--baseline", write_json("old.json", old))
     assert "abacus" in warnings(report(*command, "--gate", "macs <= baseline"))["other_hardware"]
-    assert "other settings" in refusal(*command, "--batch-size", "2")
+    assert "different settings" in refusal(*command, "--batch-size", "2")
 
 
 def test_a_saved_report_is_shown_and_gated_again():

@@ -97,7 +97,7 @@ def test_row_numbers_count_ignored_rows_too(rows, folder):
 
 def test_a_table_of_other_images_is_refused(folder):
     flags = write_table("image_id,site", range(100, 140), "ab" * 20)
-    assert "name none of the 40 images" in refusal("detect", *STREET[:2], *flags)
+    assert "match none of the 40 images" in refusal("detect", *STREET[:2], *flags)
 
 
 def test_gates_name_a_slice_also_in_a_saved_report(folder):

@@ -110,7 +110,7 @@ def test_an_existing_file_survives_a_failed_run():
 
 
 @pytest.mark.parametrize(
-    ("path", "said"), [("r.doc", "suffix"), ("no/r.json", "folder"), ("in.json", "inputs")]
+    ("path", "said"), [("r.doc", "extension"), ("no/r.json", "folder"), ("in.json", "inputs")]
 )
 def test_outputs_are_checked_before_the_work(path, said):
     Path("in.json").write_text("not even JSON")

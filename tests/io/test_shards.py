@@ -49,7 +49,7 @@ def test_lists_without_ids_follow_each_other(folder):
         torch.save(part, f"{number}.pt")
     document = report("detect", files[0], "0.pt", "1.pt", "2.pt", "--box-format", "xywh")
     assert document["metrics"] == report("detect", *files)["metrics"]
-    assert "otherwise" in refusal("detect", files[0], "0.pt", files[1])
+    assert "format differs" in refusal("detect", files[0], "0.pt", files[1])
 
 
 def test_an_error_names_its_own_file_and_record(folder):

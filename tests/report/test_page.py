@@ -166,7 +166,7 @@ def test_a_thousand_classes_with_a_baseline_and_slices_stay_small(folder):
 def test_figures_are_png_by_default(folder):
     report("segment", *MAPS, "--plots", "new/plots")
     assert {Image.open(path).format for path in Path("new/plots").iterdir()} == {"PNG"}
-    assert "no folder" in refusal("segment", *MAPS, "--plots", "new/plots/confusion.png")
+    assert "not a folder" in refusal("segment", *MAPS, "--plots", "new/plots/confusion.png")
     assert "--plots" in refusal("segment", *MAPS, "--plot-format", "svg")
 
 

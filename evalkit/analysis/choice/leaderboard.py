@@ -44,7 +44,10 @@ def ranking_metric(report: TaskReport, typed: str | None) -> tuple[MetricRef, Co
     (ref,) = refs_of(target, report)
     column = ref.declared(report)
     if not column.better:
-        raise target.error(f"{ref.metric} has no better or worse.", "Rank by another metric.")
+        raise target.error(
+            f"{ref.metric} is neither better nor worse when it is higher.",
+            "Rank by another metric.",
+        )
     if ref.row is not None:
         name = report.classes[ref.row]["name"]
         column = replace(column, name=f"{ref.metric}[{name}]", label=f"{column.label} of {name}")
@@ -79,12 +82,12 @@ def candidate(
 
 
 def merit(value: Value, column: Column) -> float:
-    """Higher is better, and an undefined value is worst."""
+    """A sort key for which higher is better. An undefined value is worst."""
     return -math.inf if value is None else value if column.better == "higher" else -value
 
 
 def leader_of(candidates: Sequence[Candidate], column: Column) -> Candidate:
-    """The best that passes the gates, or else the best. Of equals, the one given first."""
+    """The best model that passes the gates, or else the best of all. A tie goes to the first."""
     return max(candidates, key=lambda c: (c.entry.passed, merit(c.entry.value, column)))
 
 

@@ -41,7 +41,7 @@ def named_reports(sources: Sequence[tuple[str | None, str | ReportData]]) -> lis
 
 
 def each_model(saved: SavedReport) -> Iterator[SavedReport]:
-    """A leaderboard holds several. Of all but its leader, it has only the metrics."""
+    """Each model in a report. A leaderboard has only the metrics of all but its leader."""
     report, board = saved.report, saved.report.leaderboard
     if board is None:
         yield saved
@@ -86,7 +86,7 @@ def joined(reports: Sequence[SavedReport]) -> tuple[dict[str, ReportData], list[
         check_rankable(first.report, first.path, other.report, other.path)
     if scored and (alone := [saved for name, saved in timed.items() if name not in scored]):
         problem = (
-            f"no report of quality has its model's name, {alone[0].name}; there are "
+            f"no quality report has its model's name, {alone[0].name}. Their names are "
             f"{short_list(list(scored))}."
         )
         raise InputError(
@@ -121,12 +121,14 @@ def _one_each(reports: list[SavedReport]) -> dict[str, SavedReport]:
     for saved in reports:
         if (other := by_name.setdefault(saved.name, saved)) is not saved:
             problem = f"{other.path} is a report of the same kind for the same model, {saved.name}."
-            raise InputError(problem, file=saved.path, fix="Tell them apart as NAME=FILE.")
+            raise InputError(
+                problem, file=saved.path, fix="Give each model its own name, as NAME=FILE."
+            )
     return by_name
 
 
 def _timing_warnings(timed: list[SavedReport]) -> list[ReportWarning]:
-    """Other settings are no reason to refuse: each architecture has its own input size."""
+    """Different settings only get a warning, since each architecture has its own input size."""
     warnings = []
     for other in timed[1:]:
         first = timed[0].report

@@ -45,7 +45,7 @@ def refs_of(gate: Gate, report: TaskReport) -> list[MetricRef]:
 
 
 def slices_of(gate: Gate, report: TaskReport, slices: Sequence[Slice]) -> list[Slice]:
-    """Those that it names. For one class on every slice, those where the class has truth."""
+    """The slices that a gate names. A gate on one class skips slices that lack the class."""
     assert gate.slice is not None
     column, value = gate.slice
     if not slices:

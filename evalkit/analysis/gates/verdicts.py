@@ -48,7 +48,13 @@ def judge(report: TaskReport, statistics: Statistics, gates: Sequence[Gate]) -> 
     for gate, refs in checked.items():
         checks = [scope.check(gate, ref, families[gate.level]) for scope, ref in refs]
         checks = checks or [
-            Check(f"{gate.metric}[{gate.selector}]", None, "fail", None, "no class has any truth")
+            Check(
+                f"{gate.metric}[{gate.selector}]",
+                None,
+                "fail",
+                None,
+                "no class has any ground truth",
+            )
         ]
         seen = {check.status for check in checks}
         status: Status = (
@@ -138,9 +144,7 @@ class _Scope:
 
     def _extreme(self, gate: Gate, ref: MetricRef, label: str) -> tuple[str, Value]:
         if not self.runs:
-            raise gate.error(
-                f".{gate.bound} is the extreme of several runs.", "Evaluate with --runs."
-            )
+            raise gate.error(f".{gate.bound} needs several runs.", "Evaluate with --runs.")
         values = [
             (value, name) for name, run in self.runs if (value := ref.in_run(run)) is not None
         ]
@@ -154,7 +158,10 @@ class _Scope:
     ) -> tuple[Status, str]:
         difference = self.difference(gate, ref)
         if not ref.declared(self.report).better:
-            raise gate.error(f"{gate.metric} has no better or worse.", "Compare it with a number.")
+            raise gate.error(
+                f"{gate.metric} is neither better nor worse when it is higher.",
+                "Compare it with a number.",
+            )
         if not (test := difference.test):
             raise gate.error(
                 "this report has no paired test for it.",

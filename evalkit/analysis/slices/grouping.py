@@ -30,7 +30,7 @@ class Grouping(NamedTuple):
 
 
 def find_table(plan: AnalysisPlan, truth: Source | None, predictions: list[Source]) -> SampleTable:
-    """That of --slices; or else the input that has the columns of --slice-by and --groups."""
+    """The table of --slices, or else the input that has the columns of --slice-by and --groups."""
     if plan.slices is not None:
         return SampleTable(plan.slices)
     wanted = [*plan.slice_by, *filter(None, [plan.groups])]

@@ -33,7 +33,7 @@ class KeyJoin:
         ]
         indices = [name for name in columns if column_key(name) in INDEX_KEYS]
         first = [name for name in columns if name not in indices][:1]
-        # A column that is not called a key is one only if it holds ids, never as row numbers.
+        # A column without a usual key name is a key only if it holds ids, not row numbers.
         unnamed = first if keys.ids and len(columns) > 1 and self._could_name(*first) else []
         found = {name: self._samples(name) for name in named or unnamed or indices}
         covered = {name: len(set(sample[sample >= 0].tolist())) for name, sample in found.items()}
@@ -46,10 +46,11 @@ class KeyJoin:
         if not may_be_in_order:
             ours = short_list([keys.name(n) for n in range(min(len(keys.rows), 3))])
             raise InputError(
-                f"its keys name none of the {counted(keys.total, self.noun)} ({ours}...), and it "
+                f"its keys match none of the {counted(keys.total, self.noun)} ({ours}...), and it "
                 f"has {counted(self.rows, 'row')}.",
                 file=self.path,
-                fix=f"Key it by id or file name, or give a row for each {self.noun}, in order.",
+                fix=f"Add a column of ids or file names, or give a row for each {self.noun}, "
+                "in order.",
             )
         self.column = next(iter(named), None)
         are_positions = keys.ids is None or (
@@ -59,7 +60,10 @@ class KeyJoin:
         return keys.samples_of_rows()
 
     def _could_name(self, name: str = "") -> bool:
-        """Tags repeat a key, but a column called image may also hold just 'rgb' and 'ir'."""
+        """Whether a column could be the key.
+
+        Keys can repeat, but a column called image might hold only 'rgb' and 'ir'.
+        """
         distinct = len(set(self.columns.get(name, ())))
         return distinct >= min(self.rows, len(self.keys.rows)) / 2 or self._samples(name).max() >= 0
 
@@ -112,7 +116,7 @@ class KeyJoin:
             names = [self.keys.name(n) for n in absent.tolist()]
             message = (
                 f"{self.path} has no row for {counted(len(absent), self.noun)} "
-                f"({short_list(names, 3)}); such are in the group (none)."
+                f"({short_list(names, 3)}). They are put in the group (none)."
             )
             if strays := [key for key, n in zip(self.columns[name], sample, strict=True) if n < 0]:
                 message += f" Its keys {short_list(strays, 3)} name no {self.noun}."
@@ -150,5 +154,5 @@ class KeyJoin:
         first = short_list([self.keys.name(n) for n in range(min(len(self.keys.rows), 3))])
         order = f", which begin {first}" if self.keys.ids else ""
         message = f"The rows of {self.path} were {how} with the {self.noun}s{order}."
-        fix = " Key them by id or file name." if self.keys.ids else ""
+        fix = (" Add a column of ids or file names.") if self.keys.ids else ""
         self.warnings.append(make_warning("joined_by_order", message + fix, suspect))

@@ -85,7 +85,7 @@ def _column(wanted: str, names: list[str], path: str) -> str:
 def _slicing_columns(
     names: list[str], cells: dict[str, list[Any]], sample: np.ndarray, warnings: list[ReportWarning]
 ) -> list[str]:
-    """Those that are no other key, and have few enough values."""
+    """The columns that are not keys, and have few enough distinct values."""
     chosen, idle = list[str](), list[str]()
     for name in names:
         column = cells[name]

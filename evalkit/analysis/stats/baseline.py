@@ -12,7 +12,7 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 OTHER_TRUTH = "it was evaluated on different ground truth"
 EVALUATE_AGAIN = (
-    "Scores on different data do not compare. Evaluate the earlier model on this truth."
+    "Scores on different data cannot be compared. Evaluate the earlier model on this ground truth."
 )
 
 
@@ -25,13 +25,13 @@ def check_comparable(report: TaskReport, baseline: TaskReport, path: str) -> lis
         if any(text.startswith("positive") for text in settings):
             fix = "Name the positive class with --positive, in the baseline's run too."
         raise InputError(
-            f"it was made with other settings: {short_list(settings)}.", file=path, fix=fix
+            f"it was made with different settings: {short_list(settings)}.", file=path, fix=fix
         )
     _check_truth(report, baseline, path)
     if hardware := differing(report.settings, baseline.settings, report.fingerprint.hardware):
         message = (
-            f"{path} was timed on other hardware: {short_list(hardware)}. Times may differ for "
-            "that alone."
+            f"{path} was timed on other hardware: {short_list(hardware)}. That alone can change "
+            "the times."
         )
         return [make_warning("other_hardware", message)]
     return []
@@ -62,7 +62,10 @@ def _check_truth(report: TaskReport, baseline: TaskReport, path: str) -> None:
     ours, theirs = report.fingerprint, baseline.fingerprint
     has_same_numbers = view is not None or ours.truth == theirs.truth
     if has_same_numbers and (renamed := _renamed_classes(report, baseline)):
-        fix = f"If it is the same data, name its classes alike in both runs. {EVALUATE_AGAIN}"
+        fix = (
+            "If it is the same data, give its classes the same names in both runs. "
+            f"{EVALUATE_AGAIN}"
+        )
         raise InputError(f"{OTHER_TRUTH}: {short_list(renamed, 3)}.", file=path, fix=fix)
     if view is None:
         has_ids = BY_ID in ours.views and BY_ID in theirs.views

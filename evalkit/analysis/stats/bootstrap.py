@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
 
 
 class Bootstrap:
-    """Resample n is the same for every model on this truth, which is what pairs them.
+    """Seeded resamples. Every model on one ground truth gets the same ones, so tests are paired.
 
     Where the samples come in groups, whole groups are drawn.
     """
@@ -94,7 +94,7 @@ class Bootstrap:
             weights = weights if groups is None else weights[groups]
             values = self.samples.measure(weights, overall, per_class)
             if per_class:
-                # A class that was not drawn says nothing; its 0/0 = 0 would pass for a result.
+                # Skip a class that the resample lacks. Its 0/0 = 0 would look like a real result.
                 by_class = values[len(overall) :].reshape(len(per_class), classes)
                 by_class[:, (by_class[per_class.index("support")] == 0) & has_truth] = np.nan
             return values[columns]

@@ -10,7 +10,7 @@ FEW_SAMPLES = 20  # too few to show by their own spread how uncertain a metric i
 
 
 def exact_interval(successes: float, trials: float) -> tuple[float, float]:
-    """Clopper and Pearson's."""
+    """The Clopper-Pearson interval of a proportion."""
     from scipy.special import betaincinv
 
     failures = trials - successes
@@ -27,7 +27,7 @@ def sign_test(lost: int, gained: int) -> float:
 
 
 def paired_interval(lost: int, gained: int, trials: int) -> tuple[float, float]:
-    """Agresti and Min's, for a difference of paired proportions: half a trial more in each cell."""
+    """The Agresti-Min interval of a paired difference. It adds half a trial to each cell."""
     total = trials + 2
     centre = (gained - lost) / total
     margin = critical_t(np.inf) * np.sqrt((lost + gained + 1) / total - centre**2) / np.sqrt(total)
@@ -59,7 +59,7 @@ def t_below(statistic: float, freedom: int) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays within the level."""
+    """P-values adjusted by Holm's method, which bounds the chance of any false finding."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, n in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[n] = highest = min(max(highest, p_values[n] * (len(p_values) - rank)), 1.0)

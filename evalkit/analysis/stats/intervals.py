@@ -31,7 +31,7 @@ def confidence_intervals(bootstrap: Bootstrap, refs: Sequence[MetricRef]) -> lis
 
 
 def _over_groups(group: np.ndarray, success: np.ndarray) -> tuple[float, float]:
-    """Korn and Graubard's: the exact interval, for the independent trials that these are worth."""
+    """The Korn-Graubard interval: the exact interval at the effective sample size."""
     if not len(group):
         return 0.0, 1.0
     sizes = np.bincount(group)
@@ -61,8 +61,8 @@ def _from_draws(
         is_signed = ref.declared(bootstrap.report).unit not in ("measure", "count")
         return lower if is_signed else max(lower, 0.0), upper
     if samples < FEW_SAMPLES or upper - lower < 1e-12:
-        # Three hits out of three are three out of three in every resample. Allow for what so
-        # few samples have not shown, as if each were one trial.
+        # Three hits out of three are three out of three in every resample. So with few samples,
+        # widen the interval to the exact one for that many trials.
         least, most = distributions.exact_interval(min(value, 1) * samples, samples)
         lower, upper = min(lower, least), max(upper, most)
     return max(lower, 0.0), min(upper, 1.0)

@@ -11,7 +11,7 @@ from evalkit.analysis.stats.bootstrap import Estimate
 from evalkit.analysis.stats.distributions import FEW_SAMPLES
 from evalkit.report.statistics import Flip, Flips, PairedTest
 
-LEAST_HITS = 5  # losing all of so many fails, whatever the correction
+LEAST_HITS = 5  # a class that had this many hits and loses all of them always fails
 MOST_FLIPS = 1000
 SAME = 1e-12
 
@@ -42,9 +42,9 @@ def _mcnemar(after: Trials, before: Trials) -> PairedTest:
 def _by_bootstrap(new: Estimate, old: Estimate, differences: np.ndarray) -> PairedTest:
     """Student's t on the bootstrap's standard error.
 
-    Counting resamples could not resolve 0.05 / 80. But no test of n samples can be surer than
-    2^-n, which is the chance that all of them fall one way; that keeps small classes, and models
-    that differ on few samples, honest.
+    Counting resamples could not resolve 0.05 / 80. The p-value is at least 2^-n for n samples,
+    which is the chance that all of them favour one model. That guards small classes, and models
+    that differ on few samples.
     """
     after, before = new.value, old.value
     samples = len(np.union1d(new.involved, old.involved))
@@ -70,7 +70,7 @@ def _by_bootstrap(new: Estimate, old: Estimate, differences: np.ndarray) -> Pair
     is_fraction = new.column.unit == "fraction"
     has_no_spread = error <= SAME and (samples < FEW_SAMPLES or abs(gain) > SAME)
     if is_fraction and samples and (has_no_spread or floor > distributions.TAIL):
-        # Resamples cannot show what so few samples have not.
+        # With so few samples the resamples vary too little, so widen the interval.
         least, most = distributions.unpaired_interval(after, before, samples)
         lower, upper = min(lower, least), max(upper, most)
     widest = 1.0 if is_fraction else new.largest_change

@@ -17,7 +17,7 @@ CUTS_TRIED = 12  # for a confident precision; each one costs some confidence
 
 
 def least_positives(target: float) -> float:
-    """With fewer, even no miss at all does not show the target with 95% confidence."""
+    """The fewest positives that can show the target with 95% confidence, if none is missed."""
     return math.ceil(math.log(ALPHA) / math.log(target)) if target < 1 else math.inf
 
 
@@ -46,7 +46,7 @@ class ThresholdSweep:
         return self._counts(len(key) - key[::-1].searchsorted(cutoff))
 
     def _best(self, merit: np.ndarray) -> int | None:
-        """The highest threshold among those of most merit."""
+        """The highest of the thresholds that have the best value."""
         return int(merit.argmax()) if merit.any() else None
 
     def best_f(self, beta: float) -> int | None:
@@ -62,19 +62,20 @@ class ThresholdSweep:
         return self._best(self.counts.tp * (self.counts.fp / samples <= most))
 
     def surely_for_recall(self, target: float) -> int | None:
-        """The order statistic below which, 19 times in 20, lie few enough of all positives."""
+        """The highest threshold whose true recall meets the target with 95% confidence."""
         trials = self.independent_positives(target)
         cuts = np.flatnonzero(np.diff(self.counts.tp, prepend=0))
         sure = distributions.shows_rate(self.counts.recall()[cuts], trials, target, ALPHA)
         return int(cuts[sure.argmax()]) if sure.any() else None
 
     def independent_positives(self, recall: float) -> float:
-        """Objects of one image are found or missed together, and so count for less."""
+        """The effective number of positives. Objects of one image tend to be missed together."""
         if self.ranked_scores.samples is None:
             return self.ranked_scores.support
         of_candidate, of_positive = self.ranked_scores.samples
         sizes, found = np.bincount(of_positive), of_candidate[self.ranked_scores.hit]
-        # The few misses at that recall say little, so the likeness is also measured at the median.
+        # The few misses at that recall say little, so the correlation is also measured at the
+        # median.
         return self.ranked_scores.support / max(
             distributions.design_effect(sizes, np.bincount(found[:count], minlength=len(sizes)))
             for count in (
@@ -96,7 +97,7 @@ class ThresholdSweep:
         cuts = np.unique(self.taken.searchsorted(sizes.astype(int)))
         trials = np.array([self._independent_candidates(taken) for taken in self.taken[cuts]])
         sure = distributions.shows_rate(self.counts.precision()[cuts], trials, target, level)
-        # The false positives below the last hit buy nothing.
+        # Going below the last true positive would only add false positives.
         return self._best(self.counts.tp[: cuts[sure][-1] + 1]) if sure.any() else None
 
     def _independent_candidates(self, taken: int) -> float:

@@ -15,7 +15,10 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 ROWS_SHOWN = 16
 VALUES = ("threshold", "precision", "recall", "fbeta", "tp", "fp", "fn", "fp_per_image")
-FITTED_NOTE = "Fitted to this data, these miss the target about half the time on new data."
+FITTED_NOTE = (
+    "These thresholds are fitted to this data. On new data they miss the target about half the "
+    "time."
+)
 Row = dict[str, Any]
 
 
@@ -50,7 +53,7 @@ def _targets(targets: ThresholdTargets, images: int) -> Iterator[_Target]:
             ThresholdSweep.surely_for_precision,
         )
     if (most := targets.target_fp_per_image) is not None:
-        title = f"Thresholds for at most {most:g} false positives an image"
+        title = f"Thresholds for at most {most:g} false positives per image"
         yield _Target("target_fp_per_image", title, lambda c: c.for_false_positives(most, images))
 
 
@@ -82,7 +85,7 @@ class ThresholdTables:
                 f"The probabilities of {short_list(list(dict.fromkeys(self.saturated)))} are too "
                 "close to 0 or 1 for any threshold to separate them where it should. The metrics "
                 "are those of the threshold shown; divide the logits by a temperature to get "
-                "closer. If they are no logits, pass --scores raw."
+                "closer. If they are not logits, pass --scores raw."
             )
             warnings.append(make_warning("saturated_scores", message))
         return list(map(self._table, self.targets)), warnings
@@ -141,7 +144,7 @@ class ThresholdTables:
         else:
             fitted = aim.target and any(row["tp"] for row in rows)
             notes = [*_out_of_reach(rows), *([FITTED_NOTE] if fitted else []), *self._flag(rows)]
-        if len(rows) > ROWS_SHOWN:  # so that what is shown is not all dashes
+        if len(rows) > ROWS_SHOWN:  # so that the visible rows are not all empty
             rows = sorted(rows, key=lambda row: row["threshold"] is None)
         return Table(
             aim.name,
@@ -154,7 +157,7 @@ class ThresholdTables:
         )
 
     def _flag(self, rows: list[Row]) -> Iterator[str]:
-        """For all classes if there is such a row, else for the rarest."""
+        """The option that applies a threshold: the one for all classes, or else for the rarest."""
         if found := [row for row in rows if row["threshold"] is not None]:
             row = min(found, key=lambda row: (row["class_id"] is not None, row["support"]))
             prefix = self.prefixes[row["class_id"]]
@@ -168,13 +171,13 @@ def _out_of_reach(rows: list[Row]) -> Iterator[str]:
         return row["class"] + ("" if highest is None else f" (recall ends at {highest:.3f})")
 
     if names := [described(row) for row in rows if row["threshold"] is None]:
-        yield f"No threshold does it for {short_list(names)}."
+        yield f"No threshold reaches the target for {short_list(names)}."
 
 
 def _why_unsure(target: float, rows: list[Row]) -> Iterator[str]:
     def described(row: Row) -> str:
         worth = row["effective_support"]
-        together = f", worth {worth:,} as they come several together"
+        together = f", which count as {worth:,} because they are not independent"
         return f"{row['class']} ({row['support']:,}{together if worth < row['support'] else ''})"
 
     if target == 1:
@@ -184,4 +187,4 @@ def _why_unsure(target: float, rows: list[Row]) -> Iterator[str]:
     if few := [row for row in rows if row.get("effective_support", needed) < needed]:
         yield f"This needs {needed:,} positives. Too few: {short_list(list(map(described, few)))}."
     if others := [row["class"] for row in rows if row not in few]:
-        yield f"This data cannot show it for {short_list(others)}."
+        yield f"There is too little data to be sure for {short_list(others)}."

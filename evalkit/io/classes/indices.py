@@ -78,7 +78,8 @@ def no_common_name(predicted: list[str], true: list[str]) -> InputError:
         f"none of its names ({short_list(predicted, 3)}) is that of a true class "
         f"({short_list(true, 3)}).",
         file="--pred-names",
-        fix=f"Spell them alike, name the true classes with --names, or pair them with {FLAG}.",
+        fix="Spell them the same way, name the true classes with --names, or pair them with "
+        f"{FLAG}.",
     )
 
 

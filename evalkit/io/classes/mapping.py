@@ -134,7 +134,11 @@ def _with_item(earlier: ClassMap, item: str, side: str) -> ClassMap:
         raise InputError(f"{FLAG}: cannot read '{item}'.", fix=f"{FORM} {nearest(item, PRESETS)}")
     if earlier.rule:
         problem = f"{FLAG} has both {earlier.rule} and {item} for the side '{side}'."
-        raise InputError(problem, fix="Give one shift or preset for each side.")
+        raise InputError(
+            problem,
+            fix="Give at most one shift or preset for the predictions, and one for the ground "
+            "truth.",
+        )
     return replace(earlier, rule=item)
 
 

@@ -14,7 +14,9 @@ from evalkit.io.recognition import Probe
 from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.warning_codes import ReportWarning, make_warning
 
-FIX = "Give names in class order: a,b,c, a file with one a line, or a JSON list or object."
+FIX = (
+    "Give names in class order: a,b,c, a file with one name on each line, or a JSON list or object."
+)
 
 COMMENT = re.compile(r"(#+|//)\s+\S|#{2,}$|[-=]{3,}$")  # a class may be called "#" or "#1"
 EMPTY_ROW = re.compile(r"|[,;\t]{2,}|`{3}\w*")  # a class may be called ","
@@ -114,7 +116,7 @@ def _from_table(lines: list[str], path: str) -> dict[int, str]:
     names = _by_position(list(columns[named[0]]), path)
     indices = list(map(int, columns[indexed[0]])) if indexed else list(names)
     if len(set(indices)) < len(indices):
-        raise InputError("two classes have one index.", file=path, fix=FIX)
+        raise InputError("two classes have the same index.", file=path, fix=FIX)
     return dict(zip(indices, names.values(), strict=True))
 
 

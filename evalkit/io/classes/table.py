@@ -18,7 +18,7 @@ class NamesWithDoubtfulStart(dict[int, str]):
 
 
 def refuse_possible_header(names: dict[int, str], used: Iterable[Id]) -> None:
-    """Only an input that uses the last name shows that the first is a class too."""
+    """Refuse names whose first line may be a header, unless the input uses the last name."""
     if isinstance(names, NamesWithDoubtfulStart) and max(names) not in set(used):
         raise InputError(
             f"its first line, {short_repr(names[0])}, may be a header: it has {len(names):,} "
@@ -29,7 +29,7 @@ def refuse_possible_header(names: dict[int, str], used: Iterable[Id]) -> None:
 
 
 class Classes(Struct, frozen=True):
-    """Arrays refer to a class by its position here, so no id ever sizes an array."""
+    """The classes. Arrays refer to one by its position here, so large ids cost no memory."""
 
     ids: list[Id]
     names: list[str]

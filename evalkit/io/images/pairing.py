@@ -45,7 +45,9 @@ def list_images(
             f"it holds no PNG, NIfTI or .npy files{ending}.", file=folder, fix="Check the path."
         )
     reason = f"the label maps in {folder} are of another type"
-    return used, unused_file_warnings(others, reason, "If they are label maps too, save all alike.")
+    return used, unused_file_warnings(
+        others, reason, "If they are label maps too, save them all in one file type."
+    )
 
 
 def bare_name(path: str) -> str:
@@ -91,7 +93,10 @@ KEYS: list[Callable[[list[str]], list[str]]] = [
 
 
 def partners(paths: list[str], others: list[str]) -> list[int]:
-    """Where each is among `others` once both lose their common affixes; negative if not once."""
+    """The position of each name among `others`, ignoring common affixes.
+
+    It is negative unless there is exactly one match.
+    """
     return positions_by_name(without_affixes(others), without_affixes(paths), FILE_SPELLINGS[:1])
 
 

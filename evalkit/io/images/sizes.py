@@ -3,7 +3,7 @@
 from evalkit.errors import InputError
 from evalkit.io.files import reading
 
-# Those that Ultralytics reads.
+# The file types that Ultralytics reads.
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jp2", ".mpo"),
     *(".dng", ".heic", ".heif"),

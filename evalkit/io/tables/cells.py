@@ -42,7 +42,7 @@ def unnested(table: DataTable, cells: list[Any]) -> tuple[list[str], list[list[A
             or (isinstance(cell, dict) and cell.keys() != first.keys())
         ):
             raise InputError(
-                f"{short_repr(cell)} is empty, or unlike the first row.",
+                f"{short_repr(cell)} is empty, or has a different form from the first row.",
                 file=table.path,
                 record=table.place(row),
                 fix="Give a value for every class in every row. For lists of classes, pass "

@@ -71,7 +71,7 @@ def _without_padding(text: str, delimiter: str) -> str:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty, each with the line on which it begins."""
+    """The rows that are not empty, each with the line on which it begins."""
     reader, line = csv.reader((m[0] for m in re.finditer(r".*\n?", text)), delimiter=delimiter), 1
     for row in reader:
         if any(cells := [cell.strip() for cell in row]):

@@ -13,7 +13,7 @@ LOOKS_LIKE_ID = re.compile(r"\d|\.[A-Za-z]{3,4}$")
 
 
 def find_delimiter(lines: list[str], headings: frozenset[str]) -> str | None:
-    """One that splits most lines; None for a single column.
+    """The delimiter that splits most lines, or None for a single column.
 
     Cells may hold another delimiter. So one is preferred that gives a header of the usual width,
     and then one that gives all lines the same width.
@@ -61,7 +61,7 @@ def without_titles(
         if filled(cells) >= usual and any(column_key(cell) in headings for cell in cells):
             return rows[start:]  # a known heading ends a title of any width
         if " " not in cells[0]:
-            break  # this is no sentence, so it may be data: a class can be called gold or image
+            break  # this is not a sentence, so it may be data: a class can be called gold or image
     for start, (_, cells) in enumerate(rows):
         is_title = cells[0].startswith(("#", "sep=")) or (
             filled(cells) < usual - (cells[0] == "")

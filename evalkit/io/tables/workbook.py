@@ -21,7 +21,9 @@ MOST_CELLS = 20_000_000
 
 def table_from_workbook(probe: Probe, headings: frozenset[str], header: bool) -> DataTable:
     if sum(probe.members.values()) > expansion_limit(len(read_content(probe.path))):
-        raise _too_large(probe.path, "it expands beyond the limit for a workbook of its size.")
+        raise _too_large(
+            probe.path, "decompressed, it is over the limit for a workbook of its size."
+        )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions
@@ -40,7 +42,7 @@ def table_from_workbook(probe: Probe, headings: frozenset[str], header: bool) ->
 
 
 def _data_sheet(book: Any, headings: frozenset[str], path: str) -> tuple[Any, list[ReportWarning]]:
-    """The only one that is filled, or the only one with a known heading."""
+    """The only sheet that has data, or the only one with a known heading."""
     first_cells = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs write wrong ones

@@ -21,12 +21,14 @@ def check_writable(path: str, inputs: Sequence[str]) -> None:
 
 
 def check_folder(path: str) -> None:
-    """That it is a folder to write in, or can be made."""
+    """Check that the path is a writable folder, or that one can be made there."""
     nearest = os.path.abspath(path)
     while not os.path.exists(nearest):
         nearest = os.path.dirname(nearest)
     if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
-        raise InputError("it is no folder to write in.", file=path, fix="Choose another path.")
+        raise InputError(
+            "this is not a folder that can be written to.", file=path, fix="Choose another path."
+        )
 
 
 def write_all(documents: Iterable[tuple[str, bytes]]) -> None:

@@ -16,7 +16,7 @@ def of_path(path: str) -> str:
     if name := BY_SUFFIX.get(os.path.splitext(path)[1].lower()):
         return name
     fix = f"End its name in one of {', '.join(BY_SUFFIX)}."
-    raise InputError("its suffix names no format.", file=path, fix=fix)
+    raise InputError("its extension is not that of an output format.", file=path, fix=fix)
 
 
 def render(name: str, report: ReportData, style: RenderOptions) -> str:

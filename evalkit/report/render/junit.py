@@ -39,7 +39,11 @@ def render(report: ReportData, style: RenderOptions) -> str:
             )
     if not report.gates:  # Jenkins fails a build whose file has no case
         _add_suite(
-            root, report, "evaluation", "system-out", "It ran to its end. No gates were given."
+            root,
+            report,
+            "evaluation",
+            "system-out",
+            "The evaluation finished. No gates were given.",
         )
     elif report.suspected_mistakes and not report.blocked:
         doubts = " ".join(printable(n.message) for n in report.warnings if n.suspect)
@@ -61,7 +65,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
 def _add_suite(
     root: ElementTree.Element, report: ReportData, name: str, tag: str, text: str
 ) -> None:
-    """With one case."""
+    """Add a test suite that has a single test case."""
     suite = ElementTree.SubElement(root, "testsuite", name=name)
     case = ElementTree.SubElement(suite, "testcase", classname=f"evalkit.{report.task}", name=name)
     ElementTree.SubElement(case, tag, {"message": text} if tag == "skipped" else {}).text = text

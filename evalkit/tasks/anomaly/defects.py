@@ -55,7 +55,7 @@ class Defects(Struct, frozen=True):
         return fitted, float(stored.max())
 
     def good_scores(self, image: int) -> tuple[np.ndarray, float]:
-        """Likewise, but only those of the good pixels."""
+        """The scores of the image's good pixels."""
         scores, highest = self.scores(image)
         is_good = self.kind[image] == GOOD
         return scores.ravel() if is_good else scores[~self.of_image[image].mask()], highest
@@ -68,7 +68,8 @@ def find_defects(data: AnomalyData, resize: bool, runtime: Runtime) -> Defects:
         sizes = {defect.size for defect in found} - {None}
         if len(sizes) > 1 and resize:
             problem = (
-                "it has no mask, and the masks differ in size, so --resize has no size for it."
+                "it has no mask and the other masks differ in size, so --resize cannot tell "
+                "which size to use."
             )
             raise InputError(problem, file=images[unknown[0]].map_file, fix="Add an empty mask.")
         for n in unknown if len(sizes) == 1 else ():

@@ -97,7 +97,7 @@ def _display(
         notes.append("--target-recall 0.95 finds a threshold, and --threshold VALUE applies one")
     else:
         decided = ["recall", "false_reject_rate"]
-        title = f"Rejecting images from score {options.threshold:g}"
+        title = f"Rejecting images that score {options.threshold:g} or more"
         summary.append(MetricView(title, ["recall", "precision", "false_reject_rate", "fn", "fp"]))
         by_kind += ["recall", "fn"]
     headline = ["aupro"] if values["image_auroc"] is None else ["image_auroc", "aupro"]

@@ -111,7 +111,10 @@ class AnomalyExplainer:
         )
 
     def confidences(self) -> Confidences:
-        raise InputError("anomaly scores are no probabilities to calibrate.", fix="Leave it out.")
+        raise InputError(
+            "anomaly scores are not probabilities, so calibration does not apply.",
+            fix="Leave it out.",
+        )
 
     def score_warnings(self) -> list[ReportWarning]:
         return []

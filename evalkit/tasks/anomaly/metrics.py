@@ -10,14 +10,24 @@ from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.outcomes import WeightedImages
 
 AnomalyMetric = Metric[WeightedImages]
-CURVE_LABELS = {"auroc": "AUROC", "average_precision": "AP", "f1_max": "F1 max"}
-# A metric's name and label, the curve that it is of, and its field in that curve's summary.
+SUMMARIES = [  # of a curve: the field, its label and its meaning
+    ("auroc", "AUROC", "The area under the ROC curve"),
+    ("average_precision", "AP", "Average precision"),
+    ("f1_max", "F1 max", "The best F1 at any threshold"),
+]
+# A metric's name, label and meaning, the curve that it is of, and its field in the summary.
 CURVE_METRICS = [
-    ("aupro", "AUPRO", "pixel", "aupro"),
+    ("aupro", "AUPRO", "The area under the per-region overlap curve", "pixel", "aupro"),
     *(
-        (f"{level}_{field}", f"{level.capitalize()} {label}", level, field)
+        (
+            f"{level}_{field}",
+            f"{level.capitalize()} {label}",
+            f"{meaning}, over {level}s",
+            level,
+            field,
+        )
         for level in ("pixel", "image")
-        for field, label in CURVE_LABELS.items()
+        for field, label, meaning in SUMMARIES
     ),
 ]
 
@@ -27,7 +37,7 @@ def _defective(m: WeightedImages, kind: int | None) -> np.ndarray:
 
 
 def _scarcer(m: WeightedImages, kind: int | None) -> np.ndarray:
-    """Telling images apart is known only as well as the smaller side allows."""
+    """The defective or the good images, whichever are fewer. They limit the precision."""
     return min(_defective(m, kind), np.flatnonzero(~m.outcomes.is_defective), key=len)
 
 
@@ -63,12 +73,21 @@ def _false_reject_rate(m: WeightedImages) -> np.ndarray:
 
 def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
     metrics = [
-        Metric(name, label, _overall(curve, field), involved=INVOLVED[curve])
-        for name, label, curve, field in CURVE_METRICS
+        Metric(name, label, _overall(curve, field), involved=INVOLVED[curve], meaning=meaning)
+        for name, label, meaning, curve, field in CURVE_METRICS
     ]
     for curve in ("pixel", "image"):
         compute, label = _overall(curve, "f1_max_threshold"), f"{curve.capitalize()} threshold"
-        metrics.append(Metric(f"{curve}_f1_max_threshold", label, compute, "exact", None))
+        metrics.append(
+            Metric(
+                f"{curve}_f1_max_threshold",
+                label,
+                compute,
+                "exact",
+                None,
+                meaning=f"The score at which the F1 of {curve}s is highest",
+            )
+        )
     if options.threshold is None:
         return metrics
     return [
@@ -79,9 +98,14 @@ def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
             lambda m: ratio(m.decisions.tp, m.by_kind().sum()),
             trials=_caught,
             involved=_defective,
+            meaning="The share of defective images that are rejected",
         ),
         Metric(
-            "precision", "Precision", lambda m: m.decisions.precision(), trials=_rightly_rejected
+            "precision",
+            "Precision",
+            lambda m: m.decisions.precision(),
+            trials=_rightly_rejected,
+            meaning="The share of rejected images that are defective",
         ),
         Metric(
             "false_reject_rate",
@@ -89,19 +113,50 @@ def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
             _false_reject_rate,
             better="lower",
             trials=_wrongly_rejected,
+            meaning="The share of good images that are rejected",
         ),
-        Metric("tp", "Caught", lambda m: m.decisions.tp, "count", involved=_defective),
-        Metric("fp", "False alarms", lambda m: m.decisions.fp, "count", "lower"),
-        Metric("fn", "Missed", lambda m: m.decisions.fn, "count", "lower", involved=_defective),
+        Metric(
+            "tp",
+            "Caught",
+            lambda m: m.decisions.tp,
+            "count",
+            involved=_defective,
+            meaning="The number of defective images that are rejected",
+        ),
+        Metric(
+            "fp",
+            "False alarms",
+            lambda m: m.decisions.fp,
+            "count",
+            "lower",
+            meaning="The number of good images that are rejected",
+        ),
+        Metric(
+            "fn",
+            "Missed",
+            lambda m: m.decisions.fn,
+            "count",
+            "lower",
+            involved=_defective,
+            meaning="The number of defective images that pass",
+        ),
     ]
 
 
 def kind_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
     metrics: list[AnomalyMetric] = [
-        Metric("support", "Images", lambda m: m.by_kind(), "count", None, involved=_defective),
+        Metric(
+            "support",
+            "Images",
+            lambda m: m.by_kind(),
+            "count",
+            None,
+            involved=_defective,
+            meaning="The number of images with this kind of defect",
+        ),
         *(
-            Metric(name, label, _by_kind(curve, field), involved=INVOLVED[curve])
-            for name, label, curve, field in CURVE_METRICS
+            Metric(name, label, _by_kind(curve, field), involved=INVOLVED[curve], meaning=meaning)
+            for name, label, meaning, curve, field in CURVE_METRICS
         ),
     ]
     if options.threshold is None:
@@ -114,9 +169,23 @@ def kind_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
             lambda m: ratio(m.by_kind(m.rejected), m.by_kind()),
             trials=_caught,
             involved=_defective,
+            meaning="The share of defective images that are rejected",
         ),
-        Metric("tp", "Caught", lambda m: m.by_kind(m.rejected), "count", involved=_defective),
         Metric(
-            "fn", "Missed", lambda m: m.by_kind(~m.rejected), "count", "lower", involved=_defective
+            "tp",
+            "Caught",
+            lambda m: m.by_kind(m.rejected),
+            "count",
+            involved=_defective,
+            meaning="The number of defective images that are rejected",
+        ),
+        Metric(
+            "fn",
+            "Missed",
+            lambda m: m.by_kind(~m.rejected),
+            "count",
+            "lower",
+            involved=_defective,
+            meaning="The number of defective images that pass",
         ),
     ]

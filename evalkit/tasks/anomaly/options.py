@@ -24,8 +24,8 @@ class AnomalyOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         float | None,
         Option(
-            "The score from which an image is rejected, in the map's own units. It adds recall, "
-            "precision and false_reject_rate.",
+            "Reject an image when its score is at least VALUE, in the map's own units. This adds "
+            "recall, precision and false_reject_rate.",
             "VALUE",
             COMMON,
         ),

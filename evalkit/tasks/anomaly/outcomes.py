@@ -42,7 +42,7 @@ class AnomalyOutcomes:
         return self.scores >= self.cutoff(threshold)
 
     def exact(self, images: np.ndarray) -> PixelResults:
-        """They are kept, because the resamples of a small slice are often the slice itself."""
+        """Exact results, cached because a resample of a small slice is often the slice itself."""
         with self._lock:
             if (key := images.tobytes()) not in self._exact:
                 limit = self.options.fpr_limit
@@ -76,7 +76,7 @@ class WeightedImages:
 
     @unlocked_cached_property
     def _exact(self) -> PixelResults | None:
-        """For the whole data and for slices."""
+        """Exact results, which are used for the whole data and for slices."""
         return None if self.weights.max() > 1 else self.outcomes.exact(np.flatnonzero(self.weights))
 
     def _pixel_summary(self, kind: int | None) -> CurveSummary:
@@ -120,7 +120,7 @@ class WeightedImages:
 
     @unlocked_cached_property
     def decisions(self) -> Counts:
-        """Of images, at --threshold."""
+        """The counts of images at --threshold."""
         defective, rejected = self.outcomes.is_defective, self.rejected
         cells = defective & rejected, ~defective & rejected, defective & ~rejected
         return Counts(*(self.weights[cell].sum() for cell in cells))

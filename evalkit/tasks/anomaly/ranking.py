@@ -70,7 +70,7 @@ class _Levels:
             self.good += len(good)
 
     def summary(self, fpr_limit: float) -> CurveSummary:
-        """It uses the counts up."""
+        """The summary of the curve. It overwrites the counts, so call it only once."""
         above = np.subtract(self.good, self.up_to, out=self.up_to)[::-1]
         reached = np.subtract(self.good, self.below, out=self.below)[::-1]
         return RankedDefects(

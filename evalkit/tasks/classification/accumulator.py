@@ -63,7 +63,7 @@ def _on_host(batches: list[Array], name: str, runtime: Runtime) -> list[np.ndarr
 
 
 def _predictions(batches: list[Array], runtime: Runtime) -> Matrix:
-    """Those of all ranks. A matrix of scores stays on its rank, and on the device that computes."""
+    """The predictions of all ranks. A matrix of scores stays on its own rank and device."""
     ranks = runtime.ranks
     kinds = {(type(b), b.device, b.dtype, b.shape[1:]) for b in batches}
     are_scores = len(kinds) == 1 and is_tensor(batches[0]) and SpreadRows.suits(batches[0])

@@ -99,8 +99,8 @@ def _multilabel(
         raise InputError(
             "a multi-label task needs a score and a 0 or 1 label for each example and class; the "
             f"predictions have shape {predictions.shape} and the labels {labels.shape}.",
-            fix="Give two (examples, classes) arrays. With one class to an example, every row of "
-            "one-hot labels has exactly one 1, and --multilabel does not apply.",
+            fix="Give two (examples, classes) arrays. If each example has one class, every "
+            "row of one-hot labels has exactly one 1, and --multilabel does not apply.",
         )
     scores, warnings = _score_kind(predictions, extent, False, examples, options)
     if not options.multilabel and labels.sum(axis=1).max() == 1:
@@ -122,7 +122,7 @@ def _multilabel(
 
 
 def _leave_out(problem: ClassificationData, unknown: np.ndarray, file: str) -> None:
-    """Unknown entries of multi-label truth, and the rows that have no other."""
+    """Leave out the unknown entries of multi-label truth, and rows in which all are unknown."""
     kept = ~unknown.all(axis=1)
     if not kept.any():
         raise InputError("every label is unknown.", file=file, fix="Check --ignore-index.")
@@ -192,7 +192,8 @@ def _holds_indices(
 ) -> bool:
     if options.scores == "indices" and predictions.ndim == 2:
         raise InputError(
-            f"class indices are one to an example, and its shape is {predictions.shape}.",
+            "there must be one class index for each example, but its shape is "
+            f"{predictions.shape}.",
             file=examples.predictions_file,
             fix="Keep the first column of a top-k list, or leave --scores out.",
         )
@@ -243,7 +244,7 @@ def _score_kind(
     if all(matrix.ranks.gather("whole", is_whole(matrix.own[:64]) and is_whole(matrix.own))):
         message = (
             f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
-            "say little about decisions; save the probabilities to get their use."
+            "say little about such scores. Save the probabilities instead."
         )
         return "probabilities", [make_warning("hard_scores", message)]
     return "probabilities", []
@@ -257,9 +258,9 @@ def _stray_index_warnings(
         return []
     message = (
         f"{examples.predictions_file} was read as class indices, and {stray.mean():.0%} of them "
-        f"({short_list(np.unique(predictions[stray]).tolist(), 3)}) are no example's label. Check "
-        "that both files number the classes alike; if these are scores, pass --scores logits or "
-        "raw."
+        f"({short_list(np.unique(predictions[stray]).tolist(), 3)}) never occur among the labels. "
+        "Check that both files number the classes in the same way. If these are scores, pass "
+        "--scores logits or raw."
     )
     return [make_warning("stray_predictions", message)]
 
@@ -304,12 +305,13 @@ def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) 
         (options.has_thresholds and indices, f"--threshold {needs_scores}", "Save the logits."),
         (
             options.top_k and multilabel,
-            "--top-k needs one true class to an example.",
+            "--top-k needs exactly one true class for each example.",
             "Leave it out.",
         ),
         (
             options.threshold.overall is not None and problem.kind == "multiclass",
-            "--threshold cannot apply to all of several exclusive classes: the highest score wins.",
+            "a multi-class model predicts its highest score, so one --threshold cannot apply to "
+            "all classes.",
             "Give it for one class, as --threshold CLASS=VALUE.",
         ),
         (

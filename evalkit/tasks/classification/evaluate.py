@@ -30,7 +30,7 @@ def evaluate(
 ) -> TaskResult:
     outcomes = find_outcomes(xp, problem, options, runtime)
     measured = WeightedExamples(xp, problem, outcomes)
-    overall = metrics.overall_metrics(problem, options)
+    overall = metrics.overall_metrics(problem.kind, problem.positive, options)
     per_class = metrics.class_metrics(options)
     rows = class_rows(per_class, measured, problem.classes)
     confusion, warnings = None, problem.warnings

@@ -45,8 +45,8 @@ SCORE_COLUMNS = [
     Column("true_score", "The truth's", better=None),
 ]
 SUSPECT_NOTE = (
-    "The model is as sure of these as of its usual hits, and it mostly gets both classes "
-    "right. Look at them before changing any label."
+    "The model is as confident here as in its correct predictions, and it usually gets both "
+    "classes right. Look at them before changing any label."
 )
 
 
@@ -76,7 +76,8 @@ class ExampleExplainer:
                 "Mistakes",
                 COLUMNS,
                 ListedRows.of(wrong, self._exclusive_row),
-                "Without scores the classes take turns, those with the most mistakes first.",
+                "There are no scores to rank by, so examples of each class are listed in turn, "
+                "starting with the class that has the most mistakes.",
             )
             by_class = self._by_class(COLUMNS, wrong, self._exclusive_row)
             return ErrorAnalysis([table], wrong.tolist(), by_class)
@@ -87,7 +88,7 @@ class ExampleExplainer:
     def _raw_errors(self, keys: SortKeys) -> ErrorAnalysis:
         """By how far the scores lie on the wrong side."""
         if not self.problem.decides:
-            note = "Raw scores make mistakes only at a --threshold."
+            note = "With raw scores, pass --threshold to list the mistakes."
             table = Table("confident_mistakes", "Mistakes", COLUMNS, [], note, role="examples")
             return ErrorAnalysis([table], [])
         labels, predicted = self.outcomes.labels, self.outcomes.predicted
@@ -266,7 +267,10 @@ class ExampleExplainer:
 
     def confidences(self) -> Confidences:
         if self._keys("Calibration needs").is_raw:
-            raise InputError("raw scores are no probabilities to calibrate.", fix="Leave it out.")
+            raise InputError(
+                "raw scores are not probabilities, so calibration does not apply.",
+                fix="Leave it out.",
+            )
         confidence, right = self.outcomes.confidence, self.outcomes.top_is_right
         if confidence is not None and right is not None:
             return Confidences(confidence, right, "each example's top class")

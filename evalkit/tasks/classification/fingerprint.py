@@ -35,7 +35,8 @@ def fingerprint(
             views[f"{kind} {spelling}".strip()] = digest([keys, table, values[order]])
     if names:
         views[BY_NAME] = digest(spellings[BY_NAME])
-    # One stray predicted class makes a binary task multi-class, and that is no other setting.
+    # One stray predicted class makes a binary task multi-class, which must not count as a different
+    # setting.
     compared = ["beta", "thresholds", "ignore_index", *(["positive"] if options.positive else [])]
     by_name = _settings_by_name(settings, dict(zip(map(str, classes.ids), names, strict=False)))
     return Fingerprint.of(digest([numbered]), compared, views=views, settings_by_name=by_name)

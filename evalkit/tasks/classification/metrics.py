@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import Metric, Trials, count_metrics, metric_names
+from evalkit.analysis.metric import (
+    F1,
+    PRECISION,
+    RECALL,
+    Metric,
+    Trials,
+    count_metrics,
+    metric_names,
+)
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
-from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.weighted import WeightedExamples
 
@@ -22,7 +29,7 @@ def balanced_accuracy(m: WeightedExamples) -> float:
 
 
 def _agreement(m: WeightedExamples) -> tuple[int, int, int, int]:
-    """Agreement beyond chance, and n² less each of true·true, guessed·guessed and true·guessed.
+    """Agreement beyond chance, and n² minus each of true·true, guessed·guessed and true·guessed.
 
     In Python's integers: the products outgrow float64 at 100 million examples.
     """
@@ -87,29 +94,39 @@ def _class_trials(
 
 
 def _share(
-    name: str, label: str, success: Callable[[WeightedExamples], np.ndarray | None]
+    name: str, label: str, success: Callable[[WeightedExamples], np.ndarray | None], meaning: str
 ) -> ExampleMetric:
     """The share of all examples that are a success."""
 
     def trials(m: WeightedExamples, label: int | None) -> Trials | None:
         return None if (flags := success(m)) is None else Trials(np.arange(len(flags)), flags)
 
-    return Metric(name, label, lambda m: m.mean(success(m)), trials=trials)
+    return Metric(name, label, lambda m: m.mean(success(m)), trials=trials, meaning=meaning)
 
 
 def _top_k(k: int) -> ExampleMetric:
     def within_top(m: WeightedExamples) -> np.ndarray | None:
         return None if m.outcomes.place is None else m.outcomes.place < k
 
-    return _share(f"top_{k}_accuracy", f"Top-{k}", within_top)
+    return _share(
+        f"top_{k}_accuracy",
+        f"Top-{k}",
+        within_top,
+        meaning=f"The share of examples whose true class is among the {k} highest scores",
+    )
 
 
 def _rates(beta: float) -> list[Metric[Counts]]:
     return [
-        Metric("precision", "Precision", Counts.precision),
-        Metric("recall", "Recall", Counts.recall),
-        Metric("f1", "F1", Counts.f_score),
-        Metric("fbeta", f"F{beta:g}", lambda counts: counts.f_score(beta)),
+        Metric("precision", "Precision", Counts.precision, meaning=PRECISION),
+        Metric("recall", "Recall", Counts.recall, meaning=RECALL),
+        Metric("f1", "F1", Counts.f_score, meaning=F1),
+        Metric(
+            "fbeta",
+            f"F{beta:g}",
+            lambda counts: counts.f_score(beta),
+            meaning="Like F1, but recall counts `--beta` times as much",
+        ),
     ]
 
 
@@ -120,15 +137,36 @@ def _averages(rate: Metric[Counts]) -> list[ExampleMetric]:
 
     name, label = rate.name, rate.label if rate.label[0] == "F" else rate.label.lower()
     return [
-        Metric(f"macro_{name}", f"Macro {label}", lambda m: mean_defined(rate.compute(m.averaged))),
-        Metric(f"micro_{name}", f"Micro {label}", lambda m: rate.compute(m.averaged.pooled())),
-        Metric(f"weighted_{name}", f"Weighted {label}", weighted),
+        Metric(
+            f"macro_{name}",
+            f"Macro {label}",
+            lambda m: mean_defined(rate.compute(m.averaged)),
+            meaning=f"The plain mean of `{name}` over the classes",
+        ),
+        Metric(
+            f"micro_{name}",
+            f"Micro {label}",
+            lambda m: rate.compute(m.averaged.pooled()),
+            meaning=f"`{name}` from the counts of all classes added up",
+        ),
+        Metric(
+            f"weighted_{name}",
+            f"Weighted {label}",
+            weighted,
+            meaning=f"The mean of `{name}` over the classes, weighted by their support",
+        ),
     ]
 
 
 def _class_rates(beta: float) -> list[ExampleMetric]:
     def of_class(rate: Metric[Counts], **uncertainty: Any) -> ExampleMetric:
-        return Metric(rate.name, rate.label, lambda m: rate.compute(m.counts), **uncertainty)
+        return Metric(
+            rate.name,
+            rate.label,
+            lambda m: rate.compute(m.counts),
+            meaning=rate.meaning,
+            **uncertainty,
+        )
 
     precision, recall, f1, fbeta = _rates(beta)
     of_predicted = _class_trials(lambda true, predicted: predicted, paired=False)
@@ -139,13 +177,31 @@ def _class_rates(beta: float) -> list[ExampleMetric]:
         of_class(recall, trials=of_positives, involved=_positives),
         of_class(f1, involved=_true_or_predicted),
         of_class(fbeta, involved=_true_or_predicted),
-        Metric("specificity", "Specificity", WeightedExamples.specificity, trials=of_negatives),
+        Metric(
+            "specificity",
+            "Specificity",
+            WeightedExamples.specificity,
+            trials=of_negatives,
+            meaning="The share of negatives that are predicted as negative",
+        ),
     ]
 
 
 RANKING_METRICS: list[ExampleMetric] = [
-    Metric("auroc", "AUROC", WeightedExamples.auroc, involved=_positives),
-    Metric("average_precision", "AP", WeightedExamples.average_precision, involved=_positives),
+    Metric(
+        "auroc",
+        "AUROC",
+        WeightedExamples.auroc,
+        involved=_positives,
+        meaning="The area under the ROC curve, for one class against the rest",
+    ),
+    Metric(
+        "average_precision",
+        "AP",
+        WeightedExamples.average_precision,
+        involved=_positives,
+        meaning="The area under the precision-recall curve, without interpolation",
+    ),
 ]
 
 
@@ -166,7 +222,15 @@ def _where_defined(metrics: list[ExampleMetric]) -> list[ExampleMetric]:
 
 def class_metrics(options: ClassifyOptions) -> list[ExampleMetric]:
     metrics: list[ExampleMetric] = [
-        Metric("support", "Support", lambda m: m.support, "count", None, involved=_positives),
+        Metric(
+            "support",
+            "Support",
+            lambda m: m.support,
+            "count",
+            None,
+            involved=_positives,
+            meaning="The number of examples of the class",
+        ),
         *_class_rates(options.beta),
         *RANKING_METRICS,
         *count_metrics(lambda m: m.counts, _positives, _true_or_predicted),
@@ -185,25 +249,54 @@ def _of_positive_class(metric: ExampleMetric, positive: int) -> ExampleMetric:
 
 
 def _mean_over_classes(metric: ExampleMetric) -> ExampleMetric:
-    return Metric(metric.name, metric.label, lambda m: mean_defined(metric.compute(m)))
+    return replace(metric, compute=lambda m: mean_defined(metric.compute(m)), involved=None)
 
 
-def overall_metrics(problem: ClassificationData, options: ClassifyOptions) -> list[ExampleMetric]:
-    if problem.kind == "binary":
+def overall_metrics(kind: str, positive: int, options: ClassifyOptions) -> list[ExampleMetric]:
+    if kind == "binary":
         per_class = [*RANKING_METRICS, *_class_rates(options.beta)]
-        from_classes = [_of_positive_class(metric, problem.positive) for metric in per_class]
+        from_classes = [_of_positive_class(metric, positive) for metric in per_class]
     else:
         from_classes = list(map(_mean_over_classes, RANKING_METRICS))
     metrics: list[ExampleMetric] = [
-        _share("accuracy", "Accuracy", lambda m: m.right),
-        Metric("balanced_accuracy", "Balanced accuracy", balanced_accuracy),
+        _share(
+            "accuracy",
+            "Accuracy",
+            lambda m: m.right,
+            meaning="The share of examples that are predicted correctly",
+        ),
+        Metric(
+            "balanced_accuracy",
+            "Balanced accuracy",
+            balanced_accuracy,
+            meaning="The mean recall of the classes. Null for multi-label tasks",
+        ),
         *map(_top_k, sorted({5, *options.top_k})),
         *(metric for rate in _rates(options.beta) for metric in _averages(rate)),
-        Metric("mcc", "MCC", mcc, "number", largest_change=2),
-        Metric("cohen_kappa", "Kappa", cohen_kappa, "number", largest_change=2),
+        Metric(
+            "mcc",
+            "MCC",
+            mcc,
+            "number",
+            largest_change=2,
+            meaning="Matthews correlation coefficient. Null for multi-label tasks",
+        ),
+        Metric(
+            "cohen_kappa",
+            "Kappa",
+            cohen_kappa,
+            "number",
+            largest_change=2,
+            meaning="Cohen's kappa: agreement beyond chance. Null for multi-label tasks",
+        ),
         *from_classes,
         Metric(
-            "log_loss", "Log loss", lambda m: m.entry_mean(m.outcomes.log_loss), "number", "lower"
+            "log_loss",
+            "Log loss",
+            lambda m: m.entry_mean(m.outcomes.log_loss),
+            "number",
+            "lower",
+            meaning="Cross-entropy, with probabilities clipped at float64's epsilon",
         ),
         Metric(
             "brier",
@@ -212,12 +305,30 @@ def overall_metrics(problem: ClassificationData, options: ClassifyOptions) -> li
             "number",
             "lower",
             largest_change=2,
+            meaning="Squared error of the probabilities, summed over classes; halved for two",
         ),
-        Metric("ece", "ECE", calibration_error, better="lower"),
+        Metric(
+            "ece",
+            "ECE",
+            calibration_error,
+            better="lower",
+            meaning="Expected calibration error of the top class. Null for multi-label tasks",
+        ),
     ]
-    if problem.kind == "multilabel":
+    if kind == "multilabel":
         metrics += [
-            _share("subset_accuracy", "Subset accuracy", lambda m: m.right),
-            Metric("hamming_loss", "Hamming loss", hamming_loss, better="lower"),
+            _share(
+                "subset_accuracy",
+                "Subset accuracy",
+                lambda m: m.right,
+                meaning="The share of examples whose labels are all right",
+            ),
+            Metric(
+                "hamming_loss",
+                "Hamming loss",
+                hamming_loss,
+                better="lower",
+                meaning="The share of single labels that are wrong",
+            ),
         ]
     return _where_defined(metrics)

@@ -33,8 +33,8 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         ByClass,
         Option(
-            "The probability, or raw score, from which a class is predicted: VALUE, or "
-            "CLASS=VALUE. Default: probability 0.5.",
+            "Predict a class when its probability, or raw score, is at least VALUE. Write "
+            "CLASS=VALUE for one class. Default: probability 0.5.",
             "VALUE",
             COMMON,
             NumberByClass,
@@ -45,7 +45,11 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     top_k: Annotated[
         tuple[int, ...],
         Option(
-            "Top-k accuracies to add to top-5, such as 2,3.", "K,...", METRICS, Integers, integers
+            "Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.",
+            "K,...",
+            METRICS,
+            Integers,
+            integers,
         ),
     ] = ()
     positive: Annotated[
@@ -66,7 +70,11 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     ] = None
     beta: Annotated[float, BETA] = 1.0
     multilabel: Annotated[
-        bool, Option("An example can have several classes: a column for each, or tags in one cell.")
+        bool,
+        Option(
+            "An example can have several classes, given as one column for each class or as tags "
+            "in one cell."
+        ),
     ] = False
     scores: Annotated[
         ScoreKind | None,

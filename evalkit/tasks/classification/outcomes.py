@@ -166,8 +166,8 @@ def _unknown_last(scores: SpreadRows, unknown: np.ndarray | None) -> SpreadRows:
 def _row_terms(xp: Backend, values: Array, labels: Array, logits: bool) -> tuple[Array, ...]:
     """Per row: the top class, the true class's place, the top and the true score, and the scores.
 
-    Logits come less the top one, which becomes -inf: added as exp(0), it would round a confident
-    row's other terms away.
+    The top logit is subtracted from the others and set to -inf. If it were added as exp(0), a
+    confident row's other terms would be lost to rounding.
     """
     if xp.native and suits_native_core(values):
         return _native.kernels.summarise_rows(values, labels, logits)

@@ -18,7 +18,7 @@ from evalkit.io.classes.table import Classes
 from evalkit.report.data import Curve
 
 LEAST_BLOCK = 1 << 20  # elements; narrower blocks would read each cache line many times
-FEW_POSITIVES = 1 << 12  # a class; beyond, a sort is quicker than a search for each score
+FEW_POSITIVES = 1 << 12  # per class; with more, sorting is quicker than searching for each score
 CURVE_POINTS = 20_000  # for all classes together
 
 
@@ -67,7 +67,7 @@ class SortKeys(Struct, frozen=True):
         return np.exp(keys if self.scale == "log_probability" else -np.logaddexp(0, -keys))
 
     def cutoff(self, threshold: float, label: int) -> float:
-        """The key from which on the class's probability is at least `threshold`."""
+        """The lowest key at which the class's probability is at least `threshold`."""
         if self.is_raw:
             return as_stored(self.threshold(threshold, label), self.values.dtype)
         if self.scale in ("probability", "signed"):

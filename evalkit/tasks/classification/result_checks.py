@@ -73,7 +73,7 @@ def mismatch_warnings(m: WeightedExamples, cells: np.ndarray) -> list[ReportWarn
     message = (
         f"With the classes in another order, accuracy would be {matched / m.total:.3f} rather "
         f"than {right / m.total:.3f}: {short_list(pairs, 3)}. Check that the model and the labels "
-        "order the classes alike; --pred-names gives the model's order."
+        "have the classes in the same order, or give the model's order with --pred-names."
     )
     return [make_warning("classes_permuted", message)]
 
@@ -109,7 +109,8 @@ def _against_guessing(m: WeightedExamples, headline: str) -> Iterator[ReportWarn
         name = m.problem.classes.names[commonest]
         if m.support[commonest] == m.total:
             message = (
-                f"Every label is {name}, so this data cannot show that classes are told apart."
+                f"Every label is {name}, so this data cannot show whether the model tells the "
+                "classes apart."
             )
             yield make_warning("single_class", message)
             return

@@ -24,7 +24,7 @@ class ExampleSamples(SampleResults[WeightedExamples]):
     ) -> None:
         self.problem, self.outcomes, self.count = problem, outcomes, len(outcomes.labels)
         self.options = options
-        self.overall = metrics.overall_metrics(problem, options)
+        self.overall = metrics.overall_metrics(problem.kind, problem.positive, options)
         self.per_class = metrics.class_metrics(options)
         self.positions = [n for n in range(len(problem.classes)) if n != problem.ignored]
 

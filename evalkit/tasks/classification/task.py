@@ -19,9 +19,9 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
     usage = Usage(
         summary="a classifier: binary, multi-class or multi-label",
         truth="",
-        predictions="Logits, probabilities or classes, then the labels: .pt, .npy, CSV, JSON, "
-        "Parquet, .xlsx, or for labels a folder for each class. Several PREDS each hold both, or "
-        "take --labels",
+        predictions="The predictions (logits, probabilities or classes), then the true labels, "
+        "as .pt, .npy, CSV, JSON, Parquet or .xlsx. The labels can also be a folder with a "
+        "subfolder for each class. Leave LABELS out if PREDS holds both",
         examples=[
             "classify preds.pt labels.pt --names ok,scratch,crack",
             "classify preds.npy labels.npy --target-recall 0.95 -o report.html",
@@ -54,7 +54,8 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
 
         if data is None:  # the metrics depend on whether the task is binary or multi-label
             return None
-        return Outline(overall_metrics(data, options), class_metrics(options), data.classes)
+        overall = overall_metrics(data.kind, data.positive, options)
+        return Outline(overall, class_metrics(options), data.classes)
 
     def evaluate(
         self, data: "ClassificationData", options: ClassifyOptions, runtime: Runtime

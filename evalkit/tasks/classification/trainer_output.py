@@ -101,7 +101,7 @@ def _padded(batch: np.ndarray, length: int) -> np.ndarray:
 def _one_class_each(
     predictions: np.ndarray, labels: np.ndarray, name: str, scores: str | None
 ) -> Batch:
-    """For what was not declared multi-label: tokens are told from labels with a column each."""
+    """Tell tokens from labels with a column for each class, when multilabel was not given."""
     if labels.ndim != 2 or labels.shape[1] == 1:
         return predictions, labels
     if predictions.shape[:2] != labels.shape:
@@ -124,7 +124,7 @@ def _one_class_each(
 
 
 def _are_tokens(predictions: np.ndarray, labels: np.ndarray, name: str, scores: str | None) -> bool:
-    """For two arrays of one shape."""
+    """Whether two arrays of the same shape hold one class for each token."""
     are_whole = predictions.dtype.kind != "f"
     if scores == "indices" or (are_whole and labels.max() > 1):
         return True

@@ -88,7 +88,7 @@ def _image_ids(*sides: Sequence[Mapping[str, Any]]) -> list[int | str] | None:
 
 
 class RunMasks(NamedTuple):
-    """An image's masks by where they change, down each column: a hundredth of their pixels."""
+    """An image's masks as the places where they change down each column, to save memory."""
 
     changes: Array  # flat positions in (masks, width, height)
     shape: tuple[int, ...]  # masks, height, width

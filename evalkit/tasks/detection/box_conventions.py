@@ -36,27 +36,34 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
     box_format: Annotated[
         BoxFormat | None, Option("How the predicted boxes are written.", "FORM", needs=HAS_BOXES)
     ] = None
-    normalized: Annotated[bool, _scale("They are fractions of the image's size.")] = False
+    normalized: Annotated[
+        bool, _scale("The predicted boxes are fractions of the image's size.")
+    ] = False
     resized: Annotated[
         Size | None,
         _scale(
-            "They are on the image stretched to this size.", "WxH", accepts=Integers, parse=_size
-        ),
-    ] = None
-    letterbox: Annotated[
-        Size | None,
-        _scale(
-            "They are on the image fitted and padded to this size.",
+            "The boxes were predicted on an image stretched to this size.",
             "WxH",
             accepts=Integers,
             parse=_size,
         ),
     ] = None
-    box_scale: Annotated[float | None, _scale("Multiply them by this.", "NUMBER")] = None
+    letterbox: Annotated[
+        Size | None,
+        _scale(
+            "The boxes were predicted on an image scaled and padded to this size.",
+            "WxH",
+            accepts=Integers,
+            parse=_size,
+        ),
+    ] = None
+    box_scale: Annotated[
+        float | None, _scale("Multiply the predicted coordinates by this number.", "NUMBER")
+    ] = None
     classes_from: Annotated[
         Literal[0, 1] | None,
         Option(
-            "Predicted classes are positions among the true ones, counted from this.",
+            "Read each predicted class as a position in the list of true classes, starting at N.",
             "N",
             files_only=True,
         ),
@@ -74,7 +81,7 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
         return bool(self.normalized or self.resized or self.letterbox)
 
     def flags(self) -> list[str]:
-        """As they are typed."""
+        """These conventions as command-line flags."""
         flags = []
         for name in self.__struct_fields__:
             value = getattr(self, name)

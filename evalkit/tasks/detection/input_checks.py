@@ -82,8 +82,8 @@ def _area_warnings(data: DetectionData) -> Iterator[ReportWarning]:
         row = inflated[0]
         message = (
             f"The area of {counted(len(inflated), 'object')} is far above that of the box (one on "
-            f"image {data.images.ids[objects.image[row]]!r} has {objects.area[row]:g} in a box "
-            f"of {objects.box[row, 2]:g} x {objects.box[row, 3]:g}). Size ranges go by the area as "
+            f"image {data.images.ids[objects.image[row]]!r} has {objects.area[row]:g} in a box of "
+            f"{objects.box[row, 2]:g} x {objects.box[row, 3]:g}). Size ranges use the area as "
             "written; leave 'area' out to have it measured."
         )
         yield make_warning("area_exceeds_box", message)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.analysis.metric import Metric, count_metrics
+from evalkit.analysis.metric import F1, PRECISION, RECALL, Metric, count_metrics
 from evalkit.compute import rates
 from evalkit.compute.calibration import Reliability
 from evalkit.io.classes.table import FREQUENCIES
@@ -42,21 +42,31 @@ def _images_with_objects_or_false_positives(m: WeightedMetrics, label: int | Non
     return np.union1d(_images_with_objects(m, label), image)
 
 
-def _per_class(name: str, label: str, compute: Compute, **objects: Any) -> DetectionMetric:
+def _per_class(
+    name: str, label: str, compute: Compute, meaning: str, **objects: Any
+) -> DetectionMetric:
     """AP or AR. `objects` says which objects it is about, as for `_images_with_objects`."""
-    return Metric(name, label, compute, involved=partial(_images_with_objects, **objects))
+    return Metric(
+        name, label, compute, involved=partial(_images_with_objects, **objects), meaning=meaning
+    )
 
 
-def _mean(name: str, label: str, compute: Compute, **objects: Any) -> DetectionMetric:
-    return _per_class(name, label, lambda m: rates.mean_defined(compute(m)), **objects)
+def _mean(name: str, label: str, compute: Compute, meaning: str, **objects: Any) -> DetectionMetric:
+    return _per_class(name, label, lambda m: rates.mean_defined(compute(m)), meaning, **objects)
 
 
 def _at_operating_point(counts: Callable[[WeightedMetrics], rates.Counts]) -> list[DetectionMetric]:
     true, either = _images_with_objects, _images_with_objects_or_false_positives
     return [
-        Metric("precision", "Precision", lambda m: counts(m).precision(), involved=either),
-        Metric("recall", "Recall", lambda m: counts(m).recall(), involved=true),
-        Metric("f1", "F1", lambda m: counts(m).f_score(), involved=either),
+        Metric(
+            "precision",
+            "Precision",
+            lambda m: counts(m).precision(),
+            involved=either,
+            meaning=PRECISION,
+        ),
+        Metric("recall", "Recall", lambda m: counts(m).recall(), involved=true, meaning=RECALL),
+        Metric("f1", "F1", lambda m: counts(m).f_score(), involved=either, meaning=F1),
         *count_metrics(counts, true, either),
     ]
 
@@ -71,6 +81,7 @@ ECE: DetectionMetric = Metric(
     calibration_error,
     better="lower",
     involved=_images_with_objects_or_false_positives,
+    meaning="Expected calibration error of the scores. It needs `--calibration`",
 )
 
 
@@ -78,18 +89,60 @@ def overall_metrics(options: MatchingOptions) -> list[DetectionMetric]:
     ap, ar = WeightedMetrics.ap, WeightedMetrics.ar
     sizes = list(enumerate((size.name for size in options.area_ranges), 1))
     groups = enumerate(FREQUENCIES if options.rules.federated else ())
-    by_cap = [_mean(f"mar_{cap}", f"mAR@{cap}", partial(ar, cap=cap)) for cap in options.caps]
+    by_cap = [
+        _mean(
+            f"mar_{cap}",
+            f"mAR@{cap}",
+            partial(ar, cap=cap),
+            meaning=f"Mean AR from the top {cap} of each class's detections in an image",
+        )
+        for cap in options.caps
+    ]
     metrics = [
-        _mean("map", "mAP", ap),
-        _mean("map_50", "mAP@.50", lambda m: m.ap_at(0.5)),
-        _mean("map_75", "mAP@.75", lambda m: m.ap_at(0.75)),
-        *(_mean(f"map_{name}", f"mAP {name}", partial(ap, area=n), area=n) for n, name in sizes),
+        _mean("map", "mAP", ap, meaning="Mean AP over the classes that have objects"),
+        _mean("map_50", "mAP@.50", lambda m: m.ap_at(0.5), meaning="Mean AP at IoU 0.5"),
+        _mean("map_75", "mAP@.75", lambda m: m.ap_at(0.75), meaning="Mean AP at IoU 0.75"),
         *(
-            _mean(f"map_{name}", f"mAP {name}", partial(_ap_by_frequency, frequency=n), frequency=n)
+            _mean(
+                f"map_{name}",
+                f"mAP {name}",
+                partial(ap, area=n),
+                area=n,
+                meaning=f"Mean AP on {name} objects",
+            )
+            for n, name in sizes
+        ),
+        *(
+            _mean(
+                f"map_{name}",
+                f"mAP {name}",
+                partial(_ap_by_frequency, frequency=n),
+                frequency=n,
+                meaning=f"Mean AP over LVIS's {name} classes",
+            )
             for n, name in groups
         ),
-        *(by_cap or [_mean("mar", "mAR", ar)]),
-        *(_mean(f"mar_{name}", f"mAR {name}", partial(ar, area=n), area=n) for n, name in sizes),
+        *(
+            by_cap
+            or [
+                _mean(
+                    "mar",
+                    "mAR",
+                    ar,
+                    meaning="Mean AR, under a protocol without a cap on detections, such as VOC's",
+                )
+            ]
+        ),
+        *(
+            _mean(
+                f"mar_{name}",
+                f"mAR {name}",
+                partial(ar, area=n),
+                area=n,
+                meaning=f"Mean AR on {name} objects",
+            )
+            for n, name in sizes
+        ),
         *_at_operating_point(lambda m: m.counts.pooled()),
     ]
     return [*metrics, ECE] if options.calibration else metrics
@@ -105,11 +158,28 @@ def class_metrics(options: MatchingOptions) -> list[DetectionMetric]:
             "count",
             None,
             involved=_images_with_objects,
+            meaning="The number of objects to find",
         ),
-        _per_class("ap", "AP", ap),
-        _per_class("ap_50", "AP @.50", lambda m: m.ap_at(0.5)),
-        _per_class("ap_75", "AP @.75", lambda m: m.ap_at(0.75)),
-        *(_per_class(f"ap_{name}", f"AP {name}", partial(ap, area=n), area=n) for n, name in sizes),
-        _per_class("ar", "AR", WeightedMetrics.ar),
+        _per_class(
+            "ap", "AP", ap, meaning="Average precision, averaged over the thresholds of `--iou`"
+        ),
+        _per_class("ap_50", "AP @.50", lambda m: m.ap_at(0.5), meaning="AP at IoU 0.5"),
+        _per_class("ap_75", "AP @.75", lambda m: m.ap_at(0.75), meaning="AP at IoU 0.75"),
+        *(
+            _per_class(
+                f"ap_{name}",
+                f"AP {name}",
+                partial(ap, area=n),
+                area=n,
+                meaning=f"AP on {name} objects",
+            )
+            for n, name in sizes
+        ),
+        _per_class(
+            "ar",
+            "AR",
+            WeightedMetrics.ar,
+            meaning="Average recall: the share found, averaged over the thresholds of `--iou`",
+        ),
         *_at_operating_point(lambda m: m.counts),
     ]

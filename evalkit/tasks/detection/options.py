@@ -60,8 +60,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     conf: Annotated[
         ByClass,
         Option(
-            "The score from which a detection counts for precision, recall and the confusion "
-            "matrix: VALUE, or CLASS=VALUE. Default: 0.25.",
+            "The confidence threshold for precision, recall and the confusion matrix. Write "
+            "CLASS=VALUE for one class. Default: 0.25.",
             "VALUE",
             COMMON,
             NumberByClass,
@@ -72,7 +72,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     protocol: Annotated[
         str | None,
         Option(
-            "The benchmark whose rules apply, by default COCO.",
+            "Score by the rules of this benchmark, instead of COCO's.",
             "NAME",
             MATCHING,
             choices=(*PROTOCOLS,),
@@ -81,7 +81,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     iou: Annotated[
         tuple[float, ...],
         Option(
-            "IoU thresholds for AP: 0.5, 0.5,0.75 or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.",
+            "The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. "
+            "Default: 0.5:0.95:0.05.",
             "VALUES",
             MATCHING,
             float | str | Sequence[float],
@@ -91,7 +92,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     conf_iou: Annotated[
         float | None,
         Option(
-            "The IoU for precision, recall, errors and thresholds. Default: 0.5.",
+            "The IoU that a match needs for precision, recall, --errors and --thresholds. "
+            "Default: 0.5.",
             "VALUE",
             MATCHING,
             parse=number,
@@ -100,7 +102,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     max_dets: Annotated[
         tuple[int, ...],
         Option(
-            "Caps on the detections of each image and class. Default: 1,10,100.",
+            "The most detections that count for each image and class. AP uses the largest value. "
+            "Default: 1,10,100.",
             "N,...",
             MATCHING,
             Integers,
@@ -110,8 +113,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     area_ranges: Annotated[
         tuple[AreaRange, ...],
         Option(
-            "Area limits between small, medium and large objects, in pixels; or NAME=LOW:HIGH,... "
-            "Default: 32^2,96^2.",
+            "Area limits between small, medium and large objects, in pixels. For your own "
+            "ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.",
             "AREAS",
             MATCHING,
             str | Sequence[float] | Mapping[str, tuple[float, float]],
@@ -148,8 +151,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     angle_unit: Annotated[
         AngleUnit | None,
         Option(
-            "The unit of the angle in cx, cy, w, h, angle. It turns clockwise on the screen, "
-            "except for degrees-ccw.",
+            "The unit of the angle, for boxes given as cx, cy, w, h, angle. Angles are clockwise "
+            "on the screen, except with degrees-ccw.",
             "UNIT",
             needs="oriented",
             selects=True,
@@ -186,12 +189,14 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
         if len(names) > MOST_RANGES:
             raise InputError(f"--area-ranges takes at most {MOST_RANGES} ranges.")
         for area in self.area_ranges:
-            # The name ends a metric's, so it must not pass for map_50 or mar_100.
+            # The name becomes the end of a metric's name, which must not clash with map_50 or
+            # mar_100.
             valid = re.fullmatch("[a-z][a-z0-9_]*", area.name) and area.name not in taken
             if not valid or names.count(area.name) > 1:
                 raise InputError(
                     f"--area-ranges: '{area.name}' cannot name a range.",
-                    fix="Use each name once, in lower case, from a letter on; 'all' is taken.",
+                    fix="Use each name once. It must be in lower case and start with a "
+                    "letter, and cannot be 'all'.",
                 )
             if not 0 <= area.low < area.high:
                 raise InputError(
@@ -238,7 +243,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
 
 
 def _format_option(side: str) -> Option:
-    text = f"The format of the {side}, if its content does not show it."
+    text = f"The format of the {side}, if evalkit does not recognise it."
     return Option(text, "NAME", choices=(*FORMATS,), files_only=True, selects=True)
 
 
@@ -259,7 +264,10 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     ] = None
     images: Annotated[
         str | None,
-        replace(IMAGES, help=f"{IMAGES.help} It also gives sizes that the ground truth lacks."),
+        replace(
+            IMAGES,
+            help=f"{IMAGES.help} Image sizes that the ground truth lacks are read from it too.",
+        ),
     ] = None
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
     one_box_format: bool = False  # `box_format` was taken for the ground truth's too

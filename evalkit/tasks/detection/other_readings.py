@@ -104,7 +104,7 @@ def _readings(
     readings = [
         Reading(replace(box, classes_from=first)) for box, first in product(boxes, numberings)
     ]
-    # The truth is varied alone: read alike in any wrong way, both sides may overlap more.
+    # Vary only the ground truth. If both inputs were misread alike, they could overlap more.
     if is_low and is_boxes:
         readings += [Reading(current, name) for name in _truth_formats(data, written)]
     if is_low and len(data.classes) > 1 and not written.fixed_classes:
@@ -137,7 +137,7 @@ def _better_reading(
 
 
 def _likeliest(scores: dict[Reading, float], before: float, objects: int) -> Reading | None:
-    """Of those that score much better than the files as written."""
+    """The likeliest of the readings that score much better than the files as written."""
 
     def merit(reading: Reading) -> float:
         if reading.agnostic:  # it helps any model somewhat
@@ -203,7 +203,10 @@ def _truth_formats(data: DetectionData, written: OriginalDetections) -> list[Box
 
 
 def _truth_outside_images(data: DetectionData, written: OriginalDetections) -> list[ReportWarning]:
-    """Corners on both sides, both read as widths, score well and wrongly."""
+    """Warn of true boxes outside their images.
+
+    If both inputs hold corners and are read as widths, the score is good but wrong.
+    """
     box = data.objects.box
     if written.truth_box_format != "xywh" or not (box[:64, 2:] >= box[:64, :2]).all():
         return []
@@ -234,7 +237,7 @@ def _numberings(data: DetectionData, written: OriginalDetections) -> list[int]:
 
 
 def _presets(data: DetectionData, written: OriginalDetections) -> list[str]:
-    """Those that lead from the predicted ids to the true ones."""
+    """The presets that map the predicted ids to the true ones."""
     if written.fixed_classes or written.options.conventions.classes_from is not None:
         return []
     predicted, true = set(written.category.values), set(data.classes.ids)
@@ -248,7 +251,7 @@ def _presets(data: DetectionData, written: OriginalDetections) -> list[str]:
 def _box_readings(
     data: DetectionData, written: OriginalDetections, is_low: bool
 ) -> list[BoxConventions]:
-    """Only those that the numbers themselves allow, which for a clean file is usually none."""
+    """The other box formats that fit the numbers. For a clean file there is usually none."""
     box = written.some_boxes(2000, data.ranks)
     box = box[~np.isnan(box[:, 0])]
     if written.fixed_boxes or not len(box):

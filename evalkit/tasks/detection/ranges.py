@@ -27,7 +27,7 @@ ALL_AREAS = AreaRange("all", 0, LARGEST_AREA)
 
 
 def threshold_range(first: float, last: float, step: float = 0.05) -> tuple[float, ...]:
-    """The very floats of numpy.linspace, which COCO uses: its 0.9 is 0.8999999999999999."""
+    """Exactly the floats of numpy.linspace, which COCO uses: its 0.9 is 0.8999999999999999."""
     steps = round((last - first) / step) if step > 1e-6 and 0 <= last - first <= 1 else -1
     if not 0 <= steps < MOST_THRESHOLDS or abs(first + steps * step - last) > 1e-9:
         raise InputError(

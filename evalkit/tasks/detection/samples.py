@@ -40,7 +40,8 @@ class DetectionSamples(SampleResults[WeightedMetrics]):
 
     def subset(self, members: np.ndarray) -> "DetectionSamples | None":
         if self.options.calibration and self._cache.judged is None:
-            return None  # its own scores could pass for probabilities, which the others show wrong
+            # the subset's scores could look like probabilities when the full set's are not
+            return None
         outcomes = self._by_image.select(members)
         return DetectionSamples(self._keys.select(members), outcomes, self.options)
 

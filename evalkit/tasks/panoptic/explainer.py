@@ -34,7 +34,7 @@ COLUMNS = [
     count_column("pixels", "Pixels"),
     Column("iou", "IoU", better=None),
 ]
-SUSPECT_NOTE = "The model draws these as the truth does, and calls them something else."
+SUSPECT_NOTE = "The model has the right outline for these segments, but gives them another class."
 
 
 class SegmentExplainer(WithoutScores):

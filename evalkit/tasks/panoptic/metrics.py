@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.analysis.metric import Metric, count_metrics
+from evalkit.analysis.metric import PRECISION, RECALL, Metric, count_metrics
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.tasks.panoptic.data import Segments
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes
@@ -53,7 +53,12 @@ GROUPS: dict[str, Callable[[SegmentTotals], np.ndarray | slice]] = {
 
 def _mean(quality: str, group: str) -> Metric[SegmentTotals]:
     name, label = f"{quality}_{group}".rstrip("_"), f"{quality.upper()} {group}".rstrip()
-    return Metric(name, label, lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]))
+    return Metric(
+        name,
+        label,
+        lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]),
+        meaning=f"The mean `{quality}` of {f'the classes of {group}' if group else 'all classes'}",
+    )
 
 
 def _images_with_class(t: SegmentTotals, label: int | None) -> np.ndarray:
@@ -76,11 +81,38 @@ PER_CLASS: list[Metric[SegmentTotals]] = [
         "count",
         None,
         involved=_true_or_false,
+        meaning="The number of true segments, without crowds",
     ),
-    Metric("pq", "PQ", QUALITIES["pq"], involved=_true_or_false),
-    Metric("sq", "SQ", QUALITIES["sq"], involved=_images_with_class),
-    Metric("rq", "RQ", QUALITIES["rq"], involved=_true_or_false),
-    Metric("precision", "Precision", lambda t: t.counts.precision(), involved=_true_or_false),
-    Metric("recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class),
+    Metric(
+        "pq",
+        "PQ",
+        QUALITIES["pq"],
+        involved=_true_or_false,
+        meaning="Panoptic quality: SQ times RQ",
+    ),
+    Metric(
+        "sq",
+        "SQ",
+        QUALITIES["sq"],
+        involved=_images_with_class,
+        meaning="Segmentation quality: the mean IoU of the matched segments",
+    ),
+    Metric(
+        "rq",
+        "RQ",
+        QUALITIES["rq"],
+        involved=_true_or_false,
+        meaning="Recognition quality: the F1 of the segments",
+    ),
+    Metric(
+        "precision",
+        "Precision",
+        lambda t: t.counts.precision(),
+        involved=_true_or_false,
+        meaning=PRECISION,
+    ),
+    Metric(
+        "recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class, meaning=RECALL
+    ),
     *count_metrics(lambda t: t.counts, _images_with_class, _true_or_false),
 ]

@@ -1,6 +1,6 @@
 """What became of every segment, by the rules of Kirillov et al. (2019) as panopticapi has them.
 
-Segments do not overlap, so at most one passes IoU 0.5 with another, and nothing is contended.
+Segments do not overlap, so at most one passes IoU 0.5 with another, and no two compete for a match.
 """
 
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def find_outcomes(counts: PixelCounts, data: PanopticData) -> SegmentOutcomes:
 
 
 def _last_crowds(data: PanopticData) -> np.ndarray:
-    """Of several crowds of one class in an image, only the last listed excuses predictions."""
+    """Of several crowds of one class in an image, only the last one listed is used."""
     rows = np.flatnonzero(data.true.crowd)[::-1]
     keys = data.true.image[rows] * len(data.classes) + data.true.label[rows]
     return np.isin(np.arange(len(data.true.id)), rows[np.unique(keys, return_index=True)[1]])
@@ -112,7 +112,7 @@ def _truth_warnings(
     if len(rows := np.flatnonzero((area == 0) | (np.abs(table.area - area) >= 1))):
         first = rows[0]
         message = (
-            f"The truth's PNGs do not bear out {counted(len(rows), 'segment')}: "
+            f"The ground truth's PNGs disagree with {counted(len(rows), 'segment')}: "
             f"{table.id[first]} on image {data.image_ids[table.image[first]]!r} has "
             f"{area[first]:,.0f} pixels, and area {table.area[first]:g}. The pixels were used, "
             "where panopticapi uses the area."

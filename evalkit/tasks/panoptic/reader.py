@@ -67,10 +67,12 @@ class _File:
         def annotation(item: Any) -> tuple[Id, _Annotation]:
             listed, name = required(item, "segments_info"), required(item, "file_name")
             if not isinstance(listed, list) or not isinstance(name, str):
-                raise FieldError("its segments_info is no list, or its file_name no text.", FORM)
+                raise FieldError(
+                    "its segments_info is not a list, or its file_name is not text.", FORM
+                )
             segments = [_segment(segment, label_of) for segment in listed]
             if len({segment[0] for segment in segments}) < len(segments):
-                raise FieldError("two of its segments have one id.", "Give each its own.")
+                raise FieldError("two of its segments have the same id.", "Give each its own.")
             image = as_id(required(item, "image_id"), "image_id")
             return image, _Annotation(os.path.join(self.folder, name), self.path, segments)
 
@@ -192,7 +194,7 @@ def _labels(
     by_name = positions_by_name(names, [entry.name for entry in own], CLASS_SPELLINGS)
     if min(by_name) < 0:
         message = (
-            f"{file.path} names its categories otherwise than the truth; they were joined by id."
+            f"{file.path} has other category names than the ground truth; they were joined by id."
         )
         warnings.append(make_warning("names_differ", message))
         return by_id

@@ -95,7 +95,10 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
             counts.add(cells, image.checksum)
 
         def load(number: int) -> tuple[LabelMap, LabelMap]:
-            """Where no labels were kept, only what messages call the two sides."""
+            """The pair of label maps.
+
+            If no labels were kept, it has only their names, for messages.
+            """
             image, record = parts[number], f"image [{number}]"
             true, predicted = [side.labels() for side in image.packed] or [
                 np.zeros((0, 0), int)

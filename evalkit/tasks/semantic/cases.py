@@ -16,13 +16,19 @@ from evalkit.tasks.semantic.outcomes import PixelOutcomes
 from evalkit.tasks.semantic.structures import Structures
 
 WORST_SHOWN = 5
-MEASURES = [
-    Column("case_dice", "Case Dice"),
-    Column("hd", "HD", "measure", "lower"),
-    Column("hd95", "HD95", "measure", "lower"),
-    Column("assd", "ASSD", "measure", "lower"),
-    Column("nsd", "Surface Dice"),
-]
+MEASURES = {  # each with its meaning
+    Column("case_dice", "Case Dice"): "Dice within one case",
+    Column("hd", "HD", "measure", "lower"): (
+        "The Hausdorff distance: the farthest that either surface gets from the other"
+    ),
+    Column("hd95", "HD95", "measure", "lower"): (
+        "The 95th percentile of the distances between the surfaces, in the worse direction"
+    ),
+    Column("assd", "ASSD", "measure", "lower"): (
+        "The mean distance between the surfaces, over the points of both"
+    ),
+    Column("nsd", "Surface Dice"): "Surface Dice: the share of those points within `--tolerance`",
+}
 
 
 class CaseResults(Struct, frozen=True):
@@ -80,7 +86,7 @@ def _spacing(truth: LabelMap, options: SemanticOptions) -> tuple[float, ...]:
         raise InputError(problem, file=truth.file, fix="Give one for each axis.")
     if not all(0 < size < math.inf for size in spacing):
         problem = "its header's pixdim and affine give different spacings."
-        raise InputError(problem, file=truth.file, fix="Mend the header, or pass --spacing.")
+        raise InputError(problem, file=truth.file, fix="Correct the header, or pass --spacing.")
     return spacing
 
 
@@ -98,7 +104,7 @@ def _tolerances(outcomes: PixelOutcomes, options: SemanticOptions, used: np.ndar
 
 
 def case_table(cases: CaseResults, images: list[str], names: list[str]) -> Table:
-    """All of them, the worst first."""
+    """The table of all cases, the worst first."""
     columns = [
         text_column("case", "Case"),
         text_column("class", "Class"),
@@ -121,7 +127,7 @@ def case_table(cases: CaseResults, images: list[str], names: list[str]) -> Table
         )
     ]
     rows.sort(key=lambda row: (row["case_dice"], -row["hd95"]))
-    note = "A missed or false structure is as far off as the image's diagonal."
+    note = "For a missed or false structure, each distance is the image's diagonal."
     return Table(
         CASE_TABLE,
         "Worst cases",

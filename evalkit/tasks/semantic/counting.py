@@ -82,7 +82,7 @@ def count_labels(
 
 
 def _for_native_core(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
-    """Both in one of its types, with contiguous rows. Nothing if no such type holds them."""
+    """Both arrays in a type that the native core takes, or nothing if no such type holds them."""
     for dtype in (np.uint8, np.int32, np.int64):
         if np.can_cast(true.dtype, dtype) and np.can_cast(predicted.dtype, dtype):
             sides = (np.require(side, dtype, "A") for side in (true, predicted))

@@ -95,7 +95,7 @@ def evaluate(
 def _further_settings(
     outcomes: PixelOutcomes, cases: CaseResults | None, ids: list[Id]
 ) -> dict[str, Any]:
-    """Those that a baseline must share. A report that does not use one lacks it."""
+    """The optional settings that a baseline must share. Unused ones are left out."""
     settings: dict[str, Any] = {}
     if outcomes.background is not None:
         settings["background"] = outcomes.classes.ids[outcomes.background]
@@ -123,7 +123,8 @@ def _display(
     notes, pooled = [size, *maps.notes, *outcomes.notes], metric_names(metrics.OVERALL)
     if outcomes.background is not None:
         notes.append(
-            f"The background, class {outcomes.classes.ids[outcomes.background]}, is in no mean"
+            f"The background, class {outcomes.classes.ids[outcomes.background]}, is left out of "
+            "the means"
         )
     outlines = [metrics.BOUNDARY_IOU.name] if boundary else []
     display = Display(

@@ -37,8 +37,8 @@ WORST_COLUMNS = [
     Column("share", "Share", better="lower"),
 ]
 SUSPECT_NOTE = (
-    "Nearly all of the class in this image is taken for one other, though it is mostly right "
-    "elsewhere. Look at them before changing any label."
+    "In these images nearly all of a class is predicted as one other class, though the model "
+    "usually gets it right. Look at them before changing any label."
 )
 
 

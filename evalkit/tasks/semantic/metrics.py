@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import Metric, count_metrics
+from evalkit.analysis.metric import PRECISION, RECALL, Metric, count_metrics
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.report.data import Column, Direction
 from evalkit.tasks.semantic.boundaries import BoundaryCounts
@@ -75,25 +75,72 @@ def _images_with_class(t: PixelTotals, row: int | None, predicted: bool = False)
 
 _true_or_predicted = partial(_images_with_class, predicted=True)
 PIXEL_ACCURACY: Metric[PixelTotals] = Metric(
-    "pixel_accuracy", "Pixel accuracy", lambda t: ratio(t.counts.tp.sum(), support(t).sum())
+    "pixel_accuracy",
+    "Pixel accuracy",
+    lambda t: ratio(t.counts.tp.sum(), support(t).sum()),
+    meaning="The share of pixels that are right, without the ignored ones",
 )
 OVERALL: list[Metric[PixelTotals]] = [
-    Metric("miou", "mIoU", lambda t: _mean(t, iou(t))),
-    Metric("mean_dice", "Mean Dice", lambda t: _mean(t, dice(t))),
+    Metric(
+        "miou",
+        "mIoU",
+        lambda t: _mean(t, iou(t)),
+        meaning="Mean IoU over the classes that are in the ground truth or the predictions",
+    ),
+    Metric(
+        "mean_dice",
+        "Mean Dice",
+        lambda t: _mean(t, dice(t)),
+        meaning="Mean Dice over the same classes as `miou`",
+    ),
     PIXEL_ACCURACY,
-    Metric("mean_accuracy", "Mean accuracy", lambda t: _mean(t, ratio(t.counts.tp, support(t)))),
+    Metric(
+        "mean_accuracy",
+        "Mean accuracy",
+        lambda t: _mean(t, ratio(t.counts.tp, support(t))),
+        meaning="Mean recall over the classes that are in the ground truth",
+    ),
     Metric(
         "fwiou",
         "Frequency-weighted IoU",
         _weighted_iou,
+        meaning="Mean IoU, weighted by each class's true pixels",
     ),
 ]
 PER_CLASS: list[Metric[PixelTotals]] = [
-    Metric("support", "Pixels", support, "count", None, involved=_true_or_predicted),
-    Metric("iou", "IoU", iou, involved=_true_or_predicted),
-    Metric("dice", "Dice", dice, involved=_true_or_predicted),
-    Metric("precision", "Precision", lambda t: t.counts.precision(), involved=_true_or_predicted),
-    Metric("recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class),
+    Metric(
+        "support",
+        "Pixels",
+        support,
+        "count",
+        None,
+        involved=_true_or_predicted,
+        meaning="The number of true pixels",
+    ),
+    Metric(
+        "iou",
+        "IoU",
+        iou,
+        involved=_true_or_predicted,
+        meaning="Intersection over union: TP / (TP + FP + FN)",
+    ),
+    Metric(
+        "dice",
+        "Dice",
+        dice,
+        involved=_true_or_predicted,
+        meaning="The Dice coefficient: 2 TP / (2 TP + FP + FN)",
+    ),
+    Metric(
+        "precision",
+        "Precision",
+        lambda t: t.counts.precision(),
+        involved=_true_or_predicted,
+        meaning=PRECISION,
+    ),
+    Metric(
+        "recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class, meaning=RECALL
+    ),
     *count_metrics(lambda t: t.counts, _images_with_class, _true_or_predicted),
 ]
 
@@ -105,25 +152,37 @@ def _boundary_iou(t: PixelTotals) -> np.ndarray:
     return ratio(both, either)
 
 
-def _case_mean(column: Column) -> Metric[PixelTotals]:
+def _case_mean(column: Column, meaning: str) -> Metric[PixelTotals]:
     def compute(t: PixelTotals) -> np.ndarray:
         assert t.cases is not None
         total = partial(t.cases.structures.by_class, weights=t.weights)
         return ratio(total(t.cases.values[column.name]), total(1))
 
     return Metric(
-        column.name, column.label, compute, column.unit, column.better, involved=_true_or_predicted
+        column.name,
+        column.label,
+        compute,
+        column.unit,
+        column.better,
+        involved=_true_or_predicted,
+        meaning=meaning,
     )
 
 
 def _case_count(
-    name: str, label: str, marks: Callable[[Structures], np.ndarray | int], better: Direction
+    name: str,
+    label: str,
+    marks: Callable[[Structures], np.ndarray | int],
+    better: Direction,
+    meaning: str,
 ) -> Metric[PixelTotals]:
     def compute(t: PixelTotals) -> np.ndarray:
         assert t.cases is not None
         return t.cases.structures.by_class(marks(t.cases.structures), t.weights).astype(np.int64)
 
-    return Metric(name, label, compute, "count", better, involved=_true_or_predicted)
+    return Metric(
+        name, label, compute, "count", better, involved=_true_or_predicted, meaning=meaning
+    )
 
 
 def _over_classes(metric: Metric[PixelTotals]) -> Metric[PixelTotals]:
@@ -131,13 +190,35 @@ def _over_classes(metric: Metric[PixelTotals]) -> Metric[PixelTotals]:
 
 
 BOUNDARY_IOU: Metric[PixelTotals] = Metric(
-    "boundary_iou", "Boundary IoU", _boundary_iou, involved=_true_or_predicted
+    "boundary_iou",
+    "Boundary IoU",
+    _boundary_iou,
+    involved=_true_or_predicted,
+    meaning="The IoU of the bands along the outlines",
 )
-CASE_MEANS = list(map(_case_mean, MEASURES))
+CASE_MEANS = [_case_mean(column, meaning) for column, meaning in MEASURES.items()]
 CASE_COUNTS = [
-    _case_count("cases", "Cases", lambda cases: 1, None),
-    _case_count("missed_cases", "Missed", lambda cases: cases.predicted_pixels == 0, "lower"),
-    _case_count("false_cases", "False", lambda cases: cases.true_pixels == 0, "lower"),
+    _case_count(
+        "cases",
+        "Cases",
+        lambda cases: 1,
+        None,
+        meaning="The number of cases with the class in the ground truth or the prediction",
+    ),
+    _case_count(
+        "missed_cases",
+        "Missed",
+        lambda cases: cases.predicted_pixels == 0,
+        "lower",
+        meaning="The number of cases with the class only in the ground truth",
+    ),
+    _case_count(
+        "false_cases",
+        "False",
+        lambda cases: cases.true_pixels == 0,
+        "lower",
+        meaning="The number of cases with the class only in the prediction",
+    ),
 ]
 
 

@@ -63,8 +63,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     ignore_index: Annotated[
         tuple[int, ...] | None,
         Option(
-            "Labels to leave out, such as 0,255; or none. Default: 255, unless the masks are "
-            "binary.",
+            "The labels to leave out, such as 0,255, or the word none. Default: 255, unless the "
+            "masks are binary.",
             "LABELS",
             MAPS,
             Integers,
@@ -76,8 +76,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         float | None,
         Option(
-            "The probability, or raw score, from which a pixel is foreground. Default: 0.5. Give "
-            "it for soft or JPEG masks, whose white counts as 1.",
+            "A pixel is foreground when its probability, or raw score, is at least VALUE. Soft "
+            "and JPEG masks need it, and there white is 1. Default: 0.5.",
             "VALUE",
             MAPS,
         ),
@@ -88,8 +88,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     background: Annotated[
         str | None,
         Option(
-            "A class to leave out of the means; its pixels still count against the others. "
-            "Default: none, or 0 with --per-case.",
+            "A class to leave out of the means. Confusing it with another class still counts as "
+            "a mistake. Default: none, or 0 with --per-case.",
             "CLASS",
             MAPS,
             int | str,
@@ -105,7 +105,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     tolerance: Annotated[
         ByClass,
         Option(
-            "The distance within which surfaces agree, for surface Dice: VALUE, or CLASS=VALUE.",
+            "Add surface Dice, for which two surfaces agree within this distance. Write "
+            "CLASS=VALUE for one class.",
             "VALUE",
             CASES,
             NumberByClass,

@@ -182,7 +182,7 @@ def _check_range(
                 f"; the scores are for classes 0 to {maps.channels - 1}" if maps.channels else ""
             )
             raise InputError(
-                f"label {value} is no class index{limit}.",
+                f"label {value} is not a class index{limit}.",
                 file=source.file,
                 record=source.record,
                 fix=f"If it marks unlabelled pixels, pass --ignore-index {value}. If the two "

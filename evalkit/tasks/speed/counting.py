@@ -32,7 +32,7 @@ def _added_product(added: Shape, left: Shape, right: Shape, *rest: Any, **more: 
 
 
 def _attention(query: Shape, key: Shape, value: Shape, *rest: Any, **more: Any) -> int:
-    """Both products in full: a causal mask spares work only in some kernels."""
+    """Count both matrix products in full, since only some kernels skip the masked half."""
     return 2 * math.prod(query[:-1]) * key[-2] * (query[-1] + value[-1])
 
 
@@ -128,7 +128,7 @@ class _WithInputs(nn.Module):
 def thop_macs(network: nn.Module, inputs: ModelInputs) -> tuple[float, str]:
     """thop's count, taken on a copy: it leaves buffers and hooks behind. It may raise anything.
 
-    Its version comes with it, since Ultralytics' fork installs the same module and counts more.
+    Its version is returned too, since Ultralytics' fork installs the same module and counts more.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -29,7 +29,7 @@ from evalkit.warning_codes import ReportWarning, make_warning
 Outcome = BatchResult | InputError | None  # of one batch size. None: it does not fit in memory
 HISTOGRAM_BINS = 40
 TIMING_NOTE = (
-    "FPS is samples a second at that batch size. Latency is for one call on a whole batch."
+    "FPS is samples per second at that batch size. Latency is for one call on a whole batch."
 )
 
 
@@ -179,7 +179,7 @@ def _timing_warnings(runs: dict[int, Outcome]) -> list[ReportWarning]:
             warnings.append(make_warning("noisy_timing", message))
     if (fewest := min(len(timing.seconds) for timing in timings)) < LEAST_CALLS:
         message = (
-            f"The timing rests on {counted(fewest, 'call')}, too few to judge its noise. Raise "
+            f"The timing has only {counted(fewest, 'call')}, too few to judge its noise. Raise "
             "--iterations."
         )
         warnings.append(make_warning("few_iterations", message))

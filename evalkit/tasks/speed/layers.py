@@ -29,7 +29,7 @@ COLUMNS = [
 
 @contextmanager
 def _own_costs(network: nn.Module, meter: Callable[[], float]) -> Iterator[dict[str, float]]:
-    """How far the meter advances in each module, less in the modules that it calls."""
+    """The cost measured in each module, without that of the modules that it calls."""
     costs: dict[str, float] = Counter()  # type: ignore[assignment]
     running: list[str] = []
     last = 0.0

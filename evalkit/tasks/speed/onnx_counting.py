@@ -91,7 +91,7 @@ def load(path: str) -> onnx.ModelProto:
 
 
 def count_parameters(graph: onnx.GraphProto) -> int:
-    """Scalars, shapes and indices are no weights."""
+    """The number of weights. Scalars, shapes and indices are not counted."""
     graphs = [graph, *_subgraphs(graph)]
     nodes = [node for inner in graphs for node in inner.node]
     stored = {tensor.name: tensor for inner in graphs for tensor in inner.initializer}
@@ -114,7 +114,7 @@ def count_parameters(graph: onnx.GraphProto) -> int:
 
 
 def count_macs(model: onnx.ModelProto, feed: dict[str, np.ndarray]) -> tuple[int, list[str]]:
-    """Also the operators that may be heavy and are not counted. This changes `model`."""
+    """The MACs, and the uncounted operators that may be heavy. This changes `model`."""
     counted = [node for node in model.graph.node if _operator(node) in FORMULAS]
     uncounted = {_operator(n) for n in model.graph.node if _may_be_heavy(n)} - set(FORMULAS)
     inner = (node for graph in _subgraphs(model.graph) for node in graph.node)

@@ -40,7 +40,8 @@ class OnnxRunner:
         )
         with users_code(model.file, "loading it", "Check it with onnx.checker.check_model."):
             self._session = onnxruntime.InferenceSession(model.file, setup, providers=providers)
-        self._on_gpu = CUDA in self._session.get_providers()  # it falls back without a word
+        # it would fall back to the CPU silently
+        self._on_gpu = CUDA in self._session.get_providers()
         self._example = inputs.generate(self._specs(options, model.file), torch.float32)
         self.batch_size = inputs.batch_size(self._example, options.batch_axis)
         floats = (tensor.dtype for tensor in self._example[0] if tensor.is_floating_point())

@@ -63,7 +63,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = ()
     example_inputs: Annotated[
-        Any, Option("The model's inputs themselves.", flags=(), may_be_empty=True)
+        Any, Option("The inputs to call the model with.", flags=(), may_be_empty=True)
     ] = None
     batch_size: Annotated[
         tuple[int, ...],
@@ -89,7 +89,12 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
     ] = {}
     weights: Annotated[str | None, Option("A state dict to load.", "FILE", MODEL, Path)] = None
     batch_axis: Annotated[
-        int, Option("1 for a model that takes the sequence first.", "N", MODEL)
+        int,
+        Option(
+            "The input's batch axis. Give 1 for a model that takes the sequence axis first.",
+            "N",
+            MODEL,
+        ),
     ] = 0
     dtype: Annotated[
         str | None,
@@ -103,7 +108,11 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
     ] = None
     autocast: Annotated[
         bool,
-        Option("Use mixed precision. --dtype then names its type, and casts nothing.", "", MODEL),
+        Option(
+            "Run under torch.autocast, in the type that --dtype names. The weights are not cast.",
+            "",
+            MODEL,
+        ),
     ] = False
     channels_last: Annotated[bool, Option("Use the channels-last memory format.", "", MODEL)] = (
         False
@@ -112,10 +121,17 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
     seconds: Annotated[
         float | None, Option("How long to time each batch size. Default: 3.", "NUMBER", TIMING)
     ] = None
-    iterations: Annotated[int | None, Option("Time this many calls instead.", "N", TIMING)] = None
+    iterations: Annotated[
+        int | None,
+        Option("Time this many calls, instead of stopping after --seconds.", "N", TIMING),
+    ] = None
     warmup: Annotated[
         int | None,
-        Option("Untimed calls to make first. Default: half a second's worth.", "N", TIMING),
+        Option(
+            "The number of untimed calls to make first. Default: as many as fit in half a second.",
+            "N",
+            TIMING,
+        ),
     ] = None
     threads: Annotated[
         int | None,
@@ -141,4 +157,4 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         if self.warmup is not None and self.warmup < 0:
             raise InputError("--warmup is negative.", fix="Give a number of calls, or 0.")
         if self.iterations is not None and self.seconds is not None:
-            raise InputError("--iterations and --seconds both say when to stop.", fix="Give one.")
+            raise InputError("--iterations and --seconds cannot be used together.", fix="Give one.")

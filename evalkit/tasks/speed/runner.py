@@ -15,7 +15,7 @@ SHAPE_FIX = "If the shape is the cause, pass --input-shape, or define example_in
 
 
 class ModelStats(Struct):
-    """What needs no clock. MACs are for one sample; NaN where the runtime cannot tell."""
+    """The model's size and work. MACs are for one sample; NaN where the runtime cannot tell."""
 
     params: float = math.nan
     macs: float = math.nan

@@ -23,8 +23,8 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
     usage = Usage(
         summary="a model's speed: FPS, latency, memory, parameters and FLOPs",
         truth="",
-        predictions="A .py file, which is run (FILE.py:NAME picks a model); or .pt2, "
-        "TorchScript or .onnx",
+        predictions="A .py, .pt2, TorchScript or .onnx file. evalkit runs the .py file, and "
+        "FILE.py:NAME picks one of its models",
         examples=[
             "speed model.py",
             "speed model.py:UNet --arg classes=2 --input-shape 1,1,128,128",

@@ -36,7 +36,7 @@ class Timing(Struct, frozen=True):
         return float(np.percentile(self.seconds, percent)) * 1000
 
     def noise(self) -> str | None:
-        """The evidence, if the run was too unsteady to trust."""
+        """Why the run was too unsteady to trust, if it was."""
         if len(self.seconds) < LEAST_CALLS:
             return None
         low, median, high = np.percentile(self.seconds, (25, 50, 75))

@@ -225,8 +225,8 @@ class TorchRunner:
             values = dict(zip(names, node.args, strict=False))
             if values.get("train") is True or values.get("training") is True:
                 message = (
-                    "It was exported in training mode, and is timed so. Call eval() before "
-                    "exporting."
+                    "It was exported in training mode, and is timed in that mode. Call eval() "
+                    "before exporting."
                 )
                 return [make_warning("training_mode", message)]
         return []

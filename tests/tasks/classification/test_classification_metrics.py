@@ -190,7 +190,10 @@ def test_a_weight_equals_repeating_the_example_in_any_order(xp, seed):
     measured = WeightedExamples(
         xp, problem, find_outcomes(xp, problem, options, Runtime()), weights
     )
-    due = {f.name: float(f.compute(measured)) for f in metrics.overall_metrics(problem, options)}
+    due = {
+        f.name: float(f.compute(measured))
+        for f in metrics.overall_metrics(problem.kind, problem.positive, options)
+    }
     assert_equals(run(xp, logits[rows], labels[rows], class_thresholds={"1": 0.2}).metrics, due)
 
 

@@ -30,7 +30,7 @@ def test_thresholds_are_in_the_scores_units(backend):
     assert [metrics[name] for name in ("log_loss", "brier", "ece")] == [None] * 3
     worst = abs(SCORES - row["threshold"])[decided != LABELS].max()
     assert table(found, "confident_mistakes")["rows"][0]["margin"] == pytest.approx(worst)
-    assert "no probabilities" in refusal(*RAW, "--threshold", 100, "--calibration")
+    assert "not probabilities" in refusal(*RAW, "--threshold", 100, "--calibration")
 
 
 def test_without_a_threshold_no_gate_on_decisions_passes():

@@ -203,7 +203,7 @@ def test_limits_of_a_workbook(monkeypatch):
     assert "100 cells, which is the limit" in refusal("classify", file)
     with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding", bytes(70 << 20))
-    assert "expands beyond the limit" in refusal("classify", file)
+    assert "over the limit" in refusal("classify", file)
     Path("old.xls").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600))
     assert ".xls" in refusal("classify", "old.xls")
 

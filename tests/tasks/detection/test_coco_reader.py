@@ -149,7 +149,7 @@ def test_results_from_a_pipe(clean):
         ({"score": None}, "score holds None"),
         ({"bbox": [1, 2, float("inf"), 4]}, "bbox holds inf"),
         ({"bbox": [1, 2, 3, 4, 5]}, "bbox is [1, 2, 3, 4, 5]"),
-        ({"bbox": [1, 2, 1e200, 1e200]}, "beyond any image"),
+        ({"bbox": [1, 2, 1e200, 1e200]}, "too large for any image"),
         ({"bbox": None, "segmentation": None}, "neither a bbox nor a segmentation"),
         ({"category_id": 1.5}, "category_id is 1.5"),
         ({"image_id": 90417}, "--skip-unknown-images"),

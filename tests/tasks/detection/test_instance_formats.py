@@ -169,7 +169,7 @@ def test_any_truth_with_any_predictions(truth, predictions, clean):
 def test_older_ultralytics_counts_from_zero(clean):
     document = report("detect", yolo_truth(), write_json("r.json", by_stem(0)))
     assert document["metrics"] == clean
-    assert "from 0" in warnings(document)["classes_counted_from"]
+    assert "starting at 0" in warnings(document)["classes_counted_from"]
     without_first = write_json("r.json", [r for r in by_stem(0) if r["category_id"]])
     assert (
         "--classes-from 0"

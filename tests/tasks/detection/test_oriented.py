@@ -260,7 +260,7 @@ def test_rotated_rectangles_of_cvat():
         ({"poly": [0, 0, 9, 9, 9, 0]}, "6 numbers"),
         ({"bbox": [0, 0, 9, 9]}, "no oriented box"),
         ({"rbox": [5, 5, -9, 9, 0]}, "negative"),
-        ({"poly": [0, 0, 1e300, 0, 9, 9, 0, 9]}, "beyond any image"),
+        ({"poly": [0, 0, 1e300, 0, 9, 9, 0, 9]}, "too large for any image"),
     ],
 )
 def test_bad_shapes(core, shape, says):

@@ -220,7 +220,7 @@ def test_custom_sigmas(folder):
         expected = oks_numbers(truth, detections, kpt_oks_sigmas=np.array(sigmas))
         found = report(*files, "--sigmas", typed)["metrics"]
         assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-12)
-    assert "3 keypoints to an object, and there are 17 sigmas" in refusal(*files)
+    assert "3 keypoints per object, and there are 17 sigmas" in refusal(*files)
     assert "large_sigmas" in warnings(report(*files, "--sigmas", 0.6))
     assert "--keypoints" in refusal(*files[:3], "--sigmas", 0.1)
     assert "only COCO's" in refusal(*files, "--protocol", "voc12")
@@ -283,7 +283,7 @@ def test_gates_baselines_slices_and_outputs_work_on_each(scenes, flags, folder):
         == document["metrics"]["fp"]
     )
     assert document["settings"]["protocol"][:3].upper() in invoke("report", "r.json").stdout
-    assert "other settings" in refusal(
+    assert "different settings" in refusal(
         "detect", *files, *flags, "--iou", 0.3, "--baseline", "r.json"
     )
     truth["images"] = [image for image in truth["images"] if image["id"] in chosen]

@@ -239,7 +239,7 @@ def test_one_score_a_pixel(scores, flags, from_class):
     [
         (LOGITS, TRUE, "swapped"),
         (TRUE, PREDICTED[:2], "3 images"),
-        (TRUE + 1, LOGITS, "label 4 is no class index"),
+        (TRUE + 1, LOGITS, "label 4 is not a class index"),
         (TRUE.astype(int) - 1, PREDICTED, "--ignore-index -1"),
         (TRUE, LOGITS * np.nan, "NaN"),
         (TRUE, PREDICTED * np.nan, "NaN"),

@@ -117,7 +117,7 @@ def test_the_models_prints_stay_out_of_the_json():
         (NET + "backbone = nn.Linear(2, 2)", "", "several models: backbone, Net"),
         ("x = 1", "", "holds no model"),
         ("def get_model(depth): ...", "", "get_model(depth) cannot be built"),
-        ("def get_model(): return 3", "", "no network"),
+        ("def get_model(): return 3", "", "not a network"),
         (NET, "--arg depth=3", "unexpected keyword"),
         (NET, "--input-shape 1,4:flaot32", "Did you mean 'float32'"),
         (NET, "--input-shape 1,4 --channels-last", "four axes"),

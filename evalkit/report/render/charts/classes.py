@@ -16,14 +16,14 @@ AXES = {
 
 
 def class_metrics(report: ReportData) -> list[Column]:
-    """Those that gates name, the failed first; then the one that picks the weakest classes."""
+    """The per-class metrics to chart: those in gates, failed ones first, then the main one."""
     gated = [name for name in gated_metrics(report, by_class=True) if report.declared[name].better]
     names = [*gated[:MOST_GATED], *filter(None, [report.display.weakest_by])]
     return [report.declared[name] for name in dict.fromkeys(names)]
 
 
 def weakest_classes(report: ReportData, metric: Column) -> list[dict[str, Any]]:
-    """Those that have ground truth, the weakest first."""
+    """The classes that have ground truth, the weakest first."""
     sign = -1 if metric.better == "lower" else 1
     present = (row for row in report.classes if row["support"])
     return sorted(present, key=lambda row: (sign * (row[metric.name] or 0), -row["support"]))

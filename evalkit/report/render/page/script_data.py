@@ -18,7 +18,8 @@ from evalkit.report.render.tables import confusion as matrices
 from evalkit.report.render.tables.metrics import cell, printable
 from evalkit.report.render.tables.slices import interval_of
 
-SLICES_FOR_ALL_CLASSES, LEAST_SLICES = 10_000, 5  # so that many of both cannot swell the page
+# keeps the page small when there are many classes and many slices
+SLICES_FOR_ALL_CLASSES, LEAST_SLICES = 10_000, 5
 CURVE_DIGITS = 3  # finer than a pixel
 
 
@@ -103,7 +104,7 @@ def _sweep(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
 
 
 def _run_lengths(counts: list[int]) -> list[int]:
-    """A negative number stands for so many repeats of the count before it."""
+    """Run-length encoded counts: -n stands for n repeats of the count before it."""
     packed: list[int] = []
     for count, run in groupby(counts):
         repeats = len(list(run)) - 1

@@ -44,7 +44,7 @@ def _recommendation(report: ReportData, board: Leaderboard) -> str:
     ]:
         sentences.append(f"Better, but stopped by a gate: {short_list(ahead, 3)}.")
     if tied := [entry.name for entry in report.models if entry.standing == "tied"]:
-        sentences.append(f"This data cannot tell it from {short_list(tied, 4)}.")
+        sentences.append(f"On this data it cannot be told apart from {short_list(tied, 4)}.")
     elif (
         not ahead
         and all(e.standing == "worse" for e in report.models if e is not leader)
@@ -155,7 +155,9 @@ def _leaderboard(report: ReportData, board: Leaderboard, style: RenderOptions) -
     elif report.fingerprint.truth:
         notes.append("No paired tests were made, so a small lead may be noise.")
     if has_fronts:
-        notes.append("* is on the Pareto front: no model is both better and cheaper in this.")
+        notes.append(
+            "* is on the Pareto front: no other model is both better and cheaper by this cost."
+        )
     failed = [entry for _, entry in shown if entry.failures and entry.name != board.leader]
     notes += [
         f"{entry.name}: {entry.failures[0]}." for entry in failed[: None if style.full else 2]

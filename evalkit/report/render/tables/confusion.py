@@ -51,7 +51,7 @@ def confused_pairs(confusion: Confusion) -> list[tuple[int, int, int]]:
 
 
 def most_confused(confusion: Confusion, count: int) -> list[int]:
-    """So many classes, those of the most confused pairs first."""
+    """The given number of classes, starting with the most confused pairs."""
     ordered = [*confused_pairs(confusion), *confusion.cells]
     return list(dict.fromkeys(n for entry in ordered for n in entry[:2]))[:count]
 

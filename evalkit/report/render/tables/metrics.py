@@ -20,7 +20,7 @@ class TextTable(Struct):
     title: str
     header: list[str]
     rows: list[list[str]]
-    text_columns: int = 0  # so many columns on the left hold text; the rest hold numbers
+    text_columns: int = 0  # this many columns on the left hold text; the rest hold numbers
     footer: list[list[str]] = []
     caption: str = ""
     shades: list[list[float]] = []  # from 0 to 1, for the number cells of a confusion matrix

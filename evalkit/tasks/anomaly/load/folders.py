@@ -116,7 +116,7 @@ def _list_masks(folder: str, suffix: str | None) -> tuple[list[str], list[Report
 
 
 def _split(paths: list[str], masks: list[str]) -> tuple[list[str], list[str]]:
-    """Those that need a mask, and the good ones that have none."""
+    """The maps that need a mask, and the maps of good images that have none."""
     others = [path for path in paths if not is_good(path)]
     if any(map(is_good, masks)) or (
         len(others) < len(masks) == len(paths) and not dirname(masks[0])
@@ -159,7 +159,9 @@ def _list_maps(
         stems = set(map(bare_name, used))
         unused = [path for paths in by_type for path in paths if bare_name(path) not in stems]
         reason = f"the maps in {folder} are of another type"
-        warnings += unused_file_warnings(unused, reason, "If they are maps too, save all alike.")
+        warnings += unused_file_warnings(
+            unused, reason, "If they are maps too, save them all in one file type."
+        )
         if twice := [path for path in used if path in file_of]:
             fix = "Give each image once. To rank several models, pass --models."
             raise InputError(

@@ -53,7 +53,7 @@ def checked_mask(values: np.ndarray, file: str, record: str = "") -> np.ndarray:
     values = _one_channel(values, file, record)
     if not is_whole(values) or (values.dtype.kind in "if" and values.min() < 0):
         problem = "a mask holds 0 for good pixels and positive whole numbers for defects."
-        fix = f"Resize masks by nearest only. {TRUTH_FIRST}"
+        fix = f"Resize masks only with nearest-neighbour interpolation. {TRUTH_FIRST}"
         raise InputError(problem, file=file, record=record, fix=fix)
     return values
 

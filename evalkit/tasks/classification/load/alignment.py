@@ -154,7 +154,11 @@ def join_rows(predictions: ExampleValues, labels: ExampleValues) -> list[ReportW
 
 
 def _stands_for_ids(side: ExampleValues, other: ExampleValues) -> list[str] | None:
-    """Pandas' index is an id beside another index; beside real ids, unless it counts rows."""
+    """Whether pandas' index serves as the ids.
+
+    It does if the other table has an index too, or if that has real ids and this index is not just
+    the row numbers.
+    """
     counts_rows = side.index == list(map(str, range(len(side.index or ()))))
     return side.ids or (None if other.ids and counts_rows else side.index)
 

@@ -1,4 +1,4 @@
-"""Lists whose structure has two readings, settled by what the other side holds."""
+"""Lists that can be read in two ways. The shape of the other input decides."""
 
 from typing import Any
 
@@ -26,7 +26,10 @@ def split_pair(loaded: Any, path: str) -> tuple[Any, Any] | None:
         (a, b), (c, d) = ([(x.dtype, x.shape[1:], x.shape[:1]) for x in batch] for batch in loaded)
         in_pairs = a[:2] == c[:2] and b[:2] == d[:2] and a[2] == b[2] and c[2] == d[2]
         if in_pairs and a == b == c == d:
-            problem = "it holds two lists of two arrays, which could be sides or batches."
+            problem = (
+                "it holds two lists of two arrays, which could be predictions and labels, or two "
+                "batches."
+            )
             raise InputError(problem, file=path, fix="Save a dict with 'preds' and 'labels'.")
     if in_pairs:
         return [batch[0] for batch in loaded], [batch[1] for batch in loaded]

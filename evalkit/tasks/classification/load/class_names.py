@@ -130,7 +130,7 @@ def class_indices(side: ExampleValues, classes: dict[int, str]) -> np.ndarray:
             f"its classes {short_list(unknown)} are not among "
             f"{short_list(list(classes.values()), 8)}.",
             file=side.path,
-            fix="Spell them alike in both files, and in --names."
+            fix="Spell them the same way in both files and in --names."
             + (
                 " If a cell holds several tags, pass --multilabel."
                 if re.search("[|;, ]", unknown[0])

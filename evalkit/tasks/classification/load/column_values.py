@@ -39,7 +39,7 @@ def _is_ranking(cell: Any) -> bool:
 
 
 def top_ranked(column: TableColumn) -> TableColumn:
-    """The first of each list of timm's top-k."""
+    """The top class from each of timm's top-k lists."""
     return TableColumn([c[0] if isinstance(c, list) and c else c for c in column.cells])
 
 
@@ -94,7 +94,7 @@ def read_values(
 
 
 def _tokens(table: DataTable, side: ExampleValues, sequences: list[list[str]]) -> ExampleValues:
-    """A list that repeats a class has one for each token, and is no set of tags."""
+    """Lists that repeat a class are read as one class for each token, not as sets of tags."""
     keys = side.ids or list(map(str, range(len(sequences))))
     ids = [f"{key}#{n}" for key, own in zip(keys, sequences, strict=True) for n in range(len(own))]
     flat = TableColumn([token for own in sequences for token in own])

@@ -74,7 +74,7 @@ class ColumnRoles:
                 side.ids = side.ids if column is None else side._take_ids([column])
 
     def _possible_ids(self, typed: Collection[str]) -> dict[frozenset[str], int | None]:
-        """By their values: the columns that have no other role. None stands for the known ids."""
+        """The columns without another role, by their values. None stands for the known ids."""
         if self.ids:
             return {frozenset(self.ids): None}
         unnamed = (n for n in self.free if self.keys[n] not in (*HEADINGS, *typed))
@@ -93,7 +93,10 @@ class ColumnRoles:
         )
 
     def holds_predictions(self) -> bool:
-        """By a column's name. One called score or confidence could be an annotator's."""
+        """Whether a column is named like a prediction.
+
+        Score and confidence do not count, since an annotator could have given them.
+        """
         names = (*GUESS_NAMES, *(name for name in SCORE_NAMES if re.search("prob|logit", name)))
         return any(
             self.keys[n] in names
@@ -184,7 +187,7 @@ class ColumnRoles:
         return self._side(chosen, truth=True)
 
     def _predicted_columns(self) -> list[int]:
-        """Those that another is named after, as churn beside predicted_churn."""
+        """The columns that a prediction is named after, such as churn beside predicted_churn."""
         named = filter(None, (MODEL_DECISION.fullmatch(self.keys[n]) for n in self.free))
         return self._among(tuple(found[1] or found[2] for found in named))
 
@@ -198,7 +201,10 @@ class ColumnRoles:
         return bool(fitting) and not predicted <= set(self._as_ids(column))
 
     def _decisions(self) -> list[int]:
-        """By the usual names; or else such as svm_pred or predicted_churn, without fractions."""
+        """The columns of predicted classes.
+
+        They have a usual name, or one such as svm_pred or predicted_churn and no fractions.
+        """
         keys = {n: self.keys[n] for n in self.free if self.keys[n] not in SCORE_NAMES}
         usual = [n for n, key in keys.items() if key in GUESS_NAMES or DECISION.fullmatch(key)]
         named = (n for n, key in keys.items() if MODEL_DECISION.fullmatch(key))
@@ -251,7 +257,7 @@ class ColumnRoles:
         return replace(self._side(others), found_by="leftover")
 
     def _is_timms(self) -> bool:
-        """There, 'index' is the predicted class; after pandas' reset_index() it counts rows."""
+        """Whether timm wrote the table. Its 'index' is the predicted class, not a row number."""
         keys = set(self.keys)
         if "index" not in keys or not keys <= TIMM_KEYS or not keys & {"filename", "id"}:
             return False

@@ -195,7 +195,7 @@ def read_examples(
 def _from_two(
     predictions: Source, inputs: Inputs, second: Labels, options: ClassifyOptions
 ) -> Shard:
-    """A pattern that finds two shards, or two models, looks like PREDS LABELS."""
+    """Read two files. A shell pattern that finds two shards or models looks like PREDS LABELS."""
     labels = inputs.truth
     assert labels is not None
     is_one = getattr(predictions, "value", predictions) is getattr(labels, "value", labels)
@@ -217,17 +217,17 @@ def _from_two(
     is_meant = is_one or options.label_key or inputs.truth_is_named
     if second.holds_predictions and not is_meant:
         message = (
-            f"{predictions} and {labels} each hold predictions. Only the first's were scored, with "
-            "the second as the truth. To compare two models, pass --models, or give one as "
-            f"--baseline. If {labels} is the truth, give it with --labels. If they are two "
+            f"{predictions} and {labels} each hold predictions. The first file was scored, with "
+            "the second as the ground truth. To compare two models, pass --models, or give one "
+            f"as --baseline. If {labels} is the truth, give it with --labels. If they are two "
             "shards, save ids in them."
         )
         read.warnings.append(make_warning("two_sets_of_labels", message))
     elif own and (count := _differing_labels(own, read)):
         message = (
             f"{predictions} holds labels too, and they differ from those of {labels} in "
-            f"{counted(count, 'row')}. Those of {labels} were used. Check that both are of the "
-            "same examples, in the same order."
+            f"{counted(count, 'row')}. Those of {labels} were used. Check that both files "
+            "describe the same examples, in the same order."
         )
         read.warnings.append(make_warning("two_sets_of_labels", message))
     return read

@@ -124,8 +124,8 @@ def check_label_range(
             "--include-index), or a score for each class."
         )
     raise InputError(
-        f"label {labels[row]} is beyond the scores in {examples.predictions_file}, which are for "
-        f"classes 0 to {classes - 1} ({counted(int(beyond.sum()), 'such row')}).",
+        f"label {labels[row]} has no column in the scores of {examples.predictions_file}, which "
+        f"are for classes 0 to {classes - 1} ({counted(int(beyond.sum()), 'such row')}).",
         file=examples.labels_file,
         record=f"row [{row}]",
         fix=fix,

@@ -21,7 +21,11 @@ LEAST_SHARE = 0.5  # of a column's values must be labels, for it to be a model's
 
 
 def models_in_table(inputs: Inputs, options: ClassifyOptions) -> tuple[Inputs, ClassifyOptions]:
-    """Those that --pred-key names; else those named like predictions; else those that look so."""
+    """The models in a table.
+
+    They are the columns that --pred-key names, or else those named like predictions, or else those
+    whose values look like predictions.
+    """
     opened = open_source(inputs.models[0][0], options) if len(inputs.models[0]) == 1 else None
     if not isinstance(opened, TableInput):
         return inputs, options

@@ -75,7 +75,7 @@ def _has_names(side: ExampleValues) -> bool:
 
 
 def _own_names(side: ExampleValues, given: dict[int, str]) -> dict[int, str]:
-    """Those of its columns, or of its text, which becomes indices."""
+    """The class names of one input, from its columns or its text. Text becomes indices."""
     if not side.is_text:
         return dict(enumerate(side.columns or ()))
     distinct, counts = np.unique(side.values, return_counts=True)
@@ -176,7 +176,7 @@ def _targets(table: np.ndarray, steps: Iterable[Renumbering], file: str) -> list
 
 
 def _score_table(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.ndarray, bool]:
-    """With a column for each class; and whether they are logits."""
+    """The scores with a column for each class, and whether they are logits."""
     in_range = within_unit_range(scores.min(), scores.max())
     sums_to_one = (
         scores.ndim == 1 or np.abs(scores.sum(axis=1, dtype=float) - 1).max() <= SUM_TOLERANCE

@@ -98,7 +98,8 @@ def _refuse_ranks(predictions: ExampleValues) -> None:
     )
     if is_timms and len(scores) >= LEAST_ROWS and (np.diff(scores, axis=1) <= 0).all():
         raise InputError(
-            "every row's scores descend, as in timm's top-k output. They name no class then.",
+            "every row's scores descend, as in timm's top-k output. So the columns do not stand "
+            "for classes.",
             file=predictions.path,
             fix="Run timm's inference.py with --include-index. If the columns are in class order, "
             "name them with --pred-key A,B,...",

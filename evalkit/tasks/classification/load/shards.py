@@ -80,7 +80,7 @@ def _joined(sides: list[ExampleValues]) -> ExampleValues:
                 f"its shape {side.values.shape}, its columns or its ids are unlike those of "
                 f"{first.path}, of shape {first.values.shape}.",
                 file=side.path,
-                fix="Save every part alike. A file of labels goes after --labels.",
+                fix="Save every shard in the same way. A file of labels goes after --labels.",
             )
     named = [side.names for side in sides if side.names is not None]
     return replace(
@@ -134,7 +134,7 @@ def order_warnings(shards: list[ExampleValues], labels: ExampleValues) -> list[R
 
 
 def _decisions(values: Matrix) -> np.ndarray:
-    """Near enough to tell one order from another."""
+    """Approximate decisions, which are enough to tell one order of the rows from another."""
     if isinstance(values, SpreadRows):
         return values.by_row(lambda xp, rows: xp.argmax(rows, 1))
     if values.ndim > 1 and values[0].size > 1:

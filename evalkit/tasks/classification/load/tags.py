@@ -42,7 +42,7 @@ def split_tags(
         problem = (
             f"the tags {short_list(unknown)} are not among the classes {short_list(columns, 8)}."
         )
-        raise InputError(problem, fix="Spell them alike in both files, and in --names.")
+        raise InputError(problem, fix="Spell them the same way in both files and in --names.")
     if not declared and predictions.values.ndim == 2:
         raise by_name_and_number(labels.path, columns)
     position = {name: n for n, name in enumerate(columns)}
@@ -60,7 +60,10 @@ def _separator(cells: list[str], known: Container[str]) -> str | None:
 
 
 def _tags_of(cells: list[str], known: set[str]) -> dict[str, list[str]]:
-    """For one side. Spaces part tags only if its words recur: 'Science Fiction' is one tag."""
+    """The tags of one input.
+
+    Spaces separate tags only if the words also occur apart, so 'Science Fiction' is one tag.
+    """
     separator, words = (
         _separator(cells, known),
         Counter(word for cell in cells for word in set(cell.split())),
@@ -83,7 +86,10 @@ def _score_columns(*sides: ExampleValues) -> list[str]:
 
 
 def joined_tags_warnings(labels: list[str]) -> list[ReportWarning]:
-    """For a task with one class to an example. 'hot dog' is no pair of tags unless 'hot' is one."""
+    """Warn if the classes of a multi-class task look like joined tags.
+
+    'hot dog' counts as two tags only if 'hot' is a class too.
+    """
     alone = set(labels)
     for name in labels:
         parts = [

@@ -29,7 +29,7 @@ class ExampleValues(Struct):
     values: Any  # a `Matrix` of numbers; or, for class names, text of shape (n,)
     ids: list[str] | None = None
     index: list[str] | None = None  # pandas' own
-    columns: list[str] | None = None  # their names, if they could be classes'
+    columns: list[str] | None = None  # the columns' names, if they could be class names
     names: np.ndarray | None = None  # the same predictions as class names, if the file has both
     source: str = ""  # the columns that were chosen
     lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
@@ -46,7 +46,7 @@ class ExampleValues(Struct):
 def by_name_and_number(path: str, names: list[str]) -> InputError:
     listed = shlex.quote(",".join(names)) if len(names) <= 20 else "FILE"
     return InputError(
-        "it gives classes by name, and the other side by number.",
+        "it gives classes by name, and the other file gives them by number.",
         file=path,
         fix=f"List the names in the order of the numbers; if alphabetical: --names {listed}",
     )

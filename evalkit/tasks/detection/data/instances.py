@@ -33,9 +33,10 @@ class Instances(Struct, frozen=True):
     crowd: np.ndarray | None = None  # (n,) for objects
     shapes: Any = None  # the geometry's own, a row for each: an array, or anything with `select`
     flags: dict[str, np.ndarray] | None = None  # (n,) for objects: ignore, difficult, unlabelled
-    # What a protocol makes of them.
+    # These are set by the protocol.
     optional: np.ndarray | None = None  # (n,) if left unmatched, it is neither missed nor false
-    rank: np.ndarray | None = None  # (n,) what the caps go by, if not the place in image and class
+    # (n,) the rank that the caps apply to, if not the place in image and class
+    rank: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.image)
@@ -92,7 +93,7 @@ class DetectionData(Struct, frozen=True):
         return self.ranks.extent("scores", self.detections.score)
 
     def only_images(self, kept: np.ndarray) -> "DetectionData":
-        """Those at these ascending positions."""
+        """The data of the images at these ascending positions."""
 
         def within(side: Instances) -> Instances:
             image = positions_in(kept, side.image)
@@ -118,5 +119,5 @@ class DetectionData(Struct, frozen=True):
 
 
 def positions_in(kept: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """Among the ascending `kept`; -1 for the others."""
+    """The position of each value in the ascending `kept`, or -1 if it is not there."""
     return np.where(np.isin(image, kept), kept.searchsorted(image), -1)

@@ -146,7 +146,7 @@ class RawAnnotations(Struct):
         return InputError(problem, file=file, record=record, fix=fix)
 
     def first_error(self, wrong: np.ndarray, problem: str, fix: str) -> InputError:
-        """About the first wrong row. Every rank must call this, though only one may have it."""
+        """The error for the first bad row. Every rank must call this, whichever has the row."""
         own = []
         if wrong.any():
             row = int(wrong.argmax())

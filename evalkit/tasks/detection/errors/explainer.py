@@ -51,8 +51,9 @@ MISTAKE_COLUMNS = [
     Column("score", "Score", "number", None),
 ]
 SUSPECT_NOTE = (
-    "These score as high as their class's usual hit, and lie on nothing or on an object that "
-    "nothing else finds. Look for a missing or wrong label."
+    "These detections score as high as a typical true positive of their class. They lie on the "
+    "background, or on an object that no other detection finds. Look for a missing or wrong "
+    "label."
 )
 CUT_FROM = 0.02  # a detector that saves everything has scores below this
 LEAST_CUT_DETECTIONS = 20
@@ -184,8 +185,8 @@ class DetectionExplainer:
         note = ""
         if (costliest := max(rows, key=lambda row: row["ap_lost"] or 0))["ap_lost"]:
             note = (
-                f"Each loss is what mending that kind alone would add to {base:.3f}. The largest "
-                f"is {costliest['error']}: {KINDS[str(costliest['error'])]}."
+                f"Each loss is what fixing only that kind of error would add to {base:.3f}. The "
+                f"largest is {costliest['error']}: {KINDS[str(costliest['error'])]}."
             )
         return Table(
             "errors",
@@ -277,8 +278,8 @@ class DetectionExplainer:
         if self.data.detection_count() < LEAST_CUT_DETECTIONS or low < CUT_FROM * max(high, 1):
             return []
         message = (
-            f"No detection scores under {low:.4g}, so the file seems to be cut at a "
-            "confidence. Lower thresholds cannot be tried, and recall and AP read low. Save the "
+            f"No detection scores under {low:.4g}, so the file seems to be cut at a confidence. "
+            "Lower thresholds cannot be tried, and recall and AP come out too low. Save the "
             "detections again down to 0.001."
         )
         return [make_warning("scores_cut", message)]

@@ -1,4 +1,4 @@
-"""TIDE (Bolya et al., 2020): the kind of each error, and the AP that mending each kind gains."""
+"""TIDE (Bolya et al., 2020): the kind of each error, and the AP gained by fixing each kind."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class ErrorTypes(Struct, frozen=True):
     kind: np.ndarray
     object: np.ndarray  # the one that it was meant for; -1 for background
     iou: np.ndarray  # with that
-    mends: np.ndarray  # rows above that, mended, would find an object that nothing found
+    mends: np.ndarray  # the rows that, once fixed, would find an object that was missed
     missed: np.ndarray  # the other objects that nothing found
 
 
@@ -58,7 +58,7 @@ def classify_errors(
     target = np.where(of_other_class, other.object, np.where(kind == BACKGROUND, -1, same.object))
     unfound = outcomes.objects.counts[0].copy()
     unfound[status.object[status.object >= 0]] = False
-    # Of the detections that could be mended into finding one object, the best scored is.
+    # If several detections could be fixed to find one object, only the best scored is.
     hopeful = np.flatnonzero(kind <= POOR_LOCATION)
     hopeful = hopeful[unfound[target[hopeful]]]
     ranked = outcomes.detections
@@ -102,7 +102,7 @@ def _nearest(
 def mean_aps(
     outcomes: MatchOutcomes, status: MatchStatus, error_types: ErrorTypes, options: MatchingOptions
 ) -> tuple[float, list[float]]:
-    """mAP as it is, and with each kind of error alone mended."""
+    """mAP as it is, and with each kind of error fixed on its own."""
     host = NumpyBackend()
     support = np.bincount(outcomes.objects.label, outcomes.objects.counts[0], outcomes.classes)
     supported = outcomes.ranks.total("support", support.astype(np.int64)) > 0

@@ -60,7 +60,7 @@ class Format(ABC):
     @classmethod
     @abstractmethod
     def recognises(cls, probe: Probe) -> bool:
-        """For a source of one of its `kinds`."""
+        """Whether the source is in this format. It is called only for sources of its `kinds`."""
 
     @classmethod
     def holds_masks(cls, probe: Probe) -> bool:
@@ -81,7 +81,7 @@ class Format(ABC):
 
     @classmethod
     def owns(cls, path: str) -> bool:
-        """For a file with one of the `suffixes`."""
+        """Whether a file that has one of the `suffixes` is in this format."""
         return True
 
     def files_by_image(self, truth: "RawAnnotations | None") -> dict[str, str]:
@@ -115,13 +115,13 @@ class Format(ABC):
 
 
 def formats_for(probe: Probe) -> Iterator[type[Format]]:
-    """Those that a source of this kind can be in. Each is imported only when it is reached."""
+    """The formats that a source of this kind can be in. Each is imported only when needed."""
     every = (load_class("formats", location) for location in FORMATS.values())
     return (format for format in every if probe.kind in format.kinds)
 
 
 def implied_geometry(truth: Probe) -> str:
-    """Only files of lines imply any other than boxes, so nothing else is looked into."""
+    """The geometry that the format implies. Only text formats imply anything but boxes."""
     has_lines = os.path.exists(truth.path) and truth.kind in ("folder", "text")
     formats = formats_for(truth) if has_lines else ()
     implying = (format for format in formats if format.geometry != Format.geometry)
@@ -136,7 +136,7 @@ def find_format(probe: Probe, name: str | None) -> type[Format]:
             return format
     if probe.kind != "folder" and probe.text.startswith(("[", "{")):
         return find_format(probe, "coco")  # its reader says what the JSON lacks
-    problem = f"{probe.description()}, which is no format of annotations that evalkit reads."
+    problem = f"{probe.description()}, which is not an annotation format that evalkit reads."
     fix = KNOWN_FORMATS
     if len(documents := probe.files(".json", ".csv")) == 1:
         fix = f"Give the file itself: {documents[0]}"

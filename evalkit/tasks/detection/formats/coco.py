@@ -118,7 +118,7 @@ class CocoFormat(Format):
             )
 
     def _scanned(self) -> Parts | None:
-        """By the native core. None if it is off, or if the file is broken or unusual."""
+        """The native core's scan. None if the core is off, or if the file is broken or unusual."""
         from evalkit.tasks.detection.formats.coco_records import RecordColumns
 
         scan, self._scan = self._scan, None
@@ -175,7 +175,7 @@ class CocoFormat(Format):
                 fix=f"{expected} with an 'annotations' list.",
             )
         if self.truth is None:
-            problem = "this is a list, as results are, and COCO truth is an object."
+            problem = "this is a list, like a results file, but COCO ground truth is a JSON object."
             has_scores = not document or b'"score"' in self._content[:PEEK_BYTES]
             fix = "Put it under 'annotations', beside lists of 'images' and 'categories'."
             raise InputError(problem, file=self.path, fix=SWAPPED if has_scores else fix)
@@ -207,7 +207,7 @@ def _decoder(truth: bool, shape: Fields) -> msgspec.json.Decoder[Any]:
     typed_dict: Any = TypedDict
     records: Any = list[typed_dict("Record", fields)]  # type: ignore[misc]
     tables = dict.fromkeys(("images", "categories"), NotRequired[Any])
-    tables["image_id"] = NotRequired[None]  # a record is no dataset, whatever else it holds
+    tables["image_id"] = NotRequired[None]  # a single record is never a dataset
     return msgspec.json.Decoder(records | typed_dict("Dataset", {"annotations": records} | tables))
 
 

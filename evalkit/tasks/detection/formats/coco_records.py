@@ -152,7 +152,7 @@ class Records:
 
 
 def rotated_box_warnings(raw: RawAnnotations, corners: np.ndarray) -> list[ReportWarning]:
-    """For upright boxes that were all made from four corners."""
+    """Warn if all the upright boxes were made from rotated shapes with four corners."""
     if len(corners) < len(raw):
         return []
     (x1, y1), (x2, y2) = ((corners[:, n + 2] - corners[:, n]).T for n in (0, 1))  # the diagonals
@@ -161,14 +161,14 @@ def rotated_box_warnings(raw: RawAnnotations, corners: np.ndarray) -> list[Repor
         return []
     message = (
         f"Every shape in {raw.path} has four corners, and most are rotated. The upright boxes "
-        "around them were scored, by which even boxes that cross can match. If they are oriented "
-        "boxes, pass --oriented."
+        "around them were scored, so even boxes that cross each other can match. If they are "
+        "oriented boxes, pass --oriented."
     )
     return [make_warning("rotated_boxes", message)]
 
 
 def repeated_row_warnings(raw: RawAnnotations) -> list[ReportWarning]:
-    """Saving twice into one folder appends to its files."""
+    """Warn of exact duplicates, which arise when a tool appends to the files of an earlier run."""
     scores = [] if raw.score is None else [raw.score]
     rows = np.column_stack([raw.image.codes, raw.category.codes, raw.box, *scores])
     if raw.points and len(set(raw.points.length.tolist())) == 1:
@@ -244,7 +244,7 @@ def _num_keypoints(item: dict[str, Any]) -> int:
 
 
 def _flag(value: Any) -> bool:
-    """Most protocols do not read these, so junk is no error."""
+    """A flag such as difficult. Most protocols ignore these, so a bad value is not an error."""
     with suppress(FieldError):
         return as_flag(value.strip() if isinstance(value, str) else value, "")
     return False

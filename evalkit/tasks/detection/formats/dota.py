@@ -71,7 +71,7 @@ class DotaFormat(LabelFilesFormat):
 
         def class_of(file: str) -> str:
             if not RESULT_PREFIX.match(stem(file)):
-                raise InputError("it is no file of DOTA's results.", file=file, fix=RESULT_FORM)
+                raise InputError("this is not a DOTA results file.", file=file, fix=RESULT_FORM)
             name = stem(file).partition("_")[2]
             return spelled.get(name, name)
 

@@ -36,7 +36,7 @@ class PerImageFormat(Format):
 
     @classmethod
     def recognises(cls, probe: Probe) -> bool:
-        """COCO's lists have been recognised before this format is asked."""
+        """COCO's format is tried first, so its lists never get here."""
         if probe.kind == "json":
             return bool(re.search(r'"(boxes|instances|masks)"\s*:\s*\[', probe.text))
         return not hasattr(probe.value, "columns")

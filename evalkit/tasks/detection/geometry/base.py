@@ -46,7 +46,7 @@ class Drawing(NamedTuple):
 
 
 class Geometry(ABC):
-    """The defaults here serve a shape that its box describes."""
+    """One kind of shape. The default methods suit a shape that is described by its box."""
 
     def __init__(self, options: MatchingOptions) -> None:
         self.options = options
@@ -82,7 +82,7 @@ class Geometry(ABC):
         return np.ones(len(ours), bool)
 
     def settings(self) -> dict[str, Any]:
-        """For the report."""
+        """The settings that this geometry adds to the report."""
         return {}
 
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:

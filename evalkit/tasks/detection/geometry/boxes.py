@@ -1,4 +1,4 @@
-"""Upright boxes. IoU takes pycocotools' very operations, so that boundary cases fall alike."""
+"""Upright boxes. IoU is computed in pycocotools' order, so borderline cases agree."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,8 @@ class Boxes(Geometry):
                 if lacks_boxes:
                     raise
                 message = (
-                    f"Missing areas are the boxes', since the masks cannot be used: {error.located}"
+                    "Missing areas were taken from the boxes, since the masks cannot be used: "
+                    f"{error.located}"
                 )
                 rows.warnings.append(make_warning("area_from_boxes", message))
         by_mask = raw.is_sized_by_shapes()

@@ -101,8 +101,8 @@ def _true_points(truth: RawAnnotations, warnings: list[ReportWarning]) -> np.nda
         warnings.append(make_warning("keypoints_not_counted", message))
     if unsized := int(np.isnan(truth.area).sum()):
         message = (
-            f"{truth.path} gives no area for {counted(unsized, 'annotation')}, so OKS is scaled by "
-            "the box's. That is more lenient than a mask's area, which COCO uses."
+            f"{truth.path} gives no area for {counted(unsized, 'annotation')}, so OKS is scaled "
+            "by the area of the box. That is more lenient than a mask's area, which COCO uses."
         )
         warnings.append(make_warning("area_from_boxes", message))
     return points
@@ -121,7 +121,9 @@ def _table(raw: RawAnnotations, usual: int) -> np.ndarray:
     table = np.zeros((len(length), usual // 3, 3))
     table[length > 0] = values.reshape(-1, usual // 3, 3)
     if (huge := (np.abs(table) > LARGEST_COORDINATE).any(axis=(1, 2))).any():
-        raise raw.error(int(huge.argmax()), "a keypoint is beyond any image.", FORM)
+        raise raw.error(
+            int(huge.argmax()), "a keypoint's coordinates are too large for any image.", FORM
+        )
     return table
 
 
@@ -140,10 +142,10 @@ class Oks:
         self.predicted = data.detections.shapes
         if len(sigmas) not in (1, points := self.true.shape[1]):
             raise InputError(
-                f"the truth has {points} keypoints to an object, and there are {len(sigmas)} "
-                "sigmas.",
-                fix="Pass --sigmas with one for each keypoint, or one for all; or write as many "
-                "in a data.yaml, as kpt_oks_sigmas. The default is that of COCO's person.",
+                f"the truth has {points} keypoints per object, and there are {len(sigmas)} sigmas.",
+                fix="Pass --sigmas with one for each keypoint, or one for all; or list them "
+                "in the data.yaml as kpt_oks_sigmas. The default is COCO's 17 sigmas for "
+                "a person.",
             )
         self.variance = (np.array(sigmas) * 2) ** 2
 
@@ -182,7 +184,10 @@ class Oks:
             return Pairs(detection, obj, oks).select(xp.nonzero(oks >= floor))
 
         def anywhere(block: slice) -> tuple[Array, Array]:
-            """A few right points suffice, so no bound rules a pair out."""
+            """Unbounded extents.
+
+            A few correct points are enough for a match, so no pair is ruled out.
+            """
             origin = xp.zeros(block.stop - block.start, "float64")
             return origin, origin
 

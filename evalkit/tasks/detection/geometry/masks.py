@@ -111,7 +111,7 @@ class MaskIou(HostSimilarity):
         return SweepLine(host, objects.group, left, right).search(detections.group, reach, sift)
 
     def _highest_iou(self, detection: np.ndarray, obj: np.ndarray) -> np.ndarray:
-        """For pairs of rows: what their bounds and areas leave room for."""
+        """An upper bound on the IoU of each pair, from their bounding boxes and areas."""
         ours, theirs = self.predicted.bounds[detection], self.true.bounds[obj]
         shared = np.minimum(ours[:, 2:], theirs[:, 2:]) - np.maximum(ours[:, :2], theirs[:, :2])
         own, other = self.predicted.area[detection], self.true.area[obj]

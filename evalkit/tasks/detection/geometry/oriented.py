@@ -84,7 +84,7 @@ def _corners(
         raise raw.error(row, problem, f"{FORM} For upright boxes, leave --oriented out.")
     if max(values.max(initial=0), -values.min(initial=0)) > LARGEST_COORDINATE:
         row = int(np.cumsum(length).searchsorted(abs(values).argmax(), "right"))
-        raise raw.error(row, "a corner is beyond any image.", FORM)
+        raise raw.error(row, "a corner's coordinates are too large for any image.", FORM)
     rotated = np.flatnonzero(length == 5)
     if not raw.ranks.count("rotated", len(rotated)):
         return values.reshape(-1, 4, 2)

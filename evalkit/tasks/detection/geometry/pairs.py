@@ -40,7 +40,7 @@ class Similarity(Protocol):
 
 
 class HostSimilarity(ABC):
-    """One that is measured on the CPU, whatever the device."""
+    """A similarity that is computed on the CPU, whatever the device."""
 
     def pairs(
         self, xp: Backend, detections: GroupedRows, objects: GroupedRows, floor: float

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FLAT = 1e-3  # turns this slight, beside the square of its size, are rounding in a flat shape
+FLAT = 1e-3  # a cross product this small, relative to the size squared, is only rounding
 
 
 def from_rotated(boxes: np.ndarray, radians: np.ndarray) -> np.ndarray:

@@ -119,7 +119,7 @@ def _parsed(text: bytes) -> Any:
 
 
 def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
-    """Without those of under three points, which cover no pixels."""
+    """The polygons, except those with fewer than three points, which cover no pixels."""
     if all(type(part) is float for part in parts):
         parts = [parts]  # one polygon, without the list around it
     for part in parts:

@@ -29,7 +29,7 @@ def conventions_for(
     """It also gives the predictions a table of classes, where their names are known."""
     given, is_fixed = options.conventions, results.layout.boxes is None
     if is_fixed and replace(given, classes_from=None) != BoxConventions():
-        problem = "its boxes have one form, so box options do not apply."
+        problem = "its format fixes how boxes are written, so box options do not apply."
         raise InputError(problem, file=results.path, fix="Leave them out.")
     if not truth.raw.in_pixels and not (is_fixed or given.normalized or given.resized):
         problem = "its labels are fractions, and no images were found to size them."
@@ -113,8 +113,8 @@ def _first_class(
         first = 0 if 0 in results.category.values else 1
     order = "in alphabetical order or that of --names" if is_named else "in id order"
     message = (
-        f"The classes in {results.path} were taken to count the truth's from {first}, {order}. "
-        "--classes-from says otherwise."
+        f"The class numbers in {results.path} were read as positions in the list of true classes, "
+        f"starting at {first}, {order}. If that is wrong, pass --classes-from."
     )
     warnings.append(make_warning("classes_counted_from", message))
     return first

@@ -56,7 +56,7 @@ class Join:
         if AMBIGUOUS in images:
             raise results.first_error(
                 image == AMBIGUOUS,
-                f"several images in {self.truth.path} go by its file name.",
+                f"several images in {self.truth.path} have its file name.",
                 "Refer to images by the truth's ids, or by its full file names. Ultralytics does "
                 "so with save_txt=True and save_conf=True.",
             )

@@ -34,7 +34,7 @@ def missing_images_warnings(data: DetectionData, shards: int) -> list[ReportWarn
 
 
 def _form_a_share(silent: np.ndarray, occupied: np.ndarray, shards: int) -> bool:
-    """Whether one more shard's images are silent, if images were dealt in turn or cut in blocks."""
+    """Whether the images without detections fit a missing shard, dealt in turn or as a block."""
     place, parts = np.arange(len(silent)), shards + 1
     for part in (place % parts, place * parts // len(silent), place // -(-len(silent) // parts)):
         due = np.bincount(part, occupied, parts)

@@ -41,13 +41,13 @@ class OriginalDetections(Struct, frozen=True):
         return IdColumn(self.rows.category, self.category_ids)
 
     def on_images(self, wanted: np.ndarray, ranks: Ranks) -> "OriginalDetections":
-        """Those of a few images, from all ranks."""
+        """The predictions on a few images, gathered from all ranks."""
         image = self.rows.detections.image
         own = self.rows.take(np.flatnonzero((image >= 0) & wanted[image]))
         return replace(self, rows=DetectionRows.joined(ranks.gather("sample", own.packed())))
 
     def some_boxes(self, about: int, ranks: Ranks) -> np.ndarray:
-        """About so many, as written, at even steps through the files."""
+        """An evenly spaced sample of the boxes, as they are written in the files."""
         step, box, position = max(self.count // about, 1), self.rows.written_box, self.rows.position
         return ranks.joined(
             "boxes", box[::step] if position is None else box[position % step == 0]

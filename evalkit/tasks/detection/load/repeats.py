@@ -13,14 +13,14 @@ from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.warning_codes import ReportWarning, make_warning
 
 ROUNDING = 1e-4
-# In another batch, and in bfloat16, one image's detections come out a little otherwise.
+# In another batch, and in bfloat16, one image's detections come out slightly different.
 SAME_WITHIN, TWIN_SHARE, MOST_COMPARED = 0.02, 0.9, 300
 
 
 def repeated_rows(
     detections: Instances, starts: list[int], images: int, geometry: Geometry, ranks: Ranks
 ) -> tuple[np.ndarray, list[ReportWarning]]:
-    """Those that give an image again the detections that an earlier file gave it.
+    """The rows that repeat an image's detections from an earlier file.
 
     `starts` has the first row of each file. All rows of an image are on one rank.
     """

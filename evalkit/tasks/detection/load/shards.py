@@ -87,7 +87,7 @@ def join_annotations(parts: Sequence[ShardAnnotations], ranks: Ranks) -> RawAnno
     with_rows = [part.raw for part in parts if part.rows] or filled[:1]
     for shard in with_rows:
         if shard.layout != with_rows[0].layout:
-            problem = f"it is written otherwise than {filled[0].path}."
+            problem = f"its format differs from that of {filled[0].path}."
             raise InputError(problem, file=shard.path, fix="Save every part in one format.")
     images = [shard.image for shard in filled]
     if with_rows[0].layout.images == "position":  # each shard's positions follow the last one's

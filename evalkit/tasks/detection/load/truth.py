@@ -70,7 +70,9 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
         positions_by_id(categories, raw.category.values),
     )
     if raw.federation and (options.class_map.truth or options.class_map.both):
-        raise InputError("LVIS's rules go by its own classes.", fix="Map only the predictions.")
+        raise InputError(
+            "LVIS's rules are defined for its own classes.", fix="Map only the predictions."
+        )
     categories, moved = mapped_categories(categories, options.class_map.truth)
     reported, merged = mapped_categories(categories, options.class_map.both)
     label = followed(followed(label, moved), merged)
@@ -104,7 +106,9 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
 def _convert_boxes(truth: RawAnnotations, given: BoxFormat | None) -> BoxFormat | None:
     if truth.layout.boxes is None:
         if given:
-            problem = "its boxes have one form, so --truth-box-format does not apply."
+            problem = (
+                "its format fixes how boxes are written, so --truth-box-format does not apply."
+            )
             raise InputError(problem, file=truth.path, fix="Leave it out.")
         return None
     box_format = given or truth.layout.boxes
@@ -121,7 +125,7 @@ def refuse_huge_boxes(raw: RawAnnotations) -> None:
     )
     if max(-low, high) > LARGEST_COORDINATE:
         row = int((np.abs(raw.box) > LARGEST_COORDINATE).any(axis=1).argmax())
-        problem = f"bbox {raw.box[row].tolist()} is beyond any image."
+        problem = f"bbox {raw.box[row].tolist()} is too large for any image."
         raise raw.error(row, problem, "Find where the model or the export overflows.")
 
 

@@ -60,7 +60,7 @@ class _Matched(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list["_Matched"]) -> "_Matched":
-        """One after the other, and with whole numbers as int64 again."""
+        """The parts, concatenated, with integers widened to int64 again."""
         sizes = np.array([[len(astuple(side)[0]) for side in part] for part in parts])
         before = sizes.cumsum(axis=0) - sizes
         detections, objects, matches = (_joined(sides) for sides in zip(*parts, strict=True))

@@ -13,7 +13,7 @@ from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
 from evalkit.tasks.detection.protocols import Interpolation
 
 RECALL_POINTS = np.linspace(0, 1, 101)  # built by NumPy: torch's differ at ten of the points
-ELEVEN_POINTS = np.linspace(0, 1, 11)  # as the devkit's Python ports: 0.3 is a shade above 3/10
+ELEVEN_POINTS = np.linspace(0, 1, 11)  # as the devkit's Python ports: 0.3 is slightly above 3/10
 GRIDS = {"101 points": RECALL_POINTS, "11 points": ELEVEN_POINTS}
 
 
@@ -136,7 +136,7 @@ class ArrayPRAccumulator:
 
     @cached_property
     def _weighed(self) -> tuple[Array, Array, Array]:
-        """Whose weight each detection, event and hit adds: images from 1, and 0 for nobody's.
+        """The image whose weight each detection, event and hit adds, from 1; 0 stands for none.
 
         Each list starts with a 0, so that its running totals do.
         """

@@ -40,7 +40,7 @@ class MatchCache:
 
     @cached_property
     def judged(self) -> ScoredDetections | None:
-        """This rank's. None unless the scores can be probabilities."""
+        """This rank's scored detections. None unless the scores can be probabilities."""
         hit, detections = self.status.object >= 0, self.outcomes.detections
         low, high = self.outcomes.ranks.extent("judged", detections.score)
         if low <= high and not within_unit_range(low, high):

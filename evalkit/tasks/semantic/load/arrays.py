@@ -67,7 +67,7 @@ def as_batch(predictions: Array, due: int | None, volumes: bool) -> Array:
 
 
 def images_in(batch: Array, path: str, truth: bool, volumes: bool) -> list[Array]:
-    """The ground truth's as labels. Scores may still have their classes last."""
+    """The images in an array. Ground truth becomes labels; scores may still have classes last."""
     axes = 3 if volumes else 2
     if not axes <= batch.ndim <= 5 or 0 in batch.shape:
         raise InputError(f"its shape is {tuple(batch.shape)}.", file=path, fix=SHAPES)
@@ -90,7 +90,7 @@ def one_image(values: Array, path: str, truth: bool, volume: bool) -> Array:
 
 
 def _true_labels(values: Array, path: str) -> Array:
-    """From one-hot channels. Three long axes that are not those are a volume."""
+    """Labels from one-hot channels. An array of three long axes that is not one-hot is a volume."""
     shape = tuple(values.shape)
     ends = sorted((0, len(shape) - 1), key=shape.__getitem__)
     may_be_volume = len(shape) == 3 and shape[ends[0]] > MOST_CHANNELS
@@ -122,7 +122,10 @@ def _true_labels(values: Array, path: str) -> Array:
 
 
 def classes_first(scores: Array, size: tuple[int, ...]) -> Array:
-    """Keras keeps them last. The truth's `size` shows the axis; if it differs, the shortest is."""
+    """Move the class axis first, since Keras has it last.
+
+    The ground truth's `size` shows which axis it is. If the sizes differ, it is the shortest.
+    """
     shape = tuple(scores.shape)
     if (
         len(shape) > len(size)
@@ -143,7 +146,7 @@ def check_values(truth: LabelMap, prediction: LabelMap) -> None:
     for side in (truth, prediction):
         check_finite(side.values, side.file, side.record)
     if not is_whole(truth.values):
-        fix = f"Resize labels by nearest only. {TRUTH_FIRST}"
+        fix = f"Resize labels only with nearest-neighbour interpolation. {TRUTH_FIRST}"
         problem = "its labels are not whole numbers."
         raise InputError(problem, file=truth.file, record=truth.record, fix=fix)
 

@@ -14,7 +14,7 @@ from evalkit.io.recognition import Probe
 if TYPE_CHECKING:
     from evalkit.io.tables.table import TableColumn
 
-FIX = "Give one class a line, in class order, as 'road 128 64 128' or 'road #804080'."
+FIX = "Give one class on each line, in class order, as 'road 128 64 128' or 'road #804080'."
 _NUMBERS = r"(?<![^\s,;:(\[\"])(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,3})"
 # The colour ends the line, or begins it; so a name may hold a number.
 _COLOUR = re.compile(rf"#([0-9a-fA-F]{{6}})\b|{_NUMBERS}(?=[\s,;:)\]\"]*$)|^{_NUMBERS}\b")

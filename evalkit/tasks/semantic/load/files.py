@@ -179,7 +179,7 @@ class FileTruth:
         return [ours for ours, _ in pairs], files, notes, warnings + repeats
 
     def _decode(self, true: MapFiles, predicted: MapFiles) -> PixelDecoding:
-        """--threshold cuts the predictions and, if only that is soft, the ground truth."""
+        """--threshold applies to the predictions, or to the ground truth if only that is soft."""
         threshold, scores, notes = self.options.threshold, self.options.scores, []
         size = true.stored(0).shape
         true.volumes = predicted.volumes = len(size) == 3

@@ -59,7 +59,10 @@ def _through_colours(pixels: np.ndarray, colours: ColorTable, path: str) -> np.n
     packed = red << 16 | green << 8 | blue
     position = known[:-1].searchsorted(packed)
     if (unknown := known[position] != packed).any():
-        fix = "Add the colour to the table. Blended edges come from resizing other than by nearest."
+        fix = (
+            "Add the colour to the table. If the edges are blended, resize with "
+            "nearest-neighbour interpolation."
+        )
         raise _pixel_error(path, pixels, unknown, "is not in the colour table", fix)
     return classes[position]
 

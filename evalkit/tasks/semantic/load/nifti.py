@@ -80,7 +80,7 @@ def aligned(volume: Volume, truth: Volume, path: str, truth_path: str) -> np.nda
         else f"its spacing is {ours} mm, and that of {truth_path} is {theirs} mm"
     )
     raise InputError(
-        f"its header places it elsewhere than the ground truth: {detail}.",
+        f"its header places it differently from the ground truth: {detail}.",
         file=path,
         fix="If it was predicted on the truth's grid, save it with the truth's affine. If not, "
         "resample it to that grid.",

@@ -16,7 +16,7 @@ def read_nifti_pair(
     """With the axes reversed, which is the order in memory. `spacing` replaces the header's."""
     for own, other in ((truth_path, path), (path, truth_path)):
         if not own.lower().endswith(NIFTI):
-            problem = f"it has no header, so nothing shows how its axes lie to those of {other}."
+            problem = f"it has no header, so its axes cannot be aligned with those of {other}."
             raise InputError(problem, file=own, fix="Save both as NIfTI, or both as arrays.")
     truth = read_nifti(truth_path)
     predicted = aligned(read_nifti(path), truth, path, truth_path).T

@@ -1,4 +1,4 @@
-"""A user's model, and putting its errors down to its own lines."""
+"""A user's model, and tracing its errors back to the user's own code."""
 
 import os
 import sysconfig

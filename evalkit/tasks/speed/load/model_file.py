@@ -69,7 +69,9 @@ def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> M
     is_script = probe.kind == "zip" and any(m.endswith("/constants.pkl") for m in probe.members)
     if is_script or suffix in (".onnx", ".pt2"):
         if name or arguments or weights:
-            problem = "it is one finished model, so :NAME, --arg and --weights do not apply."
+            problem = (
+                "this file holds one ready-built model, so :NAME, --arg and --weights do not apply."
+            )
             raise InputError(problem, file=path, fix="Leave them out.")
         if is_script:
             return _torchscript(probe)
@@ -155,7 +157,7 @@ def _build(maker: Any, name: str, arguments: dict[str, Any], path: str) -> tuple
     if not isinstance(network, nn.Module):
         fix = f"Name a torch.nn.Module, or what builds one, as {path}:NAME."
         raise InputError(
-            f"{name} gives {short_repr(made)}, which is no network.", file=path, fix=fix
+            f"{name} gives {short_repr(made)}, which is not a network.", file=path, fix=fix
         )
     return network, inputs if isinstance(inputs, torch.Tensor | tuple | list | dict) else None
 

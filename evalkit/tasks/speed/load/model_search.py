@@ -20,7 +20,9 @@ Definition = ast.ClassDef | ast.FunctionDef
 def find_model_name(
     namespace: dict[str, Any], source: bytes, path: str, arguments: dict[str, Any]
 ) -> str:
-    """A usual name decides; otherwise there must be one network that is no other's part.
+    """The name of the model.
+
+    A usual name decides. Otherwise there must be exactly one network that is not part of another.
 
     With `arguments` to pass, instances are ruled out.
     """
@@ -89,7 +91,10 @@ def _is_network(kind: Any) -> bool:
 
 
 def _instances(namespace: dict[str, Any], used: set[str]) -> list[str]:
-    """Module-level networks that are no other's part. An activation or a transform is none."""
+    """The module-level networks that are not part of another.
+
+    Activations and transforms do not count as networks.
+    """
     found: dict[nn.Module, str] = {}
     for name, value in namespace.items():
         if name in USUAL_NAMES and isinstance(value, nn.Module):

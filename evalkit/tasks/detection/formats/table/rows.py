@@ -28,7 +28,7 @@ class TableFormat(Format):
 
     @classmethod
     def recognises(cls, probe: Probe) -> bool:
-        """Text by the names of its columns."""
+        """A text file is recognised by the names of its columns."""
         if probe.kind == "memory":
             return hasattr(probe.value, "columns") and hasattr(probe.value, "items")
         if probe.kind not in ("text", "json"):

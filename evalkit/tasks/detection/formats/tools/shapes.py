@@ -116,7 +116,7 @@ class DrawnObjects:
         if self._left_out:
             kinds = short_list([f"{count:,} x {kind}" for kind, count in self._left_out.items()])
             message = (
-                f"Left out these shapes of {raw.path}, which are no boxes or regions: {kinds}."
+                f"Left out these shapes of {raw.path}, which are not boxes or regions: {kinds}."
             )
             raw.warnings.append(
                 make_warning(

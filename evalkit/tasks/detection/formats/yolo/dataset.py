@@ -86,7 +86,7 @@ def find_dataset(
 
 
 def _beside(images: dict[str, str], labels: list[str]) -> dict[str, str]:
-    """By the key of the image that each lies beside, or under its own path if there is none."""
+    """The label files by the key of the image beside each, or else by their own path."""
     key_of = {os.path.abspath(label_file(image)): key for key, image in images.items()}
     return {key_of.get(os.path.abspath(label), label): label for label in labels}
 

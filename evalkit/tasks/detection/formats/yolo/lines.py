@@ -45,7 +45,7 @@ def line_values(words: list[str], truth: bool, point_values: int) -> list[float]
         raise refuse("ends in a track id", "Delete that column." if truth else NEEDS_SCORES)
     if not truth and len(values) % 2:
         raise refuse(
-            "has no score, or a number too many",
+            "has no score, or one number too many",
             f"{form} {NEEDS_SCORES}" + (POSE if len(values) > 7 else ""),
         )
     if truth and not len(values) % 2:
@@ -83,7 +83,7 @@ def pose_values(lines: Sequence[list[str]], truth: bool) -> int:
 
 
 def _lie_in_boxes(points: np.ndarray, box: np.ndarray) -> bool:
-    """Of a polygon, the 'size' would be the second corner, and so lie among the others."""
+    """Whether the points lie in their boxes, as keypoints do and a polygon's corners do not."""
     centre, reach = box[:, None, :2], 0.6 * box[:, None, 2:]
     inside = (np.abs(points - centre) <= reach).all(axis=2)
     labelled = points.any(axis=2)

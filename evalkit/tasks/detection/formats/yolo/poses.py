@@ -10,7 +10,7 @@ from evalkit.tasks.detection.formats.yolo.dataset import Skeleton
 from evalkit.tasks.detection.formats.yolo.lines import SLACK
 from evalkit.tasks.detection.protocols import PERSON_SIGMAS
 
-BODY_SHARE = 0.53  # of its box, that a body covers; Ultralytics scales OKS by that area
+BODY_SHARE = 0.53  # the share of its box that a body covers; Ultralytics scales OKS by that area
 BEFORE_POINTS = 5  # the class and the box
 PERSON = Skeleton(len(PERSON_SIGMAS), 3)
 
