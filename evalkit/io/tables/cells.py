@@ -63,7 +63,7 @@ def vector(table: DataTable, column: TableColumn, numeric: bool) -> np.ndarray:
     others = {str(column.cells[row]) for row in np.flatnonzero(not_numbers)}
     if numeric or (seen != seen.round()).any() or others <= {*MISSING_WORDS, *NO_VALUE}:
         row = int(not_numbers.argmax())
-        verdict = "not a number" if numeric or len(seen) else "no class"
+        verdict = "not a number" if numeric or len(seen) else "not a class"
         problem = f"{short_repr(column.cells[row])} is {verdict}."
         raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
     return texts(table, column)
@@ -74,6 +74,6 @@ def texts(table: DataTable, column: TableColumn, may_be_empty: bool = False) -> 
     for row, cell in enumerate(cells):
         is_missing = cell in NO_VALUE and not (may_be_empty and cell == "")
         if is_missing or not isinstance(cell, str | int) or len(str(cell)) > LONGEST_NAME:
-            problem = f"{short_repr(column.cells[row])} is no class."
+            problem = f"{short_repr(column.cells[row])} is not a class."
             raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
     return np.array([str(cell).strip() for cell in cells])

@@ -39,11 +39,11 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
 
 
 def _from_memory(source: InMemorySource) -> DataTable:
-    """A data frame, a dict of columns, or a list of records."""
-    if isinstance(source.value, list) and all(isinstance(row, dict) for row in source.value):
+    """A data frame, a dict of columns, or a list of rows."""
+    if isinstance(source.value, list) and all(isinstance(row, dict | list) for row in source.value):
         return table_from_json(source.value, source.name)
     if not hasattr(source.value, "items"):
-        raise InputError("it is no table.", file=source.name, fix="Give a dict of columns.")
+        raise InputError("it is not a table.", file=source.name, fix="Give a dict of columns.")
     columns = [v.tolist() if hasattr(v, "tolist") else list(v) for _, v in source.value.items()]
     if len(set(map(len, columns))) > 1:
         raise InputError("its columns differ in length.", file=source.name, fix="Fill them up.")

@@ -18,7 +18,11 @@ from evalkit.tasks.classification.load.score_columns import (
     top_confidence_warnings,
 )
 from evalkit.tasks.classification.load.tags import split_tags
-from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
+from evalkit.tasks.classification.load.values import (
+    AlignedExamples,
+    ExampleValues,
+    by_name_and_number,
+)
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -36,7 +40,11 @@ def align(
     check_score_columns(predictions, labels, names)
     warnings += top_confidence_warnings(predictions, labels)
     classes = _order_columns(predictions, labels, names, warnings)
-    numbered = classes is not None and all(name.isdecimal() for name in classes)
+    numbered = classes is not None and all(map(_is_integer, classes))
+    if not numbered:
+        require_class_order(predictions, labels, names)
+    if classes is None and _labels_are_the_names(predictions, labels, names, options):
+        labels.values = class_indices(labels, names)
     if labels.is_text or predictions.is_text or numbered:
         warnings += unify_names(predictions, labels, classes or list(names.values()))
         known = (
@@ -49,6 +57,38 @@ def align(
                 side.values = class_indices(side, known)
         names = names if numbered and names else known
     return aligned(predictions, labels, names or dict(enumerate(classes or ())), warnings)
+
+
+def require_class_order(
+    predictions: ExampleValues, labels: ExampleValues, names: dict[int, str]
+) -> None:
+    """Classes that were listed by score have no order, so numbered labels need --names."""
+    own = predictions.columns or []
+    has_names = labels.is_text or (labels.values.ndim == 2 and labels.columns)
+    if has_names or not predictions.is_by_score:
+        return
+    if min(positions_by_name(list(names.values()), own, CLASS_SPELLINGS)) < 0:
+        raise by_name_and_number(predictions.path, own)
+
+
+def _is_integer(name: str) -> bool:
+    return name.removeprefix("-").isdecimal()
+
+
+def _labels_are_the_names(
+    predictions: ExampleValues,
+    labels: ExampleValues,
+    names: dict[int, str],
+    options: ClassifyOptions,
+) -> bool:
+    """Whether labels that cannot be indices are all names, as with scikit-learn's `classes_`."""
+    has_columns = predictions.values.ndim == 2 and predictions.values.shape[1] == len(names)
+    are_numbers = labels.values.ndim == 1 and not labels.is_text
+    if not (has_columns and are_numbers and all(map(_is_integer, names.values()))):
+        return False
+    used = set(np.unique(labels.values).tolist())
+    are_indices = used <= {*names, options.ignore_index}
+    return not are_indices and used <= set(map(int, names.values()))
 
 
 def aligned(

@@ -23,7 +23,7 @@ SCORE_NAMES = (
 HEADINGS = frozenset(ID_KEYS + TRUE_NAMES + CLASS_NAMES + GUESS_NAMES + SCORE_NAMES)
 SCORE_PREFIX = re.compile(
     r"\.?(p|prob|probs|proba|probability|score|scores|logit|logits|pred|y_prob|y_score)"
-    r"[_ .:-]+(.+)|(?:p|prob|logit|score)(\d+)",
+    r"(?:[_ .:]+(?=-\d)|[_ .:-]+)(.+)|(?:p|prob|logit|score)(\d+)",  # prob_-1 keeps its sign
     re.IGNORECASE,
 )
 SCORE_SUFFIX = re.compile(r"(.+?)[_ .:-]+(?:prob|probs|proba|probability|score|logit)", re.I)

@@ -18,6 +18,8 @@ from evalkit.tasks.classification.load.column_names import (
 )
 from evalkit.tasks.classification.load.values import ExampleValues
 
+FEW_ROWS = 3  # whose scores may all descend by chance
+
 
 def with_lists(column: TableColumn) -> TableColumn:
     """Text such as [1 2] as lists, and a Hugging Face pipeline's lists as a score for each name."""
@@ -80,6 +82,9 @@ def read_values(
             side, lists_names=isinstance(first, list) and all(isinstance(i, str) for i in first)
         )
         names, lists = cells.unnested(table, columns[0].cells)
+        if isinstance(first, dict) and _are_listed_by_score(columns[0].cells):
+            names, lists, has_numbers = _in_fixed_order(names, lists)
+            side = replace(side, is_by_score=not has_numbers)
         columns = list(map(TableColumn, lists))
     elif len(columns) == 1 and (multilabel or str(columns[0].first).endswith("%")):
         texts = cells.texts(table, columns[0], may_be_empty=multilabel)
@@ -91,6 +96,27 @@ def read_values(
     if truth:
         return replace(side, values=array, columns=[TRUE_PREFIX.sub("", n) for n in names] or None)
     return _as_scores(replace(side, values=array), names)
+
+
+def _are_listed_by_score(rows: list[dict[Any, Any]]) -> bool:
+    """As a Hugging Face pipeline lists them. The first row's order is then not the model's."""
+    if any(list(row) != list(rows[0]) for row in rows):
+        return True
+    scores = (list(row.values()) for row in rows)
+    return len(rows) > FEW_ROWS and all(
+        all(isinstance(score, float) for score in own) and own == sorted(own, reverse=True)
+        for own in scores
+    )
+
+
+def _in_fixed_order(
+    names: list[str], columns: list[list[Any]]
+) -> tuple[list[str], list[list[Any]], bool]:
+    """Sorted by name; and whether the names say their numbers, as LABEL_0 and LABEL_1 do."""
+    unnamed = [f"LABEL_{n}" for n in range(len(names))]
+    order = unnamed if set(names) == set(unnamed) else sorted(names)
+    by_name = dict(zip(names, columns, strict=True))
+    return order, [by_name[name] for name in order], order == unnamed
 
 
 def _tokens(table: DataTable, side: ExampleValues, sequences: list[list[str]]) -> ExampleValues:

@@ -119,13 +119,20 @@ def open_source(source: Source, options: ClassifyOptions) -> TableInput | _Array
         fix = "Give a file of predictions. A folder for each class can be the labels, after it."
         raise InputError(f"{probe.description()}.", file=probe.path, fix=fix)
     is_data_frame = hasattr(probe.value, "columns") and hasattr(probe.value, "items")
-    if probe.kind in ARRAY_KINDS and not is_data_frame:
+    if probe.kind in ARRAY_KINDS and not (is_data_frame or _is_pipeline_output(probe.value)):
         return _Arrays(tensors.load(source), probe.path, options)
     from evalkit.io.tables.reader import read_table
     from evalkit.tasks.classification.load.columns import ColumnRoles
 
     table = read_table(source, HEADINGS | _typed_keys(options))
     return TableInput(ColumnRoles(table, options.id_key, options.multilabel), options)
+
+
+def _is_pipeline_output(value: Any) -> bool:
+    """A Hugging Face pipeline gives {label, score}, or a list of those, for each example."""
+    first = value[0] if isinstance(value, list) and value else None
+    first = first[0] if isinstance(first, list) and first else first
+    return isinstance(first, dict) and "score" in first and isinstance(first.get("label"), str)
 
 
 def _typed_keys(options: ClassifyOptions) -> set[str]:

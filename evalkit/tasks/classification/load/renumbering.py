@@ -13,7 +13,7 @@ from evalkit.io.classes.indices import NumberedClasses, renumbered
 from evalkit.io.classes.mapping import Renumbering
 from evalkit.io.classes.names import read_names
 from evalkit.io.names import usual_spellings
-from evalkit.tasks.classification.load.alignment import aligned, join_rows
+from evalkit.tasks.classification.load.alignment import aligned, join_rows, require_class_order
 from evalkit.tasks.classification.load.class_names import class_indices
 from evalkit.tasks.classification.load.input_checks import (
     SWAPPED,
@@ -41,7 +41,7 @@ def align_renumbered(
     pred_names = read_names(options.pred_names, "--pred-names")
     predictions.values = whole(predictions.values)
     predictions.names = None if pred_names else predictions.names
-    if pred_names and predictions.is_text:
+    if pred_names and (predictions.is_text or predictions.is_by_score):
         problem = "its classes have names already, so --pred-names does not apply."
         raise InputError(problem, file=predictions.path, fix="Leave it out, or pass --class-map.")
     if (
@@ -57,6 +57,8 @@ def align_renumbered(
     warnings = join_rows(predictions, labels)
     if options.multilabel:
         warnings += split_tags(predictions, labels, names or pred_names)
+    if not names:
+        require_class_order(predictions, labels, names)
     if _has_names(labels):
         if (
             not (names or pred_names or _has_names(predictions) or labels.is_folder)

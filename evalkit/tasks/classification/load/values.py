@@ -33,6 +33,7 @@ class ExampleValues(Struct):
     names: np.ndarray | None = None  # the same predictions as class names, if the file has both
     source: str = ""  # the columns that were chosen
     lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
+    is_by_score: bool = False  # each row listed its classes by score, so they have no numbers
     # How several columns came to be taken for scores, if no option named them.
     found_by: Literal["prefix", "leftover"] | None = None
     id_key: str = ""  # the column that the ids are from
