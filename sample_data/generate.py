@@ -43,24 +43,32 @@ def surface_patches(rng: np.random.Generator, count: int) -> tuple[torch.Tensor,
     return torch.tensor(patches, dtype=torch.float32)[:, None], torch.tensor(labels)
 
 
-def write_classifier(rng: np.random.Generator) -> None:
+def trained(
+    patches: torch.Tensor, labels: torch.Tensor, epochs: int, weights: torch.Tensor | None = None
+) -> nn.Module:
     torch.manual_seed(SEED)
-    torch.set_num_threads(1)
     model = nn.Sequential(
         *(nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.AdaptiveMaxPool2d(1)),
         *(nn.Flatten(), nn.Linear(16, len(DEFECTS))),
     )
-    patches, labels = surface_patches(rng, 6000)
     optimiser = torch.optim.Adam(model.parameters(), 3e-3)
-    for _ in range(8):
+    for _ in range(epochs):
         for batch in torch.randperm(len(labels)).split(64):
             optimiser.zero_grad()
-            nn.functional.cross_entropy(model(patches[batch]), labels[batch]).backward()
+            nn.functional.cross_entropy(model(patches[batch]), labels[batch], weights).backward()
             optimiser.step()
+    return model.eval().requires_grad_(False)
+
+
+def write_classifiers(rng: np.random.Generator) -> None:
+    """The second is trained on more data, in which a crack counts eight times."""
+    torch.set_num_threads(1)
+    first = trained(*surface_patches(rng, 6000), epochs=8)
     patches, labels = surface_patches(rng, 2000)
-    with torch.no_grad():
-        torch.save(model.eval()(patches), HERE / "preds.pt")
+    second = trained(*surface_patches(rng, 40_000), epochs=8, weights=torch.tensor([1.0, 1, 1, 8]))
+    torch.save(first(patches), HERE / "preds.pt")
+    torch.save(second(patches), HERE / "retrained.pt")
     torch.save(labels, HERE / "labels.pt")
     (HERE / "classes.txt").write_text("\n".join(DEFECTS) + "\n")
 
@@ -237,7 +245,7 @@ def write_volumes(rng: np.random.Generator) -> None:
 
 
 if __name__ == "__main__":
-    write_classifier(np.random.default_rng(SEED))
+    write_classifiers(np.random.default_rng(SEED))
     write_scenes(np.random.default_rng(SEED))
     write_pictures()
     write_label_maps(np.random.default_rng(SEED))
