@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -31,6 +32,15 @@ run = peer.COCOeval(truth, results, sys.argv[4], **rules)
 run.evaluate(); run.accumulate(); run.summarize()
 print(float(run.stats[0]))
 """
+PYCOCOTOOLS = """
+import sys
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+truth = COCO(sys.argv[1])
+run = COCOeval(truth, truth.loadRes(sys.argv[2]), "bbox")
+run.evaluate(); run.accumulate(); run.summarize()
+print(float(run.stats[0]))
+"""
 VERNIER = """
 import os, pathlib, sys
 from vernier.instance import Boundary, CocoDataset, Evaluator
@@ -44,6 +54,25 @@ truth = peer.COCO(sys.argv[1])
 run = peer.COCOeval_faster(truth, truth.loadRes(sys.argv[2]), "boundary")
 run.run()
 print(float(run.stats[0]))
+"""
+TORCHMETRICS = """
+import collections, json, sys, time, torch
+from torchmetrics.detection import MeanAveragePrecision
+truth, results = (json.load(open(path)) for path in sys.argv[1:3])
+def by_image(records, **columns):
+    own = collections.defaultdict(list)
+    for record in records:
+        own[record["image_id"]].append(record)
+    return [
+        {name: torch.tensor([r[key] for r in own[i]]) for name, key in columns.items()}
+        for i in sorted(image["id"] for image in truth["images"])
+    ]
+both = {"boxes": "bbox", "labels": "category_id"}
+targets = by_image(truth["annotations"], **both, area="area", iscrowd="iscrowd")
+preds = by_image(results, **both, scores="score")
+start, metric = time.perf_counter(), MeanAveragePrecision(box_format="xywh")
+metric.update(preds, targets)
+print(float(metric.compute()["map"]), time.perf_counter() - start)
 """
 FUNCTION = """
 import evalkit, json, sys
@@ -112,6 +141,24 @@ def coco(kind: str, args: argparse.Namespace) -> None:
     check_map_agreement(ours, scripts)
     ours |= as_function(task, files, protocol=protocol)
     race(kind, ours | scripts, args.rounds, list(peers))
+
+
+def references(args: argparse.Namespace) -> None:
+    """One run each, since they are slow. torchmetrics is timed from tensors, in float32."""
+    files = coco_files("boxes")
+    ours = metric(evalkit("detect", *files), "map")
+    theirs = run(python(PYCOCOTOOLS, *files))
+    check_agreement({"evalkit": ours, "pycocotools": float(theirs.output.split()[-1])})
+    print(
+        f"\nboxes: one run each\n  pycocotools  {theirs.seconds:6.1f} s {theirs.mebibytes:6.0f} MiB"
+    )
+    if not (find_spec("torchmetrics") and find_spec("torchvision")):
+        print("  torchmetrics was not timed: it needs an environment with torchvision")
+        return
+    theirs = run(python(TORCHMETRICS, *files))
+    answer, seconds = map(float, theirs.output.split()[-2:])
+    check_agreement({"evalkit": ours, "torchmetrics": answer}, 1e-4)
+    print(f"  torchmetrics {seconds:6.1f} s {theirs.mebibytes:6.0f} MiB")
 
 
 def check_map_agreement(commands: dict[str, Command], scripts: dict[str, Command]) -> None:
@@ -283,6 +330,7 @@ BENCHMARKS = {
     "crowd": partial(coco, "crowd"),
     "masks": partial(coco, "masks"),
     "lvis": partial(coco, "lvis"),
+    "references": references,
     "oriented": oriented,
     "boundary": boundary,
     "logits": logits,

@@ -202,13 +202,14 @@ def _members(cls):
 
 def _entry(name, value):
     if inspect.isfunction(value):
-        return [f"### `{_call(name, value)}`", _description(value), *_keywords(value)]
-    parts = [f"### `{name}`", _description(value)]
+        return [f"### {name}", f"`{_call(name, value)}`", _description(value), *_keywords(value)]
+    parts = [f"### {name}", _description(value)]
     if dataclasses.is_dataclass(value):
         return [*parts, f"Fields: {', '.join(f'`{f.name}`' for f in dataclasses.fields(value))}."]
     if keywords := _keywords(value.__init__):
         parts = [
-            f"### `{_call(name, value.__init__)}`",
+            parts[0],
+            f"`{_call(name, value.__init__)}`",
             parts[1],
             _description(value.__init__),
             *keywords,

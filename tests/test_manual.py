@@ -6,13 +6,17 @@ import shlex
 import pytest
 
 from commands import ROOT, SAMPLES, invoke
+from evalkit.cli.program import ALL_COMMANDS
 
 PAGES = {
     page.name: commands
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
-    if (
+    if page.name != "tutorial.md"  # it has a test of its own
+    and (
         commands := re.findall(
-            r"^evalkit (\w+ (?:sample_data/|report\.json).*)", page.read_text(), re.MULTILINE
+            r"^evalkit (\w+ (?:sample_data/|report\.json|street=).*)",
+            page.read_text(),
+            re.MULTILINE,
         )
     )
 }
@@ -22,8 +26,28 @@ PAGES = {
 def test_commands(page, folder):
     (folder / "sample_data").symlink_to(SAMPLES)
     for command in PAGES[page]:
-        result = invoke(*shlex.split(command))
+        result = invoke(*shlex.split(command, comments=True))
         assert result.exit_code == 0, f"{command}\n{result.stderr}"
+
+
+def test_the_tutorial_shows_what_its_commands_print(folder):
+    (folder / "sample_data").symlink_to(SAMPLES)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    assert {kind for kind, _ in blocks} == {"sh", "text", "toml"}
+    for kind, text in blocks:
+        if kind == "toml":
+            (folder / "evalkit.toml").write_text(text)
+        elif kind == "sh":
+            result = invoke(*shlex.split(text, comments=True)[1:])
+            assert result.exit_code == ("# exit status 1" in text), text + result.stderr
+        else:
+            assert [
+                line for line in text.splitlines() if line not in result.stdout + result.stderr
+            ] == []
+
+
+def test_the_readme_runs_every_command():
+    assert {command.split()[0] for command in PAGES["README.md"]} == set(ALL_COMMANDS)
 
 
 @pytest.mark.parametrize("page", ["python.md", "pycocotools.md"])
