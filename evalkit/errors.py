@@ -75,3 +75,8 @@ def size_error(
     fix = "Pass --resize to scale predictions to the truth's size."
     problem = f"its size is {ours}, and that of {truth} is {theirs}."
     return InputError(problem, file=file, record=record, fix=fix)
+
+
+def has_names_error(path: str) -> InputError:
+    problem = "its classes have names already, so --pred-names does not apply."
+    return InputError(problem, file=path, fix="Leave it out, or pass --class-map.")

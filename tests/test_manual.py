@@ -68,4 +68,6 @@ def test_links_lead_somewhere():
             target = page.parent / (path or page.name)
             assert target.exists(), f"{page.name}: {path}"
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], anchor
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+            ], anchor

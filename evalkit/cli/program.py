@@ -93,8 +93,8 @@ def _add_evaluating_command(app: typer.Typer, name: str) -> None:
     tasks = tasks_of(name)
     usages = [task.usage for task in tasks if task.usage]
     options = options_for(name)
-    truth = "; or ".join(usage.truth for usage in usages if usage.truth) + "."
-    predictions = "; or ".join(usage.predictions for usage in usages) + "."
+    truth = ". ".join(usage.truth for usage in usages if usage.truth) + "."
+    predictions = ". ".join(usage.predictions for usage in usages) + "."
     arguments: Arguments
     if usages[0].predictions_first:
         arguments = {"files": (list[str], "PREDS [LABELS]", predictions)}

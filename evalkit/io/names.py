@@ -87,7 +87,7 @@ def base_name(name: str) -> str:
 
 def stem(name: str) -> str:
     base = base_name(name)
-    return base.removesuffix(".gz" if base.endswith(".nii.gz") else "").rpartition(".")[0] or base
+    return (base[:-3] if base.lower().endswith(".nii.gz") else base).rpartition(".")[0] or base
 
 
 def _unpadded(name: str) -> str:

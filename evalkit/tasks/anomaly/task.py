@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 USAGE = Usage(
     summary="anomaly maps (AUROC and AUPRO)",
-    truth="a category's folder in MVTec AD's layout, a folder of masks, or a tensor of them",
-    predictions="a folder of anomaly maps, or a tensor of them",
+    truth="A category's folder in MVTec AD's layout, a folder of masks, or a tensor of them",
+    predictions="A folder of anomaly maps, or a tensor of them",
     examples=[
         "anomaly mvtec/bottle maps/bottle/test --target-recall 0.95",
         "anomaly masks.pt maps.pt --resize --threshold 12.5",

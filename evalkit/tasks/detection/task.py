@@ -36,8 +36,8 @@ USAGES = {
     ),
     "segment": Usage(
         "instance masks (mAP)",
-        "COCO JSON or a YOLO data.yaml",
-        "COCO results",
+        "For instance masks, COCO JSON or a YOLO data.yaml",
+        "For instance masks, COCO results",
         ["segment coco.json dets.json"],
         {},
     ),

@@ -20,7 +20,13 @@ FIRST_ANNOTATION_BYTES = 1 << 16
 class PanopticTask(Task[PanopticOptions, "PanopticData"]):
     command, name, options = "segment", "panoptic segments", PanopticOptions
     traits = frozenset({COMPUTES, SAMPLES, CLASSES})
-    usage = Usage("panoptic segments (PQ)", "COCO panoptic JSON", "COCO panoptic JSON", [], {})
+    usage = Usage(
+        "panoptic segments (PQ)",
+        "For panoptic segments, COCO panoptic JSON",
+        "For panoptic segments, COCO panoptic JSON",
+        [],
+        {},
+    )
 
     def recognises(self, truth: Probe) -> bool:
         if truth.kind == "json":  # the first annotation may follow megabytes of images

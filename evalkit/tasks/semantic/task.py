@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 USAGE = Usage(
     summary="label maps (mIoU)",
-    truth="a folder of PNG, NIfTI or .npy label maps, or a tensor of them",
-    predictions="the same, or logits",
+    truth="For label maps, a folder of PNG, NIfTI or .npy files, or a tensor",
+    predictions="For label maps, a folder or a tensor of labels or logits",
     examples=[
         "segment truth/ predicted/ --names classes.txt",
         "segment labels.pt logits.pt --background 0 --resize",

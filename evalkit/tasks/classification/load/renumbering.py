@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
 from evalkit.compute.spread_rows import whole
-from evalkit.errors import InputError, short_list
+from evalkit.errors import InputError, has_names_error, short_list
 from evalkit.io.classes.indices import NumberedClasses, renumbered
 from evalkit.io.classes.mapping import Renumbering
 from evalkit.io.classes.names import read_names
@@ -42,8 +42,7 @@ def align_renumbered(
     predictions.values = whole(predictions.values)
     predictions.names = None if pred_names else predictions.names
     if pred_names and (predictions.is_text or predictions.is_by_score):
-        problem = "its classes have names already, so --pred-names does not apply."
-        raise InputError(problem, file=predictions.path, fix="Leave it out, or pass --class-map.")
+        raise has_names_error(predictions.path)
     if (
         pred_names
         and predictions.values.ndim == 2

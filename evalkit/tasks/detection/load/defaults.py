@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from evalkit.errors import InputError, short_list
+from evalkit.errors import InputError, has_names_error, short_list
 from evalkit.io.classes.indices import no_common_name
 from evalkit.io.classes.mapping import ClassMap
 from evalkit.io.classes.names import read_names
@@ -41,8 +41,7 @@ def conventions_for(
     # Beside a ground truth with its own table of classes, --names are the predictions'.
     if typed := options.pred_names or (options.names if truth.reader.declares_classes else None):
         if options.pred_names and results.layout.classes == "name":
-            problem = "its classes have names already, so --pred-names does not apply."
-            raise InputError(problem, file=results.path, fix="Leave it out, or pass --class-map.")
+            raise has_names_error(results.path)
         first, names, classes_from = classes_from or 0, read_names(typed), None
         refuse_possible_header(names, (i - first for i in values if isinstance(i, int)))
         results.categories = [CategoryEntry(n + first, name) for n, name in names.items()]

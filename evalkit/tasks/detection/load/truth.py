@@ -184,10 +184,10 @@ def left_out_warnings(
         if what == "categories" and c.name not in (None, str(c.id))
     }
     unknown = [named.get(i, i) for i in unmatched_ids(column, positions)]
+    fix = "match them with --pred-names or --class-map" if what == "categories" else "fix the ids"
     message = (
-        f"Left out {rows} of {raw.path}: the truth's {what} do not include id "
-        f"{short_list(unknown, 8)}. Declare them there, or correct the "
-        f"ids{', as --pred-names and --class-map can' if what == 'categories' else ''}."
+        f"Left out {rows} of {raw.path}: the ground truth's {what} do not include "
+        f"{short_list(unknown, 8)}. Declare them there, or {fix}."
     )
     return [make_warning(code, message)]
 
