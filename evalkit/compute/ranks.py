@@ -5,9 +5,12 @@ place of what the others expect, so whichever exchange they are waiting in ends 
 must make the same calls in the same order, and from one thread.
 """
 
+import atexit
+import functools
 import math
 import pickle
 import sys
+import time
 import traceback
 import weakref
 from collections.abc import Iterator, Sequence
@@ -78,6 +81,15 @@ class Ranks:
 ALONE = Ranks()
 
 
+@functools.cache
+def _pause_at_exit() -> None:
+    """Let gloo's threads free the tensors of the last exchange, for which they need the GIL.
+
+    A thread that is still waiting for it when Python shuts down aborts the process.
+    """
+    atexit.register(time.sleep, 0.1)
+
+
 class ProcessGroup(Ranks):
     def __init__(self, group: Any = None) -> None:
         """`group` uses gloo, and has every rank. By default it is made from the default group."""
@@ -87,6 +99,7 @@ class ProcessGroup(Ranks):
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         self._failure: Exception | None = None
         self._lost: InputError | None = None
+        _pause_at_exit()
 
     @classmethod
     def current(cls) -> Ranks:
