@@ -69,8 +69,7 @@ def sample_keys(ids: Sequence[str]) -> list[str]:
     if not re.search(r"[^\w\n-]|[^\x00-\x7f]|^0\d", "\n".join(ids), re.MULTILINE):
         return list(ids)
     paths = [normalized(key).replace("\\", "/") for key in ids]
-    stems = [re.sub(r"^.*/|\.[A-Za-z]\w{1,4}$", "", path) for path in paths]
-    stems = [stem.lstrip("0") or "0" if stem.isdecimal() else stem for stem in stems]
+    stems = [_unpadded(re.sub(r"^.*/|\.[A-Za-z]\w{1,4}$", "", path)) for path in paths]
     if len(set(stems)) == len(set(paths)):
         return stems
     folder = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071
@@ -85,9 +84,14 @@ def base_name(name: str) -> str:
     return _composed(name).replace("\\", "/").rpartition("/")[2]
 
 
+def bare_name(path: str) -> str:
+    """The path without its extension."""
+    return re.sub(r"\.(nii\.gz|[^./]*)$", "", path, flags=re.IGNORECASE)
+
+
 def stem(name: str) -> str:
     base = base_name(name)
-    return (base[:-3] if base.lower().endswith(".nii.gz") else base).rpartition(".")[0] or base
+    return bare_name(base) or base
 
 
 def _unpadded(name: str) -> str:

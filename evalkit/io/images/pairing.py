@@ -7,7 +7,7 @@ from collections.abc import Callable
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import names_under, unused_file_warnings
 from evalkit.io.images.decoding import LOSSY_FIX
-from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.io.names import FILE_SPELLINGS, bare_name, positions_by_name
 from evalkit.warning_codes import ReportWarning
 
 NIFTI = (".nii", ".nii.gz")
@@ -48,11 +48,6 @@ def list_images(
     return used, unused_file_warnings(
         others, reason, "If they are label maps too, save them all in one file type."
     )
-
-
-def bare_name(path: str) -> str:
-    """Without its extension."""
-    return re.sub(r"\.(nii\.gz|[^./]*)$", "", path, flags=re.IGNORECASE)
 
 
 def _without_extension(suffix: str) -> str:

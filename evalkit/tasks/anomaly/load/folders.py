@@ -7,8 +7,9 @@ from posixpath import commonpath, dirname
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import names_under, unused_file_warnings
-from evalkit.io.images.pairing import ARRAYS, LOSSLESS, bare_name, list_images, pair_by_name
+from evalkit.io.images.pairing import ARRAYS, LOSSLESS, list_images, pair_by_name
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
+from evalkit.io.names import bare_name
 from evalkit.io.sources import Source
 from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
 from evalkit.tasks.anomaly.load.pixels import SCORES_FIX, read_map, read_mask

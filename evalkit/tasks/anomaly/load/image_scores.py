@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
-from evalkit.io.images.pairing import bare_name
 from evalkit.io.keys import ID_KEYS, INDEX_KEYS, LABEL_KEYS, column_key
-from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.io.names import FILE_SPELLINGS, bare_name, positions_by_name
 from evalkit.io.recognition import ARRAY_KINDS, Probe
 from evalkit.io.sources import Source
 from evalkit.io.tables.reader import read_table
