@@ -201,19 +201,15 @@ def _members(cls):
 
 
 def _entry(name, value):
+    heading, description = f"### {name}", _description(value)
     if inspect.isfunction(value):
-        return [f"### {name}", f"`{_call(name, value)}`", _description(value), *_keywords(value)]
-    parts = [f"### {name}", _description(value)]
+        return [heading, f"`{_call(name, value)}`", description, *_keywords(value)]
+    parts = [heading, description]
     if dataclasses.is_dataclass(value):
         return [*parts, f"Fields: {', '.join(f'`{f.name}`' for f in dataclasses.fields(value))}."]
     if keywords := _keywords(value.__init__):
-        parts = [
-            parts[0],
-            f"`{_call(name, value.__init__)}`",
-            parts[1],
-            _description(value.__init__),
-            *keywords,
-        ]
+        call = f"`{_call(name, value.__init__)}`"
+        parts = [heading, call, description, _description(value.__init__), *keywords]
     members = list(_members(value))
     return [*parts, table(("Member", "What it does"), members)] if members else parts
 
