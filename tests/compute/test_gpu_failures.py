@@ -69,6 +69,7 @@ def test_a_gpu_that_does_not_start(monkeypatch, command):
     monkeypatch.setattr(devices, "has_nvidia_driver", lambda: True)
     monkeypatch.setattr(devices, "resolve_device", lambda name: name.replace("auto", "cuda:0"))
     monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(torch.cuda, "init", lambda: None)  # a CUDA build would seek a real driver
     document = report(*command)
     assert document["settings"]["device"] == "cpu"
     assert "no kernel image" in warnings(document)["gpu_unusable"]
