@@ -57,9 +57,11 @@ check-native: setup
 test-oldest: build/oldest.txt
 	$(MAKE) test VENV=build/oldest CONSTRAINTS=$<
 
+# Click is held back too: beside the newest, Typer before 0.26 drops the help of arguments.
 build/oldest.txt: pyproject.toml
 	mkdir -p build
 	sed -n 's/^    "\([a-z0-9]*\)>=\([0-9a-z.]*\).*/\1==\2/p' $< > $@
+	echo 'click<8.3' >> $@
 
 check-install:
 	PYTHON=$(PYTHON) tests/installed.sh
