@@ -87,7 +87,7 @@ def correlated(rng: np.random.Generator, groups: int) -> tuple[np.ndarray, np.nd
 def coverage(
     evaluate: Callable[..., evalkit.Report], group: np.ndarray, due: dict[str, float]
 ) -> dict[str, bool]:
-    gates, outcome = [f"{name}.lower >= 0" for name in due], {}
+    gates, outcome = [f"{name}.lower > 0" for name in due], {}
     for title, options in (
         ("with", {"groups": "group", "slices": {"group": group}}),
         ("without", {}),

@@ -105,7 +105,7 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
             iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
             conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
-            max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+            max_dets: The most detections that AP and AR use for each image and class. AP uses the largest value. Default: 1,10,100.
             area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
@@ -131,10 +131,10 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
             strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-            allow: The code of a warning that --strict should accept.
+            allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
             keypoints: Score keypoints, by OKS in place of IoU.
@@ -192,7 +192,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
             threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
             top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
-            positive: The positive class of a binary task. Default: 1.
+            positive: The positive class of a binary task. Default: the second of --names, or the one called 1, yes or true.
             ignore_index: Leave out the rows, tokens or multi-label entries with this label.
             beta: The weight of recall in F-beta. Default: 1.0.
             multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
@@ -211,10 +211,10 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
             strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-            allow: The code of a warning that --strict should accept.
+            allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
@@ -289,10 +289,10 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
             strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-            allow: The code of a warning that --strict should accept.
+            allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
@@ -355,7 +355,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
             iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
             conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
-            max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+            max_dets: The most detections that AP and AR use for each image and class. AP uses the largest value. Default: 1,10,100.
             area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
@@ -379,10 +379,10 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             warn: A gate that only warns.
             config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
             strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-            allow: The code of a warning that --strict should accept.
+            allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
             boundary: Score the outlines too, by boundary IoU.
@@ -439,7 +439,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
             class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
             threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
             top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
-            positive: The positive class of a binary task. Default: 1.
+            positive: The positive class of a binary task. Default: the second of --names, or the one called 1, yes or true.
             ignore_index: Leave out the rows, tokens or multi-label entries with this label.
             beta: The weight of recall in F-beta. Default: 1.0.
             multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
@@ -459,10 +459,10 @@ class TrainerMetrics(trainer.TrainerMetrics):
             warn: A gate that only warns.
             config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
-            groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+            groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
             strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-            allow: The code of a warning that --strict should accept.
+            allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
         """
@@ -534,11 +534,11 @@ def anomaly(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         pred_key: The dict key or the table columns that hold the predictions.
@@ -608,7 +608,7 @@ def classify(
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
         top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
-        positive: The positive class of a binary task. Default: 1.
+        positive: The positive class of a binary task. Default: the second of --names, or the one called 1, yes or true.
         ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
         multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
@@ -634,11 +634,11 @@ def classify(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
@@ -664,7 +664,7 @@ def compare(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
     """
 
 def detect(
@@ -766,7 +766,7 @@ def detect(
         protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
         iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
         conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
-        max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+        max_dets: The most detections that AP and AR use for each image and class. AP uses the largest value. Default: 1,10,100.
         area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
@@ -805,11 +805,11 @@ def detect(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         angle_unit: The unit of the angle, for boxes given as cx, cy, w, h, angle. Angles are clockwise on the screen, except with degrees-ccw. One of radians, degrees or degrees-ccw.
@@ -871,7 +871,7 @@ def evaluate_classifier(
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         threshold: Predict a class when its probability, or raw score, is at least VALUE. Write CLASS=VALUE for one class. Default: probability 0.5.
         top_k: Also report top-k accuracy for these k, such as 2,3. Top-5 is always reported.
-        positive: The positive class of a binary task. Default: 1.
+        positive: The positive class of a binary task. Default: the second of --names, or the one called 1, yes or true.
         ignore_index: Leave out the rows, tokens or multi-label entries with this label.
         beta: The weight of recall in F-beta. Default: 1.0.
         multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
@@ -890,10 +890,10 @@ def evaluate_classifier(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
@@ -963,7 +963,7 @@ def evaluate_detector(
         protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
         iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
         conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
-        max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+        max_dets: The most detections that AP and AR use for each image and class. AP uses the largest value. Default: 1,10,100.
         area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
@@ -989,10 +989,10 @@ def evaluate_detector(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         keypoints: Score keypoints, by OKS in place of IoU.
@@ -1073,10 +1073,10 @@ def evaluate_segmenter(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """
@@ -1101,7 +1101,7 @@ def load_report(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
     """
 
 def segment(
@@ -1232,18 +1232,18 @@ def segment(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
-        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table.
+        groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
         conf: The confidence threshold for precision, recall and the confusion matrix. Write CLASS=VALUE for one class. Default: 0.25.
         protocol: Score by the rules of this benchmark, instead of COCO's. One of coco, voc07, voc12, dota or lvis.
         iou: The IoU thresholds for AP: one value, a list such as 0.5,0.75, or FIRST:LAST:STEP. Default: 0.5:0.95:0.05.
         conf_iou: The IoU that a match needs for precision, recall, --errors and --thresholds. Default: 0.5.
-        max_dets: The most detections that count for each image and class. AP uses the largest value. Default: 1,10,100.
+        max_dets: The most detections that AP and AR use for each image and class. AP uses the largest value. Default: 1,10,100.
         area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
@@ -1332,7 +1332,7 @@ def speed(
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         strict: Exit with status 2 if the input looks mistaken, instead of only warning.
-        allow: The code of a warning that --strict should accept.
+        allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
     """

@@ -1,9 +1,11 @@
 """From a command's arguments and keywords to a job: one task, with typed options."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from evalkit.analysis.plan import AnalysisPlan, make_plan
 from evalkit.commands import COMPARE
@@ -26,6 +28,18 @@ class Job(NamedTuple):
     options: Any  # the task's own
     shared: SharedOptions
     plan: AnalysisPlan
+
+    @property
+    def paths(self) -> list[str]:
+        """Those of all files and folders that were given, as they were typed."""
+        inputs = self.inputs
+        sources = [inputs.truth, inputs.table, *inputs.truths, *chain(*inputs.models)]
+        options = [value for value in astuple(self.options) if isinstance(value, str)]
+        return [
+            *(source for source in sources if isinstance(source, str)),
+            *filter(os.path.exists, options),
+            *self.plan.paths,
+        ]
 
 
 def gather_inputs(

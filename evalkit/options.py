@@ -40,7 +40,7 @@ class Option(Struct, frozen=True):
     choices: tuple[Any, ...] = ()  # a field of a Literal type has its own
     flags: tuple[str, ...] | None = None  # by default the keyword's; none: for Python only
     repeatable: bool = False
-    last_only: bool = False  # given twice on the command line, the last is used with a warning
+    only_once: bool = False  # a second value is refused; for other options the last one counts
     may_be_empty: bool = False  # an empty list is a value, not the option left out
     # Where it applies.
     needs: str = ""  # a trait of the task

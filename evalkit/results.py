@@ -149,7 +149,10 @@ class Report:
             raise GateError("\n".join(lines), failed[-1])
 
     def save(self, *paths: Path) -> None:
-        """Write the report to each path, as .json, .html, .md, .csv or JUnit .xml."""
+        """Write the report to each path, as .json, .html, .md, .csv or JUnit .xml.
+
+        A file that evalkit did not write is never replaced: that raises `InputError`.
+        """
         chosen = {os.fspath(path): formats.of_path(os.fspath(path)) for path in paths}
         files.write_all(
             (path, formats.render(name, self._report, self._style).encode())

@@ -182,7 +182,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
             COMMON,
             Any,
             _baseline,
-            last_only=True,
+            only_once=True,
             may_be_empty=True,
         ),
     ] = None
@@ -230,7 +230,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
             EXPLAIN,
             Any,
             lambda value, flag: as_source(value, "slices"),
-            last_only=True,
+            only_once=True,
             may_be_empty=True,
             needs=SAMPLES,
         ),
@@ -295,7 +295,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
             "FILE",
             GATES,
             Path,
-            last_only=True,
+            only_once=True,
         ),
     ] = None
     intervals: Annotated[
@@ -306,7 +306,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
         Option(
             "The column that groups related {samples}, such as those of one patient or video. "
             "Intervals and tests then resample whole groups. It is a column of --slices or of "
-            "the input's own table.",
+            "the input's own table. The word none says that they are independent.",
             "COLUMN",
             GATES,
             needs=SAMPLES,
@@ -337,7 +337,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
     allow: Annotated[
         tuple[str, ...],
         Option(
-            "The code of a warning that --strict should accept.",
+            "Go on in spite of the check with this code, which would refuse the input.",
             "CODE",
             INPUT,
             Texts,

@@ -1,8 +1,9 @@
 """Every warning: its code, whether it is a suspected mistake, and what it means."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 # "sometimes": the place that raises the warning decides, by the evidence that it has.
 Suspect = Literal["always", "sometimes", "never"]
@@ -19,7 +20,6 @@ CODES: dict[Suspect, dict[str, str]] = {
         "class_numbering": "The predictions score much better with classes numbered another way",
         "classes_permuted": "Accuracy is far higher with the classes in another order",
         "counting_failed": "The MACs could not be counted",
-        "detection_cap": "`--max-dets` cut off detections at or above `--conf`",
         "drop_last": "The DataLoader drops its last examples",
         "empty_boxes": "Some predicted or oriented boxes have no area",
         "empty_masks": "Images in a folder of defects have empty masks, and were scored as good",
@@ -42,7 +42,6 @@ CODES: dict[Suspect, dict[str, str]] = {
         "nearly_one_hot": "Only rows without a label make the task multi-label",
         "no_detections": "There are no detections to score",
         "no_objects": "The ground truth has no objects",
-        "option_repeated": "`--baseline`, `--config` or `--slices` came twice; the last was used",
         "other_hardware": "The compared reports were timed on another device or number of threads",
         "palettes_differ": "The first pair of label maps gives one colour two indices",
         "part_of_the_data": "The sampler has more parts than this report covers",
@@ -85,6 +84,8 @@ CODES: dict[Suspect, dict[str, str]] = {
         "annotation_id_zero": "pycocotools mishandles annotation id 0, and would differ",
         "area_from_boxes": "Missing areas were taken from the boxes",
         "classes_counted_from": "Whether the predicted classes count from 0 or 1 was assumed",
+        "classes_without_truth": "A class that you named has no ground truth",
+        "detection_cap": "AP and AR leave out confident detections beyond `--max-dets`",
         "difficult_objects": "Objects marked difficult were counted like any other",
         "empty_shard": "One of several files of predictions is empty",
         "few_iterations": "The timing is too short to trust",
@@ -104,14 +105,18 @@ CODES: dict[Suspect, dict[str, str]] = {
         "out_of_memory": "A batch size did not fit in memory, and was not timed",
         "outlying_run": "One fold or seed lies far from the others",
         "pose_lines": "YOLO lines were read as a box and keypoints, not as polygons",
+        "positive_class_unknown": "The names of two classes do not say which is the positive one",
         "ranks_added_up": "Without a `DistributedSampler`, every rank's examples were counted",
         "repeated_annotation_ids": "pycocotools mixes up repeated annotation ids, and would differ",
+        "related_samples": "A column such as `patient` repeats, and no `--groups` was given",
         "rows_left_out": "A repeated header, a row of totals or other sheets were not read",
+        "same_file": "The ground truth was given as the predictions too",
         "saturated_scores": "Probabilities are too close to 0 or 1 for a threshold to separate",
         "score_range": "Detection scores lie outside 0 to 1, or all under `--conf`",
         "scores_cut": "The file seems to lack the detections of low confidence",
         "single_class": "All labels are of one class",
         "slice_column_left_out": "A column has too many distinct values to make slices",
+        "stray_classes": "A predicted class has no true objects, so its detections are false",
         "thop_failed": "thop could not count the model",
         "thresholds_overlap": "Some examples reach several classes' thresholds, or none",
         "timed_otherwise": "The compared models were timed with other inputs or precisions",
@@ -122,7 +127,34 @@ CODES: dict[Suspect, dict[str, str]] = {
     },
 }
 SUSPECT = {code: suspect for suspect, codes in CODES.items() for code in codes}
-RETIRED = ("thop_differs",)  # no longer raised. `--allow` still takes them
+RETIRED = ("thop_differs", "option_repeated")  # no longer raised. `--allow` still takes them
+
+
+ASKS = ("gates_not_run",)  # refused under default settings
+# What a warning can put in doubt, besides a metric by its name.
+ANY_GATE = "any gate"
+EVERY_CLASS_GATE = "every class"
+RESAMPLING = "intervals and tests"
+
+
+def slices_by(column: str) -> str:
+    """What a warning affects if it puts the slices of this column in doubt."""
+    return f"slices by {column}"
+
+
+def against_baseline(metric: str) -> str:
+    """What a warning affects if it puts only the change of this metric in doubt."""
+    return f"{metric} against the baseline"
+
+
+def overall(metric: str) -> str:
+    """What a warning affects if it puts the overall value in doubt, and not those by class."""
+    return f"overall {metric}"
+
+
+def ranked_by(metric: str) -> str:
+    """What a warning affects if it puts only a ranking of models by this metric in doubt."""
+    return f"ranking by {metric}"
 
 
 class ReportWarning(Struct, frozen=True):
@@ -131,9 +163,12 @@ class ReportWarning(Struct, frozen=True):
     code: str
     message: str
     suspect: bool = False
+    affects: tuple[str, ...] | UnsetType = UNSET  # a gate on any of these is refused
 
 
-def make_warning(code: str, message: str, suspect: bool = False) -> ReportWarning:
+def make_warning(
+    code: str, message: str, suspect: bool = False, affects: Iterable[str] = ()
+) -> ReportWarning:
     """`suspect` is for the codes that are suspect only sometimes."""
     verdict = {"always": True, "sometimes": suspect, "never": False}[SUSPECT[code]]
-    return ReportWarning(code, message, verdict)
+    return ReportWarning(code, message, verdict, tuple(affects) or UNSET)

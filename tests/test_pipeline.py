@@ -64,7 +64,8 @@ def test_pipes_give_what_files_do(line):
     found = report(*(piped(word) if isinstance(word, Path) else word for word in words))
     assert (found["classes"], len(found["slices"])) == (due["classes"], len(due["slices"]))
     saved = piped(write_json("saved.json", due))
-    assert not report(*words, "--baseline", saved)["comparison"]["paired"]
+    words[words.index("--baseline") + 1] = saved
+    assert not report(*words)["comparison"]["paired"]
 
 
 def test_the_manuals_example_of_a_new_format_works(monkeypatch):

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from evalkit.analysis.gates.grammar import ENDS, NOT_WORSE, Gate
-from evalkit.analysis.gates.selection import refs_of, slices_of
+from evalkit.analysis.gates.selection import is_judged_on_whole, refs_of, slices_of
 from evalkit.analysis.gates.verdicts import judge
 from evalkit.analysis.metric_ref import MetricRef, default_refs
 from evalkit.analysis.plan import AnalysisPlan
@@ -18,6 +18,7 @@ from evalkit.analysis.stats.bootstrap import Bootstrap
 from evalkit.analysis.stats.comparison import compare, with_tests
 from evalkit.analysis.stats.intervals import confidence_intervals
 from evalkit.compute.runtime import Runtime
+from evalkit.io.sources import display_name
 from evalkit.report.data import SLICE_METRICS, Slice, Statistics, TaskReport
 from evalkit.report.fingerprint import BY_ID, BY_INDEX
 from evalkit.report.statistics import Comparison, Interval, Verdict
@@ -55,7 +56,7 @@ def _statistics(
     if groups:
         parts = list(runtime.track("Slicing", (measure_slice(new, g) for g in groups), len(groups)))
     named = {gate: slices_of(gate, report, parts) for gate in plan.gates if gate.slice}
-    unsliced = [gate for gate in plan.gates if not gate.slice]
+    unsliced = [gate for gate in plan.gates if is_judged_on_whole(gate)]
     intervals, compared = _intervals_and_comparison(
         plan, runtime, new, old, unsliced, default_refs(report)
     )
@@ -126,7 +127,7 @@ def _intervals_and_comparison(
     if old is None:
         return intervals, new.statistics.comparison
     compared = _merged(map(MetricRef, report.metrics), usual, *gated.values())
-    comparison = compare(report, old.report, str(plan.baseline), compared)
+    comparison = compare(report, old.report, display_name(plan.baseline or ""), compared)
     tested = [refs for gate, refs in gated.items() if gate.operator == NOT_WORSE]
     if bootstrap and old.samples and (usual or tested):
         refs = _merged(usual if plan.intervals or not plan.gates else [], *tested)

@@ -1,11 +1,10 @@
 """A metric: its name, its arithmetic, and how its uncertainty is computed."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from evalkit.compute.rates import Counts
 from evalkit.io.classes.table import Classes
@@ -41,12 +40,12 @@ class Metric(Struct, Generic[State], frozen=True):
     better: Direction = "higher"
     trials: Callable[[State, int | None], Trials | None] | None = None
     involved: Callable[[State, int | None], np.ndarray] | None = None  # by default, all samples
-    largest_change: float = math.inf  # for a bounded metric that is not a fraction
+    bounds: tuple[float, float] | UnsetType = UNSET  # for a bounded metric that is no fraction
     meaning: str = ""  # its definition, for the manual
 
     @property
     def column(self) -> Column:
-        return Column(self.name, self.label, self.unit, self.better)
+        return Column(self.name, self.label, self.unit, self.better, self.bounds)
 
 
 def metric_names(metrics: Sequence[Metric[State]]) -> list[str]:

@@ -5,12 +5,18 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.analysis.gates.config import TaskConfig, find_config, misplaced_gates, read_config
+from evalkit.analysis.gates.config import (
+    FoundConfig,
+    TaskConfig,
+    find_config,
+    misplaced_gates,
+    read_config,
+)
 from evalkit.analysis.gates.grammar import EXTREMES, Gate, parse, parse_target
 from evalkit.analysis.gates.selection import check_class, check_metric
 from evalkit.errors import InputError, nearest
 from evalkit.io.classes.table import Classes
-from evalkit.io.sources import Source
+from evalkit.io.sources import Source, display_name
 from evalkit.report.data import DEVIATION, ReportData
 from evalkit.shared_options import SharedOptions
 from evalkit.warning_codes import RETIRED, SUSPECT, ReportWarning, make_warning
@@ -34,6 +40,7 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     slices: Source | None = None
     slice_by: tuple[str, ...] = ()
     groups: str | None = None  # the column that groups dependent samples
+    are_independent: bool = False  # the samples are, as --groups none says
     name: str | None = None
     rank_by: str | None = None
     runs: bool = False  # the report is the mean over several runs
@@ -44,8 +51,15 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     images: str | None = None  # the folder for a gallery
     strict: bool = False
     allow: frozenset[str] = frozenset()
+    config: str | None = None  # the file that was read
     configured_device: str | None = None
     warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
+
+    @property
+    def paths(self) -> list[str]:
+        """Those of the files and folders that it names, as they were typed."""
+        sources = self.baseline, self.slices, self.images, self.config
+        return [source for source in sources if isinstance(source, str)]
 
     @property
     def needs_resampling(self) -> list[str]:
@@ -95,11 +109,14 @@ def make_plan(
 ) -> AnalysisPlan:
     """With `search`, the nearest configuration file is read if none is named."""
     named = options.config
-    path, warnings = find_config(command) if search and not named else (named, [])
+    path, nearer_device, warnings = FoundConfig(named, None, [])
+    if search and not named:
+        path, nearer_device, warnings = find_config(command)
     path = None if path == "none" else path
     config = TaskConfig() if path is None else read_config(path, command)
     try:
-        gates = tuple(replace(gate, source=path) for gate in _gates(config.gates, config.warn))
+        source = path and display_name(path)
+        gates = tuple(replace(gate, source=source) for gate in _gates(config.gates, config.warn))
     except InputError as error:
         raise InputError(error.located, file=str(path), fix=error.fix) from None
     if named and path and not (gates or config.baseline or config.strict or config.only_devices):
@@ -107,8 +124,6 @@ def make_plan(
             f"it has no gates for {command}.", file=path, fix=f"Add them under [{command}]."
         )
     strict, allow = options.strict or config.strict, [*config.allow, *options.allow]
-    if options.allow and not strict:
-        raise InputError("--allow has no effect without --strict.", fix="Add --strict.")
     if path is not None:
         warnings += misplaced_gates(path, command)
     for code in dict.fromkeys(code for code in allow if code not in (*SUSPECT, *RETIRED)):
@@ -123,6 +138,7 @@ def make_plan(
         target_precision=options.target_precision,
         target_fp_per_image=options.target_fp_per_image,
     )
+    are_independent = (options.groups or "").lower() == "none"
     return AnalysisPlan(
         gates=gates + _gates(options.gates, options.warn),
         replaces_gates=bool(options.gates or (named and gates)),
@@ -131,7 +147,8 @@ def make_plan(
         resamples=options.resamples,
         slices=options.slices,
         slice_by=options.slice_by,
-        groups=options.groups,
+        groups=None if are_independent else options.groups,
+        are_independent=are_independent,
         name=options.name,
         rank_by=options.rank_by,
         runs=options.runs or options.folds,
@@ -142,7 +159,8 @@ def make_plan(
         images=options.images if page else None,
         strict=strict,
         allow=frozenset(allow),
-        configured_device=config.device,
+        config=path,
+        configured_device=nearer_device or config.device,
         warnings=tuple(warnings),
     )
 

@@ -1,5 +1,6 @@
 """What a task hands to the analysis."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalkit.report.data import Statistics, TaskReport
@@ -19,3 +20,4 @@ class TaskResult(NamedTuple):
     explainer: "Callable[[], Explainer] | None" = None  # most runs never import one
     statistics: Statistics = Statistics()  # those that a saved report holds already
     groups: "np.ndarray | None" = None  # (samples,) the group of each, if they are not independent
+    named_classes: Collection[str] = ()  # those that the user said there are, as by --names

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from evalkit.cli.stale_outputs import existing_outputs, warn_of_stale
+from evalkit.cli.stale_outputs import existing_outputs, mark_stale
 from evalkit.commands import COMMANDS
 
 
@@ -70,7 +70,7 @@ def main() -> NoReturn:
         pass
     signals.arrived()
     if status in (2, 3) and os.environ.get("RANK", "0") == "0":
-        warn_of_stale(outputs, sys.argv[1:])
+        mark_stale(outputs, sys.argv[1:], status)
     if signals.status:
         # An interrupt within the thread pool can leave a lock held, and exit() would wait for it.
         with suppress(OSError):

@@ -155,7 +155,7 @@ def _declare(
     }
 
     for option in sorted((o for o in options.values() if o.flags != ()), key=help_position):
-        is_switch, is_list = option.accepts is bool, option.repeatable or option.last_only
+        is_switch, is_list = option.accepts is bool, option.repeatable or option.only_once
         declared[option.keyword] = (
             bool if is_switch else list[str] | None if is_list else str | None,
             typer.Option(

@@ -27,7 +27,6 @@ from evalkit.report.render.progress import progress_bar
 from evalkit.report.storage import read_report
 from evalkit.shared_options import SharedOptions
 from evalkit.tasks.base import Inputs, Task
-from evalkit.warning_codes import ReportWarning, make_warning
 
 GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
 NOTICEABLE_SECONDS = 0.5
@@ -36,7 +35,6 @@ NOTICEABLE_SECONDS = 0.5
 class _Arguments(NamedTuple):
     given: dict[str, Any]  # without those for output
     output: OutputOptions
-    warnings: list[ReportWarning]
 
 
 def evaluate_files(
@@ -69,13 +67,13 @@ def evaluate_files(
 
 def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, Option]) -> int:
     def work() -> int:
-        given, output, warnings = _parse(values, options)
+        given, output = _parse(values, options)
         shared = build(SharedOptions, given)
         output.check([path])
         report, runtime = read_report(path), Runtime(shared.device, shared.backend)
         plan = make_plan(shared, report.task, search=True, saved=report)
         output.check([plan.baseline])
-        finished = judge_again(report, replace(plan, warnings=(*warnings, *plan.warnings)), runtime)
+        finished = judge_again(report, plan, runtime)
         present(output, finished)
         return GATE_FAILED if finished.report.blocked else 0
 
@@ -86,10 +84,10 @@ def compare_saved_reports(
     arguments: list[str], values: dict[str, Any], options: Mapping[str, Option]
 ) -> int:
     def work() -> int:
-        given, output, warnings = _parse(values, options)
+        given, output = _parse(values, options)
         sources, plan = list(map(split_name, arguments)), comparison_plan(given, search=True)
         output.check([path for _, path in sources])
-        finished = compare_reports(sources, replace(plan, warnings=(*warnings, *plan.warnings)))
+        finished = compare_reports(sources, plan)
         present(output, finished)
         return GATE_FAILED if finished.report.blocked else 0
 
@@ -102,7 +100,8 @@ def _evaluate(
     arguments: _Arguments,
     group: Ranks,
 ) -> int:
-    start, (given, output, warnings) = perf_counter(), arguments
+    start = perf_counter()
+    given, output = arguments
     is_first_rank = group.rank == 0  # the others need not have its folders
     if is_first_rank:
         output.check([inputs.truth, *inputs.truths, *chain(*inputs.models), *given.values()])
@@ -117,9 +116,7 @@ def _evaluate(
         problem = "--images has no effect here: it is for the gallery of the HTML report."
         raise InputError(problem, fix="Add -o report.html, or leave it out.")
     images = job.plan.images if has_page else None
-    job = job._replace(
-        plan=replace(job.plan, images=images, warnings=(*warnings, *job.plan.warnings))
-    )
+    job = job._replace(plan=replace(job.plan, images=images))
     if is_first_rank:
         output.check([job.plan.baseline])
     shield = console.shielded_from_users_code() if task.runs_user_code else nullcontext()
@@ -165,23 +162,21 @@ def _inputs(
 
 
 def _parse(values: dict[str, Any], options: Mapping[str, Option]) -> _Arguments:
-    values, warnings = dict(values), []
-    for keyword in sorted(k for k in values if options[k].last_only):
-        *earlier, values[keyword] = values[keyword] or [None]
-        if dropped := [value for value in earlier if value != values[keyword]]:
-            message = (
-                f"{options[keyword].flag} takes one file, and only the last was used: "
-                f"{values[keyword]}. Not used: {short_list(dropped)}. Run evalkit once for each."
-            )
-            warnings.append(make_warning("option_repeated", message))
+    values = dict(values)
+    for keyword in sorted(k for k in values if options[k].only_once):
+        typed = list(dict.fromkeys(values[keyword] or [None]))
+        if len(typed) > 1:
+            problem = f"{options[keyword].flag} takes one value, and has {short_list(typed)}."
+            raise InputError(problem, fix="Give it once, or run evalkit once for each.")
+        values[keyword] = typed[0]
     given = given_values(values, options)
     output_options = declared_options([OutputOptions], {CLASSES})
     refuse_idle(given, output_options)
     output = build(OutputOptions, given)
     given = {keyword: value for keyword, value in given.items() if keyword not in output_options}
-    return _Arguments(
-        given if output.errors_csv is None else given | {"errors": True}, output, warnings
-    )
+    if output.errors_csv is not None:
+        given["errors"] = True
+    return _Arguments(given, output)
 
 
 @remembering_pipes()

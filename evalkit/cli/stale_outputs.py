@@ -1,4 +1,4 @@
-"""After a run that ended in an error: which of its output files are left from an earlier run."""
+"""After a run that ended in an error: an earlier run's output files must not pass for new."""
 
 import os
 import re
@@ -22,12 +22,31 @@ def existing_outputs(arguments: Sequence[str]) -> dict[str, tuple[int, int]]:
     return stamps
 
 
-def warn_of_stale(before: dict[str, tuple[int, int]], arguments: Sequence[str]) -> None:
-    now = existing_outputs(arguments)
-    if stale := [path for path, stamp in before.items() if now.get(path) == stamp]:
-        from evalkit.cli import console
+def mark_stale(before: dict[str, tuple[int, int]], arguments: Sequence[str], status: int) -> None:
+    """Make JUnit and Markdown files say that the run was refused, and name the other old files.
 
-        verb, pronoun = ("is", "it") if len(stale) == 1 else ("are", "them")
+    Those stay as they are: a JSON report may be a baseline.
+    """
+    now = existing_outputs(arguments)
+    stale = [path for path, stamp in before.items() if now.get(path) == stamp]
+    if not stale:
+        return
+    from evalkit.cli import console
+    from evalkit.errors import InputError
+    from evalkit.report.render import files, junit, markdown
+    from evalkit.report.render.ownership import is_written_by_evalkit
+
+    message = f"evalkit ended with exit status {status}, and judged no gate. Its log says why."
+    refusals = {".xml": junit.refusal(message), ".md": markdown.refusal(message)}
+    left = []
+    for path in filter(is_written_by_evalkit, stale):
+        if refusal := refusals.get(os.path.splitext(path)[1].lower()):
+            with suppress(InputError):
+                files.write_all([(path, refusal.encode())])
+                continue
+        left.append(path)
+    if left:
+        verb, pronoun = ("is", "it") if len(left) == 1 else ("are", "them")
         console.note(
-            f"{', '.join(stale)} {verb} from an earlier run; this run did not write {pronoun}."
+            f"{', '.join(left)} {verb} from an earlier run; this run did not write {pronoun}."
         )

@@ -56,7 +56,7 @@ def match(truth: Any, results: Any, params: Any) -> Matching:
         detections.instances,
     )
     similarity = _similarity(data, selection.fields, params)
-    outcomes = find_outcomes(cpu_backend(), data, similarity, options)
+    outcomes = find_outcomes(cpu_backend(), data, similarity, options, options.cap)
     object_ids = objects.ids[outcomes.objects.row]
     return Matching(copied(params), outcomes, similarity, object_ids, detections.ids, bits, ranges)
 

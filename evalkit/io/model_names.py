@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from evalkit.errors import InputError
@@ -51,4 +52,8 @@ def short_names(paths: Sequence[str]) -> list[str]:
     for end in (0, -1):
         while all(len(own) > 1 and own[end] == parts[0][end] for own in parts):
             parts = [own[1:] if end == 0 else own[:-1] for own in parts]
-    return ["/".join(own) for own in parts]
+    for depth in count(1):  # no more of their folders than it takes to tell them apart
+        names = ["/".join(own[-depth:]) for own in parts]
+        if len(set(names)) == len(names) or depth >= max(map(len, parts)):
+            break
+    return names

@@ -54,7 +54,13 @@ def as_sources(value: Any, name: str, may_be_text: bool = False) -> list[Source]
     return list(map(os.fspath, value))
 
 
+def display_name(source: Source) -> str:
+    """What reports call a source. It has no folders, which are private to this machine."""
+    if isinstance(source, InMemorySource):
+        return source.name
+    return re.split(r"[/\\]", os.path.abspath(source).rstrip("/\\"))[-1]
+
+
 def file_names(sources: Iterable[Source | None]) -> list[str]:
-    """Without the folders that they lie in, which mean nothing on another machine."""
-    paths = (os.path.abspath(source) for source in sources if isinstance(source, str))
-    return list(dict.fromkeys(map(os.path.basename, paths)))
+    """The display names of the sources that are files or folders."""
+    return list(dict.fromkeys(display_name(s) for s in sources if isinstance(s, str)))

@@ -13,6 +13,7 @@ from evalkit.job import Job
 from evalkit.options import SAMPLES
 from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.steps import Finished, analyse, with_grouping
+from evalkit.report.display_names import with_display_names
 
 
 def run(job: Job, runtime: Runtime) -> Finished:
@@ -27,7 +28,7 @@ def run_once(job: Job, runtime: Runtime) -> Finished:
     inputs = job.inputs
     sides = {"predictions": chain(*inputs.models), "truth": [inputs.truth, *inputs.truths]}
     files = {side: names for side, sources in sides.items() if (names := file_names(sources))}
-    return Finished(replace(report, inputs=files), gallery)
+    return Finished(with_display_names(replace(report, inputs=files), job.paths), gallery)
 
 
 def _finished(job: Job, runtime: Runtime) -> Finished:

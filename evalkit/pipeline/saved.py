@@ -10,8 +10,10 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
 from evalkit.io.sources import file_names
 from evalkit.pipeline.baseline import Baseline, saved_baseline, stored_result
-from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects, refuse_suspects
+from evalkit.pipeline.refusals import refuse_doubts
+from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects
 from evalkit.report.data import ReportData
+from evalkit.report.display_names import with_display_names, without_stored_folders
 from evalkit.report.statistics import worst_of_each
 from evalkit.warning_codes import make_warning
 
@@ -35,9 +37,56 @@ def judge_again(report: ReportData, plan: AnalysisPlan, runtime: Runtime) -> Fin
                 report, warnings=[w for w in report.warnings if w.code != "other_hardware"]
             )
     baseline = Baseline.saved(saved_baseline(plan, only=True))
-    return analyse(
-        Computed(stored_result(report), {}, [], []), baseline, before, plan, runtime, kept
-    )
+    stored = Computed(stored_result(report), {}, [], [])
+    judged = analyse(stored, baseline, before, plan, runtime, kept).report
+    if report.leaderboard and plan.gates:
+        judged = _with_models_judged(judged, report, plan, baseline)
+    return Finished(with_display_names(judged, plan.paths))
+
+
+def _with_models_judged(
+    judged: ReportData, saved: ReportData, plan: AnalysisPlan, baseline: Baseline
+) -> ReportData:
+    """A leaderboard on which every model has met the new gates, and not only its leader.
+
+    It stays the leader's report. So it recommends the leader or nobody.
+    """
+    from evalkit.analysis.choice.leaderboard import failures_of, merit
+    from evalkit.analysis.choice.saved import SavedReport, each_model
+
+    board = saved.leaderboard
+    assert board is not None
+    entries = []
+    for entry, model in zip(saved.models, each_model(SavedReport("", "", saved)), strict=True):
+        if entry.name == board.leader:
+            failures = failures_of(judged.gates)
+        else:
+            failures = [] if plan.replaces_gates else entry.failures
+            failures = [*dict.fromkeys([*failures, *_failures(model.report, plan, baseline)])]
+        entries.append(replace(entry, passed=not failures, failures=failures))
+    leader = next(entry for entry in entries if entry.name == board.leader)
+    merits = [merit(entry.value, board.rank_by) for entry in entries if entry.passed]
+    is_best = leader.passed and merit(leader.value, board.rank_by) == max(merits)
+    board = replace(board, recommended=leader.name if is_best else None)
+    return replace(judged, leaderboard=board, models=entries)
+
+
+def _failures(report: ReportData, plan: AnalysisPlan, baseline: Baseline) -> list[str]:
+    """The checks that a model fails. A gate that its saved numbers cannot answer counts as one."""
+    from evalkit.analysis.assessment import assess
+    from evalkit.analysis.choice.leaderboard import failures_of
+
+    failures = []
+    for gate in plan.gates:
+        alone = replace(plan, gates=(gate,))
+        try:
+            failures += failures_of(
+                assess(alone, Runtime("cpu"), stored_result(report), baseline.result)[1]
+            )
+        except InputError as error:
+            if gate.level == "fail":
+                failures.append(f"{gate.text} was not judged: {error.problem}")
+    return failures
 
 
 def compare_reports(
@@ -70,15 +119,16 @@ def compare_reports(
     warnings = [*plan.warnings, *warnings, *best.warnings]
     for name, report in models.items():
         warnings += inherited_suspects(f"In {name}: ", report.warnings, warnings)
-    refuse_suspects(warnings, plan)
+    stored = [warning for warning in warnings if warning not in plan.warnings]
+    refuse_doubts(warnings, replace(plan, rank_by=plan.rank_by or best.display.headline), stored)
     ref = leaderboard.ranking_metric(best, plan.rank_by)[0]
-    return Finished(
-        replace(
-            best,
-            warnings=warnings,
-            inputs={"reports": file_names(path for _, path in sources if isinstance(path, str))},
-            leaderboard=replace(board, costs=costs),
-            models=saved.with_pareto_fronts(entries, column, costs),
-            tables=[*best.tables, *leaderboard.winner_tables(candidates, leader, ref, column)],
-        )
+    paths = [path for _, path in sources if isinstance(path, str)]
+    ranked = replace(
+        best,
+        warnings=warnings,
+        inputs={"reports": file_names(paths)},
+        leaderboard=replace(board, costs=costs),
+        models=saved.with_pareto_fronts(entries, column, costs),
+        tables=[*best.tables, *leaderboard.winner_tables(candidates, leader, ref, column)],
     )
+    return Finished(with_display_names(without_stored_folders(ranked), [*paths, *plan.paths]))

@@ -23,6 +23,8 @@ from evalkit.analysis.stats.intervals import confidence_intervals
 from evalkit.errors import InputError
 from evalkit.io.sources import Source
 from evalkit.pipeline.evaluation import Evaluation
+from evalkit.pipeline.input_doubts import classes_without_truth
+from evalkit.pipeline.refusals import refuse_doubts
 from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects, with_grouping
 from evalkit.report.data import Column, Slice, TaskReport
 
@@ -38,7 +40,7 @@ def choose_model(evaluation: Evaluation) -> Finished:
         name, sources = inputs.names[len(candidates)], inputs.models[len(candidates)]
         computed = with_grouping(computed, plan, inputs._replace(models=[sources]))
         candidates.append(contest.enter(name, computed))
-        warnings[name] = computed.result.report.warnings
+        warnings[name] = [*computed.result.report.warnings, *computed.warnings]
         if leader_of(candidates, contest.column) is candidates[-1]:
             best = computed
         del computed
@@ -72,10 +74,14 @@ class _Contest:
         plan, runtime, result = self.plan, self.evaluation.runtime, computed.result
         ref, self.column = ranking_metric(result.report, plan.rank_by)
         old = self.evaluation.baseline.result if any(g.needs_baseline for g in plan.gates) else None
-        statistics, verdicts, _ = assess(
+        statistics, verdicts, doubts = assess(
             replace(plan, intervals=False), runtime, result, old, computed.slices
         )
-        own = candidate(name, result.report, ref, verdicts)._replace(slices=statistics.slices)
+        refuse_doubts(
+            [warning for warning in doubts if warning.affects], replace(plan, strict=False)
+        )
+        warned = replace(result.report, warnings=[*result.report.warnings, *computed.warnings])
+        own = candidate(name, warned, ref, verdicts)._replace(slices=statistics.slices)
         if result.samples is None:
             return own
         self.first = self.first or (name, own.report, result.samples.keys(), result.groups)
@@ -113,6 +119,7 @@ def summarise_runs(evaluation: Evaluation) -> Finished:
     )
     results: list[tuple[TaskReport, list[Slice]]] = []
     before, hidden = evaluation.warnings(), []
+    named_classes: set[str] = set()
     for run in computed:
         name, run = inputs.names[len(results)], with_grouping(run, plan, each[len(results)])
         report = replace(run.result.report, curves=[], tables=[], confusion=None)
@@ -125,8 +132,10 @@ def summarise_runs(evaluation: Evaluation) -> Finished:
             if w.code == "hidden_class"
         ]
         settings, notes = run.settings, run.notes
+        named_classes.update(run.result.named_classes)
         del run
-    mean = summarise(inputs.names, results)
+    mean = summarise(inputs.names, results)._replace(named_classes=named_classes)
+    before += classes_without_truth(mean)
     return analyse(
         Computed(mean, settings, notes, hidden[:1]), evaluation.baseline, before, plan, runtime
     )

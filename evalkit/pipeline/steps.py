@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from evalkit import _native
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import InputError
 from evalkit.job import Job
 from evalkit.options import SAMPLES
 from evalkit.pipeline.baseline import Baseline
+from evalkit.pipeline.input_doubts import input_doubts
+from evalkit.pipeline.refusals import refuse_doubts
 from evalkit.report.data import ReportData
 from evalkit.report.statistics import Verdict, worst_of_each
 from evalkit.tasks.base import Inputs
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from evalkit.report.overlays import GalleryImage
 
 
-NOT_INHERITED = ("other_hardware", "gates_not_run", "option_repeated")  # not about its scores
+NOT_INHERITED = ("other_hardware", "gates_not_run")  # not about its scores
 
 
 class Finished(NamedTuple):
@@ -64,7 +66,8 @@ def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
 
 
 def with_grouping(new: Computed, plan: AnalysisPlan, inputs: Inputs) -> Computed:
-    """With the slices and the groups of its samples. `inputs` are those of this model."""
+    """With the slices and groups of its samples, and any doubts. `inputs` are this model's."""
+    new = new._replace(warnings=[*new.warnings, *input_doubts(new.result, plan, inputs)])
     samples = new.result.samples
     if samples is None or (plan.slices is None and not plan.slice_by and not plan.groups):
         return new
@@ -105,7 +108,10 @@ def analyse(
     warnings = [w for w in before if w not in own.warnings]
     warnings += [*own.warnings, *new.warnings, *explanation.warnings]
     warnings += [runtime.gpu_failure.warning()] if runtime.gpu_failure else []
-    warnings += inherited_suspects("In the baseline: ", baseline.warnings, warnings)
+    of_baseline = [replace(w, affects=UNSET) for w in baseline.warnings if w not in warnings]
+    warnings += inherited_suspects("In the baseline: ", of_baseline, warnings)
+    stored = () if earlier_verdicts is None else own.warnings
+    refuse_doubts(warnings, plan, stored)
     statistics = result.statistics
     verdicts: list[Verdict] = []
     if plan.gates or plan.baseline or plan.intervals or new.slices:
@@ -113,9 +119,9 @@ def analyse(
 
         statistics, verdicts, found = assess(plan, runtime, result, baseline.result, new.slices)
         warnings += found
+        refuse_doubts(found, plan)
     if earlier_verdicts is not None:
         verdicts = worst_of_each([*earlier_verdicts, *verdicts])
-    refuse_suspects(warnings, plan)
 
     display = replace(
         own.display,
@@ -141,24 +147,16 @@ def analyse(
 def inherited_suspects(
     prefix: str, theirs: Sequence[ReportWarning], ours: Sequence[ReportWarning]
 ) -> list[ReportWarning]:
-    """Another model's suspected mistakes.
+    """Another model's suspected mistakes, and the warnings that affect its gates.
 
     They matter here, because a model whose file was misread loses every comparison.
     """
     inherited = (
         replace(warning, message=prefix + warning.message)
         for warning in theirs
-        if warning.suspect
+        if (warning.suspect or warning.affects)
         and warning.code not in NOT_INHERITED
         and warning not in ours
         and not warning.message.startswith(prefix)
     )
     return [warning for warning in dict.fromkeys(inherited) if warning not in ours]
-
-
-def refuse_suspects(warnings: list[ReportWarning], plan: AnalysisPlan) -> None:
-    suspects = [w for w in warnings if w.suspect and w.code not in plan.allow]
-    if plan.strict and suspects:
-        codes = " ".join(f"--allow {code}" for code in sorted({w.code for w in suspects}))
-        problem = " ".join(warning.message for warning in suspects)
-        raise InputError(problem, file="--strict", fix=f"Correct the input, or pass {codes}.")

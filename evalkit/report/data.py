@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from evalkit.io.classes.table import Classes
@@ -29,6 +29,18 @@ class Column(Struct, frozen=True):
     label: str
     unit: Unit = "fraction"
     better: Direction = "higher"
+    bounds: tuple[float, float] | UnsetType = UNSET  # of a metric whose unit does not imply them
+
+    @property
+    def possible_values(self) -> tuple[float, float]:
+        """The lowest and the highest value of a metric."""
+        if self.bounds is not UNSET:
+            return self.bounds
+        if self.unit == "fraction":
+            return 0, 1
+        if self.unit == "number" and self.better != "lower":  # unlike a loss, it may be negative
+            return -math.inf, math.inf
+        return 0, math.inf
 
 
 def count_column(name: str, label: str) -> Column:
@@ -136,6 +148,16 @@ class Slice(Struct, frozen=True, kw_only=True):
         return f"{self.column}={self.value}"
 
 
+class ModelDetails(Struct, frozen=True):
+    """What a leaderboard needs to show a model as its own report, besides its metrics."""
+
+    title: str
+    notes: list[str]
+    settings: dict[str, Any]
+    counts: dict[str, int]
+    warnings: list[ReportWarning]
+
+
 class ModelEntry(Struct, frozen=True, kw_only=True):
     """One of several models on the same ground truth."""
 
@@ -150,6 +172,7 @@ class ModelEntry(Struct, frozen=True, kw_only=True):
     standing: Literal["better", "tied", "worse"] | None = None
     p_value: float | None = None  # corrected for all pairs of models
     pareto: list[str] = []  # the costs at which no other model is as good and as cheap
+    details: ModelDetails | None = None
 
 
 class Leaderboard(Struct, frozen=True):
@@ -211,6 +234,11 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     @property
     def declared(self) -> dict[str, Column]:
         return {metric.name: metric for metric in self.definitions}
+
+    @property
+    def timing_metrics(self) -> list[str]:
+        """The metrics that depend on the machine's speed."""
+        return [name for name in self.metrics if name == "fps" or name.endswith("_ms")]
 
     @property
     def class_table(self) -> Classes:

@@ -7,6 +7,7 @@ from msgspec import Struct
 ClassId = int | str | None  # None: an overall metric
 Value = int | float | None
 Status = Literal["pass", "fail", "undecided"]
+STATUSES: tuple[Status, ...] = ("pass", "undecided", "fail")  # from best to worst
 Level = Literal["fail", "warn"]
 
 
@@ -32,6 +33,8 @@ class PairedTest(Struct, frozen=True):
     p_better: float
     least_p: float  # the smallest p_worse that so few samples could give
     lost_all: bool  # five or more hits became none
+    hits_lost: int | None = None  # true positives, net of those gained
+    collapsed: bool = False  # it lost over half of its value, and at least four hits
 
 
 class Difference(Struct, frozen=True):
@@ -67,6 +70,7 @@ class Comparison(Struct, frozen=True):
     paired: bool  # whether the baseline was predictions, not a saved report
     differences: list[Difference]
     flips: Flips | None = None
+    class_means: list[Difference] = []  # of the metrics that were tested for several classes
 
 
 class Check(Struct, frozen=True):
@@ -96,9 +100,8 @@ class Verdict(Struct, frozen=True):
 
 def worst_of_each(verdicts: list[Verdict]) -> list[Verdict]:
     """A gate that was judged twice keeps its later verdict, unless the earlier was worse."""
-    badness = ("pass", "undecided", "fail").index
     chosen: dict[tuple[str, str], Verdict] = {}
     for verdict in verdicts:
         earlier = chosen.get(key := (verdict.gate, verdict.level), verdict)
-        chosen[key] = max(verdict, earlier, key=lambda entry: badness(entry.status))
+        chosen[key] = max(verdict, earlier, key=lambda entry: STATUSES.index(entry.status))
     return list(chosen.values())

@@ -73,34 +73,14 @@ def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
 
 
-@pytest.mark.parametrize(
-    ("support", "others", "lost", "due"),
-    [
-        (100, 1, 6, "fail"),  # p = 1/64, against 0.05/2
-        (100, 9, 6, "pass"),  # the same, against 0.05/10
-        (100, 79, 11, "fail"),
-        (4, 9, 0, "undecided"),
-        (4, 9, 4, "undecided"),
-        (6, 9, 5, "undecided"),
-        (5, 79, 5, "fail"),
-    ],
-)
-def test_not_worse(support, others, lost, due):
-    command = models([support] + [50] * others, [], range(lost))
-    (verdict,) = report(*command, "--gate", "recall[*] not worse", status=int(due == "fail"))[
-        "gates"
-    ]
-    assert (verdict["status"], verdict["checks"][0]["status"], verdict["passed"]) == (
-        due,
-        due,
-        due == "pass",
-    )
-
-
 def test_a_bootstrap_test_can_fail_under_correction_with_few_resamples():
     command = models([200] * 80, [], range(60))
     (verdict,) = report(*command, "--gate", "f1[*] not worse", status=1)["gates"]
-    assert [check["class_id"] for check in verdict["checks"] if check["status"] == "fail"] == [0, 1]
+    assert [check["class_id"] for check in verdict["checks"] if check["status"] == "fail"] == [
+        0,
+        1,
+        None,
+    ]
 
 
 def test_three_changed_examples_are_no_evidence_for_the_bootstrap_either():
@@ -136,6 +116,7 @@ def test_detectors_are_compared_image_by_image():
     assert [c["subject"] for v in verdicts for c in v["checks"] if c["status"] != "pass"] == [
         "map",
         "ap[car]",
+        "ap (mean over classes)",
     ]
     text = invoke(*command).stdout
     assert all(part in text for part in ("95% interval", "worse", "inconclusive", "street_"))
@@ -212,12 +193,13 @@ def test_the_fingerprint_is_of_the_content():
     )
 
 
-def test_a_speed_baseline_from_other_hardware_gets_a_warning():
+def test_a_speed_baseline_from_other_hardware_serves_only_for_size():
     command = "speed", SAMPLES / "model.py", "--warmup", "0", "--iterations", "2"
     old = report(*command)
     old["settings"]["device_name"] = "abacus"
     command += ("--baseline", write_json("old.json", old))
     assert "abacus" in warnings(report(*command, "--gate", "macs <= baseline"))["other_hardware"]
+    assert "abacus" in refusal(*command, "--gate", "latency_p95_ms <= baseline * 1000")
     assert "different settings" in refusal(*command, "--batch-size", "2")
 
 

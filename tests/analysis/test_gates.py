@@ -38,12 +38,12 @@ def classify():
         ("recall[crack [a]] >= 0.9", 1),
         ("recall['crack [a]'] <= 3e-1", 0),
         ("fn[1] == 7", 0),
-        ("recall[*] >= 0.3", 0),
-        ("recall[*] >= 0.31", 1),
+        ("fp[*] <= 7", 0),
+        ("fp[*] <= 6", 1),
         ("recall[dent] >= 0.1", 1),
-        ("auroc >= 0", 1),
-        ("auroc <= 1", 1),
-        ("auroc.lower >= 0", 1),
+        ("auroc >= 0.1", 1),
+        ("auroc <= 0.9", 1),
+        ("auroc.lower > 0", 1),
         ("recall[1].upper >= 0.6", 0),
         ("recall[1].lower >= 0.1", 1),
     ],
@@ -170,7 +170,7 @@ def test_a_failed_gate_still_writes_every_report(classify, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary")
     gates = "--gate", "accuracy >= 90%", "--gate", "recall[*] >= 0.9", "--warn", "mcc > 0.9"
     files = [flag for suffix in ("json", "md", "xml", "csv") for flag in ("-o", f"r.{suffix}")]
-    result = invoke(*classify[:-1], "ok,=1+1<script>\n::x,dent", *gates, *files)
+    result = invoke(*classify[:-1], "ok,=1+1<script>\n::x", *gates, *files)
     assert result.exit_code == 1
     assert "Gates failed: 1 failed, 1 warned, 1 passed" in result.stdout
     annotation = next(line for line in result.stderr.splitlines() if line.startswith("::error"))
@@ -197,8 +197,9 @@ def test_a_failed_gate_still_writes_every_report(classify, monkeypatch):
 
 def test_markdown_fits_a_pull_request_comment():
     np.save("l.npy", np.arange(3000))
+    np.save("p.npy", np.arange(3000))
     text = invoke(
-        "classify", "l.npy", "l.npy", "--gate", "f1[*] > 1", "--full", "--format", "markdown"
+        "classify", "p.npy", "l.npy", "--gate", "f1[*] > 1", "--full", "--format", "markdown"
     ).stdout
     assert len(text.encode()) <= 65_536
     assert text.startswith("## Gates failed")

@@ -34,7 +34,8 @@ def test_intervals_are_those_of_one_copy_each():
 def test_a_paired_test_is_not_fooled_by_copies():
     run = "classify", saved("new.csv", NEW), "--baseline", saved("old.csv", NEW + 0.1 * (OLD - NEW))
     gate = "--gate", "accuracy not worse", "--resamples", 200
-    report(*run, *gate, status=1)
+    assert "--groups patient" in refusal(*run, *gate)
+    report(*run, *gate, "--groups", "none", status=1)
     report(*run, *gate, "--groups", "Patient")
 
 

@@ -39,10 +39,10 @@ def test_examples(multilabel, folder):
         else np.where(site == "a", 2, 6) * rng.random(90) // 1
     )
     np.savez("all.npz", logits=logits, labels=labels)
-    gate = "--warn", "macro_f1.lower >= 0 on site=a", "--resamples", 100
+    gate = "--warn", "macro_f1.lower > 0 on site=a", "--resamples", 100
     part = named(report("classify", "all.npz", *write_table("site", site), *gate))["site=a"]
     np.savez("some.npz", logits=logits[site == "a"], labels=labels[site == "a"])
-    alone = report("classify", "some.npz", "--warn", "macro_f1.lower >= 0", "--resamples", 100)
+    alone = report("classify", "some.npz", "--warn", "macro_f1.lower > 0", "--resamples", 100)
     assert part["support"] == (site == "a").sum()
     assert_same(part, alone)
     assert part["intervals"][0] == pytest.approx(alone["intervals"][0])
@@ -135,7 +135,7 @@ def test_a_drop_on_one_slice_is_caught(folder):
         )
 
     checks = report(*run(STREET[1], "recall not worse on light=*"), status=1)["gates"][0]["checks"]
-    assert [check["status"] for check in checks] == ["pass", "fail"]
+    assert [check["status"] for check in checks] == ["pass", "fail", "fail"]  # then the whole
     report(*run("old.json", "map >= baseline - 0.01 on light=day"))
     report(*run("old.json", "map >= baseline - 0.01 on light=night"), status=1)
     assert "same --slices" in refusal(*run("unsliced.json", "map >= baseline on light=day"))

@@ -21,6 +21,7 @@ from evalkit.cli import main
 from evalkit.tasks.detection.formats import coco
 os.environ["EVALKIT_THREADS"], coco.PIECE_BYTES = "3", 500
 """
+EARLIER = '{"schema_version": 1, "task": "detect", "metrics": {}, "definitions": []}'
 
 
 def start(*arguments, before=""):
@@ -59,12 +60,12 @@ Bootstrap._draw = lambda *given: (open("begun", "w").close(), draw(*given))
     ],
 )
 def test_a_signal(send, number, status, folder):
-    Path("report.json").write_text("earlier")
+    Path("report.json").write_text(EARLIER)
     child = resampling(100_000)
     send(child.pid, number)
     assert (*child.communicate(timeout=60), child.returncode) == ("", "", status)
     assert sorted(os.listdir()) == ["begun", "report.json"]
-    assert Path("report.json").read_text() == "earlier"
+    assert Path("report.json").read_text() == EARLIER
 
 
 def test_a_signal_that_a_library_swallows_ends_the_run_all_the_same():
@@ -91,13 +92,13 @@ def test_an_interrupt_between_two_files(folder):
 
 
 def test_a_full_disk(folder):
-    Path("report.json").write_text("earlier")
+    Path("report.json").write_text(EARLIER)
     limit = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
     child = start(*STREET, "-o", "report.json", before=limit)
     output, message = child.communicate(timeout=60)
     assert (child.returncode, output, os.listdir()) == (2, "", ["report.json"])
     assert "cannot be written" in message
-    assert Path("report.json").read_text() == "earlier"
+    assert Path("report.json").read_text() == EARLIER
     with open("/dev/full", "w") as full:
         result = spawn(*STREET, stdout=full, env={"PYTHONUNBUFFERED": ""})
     assert (result.returncode, "No space left" in result.stderr) == (2, True)

@@ -80,6 +80,5 @@ def test_any_missing_shard_of_detections(pattern, dealt, tmp_path):
 def test_a_second_baseline():
     new, first, second = (saved(f"{name}.npz", logits(n), LABELS) for n, name in enumerate("abc"))
     baselines = "--baseline", first, "--baseline", second
-    assert "Not used: b.npz" in refusal("classify", new, *baselines, "--strict")
-    document = report("classify", new, *baselines, "--gate", "accuracy >= baseline - 1")
-    assert suspects(document) == {"option_repeated"}
+    assert "--baseline takes one value" in refusal("classify", new, *baselines)
+    assert report("classify", new, *baselines[:2], *baselines[:2])["comparison"]["paired"]

@@ -61,13 +61,28 @@ def test_a_saved_baseline_brings_its_suspected_mistakes():
         ("pyproject.toml", "evalkit.classify"),
         ("pyproject.toml", "tools.evalkit.classify"),
         ("pyproject.toml", "tool.EvalKit.classify"),
+        ("pyproject.toml", "tool.evalkt.clasify"),
         (".evalkit.toml", "classify"),
     ],
 )
 def test_misplaced_gates(name, table):
     configure(gates_in(table, FAILING), name)
-    assert name in warnings(report(*RUN))["gates_not_run"]
-    assert "gates_not_run" in refusal(*RUN, "--strict")
+    assert name in refusal(*RUN)
+    assert suspects(report(*RUN, "--allow", "gates_not_run")) == {"gates_not_run"}
+    assert report(*RUN, "--config", "none")["gates"] == []
+
+
+def test_another_tools_gates_are_not_evalkits():
+    configure('[tool.circuit.classify]\ngates = ["and", "xor"]\nwarn = true', "pyproject.toml")
+    assert not suspects(report(*RUN))
+
+
+def test_a_file_that_sets_only_the_device_hides_no_gates(folder, monkeypatch):
+    configure(gates_in("classify", FAILING))
+    (folder / "inner").mkdir()
+    monkeypatch.chdir("inner")
+    configure('device = "cpu"')
+    assert report("classify", "../run.npz", status=1)["gates"][0]["source"] == "evalkit.toml"
 
 
 def test_gates_hidden_by_a_nearer_file(folder, monkeypatch):
@@ -75,7 +90,7 @@ def test_gates_hidden_by_a_nearer_file(folder, monkeypatch):
     (folder / "inner").mkdir()
     monkeypatch.chdir("inner")
     configure(gates_in("detect", "map > 0"))
-    assert suspects(report("classify", "../run.npz")) == {"gates_not_run"}
+    assert "--config ../evalkit.toml" in refusal("classify", "../run.npz")
     configure(gates_in("classify", PASSING))
     assert not suspects(report("classify", "../run.npz"))
     assert "Gates from evalkit.toml" in invoke("classify", "../run.npz").stdout
@@ -180,9 +195,11 @@ def test_junit_without_gates_has_one_passing_case():
 def test_failed_and_undecided_classes_are_counted_apart_worst_first():
     labels = np.repeat([0, 1, 2, 3], [2, 40, 40, 40])
     preds = labels.copy()
-    preds[2:17], preds[42:72] = 3, 3
+    preds[0], preds[2:17], preds[42:72] = 3, 3, 3
     np.savez("old.npz", preds=labels, labels=labels)
     np.savez("new.npz", preds=preds, labels=labels)
     result = invoke("classify", "new.npz", "--baseline", "old.npz", "--gate", "recall[*] not worse")
-    verdict = result.stdout[result.stdout.index("of 4 classes: 2 failed, 1 undecided") :]
+    verdict = result.stdout[
+        result.stdout.index("of 4 classes and their mean: 3 failed, 1 undecided") :
+    ]
     assert re.findall(r"recall\[(\d)\]", verdict) == ["2", "1", "0"]

@@ -207,7 +207,7 @@ def test_it_says_what_was_evaluated_without_folders(folder):
 def test_the_charts_show_the_metric_of_a_failed_gate(folder):
     np.savez("new", preds=[0] * 30 + [1] * 10, labels=[0] * 20 + [1] * 20)
     np.savez("old", preds=[0] * 20 + [1] * 20, labels=[0] * 20 + [1] * 20)
-    gates = "--gate", "recall[*] >= 0", "--gate", "precision[*] not worse"
+    gates = "--gate", "recall[*] > 0", "--gate", "precision[*] not worse"
     report("classify", "new.npz", "--baseline", "old.npz", *gates, "-o", "page.html", status=1)
     charts = Page("page.html").data["charts"]
     assert charts["by_class"]["measure"] == "Precision"

@@ -94,8 +94,7 @@ py::dict rank_detections(const Integers& image, const Integers& label, const Flo
         "rank"_a = to_numpy(std::move(out.rank)),
         "grouped_row"_a = to_numpy(std::move(out.grouped_row)),
         "group"_a = to_numpy(std::move(out.group)),
-        "position"_a = to_numpy(std::move(out.position)),
-        "over_cap"_a = to_numpy(std::move(out.over_cap)));
+        "position"_a = to_numpy(std::move(out.position)));
 }
 
 Side checked_side(Fields& side, size_t instances) {

@@ -22,7 +22,6 @@ struct Ranking {
     Column<double> score;
     // The same ones by image, class and falling score, each with its position in the above.
     Column<int64_t> grouped_row, group, position;
-    Column<int64_t> over_cap;  // the rows of the others
 };
 
 class DetectionRanker {
@@ -116,7 +115,6 @@ class DetectionRanker {
         for (size_t n = 0; n < new_position.size(); ++n) {
             if (out_.rank[n] >= cap) {
                 new_position[n] = kDropped;
-                out_.over_cap.push_back(out_.row[n]);
                 continue;
             }
             for (auto* column : {&out_.row, &out_.image, &out_.label, &out_.rank}) {

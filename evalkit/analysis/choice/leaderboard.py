@@ -19,6 +19,7 @@ from evalkit.errors import InputError, short_list
 from evalkit.report.data import (
     Column,
     Leaderboard,
+    ModelDetails,
     ModelEntry,
     Slice,
     Table,
@@ -66,10 +67,15 @@ def check_rankable(first: TaskReport, first_name: str, other: TaskReport, name: 
         raise InputError(problem, file=name, fix=fix) from None
 
 
+def failures_of(verdicts: Sequence[Verdict]) -> list[str]:
+    """The messages of the checks that stop a model."""
+    return [c.message for v in verdicts if v.blocks for c in v.checks if c.status == "fail"]
+
+
 def candidate(
     name: str, report: TaskReport, ref: MetricRef, verdicts: Sequence[Verdict]
 ) -> Candidate:
-    failures = [c.message for v in verdicts if v.blocks for c in v.checks if c.status == "fail"]
+    failures = failures_of(verdicts)
     entry = ModelEntry(
         name=name,
         value=ref.value(report),
@@ -77,6 +83,13 @@ def candidate(
         classes=report.classes,
         passed=not failures,
         failures=failures,
+        details=ModelDetails(
+            report.display.title,
+            report.display.notes,
+            report.settings,
+            report.counts,
+            report.warnings,
+        ),
     )
     return Candidate(entry, replace(report, curves=[], tables=[], confusion=None))
 

@@ -10,10 +10,10 @@ from evalkit.analysis.choice.leaderboard import check_rankable, merit
 from evalkit.analysis.stats.baseline import differing
 from evalkit.errors import InputError, short_list
 from evalkit.io.model_names import short_names
-from evalkit.report.data import Column, ModelEntry, ReportData
+from evalkit.report.data import Column, ModelDetails, ModelEntry, ReportData
 from evalkit.report.statistics import Check, Verdict
 from evalkit.report.storage import read_report
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.warning_codes import ReportWarning, make_warning, ranked_by
 
 COSTS = ("latency_p95_ms", "peak_memory_mb", "params", "flops")
 
@@ -47,26 +47,48 @@ def each_model(saved: SavedReport) -> Iterator[SavedReport]:
         yield saved
         return
     tables = [table for table in report.tables if table.role != "choice"]
-    whole = replace(report, leaderboard=None, models=[], tables=tables)
+    prefixes = tuple(f"In {entry.name}: " for entry in report.models)
+    warnings = [w for w in report.warnings if not w.message.startswith(prefixes)]
+    leader = replace(report, leaderboard=None, models=[], tables=tables, warnings=warnings)
     for entry in report.models:
-        own = whole
-        if entry.name != board.leader:
-            own = replace(
-                whole,
-                metrics=dict.fromkeys(report.metrics)
-                | {k: v for k, v in entry.metrics.items() if k in report.metrics},
-                classes=entry.classes,
-                gates=_failed_before(entry),
-                warnings=[w for w in report.warnings if w.suspect],
-                display=replace(report.display, notes=[]),
-                tables=[],
-                confusion=None,
-                curves=[],
-                intervals=[],
-                comparison=None,
-                slices=[],
-            )
-        yield SavedReport(entry.name, saved.path, own)
+        model = leader if entry.name == board.leader else _report_of(entry, report)
+        yield SavedReport(entry.name, saved.path, model)
+
+
+def _report_of(entry: ModelEntry, board: ReportData) -> ReportData:
+    """It is built from what all models share, so that nothing of the leader's can remain."""
+    details = entry.details or _shared_details(entry, board)
+    metrics = {name: entry.metrics.get(name) for name in board.metrics}
+    return ReportData(
+        task=board.task,
+        settings=details.settings,
+        counts=details.counts,
+        metrics=metrics,
+        classes=entry.classes,
+        warnings=details.warnings,
+        fingerprint=board.fingerprint,
+        definitions=board.definitions,
+        display=replace(board.display, title=details.title, notes=details.notes, page_only=[]),
+        gates=_failed_before(entry),
+        name=entry.name,
+    )
+
+
+def _shared_details(entry: ModelEntry, board: ReportData) -> ModelDetails:
+    """For a leaderboard that was stored without the details of each model."""
+    shared = [*board.fingerprint.settings, *board.fingerprint.hardware]
+    prefix = f"In {entry.name}: "
+    return ModelDetails(
+        title=board.display.title if board.fingerprint.truth else f"Speed of {entry.name}",
+        notes=[],
+        settings={key: value for key, value in board.settings.items() if key in shared},
+        counts={key: n for key, n in board.counts.items() if key == board.sample_noun},
+        warnings=[
+            replace(warning, message=warning.message.removeprefix(prefix))
+            for warning in board.warnings
+            if warning.message.startswith(prefix)
+        ],
+    )
 
 
 def _failed_before(entry: ModelEntry) -> list[Verdict]:
@@ -127,8 +149,8 @@ def _one_each(reports: list[SavedReport]) -> dict[str, SavedReport]:
     return by_name
 
 
-def _timing_warnings(timed: list[SavedReport]) -> list[ReportWarning]:
-    """Different settings only get a warning, since each architecture has its own input size."""
+def _timing_warnings(timed: Sequence[SavedReport]) -> list[ReportWarning]:
+    """Times are not comparable across machines or batch sizes. Each model has its own input."""
     warnings = []
     for other in timed[1:]:
         first = timed[0].report
@@ -136,11 +158,17 @@ def _timing_warnings(timed: list[SavedReport]) -> list[ReportWarning]:
             ("other_hardware", first.fingerprint.hardware, "on other hardware"),
             ("timed_otherwise", first.fingerprint.settings, "with other settings"),
         ):
-            if found := differing(first.settings, other.report.settings, keys):
-                message = (
-                    f"{other.name} was timed {what} than {timed[0].name}: {short_list(found)}."
-                )
-                warnings.append(make_warning(code, message))
+            if not (found := differing(first.settings, other.report.settings, keys)):
+                continue
+            message = f"{other.name} was timed {what} than {timed[0].name}: {short_list(found)}."
+            affects = []
+            if code == "other_hardware":
+                affects = list(map(ranked_by, first.timing_metrics))
+            elif differing(first.settings, other.report.settings, ["batch_size"]):
+                affects = first.timing_metrics
+            if affects:
+                message += " Time them alike."
+            warnings.append(make_warning(code, message, affects=affects))
     return warnings
 
 

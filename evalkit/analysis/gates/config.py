@@ -3,12 +3,13 @@
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from evalkit.analysis.gates.grammar import parse
 from evalkit.commands import COMMANDS, COMPARE
 from evalkit.compute.devices import is_device_name
 from evalkit.errors import InputError, nearest, short_repr
@@ -17,6 +18,7 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 OWN_FILE, SHARED_FILE = "evalkit.toml", "pyproject.toml"
 MISNAMED_FILE = ".evalkit.toml"
+GATE_KEYS = ("gates", "gate", "warn")
 FOR_ALL_TASKS = ("strict", "allow", "device")  # these may also stand above the tasks' tables
 EXAMPLES = {
     "gates": '["f1[*] >= 0.8"]',
@@ -38,25 +40,47 @@ class TaskConfig(Struct, frozen=True):
     only_devices: bool = False  # the whole file sets nothing else, so it was not meant to gate
 
 
-def find_config(task: str) -> tuple[str | None, list[ReportWarning]]:
-    """The nearest file, and a warning for any gates near it that will not run."""
-    nearest_file, has_gates, warnings = None, False, []
+class FoundConfig(NamedTuple):
+    path: str | None  # of the file whose gates and settings apply
+    device: str | None  # from a nearer file that sets nothing else
+    warnings: list[ReportWarning]  # about gates that will not run
+
+
+def find_config(task: str) -> FoundConfig:
+    """The nearest file. One that sets only the device hides nothing."""
+    chosen = None
+    device = None
+    has_gates = False
+    warnings = []
     for path in _files_nearby():
-        if nearest_file is None and not path.endswith(MISNAMED_FILE) and _is_for_evalkit(path):
-            nearest_file, has_gates = path, bool(read_config(path, task).gates)
-            continue
-        # A nearer folder's own gates are meant to replace these.
-        if has_gates and os.path.dirname(path) != os.path.dirname(nearest_file or ""):
-            break
-        with suppress(InputError):  # this run does not depend on the file
-            warnings += misplaced_gates(path, task)
-            if read_config(path, task).gates:
-                reason = f"{nearest_file} is read instead"
-                if nearest_file is None:
-                    reason = f"the file must be called {OWN_FILE}"
-                fix = f"Move them, or pass --config {path}."
-                warnings.append(_not_run(f"The gates for {task} in {path}", reason, fix))
-    return nearest_file, warnings
+        if chosen is None and not path.endswith(MISNAMED_FILE) and _is_for_evalkit(path):
+            config = read_config(path, task)
+            if config.only_devices:
+                device = device or config.device
+                warnings += misplaced_gates(path, task)
+            else:
+                chosen = path
+                has_gates = bool(config.gates)
+        elif has_gates and os.path.dirname(path) != os.path.dirname(chosen or ""):
+            break  # a nearer folder's own gates are meant to replace these
+        else:
+            warnings += _hidden_gates(path, task, chosen)
+    return FoundConfig(chosen, device, warnings)
+
+
+def _hidden_gates(path: str, task: str, chosen: str | None) -> list[ReportWarning]:
+    """A warning if this file, which is not read, has gates for the task."""
+    try:
+        document = _document(path)
+    except InputError:  # this run does not depend on the file
+        return []
+    warnings = misplaced_gates(path, task)
+    settings = _settings(document, path)
+    if isinstance(settings, dict) and _holds_gates(settings.get(task), ["gates"]):
+        reason = f"{chosen} is read instead" if chosen else f"the file must be called {OWN_FILE}"
+        fix = f"Move them, or pass --config {path} or --config none."
+        warnings.append(_not_run(f"The gates for {task} in {path}", reason, fix))
+    return warnings
 
 
 def _files_nearby() -> Iterator[str]:
@@ -115,12 +139,25 @@ def misplaced_gates(path: str, task: str) -> list[ReportWarning]:
     warnings = []
     for keys, table in _tables(document, ()):
         words = [re.sub("[^a-z]", "", key.lower()) for key in keys]
-        is_ours = task in words or ("evalkit" in words and not set(COMMANDS).intersection(words))
-        if is_ours and keys[: len(place)] != place and {"gates", "gate", "warn"} & table.keys():
+        is_for_other_task = task not in words and not {*COMMANDS, COMPARE}.isdisjoint(words)
+        is_read = keys == (*place, task)
+        if not (is_read or is_for_other_task) and _holds_gates(table, GATE_KEYS):
             where = f"The gates under [{'.'.join(keys)}] in {path}"
             fix = f"Rename it to [{'.'.join([*place, task])}]."
             warnings.append(_not_run(where, "evalkit does not read that table", fix))
     return warnings
+
+
+def _holds_gates(table: Any, keys: Collection[str]) -> bool:
+    """Whether one of these keys has text that reads as a gate. Other tools use such keys too."""
+    if not isinstance(table, dict):
+        return False
+    for key, value in table.items():
+        if key.lower() in keys:
+            for text in value if isinstance(value, list) else [value]:
+                with suppress(InputError):
+                    return bool(parse(str(text)))
+    return False
 
 
 def _tables(table: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -132,7 +169,7 @@ def _tables(table: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tupl
 
 
 def _not_run(gates: str, reason: str, fix: str) -> ReportWarning:
-    return make_warning("gates_not_run", f"{gates} were not run: {reason}. {fix}")
+    return make_warning("gates_not_run", f"{gates} would not run: {reason}. {fix}")
 
 
 def read_config(path: str, task: str) -> TaskConfig:

@@ -1,6 +1,6 @@
 """The gate language.
 
-gate   = target ("not worse" | operator limit) ["on" column "=" value]
+gate   = target ("not worse" ["by" number] | operator limit) ["on" column "=" value]
 target = metric ["[" class "]"] [".lower" | ".upper" | ".min" | ".max"]
 limit  = number | "baseline" [("+" | "-" | "*") number]
 """
@@ -31,6 +31,7 @@ class Gate(Struct, frozen=True, kw_only=True):
     operator: str
     factor: Fraction | None = None
     offset: Fraction = Fraction(0)
+    margin: Fraction | None = None  # the drop that "not worse by" accepts
     slice: tuple[str, str] | None = None  # column and value
     source: str | None = None  # the configuration file that it came from
 
@@ -41,6 +42,14 @@ class Gate(Struct, frozen=True, kw_only=True):
     @property
     def needs_resampling(self) -> bool:
         return self.bound in ENDS or self.operator == NOT_WORSE
+
+    @property
+    def is_on_every_class(self) -> bool:
+        return self.selector == EVERY_CLASS
+
+    @property
+    def is_on_every_slice(self) -> bool:
+        return self.slice is not None and self.slice[1] == EVERY_CLASS
 
     def error(self, problem: str, fix: str) -> InputError:
         return InputError(problem, file=self.place, fix=fix)
@@ -77,6 +86,11 @@ class _Scanner:
         token = self.expect(NUMBER, "a number")
         return Fraction(token.rstrip("%")) / (100 if token.endswith("%") else 1)
 
+    def difference(self, hint: str) -> Fraction:
+        """A number without a percent sign, which could mean points or a share of the baseline."""
+        self.expect(r"(?!\S*\s*%)", f"a plain number ({hint})")
+        return self.number()
+
 
 def _unquoted(name: str) -> str:
     name = name.strip()
@@ -94,9 +108,14 @@ def parse(text: str, level: Level = "fail") -> Gate:
         if scanner.take(r"\.")
         else None
     )
-    factor, offset = None, Fraction(0)
+    factor = None
+    offset = Fraction(0)
+    margin = None
     if not bound and scanner.take(r"not\s+worse\b"):
         operator = NOT_WORSE
+        if scanner.take(r"by\b"):
+            scanner.expect("(?!-)", "the drop to accept, without a minus sign")
+            margin = scanner.difference("for two points, write by 0.02")
     else:
         operator = scanner.expect(
             "[<>]=?|==", ">=, <=, >, <, ==" + ("" if bound else " or 'not worse'")
@@ -106,11 +125,8 @@ def parse(text: str, level: Level = "fail") -> Gate:
             if sign == "*":
                 factor = scanner.number()
             elif sign:
-                # 'baseline - 5%' could mean points or a share of the baseline.
-                scanner.expect(
-                    r"(?!\S*\s*%)", "a plain number (for a share, write baseline * 0.95)"
-                )
-                offset = scanner.number() * (1 if sign == "+" else -1)
+                size = scanner.difference("for a share, write baseline * 0.95")
+                offset = size if sign == "+" else -size
         else:
             offset = scanner.number()
     part = None
@@ -127,6 +143,7 @@ def parse(text: str, level: Level = "fail") -> Gate:
         operator=operator,
         factor=factor,
         offset=offset,
+        margin=margin,
         slice=part,
     )
 

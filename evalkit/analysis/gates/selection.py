@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from evalkit.analysis.gates.grammar import EVERY_CLASS, Gate
+from evalkit.analysis.gates.grammar import EVERY_CLASS, NOT_WORSE, Gate
 from evalkit.analysis.metric_ref import MetricRef, class_metric_names, with_truth
 from evalkit.errors import nearest
 from evalkit.io.classes.table import Classes
@@ -39,7 +39,9 @@ def check_class(gate: Gate, classes: Classes) -> int | None:
 
 def refs_of(gate: Gate, report: TaskReport) -> list[MetricRef]:
     check_metric(gate, report.metrics, class_metric_names(report))
-    if gate.selector == EVERY_CLASS:
+    if gate.is_on_every_class and gate.metric == "fp":  # these need no ground truth
+        return [MetricRef(gate.metric, row) for row in range(len(report.classes))]
+    if gate.is_on_every_class:
         return with_truth(report, gate.metric)
     return [MetricRef(gate.metric, check_class(gate, report.class_table))]
 
@@ -56,9 +58,20 @@ def slices_of(gate: Gate, report: TaskReport, slices: Sequence[Slice]) -> list[S
         columns = dict.fromkeys(part.column for part in slices)
         raise gate.error(f"there are no slices by '{column}'.", nearest(column, columns))
     if value == EVERY_CLASS:
-        rows = [ref.row for ref in refs_of(gate, report)]
-        return [p for p in parts if any(n is None or p.classes[n]["support"] for n in rows)]
+        if gate.selector is None or gate.metric == "fp":
+            return parts
+        rows = [ref.row for ref in refs_of(gate, report) if ref.row is not None]
+        return [part for part in parts if any(part.classes[row]["support"] for row in rows)]
     for spelling in (case_folded(value), value.removesuffix(".0")):
         if named := [part for part in parts if case_folded(part.value) == spelling]:
             return named
     raise gate.error(f"{column} is never '{value}'.", nearest(value, (p.value for p in parts)))
+
+
+def is_judged_on_whole(gate: Gate) -> bool:
+    """Whether a gate looks at the whole data.
+
+    A test on every slice does so too. Small slices can each hide a drop that their sum shows.
+    """
+    is_test = gate.operator == NOT_WORSE and gate.margin is None
+    return gate.slice is None or (is_test and gate.is_on_every_slice)

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.samples import SliceGroup
+from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.keys import ID_KEYS, column_key
-from evalkit.io.recognition import ARRAY_KINDS, Probe
+from evalkit.io.recognition import ARRAY_KINDS, TABLE_KINDS, Probe
 from evalkit.io.sources import InMemorySource, Source
 from evalkit.warning_codes import ReportWarning
+
+if TYPE_CHECKING:
+    from evalkit.io.tables.table import DataTable
 
 
 class SampleTable(NamedTuple):
@@ -49,18 +53,51 @@ def find_table(plan: AnalysisPlan, truth: Source | None, predictions: list[Sourc
 
 def _columns_of(source: Source, wanted: list[str]) -> Source | None:
     """The source, if it is a table with these columns. Of a dict of arrays, those and any ids."""
-    from evalkit.io.tables.reader import read_table
-
-    probe, keys = Probe(source), set(map(column_key, wanted))
+    keys = frozenset(map(column_key, wanted))
     with suppress(InputError):
-        if probe.kind in ARRAY_KINDS and isinstance(
-            entries := tensors.by_name(tensors.load(source)), dict
-        ):
-            used = (name for name in entries if column_key(name) in (*keys, *ID_KEYS))
-            source = InMemorySource(
-                probe.path, {name: tensors.as_ids(entries[name], probe.path) for name in used}
-            )
-        if probe.kind != "json" or not probe.has_key("category_id"):
-            names = read_table(source, frozenset(keys), header=True).names
-            return source if keys <= set(map(column_key, names or ())) else None
+        source = _without_arrays(source, keys.union(ID_KEYS))
+        table = table_of(source, keys)
+        if table and keys <= set(map(column_key, table.names or ())):
+            return source
     return None
+
+
+def table_of(source: Source, headings: frozenset[str] = frozenset()) -> "DataTable | None":
+    """The source as a table with a header, or None if it is something else."""
+    probe = Probe(source)
+    if probe.kind == "json" and probe.has_key("category_id"):
+        return None
+    with suppress(InputError):
+        source = _without_arrays(source, None)
+        if isinstance(source, InMemorySource) and not hasattr(source.value, "items"):
+            return None
+        if isinstance(source, InMemorySource) or probe.kind in TABLE_KINDS:
+            from evalkit.io.tables.reader import read_table
+
+            return read_table(source, headings, header=True)
+    return None
+
+
+def _without_arrays(source: Source, keys: frozenset[str] | None) -> Source:
+    """Of a dict of arrays, the entries with these keys as text; without keys, all that can be."""
+    probe = Probe(source)
+    if probe.kind not in ARRAY_KINDS or probe.kind == "npy":
+        return source
+    entries = tensors.by_name(tensors.load(source))
+    if not isinstance(entries, dict):
+        return source
+    columns = {}
+    for name, values in entries.items():
+        if keys is not None and column_key(name) in keys:
+            columns[name] = tensors.as_ids(values, probe.path)
+        elif keys is None and _is_column(values):
+            with suppress(InputError):
+                columns[name] = tensors.as_ids(values, probe.path)
+    return InMemorySource(probe.path, columns)
+
+
+def _is_column(values: object) -> bool:
+    """Whether it lists text or whole numbers, and not scores or records."""
+    if isinstance(values, list | tuple):
+        return len(values) > 1 and isinstance(values[0], str | int)
+    return getattr(values, "ndim", 0) == 1 and not is_float(values)

@@ -7,8 +7,15 @@ import numpy as np
 from evalkit.analysis.samples import SampleKeys
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.keys import ID_KEYS, INDEX_KEYS, column_key
-from evalkit.io.names import AMBIGUOUS, FILE_SPELLINGS, ID_SPELLINGS, UNKNOWN, positions_by_name
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.io.names import (
+    AMBIGUOUS,
+    FILE_SPELLINGS,
+    ID_SPELLINGS,
+    UNKNOWN,
+    case_folded,
+    positions_by_name,
+)
+from evalkit.warning_codes import ReportWarning, make_warning, slices_by
 
 ROW_NAMES = ("row", *INDEX_KEYS)
 KEY_NAMES = (*ID_KEYS, "row", "index", "idx", "example")
@@ -118,9 +125,11 @@ class KeyJoin:
                 f"{self.path} has no row for {counted(len(absent), self.noun)} "
                 f"({short_list(names, 3)}). They are put in the group (none)."
             )
+            affects = []
             if strays := [key for key, n in zip(self.columns[name], sample, strict=True) if n < 0]:
-                message += f" Its keys {short_list(strays, 3)} name no {self.noun}."
-            self.warnings.append(make_warning("unsliced_samples", message))
+                message += f" Its keys {short_list(strays, 3)} name no {self.noun}: correct them."
+                affects = [slices_by(case_folded(column)) for column in self.columns]
+            self.warnings.append(make_warning("unsliced_samples", message, affects=affects))
         return sample
 
     def _part_namesakes(self, column: list[str], sample: np.ndarray) -> None:

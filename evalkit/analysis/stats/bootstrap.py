@@ -21,8 +21,7 @@ class Estimate(NamedTuple):
 
     value: float
     column: Column
-    largest_change: float
-    hits: Value  # the true positives behind it
+    hits: Value  # the true positives behind it; for a share of samples, its successes
     trials: Trials | None
     involved: np.ndarray  # the independent samples, or groups, that it depends on
     draws: np.ndarray | None  # None where McNemar's test applies
@@ -62,14 +61,19 @@ class Bootstrap:
             Estimate(
                 ref.value(self.report) or 0,
                 ref.declared(self.report),
-                self.samples.metric(*ref).largest_change,
-                ref._replace(metric="tp").value(self.report),
+                self._hits(ref, trials[ref]),
                 trials[ref],
                 self.involved(ref),
                 draws.get(ref),
             )
             for ref in refs
         ]
+
+    def _hits(self, ref: MetricRef, trials: Trials | None) -> Value:
+        trials = trials or self.samples.trials(*ref)
+        if trials is not None and ref.declared(self.report).better == "higher":
+            return int(trials.success.sum())
+        return ref._replace(metric="tp").value(self.report)
 
     def _draw(self, refs: list[MetricRef]) -> None:
         overall = sorted({ref.metric for ref in refs if ref.row is None})

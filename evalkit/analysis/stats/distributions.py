@@ -19,14 +19,14 @@ def exact_interval(successes: float, trials: float) -> tuple[float, float]:
     return float(lower), float(upper)
 
 
-def sign_test(lost: int, gained: int) -> float:
+def sign_test(lost: float, gained: float) -> float:
     """McNemar's exact test, one-sided: the chance of so few gains if both were equally likely."""
-    from scipy.special import bdtr
+    from scipy.special import betainc
 
-    return float(bdtr(gained, lost + gained, 0.5)) if lost else 1.0
+    return float(betainc(lost, gained + 1, 0.5)) if lost else 1.0
 
 
-def paired_interval(lost: int, gained: int, trials: int) -> tuple[float, float]:
+def paired_interval(lost: float, gained: float, trials: float) -> tuple[float, float]:
     """The Agresti-Min interval of a paired difference. It adds half a trial to each cell."""
     total = trials + 2
     centre = (gained - lost) / total
@@ -64,6 +64,23 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, n in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[n] = highest = min(max(highest, p_values[n] * (len(p_values) - rank)), 1.0)
     return adjusted
+
+
+def holm_tarone(p_values: Sequence[float], least: Sequence[float]) -> list[float | None]:
+    """Holm's method, without the tests that Tarone's rule shows can never be significant.
+
+    `least` is the smallest p-value that each test could give. The tests left out get None.
+    """
+    if not p_values:
+        return []
+    floors = np.sort(least)
+    sizes = np.arange(1, len(floors) + 1)
+    able = floors.searchsorted(ALPHA / sizes, side="right")  # at each size of the family
+    size = int(sizes[able <= sizes][0])
+    tested = [n for n, floor in enumerate(least) if floor <= ALPHA / size]
+    unused = [1.0] * (size - len(tested))
+    adjusted = dict(zip(tested, holm([*(p_values[n] for n in tested), *unused]), strict=False))
+    return [adjusted.get(n) for n in range(len(p_values))]
 
 
 def shows_rate(

@@ -36,7 +36,7 @@ class NumberedClasses(NamedTuple):
                     fix="Pass one.",
                 )
             rest = {n: name for n, name in pred_names.items() if n not in predicted.pairs}
-            by_name, unmatched = _by_name(rest, true_names, is_all=not predicted)
+            by_name, unmatched = _by_name(rest, true_names, is_all=not predicted.pairs)
             predicted = Renumbering({**by_name, **predicted.pairs}, others=NO_CLASS)
         both = maps.both.resolve(Classes.of(true_names | unmatched))
         return cls((truth, both), (predicted, both), both.reported(true_names), unmatched)

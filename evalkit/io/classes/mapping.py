@@ -34,7 +34,9 @@ class Renumbering(NamedTuple):
     new_names: Mapping[Id, str] = {}  # of the classes that a merge makes
 
     def __bool__(self) -> bool:
-        return self != Renumbering()
+        """Whether it changes anything."""
+        moves = any(old != new for old, new in self.pairs.items())
+        return moves or bool(self.shift or self.new_names) or self.others is not None
 
     def __call__(self, old: Id) -> Id:
         if old in self.pairs:
@@ -100,6 +102,11 @@ class ClassMaps(NamedTuple):
 
     def __bool__(self) -> bool:
         return any(self)
+
+    @property
+    def words(self) -> list[str]:
+        """Every class that a pair mentions, as it was typed."""
+        return [word for side in self for pair in side.pairs for word in pair]
 
 
 def _class_id(typed: str, classes: Classes) -> Id:

@@ -1,4 +1,4 @@
-"""Output files: checked before the work, and replaced only by a complete new one."""
+"""Output files: checked before the work. Only evalkit's own are replaced, and only as a whole."""
 
 import os
 import stat
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from evalkit.errors import InputError
+from evalkit.report.render.ownership import refuse_foreign_file
 
 
 def check_writable(path: str, inputs: Sequence[str]) -> None:
@@ -18,6 +19,7 @@ def check_writable(path: str, inputs: Sequence[str]) -> None:
         os.path.exists(i) and os.path.samefile(i, path) for i in inputs
     ):
         raise InputError("it is one of the inputs.", file=path, fix="Choose another name.")
+    refuse_foreign_file(path)
 
 
 def check_folder(path: str) -> None:
@@ -41,6 +43,7 @@ def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
                 with open(path, "wb") as file:
                     file.write(content)
                 continue
+            refuse_foreign_file(path)
             target = os.path.realpath(path)
             os.makedirs(os.path.dirname(target), exist_ok=True)
             drafts[target] = draft = f"{target}.{os.getpid()}.part"

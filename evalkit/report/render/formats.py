@@ -6,6 +6,7 @@ from typing import Literal
 
 from evalkit.errors import InputError
 from evalkit.report.data import ReportData
+from evalkit.report.display_names import without_stored_folders
 from evalkit.report.render.options import RenderOptions
 
 BY_SUFFIX = {".html": "html", ".json": "json", ".md": "markdown", ".csv": "csv", ".xml": "junit"}
@@ -20,4 +21,7 @@ def of_path(path: str) -> str:
 
 
 def render(name: str, report: ReportData, style: RenderOptions) -> str:
+    """The report in one format. JSON keeps a stored report whole, with any paths that it has."""
+    if name != "json":
+        report = without_stored_folders(report)
     return importlib.import_module(f"evalkit.report.render.{name}").render(report, style)

@@ -28,7 +28,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["printable"] = printable
-    report, style = heading.without_folders(report), replace(style, full=True)
+    style = replace(style, full=True)
     sections, script, cards = page_sections(report, style), _script(), []
     if style.pictures:
         from evalkit.report.render.page.gallery import card

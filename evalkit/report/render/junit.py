@@ -58,8 +58,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
         ):
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
         element.set("errors", "0")
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    return _document(root)
 
 
 def _add_suite(
@@ -69,3 +68,18 @@ def _add_suite(
     suite = ElementTree.SubElement(root, "testsuite", name=name)
     case = ElementTree.SubElement(suite, "testcase", classname=f"evalkit.{report.task}", name=name)
     ElementTree.SubElement(case, tag, {"message": text} if tag == "skipped" else {}).text = text
+
+
+def refusal(message: str) -> str:
+    """The file of a run that ended before its gates were judged."""
+    counts = {"tests": "1", "failures": "0", "skipped": "0", "errors": "1"}
+    root = ElementTree.Element("testsuites", {"name": "evalkit"} | counts)
+    suite = ElementTree.SubElement(root, "testsuite", {"name": "evaluation"} | counts)
+    case = ElementTree.SubElement(suite, "testcase", classname="evalkit", name="evaluation")
+    ElementTree.SubElement(case, "error", message=f"The run was refused. {message}")
+    return _document(root)
+
+
+def _document(root: ElementTree.Element) -> str:
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -69,6 +69,11 @@ def render(report: ReportData, style: RenderOptions) -> str:
     return document[: max(document.rfind(b"\n", 0, MOST_BYTES), 0)].decode() + CUT_NOTE
 
 
+def refusal(message: str) -> str:
+    """The file of a run that ended before its gates were judged."""
+    return f"## The run was refused\n\n**{escape(message)}**\n"
+
+
 def _table(grid: TextTable) -> str:
     def line(cells: list[str]) -> str:
         return f"| {' | '.join(map(escape, cells))} |"

@@ -14,6 +14,7 @@ from evalkit.io.classes.table import Classes
 from evalkit.tasks.classification.load import input_checks
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
+from evalkit.tasks.classification.positive_class import positive_by_name, unknown_positive_warning
 from evalkit.warning_codes import ReportWarning, make_warning
 
 SATURATED = 17  # from this logit on, a float32 probability is 1
@@ -32,7 +33,7 @@ class ClassificationData(Struct, kw_only=True):
     rows: np.ndarray | None = None  # in the files, if some were left out
     ids: list[str] | None = None  # of the files' rows
     index: list[str] | None = None  # likewise, pandas' own
-    positive: int = 1
+    positive: int | None = 1  # its position; None if nothing says which class it is
     decides: bool = True  # false for raw scores that lack the threshold to decide by
     warnings: list[ReportWarning] = []
     notes: list[str] = []
@@ -83,6 +84,10 @@ def interpret(
     _refuse_idle_options(problem, options)
     if options.positive is not None:
         problem.positive = problem.classes.find(options.positive, "--positive")
+    elif problem.kind == "binary" and not examples.has_given_order:
+        problem.positive = positive_by_name(problem.classes.names)
+        if problem.positive is None:
+            problem.warnings.append(unknown_positive_warning(problem.classes))
     if problem.scores == "raw" and (problem.kind == "multilabel" or problem.predictions.ndim == 1):
         problem.decides = options.has_thresholds
     return problem

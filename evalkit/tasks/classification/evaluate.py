@@ -14,6 +14,7 @@ from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.fingerprint import fingerprint
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
+from evalkit.tasks.classification.positive_class import POSITIVE_METRICS
 from evalkit.tasks.classification.result_checks import mismatch_warnings, result_warnings
 from evalkit.tasks.classification.samples import ExampleSamples
 from evalkit.tasks.classification.weighted import WeightedExamples
@@ -63,7 +64,15 @@ def evaluate(
 
         return ExampleExplainer(samples)
 
-    return TaskResult(report, samples, explainer)
+    return TaskResult(report, samples, explainer, named_classes=_named_classes(problem, options))
+
+
+def _named_classes(problem: ClassificationData, options: ClassifyOptions) -> list[str]:
+    """The classes of --names; or else those that the columns are named for."""
+    if options.names is not None:
+        return problem.classes.names
+    has_named_columns = problem.predictions.ndim == 2 and problem.classes.are_named
+    return problem.classes.names if has_named_columns and options.pred_names is None else []
 
 
 def _compared(problem: ClassificationData) -> list[str]:
@@ -72,21 +81,30 @@ def _compared(problem: ClassificationData) -> list[str]:
         "multiclass": ["accuracy", "balanced_accuracy", "macro_f1", "mcc"],
         "multilabel": ["subset_accuracy", "hamming_loss", "macro_f1", "micro_f1"],
     }[problem.kind]
-    if problem.scores == "indices":
-        return names
-    ranked = ["auroc", "average_precision"] if problem.predictions.size <= MOST_RERANKED else []
-    return [*names, *ranked, *([] if problem.scores == "raw" else ["log_loss"])]
+    if problem.scores != "indices" and problem.predictions.size <= MOST_RERANKED:
+        names += ["auroc", "average_precision"]
+    if problem.scores not in ("indices", "raw"):
+        names.append("log_loss")
+    return _defined(problem, names)
+
+
+def _defined(problem: ClassificationData, names: list[str]) -> list[str]:
+    """These overall metrics, without those that need a positive class if none is known."""
+    if problem.positive is None:
+        return [name for name in names if name not in POSITIVE_METRICS]
+    return names
 
 
 def _settings(problem: ClassificationData, options: ClassifyOptions) -> dict[str, Any]:
     thresholds, ids = class_thresholds(problem, options), problem.classes.ids
+    positive = problem.positive if problem.kind == "binary" else None
     return {
         "kind": problem.kind,
         "scores": problem.scores,
         "beta": options.beta,
         "thresholds": {str(ids[label]): value for label, value in sorted(thresholds.items())},
         "ignore_index": options.ignore_index,
-        "positive": ids[problem.positive] if problem.kind == "binary" else None,
+        "positive": None if positive is None else ids[positive],
     }
 
 
@@ -113,7 +131,8 @@ def _display(problem: ClassificationData, options: ClassifyOptions, classes: int
         summary = [MetricView("", ["accuracy", "balanced_accuracy", *tops, "mcc", "cohen_kappa"])]
         if scored:
             summary.append(MetricView("", [*ranked, *losses, "ece"] if losses else ranked))
-    if problem.kind == "binary":
+    summary = [MetricView(view.title, _defined(problem, view.columns)) for view in summary]
+    if problem.kind == "binary" and problem.positive is not None:
         positive = f"Positive class: {problem.classes.names[problem.positive]}"
         summary.append(MetricView(positive, [*rates, "specificity"]))
     last = ["fp", "fn"] if problem.kind == "multilabel" else ["specificity"]

@@ -225,7 +225,7 @@ class ExampleExplainer:
             yield _ranked_scores(keys, None, 0, entries, labels[known], np.nonzero(known)[0])
         for block in even_blocks(len(problem.classes), COLUMNS_AT_ONCE):
             for label, key in enumerate(keys.columns(block), block.start):
-                if problem.kind != "binary" or label == problem.positive:
+                if problem.kind != "binary" or problem.positive in (label, None):
                     hit = labels[:, label] if labels.ndim == 2 else labels == label
                     rows = self._known[:, label] if labels.ndim == 2 else self._known
                     yield _ranked_scores(
@@ -241,7 +241,7 @@ class ExampleExplainer:
         keys, problem = self.outcomes.keys, self.problem
         if keys is None:
             return None
-        matrix, is_binary = keys.values, problem.kind == "binary"
+        matrix, is_binary = keys.values, problem.kind == "binary" and problem.positive is not None
         labels, support = matrix.own_part(problem.labels), self.samples.state(None).support
 
         def each_class() -> Iterator[RankedScores]:

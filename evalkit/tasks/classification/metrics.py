@@ -19,6 +19,7 @@ from evalkit.analysis.metric import (
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.positive_class import POSITIVE_METRICS
 from evalkit.tasks.classification.weighted import WeightedExamples
 
 ExampleMetric = Metric[WeightedExamples]
@@ -238,7 +239,11 @@ def class_metrics(options: ClassifyOptions) -> list[ExampleMetric]:
     return _where_defined(metrics)
 
 
-def _of_positive_class(metric: ExampleMetric, positive: int) -> ExampleMetric:
+def _of_positive_class(metric: ExampleMetric, positive: int | None) -> ExampleMetric:
+    if positive is None and metric.name in POSITIVE_METRICS:
+        return replace(metric, compute=lambda m: math.nan, trials=None, involved=None)
+    if positive is None:  # AUROC is the same for both classes
+        positive = 1
     trials, involved = metric.trials, metric.involved
     return replace(
         metric,
@@ -252,7 +257,9 @@ def _mean_over_classes(metric: ExampleMetric) -> ExampleMetric:
     return replace(metric, compute=lambda m: mean_defined(metric.compute(m)), involved=None)
 
 
-def overall_metrics(kind: str, positive: int, options: ClassifyOptions) -> list[ExampleMetric]:
+def overall_metrics(
+    kind: str, positive: int | None, options: ClassifyOptions
+) -> list[ExampleMetric]:
     if kind == "binary":
         per_class = [*RANKING_METRICS, *_class_rates(options.beta)]
         from_classes = [_of_positive_class(metric, positive) for metric in per_class]
@@ -278,7 +285,7 @@ def overall_metrics(kind: str, positive: int, options: ClassifyOptions) -> list[
             "MCC",
             mcc,
             "number",
-            largest_change=2,
+            bounds=(-1, 1),
             meaning="Matthews correlation coefficient. Null for multi-label tasks",
         ),
         Metric(
@@ -286,7 +293,7 @@ def overall_metrics(kind: str, positive: int, options: ClassifyOptions) -> list[
             "Kappa",
             cohen_kappa,
             "number",
-            largest_change=2,
+            bounds=(-1, 1),
             meaning="Cohen's kappa: agreement beyond chance. Null for multi-label tasks",
         ),
         *from_classes,
@@ -304,7 +311,7 @@ def overall_metrics(kind: str, positive: int, options: ClassifyOptions) -> list[
             lambda m: m.entry_mean(m.outcomes.brier),
             "number",
             "lower",
-            largest_change=2,
+            bounds=(0, 2),
             meaning="Squared error of the probabilities, summed over classes; halved for two",
         ),
         Metric(

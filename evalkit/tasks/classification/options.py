@@ -55,7 +55,8 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     positive: Annotated[
         str | None,
         Option(
-            "The positive class of a binary task. Default: 1.",
+            "The positive class of a binary task. Default: the second of --names, or the one "
+            "called 1, yes or true.",
             "CLASS",
             METRICS,
             int | str,

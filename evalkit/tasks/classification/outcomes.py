@@ -69,7 +69,13 @@ def class_thresholds(problem: ClassificationData, options: ClassifyOptions) -> d
         return own
     if own:
         raise InputError("a binary task has one --threshold.", fix="Give VALUE or CLASS=VALUE.")
-    return {problem.positive: options.threshold.overall}
+    if problem.positive is not None:
+        return {problem.positive: options.threshold.overall}
+    raise InputError(
+        f"--threshold is for the positive class, and nothing says whether that is "
+        f"{' or '.join(problem.classes.names)}.",
+        fix="Pass --positive CLASS, or write --threshold CLASS=VALUE.",
+    )
 
 
 def _by_row(

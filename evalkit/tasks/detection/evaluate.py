@@ -82,7 +82,8 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
 
         return DetectionExplainer(data, classes, cache, geometry, samples)
 
-    return TaskResult(report, samples, explainer)
+    named = classes.names if options.classes else loaded.named_classes
+    return TaskResult(report, samples, explainer, named_classes=named)
 
 
 def _left_out(loaded: LoadedModel) -> dict[str, int]:

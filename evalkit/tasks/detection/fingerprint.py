@@ -18,7 +18,7 @@ from evalkit.tasks.detection.geometry.base import Geometry
 def fingerprint(
     xp: Backend, data: DetectionData, geometry: Geometry, settings: dict[str, Any]
 ) -> Fingerprint:
-    classes, columns, by_name = data.classes, geometry.hash_columns(data.objects), {}
+    classes, columns, by_name = data.true_classes, geometry.hash_columns(data.objects), {}
     numbers, shapes = np.arange(len(classes)), columns["truth"]
     due = {key: partial(_digest, data, own, classes.ids, numbers) for key, own in columns.items()}
     if classes.are_named:
@@ -28,7 +28,9 @@ def fingerprint(
         name_of = dict(zip(map(str, classes.ids), names, strict=True))
         by_name = {
             "classes": settings["classes"] and sorted(names),
-            "class_conf": {name_of[i]: conf for i, conf in settings.get("class_conf", {}).items()},
+            "class_conf": {
+                name_of.get(i, i): conf for i, conf in settings.get("class_conf", {}).items()
+            },
         }
     hashes = dict(zip(due, xp.map(lambda work: work(), list(due.values())), strict=True))
     truth, truth_v1 = hashes.pop("truth"), hashes.pop("truth_v1", None)

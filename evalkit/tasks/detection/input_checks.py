@@ -7,6 +7,7 @@ import numpy as np
 from evalkit.errors import counted, short_list
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
+from evalkit.tasks.detection.metrics import capped_metrics
 from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -39,16 +40,39 @@ def input_warnings(
         yield make_warning("no_detections", message)
     else:
         yield from _coverage_warnings(data, options)
-    if outcomes.confident_over_cap:
-        caps = options.caps
-        raised = ",".join(map(str, [*caps[:-1], caps[-1] * 3]))
-        message = (
-            f"The cap of {caps[-1]} for each image and class cut off "
-            f"{counted(outcomes.confident_over_cap, 'detection')} scoring {options.min_score:g} or "
-            f"more, which lowers recall. Raise it: --max-dets {raised}."
-        )
-        yield make_warning("detection_cap", message)
+    yield from _cap_warnings(outcomes, options)
     yield from _area_warnings(data)
+
+
+def _cap_warnings(outcomes: MatchOutcomes, options: MatchingOptions) -> Iterator[ReportWarning]:
+    """Where an image has more objects than the cap, not even a perfect model gets AP 1."""
+    if not options.caps:
+        return
+    cap = options.cap
+    objects = outcomes.objects
+    group = objects.image[objects.counts[0]]
+    if not options.rules.federated:  # LVIS has one cap for all classes of an image
+        group = group * outcomes.classes + objects.label[objects.counts[0]]
+    crowded = np.unique(group, return_counts=True)[1].max(initial=0)
+    over_cap = outcomes.detections.rank >= cap
+    cut = (over_cap & outcomes.confident()).sum() if over_cap.any() else 0
+    by_rank = outcomes.ranks.gather("over cap", (int(cut), int(crowded)))
+    cut = sum(count for count, _ in by_rank)
+    crowded = max(most for _, most in by_rank)
+    if not cut and crowded <= cap:
+        return
+    place = "image" if options.rules.federated else "image and class"
+    message = f"AP and AR use the best {cap} detections for each {place}"
+    if cut:
+        message += f", which leaves out {cut:,} that score {options.min_score:g} or more"
+    if crowded > cap:
+        message += f". One has {crowded:,} true objects, so no model can find them all"
+    raised = ",".join(
+        map(str, [*options.caps[:-1], 3 * cap if crowded <= 3 * cap else 2 * crowded])
+    )
+    message += f". Precision and recall have no cap. To raise it, pass --max-dets {raised}."
+    affects = capped_metrics(options) if crowded > cap and not options.max_dets else ()
+    yield make_warning("detection_cap", message, affects=affects)
 
 
 def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:

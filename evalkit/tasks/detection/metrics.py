@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.analysis.metric import F1, PRECISION, RECALL, Metric, count_metrics
+from evalkit.analysis.metric import F1, PRECISION, RECALL, Metric, count_metrics, metric_names
 from evalkit.compute import rates
 from evalkit.compute.calibration import Reliability
 from evalkit.io.classes.table import FREQUENCIES
@@ -183,3 +183,11 @@ def class_metrics(options: MatchingOptions) -> list[DetectionMetric]:
         ),
         *_at_operating_point(lambda m: m.counts),
     ]
+
+
+def capped_metrics(options: MatchingOptions) -> list[str]:
+    """The names of the APs and ARs that depend on the largest cap."""
+    names = metric_names([*overall_metrics(options), *class_metrics(options)])
+    by_smaller_caps = [f"mar_{cap}" for cap in options.caps[:-1]]
+    capped = (name for name in names if name.partition("_")[0] in ("map", "mar", "ap", "ar"))
+    return [name for name in capped if name not in by_smaller_caps]

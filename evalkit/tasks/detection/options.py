@@ -102,8 +102,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     max_dets: Annotated[
         tuple[int, ...],
         Option(
-            "The most detections that count for each image and class. AP uses the largest value. "
-            "Default: 1,10,100.",
+            "The most detections that AP and AR use for each image and class. AP uses the largest "
+            "value. Default: 1,10,100.",
             "N,...",
             MATCHING,
             Integers,

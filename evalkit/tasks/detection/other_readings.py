@@ -38,7 +38,7 @@ def with_other_readings(
     warnings = [*(w for w in loaded.warnings if w.code != settled), *found]
     if loaded.original is None or not loaded.original.count or not len(loaded.data.objects):
         return warnings
-    undeclared = any(warning.code == "undeclared_category" for warning in warnings)
+    undeclared = any(w.code in ("undeclared_category", "stray_classes") for w in warnings)
     return warnings + _better_reading(
         loaded.data, loaded.original, loaded.geometry, mean_ap < LOW_MAP, undeclared
     )
@@ -83,7 +83,9 @@ class _Trial:
         if reading.agnostic:
             sides = [replace(side, label=np.zeros_like(side.label)) for side in sides]
         trial = replace(self.data, objects=sides[0], detections=sides[1])
-        outcomes = find_outcomes(host, trial, self.geometry.similarity(trial), self.options)
+        outcomes = find_outcomes(
+            host, trial, self.geometry.similarity(trial), self.options, self.options.cap
+        )
         matched = len(np.unique(outcomes.matches.object)) >= min(LEAST_MATCHES, len(objects))
         if not matched and reading != Reading(written.conventions):
             return 0.0

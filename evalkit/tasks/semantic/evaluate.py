@@ -89,7 +89,8 @@ def evaluate(
         definitions=definitions(samples.overall, samples.per_class),
         display=_display(maps, outcomes, cases, counts, options.boundary),
     )
-    return TaskResult(report, samples, partial(MapExplainer, maps, outcomes, options.resize))
+    explainer = partial(MapExplainer, maps, outcomes, options.resize)
+    return TaskResult(report, samples, explainer, named_classes=list(maps.names.values()))
 
 
 def _further_settings(

@@ -19,7 +19,8 @@ Shape = tuple[int, ...]
 HEAVY = re.compile(
     r"conv(?!ert)|(^|_)(tri|q)?linear(?!1d)|matmul|mm(_|$)|attention|transformer|rnn|lstm|gru|cdist|fft|linalg_(?!vector|cross)"
 )
-LIGHT = re.compile(r"^upsample|^_upsample|_thnn_fused_\w+_cell")  # these only sound heavy
+# These only sound heavy, or are known to multiply little.
+LIGHT = re.compile(r"^_?upsample|_thnn_fused_\w+_cell|nms$|roi_(align|pool)$")
 
 
 # torch counts a multiply-accumulate as two operations, and so must its formulas.
@@ -87,9 +88,8 @@ class MacCounter:
         names = []
         for operator in self._operators.seen - set(self._flops.flop_registry):
             space, _, name = str(operator).partition(".")
-            if space not in ("aten", "prim", "prims", "profiler") or (
-                HEAVY.search(name) and not LIGHT.search(name)
-            ):
+            is_foreign = space not in ("aten", "prim", "prims", "profiler")
+            if (is_foreign or HEAVY.search(name)) and not LIGHT.search(name):
                 names.append(str(operator))
         return sorted(names)
 

@@ -46,8 +46,7 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
     runs = {size: _measure(model, runner, size, options, runtime) for size in sizes}
     finished = [run for run in runs.values() if isinstance(run, BatchResult)]
     failures = [run for run in runs.values() if isinstance(run, InputError)]
-    # Gates are checked at the first batch size, and must not pass at another by accident.
-    if failures and (not finished or (options.is_gated and failures[0] is runs[sizes[0]])):
+    if failures and not finished:
         raise failures[0]
     if not finished:
         device = runner.settings["device"]
@@ -75,7 +74,12 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
         settings=settings,
         counts={"warmup_calls": headline.warmup_calls, "timed_calls": len(headline.seconds)},
         metrics=metric_values(SIZE, analysis) | metric_values(speed, finished[0]),
-        warnings=[*warnings, *analysis.warnings, *_timing_warnings(runs)],
+        warnings=[
+            *warnings,
+            *analysis.warnings,
+            *_untimed_warnings(runs),
+            *_timing_warnings(finished),
+        ],
         tables=[
             Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE),
             *analysis.tables,
@@ -155,16 +159,23 @@ def _measure(
         return error.with_traceback(None)
 
 
-def _timing_warnings(runs: dict[int, Outcome]) -> list[ReportWarning]:
+def _untimed_warnings(runs: dict[int, Outcome]) -> list[ReportWarning]:
+    """Gates are meant for the first batch size, and must not be judged at another."""
     warnings = []
-    if too_large := [size for size, run in runs.items() if run is None]:
-        message = f"Batch size {short_list(too_large)} does not fit in memory, and was not timed."
-        warnings.append(make_warning("out_of_memory", message))
-    for size, run in runs.items():
-        if isinstance(run, InputError):
-            message = f"Batch size {size} was not timed. {run.located}"
-            warnings.append(make_warning("batch_size_failed", message, size == next(iter(runs))))
-    finished = [run for run in runs.values() if isinstance(run, BatchResult)]
+    for position, (size, run) in enumerate(runs.items()):
+        affects = metric_names([*SPEED, *COMPILING]) if position == 0 else []
+        advice = " Put a size that runs first in --batch-size." if position == 0 else ""
+        if run is None:
+            message = f"Batch size {size} does not fit in memory, and was not timed.{advice}"
+            warnings.append(make_warning("out_of_memory", message, affects=affects))
+        elif isinstance(run, InputError):
+            message = f"Batch size {size} was not timed. {run.located} {run.fix}"
+            warnings.append(make_warning("batch_size_failed", message, position == 0, affects))
+    return warnings
+
+
+def _timing_warnings(finished: list[BatchResult]) -> list[ReportWarning]:
+    warnings = []
     if busy := [run for run in finished if run.competition]:
         sizes = short_list([run.timing.batch_size for run in busy])
         message = f"The machine was busy, so the times at batch size {sizes} are too long."

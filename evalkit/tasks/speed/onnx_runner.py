@@ -13,7 +13,7 @@ from evalkit.tasks.speed import inputs
 from evalkit.tasks.speed.layers import per_sample
 from evalkit.tasks.speed.load.model import Model, users_code
 from evalkit.tasks.speed.options import DEFAULT_INPUT, InputSpec, SpeedOptions
-from evalkit.tasks.speed.runner import ModelStats, counting_warning, uncounted_warning
+from evalkit.tasks.speed.runner import ModelStats, counting_warning
 from evalkit.warning_codes import make_warning
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -102,8 +102,7 @@ class OnnxRunner:
         except Exception as error:  # if the model cannot run at all, its timing says why
             result.warnings.append(counting_warning(error))
             return result
-        result.macs = per_sample(macs, self.batch_size)
-        result.warnings += [uncounted_warning(uncounted)] if uncounted else []
+        result.set_macs(per_sample(macs, self.batch_size), uncounted)
         return result
 
     def _feed(self, batch_size: int) -> dict[str, Any]:

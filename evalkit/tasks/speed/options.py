@@ -138,7 +138,6 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         Option("CPU threads. Default: torch's choice, within the container's quota.", "N", TIMING),
     ] = None
     layers_for_page: bool = False  # the HTML report shows the layers, if the model has any
-    is_gated: bool = False
 
     def __post_init__(self) -> None:
         positive = {

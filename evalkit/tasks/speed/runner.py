@@ -24,6 +24,17 @@ class ModelStats(Struct):
     warnings: list[ReportWarning] = []
     notes: list[str] = []
 
+    def set_macs(self, counted: float, uncounted: list[str]) -> None:
+        """Record the MACs. They are unknown if an operator that may be heavy was not counted."""
+        if not uncounted:
+            self.macs = counted
+            return
+        message = (
+            f"MACs and FLOPs are unknown, because these operators are uncounted: "
+            f"{short_list(uncounted, 8)}. The other operators have {counted:,.0f} MACs."
+        )
+        self.warnings.append(make_warning("uncounted_operators", message))
+
 
 class ModelRunner(Protocol):
     batch_size: int  # of the inputs as they were given
@@ -36,14 +47,6 @@ class ModelRunner(Protocol):
 
     def synchronize(self) -> None: ...
     def peak_bytes(self, call: Callable[[], object]) -> float: ...
-
-
-def uncounted_warning(names: list[str], more: str = "") -> ReportWarning:
-    message = (
-        "These operators ran and are not in the MACs, which are too low if they are heavy: "
-        f"{short_list(names, 8)}.{more}"
-    )
-    return make_warning("uncounted_operators", message)
 
 
 def counting_warning(error: Exception) -> ReportWarning:

@@ -47,7 +47,7 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
                     problem, "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'."
                 )
         for_page = plan.page and not options.layers
-        return replace(options, layers_for_page=for_page, is_gated=bool(plan.gates))
+        return replace(options, layers_for_page=for_page)
 
     def read(
         self, inputs: Inputs, options: SpeedOptions, runtime: Runtime

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -18,7 +19,6 @@ from evalkit.tasks.speed.runner import (
     ModelStats,
     brief,
     counting_warning,
-    uncounted_warning,
 )
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -190,11 +190,10 @@ class TorchRunner:
         counter = counting.MacCounter()
         with counter.counting(self.network):
             self._eager_call()
-        result.macs = layers.per_sample(counter.macs(), self.batch_size)
-        if names := counter.uncounted():
-            is_packed = any(name.startswith("quantized") for name in names)
-            more = " Packed quantised weights are not in the parameters either." * is_packed
-            result.warnings.append(uncounted_warning(names, more))
+        uncounted = counter.uncounted()
+        result.set_macs(layers.per_sample(counter.macs(), self.batch_size), uncounted)
+        if any(name.startswith("quantized") for name in uncounted):
+            result.params = math.nan  # packed weights are not among the parameters
 
     def _ask_thop(self, result: ModelStats) -> None:
         try:

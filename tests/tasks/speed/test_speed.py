@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch import nn
 
-from commands import SAMPLES, invoke, refusal, report, spawn, suspects, warnings
+from commands import SAMPLES, invoke, refusal, report, spawn, suspects, warnings, write_json
 from evalkit.compute import devices
 from evalkit.compute.runtime import Runtime
 from evalkit.tasks.speed.device import choose_device
@@ -286,7 +286,13 @@ def test_a_sweep_survives_running_out_of_memory():
     assert document["metrics"]["fps"] == pytest.approx(
         2000 / document["metrics"]["latency_mean_ms"]
     )
-    assert "8, 2000000000" in warnings(document)["out_of_memory"]
+    untimed = [
+        w["message"].split()[2] for w in document["warnings"] if w["code"] == "out_of_memory"
+    ]
+    assert untimed == ["8", "2000000000"]
+    saved = write_json("saved.json", document)
+    assert "Batch size 8" in refusal("report", saved, "--gate", "latency_p95_ms <= 1000")
+    assert report("report", saved, "--gate", "params < 1000")["gates"][0]["passed"]
 
 
 def test_peak_memory_is_weights_inputs_and_the_most_alive_at_once():
@@ -379,3 +385,11 @@ def test_a_torchscript_file(traced):
         assert (metrics["params"], metrics["macs"], metrics["batch_size"]) == (151, 576, batch)
         assert (document["settings"]["model"], suspects(document)) == (given[0], set())
     assert "--input-shape" in refusal("speed", "net.pt")
+
+
+def test_macs_are_unknown_if_a_heavy_operator_is_uncounted():
+    source = forward("torch.fft.fft(x).abs()")
+    document = measured(source)
+    assert (document["metrics"]["macs"], document["metrics"]["flops"]) == (None, None)
+    assert "fft" in warnings(document)["uncounted_operators"]
+    report("report", write_json("saved.json", document), "--gate", "macs <= 1000", status=1)

@@ -1,7 +1,6 @@
 """The top of the page: what was evaluated, the verdicts, and the headline figures."""
 
-import re
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,27 +16,6 @@ class ShownVerdict(NamedTuple):
     status: str
     gate: str
     lines: list[tuple[str, int | None]]  # each with the row of the class that it is about
-
-
-def without_folders(report: ReportData) -> ReportData:
-    """A page is passed on, and the folders of its inputs mean nothing to its reader."""
-    comparison = report.comparison and replace(
-        report.comparison, baseline=_file_name(report.comparison.baseline)
-    )
-    names = [*chain(*report.inputs.values()), *([comparison.baseline] if comparison else [])]
-    ends = "|".join(map(re.escape, filter(None, names))) or "$^"
-    folders = re.compile(rf"(?<!\S)\S*[/\\](?=(?:{ends})(?![\w-]))")
-    return replace(
-        report,
-        comparison=comparison,
-        display=replace(report.display, notes=[folders.sub("", n) for n in report.display.notes]),
-        warnings=[replace(w, message=folders.sub("", w.message)) for w in report.warnings],
-        gates=[replace(v, source=v.source and _file_name(v.source)) for v in report.gates],
-    )
-
-
-def _file_name(path: str) -> str:
-    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 def what_was_evaluated(report: ReportData) -> str:

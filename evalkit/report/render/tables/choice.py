@@ -31,12 +31,15 @@ def conclusion(report: ReportData) -> str:
 def _recommendation(report: ReportData, board: Leaderboard) -> str:
     leader = next(entry for entry in report.models if entry.name == board.leader)
     value = f"{board.rank_by.label} {cell(leader.value, board.rank_by)}"
-    if board.recommended is None:
-        return f"No model passes the gates. The best is {leader.name}, with {value}."
-    if report.blocked:  # it was judged again since
+    best = f"{board.rank_by.label} {cell(report.models[0].value, board.rank_by)}"
+    passing = [entry.name for entry in report.models if entry.passed]
+    if not passing:
+        return f"No model passes the gates. The best is {report.models[0].name}, with {best}."
+    if board.recommended is None or report.blocked:  # it was judged again since
+        state = "fails" if report.blocked else "is not the best that passes"
         return (
-            f"{leader.name} was recommended, and fails the gates given now. evalkit compare "
-            "chooses again."
+            f"This is the report of {leader.name}, which {state} the gates given now. "
+            "evalkit compare chooses again."
         )
     sentences = [f"Recommended: {leader.name}, with {value}."]
     if ahead := [

@@ -83,18 +83,27 @@ def _status_counts(checks: list[Check]) -> str:
     return ", ".join(f"{statuses.count(s):,} {word}" for s, word in words.items() if s in statuses)
 
 
+def _what_was_checked(verdict: Verdict) -> str:
+    """'80 classes', '80 classes and their mean', or on slices '12 metrics'."""
+    if any(check.slice for check in verdict.checks):
+        return f"{len(verdict.checks):,} metrics"
+    classes = sum(check.class_id is not None for check in verdict.checks)
+    mean = " and their mean" if 0 < classes < len(verdict.checks) else ""
+    return f"{classes or len(verdict.checks):,} classes{mean}"
+
+
 def check_lines(verdict: Verdict, style: RenderOptions) -> list[str]:
-    checks, count = unmet_checks(verdict), len(verdict.checks)
-    if count == 1:
+    """What to show under a gate: its one check, or a count and the checks that it did not meet."""
+    if len(verdict.checks) == 1:
         return [verdict.checks[0].message]
-    noun = "metrics" if verdict.checks[0].slice else "classes"
+    checks = unmet_checks(verdict)
     if not checks:
-        return [f"holds for all {count:,} {noun}"]
+        return [f"holds for all {_what_was_checked(verdict)}"]
     shown = checks if style.full else checks[:CHECKS_SHOWN]
     rest = checks[len(shown) :]
     more = [f"and {len(rest):,} more ({_status_counts(rest)}); --full shows all"] if rest else []
     return [
-        f"of {count:,} {noun}: {_status_counts(checks)}",
+        f"of {_what_was_checked(verdict)}: {_status_counts(checks)}",
         *(check.message for check in shown),
         *more,
     ]

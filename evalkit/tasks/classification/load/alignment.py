@@ -4,10 +4,17 @@ from collections import Counter
 
 import numpy as np
 
-from evalkit.errors import InputError, counted, short_list
-from evalkit.io.classes.names import renaming_warnings
+from evalkit.errors import InputError, counted, has_names_error, short_list
+from evalkit.io.classes.names import read_names, renaming_warnings
 from evalkit.io.keys import column_key
-from evalkit.io.names import CLASS_SPELLINGS, ID_SPELLINGS, normalized, positions_by_name
+from evalkit.io.names import (
+    CLASS_SPELLINGS,
+    ID_SPELLINGS,
+    UNKNOWN,
+    case_folded,
+    normalized,
+    positions_by_name,
+)
 from evalkit.tasks.classification.load.class_names import (
     class_indices,
     implied_classes,
@@ -33,30 +40,116 @@ def align(
     names: dict[int, str],
     options: ClassifyOptions,
 ) -> AlignedExamples:
-    sides = predictions, labels
+    """Both sides with their rows in one order, and their classes as indices.
+
+    It maps no class. It only accepts those that --class-map will, though the other side lacks them.
+    """
+    pred_names = _given_pred_names(predictions, options)
+    mapped = options.class_map.words
     warnings = join_rows(predictions, labels)
     if options.multilabel:
-        warnings += split_tags(predictions, labels, names)
-    check_score_columns(predictions, labels, names)
+        warnings += split_tags(predictions, labels, names or pred_names)
+    check_score_columns(predictions, labels, [*names.values(), *pred_names.values(), *mapped])
     warnings += top_confidence_warnings(predictions, labels)
+    if pred_names:
+        _set_aside_columns(predictions)
+    elif _columns_need_a_join(predictions, labels, names, mapped):
+        pred_names = _set_aside_columns(predictions)
     classes = _order_columns(predictions, labels, names, warnings)
     numbered = classes is not None and all(map(_is_integer, classes))
-    if not numbered:
+    if not numbered and not pred_names:
         require_class_order(predictions, labels, names)
     if classes is None and _labels_are_the_names(predictions, labels, names, options):
         labels.values = class_indices(labels, names)
+    has_given_order = bool(names) or not (labels.is_text or numbered or labels.columns_name_classes)
+    numbers = []
     if labels.is_text or predictions.is_text or numbered:
-        warnings += unify_names(predictions, labels, classes or list(names.values()))
-        known = (
-            dict(enumerate(classes))
-            if classes
-            else names or implied_classes(*sides, options.positive)
-        )
+        warnings += unify_names(predictions, labels, classes or list(names.values()), mapped)
+        known = dict(enumerate(classes)) if classes else names
+        if not known:
+            known, has_given_order = implied_classes(predictions, labels, options)
+        sides = [s for s in (predictions, labels) if s.values.ndim == 1 and (s.is_text or numbered)]
+        if options.class_map:
+            known = _with_mapped_classes(known, sides, None if numbered else mapped)
         for side in sides:
-            if side.values.ndim == 1 and (side.is_text or numbered):
-                side.values = class_indices(side, known)
-        names = names if numbered and names else known
-    return aligned(predictions, labels, names or dict(enumerate(classes or ())), warnings)
+            side.values = class_indices(side, known)
+        if numbered and all(map(_is_integer, known.values())):
+            numbers = list(map(int, known.values()))
+        if not (numbered and names):
+            names = known
+    roles = (("predictions", predictions), ("labels", labels))
+    note = "; ".join(f"{role} from {side.source}" for role, side in roles if side.source)
+    return AlignedExamples(
+        predictions.values,
+        labels.values,
+        predictions.path,
+        labels.path,
+        names or dict(enumerate(classes or ())),
+        warnings,
+        [note[0].upper() + note[1:]] if note else [],
+        labels.ids or predictions.ids,
+        labels.index or predictions.index,
+        has_given_order,
+        pred_names,
+        numbers,
+    )
+
+
+def _given_pred_names(predictions: ExampleValues, options: ClassifyOptions) -> dict[int, str]:
+    """Those of --pred-names, which take the place of any names in the file."""
+    pred_names = read_names(options.pred_names, "--pred-names")
+    if not pred_names:
+        return {}
+    if predictions.is_text or predictions.is_by_score:
+        raise has_names_error(predictions.path)
+    columns = predictions.values.shape[1] if predictions.values.ndim == 2 else 1
+    if columns not in (1, len(pred_names)):
+        problem = f"there are {len(pred_names):,} names, and {columns:,} columns of scores."
+        raise InputError(problem, file="--pred-names", fix="Give one name for each column.")
+    predictions.names = None
+    return pred_names
+
+
+def _columns_need_a_join(
+    predictions: ExampleValues, labels: ExampleValues, names: dict[int, str], mapped: list[str]
+) -> bool:
+    """Whether the score columns are named for other classes than the truth's list, in part."""
+    if labels.is_text or not predictions.columns_name_classes:
+        return False
+    columns = set(map(case_folded, predictions.columns or ()))
+    listed = labels.columns or () if labels.columns_name_classes else names.values()
+    true = set(map(case_folded, listed))
+    if not true or columns == true:
+        return False
+    if (columns ^ true).intersection(map(case_folded, mapped)):
+        return True
+    return bool(columns & true) and not labels.columns_name_classes
+
+
+def _set_aside_columns(predictions: ExampleValues) -> dict[int, str]:
+    """The names of the score columns, which `renumber` then joins to the true classes."""
+    columns = predictions.columns or []
+    if predictions.values.ndim == 2 and columns and not predictions.columns_name_classes:
+        predictions.values = predictions.values[:, np.argsort(list(map(int, columns)))]
+    if predictions.values.ndim == 2:
+        predictions.columns = None
+    return dict(enumerate(columns))
+
+
+def _with_mapped_classes(
+    known: dict[int, str], sides: list[ExampleValues], mapped: list[str] | None
+) -> dict[int, str]:
+    """`known` with the further classes of these sides that are `mapped`. None stands for all."""
+    used = {
+        str(value).removesuffix(".0") for side in sides for value in np.unique(side.values).tolist()
+    }
+    further = sorted(used)
+    if mapped is not None:
+        is_mapped = positions_by_name(list(dict.fromkeys(mapped)), further, CLASS_SPELLINGS)
+        further = [name for name, n in zip(further, is_mapped, strict=True) if n != UNKNOWN]
+    positions = positions_by_name(list(known.values()), further, CLASS_SPELLINGS)
+    further = [name for name, n in zip(further, positions, strict=True) if n == UNKNOWN]
+    return known | dict(enumerate(further, max(known) + 1))
 
 
 def require_class_order(
@@ -89,27 +182,6 @@ def _labels_are_the_names(
     used = set(np.unique(labels.values).tolist())
     are_indices = used <= {*names, options.ignore_index}
     return not are_indices and used <= set(map(int, names.values()))
-
-
-def aligned(
-    predictions: ExampleValues,
-    labels: ExampleValues,
-    names: dict[int, str],
-    warnings: list[ReportWarning],
-) -> AlignedExamples:
-    roles = (("predictions", predictions), ("labels", labels))
-    note = "; ".join(f"{role} from {side.source}" for role, side in roles if side.source)
-    return AlignedExamples(
-        predictions.values,
-        labels.values,
-        predictions.path,
-        labels.path,
-        names,
-        warnings,
-        [note[0].upper() + note[1:]] if note else [],
-        labels.ids or predictions.ids,
-        labels.index or predictions.index,
-    )
 
 
 def _order_columns(

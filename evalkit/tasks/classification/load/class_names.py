@@ -10,15 +10,18 @@ from evalkit.io.keys import MISSING_WORDS, column_key
 from evalkit.io.names import CLASS_SPELLINGS, positions_by_name, usual_spellings
 from evalkit.tasks.classification.load.tags import joined_tags_warnings
 from evalkit.tasks.classification.load.values import ExampleValues, by_name_and_number
+from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.positive_class import positive_by_name
 from evalkit.warning_codes import ReportWarning, make_warning
-
-NO_AND_YES = (("no", "yes"), ("negative", "positive"), ("neg", "pos"), ("n", "y"))
 
 
 def unify_names(
-    predictions: ExampleValues, labels: ExampleValues, declared: list[str]
+    predictions: ExampleValues, labels: ExampleValues, declared: list[str], mapped: list[str]
 ) -> list[ReportWarning]:
-    """Gives each class one spelling on both sides, the truth's if none is declared."""
+    """Gives each class one spelling on both sides, the truth's if none is declared.
+
+    `mapped` are the names that --class-map deals with.
+    """
     sides = [side for side in (labels, predictions) if side.is_text and side.values.ndim == 1]
     found = [np.unique(side.values, return_inverse=True, return_counts=True) for side in sides]
     uses = Counter[str]()
@@ -32,7 +35,7 @@ def unify_names(
         warnings += joined_tags_warnings(np.unique(labels.values).tolist())
     if len(sides) == 2 and len(labels.values) == len(predictions.values):
         warnings += _header_warnings(predictions, labels) or _misspelling_warnings(
-            predictions, labels
+            predictions, labels, mapped
         )
     return warnings
 
@@ -77,7 +80,9 @@ def _header_warnings(*sides: ExampleValues) -> list[ReportWarning]:
     return [make_warning("possible_header", message)]
 
 
-def _misspelling_warnings(predictions: ExampleValues, labels: ExampleValues) -> list[ReportWarning]:
+def _misspelling_warnings(
+    predictions: ExampleValues, labels: ExampleValues, mapped: list[str]
+) -> list[ReportWarning]:
     """A class that is never predicted, whose examples go to a name that is never a label."""
     true, predicted = labels.values, predictions.values
     rows = ~np.isin(true, predicted) & ~np.isin(predicted, true)
@@ -86,7 +91,7 @@ def _misspelling_warnings(predictions: ExampleValues, labels: ExampleValues) -> 
         Counter(true.tolist()),
     )
     for (label, name), count in pairs.most_common():
-        if count > 2 and 2 * count > support[label]:
+        if count > 2 and 2 * count > support[label] and {label, name}.isdisjoint(mapped):
             message = (
                 f"'{label}' is never predicted, and '{name}', which is never a label, is predicted "
                 f"for {count:,} of its {support[label]:,} examples. If they are one class, save "
@@ -97,26 +102,28 @@ def _misspelling_warnings(predictions: ExampleValues, labels: ExampleValues) -> 
 
 
 def implied_classes(
-    predictions: ExampleValues, labels: ExampleValues, positive: str | None
-) -> dict[int, str]:
+    predictions: ExampleValues, labels: ExampleValues, options: ClassifyOptions
+) -> tuple[dict[int, str], bool]:
+    """The classes where nothing lists them; and whether the user has said which is class 1."""
     true = np.unique(labels.values).tolist()
     if labels.is_text and predictions.is_text:  # the truth's come first, whatever is predicted
-        return dict(enumerate([*true, *sorted(set(predictions.values.tolist()) - set(true))]))
+        others = sorted(set(predictions.values.tolist()) - set(true))
+        return dict(enumerate([*true, *others])), False
+    if labels.is_text and options.pred_names is not None:  # the two sides are joined by name
+        return dict(enumerate(true)), False
     if labels.is_folder and labels.is_text:  # as torchvision's ImageFolder and Keras number them
         if all(map(str.isdecimal, true)) and true != list(map(str, range(len(true)))):
-            raise by_name_and_number(
-                labels.path, true
-            )  # the numbers could be meant, or their order
-        return dict(enumerate(true))
+            # The numbers could be meant, or their order.
+            raise by_name_and_number(labels.path, true)
+        return dict(enumerate(true)), False
     if labels.is_text and len(true) == 2 and predictions.values.ndim == 1:
-        wanted = positive or next(iter(predictions.columns or ()), "")
-        for no, yes in (true, true[::-1]):
-            if column_key(yes) == column_key(wanted) or (
-                not positive
-                and (column_key(no), column_key(yes)) in NO_AND_YES
-                and column_key(no) != column_key(wanted)
-            ):
-                return {0: no, 1: yes}
+        keys = list(map(column_key, true))
+        wanted = column_key(options.positive or next(iter(predictions.columns or ()), ""))
+        positive = keys.index(wanted) if wanted in keys else None
+        if positive is None and not options.positive:
+            positive = positive_by_name(true)
+        if positive is not None:
+            return {0: true[1 - positive], 1: true[positive]}, True
     text = labels if labels.is_text else predictions
     raise by_name_and_number(text.path, np.unique(text.values).tolist())
 

@@ -20,7 +20,7 @@ from evalkit.tasks.classification.load import batches
 from evalkit.tasks.classification.load.alignment import align
 from evalkit.tasks.classification.load.column_names import HEADINGS
 from evalkit.tasks.classification.load.folder import read_class_folders
-from evalkit.tasks.classification.load.renumbering import align_renumbered
+from evalkit.tasks.classification.load.renumbering import renumber
 from evalkit.tasks.classification.load.shards import Shard, join_shards, order_warnings
 from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
 from evalkit.tasks.classification.options import ClassifyOptions
@@ -167,6 +167,9 @@ def _drop_unfitting_ids(side: ExampleValues) -> list[ReportWarning]:
 
 def _shard(source: Source, options: ClassifyOptions, with_labels: bool) -> Shard:
     opened = open_source(source, options)
+    if with_labels and options.pred_key and options.pred_key == options.label_key:
+        problem = f"--pred-key and --label-key both name {options.pred_key}."
+        raise InputError(problem, file=str(source), fix="Name the predictions' own column.")
     if with_labels:
         shard = _filled(*opened.both(options.label_key), options)
         return shard._replace(warnings=[*opened.warnings, *shard.warnings])
@@ -190,8 +193,7 @@ def read_examples(
             read = _from_two(predictions[0], inputs, labels, options)
         assert read.labels is not None
         are_tokens = batches.flatten_tokens(read.predictions, read.labels, options)
-        line_up = align_renumbered if options.pred_names or options.class_map else align
-        examples = line_up(read.predictions, read.labels, names, options)
+        examples = renumber(align(read.predictions, read.labels, names, options), options)
         examples.warnings.extend(
             dict.fromkeys([*read.warnings, *(labels.warnings if labels else ())])
         )

@@ -8,13 +8,9 @@ from msgspec.structs import replace
 
 from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
 from evalkit.compute.spread_rows import whole
-from evalkit.errors import InputError, has_names_error, short_list
+from evalkit.errors import InputError, short_list
 from evalkit.io.classes.indices import NumberedClasses, renumbered
 from evalkit.io.classes.mapping import Renumbering
-from evalkit.io.classes.names import read_names
-from evalkit.io.names import usual_spellings
-from evalkit.tasks.classification.load.alignment import aligned, join_rows, require_class_order
-from evalkit.tasks.classification.load.class_names import class_indices
 from evalkit.tasks.classification.load.input_checks import (
     SWAPPED,
     as_indicators,
@@ -22,76 +18,31 @@ from evalkit.tasks.classification.load.input_checks import (
     finite_range,
     tidy,
 )
-from evalkit.tasks.classification.load.tags import split_tags
 from evalkit.tasks.classification.load.values import (
     AlignedExamples,
-    ExampleValues,
-    by_name_and_number,
 )
 from evalkit.tasks.classification.options import ClassifyOptions
 
 
-def align_renumbered(
-    predictions: ExampleValues,
-    labels: ExampleValues,
-    names: dict[int, str],
-    options: ClassifyOptions,
-) -> AlignedExamples:
-    """As `align`, but each side keeps its own numbering until it is mapped."""
-    pred_names = read_names(options.pred_names, "--pred-names")
-    predictions.values = whole(predictions.values)
-    predictions.names = None if pred_names else predictions.names
-    if pred_names and (predictions.is_text or predictions.is_by_score):
-        raise has_names_error(predictions.path)
-    if (
-        pred_names
-        and predictions.values.ndim == 2
-        and predictions.values.shape[1] not in (1, len(pred_names))
-    ):
-        problem = (
-            f"there are {len(pred_names):,} names, and {predictions.values.shape[1]:,} columns of "
-            "scores."
+def renumber(examples: AlignedExamples, options: ClassifyOptions) -> AlignedExamples:
+    """The aligned examples with their classes mapped, and joined by the predictions' own names."""
+    if not options.class_map and not examples.pred_names:
+        return examples
+    numbers = examples.numbers
+    names = examples.names
+    if numbers:  # a map speaks of the numbers in the files
+        is_numbered = list(names.values()) == list(map(str, numbers))
+        names = {} if is_numbered else {numbers[n]: name for n, name in names.items()}
+    numbering = NumberedClasses.of(options.class_map, names, examples.pred_names)
+    if not any((*numbering.truth, *numbering.predictions)):
+        return examples
+    if numbers:
+        to_numbers = Renumbering(dict(enumerate(numbers)))
+        numbering = numbering._replace(
+            truth=(to_numbers, *numbering.truth), predictions=(to_numbers, *numbering.predictions)
         )
-        raise InputError(problem, file="--pred-names", fix="Give one name for each column.")
-    warnings = join_rows(predictions, labels)
-    if options.multilabel:
-        warnings += split_tags(predictions, labels, names or pred_names)
-    if not names:
-        require_class_order(predictions, labels, names)
-    if _has_names(labels):
-        if (
-            not (names or pred_names or _has_names(predictions) or labels.is_folder)
-            and labels.is_text
-        ):
-            raise by_name_and_number(labels.path, np.unique(labels.values).tolist())
-        names = _own_names(labels, names)
-    if not pred_names and _has_names(predictions) and (names or predictions.is_text):
-        pred_names = _own_names(predictions, {})
-    return _mapped(aligned(predictions, labels, names, warnings), options, pred_names)
-
-
-def _has_names(side: ExampleValues) -> bool:
-    columns = side.columns if side.values.ndim == 2 else None
-    return side.is_text or not all(map(str.isdecimal, columns or ()))
-
-
-def _own_names(side: ExampleValues, given: dict[int, str]) -> dict[int, str]:
-    """The class names of one input, from its columns or its text. Text becomes indices."""
-    if not side.is_text:
-        return dict(enumerate(side.columns or ()))
-    distinct, counts = np.unique(side.values, return_counts=True)
-    usual, _ = usual_spellings(dict(zip(distinct.tolist(), counts.tolist(), strict=True)), "")
-    names = given or dict(enumerate(sorted(set(usual.values()))))
-    side.values = class_indices(side, names)
-    return names
-
-
-def _mapped(
-    examples: AlignedExamples, options: ClassifyOptions, pred_names: dict[int, str]
-) -> AlignedExamples:
-    numbering = NumberedClasses.of(options.class_map, examples.names, pred_names)
     labels = tidy(examples.labels, examples.labels_file)
-    predictions = tidy(examples.predictions, examples.predictions_file)
+    predictions = tidy(whole(examples.predictions), examples.predictions_file)
     finite_range(predictions, examples.predictions_file)
     examples = replace(examples, predictions=predictions, labels=labels)
     if labels.ndim == 2 and (options.multilabel or (labels.sum(axis=1) != 1).any()):
@@ -136,6 +87,8 @@ def _decisions(
     predictions = renumbered(examples.predictions, steps, examples.predictions_file, void)
     used = np.unique(predictions).tolist()
     names = numbering.names | {n: name for n, name in numbering.unmatched.items() if n in used}
+    if options.names is None:  # a name that only the predictions had goes with them
+        names = {n: name for n, name in names.items() if n in used or n in examples.labels}
     warnings = [*examples.warnings, *numbering.unmatched_warnings(used)]
     return replace(examples, predictions=predictions, names=names, warnings=warnings)
 

@@ -14,7 +14,7 @@ STRAY_SHARE, MOST = 0.25, 0.8
 
 
 def check_score_columns(
-    predictions: ExampleValues, labels: ExampleValues, names: dict[int, str]
+    predictions: ExampleValues, labels: ExampleValues, names: list[str]
 ) -> None:
     """Features, and the outputs of several models, are columns of numbers too. Rows are joined."""
     scores, columns = predictions.values, predictions.columns
@@ -26,10 +26,7 @@ def check_score_columns(
         _refuse_ranks(predictions)
         return
     known = np.unique(labels.values).astype(str).tolist() if labels.is_text else []
-    is_class = (
-        np.array(positions_by_name([*{*known, *names.values()}], columns, CLASS_SPELLINGS))
-        != UNKNOWN
-    )
+    is_class = np.array(positions_by_name([*{*known, *names}], columns, CLASS_SPELLINGS)) != UNKNOWN
     if is_class.any() and min(positions_by_name(columns, known, CLASS_SPELLINGS), default=0) < 0:
         return  # a label without a column is refused next
     if is_class.all() or _sum_to_one(scores) or _are_their_numbers(columns, labels):

@@ -20,6 +20,11 @@ class AlignedExamples(Struct, frozen=True):
     notes: list[str] = []  # how they were read
     ids: list[str] | None = None
     index: list[str] | None = None  # pandas' own
+    # Whether the user numbered the classes. If not, their order is the alphabet's or the columns'.
+    has_given_order: bool = True
+    # For --class-map and --pred-names:
+    pred_names: dict[int, str] = {}  # the predictions' own classes, if they are not `names`
+    numbers: list[int] = []  # what the files call each class, if its index is not that number
 
 
 class ExampleValues(Struct):
@@ -42,6 +47,12 @@ class ExampleValues(Struct):
     @property
     def is_text(self) -> bool:
         return self.values.dtype.kind == "U"
+
+    @property
+    def columns_name_classes(self) -> bool:
+        """Whether there is a column for each class, under a name that is no number."""
+        names = self.columns if self.values.ndim == 2 else None
+        return not all(name.removeprefix("-").isdecimal() for name in names or ())
 
 
 def by_name_and_number(path: str, names: list[str]) -> InputError:

@@ -78,6 +78,14 @@ class DetectionData(Struct, frozen=True):
     # Each rank has all objects, and the detections of the images that it owns.
     ranks: Ranks = ALONE
     owned: np.ndarray | None = None  # (images,) None if it owns all
+    stray_ids: frozenset[Id] = frozenset()  # of the last classes, which only the predictions have
+
+    @property
+    def true_classes(self) -> Classes:
+        """The classes of the ground truth, which are the same for every model."""
+        return self.classes.select(
+            [n for n, class_id in enumerate(self.classes.ids) if class_id not in self.stray_ids]
+        )
 
     def detection_count(self) -> int:
         return self.ranks.count("detections", len(self.detections))

@@ -114,7 +114,7 @@ def mean_aps(
         found[error_types.detection[mends]] = error_types.object[mends]
         counts = outcomes.objects.counts[:1].copy()
         counts[0, error_types.missed] &= kind != MISSED
-        detections = replace(outcomes.detections, counts=false[None])
+        detections = replace(outcomes.detections, counts=false & outcomes.detections.counts[:1])
         if kind == WRONG_CLASS:
             label = detections.label.copy()
             label[error_types.detection[mends]] = outcomes.objects.label[error_types.object[mends]]

@@ -58,9 +58,12 @@ class Boxes(Geometry):
         box, least = data.detections.box, -1 if self.options.rules.inclusive_pixels else 0
         if flat := data.ranks.count("flat", ((box[:, 2] <= least) | (box[:, 3] <= least)).sum()):
             boxes = counted(flat, "predicted box")
-            message = f"{boxes} without a positive width and height can match nothing."
+            message = (
+                f"{boxes} without a positive width and height can match nothing. Precision counts "
+                "them as false positives."
+            )
             if not least:
-                message += " As in pycocotools, one of negative area is not even a false positive."
+                message += " As in pycocotools, AP leaves out those of negative area."
             yield make_warning("empty_boxes", message)
 
 

@@ -1,6 +1,8 @@
 """The table of the ground truth's classes: from --names or the objects, and through --class-map."""
 
+import itertools
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -70,3 +72,28 @@ def mapped_categories(
 def followed(labels: list[int], positions: list[int]) -> list[int]:
     """Positions in a table as those in the table that it was mapped to."""
     return [positions[n] if n >= 0 else n for n in labels]
+
+
+def with_stray_classes(
+    classes: Classes, strays: list[Id], name_of: Mapping[Id, str | None], first: int
+) -> Classes:
+    """The true classes, followed by those that only the predictions have.
+
+    `strays` are the predictions' ids, which count from `first`.
+    """
+    if len(classes) + len(strays) > MOST_CATEGORIES:
+        problem = f"the predictions have {len(strays):,} classes that the ground truth lacks."
+        raise InputError(problem, fix="Check that their classes are not ids or scores.")
+    ids = list(classes.ids)
+    names = list(classes.names)
+    taken = set(ids)
+    unused = (n for n in itertools.count() if n not in taken)
+    are_named = classes.are_named
+    for stray in strays:
+        new_id = stray - first if isinstance(stray, int) else stray
+        if new_id in taken or (are_named and isinstance(new_id, str)):
+            new_id = next(unused)
+        taken.add(new_id)
+        ids.append(new_id)
+        names.append(name_of.get(stray) or str(stray) if are_named else str(new_id))
+    return Classes(ids, names)

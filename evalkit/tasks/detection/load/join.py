@@ -23,7 +23,7 @@ from evalkit.io.names import (
     stem,
 )
 from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
-from evalkit.tasks.detection.load.classes import followed
+from evalkit.tasks.detection.load.classes import followed, with_stray_classes
 from evalkit.tasks.detection.load.truth import GroundTruth, left_out_warnings, unmatched_ids
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -40,6 +40,8 @@ class Join:
     def __init__(self, truth: GroundTruth, warnings: list[ReportWarning]) -> None:
         self.truth, self.images, self.categories = truth.raw, truth.image_entries, truth.categories
         self.warnings, self.merged, self.reader = warnings, truth.merged, truth.reader
+        self.lists_classes = truth.lists_classes
+        self.classes = truth.classes  # and then any that only the predictions have
 
     def detections(
         self,
@@ -50,6 +52,8 @@ class Join:
     ) -> tuple[np.ndarray, np.ndarray]:
         images = self._result_images(results)
         labels = followed(self._mapped_labels(results, classes_from, class_map), self.merged)
+        if UNKNOWN in labels and not self.lists_classes:
+            labels = self._with_stray_classes(results, labels, classes_from)
         if results.layout.images == "file" and not results.shard_starts and results.images:
             self._refuse_two_files(results, images)
         image = results.image.mapped(images)
@@ -76,6 +80,24 @@ class Join:
             "undeclared_category", results, results.category, labels, "categories"
         )
         return image, results.category.mapped(labels)
+
+    def _with_stray_classes(
+        self, results: RawAnnotations, labels: list[int], classes_from: int | None
+    ) -> list[int]:
+        """A truth without a list of classes has no object of any other, so those are false."""
+        name_of = {entry.id: entry.name for entry in results.categories}
+        strays = unmatched_ids(results.category, labels)
+        position = {stray: n for n, stray in enumerate(strays, len(self.classes))}
+        self.classes = with_stray_classes(self.classes, strays, name_of, classes_from or 0)
+        names = self.classes.names[-len(strays) :]
+        message = (
+            f"The ground truth has no objects of {short_list(names)}, so those detections in "
+            f"{results.path} are false positives. To leave them out, name the classes to score "
+            "with --classes."
+        )
+        self.warnings.append(make_warning("stray_classes", message))
+        values = results.category.values
+        return [position.get(value, label) for value, label in zip(values, labels, strict=True)]
 
     def _refuse_two_files(self, results: RawAnnotations, images: list[int]) -> None:
         first: dict[int, int] = {}

@@ -55,7 +55,7 @@ class OriginalDetections(Struct, frozen=True):
 
     def labels(self, classes_from: int | None, data: DetectionData) -> list[int]:
         if classes_from is not None:
-            return positions_from(classes_from, self.category.values, len(data.classes))
+            return positions_from(classes_from, self.category.values, len(data.true_classes))
         position = {class_id: n for n, class_id in enumerate(data.classes.ids)}
         return [position.get(value, -1) for value in self.category.values]
 
@@ -84,6 +84,7 @@ class LoadedModel(NamedTuple):
     warnings: list[ReportWarning]
     original: OriginalDetections | None = None
     read: Mapping[str, int] = {}  # how many images, objects and detections the sources hold
+    named_classes: Sequence[str] = ()  # the true classes, if they are those of --names
 
 
 def load_predictions(
@@ -96,7 +97,8 @@ def load_predictions(
     warnings = [*truth.warnings, *raw.warnings]
     conventions, class_map = conventions_for(truth, raw, options, warnings)
     images = replace(truth.images, size=truth.images.size.copy())  # masks fill in unknown sizes
-    image, label = Join(truth, warnings).detections(
+    join = Join(truth, warnings)
+    image, label = join.detections(
         raw, options.skip_unknown_images, conventions.classes_from, class_map
     )
     if conventions.needs_image_sizes and not images.size[image[image >= 0]].all():
@@ -120,13 +122,14 @@ def load_predictions(
         rows, warnings = rows._replace(scored=rows.scored & ~repeated), warnings + found
     data = DetectionData(
         images,
-        truth.classes,
+        join.classes,
         truth.objects,
         rows.detections.select(rows.scored),
         truth.raw.in_pixels,
         truth.raw.federation,
         raw.ranks,
         owned,
+        stray_ids=frozenset(join.classes.ids[len(truth.classes) :]),
     )
     if truth.subset is not None:
         data, image = data.only_images(truth.subset), rows.detections.image
@@ -149,4 +152,6 @@ def load_predictions(
         truth_box_format=truth.box_format,
     )
     read = {"images": len(images), "objects": len(truth.raw), "detections": raw.total_rows()}
-    return LoadedModel(data, geometry, warnings, original, read)
+    are_named = options.names is not None and not truth.reader.declares_classes
+    named = truth.classes.names if are_named else ()
+    return LoadedModel(data, geometry, warnings, original, read, named)

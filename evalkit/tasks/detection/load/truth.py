@@ -40,6 +40,7 @@ class GroundTruth(NamedTuple):
     subset: np.ndarray | None  # the positions of the images to score, if not all
     box_format: BoxFormat | None  # the one that was applied; None if no other could be
     reader: type[Format]
+    lists_classes: bool  # if not, its classes are just those that its objects have
     warnings: list[ReportWarning]
 
 
@@ -49,6 +50,7 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
         raise InputError("it lists no images.", file=raw.path, fix="Check the step that wrote it.")
     if raw.in_pixels and not isinstance(reader.probe.source, InMemorySource):
         raw.images = with_image_folder(raw, options.images, not reader.lists_empty_images)
+    lists_classes = reader.declares_classes or options.names is not None or bool(raw.categories)
     if not reader.declares_classes:
         add_categories(raw, read_names(options.names))
     if options.matching.rules.federated and raw.federation is None:
@@ -99,6 +101,7 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
         else np.array(listed_images(options.only_images, images.ids, images.file_names)),
         box_format,
         type(reader),
+        lists_classes,
         warnings,
     )
 

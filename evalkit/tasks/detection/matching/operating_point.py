@@ -48,7 +48,7 @@ class MatchStatus(Struct, frozen=True):
 def match_status(outcomes: MatchOutcomes, options: MatchingOptions) -> MatchStatus:
     matches, bit = outcomes.matches, 1 << options.iou_thresholds.index(options.operating_iou)
     made = np.flatnonzero(matches.threshold_bits[0] & bit)
-    false = outcomes.detections.counts[0].copy()
+    false = ~outcomes.detections.optional  # also a box of negative area, which AP leaves out
     false[matches.detection[made]] = False
     made = made[outcomes.objects.counts[0][matches.object[made]]]
     found = np.full(len(false), -1, np.int32)

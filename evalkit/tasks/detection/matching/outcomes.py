@@ -14,11 +14,11 @@ from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.pairs import GroupedRows, Similarity, best_of_each
 from evalkit.tasks.detection.matching.greedy import effective, match
 from evalkit.tasks.detection.matching.ranking import grouped, order_detections
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.options import NO_CAP, MatchingOptions
 
 
 class RankedDetections(Struct, frozen=True):
-    """Those within the largest cap, by class, falling score, image and file order."""
+    """By class, falling score, image and file order."""
 
     row: np.ndarray  # (n,) in DetectionData.detections
     image: np.ndarray
@@ -26,6 +26,7 @@ class RankedDetections(Struct, frozen=True):
     score: np.ndarray
     rank: np.ndarray  # 0 for the best of its image and class
     counts: np.ndarray  # (ranges, n) whether it is a false positive there if left unmatched
+    optional: np.ndarray  # whether the protocol excuses it if it is left unmatched
 
     def select(self, rows: np.ndarray) -> "RankedDetections":
         return RankedDetections(*(column.take(rows, axis=-1) for column in astuple(self)))
@@ -56,7 +57,6 @@ class MatchOutcomes(Struct, frozen=True):
     matches: Matches
     frequency: np.ndarray | None  # of each class, for LVIS
     conf: np.ndarray  # (classes,) the score from which a detection counts at the operating point
-    confident_over_cap: int  # such detections that the cap cut off, on any rank
     ranks: Ranks = ALONE
 
     def confident(self) -> np.ndarray:
@@ -70,19 +70,25 @@ def find_outcomes(
     data: DetectionData,
     similarity: Similarity,
     options: MatchingOptions,
+    cap: int = NO_CAP,
 ) -> MatchOutcomes:
+    """Match the detections to the objects.
+
+    Precision and recall count every detection. A caller that wants only AP and AR, which apply
+    their own cap, saves work by giving that `cap`.
+    """
     assert data.detections.score is not None
     classes = 1 if options.class_agnostic else len(data.classes)
     conf = np.full(classes, options.min_score)
     for name, value in options.conf.classes.items():
         conf[data.classes.find(name, "--conf")] = value
-    order = order_detections(xp, data, options)
+    order = order_detections(xp, data, options, cap)
+    optional = data.detections.optional
     ranked = RankedDetections(
         *(order.row, order.image, order.label, order.score, order.rank),
         counts=_counting(data.detections, order.row, options),
+        optional=np.zeros(len(order.row), bool) if optional is None else optional[order.row],
     )
-    least = conf[0] if classes == 1 else conf[data.detections.label[order.over_cap]]
-    cut = data.ranks.count("over cap", (data.detections.score[order.over_cap] >= least).sum())
 
     detections = GroupedRows(order.grouped_row, order.group)
     objects = grouped(xp, data, data.objects, classes)
@@ -100,7 +106,7 @@ def find_outcomes(
     image, label = np.divmod(xp.get(objects.group), classes)
     truth = GroupedObjects(xp.get(objects.rows), image, label, counts)
     return MatchOutcomes(
-        len(data.images), classes, ranked, truth, matches, frequency, conf, cut, data.ranks
+        len(data.images), classes, ranked, truth, matches, frequency, conf, data.ranks
     )
 
 

@@ -12,7 +12,7 @@ from evalkit.tasks.detection.options import MatchingOptions
 
 
 class DetectionOrder(Struct, frozen=True, kw_only=True):
-    # Those within the largest cap, by class, falling score, image and file order.
+    # By class, falling score, image and file order.
     row: np.ndarray  # in DetectionData.detections
     image: np.ndarray
     label: np.ndarray
@@ -22,10 +22,12 @@ class DetectionOrder(Struct, frozen=True, kw_only=True):
     grouped_row: Array
     group: Array
     position: np.ndarray  # in the first order
-    over_cap: np.ndarray  # the rows of the others
 
 
-def order_detections(xp: Backend, data: DetectionData, options: MatchingOptions) -> DetectionOrder:
+def order_detections(
+    xp: Backend, data: DetectionData, options: MatchingOptions, cap: int
+) -> DetectionOrder:
+    """The detections that are among the best `cap` of their image and class."""
     detections, given_rank = data.detections, data.detections.rank
     assert detections.score is not None
     if given_rank is None and options.rules.federated:  # no image reaches any cap
@@ -39,7 +41,7 @@ def order_detections(xp: Backend, data: DetectionData, options: MatchingOptions)
             images=len(data.images),
             classes=len(data.classes),
             class_agnostic=options.class_agnostic,
-            cap=options.cap,
+            cap=cap,
             threads=xp.threads,
         )
         return DetectionOrder(**columns)
@@ -48,7 +50,7 @@ def order_detections(xp: Backend, data: DetectionData, options: MatchingOptions)
     by_score, scores = descending_rank(xp, xp.put(detections.score))
     side = grouped(xp, data, detections, classes, (by_score, scores))
     rank = place_in_run(xp, side.group) if given_rank is None else xp.put(given_rank)[side.rows]
-    kept = rank < options.cap
+    kept = rank < cap
     rows, group = side.rows[kept], side.group[kept]
     order = order_by(xp, (group % classes, classes), (by_score[rows], scores))
     position = xp.zeros(len(order), "int64")
@@ -64,7 +66,6 @@ def order_detections(xp: Backend, data: DetectionData, options: MatchingOptions)
         grouped_row=rows,
         group=group,
         position=xp.get(position),
-        over_cap=xp.get(side.rows[~kept]),
     )
 
 

@@ -25,20 +25,20 @@ def apply_rules(xp: Backend, data: DetectionData, options: MatchingOptions) -> D
 
 
 def _federated(xp: Backend, data: DetectionData, options: MatchingOptions) -> DetectionData:
-    """LVIS caps an image's detections, then keeps those of classes that it was checked for."""
+    """LVIS caps an image's detections together, and scores the classes that it was checked for."""
     assert data.federation is not None
-    objects = data.objects.select(data.objects.area > 0)  # as lvis-api does, on both sides
-    detections, classes = data.detections, len(data.classes)
-    keep = detections.area > 0
+    objects = data.objects.select(data.objects.area > 0)  # as lvis-api does
+    classes = len(data.classes)
+    # lvis-api drops detections without area too. A negative area keeps them out of AP alone.
+    area = data.detections.area
+    detections = replace(data.detections, area=np.where(area > 0, area, -1.0))
     if np.bincount(detections.image).max(initial=0) > options.caps[0]:
         detections = replace(detections, rank=_place_in_image(xp, detections, len(data.images)))
-        assert detections.rank is not None
-        keep &= detections.rank < options.cap
     negative, partial = (pairs @ [classes, 1] for pairs in data.federation[:2])
     checked = np.append(negative, objects.image * classes + objects.label)
     group = detections.image * classes
     group += detections.label
-    keep &= np.isin(group, checked)
+    keep = np.isin(group, checked)
     detections, optional = detections.select(keep), np.isin(group[keep], partial)
     return replace(data, objects=objects, detections=replace(detections, optional=optional))
 

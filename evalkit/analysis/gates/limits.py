@@ -1,0 +1,72 @@
+"""Gates that compare a number with a limit, which may follow the baseline."""
+
+import operator
+from collections.abc import Sequence
+from fractions import Fraction
+
+from msgspec.structs import replace
+
+from evalkit.analysis.gates.grammar import Gate
+from evalkit.analysis.gates.scope import Scope, told_apart
+from evalkit.analysis.gates.vacuous import always_holds, missing_evidence, possible_values
+from evalkit.analysis.metric_ref import MetricRef
+from evalkit.report.statistics import Check
+
+OPERATORS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+    "==": operator.eq,
+}
+
+
+def check_limits(gate: Gate, numbers: Sequence[tuple[Scope, MetricRef]]) -> list[Check]:
+    """A check for each number. If no model could fail any of them, they all fail."""
+    checks = [_check(gate, scope, ref) for scope, ref in numbers]
+    if any(check.status == "fail" for check in checks):
+        return checks
+    if any(_could_fail(gate, scope, ref) for scope, ref in numbers):
+        return checks
+    reason = ", but no model could miss that limit here. Tighten it"
+    return [replace(check, status="fail", message=check.message + reason) for check in checks]
+
+
+def _check(gate: Gate, scope: Scope, ref: MetricRef) -> Check:
+    subject = scope.subject(gate, ref)
+    limit = _limit(gate, scope, ref)
+    if subject.value is None:
+        return subject.check("fail", "is undefined")
+    if limit is None:
+        return subject.check("fail", "is undefined in the baseline")
+    holds = OPERATORS[gate.operator](Fraction(repr(subject.value)), limit)
+    if holds and (reason := missing_evidence(scope.report, ref)):
+        return subject.check("fail", f"cannot be judged: {reason}")
+    value_text, limit_text = told_apart(subject.value, float(limit))
+    message = f"is {value_text}, and must be {gate.operator} {limit_text}"
+    distance = abs(subject.value - float(limit))
+    if holds:
+        return subject.check("pass", message, -distance)
+    return subject.check("fail", message, distance)
+
+
+def _limit(gate: Gate, scope: Scope, ref: MetricRef) -> Fraction | None:
+    """In decimals, as a person would compute it: 0.93 - 0.02 is not 0.91 in floats."""
+    if gate.factor is None:
+        return gate.offset
+    baseline = scope.difference(gate, ref).baseline
+    if baseline is None:
+        return None
+    return gate.factor * Fraction(repr(baseline)) + gate.offset
+
+
+def _could_fail(gate: Gate, scope: Scope, ref: MetricRef) -> bool:
+    """A baseline that is as bad as can be is a fair bar, although every model clears it."""
+    limit = _limit(gate, scope, ref)
+    values = possible_values(scope.report, ref)
+    if limit is None or not always_holds(gate.operator, limit, values):
+        return True
+    if gate.factor is None:
+        return False
+    baseline = scope.difference(gate, ref).baseline
+    return baseline is not None and always_holds(gate.operator, baseline, values)

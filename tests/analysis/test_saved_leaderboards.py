@@ -1,0 +1,44 @@
+"""A saved leaderboard that is gated or compared again shows nothing of one model as another's."""
+
+import numpy as np
+import pytest
+
+from commands import ROOT, invoke, report, warnings, write_json
+
+pytestmark = pytest.mark.usefixtures("folder")
+LABELS = np.array([0] * 90 + [1] * 10)
+RECALL = "--gate", "recall >= 0.9"
+
+
+@pytest.fixture
+def board():
+    """`careful` leads by accuracy and misses half; `eager` finds all, with 30 false alarms."""
+    np.savez("careful.npz", probs=np.r_[[0.1] * 90, [0.9] * 5, [0.2] * 5], labels=LABELS)
+    np.savez("eager.npz", logits=np.r_[[-3.0] * 60, [1.0] * 30, [2.0] * 10], labels=LABELS)
+    document = report("classify", "careful.npz", "eager.npz", "--models", "--errors")
+    assert (document["name"], "hidden_class" in warnings(document)) == ("careful", True)
+    return write_json("board.json", document)
+
+
+def test_compare_gives_the_chosen_model_only_its_own_parts(board):
+    chosen = report("compare", board, *RECALL)
+    alone = report("classify", "eager.npz")
+    assert (chosen["name"], chosen["sweep"], chosen["confusion"]) == ("eager", None, None)
+    assert chosen["warnings"] == alone["warnings"]
+    assert chosen["settings"]["scores"] == "logits"
+
+
+def test_a_leaderboard_of_an_earlier_release_is_compared_too():
+    chosen = report("compare", ROOT / "tests/fixtures/release_2/leaderboard.json", *RECALL)
+    assert (chosen["name"], chosen["sweep"], chosen["warnings"]) == ("eager", None, [])
+
+
+def test_a_model_that_fails_a_new_gate_is_no_longer_recommended(board):
+    document = report("report", board, *RECALL, status=1)
+    assert document["leaderboard"]["recommended"] is None
+    assert {m["name"]: m["passed"] for m in document["models"]} == {"careful": False, "eager": True}
+    assert "recommended" not in invoke("report", board, *RECALL).stdout.lower()
+    assert (
+        report("report", board, "--gate", "accuracy > 0.9")["leaderboard"]["recommended"]
+        == "careful"
+    )
