@@ -344,6 +344,7 @@ BENCHMARKS = {
     "scale": scale,
     "ranks": across_ranks,
     "gates": partial(simulation, "gate_simulation"),
+    "refusals": partial(simulation, "refusal_simulation"),
     "models": models,
     "choice": partial(simulation, "choice_simulation"),
     "thresholds": partial(simulation, "threshold_simulation"),

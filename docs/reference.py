@@ -19,7 +19,7 @@ from evalkit.tasks.panoptic import metrics as panoptic
 from evalkit.tasks.semantic import metrics as semantic
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.speed import metrics as speed
-from evalkit.warning_codes import CODES
+from evalkit.warning_codes import ASKS, NOTES, READS, SUSPECT_NOTES
 
 GENERATED = "<!-- `make generate` writes this page from the source. -->"
 TERMS = HELP_TERMS | {
@@ -144,25 +144,31 @@ def metrics_page():
 
 
 def warnings_page():
-    always, sometimes, never = (
-        table(("Code", "Meaning"), [(f"`{code}`", meaning) for code, meaning in codes.items()])
-        for codes in CODES.values()
-    )
+    def codes(meanings):
+        return table(("Code", "Meaning"), [(f"`{code}`", text) for code, text in meanings.items()])
+
+    notes = {f"{code}` `*": text for code, text in SUSPECT_NOTES.items()} | NOTES
     return page(
         "Warnings",
-        "Each warning has a code. Warnings go to standard error, and into the report's `warnings`.",
-        "## Suspected mistakes",
-        "The input was scored as written, but it looks mistaken. The JSON report marks these "
-        'warnings `"suspect": true`,\nand the verdict line names them when the gates pass.',
-        "`--strict` refuses a run with any of them, with exit status 2. `--allow CODE` lets one "
-        "through. Both can be set in the\n[configuration](gates.md#configuration). A baseline's "
-        "suspected mistakes count for the run that uses it.",
-        always,
-        "The following are suspected mistakes only when there is further evidence:",
-        sometimes,
-        "## Other warnings",
-        "These never stop a run.",
-        never,
+        "Under default settings, a number from evalkit is the number that you meant. So evalkit "
+        "reads the input, asks about it,\nor only notes a fact. Each case has a code. Warnings go "
+        "to standard error, and into the report's `warnings`.",
+        "## Read",
+        "The input has one sensible reading. evalkit takes it, and says so.",
+        codes(READS),
+        "## Ask",
+        "The input has two readings, or contradicts itself. The run is refused with exit status "
+        "2, or `InputError`, and the message\nnames the option that decides. An option that you "
+        "give is never doubted. Where the evidence is weak, the warning is only a note.",
+        "`--allow CODE` scores the input as it is written, and the report marks the warning "
+        '`"suspect": true`. It can be set in the\n[configuration](gates.md#configuration). '
+        "[Inputs](inputs.md#how-mistakes-are-found) says how the evidence is found.",
+        codes(ASKS),
+        "## Note",
+        "The number is right. Some notes stop [a gate that they put in doubt]"
+        "(gates.md#gates-that-cannot-be-judged). Those with a `*` may point to a mistake:\n"
+        "`--strict` refuses them, and from Python they are also Python warnings.",
+        codes(dict(sorted(notes.items()))),
     )
 
 

@@ -66,11 +66,11 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         classes: int | str | Sequence[int | str] | None = None,
         class_agnostic: bool = False,
         sigmas: float | str | PathLike[str] | Sequence[float] | None = None,
-        box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+        box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
-        truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+        truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
@@ -110,11 +110,11 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             classes: Score only these classes, by name or id.
             class_agnostic: Treat all classes as one.
             sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
-            box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
+            box_format: How the predicted boxes are written. One of xywh, xyxy, cxcywh or yxyx.
             names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
             pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
             class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
-            truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
+            truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
             images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'ap[*] >= 0.3'.
             baseline: An earlier model to compare with: its report.
@@ -133,7 +133,7 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             intervals: Add 95% confidence intervals.
             groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            strict: Also refuse the notes that may point to a mistake, such as no detections.
             allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -163,6 +163,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         beta: float | None = None,
         multilabel: bool = False,
         scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
+        negate_scores: bool = False,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
@@ -197,6 +198,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             beta: The weight of recall in F-beta. Default: 1.0.
             multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
+            negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
@@ -213,7 +215,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             intervals: Add 95% confidence intervals.
             groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            strict: Also refuse the notes that may point to a mistake, such as no detections.
             allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -271,7 +273,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
             ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
             resize: Scale the predictions to the size of the ground truth.
-            threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. Soft and JPEG masks need it, and there white is 1. Default: 0.5.
+            threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
             background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
             per_case: Add Dice and surface distances for each image or volume.
@@ -291,7 +293,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             intervals: Add 95% confidence intervals.
             groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            strict: Also refuse the notes that may point to a mistake, such as no detections.
             allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -381,7 +383,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             intervals: Add 95% confidence intervals.
             groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            strict: Also refuse the notes that may point to a mistake, such as no detections.
             allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -409,6 +411,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
         beta: float | None = None,
         multilabel: bool = False,
         scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
+        negate_scores: bool = False,
         pred_key: str | None = None,
         gates: str | Sequence[str] | None = None,
         baseline: Any = None,
@@ -444,6 +447,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
             beta: The weight of recall in F-beta. Default: 1.0.
             multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
+            negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
             pred_key: The dict key or the table columns that hold the predictions.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
@@ -461,7 +465,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
             intervals: Add 95% confidence intervals.
             groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-            strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+            strict: Also refuse the notes that may point to a mistake, such as no detections.
             allow: Go on in spite of the check with this code, which would refuse the input.
             device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
             backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -475,6 +479,10 @@ def anomaly(
     fpr_limit: float | None = None,
     image_scores: Any = None,
     resize: bool = False,
+    ignore_index: int | str | Sequence[int] | None = None,
+    mask_threshold: float | None = None,
+    black_defects: bool = False,
+    negate_scores: bool = False,
     truth_suffix: str | None = None,
     pred_suffix: str | None = None,
     gates: str | Sequence[str] | None = None,
@@ -513,6 +521,10 @@ def anomaly(
         fpr_limit: The false positive rate up to which AUPRO is measured. Default: 0.3.
         image_scores: A table with each image's name and score. Default: the maximum of its map.
         resize: Scale the predictions to the size of the ground truth.
+        ignore_index: The values in the masks that mark unlabelled pixels, such as 255, or the word none.
+        mask_threshold: In the masks, a defect is at least this share of white. Default: 0.5 for soft or JPEG masks, and otherwise any value above 0.
+        black_defects: The masks show the defects in black, on white.
+        negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
         truth_suffix: Read only the ground truth files with this ending.
         pred_suffix: Read only the predictions with this ending.
         gates: A condition that must hold, such as 'image_auroc[*] >= 0.95'.
@@ -537,7 +549,7 @@ def anomaly(
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -565,6 +577,7 @@ def classify(
     beta: float | None = None,
     multilabel: bool = False,
     scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
+    negate_scores: bool = False,
     pred_key: str | None = None,
     label_key: str | None = None,
     id_key: str | None = None,
@@ -613,6 +626,7 @@ def classify(
         beta: The weight of recall in F-beta. Default: 1.0.
         multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
+        negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
         pred_key: The dict key or the table columns that hold the predictions.
         label_key: The dict key or the table columns that hold the labels.
         id_key: The column to join the two files on.
@@ -637,7 +651,7 @@ def classify(
         groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -663,7 +677,7 @@ def compare(
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
     """
 
@@ -684,7 +698,7 @@ def detect(
     area_ranges: str | Sequence[float] | Mapping[str, tuple[float, float]] | None = None,
     classes: int | str | Sequence[int | str] | None = None,
     class_agnostic: bool = False,
-    box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     normalized: bool = False,
     resized: int | str | Sequence[int] | None = None,
     letterbox: int | str | Sequence[int] | None = None,
@@ -694,7 +708,7 @@ def detect(
     pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
     only_images: Any = None,
-    truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     truth_format: Literal[
         "coco",
         "label-studio",
@@ -727,6 +741,7 @@ def detect(
     | None = None,
     split: str | None = None,
     images: str | PathLike[str] | None = None,
+    image_ids: Literal["ids", "names"] | None = None,
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
@@ -770,7 +785,7 @@ def detect(
         area_ranges: Area limits between small, medium and large objects, in pixels. For your own ranges, write NAME=LOW:HIGH for each, with commas between. Default: 32^2,96^2.
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
-        box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
+        box_format: How the predicted boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         normalized: The predicted boxes are fractions of the image's size.
         resized: The boxes were predicted on an image stretched to this size.
         letterbox: The boxes were predicted on an image scaled and padded to this size.
@@ -780,11 +795,12 @@ def detect(
         pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         only_images: Score only the images in this list of ids or file names.
-        truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
+        truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
         images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
+        image_ids: Whether the predictions' image ids are the truth's ids or its file names, where they could be both. One of ids or names.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
@@ -808,7 +824,7 @@ def detect(
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -839,6 +855,7 @@ def evaluate_classifier(
     beta: float | None = None,
     multilabel: bool = False,
     scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
+    negate_scores: bool = False,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
@@ -876,6 +893,7 @@ def evaluate_classifier(
         beta: The weight of recall in F-beta. Default: 1.0.
         multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
+        negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
@@ -892,7 +910,7 @@ def evaluate_classifier(
         intervals: Add 95% confidence intervals.
         groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -920,11 +938,11 @@ def evaluate_detector(
     classes: int | str | Sequence[int | str] | None = None,
     class_agnostic: bool = False,
     sigmas: float | str | PathLike[str] | Sequence[float] | None = None,
-    box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
-    truth_box_format: Literal["xywh", "xyxy", "cxcywh"] | None = None,
+    truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     images: str | PathLike[str] | None = None,
     gates: str | Sequence[str] | None = None,
     baseline: Any = None,
@@ -968,11 +986,11 @@ def evaluate_detector(
         classes: Score only these classes, by name or id.
         class_agnostic: Treat all classes as one.
         sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
-        box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh.
+        box_format: How the predicted boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
         pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
-        truth_box_format: How the true boxes are written. One of xywh, xyxy or cxcywh.
+        truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         baseline: An earlier model to compare with: its report.
@@ -991,7 +1009,7 @@ def evaluate_detector(
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -1055,7 +1073,7 @@ def evaluate_segmenter(
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
         resize: Scale the predictions to the size of the ground truth.
-        threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. Soft and JPEG masks need it, and there white is 1. Default: 0.5.
+        threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
         background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
         per_case: Add Dice and surface distances for each image or volume.
@@ -1075,7 +1093,7 @@ def evaluate_segmenter(
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -1100,7 +1118,7 @@ def load_report(
         name: The model's name. evalkit compare joins the reports that have the same name.
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
     """
 
@@ -1182,6 +1200,7 @@ def segment(
     ]
     | None = None,
     split: str | None = None,
+    image_ids: Literal["ids", "names"] | None = None,
     thresholds: bool = False,
     beta: float | None = None,
     target_recall: float | None = None,
@@ -1235,7 +1254,7 @@ def segment(
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
         encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
@@ -1252,6 +1271,7 @@ def segment(
         truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
         split: The split of a data.yaml. Default: val.
+        image_ids: Whether the predictions' image ids are the truth's ids or its file names, where they could be both. One of ids or names.
         thresholds: Find the thresholds with the best F-beta.
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
@@ -1261,7 +1281,7 @@ def segment(
         boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
         boundary: Score the outlines too, by boundary IoU.
         ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
-        threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. Soft and JPEG masks need it, and there white is 1. Default: 0.5.
+        threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
         background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
         per_case: Add Dice and surface distances for each image or volume.
@@ -1331,7 +1351,7 @@ def speed(
         name: The model's name. evalkit compare joins the reports that have the same name.
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
-        strict: Exit with status 2 if the input looks mistaken, instead of only warning.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.ranks import ALONE, ProcessGroup, Ranks
 from evalkit.compute.runtime import Runtime
@@ -29,8 +31,9 @@ from evalkit.tasks.detection.accumulator import InstanceKeeper
 from evalkit.tasks.detection.task import DETECTION_TASKS
 from evalkit.tasks.semantic.accumulator import LabelMapKeeper
 from evalkit.tasks.semantic.task import LABEL_TENSORS
-from evalkit.warning_codes import ReportWarning
+from evalkit.warning_codes import CODES, ReportWarning
 
+NEVER_ASKED = ("all_crowd",)  # the first batches may hold nothing else
 BOX_TASKS = [DETECTION_TASKS[name] for name in ("keypoints", "oriented", "boxes")]
 MASK_TASKS = [DETECTION_TASKS[name] for name in ("boundary", "masks")]
 
@@ -55,6 +58,8 @@ class Accumulator:
         given = given_values(Report._unwrapping_baseline(keywords), _keywords_of(tasks))
         self._distributed = checked_type("distributed", distributed, bool, "")
         self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
+        plan = replace(self._job.plan, allow=self._job.plan.allow.union(NEVER_ASKED))
+        self._job = self._job._replace(plan=plan)
         saved_baseline(self._job.plan, only=True)  # refuse a bad baseline now, not after an epoch
         placement = {k: getattr(self._job.shared, k) for k in ("device", "backend")}
         self._placement = {k: value for k, value in placement.items() if value is not None}
@@ -89,7 +94,7 @@ class Accumulator:
         """The report of all batches so far. Under torch.distributed every rank must call this."""
         shared, ranks = self._job.shared, self._ranks()
         runtime = Runtime(shared.device, shared.backend, ranks=ranks, default_device=self._device)
-        return Report(with_cpu_fallback(self._evaluate, runtime))
+        return Report._warning(with_cpu_fallback(self._evaluate, runtime))
 
     def _evaluate(self, runtime: Runtime) -> Finished:
         if self._error is not None:
@@ -130,7 +135,8 @@ class Accumulator:
         alone.reset()
         alone._parts, alone._device, alone._distributed = self._parts[start:], self._device, False
         plain = make_job(self._job.task, Inputs(None, []), self._placement)
-        alone._job = plain._replace(options=self._job.options)
+        any_input = replace(plain.plan, allow=frozenset(CODES))  # one batch shows no mistake
+        alone._job = plain._replace(options=self._job.options, plan=any_input)
         return alone
 
     def _ranks(self) -> Ranks:

@@ -45,7 +45,7 @@ def _run(
     inputs = gather_inputs(truth, preds, given, **nouns)
     inputs = inputs._replace(truth_is_named=inputs.truth_is_named or truth_is_named)
     job = make_job(choose_task(tasks, inputs.truth, given), inputs, given)
-    return Report(run(job, Runtime(job.shared.device, job.shared.backend)))
+    return Report._warning(run(job, Runtime(job.shared.device, job.shared.backend)))
 
 
 @_command("classify")

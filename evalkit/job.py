@@ -119,6 +119,7 @@ def make_job(
         raise InputError(
             f"{flag} needs at least two, and there is one.", fix="Give a file for each."
         )
+    inputs, options = task.implied_by(inputs, options)
     return Job(task, inputs, task.configure(options, plan), shared, plan)
 
 

@@ -97,6 +97,11 @@ def integers(value: Any, flag: str) -> tuple[int, ...]:
     return tuple(integer(part, flag) for part in comma_separated(value))
 
 
+def integers_or_none(value: Any, flag: str) -> tuple[int, ...]:
+    """As `integers`; the word none gives no number at all."""
+    return () if str(value).lower() == "none" else integers(value, flag)
+
+
 def texts(value: Any, flag: str) -> tuple[str, ...]:
     return tuple(as_list(value))
 

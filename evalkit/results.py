@@ -3,6 +3,8 @@
 import copy
 import io
 import os
+import sys
+import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args
@@ -180,11 +182,14 @@ class Report:
             for metric, value in values.items()
         }
 
-    def _warn_of_suspected_mistakes(self) -> None:
-        """Raise them as Python warnings, for frameworks that take only the numbers."""
-        for warning in self._report.warnings:
-            if warning.suspect:
-                warnings.warn(f"evalkit: {warning.message} [{warning.code}]", stacklevel=3)
+    @classmethod
+    def _warning(cls, finished: Finished) -> "Report":
+        """A new report, whose suspected mistakes are raised as Python warnings too."""
+        for warning in finished.report.warnings:
+            if warning.suspect and not warning.allowed:
+                text = f"evalkit: {warning.message} [{warning.code}]"
+                warnings.warn(text, stacklevel=_calls_within_evalkit())
+        return cls(finished)
 
     @staticmethod
     def _unwrapping_baseline(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -231,3 +236,11 @@ class Report:
         frame = '<pre style="font-family: monospace; line-height: 1.25">{code}</pre>'
         console = self._recorded(color_system="256", width=100, no_color=False)
         return console.export_html(code_format=frame, inline_styles=True)
+
+
+def _calls_within_evalkit() -> int:
+    """The stack level of the user's own call, counted from the function that asks."""
+    package = os.path.dirname(__file__) + os.sep
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))]
+    inside = [n for n, file in enumerate(files) if file.startswith(package)]
+    return max(inside, default=0) + 2

@@ -152,6 +152,10 @@ SCORE_KIND = Option(
     "as anomaly scores, are used as they are.",
     "KIND",
 )
+NEGATE_SCORES = Option(
+    "Change the sign of every score, where the lowest should win, as with distances. Thresholds "
+    "apply after that."
+)
 TRUTH_SUFFIX = Option("Read only the ground truth files with this ending.", "TEXT")
 PRED_SUFFIX = Option("Read only the predictions with this ending.", "TEXT")
 SKIP_UNKNOWN_IMAGES = Option(
@@ -332,7 +336,7 @@ class SharedOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = None
     strict: Annotated[
-        bool, Option("Exit with status 2 if the input looks mistaken, instead of only warning.")
+        bool, Option("Also refuse the notes that may point to a mistake, such as no detections.")
     ] = False
     allow: Annotated[
         tuple[str, ...],

@@ -75,7 +75,6 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
     def compute(self) -> Values:
         """The metrics over all batches and ranks. Suspected mistakes become Python warnings."""
         report, accumulator = self.report(), self._accumulator
-        report._warn_of_suspected_mistakes()
         if accumulator._ranks().size > 1 and any(ids is None for _, ids in accumulator._parts):
             warnings.warn(NO_IDS, stacklevel=2)
         return self._as_tensors({name: report[name] for name in self._names or report.metrics})

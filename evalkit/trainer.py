@@ -50,5 +50,4 @@ class TrainerMetrics:
         # The Trainer has gathered the ranks' batches already, without their padding.
         self.report = None
         self.report = classify(TrainerOutput.of(batches), **self._keywords | {"pred_key": None})
-        self.report._warn_of_suspected_mistakes()
         return self.report.flat(per_class=self._per_class)

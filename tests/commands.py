@@ -36,6 +36,15 @@ def report(*args, status=0):
     return json.loads(result.stdout)
 
 
+def as_written(*args, status=0):
+    """The report with whatever evalkit asks about allowed. `suspects` then has those codes."""
+    result = invoke(*args, "--format", "json")
+    if result.exit_code == status:
+        return json.loads(result.stdout)
+    codes = re.findall(r"--allow\s+(\w+)", result.stderr)
+    return report(*args, *(word for code in codes for word in ("--allow", code)), status=status)
+
+
 def refusal(*args):
     """The message of a run that must end in status 2 with no output."""
     result = invoke(*args)

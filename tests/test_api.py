@@ -190,8 +190,10 @@ def test_a_classifier_over_a_loader(capfd):
     with pytest.raises(ValueError, match="expected"):
         evalkit.evaluate_classifier(model, [(x[0], y)])
     assert model.drop.training
-    cut = evalkit.evaluate_classifier(model, DataLoader(loader.dataset, 7, drop_last=True))
-    assert cut.warnings[0]["code"] == "drop_last"
+    with pytest.raises(evalkit.InputError, match="drop_last"):
+        evalkit.evaluate_classifier(model, DataLoader(loader.dataset, 7, drop_last=True))
+    whole = evalkit.evaluate_classifier(model, DataLoader(loader.dataset, 10, drop_last=True))
+    assert whole.metrics == pytest.approx(expected)
 
 
 def test_a_loaders_order_cannot_scramble_slices_or_hide_a_part():
@@ -212,5 +214,7 @@ def test_a_loaders_order_cannot_scramble_slices_or_hide_a_part():
         strict=True,
     )
     assert whole.flat()["accuracy/g=good"] == 1
-    half = run(DataLoader([(x, y)] * 2, None, sampler=DistributedSampler(range(2), 2, 0)))
-    assert (half.warnings[0]["code"], half.classes[0]["support"]) == ("part_of_the_data", 5)
+    half = DataLoader([(x, y)] * 2, None, sampler=DistributedSampler(range(2), 2, 0))
+    with pytest.raises(evalkit.InputError, match="part_of_the_data"):
+        run(half)
+    assert run(half, distributed=False).classes[0]["support"] == 5

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import evalkit
-from commands import report, warnings
+from commands import as_written, warnings
 from scenes import loose_scenes, per_image, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -81,5 +81,5 @@ def test_the_truth_has_its_own_box_format():
     truth["annotations"] = [a | {"bbox": as_corners(a["bbox"])} for a in truth["annotations"]]
     result = evalkit.detect(truth=truth, preds=detections, truth_box_format="xyxy")
     assert result.metrics["map"] == pytest.approx(due)
-    diagnosis = warnings(report("detect", *save(truth, detections)))["box_convention"]
+    diagnosis = warnings(as_written("detect", *save(truth, detections)))["box_convention"]
     assert "--truth-box-format xyxy" in diagnosis

@@ -27,7 +27,7 @@ def test_every_option_of_a_command_is_a_keyword(name):
 
 def test_help_in_python_gives_each_keyword_its_meaning():
     text = pydoc.render_doc(evalkit.detect, renderer=pydoc.plaintext)
-    assert "box_format: How the predicted boxes are written. One of xywh, xyxy or cxcywh." in text
+    assert "box_format: How the predicted boxes are written. One of xywh, xyxy, " in text
     assert "top_k" not in text
     assert "truth_box_format: How" in pydoc.render_doc(evalkit.BoxAccumulator)
 
@@ -57,7 +57,7 @@ def test_a_commands_help_shows_only_what_concerns_it(command, own, foreign):
         (["segment", *MAPS, "--thresholds"], "It is for masks"),
         (["segment", *MAPS, "--pred-key", "x"], "It is for label maps in tensors"),
         (["detect", *STREET, "--beta", 2], "--beta has no effect without --thresholds"),
-        (["detect", *STREET, "--box-format", "xyxx"], "Did you mean 'xyxy'"),
+        (["detect", *STREET, "--box-format", "xywhh"], "Did you mean 'xywh'"),
         (["detect", *STREET, "--resamples", "1,000"], "not a whole number"),
     ],
 )

@@ -103,7 +103,7 @@ def test_a_second_truth_is_refused():
 
 
 def test_as_a_baseline_and_as_models():
-    good, bad = Output(SCORES, PADDED), Output(-SCORES, PADDED)
+    good, bad = Output(SCORES, PADDED), Output(SCORES[::-1], PADDED)
     assert not evalkit.classify(bad, baseline=good, gates="accuracy not worse").passed
     assert evalkit.classify(good, baseline=evalkit.classify(bad), gates="mcc > baseline").passed
     board = evalkit.classify({"bad": bad, "good": good}, models=True)
@@ -129,5 +129,7 @@ def test_batch_by_batch_equals_the_whole_each_time():
 def test_mistakes_reach_someone_who_sees_only_numbers():
     with pytest.raises(TypeError, match="Did you mean 'names'"):
         evalkit.TrainerMetrics(name_s=["a"])
-    with pytest.warns(UserWarning, match="scores_do_not_sum"):
-        evalkit.TrainerMetrics()(Output(softmax(LOGITS, 1) / 2, LABELS))
+    with pytest.raises(evalkit.InputError, match="scores_inverted"):
+        evalkit.TrainerMetrics()(Output(-SCORES, PADDED))
+    with pytest.warns(UserWarning, match="stray_predictions"):
+        evalkit.TrainerMetrics()(Output(np.array([12, 97, 55]), np.array([0, 1, 1])))

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from commands import ROOT, report, suspects, warnings, write_csv, write_json
+from commands import ROOT, as_written, refusal, report, suspects, warnings, write_csv, write_json
 from evalkit.tasks.speed import evaluate as speed
 from evalkit.tasks.speed.timing import Timing
-from evalkit.warning_codes import SUSPECT
+from evalkit.warning_codes import CODES
 from scenes import one_image, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -28,14 +28,14 @@ def test_each_code_is_listed_and_tested():
     raised = {
         code for p in sources for code in re.findall(r'make_warning\(\s*"(\w+)"', p.read_text())
     }
-    assert raised <= set(SUSPECT) <= texts_in(sources)
-    assert set(SUSPECT) - texts_in((ROOT / "tests").rglob("*.py")) == set()
+    assert raised <= set(CODES) <= texts_in(sources)
+    assert set(CODES) - texts_in((ROOT / "tests").rglob("*.py")) == set()
 
 
 def arrays(task, first, second, *flags):
     np.save("first.npy", first)
     np.save("second.npy", second)
-    return report(task, "first.npy", "second.npy", *flags)
+    return as_written(task, "first.npy", "second.npy", *flags)
 
 
 def boxes(score=0.9, *flags, **fields):
@@ -54,20 +54,24 @@ def test_scores_that_are_decisions_or_whole_numbers():
 def test_a_first_word_that_may_be_a_header():
     for name in ("first.txt", "second.txt"):
         Path(name).write_text("animal\ncat\ndog\ncat\n")
-    assert "possible_header" in suspects(report("classify", "first.txt", "second.txt"))
+    assert "possible_header" in warnings(report("classify", "first.txt", "second.txt"))
+    Path("first.txt").write_text("guess\ncat\ndog\ncat\n")
+    assert "--allow possible_header" in refusal("classify", "first.txt", "second.txt")
 
 
 def test_a_shuffled_index_beside_labels_without_ids():
     preds = write_csv("preds.csv", ["", "prediction"], zip(range(11, -1, -1), LABELS, strict=True))
     labels = write_csv("labels.csv", ["label"], LABELS[:, None])
-    assert "shuffled_index" in suspects(report("classify", preds, labels))
+    assert "shuffled_index" in warnings(report("classify", preds, labels))
+    write_csv(labels, ["label"], LABELS[::-1, None])
+    assert "--allow shuffled_index" in refusal("classify", preds, labels)
 
 
 def test_columns_without_a_name_in_common():
     cells = np.eye(3, dtype=int)[LABELS]
     preds = write_csv("preds.csv", ["a", "b", "c"], cells * 0.7 + 0.1)
     labels = write_csv("labels.csv", ["u", "v", "w"], cells)
-    assert "names_differ" in suspects(report("classify", preds, labels))
+    assert "names_differ" in suspects(as_written("classify", preds, labels))
 
 
 def test_a_column_of_slices_with_too_many_values():
@@ -80,7 +84,8 @@ def test_a_column_of_slices_with_too_many_values():
 def test_odd_scores_and_areas():
     assert not warnings(boxes())
     assert "score_range" in warnings(boxes(90))
-    assert "zero_areas" in suspects(boxes(area=0))
+    assert "zero_areas" in warnings(boxes(area=0))
+    assert boxes(area=0)["metrics"] == boxes()["metrics"]
     unusable = {"size": [1, 1], "counts": [5]}
     assert "area_from_boxes" in warnings(boxes(area=None, segmentation=unusable))
 
@@ -89,7 +94,7 @@ def test_labelled_keypoints_that_are_not_counted():
     truth, detections = one_image([(1, BOX)], [(1, BOX, 0.9)])
     for record in (*truth["annotations"], *detections):
         record |= {"keypoints": [20, 20, 2] * 17, "num_keypoints": 0}
-    document = report("detect", *save(truth, detections), "--keypoints")
+    document = as_written("detect", *save(truth, detections), "--keypoints")
     assert "keypoints_not_counted" in suspects(document)
 
 
@@ -116,10 +121,11 @@ def test_yolo_labels_without_images():
 def test_grey_levels_and_void_that_were_scored():
     truth = np.repeat([0, 255], 512).reshape(1, 32, 32)
     soft = abs(truth - np.resize([0] * 112 + [*range(16)], truth.shape))
-    assert "soft_masks" in suspects(arrays("segment", truth, soft))
+    assert "soft_masks" in warnings(arrays("segment", truth, soft))
     truth = np.resize([0, 1, 2, 3, 255], (1, 5, 5))
     document = arrays("segment", truth, truth % 255, "--ignore-index", "3")
-    assert "void_scored" in suspects(document)
+    assert "void_scored" in warnings(document)
+    assert document["counts"]["ignored"] == 10
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from msgspec.json import encode
 
-from commands import report
+from commands import as_written
 from evalkit.compute.ranks import ProcessGroup
 from evalkit.compute.runtime import Runtime
 from evalkit.pipeline.run import run
@@ -73,4 +73,4 @@ def report_on_ranks(size, *arguments, status=0):
         return first
 
     with patch("evalkit.cli.run.run", on_all):
-        return report(*arguments, status=status), sum(sent)
+        return as_written(*arguments, status=status), sum(sent)

@@ -19,7 +19,7 @@ from evalkit.io.classes.table import Classes
 from evalkit.io.sources import Source, display_name
 from evalkit.report.data import DEVIATION, ReportData
 from evalkit.shared_options import SharedOptions
-from evalkit.warning_codes import RETIRED, SUSPECT, ReportWarning, make_warning
+from evalkit.warning_codes import CODES, ReportWarning, make_warning
 
 
 class ThresholdTargets(Struct, frozen=True, kw_only=True):
@@ -126,8 +126,8 @@ def make_plan(
     strict, allow = options.strict or config.strict, [*config.allow, *options.allow]
     if path is not None:
         warnings += misplaced_gates(path, command)
-    for code in dict.fromkeys(code for code in allow if code not in (*SUSPECT, *RETIRED)):
-        message = f"--allow: no warning has the code '{code}'. {nearest(code, SUSPECT)}"
+    for code in dict.fromkeys(code for code in allow if code not in CODES):
+        message = f"--allow: no warning has the code '{code}'. {nearest(code, CODES)}"
         warnings.append(make_warning("unknown_code", message))
     baseline = options.baseline
     if baseline is None and not (saved and saved.comparison):

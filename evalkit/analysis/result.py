@@ -21,3 +21,4 @@ class TaskResult(NamedTuple):
     statistics: Statistics = Statistics()  # those that a saved report holds already
     groups: "np.ndarray | None" = None  # (samples,) the group of each, if they are not independent
     named_classes: Collection[str] = ()  # those that the user said there are, as by --names
+    sides_are_alike: bool = False  # both hold classes, so nothing in them shows a swap

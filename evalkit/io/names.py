@@ -164,3 +164,9 @@ def positions_by_name(
             if found[n] == UNKNOWN and name is not None:
                 found[n] = position.get(spell_wanted(name), UNKNOWN)
     return found
+
+
+def are_generic(names: Iterable[str | None]) -> bool:
+    """Whether the names only number things, as LABEL_0 and class 3 do."""
+    pattern = re.compile(r"((label|class|category|cat|cls|col|c|y)[\W_]?)?\d+", re.IGNORECASE)
+    return all(pattern.fullmatch(name) for name in names if name)

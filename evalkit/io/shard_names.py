@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from evalkit.errors import short_list
+from evalkit.io.recognition import Probe
 from evalkit.io.sources import Source
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -80,6 +81,20 @@ def missing_shard_warnings(sources: Sequence[Source]) -> list[ReportWarning]:
         return []
     message = (
         f"The predictions are numbered shards, {series.before}N{series.after}, and these numbers "
-        f"are missing: {short_list(missing)}. Only the shards given were scored. Give all of them."
+        f"are missing: {short_list(missing)}. Give all of them."
     )
     return [make_warning("missing_shard", message)]
+
+
+def empty_shard_warnings(source: Source) -> list[ReportWarning]:
+    """A file without bytes is left by a crash. Only JSON Lines has no other way to be empty."""
+    probe = Probe(source)
+    if probe.kind != "text" or probe.text:
+        return []
+    if re.search(r"\.(jsonl|ndjson)(\.gz)?$", probe.path):
+        return [make_warning("empty_shard", f"{source} is an empty shard.", suspect=False)]
+    message = (
+        f"{source} is empty, as if its writer had crashed. Write it again. A shard without "
+        "predictions holds [], or a header."
+    )
+    return [make_warning("empty_shard", message)]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evalkit.accumulators import (
     BOX_TASKS,
     MASK_TASKS,
+    Accumulator,
     BoxAccumulator,
     ClassificationAccumulator,
     LabelMapAccumulator,
@@ -15,11 +16,13 @@ from evalkit.accumulators import (
 from evalkit.errors import InputError
 from evalkit.option_values import checked_type
 from evalkit.options import given_values
+from evalkit.pipeline.refusals import refuse_doubts
 from evalkit.report.render.progress import progress_bar
 from evalkit.results import Report
 from evalkit.tasks.base import options_of
 from evalkit.tasks.classification.task import CLASSIFICATION
 from evalkit.tasks.semantic.task import LABEL_TENSORS
+from evalkit.warning_codes import make_warning
 
 if TYPE_CHECKING:
     from torch import nn
@@ -102,14 +105,31 @@ def _evaluate(
     accumulator: ClassificationAccumulator | BoxAccumulator | MaskAccumulator | LabelMapAccumulator,
     progress: bool,
 ) -> Report:
-    from evalkit.loaders.run import LoaderRun
+    from evalkit.loaders.run import LoaderRun, checksum_of
 
     ranks, progress = accumulator._ranks(), checked_type("progress", progress, bool, "")
     batches = LoaderRun(model, loader, needs_order=accumulator._job.shared.slices is not None)
-    accumulator._warnings = batches.warnings(ranks.size)
+    accumulator._warnings = batches.warnings(ranks.size, accumulator._distributed)
+    refuse_doubts(accumulator._warnings, accumulator._job.plan)
+    compares_ranks = ranks.size > 1 and not batches.is_shared
+    checksum = 0
     shown = progress and ranks.rank == 0
     with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
         for done, batch in enumerate(batches.predictions(convention), 1):
             accumulator.update(*batch)
+            checksum += checksum_of(batch[:2]) if compares_ranks else 0
             advance("Evaluating", done, batches.length() or done + 1)
+    if compares_ranks:
+        _count_alike_ranks_once(accumulator, len(set(ranks.gather("checksum", checksum))) == 1)
     return accumulator.compute()
+
+
+def _count_alike_ranks_once(accumulator: Accumulator, are_alike: bool) -> None:
+    """Without a DistributedSampler, each rank may have run the whole set, or a part of its own."""
+    if are_alike:
+        message = "Every rank had the same examples, so they count once."
+        if accumulator._ranks().rank:
+            accumulator._parts = []
+    else:
+        message = "The loader has no DistributedSampler, so the ranks' examples were added up."
+    accumulator._warnings.append(make_warning("ranks_added_up", message))

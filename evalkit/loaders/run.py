@@ -1,15 +1,17 @@
 """The loop over a DataLoader, for any kind of model."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DistributedSampler, IterableDataset, SequentialSampler
 
-from evalkit.errors import InputError
+from evalkit.errors import InputError, counted
 from evalkit.loaders.convention import Convention
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -28,13 +30,18 @@ class LoaderRun:
             return len(self.loader)  # type: ignore[arg-type]
         return None
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether a sampler deals the examples out to the ranks."""
+        return isinstance(self.sampler, DistributedSampler)
+
     def predictions(self, convention: Convention) -> Iterator[tuple[Any, Any, Any]]:
         """The predictions, ground truth and ids of each batch."""
         model, sampler = self.model, self.sampler
         device = next(
             (t.device for t in itertools.chain(model.parameters(), model.buffers())), None
         )
-        is_shared = isinstance(sampler, DistributedSampler)
+        is_shared = self.is_shared
         indices = iter(self.batching or sampler or ()) if is_shared else None
         in_order = is_shared or sampler is None or isinstance(sampler, SequentialSampler)
         in_order = in_order or isinstance(getattr(self.loader, "dataset", None), IterableDataset)
@@ -66,26 +73,36 @@ class LoaderRun:
             for module, training in modes:
                 module.training = training
 
-    def warnings(self, ranks: int) -> list[ReportWarning]:
-        batching, sampler = self.batching, self.sampler
+    def warnings(self, ranks: int, is_distributed: bool) -> list[ReportWarning]:
+        """What shows, before the first batch, that some examples will go unscored."""
+        sampler = self.sampler
         warnings = []
-        if getattr(batching, "drop_last", False) or getattr(sampler, "drop_last", False):
+        if dropped := self._dropped():
             message = (
-                "The loader or its sampler has drop_last set, so the last examples may be unscored."
+                f"The loader or its sampler would drop the last {counted(dropped, 'example')}. Set "
+                "drop_last=False."
             )
             warnings.append(make_warning("drop_last", message))
         if isinstance(sampler, DistributedSampler) and sampler.num_replicas > ranks:
             message = (
-                f"The sampler has {sampler.num_replicas} parts, and this report covers {ranks}."
+                f"The sampler has {sampler.num_replicas} parts, and this report covers {ranks}. "
+                "For the figures of this part alone, pass distributed=False."
             )
-            warnings.append(make_warning("part_of_the_data", message))
-        if ranks > 1 and not isinstance(sampler, DistributedSampler):
-            message = (
-                "The loader has no DistributedSampler, so every rank's examples were counted. If "
-                "each ran the whole set, pass distributed=False."
-            )
-            warnings.append(make_warning("ranks_added_up", message))
+            warnings.append(make_warning("part_of_the_data", message, suspect=is_distributed))
         return warnings
+
+    def _dropped(self) -> int:
+        """How many examples drop_last leaves out; 0 if the loader does not know its length."""
+        sampler, dropped = self.sampler, 0
+        with suppress(TypeError):
+            if isinstance(sampler, DistributedSampler) and sampler.drop_last:
+                dropped += len(sampler.dataset) % sampler.num_replicas  # type: ignore[arg-type]
+            if self.batching is not None and getattr(self.batching, "drop_last", False):
+                examples = (
+                    sampler if isinstance(sampler, Sized) else getattr(self.loader, "dataset", None)
+                )
+                dropped += len(examples) % self.batching.batch_size  # type: ignore[arg-type]
+        return dropped
 
 
 def _sampled_ids(indices: Any, truth: Any) -> Any:
@@ -93,3 +110,16 @@ def _sampled_ids(indices: Any, truth: Any) -> Any:
     if isinstance(indices, int) and is_batch:  # the data set holds batches
         return [f"{indices:09}/{row:09}" for row in range(len(truth))]
     return indices
+
+
+def checksum_of(value: Any) -> int:
+    """A sum over the rows of a batch's tensors, which no order of the examples changes."""
+    if isinstance(value, Mapping):
+        return sum(map(checksum_of, value.values()))
+    if isinstance(value, list | tuple):
+        return sum(map(checksum_of, value))
+    if not isinstance(value, torch.Tensor | np.ndarray):
+        return zlib.crc32(repr(value).encode())
+    # Half precision hides the last bits, in which two devices may differ.
+    rows = np.atleast_1d(torch.as_tensor(value).detach().to("cpu", torch.float16).numpy())
+    return sum(zlib.crc32(row.tobytes()) for row in rows)

@@ -16,10 +16,11 @@ from evalkit.warning_codes import ReportWarning
 class Baseline(NamedTuple):
     result: TaskResult | None = None
     warnings: Sequence[ReportWarning] = ()
+    is_saved: bool = False
 
     @classmethod
     def saved(cls, report: ReportData | None) -> "Baseline":
-        return cls(stored_result(report), report.warnings) if report else cls()
+        return cls(stored_result(report), report.warnings, True) if report else cls()
 
 
 def stored_result(report: ReportData) -> TaskResult:

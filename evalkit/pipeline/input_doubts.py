@@ -1,6 +1,7 @@
 """Doubts about the input that are the same for every task. Each affects some gates."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from evalkit.analysis.plan import AnalysisPlan
@@ -8,9 +9,12 @@ from evalkit.analysis.result import TaskResult
 from evalkit.errors import short_list
 from evalkit.io.names import case_folded
 from evalkit.io.recognition import TABLE_KINDS, Probe
-from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.sources import InMemorySource, Source, display_name
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ANY_GATE, EVERY_CLASS_GATE, ReportWarning, make_warning
+
+TRUTH_WORDS = {"true", "truth", "gt", "groundtruth", "ytrue", "target", "targets", "actual"}
+PREDICTION_WORDS = {"pred", "preds", "predicted", "prediction", "predictions", "ypred", "yhat"}
 
 
 def input_doubts(result: TaskResult, plan: AnalysisPlan, inputs: Inputs) -> Iterator[ReportWarning]:
@@ -26,6 +30,8 @@ def input_doubts(result: TaskResult, plan: AnalysisPlan, inputs: Inputs) -> Iter
             "every score is perfect. Give the model's predictions."
         )
         yield make_warning("same_file", message, affects=[ANY_GATE])
+    if result.sides_are_alike and inputs.truth and not inputs.truth_is_named:
+        yield from _swapped_arguments(inputs.truth, predictions[0])
     if not plan.runs:  # one fold may lack a class
         yield from classes_without_truth(result)
     are_ranked = len(inputs.names) > 1 and not plan.runs
@@ -53,6 +59,28 @@ def classes_without_truth(result: TaskResult) -> Iterator[ReportWarning]:
             "be shown to hold. Add some, or gate the other classes by name."
         )
         yield make_warning("classes_without_truth", message, affects=[EVERY_CLASS_GATE])
+
+
+def _swapped_arguments(truth: Source, predictions: Source) -> Iterator[ReportWarning]:
+    """A warning if the file names contradict the order of the arguments."""
+    truth_role = _role(truth)
+    pred_role = _role(predictions)
+    if truth_role != "truth" and pred_role != "predictions" and (truth_role or pred_role):
+        message = (
+            f"{truth} is in the place of the ground truth, and {predictions} in that of the "
+            "predictions, but their names say the opposite. That would swap precision and recall. "
+            "Give them in the other order."
+        )
+        yield make_warning("arguments_swapped", message)
+
+
+def _role(source: Source) -> str | None:
+    """Which side the name of a file or folder stands for, if that is plain."""
+    name = display_name(source) if isinstance(source, str) else ""
+    words = set(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", name)))
+    if words & PREDICTION_WORDS:
+        return "predictions"
+    return "truth" if words & TRUTH_WORDS else None
 
 
 def _is_same(truth: Source | None, predictions: Source) -> bool:

@@ -10,7 +10,7 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
 from evalkit.io.sources import file_names
 from evalkit.pipeline.baseline import Baseline, saved_baseline, stored_result
-from evalkit.pipeline.refusals import refuse_doubts
+from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts
 from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects
 from evalkit.report.data import ReportData
 from evalkit.report.display_names import with_display_names, without_stored_folders
@@ -125,7 +125,7 @@ def compare_reports(
     paths = [path for _, path in sources if isinstance(path, str)]
     ranked = replace(
         best,
-        warnings=warnings,
+        warnings=marked_as_allowed(warnings, plan),
         inputs={"reports": file_names(paths)},
         leaderboard=replace(board, costs=costs),
         models=saved.with_pareto_fronts(entries, column, costs),

@@ -24,7 +24,7 @@ from evalkit.errors import InputError
 from evalkit.io.sources import Source
 from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.input_doubts import classes_without_truth
-from evalkit.pipeline.refusals import refuse_doubts
+from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts
 from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects, with_grouping
 from evalkit.report.data import Column, Slice, TaskReport
 
@@ -80,7 +80,10 @@ class _Contest:
         refuse_doubts(
             [warning for warning in doubts if warning.affects], replace(plan, strict=False)
         )
-        warned = replace(result.report, warnings=[*result.report.warnings, *computed.warnings])
+        warned = replace(
+            result.report,
+            warnings=marked_as_allowed([*result.report.warnings, *computed.warnings], plan),
+        )
         own = candidate(name, warned, ref, verdicts)._replace(slices=statistics.slices)
         if result.samples is None:
             return own

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from evalkit import _native
@@ -14,7 +13,12 @@ from evalkit.job import Job
 from evalkit.options import SAMPLES
 from evalkit.pipeline.baseline import Baseline
 from evalkit.pipeline.input_doubts import input_doubts
-from evalkit.pipeline.refusals import refuse_doubts
+from evalkit.pipeline.refusals import (
+    marked_as_allowed,
+    of_baseline,
+    refuse_doubts,
+    refuse_unmeasured,
+)
 from evalkit.report.data import ReportData
 from evalkit.report.statistics import Verdict, worst_of_each
 from evalkit.tasks.base import Inputs
@@ -108,9 +112,13 @@ def analyse(
     warnings = [w for w in before if w not in own.warnings]
     warnings += [*own.warnings, *new.warnings, *explanation.warnings]
     warnings += [runtime.gpu_failure.warning()] if runtime.gpu_failure else []
-    of_baseline = [replace(w, affects=UNSET) for w in baseline.warnings if w not in warnings]
-    warnings += inherited_suspects("In the baseline: ", of_baseline, warnings)
-    stored = () if earlier_verdicts is None else own.warnings
+    # What the ground truth causes, both models have. Only the baseline's own doubts are added.
+    doubts = [of_baseline(w) for w in baseline.warnings if w not in warnings]
+    doubts = inherited_suspects("In the baseline: ", doubts, warnings)
+    warnings += doubts
+    stored = [] if earlier_verdicts is None else list(own.warnings)
+    if baseline.result and baseline.is_saved:
+        stored += doubts
     refuse_doubts(warnings, plan, stored)
     statistics = result.statistics
     verdicts: list[Verdict] = []
@@ -120,6 +128,8 @@ def analyse(
         statistics, verdicts, found = assess(plan, runtime, result, baseline.result, new.slices)
         warnings += found
         refuse_doubts(found, plan)
+    warnings = marked_as_allowed(warnings, plan)
+    refuse_unmeasured(warnings, verdicts)
     if earlier_verdicts is not None:
         verdicts = worst_of_each([*earlier_verdicts, *verdicts])
 

@@ -238,7 +238,7 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     @property
     def timing_metrics(self) -> list[str]:
         """The metrics that depend on the machine's speed."""
-        return [name for name in self.metrics if name == "fps" or name.endswith("_ms")]
+        return list(filter(is_timing, self.metrics))
 
     @property
     def class_table(self) -> Classes:
@@ -280,6 +280,11 @@ class ReportData(TaskReport, frozen=True, kw_only=True):
     @property
     def gates_worst_first(self) -> list[Verdict]:
         return sorted(self.gates, key=lambda verdict: (not verdict.blocks, verdict.passed))
+
+
+def is_timing(metric: str) -> bool:
+    """Whether the metric with this name depends on the machine's speed."""
+    return metric == "fps" or metric.endswith("_ms")
 
 
 def defined(value: Any) -> Value:

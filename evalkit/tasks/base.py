@@ -85,6 +85,10 @@ class Task(ABC, Generic[Options, Data]):
         """The options with whatever the plan needs of the evaluation."""
         return options
 
+    def implied_by(self, inputs: Inputs, options: Options) -> tuple[Inputs, Options]:
+        """The options with what a first look at the ground truth settles."""
+        return inputs, options
+
     def reads_images(self, inputs: Inputs, options: Options) -> bool:
         """Whether `--images` has a use besides the gallery."""
         return False

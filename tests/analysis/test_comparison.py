@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from commands import ROOT, SAMPLES, invoke, refusal, report, restricted, warnings, write_json
+from commands import (
+    ROOT,
+    SAMPLES,
+    as_written,
+    invoke,
+    refusal,
+    report,
+    restricted,
+    warnings,
+    write_json,
+)
 from evalkit.analysis.stats.distributions import holm
 from evalkit.report.render.json import schema
 from scenes import one_image, save
@@ -189,7 +199,7 @@ def test_the_fingerprint_is_of_the_content():
     )
     maps = SAMPLES / "maps" / "truth", SAMPLES / "maps" / "predicted"
     assert "different ground truth" in refusal(
-        "segment", *maps, "--baseline", write_json("m.json", report("segment", *maps[::-1]))
+        "segment", *maps, "--baseline", write_json("m.json", as_written("segment", *maps[::-1]))
     )
 
 

@@ -143,7 +143,9 @@ def statuses(scene, gates, further_misses=0):
     old = with_misses(labels, np.flatnonzero(rng.random(len(labels)) < 0.1))
     misses = np.flatnonzero(rng.random(len(labels)) < miss_rate)
     new = with_misses(labels, [*misses, *rng.permutation(len(labels))[:further_misses]])
-    judged = evalkit.classify(new, labels, baseline=old, gates=gates, resamples=100)
+    judged = evalkit.classify(
+        new, labels, baseline=old, gates=gates, resamples=100, allow="classes_permuted"
+    )
     return {gate.gate: gate.status for gate in judged.gates}
 
 

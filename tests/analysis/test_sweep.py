@@ -5,7 +5,7 @@ import shlex
 import numpy as np
 import pytest
 
-from commands import SAMPLES, report, table
+from commands import SAMPLES, as_written, report, table
 from scenes import random_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -81,7 +81,7 @@ def test_anomaly_maps():
 def test_every_class_keeps_some_of_its_mistakes():
     labels = np.repeat(np.arange(40), 60)
     np.savez("both", preds=(labels + 1) % 40, labels=labels)
-    document = report("classify", "both.npz", "--errors")
+    document = as_written("classify", "both.npz", "--errors")
     assert len({row["truth"] for row in table(document, "confident_mistakes")["rows"][:40]}) == 40
     own = [row for row in table(document, "mistakes_by_class")["rows"] if row["class_id"] == 39]
     assert {(row["truth"], row["predicted"]) for row in own} == {("39", "0"), ("38", "39")}

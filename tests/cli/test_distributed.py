@@ -27,6 +27,7 @@ def sharded(masks):
         save(truth, detections)[0],
         write_json("0.json", detections[:half]),
         write_json("1.json", detections[half:]),
+        "--allow=images_split",
     )
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evalkit
-from commands import SAMPLES, invoke, report, warnings, write_csv, write_json
+from commands import SAMPLES, as_written, invoke, report, warnings, write_csv, write_json
 from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.runtime import Runtime
 from scenes import coco_numbers, loose_scenes, oracle, per_image, random_scenes
@@ -40,7 +40,7 @@ def cut(detections, how, count, seed=0):
 
 
 def assert_same(size, *arguments):
-    document = report(*arguments)
+    document = as_written(*arguments)
     assert report_on_ranks(size, *arguments)[0] == document
     return document
 

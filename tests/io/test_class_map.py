@@ -15,6 +15,7 @@ import evalkit
 from commands import (
     SAMPLES,
     advice,
+    as_written,
     refusal,
     report,
     suspects,
@@ -74,7 +75,7 @@ def test_advice_on_shifted_labels():
     flag = advice(refusal("classify", "scores.npz"), "--class-map")
     assert report("classify", "scores.npz", *flag)["metrics"]["accuracy"] == due
     np.savez("classes.npz", preds=LOGITS.argmax(1), labels=TRUE + 1)
-    flag = advice(warnings(report("classify", "classes.npz"))["labels_shifted"], "--class-map")
+    flag = advice(warnings(as_written("classify", "classes.npz"))["labels_shifted"], "--class-map")
     assert report("classify", "classes.npz", *flag)["metrics"]["accuracy"] == due
 
 
@@ -149,7 +150,7 @@ def test_cocos_two_numberings():
     for detection, annotation in zip(detections, truth["annotations"], strict=True):
         detection["bbox"] = annotation["bbox"]
     files = write_json("truth.json", truth), write_json("dets.json", detections)
-    flag = advice(warnings(report("detect", *files))["class_numbering"], "--class-map")
+    flag = advice(warnings(as_written("detect", *files))["class_numbering"], "--class-map")
     assert report("detect", *files, *flag, "--strict")["metrics"]["map"] == pytest.approx(1)
 
 
@@ -159,7 +160,7 @@ def test_cityscapes_two_numberings():
     np.save("pred.npy", predicted)
     np.save("train.npy", np.where(true == 5, 255, true))
     np.save("label.npy", np.where(true == 5, 4, np.take(CITYSCAPES_IDS, true)))
-    message = warnings(report("segment", "label.npy", "pred.npy"))["class_numbering"]
+    message = warnings(as_written("segment", "label.npy", "pred.npy"))["class_numbering"]
     found = report("segment", "label.npy", "pred.npy", *advice(message, "--class-map"))
     assert found["metrics"] == report("segment", "train.npy", "pred.npy")["metrics"]
 

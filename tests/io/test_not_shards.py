@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from commands import refusal, report, suspects, write_csv, write_json
+from commands import as_written, refusal, report, suspects, write_csv, write_json
 from scenes import loose_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -35,7 +35,7 @@ def test_two_files_that_each_hold_predictions():
         write_csv(name, header, zip(range(240), LABELS, logits(n).argmax(1), strict=True))
         for n, name in enumerate(["a.csv", "b.csv"])
     )
-    assert suspects(report("classify", first, second)) == {"two_sets_of_labels"}
+    assert suspects(as_written("classify", first, second)) == {"two_sets_of_labels"}
     assert "--allow two_sets_of_labels" in refusal("classify", first, second, "--strict")
     assert not suspects(report("classify", first, "--labels", second))
 
@@ -43,7 +43,7 @@ def test_two_files_that_each_hold_predictions():
 @pytest.mark.parametrize("pattern", ["seed{}.npz", "out_{}.npz", "{}x{}.npz"])
 def test_seeds_on_the_same_examples(pattern):
     files = [saved(pattern.format(n, n), logits(n), LABELS) for n in range(3)]
-    assert suspects(report("classify", *files)) == {"same_examples"}
+    assert suspects(as_written("classify", *files)) == {"same_examples"}
 
 
 @pytest.mark.parametrize("labels", [LABELS, np.repeat([0, 1, 2], 80)], ids=["mixed", "sorted"])
@@ -54,7 +54,7 @@ def test_real_shards_of_examples(labels, dealt):
     files = [saved(f"rank{n}.npz", scores[part], labels[part]) for n, part in enumerate(parts)]
     document = report("classify", *files, "--strict")
     assert document["metrics"]["accuracy"] == pytest.approx((scores.argmax(1) == labels).mean())
-    assert suspects(report("classify", *files[:2], files[3])) == {"missing_shard"}
+    assert suspects(as_written("classify", *files[:2], files[3])) == {"missing_shard"}
 
 
 def test_checkpoints_of_a_detector():
@@ -63,7 +63,7 @@ def test_checkpoints_of_a_detector():
         write_json(f"{name}.json", [d | {"score": d["score"] * factor} for d in detections])
         for name, factor in (("early", 0.5), ("late", 0.7), ("best", 1))
     ]
-    assert "images_split" in suspects(report("detect", save(truth, [])[0], *files))
+    assert "images_split" in suspects(as_written("detect", save(truth, [])[0], *files))
 
 
 @pytest.mark.parametrize("pattern", ["rank{}.json", "dets_{}.json", "part-{:05}-of-00008.json"])
@@ -71,7 +71,9 @@ def test_checkpoints_of_a_detector():
 def test_any_missing_shard_of_detections(pattern, dealt, tmp_path):
     for missing in (0, 3, 7):
         files = detection_shards(pattern, [n for n in range(8) if n != missing], dealt)
-        assert "missing_shard" in suspects(report("detect", *files)), missing
+        names_show_it = missing == 3 or "-of-" in pattern or (missing, pattern[:4]) == (0, "rank")
+        due = "missing_shard" if names_show_it else "shard_sized_gap"
+        assert due in suspects(as_written("detect", *files)), missing
         for name in files:
             (tmp_path / name).unlink()
     assert not suspects(report("detect", *detection_shards(pattern, range(8), dealt)))

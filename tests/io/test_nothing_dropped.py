@@ -8,7 +8,17 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from commands import invoke, refusal, report, spawn, suspects, warnings, write_csv, write_json
+from commands import (
+    as_written,
+    invoke,
+    refusal,
+    report,
+    spawn,
+    suspects,
+    warnings,
+    write_csv,
+    write_json,
+)
 from scenes import loose_scenes, save
 
 FAILING, PASSING = "recall[1] >= 0.9", "accuracy >= 0.5"
@@ -51,7 +61,7 @@ def test_a_saved_baseline_brings_its_suspected_mistakes():
     truth, detections = loose_scenes(0)
     old = write_json("old.json", report("detect", *save(truth, [])))
     command = "detect", *save(truth, detections), "--baseline", old, "--gate", "map >= baseline"
-    assert report(*command)["verdict"]["suspected_mistakes"] == ["no_detections"]
+    assert as_written(*command)["verdict"]["suspected_mistakes"] == ["no_detections"]
     assert "In the baseline" in refusal(*command, "--strict")
 
 

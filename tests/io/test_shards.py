@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from commands import SAMPLES, refusal, report, warnings, write_json
+from commands import SAMPLES, as_written, refusal, report, warnings, write_json
 from scenes import loose_scenes, one_image, per_image, random_scenes, save
 
 LOGITS, LABELS = (torch.load(SAMPLES / name).numpy() for name in ("preds.pt", "labels.pt"))
@@ -24,7 +24,7 @@ def test_detections_cut_anywhere_equal_the_whole_file(seed, folder):
     files, third = save(truth, detections), len(detections) // 3
     parts = detections[:third], [], detections[third:]
     shards = [write_json(f"{n}.json", part) for n, part in enumerate(parts)]
-    assert figures(report(command, files[0], *shards)) == figures(report(command, *files))
+    assert figures(as_written(command, files[0], *shards)) == figures(as_written(command, *files))
 
 
 def test_an_image_that_padding_repeats_counts_once(folder):
@@ -106,7 +106,7 @@ def test_shards_without_ids_in_a_wrong_order_are_suspected(folder):
 def test_two_shards_that_pass_for_predictions_and_labels_are_suspected(folder):
     for rank in range(2):
         np.savez(f"{rank}.npz", logits=LOGITS[rank::2], labels=LABELS[rank::2])
-    assert "two_sets_of_labels" in warnings(report("classify", "0.npz", "1.npz"))
+    assert "two_sets_of_labels" in warnings(as_written("classify", "0.npz", "1.npz"))
 
 
 def test_ids_that_restart_in_each_shard_are_refused(folder):
@@ -118,7 +118,7 @@ def test_ids_that_restart_in_each_shard_are_refused(folder):
 def test_ids_that_do_not_fit_the_rows_are_not_dropped_in_silence(folder):
     np.savez("preds.npz", logits=LOGITS[:5], ids=range(4))
     np.savez("labels.npz", labels=LABELS[:5], ids=range(5))
-    assert "ids_not_used" in warnings(report("classify", "preds.npz", "labels.npz"))
+    assert "ids_not_used" in warnings(as_written("classify", "preds.npz", "labels.npz"))
 
 
 def test_folders_and_tensors_of_label_maps(folder):
@@ -140,7 +140,7 @@ def test_folders_and_tensors_of_label_maps(folder):
 def test_ids_in_two_spellings_are_one_set_of_examples(folder):
     (folder / "a.csv").write_text("id,pred,label\na.jpg,0,0\nb.jpg,1,1\nc.jpg,1,1\n")
     (folder / "b.csv").write_text("id,pred,label\na,0,0\nb,0,0\nc,0,0\n")
-    assert report("classify", "a.csv", "b.csv")["metrics"]["accuracy"] == 1 / 3
+    assert as_written("classify", "a.csv", "b.csv")["metrics"]["accuracy"] == 1 / 3
     (folder / "none.csv").write_text("id,pred,label\n")
     torch.save([], "none.pt")
     assert report("classify", "none.csv", "a.csv", "none.pt")["metrics"]["accuracy"] == 1
@@ -153,5 +153,6 @@ def test_other_masks_of_the_same_bounds_and_area_are_no_repeat(folder):
         truth["annotations"][number]["segmentation"] = records[number]["segmentation"] = [outline]
         write_json(f"{number}.json", [records[number]])
     assert (
-        report("segment", write_json("truth.json", truth), "0.json", "1.json")["metrics"]["tp"] == 2
+        as_written("segment", write_json("truth.json", truth), "0.json", "1.json")["metrics"]["tp"]
+        == 2
     )

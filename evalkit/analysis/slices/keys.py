@@ -63,7 +63,7 @@ class KeyJoin:
         are_positions = keys.ids is None or (
             not keys.files and list(keys.ids) == list(map(str, keys.rows))
         )
-        self._say_order("taken in order", suspect=bool(named) or not are_positions)
+        self._say_order("taken in order", suspect=bool(named), is_unsure=not are_positions)
         return keys.samples_of_rows()
 
     def _could_name(self, name: str = "") -> bool:
@@ -159,9 +159,10 @@ class KeyJoin:
                 self.warnings.append(make_warning("names_differ", message))
                 return
 
-    def _say_order(self, how: str, suspect: bool) -> None:
+    def _say_order(self, how: str, suspect: bool, is_unsure: bool = False) -> None:
         first = short_list([self.keys.name(n) for n in range(min(len(self.keys.rows), 3))])
         order = f", which begin {first}" if self.keys.ids else ""
-        message = f"The rows of {self.path} were {how} with the {self.noun}s{order}."
+        message = f"The rows of {self.path} are {how} with the {self.noun}s{order}."
         fix = (" Add a column of ids or file names.") if self.keys.ids else ""
-        self.warnings.append(make_warning("joined_by_order", message + fix, suspect))
+        affects = [slices_by(case_folded(column)) for column in self.columns] if is_unsure else []
+        self.warnings.append(make_warning("joined_by_order", message + fix, suspect, affects))

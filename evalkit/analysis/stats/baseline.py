@@ -8,7 +8,7 @@ from evalkit.io.names import case_folded, class_keys
 from evalkit.report.data import TaskReport
 from evalkit.report.fingerprint import BY_ID, BY_NAME
 from evalkit.report.statistics import ClassId
-from evalkit.warning_codes import ReportWarning, against_baseline, make_warning
+from evalkit.warning_codes import TIMES_AGAINST_BASELINE, ReportWarning, make_warning
 
 OTHER_TRUTH = "it was evaluated on different ground truth"
 EVALUATE_AGAIN = (
@@ -33,8 +33,7 @@ def check_comparable(report: TaskReport, baseline: TaskReport, path: str) -> lis
             f"{path} was timed on other hardware: {short_list(hardware)}. That alone can change "
             "the times. Time both on one machine."
         )
-        affects = map(against_baseline, report.timing_metrics)
-        return [make_warning("other_hardware", message, affects=affects)]
+        return [make_warning("other_hardware", message, affects=[TIMES_AGAINST_BASELINE])]
     return []
 
 

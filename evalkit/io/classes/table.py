@@ -41,6 +41,11 @@ class Classes(Struct, frozen=True):
     def are_named(self) -> bool:
         return any(name != str(i) for i, name in zip(self.ids, self.names, strict=True))
 
+    @property
+    def by_id(self) -> dict[Id, str]:
+        """The name of each class."""
+        return dict(zip(self.ids, self.names, strict=True))
+
     @classmethod
     def of(cls, names: Mapping[int, str]) -> "Classes":
         return cls([*names], [*names.values()])

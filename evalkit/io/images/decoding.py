@@ -34,12 +34,17 @@ def decode_label_image(path: str, lossy: bool = False) -> tuple[np.ndarray, str,
         problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
         raise InputError(problem, file=path, fix="Save it again, as a PNG.") from None
     if is_lossy and not lossy:
-        problem = "it is a JPEG or WebP image, whose compression changes the labels."
-        raise InputError(problem, file=path, fix=LOSSY_FIX)
+        raise lossy_error(path)
     if frames > 1 or mode in ("CMYK", "LAB", "YCbCr"):
         problem = f"it has {frames} pages." if frames > 1 else f"its pixels are of mode {mode}."
         raise InputError(problem, file=path, fix="Save one grey or palette PNG for each image.")
     return pixels, mode, palette
+
+
+def lossy_error(path: str) -> InputError:
+    """For labels that were saved with lossy compression."""
+    problem = "it is a JPEG or WebP image, whose compression changes the labels."
+    return InputError(problem, file=path, fix=LOSSY_FIX)
 
 
 def check_alpha(grey: np.ndarray, alpha: np.ndarray, path: str) -> None:

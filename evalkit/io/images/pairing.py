@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import names_under, unused_file_warnings
-from evalkit.io.images.decoding import LOSSY_FIX
 from evalkit.io.names import FILE_SPELLINGS, bare_name, positions_by_name
 from evalkit.warning_codes import ReportWarning
 
@@ -21,7 +20,8 @@ def list_images(
 ) -> tuple[list[str], list[ReportWarning]]:
     """Paths within the folder, at any depth, whose names end in `suffix` before the extension.
 
-    Images come before arrays. JPEGs count only if `lossy`, since photographs may lie beside masks.
+    Images come before arrays. Photographs may lie beside masks, so JPEGs count only if `lossy`,
+    or if there is nothing else.
     """
     found = names_under(folder, LOSSLESS + LOSSY + ARRAYS)
     found = [path for path in found if bare_name(path).endswith(_without_extension(suffix or ""))]
@@ -33,12 +33,9 @@ def list_images(
     others = [p for p in jpegs + (arrays if images else []) if bare_name(p) not in stems]
     if used and others:
         others = [p for p, n in zip(others, partners(others, used), strict=True) if n < 0]
-    if lossy:
+    if lossy or not used:
         used = sorted([*used, *(path for path in others if path.lower().endswith(LOSSY))])
         others = [path for path in others if not path.lower().endswith(LOSSY)]
-    if not used and jpegs:
-        problem = "it holds only JPEG or WebP images, whose compression changes the labels."
-        raise InputError(problem, file=folder, fix=LOSSY_FIX)
     if not used:
         ending = f" ending in {suffix}" if suffix else ""
         raise InputError(

@@ -13,12 +13,13 @@ from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
 from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage, fitted_map
 from evalkit.tasks.anomaly.load.folders import is_good
+from evalkit.tasks.anomaly.masks import MaskLevels, level_warnings, read_levels
+from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 GOOD = -1  # in place of a kind
 EIGHT_NEIGHBOURS = np.ones((3, 3), bool)
-MOST_LEVELS = 30  # in a mask; with more it seems to be soft
-MASK_FIX = "Defects are the pixels that are not 0."
+MASK_FIX = "Defects are the pixels that are not 0. If they are black, pass --black-defects."
 
 
 class Defect(NamedTuple):
@@ -29,13 +30,24 @@ class Defect(NamedTuple):
     scores: np.ndarray
     region_sizes: np.ndarray  # for each pixel
     regions: int = 0
-    is_soft: bool = False
-    checksum: int = 0  # of the packed mask
+    levels: MaskLevels = MaskLevels()
+    checksum: int = 0  # of the packed mask, and of any void
+    void_bits: bytes = b""  # the unlabelled pixels, if it has any
 
     def mask(self) -> np.ndarray:
+        """Which pixels are defective."""
+        return self._unpacked(self.bits)
+
+    def void(self) -> np.ndarray:
+        """Which pixels are unlabelled."""
+        return self._unpacked(self.void_bits)
+
+    def _unpacked(self, stored: bytes) -> np.ndarray:
         assert self.size is not None
         height, width = self.size
-        packed = deflate.deflate_decompress(self.bits, -(-height * width // 8))
+        if not stored:
+            return np.zeros(self.size, bool)
+        packed = deflate.deflate_decompress(stored, -(-height * width // 8))
         bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=height * width)
         return bits.view(bool).reshape(self.size)
 
@@ -57,13 +69,19 @@ class Defects(Struct, frozen=True):
     def good_scores(self, image: int) -> tuple[np.ndarray, float]:
         """The scores of the image's good pixels."""
         scores, highest = self.scores(image)
-        is_good = self.kind[image] == GOOD
-        return scores.ravel() if is_good else scores[~self.of_image[image].mask()], highest
+        defect = self.of_image[image]
+        if defect.void_bits:
+            labelled = ~defect.void()
+            return scores[labelled & ~defect.mask()], float(
+                scores[labelled].max(initial=scores.min())
+            )
+        return scores.ravel() if self.kind[image] == GOOD else scores[~defect.mask()], highest
 
 
-def find_defects(data: AnomalyData, resize: bool, runtime: Runtime) -> Defects:
+def find_defects(data: AnomalyData, options: AnomalyOptions, runtime: Runtime) -> Defects:
+    resize = options.resize
     images = data.images
-    found = runtime.map("Reading masks", lambda image: _defect(image, resize), images)
+    found = runtime.map("Reading masks", lambda image: _defect(image, options), images)
     if unknown := [n for n, defect in enumerate(found) if defect.size is None]:
         sizes = {defect.size for defect in found} - {None}
         if len(sizes) > 1 and resize:
@@ -87,37 +105,44 @@ def find_defects(data: AnomalyData, resize: bool, runtime: Runtime) -> Defects:
         found,
         np.array([GOOD if kind is None else position[kind] for kind in kinds]),
         Classes(list(range(len(names))), names),
-        _warnings(images, found),
+        _warnings(images, found, options),
     )
 
 
-def _defect(image: AnomalyImage, resize: bool) -> Defect:
+def _defect(image: AnomalyImage, options: AnomalyOptions) -> Defect:
     nothing = Defect(image.size, b"", np.zeros(0, np.float32), np.zeros(0, np.uint32))
     if image.read_mask is None:
         return nothing
-    values = image.read_mask()
-    mask = values != 0
+    mask, void, levels = read_levels(image.read_mask(), options)
+    packed_void = b"" if void is None else np.packbits(void).tobytes()
+    void_bits = packed_void and bytes(deflate.deflate_compress(packed_void, 1))
     if (box := bounding_slices(mask)) is None:
-        return nothing._replace(size=mask.shape)
+        checksum = deflate.crc32(packed_void)
+        return nothing._replace(
+            size=mask.shape, levels=levels, checksum=checksum, void_bits=void_bits
+        )
     if is_good(f"{image.kind}/"):
         problem = "it shows a defect, and lies in a folder of good images."
         raise InputError(problem, file=image.mask_file, fix=MASK_FIX)
     inside = mask[box]
     numbered, regions = ndimage.label(inside, EIGHT_NEIGHBOURS)
-    region, levels = numbered[inside], values[box][inside]
+    region = numbered[inside]
     packed = np.packbits(mask).tobytes()
     return Defect(
         mask.shape,
         bytes(deflate.deflate_compress(packed, 1)),
-        fitted_map(image, image.read_map(), mask.shape, resize)[box][inside],
+        fitted_map(image, image.read_map(), mask.shape, options.resize)[box][inside],
         np.bincount(region).astype(np.uint32)[region],
         regions,
-        bool(levels.min() != levels.max() and len(np.unique(levels)) > max(MOST_LEVELS, regions)),
-        deflate.crc32(packed),
+        levels,
+        deflate.crc32(packed + packed_void),
+        void_bits,
     )
 
 
-def _warnings(images: list[AnomalyImage], found: list[Defect]) -> list[ReportWarning]:
+def _warnings(
+    images: list[AnomalyImage], found: list[Defect], options: AnomalyOptions
+) -> list[ReportWarning]:
     pairs, warnings = list(zip(images, found, strict=True)), []
     sorted_by_kind = any(is_good(image.name) for image in images)
     empty = [
@@ -130,15 +155,10 @@ def _warnings(images: list[AnomalyImage], found: list[Defect]) -> list[ReportWar
     ]
     if empty:
         message = (
-            f"The masks of {short_list(empty)} are empty, so these images were scored as good, "
-            "though they lie in a folder of defects. Draw their masks, or move them."
+            f"The masks of {short_list(empty)} are empty, though they lie in a folder of defects. "
+            "As good images, their misses would not count. Draw their masks, or move them."
         )
         warnings.append(make_warning("empty_masks", message))
-    if soft := [image.name for image, defect in pairs if defect.is_soft]:
-        message = (
-            f"The masks of {short_list(soft)} hold many grey levels, and every pixel above 0 was "
-            "taken for a defect. If their edges are soft, make them black and white. Check too "
-            "that the masks come before the maps."
-        )
-        warnings.append(make_warning("soft_masks", message))
-    return warnings
+    names = [image.name for image in images]
+    levels = [defect.levels for defect in found]
+    return [*warnings, *level_warnings(names, levels, [d.regions for d in found], options)]

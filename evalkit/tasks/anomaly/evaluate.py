@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from evalkit.analysis.metric import class_rows, definitions, metric_values
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.backend import Backend
@@ -18,19 +16,19 @@ from evalkit.report.statistics import Value
 from evalkit.tasks.anomaly.data import AnomalyData
 from evalkit.tasks.anomaly.defects import Defects, find_defects
 from evalkit.tasks.anomaly.explainer import AnomalyExplainer
+from evalkit.tasks.anomaly.input_checks import input_warnings
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes
 from evalkit.tasks.anomaly.samples import AnomalySamples
 from evalkit.warning_codes import ReportWarning, make_warning
 
-GOOD_RESULT, FAILING_RESULT, INVERTED_AUROC = 0.8, 0.7, 0.3
-LEAST_EQUAL_MAXIMA = 5
+GOOD_RESULT, FAILING_RESULT = 0.8, 0.7
 
 
 def evaluate(
     xp: Backend, data: AnomalyData, options: AnomalyOptions, runtime: Runtime
 ) -> TaskResult:
-    defects = find_defects(data, options.resize, runtime)
+    defects = find_defects(data, options, runtime)
     outcomes = AnomalyOutcomes(xp, defects, options, runtime)
     samples = AnomalySamples(outcomes)
     state = samples.state(None)
@@ -59,7 +57,7 @@ def evaluate(
         warnings=[
             *data.warnings,
             *defects.warnings,
-            *_input_warnings(outcomes, values),
+            *input_warnings(outcomes, values),
             *_hidden_kinds(samples, values, rows),
         ],
         curves=[Curve("roc", kind, *own.roc()) for kind, own in rankings.items() if own.good],
@@ -110,36 +108,6 @@ def _display(
         compared=[*headline, "pixel_auroc", *decided],
         compared_by_class=[*headline, *decided[:1]],
     )
-
-
-def _input_warnings(outcomes: AnomalyOutcomes, values: dict[str, Value]) -> Iterator[ReportWarning]:
-    if outcomes.is_defective.all():
-        message = (
-            "Every image has a defect, so nothing shows how many good parts would be rejected. "
-            "Add the maps of good images, in a folder called good or with empty masks."
-        )
-        yield make_warning("single_class", message)
-    for level in ("pixel", "image"):
-        auroc = values[f"{level}_auroc"]
-        is_telling = level == "pixel" or outcomes.defects.data.scores is not None
-        if auroc is not None and auroc < INVERTED_AUROC and is_telling:
-            message = (
-                f"Defective {level}s mostly score lower than good ones (AUROC {auroc:.3f}). "
-                "Higher must mean more anomalous: negate the scores, or check that the masks mark "
-                "the defects in white."
-            )
-            yield make_warning("scores_inverted", message)
-    highest = np.array(list(outcomes.pixels.maxima.values()))
-    if (
-        len(highest) >= LEAST_EQUAL_MAXIMA
-        and highest[0]
-        and np.allclose(highest, highest[0], 1e-5, 0)
-    ):
-        message = (
-            f"Every map has the maximum {highest[0]:g}, as if each had been scaled on its own. "
-            "Scores of different images cannot be compared then. Save the maps unscaled."
-        )
-        yield make_warning("maps_rescaled", message)
 
 
 def _hidden_kinds(

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError
 from evalkit.io.sources import Source, as_source
+from evalkit.option_values import Integers, integers_or_none
 from evalkit.options import COMMON, Option
 from evalkit.shared_options import (
     LABEL_KEY,
+    NEGATE_SCORES,
     PRED_KEY,
     PRED_SUFFIX,
     RESIZE,
@@ -43,6 +45,26 @@ class AnomalyOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = None
     resize: Annotated[bool, replace(RESIZE, heading=COMMON)] = False
+    ignore_index: Annotated[
+        tuple[int, ...] | None,
+        Option(
+            "The values in the masks that mark unlabelled pixels, such as 255, or the word none.",
+            "VALUES",
+            accepts=Integers,
+            parse=integers_or_none,
+            may_be_empty=True,
+        ),
+    ] = None
+    mask_threshold: Annotated[
+        float | None,
+        Option(
+            "In the masks, a defect is at least this share of white. Default: 0.5 for soft or JPEG "
+            "masks, and otherwise any value above 0.",
+            "SHARE",
+        ),
+    ] = None
+    black_defects: Annotated[bool, Option("The masks show the defects in black, on white.")] = False
+    negate_scores: Annotated[bool, NEGATE_SCORES] = False
     truth_suffix: Annotated[str | None, replace(TRUTH_SUFFIX, needs=IN_FOLDERS)] = None
     pred_suffix: Annotated[str | None, replace(PRED_SUFFIX, needs=IN_FOLDERS)] = None
     pred_key: Annotated[str | None, replace(PRED_KEY, needs=IN_TENSORS)] = None
@@ -52,3 +74,6 @@ class AnomalyOptions(Struct, frozen=True, kw_only=True):
         check_threshold(self.threshold, is_raw=True)
         if not 0 < self.fpr_limit <= 1:
             raise InputError(f"--fpr-limit is {self.fpr_limit:g}.", fix="Give a rate, such as 0.3.")
+        if self.mask_threshold is not None and not 0 < self.mask_threshold <= 1:
+            problem = f"--mask-threshold is {self.mask_threshold:g}."
+            raise InputError(problem, fix="Give a share of white, such as 0.5.")

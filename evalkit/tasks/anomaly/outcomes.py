@@ -9,11 +9,15 @@ from evalkit.compute.rates import Counts
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.score_kinds import as_stored
 from evalkit.compute.threads import unlocked_cached_property
+from evalkit.maps.orientation import sample_of
 from evalkit.tasks.anomaly.curves import CurveSummary, RankedDefects, from_histograms
 from evalkit.tasks.anomaly.defects import GOOD, Defects
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.ranking import PixelResults, rank_pixels
 from evalkit.tasks.anomaly.resampling import PixelHistograms
+
+LEAST_EQUAL_MAXIMA, LEAST_LEVELS = 5, 16
+MOST_AT_TOP = 0.002  # of a map's pixels
 
 
 class AnomalyOutcomes:
@@ -31,6 +35,7 @@ class AnomalyOutcomes:
             dtype = scores.dtype
         self.scores, self._dtype = scores.astype(np.float64), dtype
         self.levels, self.level = np.unique(self.scores, return_inverse=True)
+        self.are_rescaled = _are_rescaled(defects, self.pixels.maxima)
         self._exact = {np.arange(self.count).tobytes(): self.pixels}
         self._histograms: PixelHistograms | None = None
         self._lock = threading.Lock()
@@ -53,6 +58,21 @@ class AnomalyOutcomes:
         with self._lock:
             self._histograms = self._histograms or PixelHistograms(self.defects, self.runtime)
         return self._histograms
+
+
+def _are_rescaled(defects: Defects, maxima: dict[int, float]) -> bool:
+    """Whether each map was scaled to one maximum. A saturated or binary map has a plateau there."""
+    highest = np.array(list(maxima.values()))
+    if len(highest) < LEAST_EQUAL_MAXIMA or not highest[0]:
+        return False
+    if not np.allclose(highest, highest[0], 1e-5, 0):
+        return False
+    for image in sample_of(range(len(highest))):
+        scores = defects.data.images[image].read_map()
+        at_top = np.count_nonzero(scores == scores.max())
+        if at_top > max(4, MOST_AT_TOP * scores.size) or len(np.unique(scores)) < LEAST_LEVELS:
+            return False
+    return True
 
 
 class WeightedImages:
@@ -80,6 +100,8 @@ class WeightedImages:
         return None if self.weights.max() > 1 else self.outcomes.exact(np.flatnonzero(self.weights))
 
     def _pixel_summary(self, kind: int | None) -> CurveSummary:
+        if self.outcomes.are_rescaled and self.defects.data.scores is not None:
+            return CurveSummary()  # the pixels of different images cannot be compared
         if self._exact is None:
             return self.outcomes.histograms().summary(self.weights_of(kind), self.fpr_limit)
         return self._exact.overall if kind is None else self._exact.by_kind[kind]

@@ -15,7 +15,8 @@ from evalkit.io.repeats import first_occurrences
 from evalkit.io.sources import InMemorySource
 from evalkit.io.tensors import in_numpy_type, join_batches
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
-from evalkit.tasks.classification.load.shards import hashable_rows
+from evalkit.tasks.classification.load.rows.order import rough_decisions
+from evalkit.tasks.classification.load.rows.shards import hashable_rows
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning
 
@@ -46,7 +47,11 @@ class ExampleKeeper(BatchKeeper[ClassifyOptions, tuple[Array, Array]]):
         warnings: list[ReportWarning] = []
         if ids is not None:
             rows, warnings = first_occurrences(
-                ids, self.noun, shards, hashable_rows(sides["labels"])
+                ids,
+                self.noun,
+                shards,
+                hashable_rows(sides["labels"]),
+                decisions=lambda: rough_decisions(sides["preds"]).tolist(),
             )
             rows.sort(key=lambda row: id_order(ids[row]))  # an order that no batching changes
             sides = {name: values[rows] for name, values in sides.items()}

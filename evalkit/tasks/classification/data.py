@@ -7,17 +7,20 @@ from msgspec import Struct
 
 from evalkit.analysis.class_warnings import background_warning, sides_note
 from evalkit.compute.ranks import ALONE, Ranks
-from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
+from evalkit.compute.score_kinds import is_whole
 from evalkit.compute.spread_rows import Matrix, SpreadRows, whole
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
+from evalkit.shared_options import check_threshold
 from evalkit.tasks.classification.load import input_checks
+from evalkit.tasks.classification.load.positive_class import (
+    positive_by_name,
+    unknown_positive_warning,
+)
+from evalkit.tasks.classification.load.score_kind import rows_add_up, score_kind
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
-from evalkit.tasks.classification.positive_class import positive_by_name, unknown_positive_warning
 from evalkit.warning_codes import ReportWarning, make_warning
-
-SATURATED = 17  # from this logit on, a float32 probability is 1
 
 
 class ClassificationData(Struct, kw_only=True):
@@ -34,6 +37,7 @@ class ClassificationData(Struct, kw_only=True):
     ids: list[str] | None = None  # of the files' rows
     index: list[str] | None = None  # likewise, pandas' own
     positive: int | None = 1  # its position; None if nothing says which class it is
+    is_joined_by_name: bool = False
     decides: bool = True  # false for raw scores that lack the threshold to decide by
     warnings: list[ReportWarning] = []
     notes: list[str] = []
@@ -76,6 +80,9 @@ def interpret(
         problem = _exclusive(predictions, labels, extent, examples, options)
     problem.warnings[:0], problem.notes = examples.warnings, examples.notes
     problem.ids, problem.index = examples.ids, examples.index
+    problem.is_joined_by_name = examples.is_joined_by_name
+    for threshold in (options.threshold.overall, *options.threshold.classes.values()):
+        check_threshold(threshold, problem.scores == "raw")
     if problem.scores == "indices" and examples.labels_file != examples.predictions_file:
         problem.notes = [
             *problem.notes,
@@ -107,14 +114,15 @@ def _multilabel(
             fix="Give two (examples, classes) arrays. If each example has one class, every "
             "row of one-hot labels has exactly one 1, and --multilabel does not apply.",
         )
-    scores, warnings = _score_kind(predictions, extent, False, examples, options)
+    scores, warnings = score_kind(predictions, extent, False, examples, options)
     if not options.multilabel and labels.sum(axis=1).max() == 1:
         message = (
-            f"No row of {examples.labels_file} has two labels, and the task was read as "
-            f"multi-label only because {(~labels.any(axis=1)).sum():,} have none. If the labels "
-            "are one-hot, remove those rows; if not, pass --multilabel."
+            f"No row of {examples.labels_file} has two labels, and the task is multi-label only "
+            f"because {(~labels.any(axis=1)).sum():,} have none. If the labels are one-hot, remove "
+            "those rows; if not, pass --multilabel."
         )
-        warnings.append(make_warning("nearly_one_hot", message))
+        is_softmax = scores == "probabilities" and rows_add_up(predictions)
+        warnings.append(make_warning("nearly_one_hot", message, suspect=is_softmax))
     classes = Classes.named(list(range(labels.shape[1])), examples.names, exact=True)
     return ClassificationData(
         kind="multilabel",
@@ -144,6 +152,8 @@ def _exclusive(
     options: ClassifyOptions,
 ) -> ClassificationData:
     ignored = options.ignore_index
+    if ignored != -1:
+        input_checks.refuse_signs(predictions, labels, examples)
     labels = input_checks.as_indices(labels, examples.labels_file, ignored, input_checks.SWAPPED)
     kept = labels != ignored
     if not kept.any():
@@ -165,7 +175,7 @@ def _exclusive(
         ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
         used = set(ids)
         input_checks.check_label_range(labels, kept, len(ids), examples)
-        scores, warnings = _score_kind(predictions, extent, True, examples, options)
+        scores, warnings = score_kind(predictions, extent, True, examples, options)
     if not kept.all() and ignored is not None and ignored >= 0 and len({*ids, ignored}) == 2:
         fix = "Leave the option out, and gate on the classes that matter, as 'recall[1] >= 0.9'."
         warnings.append(background_warning(ignored, "examples", float(1 - kept.mean()), fix))
@@ -202,6 +212,8 @@ def _holds_indices(
             file=examples.predictions_file,
             fix="Keep the first column of a top-k list, or leave --scores out.",
         )
+    if options.negate_scores:
+        return False
     if options.scores or isinstance(predictions, SpreadRows) or predictions.ndim == 2:
         return options.scores == "indices"
     if predictions.dtype.kind != "f":
@@ -214,45 +226,6 @@ def _holds_indices(
         return True
     mostly_binary = np.isin(predictions, (0, 1)).mean() >= 0.5
     return bool(high > 1 and (low >= 0 or low == options.ignore_index) and mostly_binary)
-
-
-def _score_kind(
-    scores: Matrix,
-    extent: tuple[float, float],
-    exclusive: bool,
-    examples: AlignedExamples,
-    options: ClassifyOptions,
-) -> tuple[ScoreKind, list[ReportWarning]]:
-    low, high = extent
-    file = examples.predictions_file
-    in_range = within_unit_range(low, high)
-    if options.scores == "probabilities" and not in_range:
-        problem = f"its values run from {low:.4g} to {high:.4g}, so they are not probabilities."
-        raise InputError(problem, file=file, fix="Leave --scores out, or pass --scores logits.")
-    if options.scores:
-        return options.scores, []
-    if not in_range:
-        is_single = scores.ndim == 1 or not exclusive  # so that a score's sign decides
-        return "logits", _rank_list_warnings(scores, extent, file) or (
-            _raw_score_warnings(scores, extent, file) if is_single else []
-        )
-    if exclusive and scores.ndim == 2:
-        sums = SpreadRows.of(scores).by_row(lambda xp, rows: xp.sum(xp.floats(rows), 1))
-        if (off := np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)).size:
-            message = (
-                f"The scores in {file} lie between 0 and 1, but row [{off[0]}] adds up to "
-                f"{sums[off[0]]:.3g}, so they were read as logits. If that is wrong, pass --scores "
-                "probabilities, or --multilabel for independent classes."
-            )
-            return "logits", [make_warning("scores_do_not_sum", message)]
-    matrix = input_checks.as_matrix(scores)
-    if all(matrix.ranks.gather("whole", is_whole(matrix.own[:64]) and is_whole(matrix.own))):
-        message = (
-            f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
-            "say little about such scores. Save the probabilities instead."
-        )
-        return "probabilities", [make_warning("hard_scores", message)]
-    return "probabilities", []
 
 
 def _stray_index_warnings(
@@ -268,37 +241,6 @@ def _stray_index_warnings(
         "--scores logits or raw."
     )
     return [make_warning("stray_predictions", message)]
-
-
-def _rank_list_warnings(
-    scores: Matrix, extent: tuple[float, float], file: str
-) -> list[ReportWarning]:
-    if scores.dtype.kind == "f" or scores.ndim == 1 or extent[0] < 0:
-        return []
-    message = (
-        f"{file} holds whole numbers in several columns, and they were read as logits. If they are "
-        "top-k class indices, keep the first column; if they are scores, pass --scores logits."
-    )
-    return [make_warning("integer_scores", message)]
-
-
-def _raw_score_warnings(
-    scores: Matrix, extent: tuple[float, float], file: str
-) -> list[ReportWarning]:
-    low, high = extent
-    saturate = max(-low, high) > SATURATED
-    if saturate:
-        large = input_checks.as_matrix(scores).by_row(lambda xp, r: xp.sum(abs(r) > SATURATED, 1))
-        saturate = 2 * large.sum() > scores.size
-    if not saturate and low < 0:
-        return []
-    effect = "most probabilities are 0 or 1" if saturate else "every example is positive at 0.5"
-    message = (
-        f"The scores in {file} run from {low:.4g} to {high:.4g}. They were read as logits, so "
-        f"{effect}. If they are in units of their own, as anomaly scores are, pass --scores raw; "
-        "if they are logits, --scores logits."
-    )
-    return [make_warning("raw_scores", message, suspect=low >= 0 and high > SATURATED)]
 
 
 def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) -> None:

@@ -12,10 +12,11 @@ from evalkit.report.data import Confusion, Display, MetricView, TaskReport
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.fingerprint import fingerprint
+from evalkit.tasks.classification.load.positive_class import POSITIVE_METRICS
 from evalkit.tasks.classification.options import ClassifyOptions
+from evalkit.tasks.classification.other_readings import other_reading_warnings
 from evalkit.tasks.classification.outcomes import class_thresholds, find_outcomes
-from evalkit.tasks.classification.positive_class import POSITIVE_METRICS
-from evalkit.tasks.classification.result_checks import mismatch_warnings, result_warnings
+from evalkit.tasks.classification.result_checks import result_warnings
 from evalkit.tasks.classification.samples import ExampleSamples
 from evalkit.tasks.classification.weighted import WeightedExamples
 
@@ -34,11 +35,12 @@ def evaluate(
     overall = metrics.overall_metrics(problem.kind, problem.positive, options)
     per_class = metrics.class_metrics(options)
     rows = class_rows(per_class, measured, problem.classes)
-    confusion, warnings = None, problem.warnings
+    confusion = None
+    cells = None
     if measured.exclusive and problem.decides:
         cells = count_pairs(xp, xp.put(outcomes.labels), xp.put(outcomes.predicted), len(rows))
         confusion = Confusion.of("Confusion", problem.classes.names, cells)
-        warnings = warnings + mismatch_warnings(measured, cells)
+    warnings = problem.warnings + other_reading_warnings(measured, cells, options)
     if problem.ignored is not None:
         del rows[problem.ignored]
     samples, settings = (
@@ -64,7 +66,13 @@ def evaluate(
 
         return ExampleExplainer(samples)
 
-    return TaskResult(report, samples, explainer, named_classes=_named_classes(problem, options))
+    return TaskResult(
+        report,
+        samples,
+        explainer,
+        named_classes=_named_classes(problem, options),
+        sides_are_alike=problem.scores == "indices",
+    )
 
 
 def _named_classes(problem: ClassificationData, options: ClassifyOptions) -> list[str]:

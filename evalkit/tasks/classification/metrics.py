@@ -18,8 +18,8 @@ from evalkit.analysis.metric import (
 )
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
+from evalkit.tasks.classification.load.positive_class import POSITIVE_METRICS
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.positive_class import POSITIVE_METRICS
 from evalkit.tasks.classification.weighted import WeightedExamples
 
 ExampleMetric = Metric[WeightedExamples]

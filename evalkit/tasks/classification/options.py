@@ -13,6 +13,7 @@ from evalkit.shared_options import (
     CLASS_MAP,
     LABEL_KEY,
     NAMES,
+    NEGATE_SCORES,
     PRED_KEY,
     PRED_NAMES,
     SCORE_KIND,
@@ -81,6 +82,7 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
         ScoreKind | None,
         SCORE_KIND,
     ] = None
+    negate_scores: Annotated[bool, NEGATE_SCORES] = False
     pred_key: Annotated[str | None, PRED_KEY] = None
     label_key: Annotated[str | None, LABEL_KEY] = None
     id_key: Annotated[
@@ -93,7 +95,7 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
         if self.ignore_index is not None and abs(self.ignore_index) >= 1 << 53:
             raise InputError("--ignore-index is too large to be a label.")
         for value in (self.threshold.overall, *self.threshold.classes.values()):
-            check_threshold(value, self.scores == "raw")
+            check_threshold(value, is_raw=self.scores in (None, "raw"))
 
     @property
     def has_thresholds(self) -> bool:

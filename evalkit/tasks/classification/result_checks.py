@@ -1,12 +1,9 @@
 """Saying plainly what a good-looking headline leaves out."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import numbering_warnings
-from evalkit.compute.spread_rows import whole
 from evalkit.errors import counted, rounded, short_list
 from evalkit.tasks.classification.metrics import hamming_loss
 from evalkit.tasks.classification.weighted import WeightedExamples
@@ -34,48 +31,6 @@ def result_warnings(m: WeightedExamples) -> Iterator[ReportWarning]:
             "one-vs-rest; accuracy and the confusion matrix take the most probable class."
         )
         yield make_warning("thresholds_overlap", message)
-
-
-def mismatch_warnings(m: WeightedExamples, cells: np.ndarray) -> list[ReportWarning]:
-    """Signs in the confusion matrix, (cells, 3), that the two files disagree on a convention."""
-    true, predicted, count = cells.T
-    ids, right = np.array(m.problem.classes.ids), count[true == predicted].sum()
-    if shifted := numbering_warnings(ids[true], ids[predicted], count, "examples"):
-        return shifted
-    scores = m.problem.predictions
-    if scores.ndim == 2 and scores.shape[0] == scores.shape[1] > 4:
-        turned = int((whole(scores).argmax(axis=0) == m.problem.labels).sum())
-        if turned > max(2 * right, m.total / 2):
-            message = (
-                f"Transposed, the scores have accuracy {turned / m.total:.3f} rather than "
-                f"{right / m.total:.3f}. Save them as (examples, classes)."
-            )
-            return [make_warning("transposed", message)]
-    # Pair classes one to one, the largest cells first. By chance that gains little.
-    partner: dict[int, int] = {}
-    taken, matched = set(), 0
-    for row, column, size in (
-        cells[np.argsort(-count, kind="stable")].tolist() if right < 0.8 * m.total else ()
-    ):
-        if (
-            row not in partner
-            and column not in taken
-            and size >= 5
-            and 2 * size > m.support[row] + 2 * math.sqrt(m.support[row])
-        ):
-            partner[row], matched = column, matched + size
-            taken.add(column)
-    moved = [row for row, column in partner.items() if row != column]
-    if len(moved) < 2 or matched < max(right + 0.2 * m.total, 0.6 * m.total):
-        return []
-    names = m.problem.classes.names
-    pairs = [f"{names[row]} is predicted as {names[partner[row]]}" for row in sorted(moved)]
-    message = (
-        f"With the classes in another order, accuracy would be {matched / m.total:.3f} rather "
-        f"than {right / m.total:.3f}: {short_list(pairs, 3)}. Check that the model and the labels "
-        "have the classes in the same order, or give the model's order with --pred-names."
-    )
-    return [make_warning("classes_permuted", message)]
 
 
 def _hidden_classes(m: WeightedExamples, headline: str) -> Iterator[ReportWarning]:

@@ -13,7 +13,8 @@ from evalkit.tasks.detection.catalog import HAS_BOXES, SCALES_BOXES
 if TYPE_CHECKING:
     import numpy as np
 
-BoxFormat = Literal["xywh", "xyxy", "cxcywh"]
+BoxFormat = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
+Y_FIRST = [1, 0, 3, 2]  # TensorFlow's order, from xyxy and back
 Size = tuple[int, int]  # width, height
 
 
@@ -80,6 +81,11 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
     def needs_image_sizes(self) -> bool:
         return bool(self.normalized or self.resized or self.letterbox)
 
+    @property
+    def gives_scale(self) -> bool:
+        """Whether the boxes are in other units than the ground truth's pixels."""
+        return self.needs_image_sizes or self.box_scale is not None
+
     def flags(self) -> list[str]:
         """These conventions as command-line flags."""
         flags = []
@@ -92,11 +98,11 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
 
     def as_written(self, box: "np.ndarray") -> "np.ndarray":
         """xywh boxes in `box_format`; it overwrites them."""
-        if self.box_format == "xyxy":
+        if self.box_format in ("xyxy", "yxyx"):
             box[:, 2:] += box[:, :2]
         elif self.box_format == "cxcywh":
             box[:, :2] += box[:, 2:] / 2
-        return box
+        return box[:, Y_FIRST] if self.box_format == "yxyx" else box
 
     def pixel_boxes(
         self, written: "np.ndarray", image: "np.ndarray", image_size: "np.ndarray"
@@ -104,9 +110,9 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
         """(n, 4) xywh in the truth's pixels. `image_size` is (images, 2) height and width."""
         if self.box_format in (None, "xywh") and not (self.needs_image_sizes or self.box_scale):
             return written
-        box = written.copy()
+        box = written.take(Y_FIRST, axis=1) if self.box_format == "yxyx" else written.copy()
         corner, extent = box[:, :2], box[:, 2:]
-        if self.box_format == "xyxy":
+        if self.box_format in ("xyxy", "yxyx"):
             extent -= corner
         elif self.box_format == "cxcywh":
             corner -= extent / 2

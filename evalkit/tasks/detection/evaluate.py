@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.class_warnings import hidden_class_warnings
 from evalkit.analysis.metric import class_rows, definitions, metric_values
@@ -16,13 +17,13 @@ from evalkit.tasks.detection import layout, metrics
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.fingerprint import fingerprint
 from evalkit.tasks.detection.geometry.base import Geometry
-from evalkit.tasks.detection.input_checks import input_warnings
+from evalkit.tasks.detection.input_checks import input_warnings, lacks_conf
 from evalkit.tasks.detection.load.predictions import LoadedModel
 from evalkit.tasks.detection.matching.operating_point import confusion_cells
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.rules import apply_rules, only_classes
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
-from evalkit.tasks.detection.other_readings import with_other_readings
+from evalkit.tasks.detection.readings.doubts import reading_warnings
 from evalkit.tasks.detection.samples import DetectionSamples
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
     read, data = data, apply_rules(xp, data, options)
     if options.classes:
         read, data = only_classes(read, options.classes), only_classes(data, options.classes)
+    options = replace(options, lacks_conf=lacks_conf(data, options))
     similarity = geometry.similarity(data)
     runtime.progress("Matching", 0, 2)
     outcomes = find_outcomes(xp, data, similarity, options)
@@ -59,15 +61,16 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
         *geometry.warnings(read),
         *hidden_class_warnings(overall[0], values["map"], per_class, rows, "ap", least_support=5),
     ]
+    confusion = Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True)
     report = TaskReport(
         task=options.geometry.command,
         settings=settings,
         counts=counts | {f"{noun}_read": count for noun, count in loaded.read.items()},
         metrics=values,
         classes=rows,
-        warnings=with_other_readings(loaded, values["map"] or 0, warnings),
+        warnings=[*reading_warnings(loaded, values["map"] or 0, cells), *warnings],
         tables=[layout.size_table(measured), layout.iou_table(measured)],
-        confusion=Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True),
+        confusion=None if options.lacks_conf else confusion,
         curves=layout.curves(measured, classes),
         fingerprint=fingerprint(xp, data, geometry, settings),
         definitions=definitions(overall, per_class),

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import counted, short_list
+from evalkit.option_values import ByClass
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
-from evalkit.tasks.detection.metrics import capped_metrics
+from evalkit.tasks.detection.metrics import AT_CONF, capped_metrics
 from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -41,7 +43,7 @@ def input_warnings(
     else:
         yield from _coverage_warnings(data, options)
     yield from _cap_warnings(outcomes, options)
-    yield from _area_warnings(data)
+    yield from _area_warnings(data, options)
 
 
 def _cap_warnings(outcomes: MatchOutcomes, options: MatchingOptions) -> Iterator[ReportWarning]:
@@ -89,30 +91,40 @@ def _coverage_warnings(data: DetectionData, options: MatchingOptions) -> Iterato
         )
         yield make_warning("images_without_detections", message)
     low, high = data.score_range()
-    if low < 0 or high > 1.001 or high < options.min_score:
+    span = f"Scores run from {low:.4g} to {high:.4g}. AP needs only their order"
+    if options.lacks_conf:
         message = (
-            f"Scores run from {low:.4g} to {high:.4g}. AP needs only their order, but precision, "
-            f"recall and the confusion matrix are at --conf {options.min_score:g}: set it to suit "
-            "them."
+            f"{span}, but precision, recall and the confusion matrix need a --conf among them."
         )
+        yield make_warning("score_range", message, affects=AT_CONF)
+    elif high < options.min_score:
+        message = f"{span}, but none reaches --conf {options.min_score:g}: set it to suit them."
         yield make_warning("score_range", message)
 
 
-def _area_warnings(data: DetectionData) -> Iterator[ReportWarning]:
+def lacks_conf(data: DetectionData, options: MatchingOptions) -> bool:
+    """Whether the scores are no probabilities, and the user has given no threshold for them."""
+    if options.conf != ByClass():
+        return False
+    low, high = data.score_range()
+    return low <= high and not within_unit_range(low, high)
+
+
+def _area_warnings(data: DetectionData, options: MatchingOptions) -> Iterator[ReportWarning]:
     objects = data.objects
     # A mask can cover one more row and column of pixels than its box.
     room = (objects.box[:, 2] + 1) * (objects.box[:, 3] + 1)
-    if (inflated := np.flatnonzero(objects.area > 2 * room)).size:
-        row = inflated[0]
+    is_odd = objects.area > 2 * room
+    if 2 * (is_tiny := objects.area * 100 < room).sum() > len(objects):  # a few may be thin
+        is_odd |= is_tiny
+    if (odd := np.flatnonzero(is_odd)).size:
+        row = odd[0]
         message = (
-            f"The area of {counted(len(inflated), 'object')} is far above that of the box (one on "
+            f"The area of {counted(len(odd), 'object')} is far from that of the box (one on "
             f"image {data.images.ids[objects.image[row]]!r} has {objects.area[row]:g} in a box of "
             f"{objects.box[row, 2]:g} x {objects.box[row, 3]:g}). Size ranges use the area as "
             "written; leave 'area' out to have it measured."
         )
-        yield make_warning("area_exceeds_box", message)
-    if len(objects) and (objects.area == 0).all() and (room > 4).any():
-        message = (
-            "Every object's area is 0, so all are small. Leave 'area' out to have it measured."
-        )
-        yield make_warning("zero_areas", message)
+        sizes = [size.name for size in options.area_ranges]
+        by_size = [f"{metric}_{size}" for metric in ("map", "mar", "ap") for size in sizes]
+        yield make_warning("area_exceeds_box", message, affects=by_size)

@@ -1,6 +1,7 @@
 """The tables, curves and views of a detector's report."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.compute import rates
 from evalkit.errors import counted
@@ -17,6 +18,7 @@ from evalkit.report.data import (
 )
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS
 from evalkit.tasks.detection.matching.weighted import WeightedMetrics
+from evalkit.tasks.detection.metrics import AT_CONF
 from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.tasks.detection.ranges import LARGEST_AREA, AreaRange
 
@@ -96,8 +98,8 @@ def display(
         if len(thresholds) > 1 and any(abs(t - iou) < 1e-12 for t in thresholds)
     ]
     sizes = [f"ap_{size.name}" for size in options.area_ranges]
-    at_point = ["precision", "recall", "f1", "tp", "fp", "fn"]
-    return Display(
+    at_point = list(AT_CONF)
+    display = Display(
         title=options.geometry.title,
         notes=[
             ", ".join(counted(count, nouns[key]) for key, count in counts.items()),
@@ -116,4 +118,13 @@ def display(
         weakest_by="ap",
         compared=["map", *(f"map_{n}" for n in fixed), *groups, "precision", "recall", "f1"],
         compared_by_class=["ap", "recall"],
+    )
+    if not options.lacks_conf:
+        return display
+    return replace(
+        display,
+        summary=display.summary[:1],
+        class_views=display.class_views[:1],
+        compared=[name for name in display.compared if name not in AT_CONF],
+        compared_by_class=["ap"],
     )

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.metric import F1, PRECISION, RECALL, Metric, count_metrics, metric_names
 from evalkit.compute import rates
@@ -14,6 +15,7 @@ from evalkit.tasks.detection.matching.weighted import WeightedMetrics
 from evalkit.tasks.detection.options import MatchingOptions
 
 DetectionMetric = Metric[WeightedMetrics]
+AT_CONF = ("precision", "recall", "f1", "tp", "fp", "fn")  # the metrics of the operating point
 Compute = Callable[[WeightedMetrics], np.ndarray]
 
 
@@ -55,9 +57,11 @@ def _mean(name: str, label: str, compute: Compute, meaning: str, **objects: Any)
     return _per_class(name, label, lambda m: rates.mean_defined(compute(m)), meaning, **objects)
 
 
-def _at_operating_point(counts: Callable[[WeightedMetrics], rates.Counts]) -> list[DetectionMetric]:
+def _at_operating_point(
+    counts: Callable[[WeightedMetrics], rates.Counts], options: MatchingOptions
+) -> list[DetectionMetric]:
     true, either = _images_with_objects, _images_with_objects_or_false_positives
-    return [
+    metrics: list[DetectionMetric] = [
         Metric(
             "precision",
             "Precision",
@@ -69,6 +73,11 @@ def _at_operating_point(counts: Callable[[WeightedMetrics], rates.Counts]) -> li
         Metric("f1", "F1", lambda m: counts(m).f_score(), involved=either, meaning=F1),
         *count_metrics(counts, true, either),
     ]
+    return list(map(_undefined, metrics)) if options.lacks_conf else metrics
+
+
+def _undefined(metric: DetectionMetric) -> DetectionMetric:
+    return replace(metric, compute=lambda m: metric.compute(m) * np.nan)
 
 
 def _ap_by_frequency(m: WeightedMetrics, frequency: int) -> np.ndarray:
@@ -143,7 +152,7 @@ def overall_metrics(options: MatchingOptions) -> list[DetectionMetric]:
             )
             for n, name in sizes
         ),
-        *_at_operating_point(lambda m: m.counts.pooled()),
+        *_at_operating_point(lambda m: m.counts.pooled(), options),
     ]
     return [*metrics, ECE] if options.calibration else metrics
 
@@ -181,7 +190,7 @@ def class_metrics(options: MatchingOptions) -> list[DetectionMetric]:
             WeightedMetrics.ar,
             meaning="Average recall: the share found, averaged over the thresholds of `--iou`",
         ),
-        *_at_operating_point(lambda m: m.counts),
+        *_at_operating_point(lambda m: m.counts, options),
     ]
 
 

@@ -161,6 +161,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     # Set by the task.
     geometry: GeometryEntry = GEOMETRIES[0]
     calibration: bool = False  # whether `ece` is among the metrics
+    lacks_conf: bool = False  # the scores are no probabilities, so the default --conf means nothing
 
     def __post_init__(self) -> None:
         for flag, values in (("--iou", self.ap_thresholds), ("--conf-iou", [self.operating_iou])):
@@ -267,6 +268,15 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
         replace(
             IMAGES,
             help=f"{IMAGES.help} Image sizes that the ground truth lacks are read from it too.",
+        ),
+    ] = None
+    image_ids: Annotated[
+        Literal["ids", "names"] | None,
+        Option(
+            "Whether the predictions' image ids are the truth's ids or its file names, where they "
+            "could be both.",
+            "KIND",
+            files_only=True,
         ),
     ] = None
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False

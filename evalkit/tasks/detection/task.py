@@ -1,6 +1,7 @@
 """Detection as a task, once for each geometry."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
+from evalkit.io.files import PEEK_BYTES
 from evalkit.io.recognition import TABLE_KINDS, TEXT_KINDS, Probe
 from evalkit.options import CLASSES, COMPUTES, DETECTIONS, SAMPLES, SCORES, Option
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
@@ -16,6 +18,7 @@ from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
 from evalkit.tasks.detection.formats.base import find_format, formats_for, implied_geometry
 from evalkit.tasks.detection.load.models import load_models
 from evalkit.tasks.detection.options import MATCHING, DetectionOptions
+from evalkit.warning_codes import make_warning
 
 if TYPE_CHECKING:
     from evalkit.analysis.result import TaskResult
@@ -91,6 +94,24 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         matching = replace(options.matching, geometry=geometry, calibration=calibration)
         return replace(options, matching=matching)
 
+    def implied_by(
+        self, inputs: Inputs, options: DetectionOptions
+    ) -> tuple[Inputs, DetectionOptions]:
+        """LVIS's ground truth calls for LVIS's protocol, unless another option rules that out."""
+        matching = options.matching
+        is_open = matching.protocol is None and not (
+            self.geometry.protocol or matching.class_agnostic
+        )
+        if not is_open or inputs.truth is None or not _is_lvis(Probe(inputs.truth)):
+            return inputs, options
+        message = (
+            f"{inputs.truth} has LVIS's fields, so it is scored by LVIS's protocol. --protocol "
+            "coco counts the detections of classes that an image was not checked for as false."
+        )
+        warnings = [*inputs.warnings, make_warning("looks_like_lvis", message)]
+        options = replace(options, matching=replace(matching, protocol="lvis"))
+        return inputs._replace(warnings=warnings), options
+
     def reads_images(self, inputs: Inputs, options: DetectionOptions) -> bool:
         assert inputs.truth is not None
         if "images" in find_format(Probe(inputs.truth), options.truth_format).uses:
@@ -116,6 +137,16 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         from evalkit.tasks.detection.evaluate import evaluate
 
         return evaluate(runtime.xp, data, runtime)
+
+
+def _is_lvis(truth: Probe) -> bool:
+    """Whether the first image lists the classes that were found absent from it."""
+    with suppress(InputError):  # the reader explains a bad file, once the gates are checked
+        if truth.kind == "json":
+            return truth.has_key("neg_category_ids", after="images", within=PEEK_BYTES)
+    images = truth.value.get("images") if isinstance(truth.value, dict) else None
+    first = images[0] if isinstance(images, list) and images else None
+    return isinstance(first, dict) and first.get("neg_category_ids") is not None
 
 
 DETECTION_TASKS = {geometry.name: DetectionTask(geometry) for geometry in GEOMETRIES}

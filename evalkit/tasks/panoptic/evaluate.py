@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import hidden_class_warnings, numbering_warnings
+from evalkit.analysis.class_warnings import hidden_class_warnings
 from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
+from evalkit.analysis.misnumbering import cells_of_objects, numbering_warnings
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
@@ -34,11 +35,11 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
     nouns = "image", "class", "segment", "crowd", "prediction"
     listed = unordered([true.image, true.id, true.label, true.crowd])
     overall = metric_names(metrics.OVERALL)
-    true_class, predicted_class, count = cells[(cells[:, :2] < len(data.classes)).all(axis=1)].T
     values, rows = (
         metric_values(metrics.OVERALL, totals),
         class_rows(metrics.PER_CLASS, totals, data.classes),
     )
+    matched = cells_of_objects(cells, data.classes.ids)
     report = TaskReport(
         task="segment",
         settings={"kind": "panoptic", "protocol": "coco", "resize": resize},
@@ -48,7 +49,7 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
         warnings=[
             *data.maps.warnings,
             *outcomes.warnings,
-            *numbering_warnings(true_class, predicted_class, count, "segments"),
+            *(numbering_warnings(matched, "segments", data.classes.by_id) if matched else ()),
             *hidden_class_warnings(
                 metrics.OVERALL[0], values["pq"], metrics.PER_CLASS, rows, "pq", 5
             ),

@@ -105,8 +105,8 @@ def _truth_warnings(
         message = (
             f"The truth's PNGs of {counted(len(set(unlisted.tolist())), 'image')} (first "
             f"{data.image_ids[unlisted[0]]!r}) hold ids that segments_info lacks. As in "
-            "panopticapi, those pixels are not void, so predictions on them are false. List them, "
-            "or paint them 0."
+            "panopticapi, those pixels are not void, so predictions on them would be false. List "
+            "them, or paint them 0."
         )
         yield make_warning("unlisted_segments", message)
     if len(rows := np.flatnonzero((area == 0) | (np.abs(table.area - area) >= 1))):

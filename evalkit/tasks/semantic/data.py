@@ -71,4 +71,5 @@ class LabelMaps(Struct, frozen=True):
     counts: PixelCounts | None = None  # where an accumulator has counted them already
     numbering: NumberedClasses | None = None  # from --pred-names and --class-map
     volumes: bool = False
+    lossy: tuple[str, str] = ("", "")  # a JPEG file of each side, if it is read without --threshold
     counted_on: str = "cpu"  # the device that gave `counts`

@@ -26,6 +26,7 @@ from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
+from evalkit.tasks.semantic.other_readings import flip_doubts
 from evalkit.tasks.semantic.outcomes import PixelOutcomes, find_outcomes
 from evalkit.tasks.semantic.samples import MapSamples
 from evalkit.tasks.semantic.structures import Structures
@@ -63,6 +64,16 @@ def evaluate(
     hidden = hidden_class_warnings(
         metrics.PIXEL_ACCURACY, values["pixel_accuracy"], metrics.PER_CLASS, rows, "iou", 1
     )
+    warnings = [*maps.warnings, *outcomes.warnings]
+    if not any(warning.asks for warning in warnings):
+        warnings += flip_doubts(
+            maps,
+            outcomes.stored,
+            outcomes.read_as,
+            outcomes.ignored,
+            pixels.totals(),
+            options.resize,
+        )
     more = _further_settings(outcomes, cases, scored.ids)
     more |= {"boundary_ratio": options.boundary_ratio} if boundaries else {}
     report = TaskReport(
@@ -77,7 +88,7 @@ def evaluate(
         counts=counts,
         metrics=values,
         classes=rows,
-        warnings=[*maps.warnings, *outcomes.warnings, *hidden],
+        warnings=[*warnings, *hidden],
         tables=[case_table(cases, maps.images, scored.names)] if cases else [],
         confusion=Confusion.of(
             f"Confusion in {'voxels' if maps.volumes else 'pixels'}", classes.names, cells
@@ -90,7 +101,13 @@ def evaluate(
         display=_display(maps, outcomes, cases, counts, options.boundary),
     )
     explainer = partial(MapExplainer, maps, outcomes, options.resize)
-    return TaskResult(report, samples, explainer, named_classes=list(maps.names.values()))
+    return TaskResult(
+        report,
+        samples,
+        explainer,
+        named_classes=list(maps.names.values()),
+        sides_are_alike=not maps.channels,
+    )
 
 
 def _further_settings(
@@ -128,15 +145,20 @@ def _display(
             "the means"
         )
     outlines = [metrics.BOUNDARY_IOU.name] if boundary else []
+    views = [MetricView("", names) for names in (pooled, outlines) if names]
+    lead = []
+    if outcomes.foreground is not None:
+        name = outcomes.classes.names[np.flatnonzero(outcomes.scored)[outcomes.foreground]]
+        lead = [MetricView(f"Foreground: {name}", list(metrics.FOREGROUND))]
     display = Display(
         title="Semantic label maps",
         notes=notes,
-        summary=[MetricView("", names) for names in (pooled, outlines) if names],
+        summary=[*lead, *views],
         class_views=[
             MetricView("By class", ["support", "iou", "dice", "precision", "recall", *outlines])
         ],
         weakest_by="iou",
-        compared=[*pooled, *outlines],
+        compared=[*(metrics.FOREGROUND if lead else ()), *pooled, *outlines],
         compared_by_class=["iou"],
     )
     if cases is None:
@@ -157,7 +179,8 @@ def _display(
         summary=[
             MetricView("Means over cases", means),
             MetricView(f"Over all {nouns[2]}s", pooled),
-            *display.summary[1:],
+            *lead,
+            *views[1:],
         ],
         class_views=[*display.class_views, MetricView("By class, over its cases", by_case)],
         weakest_by="case_dice",

@@ -16,6 +16,8 @@ from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 from evalkit.tasks.semantic.structures import Structures
 
+FOREGROUND = ("iou", "dice")  # the metrics that lead where there are two classes
+
 
 class PixelTotals(NamedTuple):
     counts: Counts  # for each scored class
@@ -229,8 +231,23 @@ def _class_means(options: SemanticOptions) -> list[Metric[PixelTotals]]:
     ]
 
 
-def overall_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
-    return [*OVERALL, *map(_over_classes, _class_means(options))]
+def _of_foreground(metric: Metric[PixelTotals], row: int) -> Metric[PixelTotals]:
+    return replace(
+        metric,
+        compute=lambda t: metric.compute(t)[row],
+        involved=lambda t, _: _true_or_predicted(t, row),
+        meaning=f"With two classes, the `{metric.name}` of the foreground",
+    )
+
+
+def overall_metrics(
+    options: SemanticOptions, foreground: int | None = 1
+) -> list[Metric[PixelTotals]]:
+    """`foreground` is its position among the scored classes; None unless there are just two."""
+    metrics = [*OVERALL, *map(_over_classes, _class_means(options))]
+    if foreground is None:
+        return metrics
+    return [*(_of_foreground(m, foreground) for m in PER_CLASS if m.name in FOREGROUND), *metrics]
 
 
 def class_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:

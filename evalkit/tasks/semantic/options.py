@@ -17,7 +17,7 @@ from evalkit.option_values import (
     Path,
     by_class,
     comma_separated,
-    integers,
+    integers_or_none,
     number,
 )
 from evalkit.options import Option
@@ -43,10 +43,6 @@ MAPS, CASES = "Label maps", "Cases and volumes"
 IN_FOLDERS, IN_IMAGES, IN_TENSORS = "folders", "images", "tensors"  # traits
 
 
-def _ignored(value: Any, flag: str) -> tuple[int, ...]:
-    return () if str(value).lower() == "none" else integers(value, flag)
-
-
 def _spacing(value: Any, flag: str) -> tuple[float, ...]:
     sizes = tuple(number(part, flag) for part in comma_separated(value))
     if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
@@ -68,7 +64,7 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             "LABELS",
             MAPS,
             Integers,
-            _ignored,
+            integers_or_none,
             may_be_empty=True,
         ),
     ] = None
@@ -76,8 +72,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     threshold: Annotated[
         float | None,
         Option(
-            "A pixel is foreground when its probability, or raw score, is at least VALUE. Soft "
-            "and JPEG masks need it, and there white is 1. Default: 0.5.",
+            "A pixel is foreground when its probability, or raw score, is at least VALUE. In soft "
+            "and JPEG masks, white is 1. Default: 0.5.",
             "VALUE",
             MAPS,
         ),

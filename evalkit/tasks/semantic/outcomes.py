@@ -1,21 +1,23 @@
 """From raw pixel values to classes: what is ignored, and what 255 means in this data."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.analysis.class_warnings import background_warning, numbering_warnings
-from evalkit.errors import InputError, short_list
+from evalkit.errors import InputError
 from evalkit.io.classes.indices import renumbered
 from evalkit.io.classes.presets import VOID
 from evalkit.io.classes.table import Classes
 from evalkit.tasks.semantic.data import LabelMaps, PixelCounts
 from evalkit.tasks.semantic.options import SemanticOptions
-from evalkit.warning_codes import ReportWarning, make_warning
-
-WHITE_16 = 65_535
+from evalkit.tasks.semantic.other_readings import numbering_doubts
+from evalkit.tasks.semantic.special_values import (
+    binary_sides,
+    cut_soft_masks,
+    ignored_labels,
+    void_doubts,
+)
+from evalkit.warning_codes import ReportWarning
 
 
 class PixelOutcomes(Struct, frozen=True, kw_only=True):
@@ -41,6 +43,17 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
         """(scored classes,) those that enter means."""
         return np.flatnonzero(self.scored) != self.background
 
+    @property
+    def foreground(self) -> int | None:
+        """Its position among the scored classes, if there are only it and the background."""
+        scored = np.flatnonzero(self.scored).tolist()
+        background = self.background
+        if background is None and 0 in self.classes.ids:
+            background = self.classes.ids.index(0)
+        if len(scored) != 2 or background not in scored:
+            return None
+        return 1 - scored.index(background)
+
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Image, true class, predicted class and pixels, for each kept cell of each image."""
         image, cell, pixels = self.counts.entries()
@@ -55,30 +68,27 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
 
 def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> PixelOutcomes:
     (true, predicted), pixels = counts.values(), counts.totals()
-    void = set() if maps.names.keys() == {0, VOID} else {VOID}
-    ignored = sorted(void if options.ignore_index is None else set(options.ignore_index))
     notes, warnings = [], []
     if maps.numbering:
         true = renumbered(true, maps.numbering.truth, "the ground truth", [VOID])
         predicted = renumbered(predicted, maps.numbering.predictions, "the predictions", [VOID])
-        warnings = maps.numbering.unmatched_warnings(predicted[~np.isin(true, ignored)].tolist())
+        is_void = np.isin(true, (VOID, *(options.ignore_index or ())))
+        warnings = maps.numbering.unmatched_warnings(predicted[~is_void].tolist())
         strays = {n: name for n, name in maps.numbering.unmatched.items() if n in predicted}
         maps = replace(maps, names=maps.names | strays, channels=None)
-    elif sides := _binary_sides(true, predicted, maps, options):
+    else:
+        warnings += cut_soft_masks(true, predicted, pixels, maps)
+    if not maps.numbering and (sides := binary_sides(true, predicted, maps, options)):
         for side in sides.values():
             side[side >= VOID] = 1
         notes.append(f"Binary masks: white in the {' and '.join(sides)} is the foreground, class 1")
-    warnings += list(_suspicions(true, predicted, pixels, ignored, options.ignore_index is None))
-    for value, name in maps.names.items():
-        if name == "ignore" and value in true and value not in (*ignored, *predicted):
-            message = (
-                f"The label {value} is called ignore, and was scored as a class. If it marks "
-                f"unlabelled pixels, as in nnU-Net, pass --ignore-index {value}."
-            )
-            warnings.append(make_warning("void_scored", message))
+    ignored, void_notes = ignored_labels(true, predicted, maps, options)
+    warnings += [*void_notes, *void_doubts(true, predicted, pixels, ignored, maps, options)]
     kept = ~np.isin(true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")
+    if not maps.numbering and not any(warning.asks for warning in warnings):
+        warnings += numbering_doubts(counts, true, predicted, kept, maps)
     _check_range(counts, kept, (true, predicted), maps, ignored)
 
     declared = {*maps.names, *range(maps.channels or 0)} - set(ignored)
@@ -120,11 +130,7 @@ def _classes(
     try:
         return Classes.named(ids, maps.names, exact=False, ignored=ignored, used=used)
     except InputError as error:  # another numbering, or soft masks, may be the real cause
-        causes = (
-            w.message
-            for w in warnings
-            if w.code in ("class_numbering", "labels_shifted", "soft_masks")
-        )
+        causes = (warning.message for warning in warnings if warning.asks)
         raise InputError(error.problem, file=error.file, fix=next(causes, error.fix)) from None
 
 
@@ -142,22 +148,6 @@ def _background(classes: Classes, ignored: list[int], options: SemanticOptions) 
 
 def _values(side: np.ndarray) -> set[int]:
     return set(np.unique(side).tolist())
-
-
-def _binary_sides(
-    true: np.ndarray, predicted: np.ndarray, maps: LabelMaps, options: SemanticOptions
-) -> dict[str, np.ndarray]:
-    """The sides on which 255 is a binary mask's foreground. Decided once, over all images."""
-    ours, theirs = (
-        {VOID if v == WHITE_16 else v for v in _values(side)} for side in (true, predicted)
-    )
-    many_classes = (maps.channels or 0) > 2 or set(maps.names) - {0, 1}
-    if many_classes or not ours <= {0, 1, VOID} or not (theirs <= {0, 1} or theirs <= {0, VOID}):
-        return {}
-    if VOID in (options.ignore_index or ()) and 1 not in ours:
-        return {}
-    sides = {"truth": true} if VOID in ours and 1 not in ours else {}
-    return sides | ({"predictions": predicted} if VOID in theirs else {})
 
 
 def _check_range(
@@ -188,74 +178,3 @@ def _check_range(
                 fix=f"If it marks unlabelled pixels, pass --ignore-index {value}. If the two "
                 "sides number the classes differently, pass --class-map.",
             )
-
-
-def _suspicions(
-    true: np.ndarray,
-    predicted: np.ndarray,
-    pixels: np.ndarray,
-    ignored: list[int],
-    by_default: bool,
-) -> Iterator[ReportWarning]:
-    total = pixels.sum()
-    for name, side in (("truth", true), ("predictions", predicted)):
-        levels, extreme = _values(side), pixels[(side <= 8) | (side >= VOID - 8)].sum()
-        is_blurred = max(levels) == VOID and VOID - 1 in levels and extreme > 0.8 * total
-        is_scaled = (
-            name == "predictions"
-            and _values(true) <= {0, 1, VOID}
-            and max(levels - {VOID}, default=0) > 1
-        )
-        if (len(levels) > 30 and is_blurred) or (len(levels) > 8 and is_scaled):
-            message = (
-                f"The {name} hold {len(levels)} grey levels, and "
-                "each was scored as a class. If these are soft or JPEG-compressed masks, "
-                "pass --threshold 0.5."
-            )
-            yield make_warning("soft_masks", message)
-            return
-    doubtful = by_default and _may_be_foreground(true, predicted, pixels)
-    if VOID in ignored and (doubtful or _values(true) == {0, VOID}):
-        others = short_list(sorted(_values(true) - {VOID}))
-        message = (
-            f"255 is {pixels[true == VOID].sum() / total:.1%} of the truth and was left out as "
-            f"void; the other values are {others}. If it is a class or the foreground, pass "
-            "--ignore-index none; if void, --ignore-index 255."
-        )
-        yield make_warning("foreground_ignored", message)
-    if (
-        not by_default
-        and VOID not in ignored
-        and VOID in true
-        and VOID - 1 not in true
-        and VOID not in predicted
-    ):
-        values = ",".join(map(str, [*ignored, VOID]))
-        message = (
-            "255 is in the truth and was scored as a class. If it is void, pass --ignore-index "
-            f"{values}."
-        )
-        yield make_warning("void_scored", message)
-    kept = ~np.isin(true, ignored)
-    for value in set(ignored) - {VOID}:
-        own = pixels[true == value].sum()
-        is_predicted = 2 * pixels[(true == value) & (predicted == value)].sum() > own
-        # Void is a small share that no model predicts, beside several classes.
-        if (
-            value >= 0
-            and own
-            and (len(_values(true[kept])) == 1 or 2 * own > total or is_predicted)
-        ):
-            fix = f"Pass --background {value} instead, which only leaves it out of the means."
-            yield background_warning(value, "pixels", own / total, fix)
-    yield from numbering_warnings(true[kept], predicted[kept], pixels[kept], "pixels", presets=True)
-
-
-def _may_be_foreground(true: np.ndarray, predicted: np.ndarray, pixels: np.ndarray) -> bool:
-    """Whether 255, in a truth that is not plainly binary, looks more like a class than void."""
-    levels = _values(true) - {VOID}
-    if VOID not in true or 0 not in true:
-        return False
-    outweighs = pixels[true == VOID].sum() > pixels[(true != 0) & (true != VOID)].sum()
-    grey_levels = len(levels) <= 4 and max(levels) >= 50
-    return bool(outweighs or grey_levels or (len(levels) <= 3 and VOID in predicted))

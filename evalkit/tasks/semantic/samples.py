@@ -24,7 +24,7 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
     ) -> None:
         self.images, self.outcomes, self.count = maps.images, outcomes, len(maps.images)
         self._named, self.cases, self.boundaries = maps.named, cases, boundaries
-        self.overall = metrics.overall_metrics(options)
+        self.overall = metrics.overall_metrics(options, outcomes.foreground)
         self.per_class = metrics.class_metrics(options)
         self.positions = np.flatnonzero(outcomes.averaged).tolist()
 

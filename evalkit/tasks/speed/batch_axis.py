@@ -39,6 +39,6 @@ def watching(network: nn.Module, batch_size: int, warnings: list[ReportWarning])
             message = (
                 f"The batch size was taken to be {batch_size}, but {type(layer).__name__} does not "
                 f"read the first axis of {tuple(shape)} as a batch. FPS and MACs for one sample "
-                f"depend on it. {fix}"
+                f"depend on it. {fix} If it is the batch axis, pass --batch-axis 0."
             )
             warnings.append(make_warning("batch_axis", message))

@@ -23,6 +23,15 @@ HEAVY = re.compile(
 LIGHT = re.compile(r"^_?upsample|_thnn_fused_\w+_cell|nms$|roi_(align|pool)$")
 
 
+PACKED_PRODUCT = re.compile(
+    r"quantized\.(linear|conv[123]d)(_relu|_add|_dynamic|_fp16|_leaky|_tanh)*"
+)
+PACKED_LIGHT = re.compile(
+    r"quantized\.(add|mul|cat|[a-z]+_norm|max_pool|(leaky_|p)?relu|c?elu|hardswish|sigmoid|softmax"
+    r"|dropout)\w*"
+)
+
+
 # torch counts a multiply-accumulate as two operations, and so must its formulas.
 def _product(left: Shape, right: Shape, *rest: Any, **more: Any) -> int:
     return 2 * math.prod(left) * (right[-1] if len(right) > 1 else 1)
@@ -35,6 +44,11 @@ def _added_product(added: Shape, left: Shape, right: Shape, *rest: Any, **more: 
 def _attention(query: Shape, key: Shape, value: Shape, *rest: Any, **more: Any) -> int:
     """Count both matrix products in full, since only some kernels skip the masked half."""
     return 2 * math.prod(query[:-1]) * key[-2] * (query[-1] + value[-1])
+
+
+def _bilinear(left: Shape, weight: Shape, right: Shape, *rest: Any, **more: Any) -> int:
+    """As nn.Bilinear calls it: every pair of features is weighed for each output."""
+    return 2 * math.prod(left[:-1]) * math.prod(weight)
 
 
 def _formulas() -> dict[Any, Callable[..., int]]:
@@ -53,6 +67,7 @@ def _formulas() -> dict[Any, Callable[..., int]]:
         ),
         **dict.fromkeys((f"_scaled_dot_product_{kernel}" for kernel in kernels), _attention),
     }
+    by_name["_trilinear"] = _bilinear
     return {
         getattr(torch.ops.aten, name): f
         for name, f in by_name.items()
@@ -64,10 +79,37 @@ class _Operators(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.seen: set[Any] = set()
+        self.packed_macs = 0  # of quantised layers, whose weights torch's counter cannot see
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.seen.add(func.overloadpacket)
-        return func(*args, **(kwargs or {}))
+        output = func(*args, **(kwargs or {}))
+        name = str(func.overloadpacket)
+        packed = [a for a in args if isinstance(a, torch.ScriptObject)]
+        if PACKED_PRODUCT.fullmatch(name) and packed:
+            weight = _unpacked_weight(packed[0], name)
+            self.packed_macs += output.numel() * math.prod(weight.shape[1:])
+        elif not PACKED_LIGHT.fullmatch(name):
+            self.seen.add(func.overloadpacket)
+        return output
+
+
+def _unpacked_weight(packed: Any, operator: str) -> torch.Tensor:
+    if "linear" not in operator:
+        return packed.unpack()[0]
+    if "fp16" in operator:
+        return torch.ops.quantized.linear_unpack_fp16(packed)[0]
+    return torch.ops.quantized.linear_unpack(packed)[0]
+
+
+def count_parameters(network: nn.Module) -> int:
+    """The parameters, and the weights that quantised layers hold packed in their place."""
+    count = sum(parameter.numel() for parameter in network.parameters())
+    for module in network.modules():
+        is_leaf = "PackedParams" not in type(module).__name__
+        if is_leaf and hasattr(module, "_packed_params") and hasattr(module, "weight"):
+            tensors = module.weight(), module.bias() if hasattr(module, "bias") else None  # type: ignore[operator]
+            count += sum(tensor.numel() for tensor in tensors if tensor is not None)
+    return count
 
 
 class MacCounter:
@@ -81,7 +123,12 @@ class MacCounter:
             yield
 
     def macs(self) -> int:
-        return self._flops.get_total_flops() // 2
+        return self._flops.get_total_flops() // 2 + self._operators.packed_macs
+
+    @property
+    def has_packed_weights(self) -> bool:
+        """Whether a quantised layer ran."""
+        return self._operators.packed_macs > 0
 
     def uncounted(self) -> list[str]:
         """Operators that ran, have no formula, and may be heavy; any from outside torch may be."""

@@ -28,6 +28,7 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 Outcome = BatchResult | InputError | None  # of one batch size. None: it does not fit in memory
 HISTOGRAM_BINS = 40
+BUSY_ATTEMPTS = 3  # at a timing that a gate depends on, while the machine is busy
 TIMING_NOTE = (
     "FPS is samples per second at that batch size. Latency is for one call on a whole batch."
 )
@@ -147,10 +148,16 @@ def _measure(
 
     try:
         with _running(model, runner, size), runner.ready(size) as call:
-            before = contention.read_waits()
-            timing = time_calls(call, runner.synchronize, size, options, progress)
-            threads = runner.settings["threads"]
-            competition = contention.competition(before, contention.read_waits(), threads)
+            first_calls = []
+            for _ in range(BUSY_ATTEMPTS if options.has_timing_gate else 1):
+                before = contention.read_waits()
+                timing = time_calls(call, runner.synchronize, size, options, progress)
+                first_calls.append(timing.first_call)
+                threads = runner.settings["threads"]
+                competition = contention.competition(before, contention.read_waits(), threads)
+                if not competition:
+                    break
+            timing = replace(timing, first_call=first_calls[0])  # later attempts start warm
             return BatchResult(timing, runner.peak_bytes(call), competition)
     except InputError as error:
         if error.__cause__ and is_out_of_memory(error.__cause__):

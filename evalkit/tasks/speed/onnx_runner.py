@@ -43,7 +43,7 @@ class OnnxRunner:
         # it would fall back to the CPU silently
         self._on_gpu = CUDA in self._session.get_providers()
         self._example = inputs.generate(self._specs(options, model.file), torch.float32)
-        self.batch_size = inputs.batch_size(self._example, options.batch_axis)
+        self.batch_size = inputs.batch_size(self._example, options.batch_axis or 0)
         floats = (tensor.dtype for tensor in self._example[0] if tensor.is_floating_point())
         self.settings: dict[str, Any] = {
             "device": device if self._on_gpu else "cpu",
@@ -86,7 +86,7 @@ class OnnxRunner:
         return tuple(specs)
 
     def shapes(self, batch_size: int) -> list[str]:
-        return inputs.describe(self._example, batch_size, self.options.batch_axis)
+        return inputs.describe(self._example, batch_size, self.options.batch_axis or 0)
 
     def analyse(self) -> ModelStats:
         result, feed = ModelStats(), self._feed(self.batch_size)
@@ -106,7 +106,7 @@ class OnnxRunner:
         return result
 
     def _feed(self, batch_size: int) -> dict[str, Any]:
-        tensors = inputs.rebatched(self._example, batch_size, self.options.batch_axis)[0]
+        tensors = inputs.rebatched(self._example, batch_size, self.options.batch_axis or 0)[0]
         return {e.name: t.numpy() for e, t in zip(self._session.get_inputs(), tensors, strict=True)}
 
     @contextmanager

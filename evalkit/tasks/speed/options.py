@@ -89,13 +89,14 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
     ] = {}
     weights: Annotated[str | None, Option("A state dict to load.", "FILE", MODEL, Path)] = None
     batch_axis: Annotated[
-        int,
+        int | None,
         Option(
-            "The input's batch axis. Give 1 for a model that takes the sequence axis first.",
+            "The input's batch axis. Give 1 for a model that takes the sequence axis first. "
+            "Default: 0.",
             "N",
             MODEL,
         ),
-    ] = 0
+    ] = None
     dtype: Annotated[
         str | None,
         Option(
@@ -137,6 +138,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         int | None,
         Option("CPU threads. Default: torch's choice, within the container's quota.", "N", TIMING),
     ] = None
+    has_timing_gate: bool = False
     layers_for_page: bool = False  # the HTML report shows the layers, if the model has any
 
     def __post_init__(self) -> None:
@@ -151,7 +153,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         for option, values in positive.items():
             if any(value is not None and not 0 < value < 1 << 31 for value in values):
                 raise InputError(f"{option} takes positive numbers.", fix="--help shows its form.")
-        if self.batch_axis not in (0, 1):
+        if self.batch_axis not in (None, 0, 1):
             raise InputError("--batch-axis is 0, or 1 where the sequence comes first.")
         if self.warmup is not None and self.warmup < 0:
             raise InputError("--warmup is negative.", fix="Give a number of calls, or 0.")

@@ -10,6 +10,7 @@ from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.options import COMPUTES
+from evalkit.report.data import is_timing
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.speed.options import SpeedOptions
 
@@ -47,7 +48,8 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
                     problem, "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'."
                 )
         for_page = plan.page and not options.layers
-        return replace(options, layers_for_page=for_page)
+        has_timing_gate = any(is_timing(gate.metric) for gate in plan.gates)
+        return replace(options, layers_for_page=for_page, has_timing_gate=has_timing_gate)
 
     def read(
         self, inputs: Inputs, options: SpeedOptions, runtime: Runtime

@@ -20,7 +20,7 @@ from evalkit.tasks.speed.runner import (
     brief,
     counting_warning,
 )
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.warning_codes import TIMES, ReportWarning, make_warning
 
 THOP_TOLERANCE = 0.05
 
@@ -60,7 +60,7 @@ class TorchRunner:
             )
         if options.channels_last and not any(t.ndim == 4 for t in inputs.tensors(self._example)):
             raise InputError("--channels-last needs an input of four axes.", fix="Leave it out.")
-        self.batch_size = inputs.batch_size(self._example, options.batch_axis)
+        self.batch_size = inputs.batch_size(self._example, options.batch_axis or 0)
         self._bytes_per_sample = 0.0
         self._inputs = self._example
         self.settings = self._settings(dtype)
@@ -130,7 +130,7 @@ class TorchRunner:
         }
 
     def shapes(self, batch_size: int) -> list[str]:
-        return inputs.describe(self._example, batch_size, self.options.batch_axis)
+        return inputs.describe(self._example, batch_size, self.options.batch_axis or 0)
 
     def synchronize(self) -> None:
         if self.device.startswith("cuda"):
@@ -149,7 +149,8 @@ class TorchRunner:
     def _analyse(self) -> ModelStats:
         result = ModelStats()
         with torch.no_grad():
-            with batch_axis.watching(self.network, self.batch_size, result.warnings):
+            doubts = result.warnings if self.options.batch_axis is None else []
+            with batch_axis.watching(self.network, self.batch_size, doubts):
                 self._eager_call()  # lazy modules and caches settle here, outside the count
             if self.device == "cpu" and max(self.options.batch_size, default=0) > self.batch_size:
                 used = memory.working_bytes(self._eager_call, "cpu") + memory.stored_bytes(
@@ -162,7 +163,7 @@ class TorchRunner:
                 "freezing."
             )
             return ModelStats(warnings=[make_warning("counting_failed", message)])
-        result.params = sum(p.numel() for p in self.network.parameters())
+        result.params = counting.count_parameters(self.network)
         result.warnings += self._training_warnings()
         try:
             self._count(result)
@@ -192,8 +193,11 @@ class TorchRunner:
             self._eager_call()
         uncounted = counter.uncounted()
         result.set_macs(layers.per_sample(counter.macs(), self.batch_size), uncounted)
-        if any(name.startswith("quantized") for name in uncounted):
-            result.params = math.nan  # packed weights are not among the parameters
+        is_scripted = isinstance(self.network, torch.jit.ScriptModule)
+        if any(name.startswith("quantized") for name in uncounted) or (
+            is_scripted and counter.has_packed_weights
+        ):
+            result.params = math.nan  # those packed weights are not among the parameters
 
     def _ask_thop(self, result: ModelStats) -> None:
         try:
@@ -227,7 +231,7 @@ class TorchRunner:
                     "It was exported in training mode, and is timed in that mode. Call eval() "
                     "before exporting."
                 )
-                return [make_warning("training_mode", message)]
+                return [make_warning("training_mode", message, affects=[TIMES])]
         return []
 
     @contextmanager
@@ -240,7 +244,7 @@ class TorchRunner:
         if self._compiled:
             torch.compiler.reset()  # or a long sweep meets the recompile limit, and runs eagerly
         self._inputs = self._on_device(
-            inputs.rebatched(self._example, batch_size, self.options.batch_axis)
+            inputs.rebatched(self._example, batch_size, self.options.batch_axis or 0)
         )
         timed, (args, kwargs) = self._timed, self._inputs
 

@@ -14,7 +14,17 @@ from scipy import ndimage
 from sklearn import metrics as sk
 
 import evalkit
-from commands import SAMPLES, invoke, refusal, report, suspects, table, warnings, write_csv
+from commands import (
+    SAMPLES,
+    as_written,
+    invoke,
+    refusal,
+    report,
+    suspects,
+    table,
+    warnings,
+    write_csv,
+)
 from evalkit.compute.runtime import Runtime
 from evalkit.io.sources import InMemorySource
 from evalkit.tasks.anomaly import ranking
@@ -139,7 +149,7 @@ def test_plain_folders():
     os.remove("part/13_gt.png")
     assert "13.npy" in refusal(*ARGS)
     os.renames("maps/13.npy", "maps/good/13.npy")
-    assert_equal(report(*ARGS)["metrics"], oracle(masks, maps))
+    assert_equal(as_written(*ARGS)["metrics"], oracle(masks, maps))
 
 
 @pytest.mark.parametrize(
@@ -191,7 +201,8 @@ def test_image_scores():
     found = evalkit.anomaly(*scene(), image_scores=scores)
     assert found.metrics["image_auroc"] == pytest.approx(due)
     named = {"image": [row[0] for row in rows], "score": scores}
-    assert "joined_by_order" in suspects(evalkit.anomaly(*scene(), image_scores=named).to_dict())
+    with pytest.raises(evalkit.InputError, match="--allow joined_by_order"):
+        evalkit.anomaly(*scene(), image_scores=named)
     write_csv(
         "s.csv", ["category", "image", "score"], [(*r[0].split("\\")[-2:], r[2]) for r in rows]
     )
@@ -243,14 +254,16 @@ def test_suspected_mistakes():
     maps += masks * 2
 
     def suspected(masks, maps):
-        return suspects(evalkit.anomaly(masks, maps).to_dict())
+        np.save("masks.npy", masks)
+        np.save("scores.npy", maps)
+        return suspects(as_written("anomaly", "masks.npy", "scores.npy"))
 
     assert suspected(masks, -maps) == {"scores_inverted"}
     assert suspected(masks, maps / maps.max((1, 2), keepdims=True)) == {"maps_rescaled"}
-    assert "soft_masks" in suspected((maps * 10 + 100).astype(np.uint8), masks)
+    assert "grey_levels" in suspected((maps * 10 + 100).astype(np.uint8), masks)
     masks[0] = False
     mvtec(masks, maps)
-    assert suspects(report(*ARGS)) == {"empty_masks"}
+    assert suspects(as_written(*ARGS)) == {"empty_masks"}
 
 
 @pytest.mark.parametrize(

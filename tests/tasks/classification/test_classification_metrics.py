@@ -225,7 +225,7 @@ def test_saturation_makes_no_ties(xp, columns):
     scores = np.stack(
         [0 * margin, margin, 0 * margin][:columns] if columns > 1 else [margin], axis=1
     )
-    result = run(xp, scores, [0, 0, 1, 1])
+    result = run(xp, scores, [0, 0, 1, 1], scores="logits")
     assert result.classes[1]["auroc"] == 1
     assert result.metrics["log_loss"] == pytest.approx(-np.log(np.finfo(float).eps) / 2)
 

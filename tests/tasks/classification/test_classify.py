@@ -9,7 +9,7 @@ import pytest
 import torch
 from sklearn import metrics as sk
 
-from commands import SAMPLES, refusal, report, spawn, warnings
+from commands import SAMPLES, as_written, refusal, report, spawn, warnings
 
 pytestmark = pytest.mark.usefixtures("folder")
 FILES = SAMPLES / "preds.pt", SAMPLES / "labels.pt"
@@ -75,7 +75,7 @@ def test_vectors_that_may_be_rows_or_batches():
     labels = LOGITS[:50] > 0
     torch.save(list(LOGITS[:50]), "p.pt")
     torch.save(list(labels), "l.pt")
-    assert "rows_or_batches" in warnings(report("classify", "p.pt", "l.pt"))
+    assert "rows_or_batches" in warnings(as_written("classify", "p.pt", "l.pt"))
     assert report("classify", "p.pt", "l.pt", "--multilabel")["counts"]["classes"] == 4
 
 
@@ -110,9 +110,9 @@ def test_a_file_cut_short(suffix):
     ("predictions", "labels", "flags", "kind", "scores"),
     [
         ([[0.2, 0.8], [0.6, 0.404]], [0, 1], "", "binary", "probabilities"),
-        ([[0.2, 0.8], [0.6, 0.5]], [0, 1], "", "binary", "logits"),
+        ([[0.2, 0.8], [0.6, 0.5]], [0, 1], "", "binary", "raw"),
         ([0.2, 1.0005], [0, 1], "", "binary", "probabilities"),
-        ([0.2, 1.1], [0, 1], "", "binary", "logits"),
+        ([0.2, 1.1], [0, 1], "", "binary", "raw"),
         ([0.2, 0.9], [0, 1], "--scores logits", "binary", "logits"),
         ([-2.0, 3.0], [0, 1], "", "binary", "logits"),
         ([True, False], [0, 1], "", "binary", "indices"),
@@ -134,7 +134,7 @@ def test_the_kind_of_task_and_of_scores(predictions, labels, flags, kind, scores
         ([0, 1, 1, 0], [0, 0, 1, 1], ["no_better_than_guessing"]),
         ([1, 1], [1, 1], ["single_class"]),
         ([0, 1, 2], [0, 1, 2], []),
-        ([0, 1, 2], [1, 2, 3], ["labels_shifted", "no_better_than_guessing"]),
+        ([0, 1, 2] * 4, [1, 2, 3] * 4, ["labels_shifted", "no_better_than_guessing"]),
         ([12, 97, 55], [0, 1, 1], ["stray_predictions", "no_better_than_guessing"]),
         ([[0.9, 0.3], [0.1, 0.6]], [0, 1], ["scores_do_not_sum"]),
         (
@@ -145,7 +145,7 @@ def test_the_kind_of_task_and_of_scores(predictions, labels, flags, kind, scores
     ],
 )
 def test_findings(predictions, labels, codes):
-    assert list(warnings(report("classify", *saved(predictions, labels)))) == codes
+    assert list(warnings(as_written("classify", *saved(predictions, labels)))) == codes
 
 
 SCORES = [[2.0, 0, 1], [0, 3, 1], [0, 1, 4], [1, 0, 0]]

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics as sk
 
 import evalkit
-from commands import invoke, refusal, report, suspects, table, write_csv
+from commands import invoke, refusal, report, table, warnings, write_csv
 
 pytestmark = pytest.mark.usefixtures("folder")
 RNG = np.random.default_rng(0)
@@ -58,6 +58,8 @@ def test_columns_are_ranked_as_they_are():
         evalkit.classify(scores, tags, scores="raw", threshold="1=20")
 
 
-def test_raw_scores_are_suggested():
-    assert suspects(report(*RAW[:2])) == {"raw_scores"}
+def test_raw_scores_are_recognised():
+    assert "raw_scores" in warnings(report(*RAW[:2]))
+    for flags in ([], ["--threshold", 75]):
+        assert report(*RAW[:2], *flags)["metrics"] == report(*RAW, *flags)["metrics"]
     assert "--scores raw" in refusal(*RAW[:2], "--threshold", 75)

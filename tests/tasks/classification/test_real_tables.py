@@ -10,7 +10,17 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics as sk
 
-from commands import advice, refusal, report, suspects, warnings, write_csv, write_json, write_text
+from commands import (
+    advice,
+    as_written,
+    refusal,
+    report,
+    suspects,
+    warnings,
+    write_csv,
+    write_json,
+    write_text,
+)
 from evalkit.io.tables import workbook
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -73,7 +83,7 @@ def test_timm():
     labels = table("labels.csv", filename=FILES, label=BINARY)
     for top in ({"prob": np.maximum(SCORE, 1 - SCORE)}, {"logit": LOGITS.max(1)}):
         assert "top_confidence" in suspects(
-            report("classify", table(filename=FILES, **top), labels)
+            as_written("classify", table(filename=FILES, **top), labels)
         )
     assert not suspects(report("classify", table(filename=FILES, prob=SCORE), labels))
 
@@ -108,7 +118,7 @@ def test_a_foreign_header():
     labels = table("labels.csv", Bild=FILES, Klasse=NAMES[TRUE])
     assert accuracy(table(Datei=FILES, Vorhersage=NAMES[GUESS]), labels, "--strict") == ACCURACY
     lists = table("a.csv", Vorhersage=NAMES[GUESS]), table("b.csv", Klasse=NAMES[TRUE])
-    assert "possible_header" in suspects(report("classify", *lists))
+    assert "possible_header" in suspects(as_written("classify", *lists))
     one = table(Klasse=NAMES[TRUE], Vorhersage=NAMES[GUESS])
     assert accuracy(one, "--label-key", "Klasse", "--pred-key", "Vorhersage") == ACCURACY
 
@@ -126,7 +136,7 @@ def test_spellings_of_a_class():
 
 def test_a_misspelled_class_is_suspected():
     file = table(label=NAMES[TRUE], prediction=np.array(["cat", "dogs", "émeu"])[GUESS])
-    message = warnings(report("classify", file))["names_differ"]
+    message = warnings(as_written("classify", file))["names_differ"]
     assert accuracy(file, *advice(message, "--class-map"), "--strict") == ACCURACY
 
 
@@ -227,7 +237,7 @@ def test_joined_tags(separator):
         report("classify", scores, "--labels", both, "--multilabel")["metrics"]["macro_f1"] == due
     )
     filled = table(labels=[tags or "road" for tags in true], prediction=["road"] * 60)
-    assert "--multilabel" in warnings(report("classify", filled))["joined_tags"]
+    assert "--multilabel" in warnings(as_written("classify", filled))["joined_tags"]
 
 
 def test_tags_that_are_indices():
@@ -291,7 +301,7 @@ def test_a_folder_for_each_class():
     np.save("logits.npy", LOGITS[np.argsort(paths)])
     assert accuracy("logits.npy", "val", "--strict") == ACCURACY
     write_text("val/stray.jpg", "")
-    assert "stray.jpg" in warnings(report("classify", by_path, "val"))["unused_files"]
+    assert "stray.jpg" in warnings(as_written("classify", by_path, "val"))["unused_files"]
 
 
 @pytest.mark.parametrize("keys", [("patient", "patient"), ("Nr", "No")])

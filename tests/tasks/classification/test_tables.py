@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from safetensors.torch import save_file
 
-from commands import invoke, refusal, report, warnings
+from commands import as_written, invoke, refusal, report, warnings
 
 pytestmark = pytest.mark.usefixtures("folder")
 NAMES = ["ok", "crack", "ñandú"]
@@ -221,7 +221,10 @@ def test_refusals(predictions, labels, said):
         ("labels_shifted", lambda scores, labels: (scores[labels < 4], labels[labels < 4] + 1)),
         (
             "transposed",
-            lambda scores, labels: (np.eye(9)[np.arange(9) * 2 % 9].T * 5, np.arange(9) * 2 % 9),
+            lambda scores, labels: (
+                np.eye(9)[(np.arange(9) + 1) % 9].T * 5,
+                (np.arange(9) + 1) % 9,
+            ),
         ),
         (None, lambda scores, labels: (scores[::-1], labels)),
     ],
@@ -231,9 +234,9 @@ def test_diagnosis(code, change):
     labels = rng.integers(0, 5, 300)
     preds, labels = change(rng.normal(size=(300, 5)) + 4 * np.eye(5)[labels], labels)
     np.savez("a.npz", preds=preds, labels=labels)
-    assert set(warnings(report("classify", "a.npz"))) - {"no_better_than_guessing"} == {code} - {
-        None
-    }
+    assert set(warnings(as_written("classify", "a.npz"))) - {"no_better_than_guessing"} == {
+        code
+    } - {None}
 
 
 CELLS = [

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from commands import SAMPLES, refusal, report, spawn, warnings
+from commands import SAMPLES, as_written, refusal, report, spawn, warnings
 from evalkit.tasks.detection.formats import coco
 from scenes import coco_numbers, oracle, save
 
@@ -82,7 +82,7 @@ NOTED = {
 @pytest.mark.parametrize("code", NOTED)
 def test_noted_oddities_give_the_clean_result_and_a_warning(code, sample, clean):
     NOTED[code](*sample)
-    document = report("detect", *save(*sample))
+    document = as_written("detect", *save(*sample))
     assert (document["metrics"], list(warnings(document))) == (clean, [code])
 
 
@@ -113,7 +113,7 @@ def test_ids_that_are_also_stems_are_doubted_only_if_nothing_matches(sample):
     edit(truth["images"], "file_name", lambda name: f"{41 - int(name[7:9])}.jpg")
     assert not report("detect", *save(truth, results))["warnings"]
     edit(results, "image_id", lambda n: 41 - n)
-    assert "ambiguous_image_ids" in warnings(report("detect", *save(truth, results)))
+    assert "ambiguous_image_ids" in warnings(as_written("detect", *save(truth, results)))
 
 
 def test_an_inflated_area_is_scored_as_written(sample):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from commands import SAMPLES, refusal, report, spawn, warnings
+from commands import SAMPLES, as_written, invoke, refusal, report, spawn, warnings
 from scenes import coco_numbers, one_image, oracle, random_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -114,13 +114,15 @@ def test_a_failing_class_is_named():
         ([(1, BOX)], [(1, BOX, 0.9), (47, FAR, 1)], "undeclared_category", 1),
     ],
 )
-def test_odd_scenes_are_scored_with_a_warning_that_strict_refuses(objects, detections, code, due):
+def test_odd_scenes_are_scored_with_a_warning(objects, detections, code, due):
     files = save(*one_image(objects, detections))
-    document = report("detect", *files)
+    document = as_written("detect", *files)
     assert list(warnings(document)) == [code]
     assert_equals(document["metrics"], {"map": due})
-    assert f"--allow {code}" in refusal("detect", *files, "--strict")
-    assert report("detect", *files, "--strict", "--allow", code) == document
+    strict = invoke("detect", *files, "--strict")
+    is_what_real_models_write = code in ("empty_boxes", "undeclared_category")
+    assert strict.exit_code == (0 if is_what_real_models_write else 2)
+    assert report("detect", *files, "--strict", "--allow", code)["metrics"] == document["metrics"]
 
 
 def test_results_for_a_part_of_the_images_are_pointed_out():

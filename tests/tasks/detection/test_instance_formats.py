@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from pycocotools import mask as codec
 
-from commands import SAMPLES, refusal, report, warnings, write_json
+from commands import SAMPLES, as_written, refusal, report, warnings, write_json
 from scenes import one_image, per_image, random_scenes
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -173,7 +173,7 @@ def test_older_ultralytics_counts_from_zero(clean):
     without_first = write_json("r.json", [r for r in by_stem(0) if r["category_id"]])
     assert (
         "--classes-from 0"
-        in warnings(report("detect", "set/data.yaml", without_first))["class_numbering"]
+        in warnings(as_written("detect", "set/data.yaml", without_first))["class_numbering"]
     )
 
 
@@ -241,7 +241,7 @@ def test_a_wrong_convention_is_scored_as_written_and_its_flag_is_named(flags, cl
         "t.json",
         write_json("r.json", [r | {"bbox": list(r["bbox"])} for r in results]),
     )
-    document = report(*command)
+    document = as_written(*command)
     assert document["metrics"]["map"] < 0.1
     assert f"mAP {clean.expected['map']:.3f} rather than {document['metrics']['map']:.3f}" in str(
         document["warnings"]
@@ -292,7 +292,9 @@ def test_yolo_lines_with_the_score_second_are_suspected(folder):
     for name, line in (("last", "0 0.2 0.2 0.3 0.3 0.9"), ("second", "0 0.9 0.2 0.2 0.3 0.3")):
         (folder / name).mkdir()
         (folder / name / "a.txt").write_text(f"{line.replace('0.2 0.2', '0.3 0.4')}\n" * 5)
-        assert ("score_position" in warnings(report("detect", truth, name))) == (name == "second")
+        assert ("score_position" in warnings(as_written("detect", truth, name))) == (
+            name == "second"
+        )
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as codec
 
-from commands import SAMPLES, invoke, refusal, report, spawn, warnings
+from commands import SAMPLES, as_written, invoke, refusal, report, spawn, warnings
 from evalkit.errors import InputError
 from evalkit.tasks.detection.data import rle
 from fuzz_native import masks_of
@@ -64,7 +64,7 @@ def test_truth_without_a_mask_is_left_out_and_counted(sample):
     truth, results = sample
     for annotation, nothing in zip(truth["annotations"], ([], None, [[1, 2]]), strict=False):
         annotation["segmentation"] = nothing
-    document = report("segment", *save(truth, results))
+    document = as_written("segment", *save(truth, results))
     assert "3 annotations" in warnings(document)["empty_segmentation"]
     assert_equals_pycocotools(document, truth | {"annotations": truth["annotations"][3:]}, results)
 

@@ -17,7 +17,7 @@ from pycocotools.cocoeval import COCOeval
 from shapely import affinity
 
 import evalkit
-from commands import refusal, report, suspects, write_json, write_text
+from commands import as_written, refusal, report, suspects, write_json, write_text
 from evalkit.compute.runtime import Runtime
 from evalkit.tasks.detection.evaluate import evaluate
 from evalkit.tasks.detection.geometry.pairs import GroupedRows
@@ -188,7 +188,7 @@ def test_yolo_lines_and_the_page():
     more = "--errors", "--thresholds", "--images", "images/val", "-o", "page.html"
     assert_equal(report(*files, "--oriented", *more)["metrics"], oracle(objects, detections))
     assert "<polygon" in Path("page.html").read_text()
-    assert suspects(report(*files)) == {"rotated_boxes"}
+    assert suspects(as_written(*files)) == {"rotated_boxes"}
     assert report(*files, "--protocol", "dota")["settings"]["kind"] == "oriented"
 
 
@@ -248,9 +248,9 @@ def test_rotated_rectangles_of_cvat():
     guess = {"image_id": "a.png", "category_id": "ship", "score": 1}
     for degrees, due in ((30, 1), (-30, 0)):
         results = write_json("r.json", [guess | {"rbox": [50, 50, 80, 20, np.radians(degrees)]}])
-        assert report("detect", truth, results, "--oriented")["metrics"]["map"] == pytest.approx(
-            due
-        )
+        assert as_written("detect", truth, results, "--oriented")["metrics"][
+            "map"
+        ] == pytest.approx(due)
 
 
 @pytest.mark.parametrize(

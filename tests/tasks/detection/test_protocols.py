@@ -143,9 +143,11 @@ def test_lvis(xp, folder, seed, shape):
     assert {name: found[name] for name in LVIS_NAMES.values()} == pytest.approx(expected, abs=1e-12)
 
 
-def test_lvis_is_suggested_and_needs_its_fields(folder):
+def test_lvis_is_recognised_and_needs_its_fields(folder):
     files = save(*lvis_scenes(1))
-    assert "--protocol lvis" in warnings(report("detect", *files))["looks_like_lvis"]
+    document = report("detect", *files)
+    assert "--protocol coco" in warnings(document)["looks_like_lvis"]
+    assert document["metrics"] == report("detect", *files, "--protocol", "lvis")["metrics"]
     assert "looks_like_lvis" not in warnings(report("detect", *files, "--protocol", "coco"))
     assert "neg_category_ids" in refusal("detect", *save(*random_scenes(1)), "--protocol", "lvis")
     assert "Did you mean 'voc07'" in refusal("detect", *files, "--protocol", "voc2007")

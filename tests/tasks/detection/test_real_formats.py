@@ -22,6 +22,7 @@ from pycocotools.cocoeval import COCOeval
 import evalkit
 from commands import (
     advice,
+    as_written,
     refusal,
     report,
     spawn,
@@ -464,7 +465,7 @@ def test_shapes_that_are_no_regions_are_counted():
     line = '<polyline label="bolt" points="1,1;9,9"/>'
     line += '<box label="bolt" xtl="1" ytl="1" xbr="9" ybr="9"/>'
     document = report("detect", cvat(lambda image: line), predictions())
-    assert "shapes_left_out" in suspects(document)
+    assert not suspects(document)
     assert "4 x polyline" in warnings(document)["shapes_left_out"]
 
 
@@ -528,7 +529,9 @@ def test_names_that_rename_the_truth(due):
     config = write_json("config.json", {"id2label": {"0": "N/A", "1": NAMES[1], "2": NAMES[0]}})
     records = [coco(r) | {"image_id": r[0], "category_id": 2 - r[1]} for r in FOUND]
     files = yolo(), write_json("pred.json", records)
-    assert "--pred-names" in warnings(report("detect", *files, "--names", config))["truth_renamed"]
+    assert (
+        "--pred-names" in warnings(as_written("detect", *files, "--names", config))["truth_renamed"]
+    )
     assert mean_ap(*files, "--pred-names", config) == due
     assert mean_ap(files[0], yolo_files("pred", FOUND), "--names", "Schraube,Mutter") == due
 
@@ -543,9 +546,9 @@ def test_one_label_file():
 def test_every_file_is_used_once_or_reported():
     truth, found = yolo(), predictions()
     write_text("data/labels/val/lost.txt", yolo_line(OBJECTS[0]))
-    assert "lost.txt" in warnings(report("detect", truth, found))["unused_files"]
+    assert "lost.txt" in warnings(as_written("detect", truth, found))["unused_files"]
     write_text(f"{voc()}/e.json", "{}")
-    assert "e.json" in warnings(report("detect", "voc", found))["unused_files"]
+    assert "e.json" in warnings(as_written("detect", "voc", found))["unused_files"]
     shutil.copytree("voc", "voc/backup")
     assert "same name" in refusal("detect", "voc", found)
     shutil.copy(f"{yolo_files('pred', FOUND)}/a.txt", "pred/a.jpg.txt")
@@ -553,13 +556,13 @@ def test_every_file_is_used_once_or_reported():
 
 
 def test_repeated_lines_are_scored_and_reported():
-    document = report("detect", yolo(), yolo_files("pred", FOUND + FOUND))
+    document = as_written("detect", yolo(), yolo_files("pred", FOUND + FOUND))
     assert document["counts"]["detections"] == 2 * len(FOUND)
     assert f"repeats {len(FOUND)} of" in warnings(document)["repeated_rows"]
 
 
 def test_an_empty_shard(due):
-    document = report("detect", csv_table(), predictions(), write_text("none.csv", ""))
+    document = as_written("detect", csv_table(), predictions(), write_text("none.csv", ""))
     assert (document["metrics"]["map"], "empty_shard" in warnings(document)) == (due, True)
 
 
@@ -626,7 +629,7 @@ def test_classes_in_another_order_are_suspected(due):
         "--images",
         save_images(),
     )
-    assert "--pred-names" in warnings(report("detect", *files))["class_numbering"]
+    assert "--pred-names" in refusal("detect", *files)
     assert mean_ap(*files, "--pred-names", ",".join(NAMES[::-1])) == due
 
 
@@ -636,5 +639,5 @@ def test_corners_in_a_bbox_column(due):
         write_csv("truth.csv", ["image", "class", "bbox"], [*rows, ["d", "", ""]]),
         predictions(),
     )
-    flag = advice(warnings(report("detect", *files))["box_convention"], "--truth-box-format")
+    flag = advice(warnings(as_written("detect", *files))["box_convention"], "--truth-box-format")
     assert mean_ap(*files, *flag) == due

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from commands import refusal, report, table, warnings, write_json
+from commands import as_written, refusal, report, table, warnings, write_json
 
 CATEGORIES = [{"id": n, "name": f"class {n}", "isthing": int(n < 4)} for n in (1, 3, 4, 9)]
 FILES = "segment", "truth.json", "pred.json"
@@ -140,7 +140,7 @@ def test_predictions_that_do_not_fit_are_refused(predicted, message, folder):
 def test_a_truth_that_disagrees_with_its_pngs_is_suspected(folder):
     write("truth", [([[1, 1, 2]], {1: 1, 3: 1})])
     write("pred", [([[1, 1, 1]], {1: 1})])
-    assert {"unlisted_segments", "segment_areas_differ"} <= set(warnings(report(*FILES)))
+    assert {"unlisted_segments", "segment_areas_differ"} <= set(warnings(as_written(*FILES)))
     assert "does not apply to panoptic" in refusal(*FILES, "--iou", 0.7)
     truth = json.loads(Path("truth.json").read_text())
     del truth["categories"][0]["isthing"]

@@ -209,7 +209,8 @@ def test_scaled_labels_and_nnunets_ignore_label():
     nibabel.save(image, "predicted.nii.gz")
     assert figures(report(*FILES)["metrics"]) == means(true[:1], predicted[:1], SPACING)
     save("predicted.nii.gz", predicted[0] > 0)
-    assert "--ignore-index 2" in refusal(*FILES, "--names", "air,organ,ignore", "--strict")
+    document = report(*FILES, "--names", "air,organ,ignore", "--strict")
+    assert document["counts"]["ignored"] == (true[0] == 2).sum() > 0
 
 
 def test_boundary_iou_of_label_maps():

@@ -9,7 +9,7 @@ from PIL import Image
 from sklearn.metrics import jaccard_score
 
 import evalkit
-from commands import advice, refusal, report, warnings, write_text
+from commands import advice, as_written, refusal, report, warnings, write_text
 
 pytestmark = pytest.mark.usefixtures("folder")
 RNG = np.random.default_rng(0)
@@ -68,12 +68,12 @@ def test_soft_masks(predicted, suffix, white, kind):
     assert found(*folders, "--threshold", 0.3) == mean_iou(MASK, CHANCE >= 0.3)
 
 
-def test_advice_on_soft_and_jpeg_masks():
+def test_soft_and_jpeg_masks_are_cut_at_half_of_white():
     grey, hard = (CHANCE * 255).astype(np.uint8), MASK.astype(np.uint8) * 255
     folders = saved("truth", hard), saved("pred", grey)
     flag = advice(warnings(report("segment", *folders))["soft_masks"], "--threshold")
-    assert found(*folders, *flag) == mean_iou(MASK, grey >= 128)
-    flag = advice(refusal("segment", saved("jpeg", hard, "jpg"), "truth"), "--threshold")
+    assert found(*folders) == found(*folders, *flag) == mean_iou(MASK, grey >= 128)
+    assert found(saved("jpeg", hard, "jpg"), "truth") == 1
     assert found("jpeg", "truth", *flag) == 1
     assert "not grey levels" in refusal("segment", saved("labels", TRUE), "pred", *flag)
 
@@ -83,7 +83,7 @@ def test_files_of_another_type_are_reported():
         saved(name, TRUE, "jpg")  # photographs beside their masks
     assert found("truth", "pred") == 1
     Path("truth/0.jpg").rename("truth/7.jpg")
-    assert "7.jpg" in warnings(report("segment", "truth", "pred"))["unused_files"]
+    assert "7.jpg" in warnings(as_written("segment", "truth", "pred"))["unused_files"]
 
 
 @pytest.mark.parametrize(
@@ -117,5 +117,5 @@ def test_arrays_that_are_no_scores():
 
 def test_grey_levels_as_classes():
     folders = saved("truth", TRUE * 127), saved("pred", LOGITS.argmax(-1).astype(np.uint8))
-    flag = advice(warnings(report("segment", *folders))["class_numbering"], "--class-map")
+    flag = advice(warnings(as_written("segment", *folders))["class_numbering"], "--class-map")
     assert found(*folders, *flag) == mean_iou(TRUE, LOGITS.argmax(-1))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from sklearn import metrics as sk
 
-from commands import SAMPLES, invoke, refusal, report, spawn, warnings
+from commands import SAMPLES, as_written, invoke, refusal, report, spawn, warnings
 from evalkit.tasks.semantic.counting import count_pair
 from evalkit.tasks.semantic.data import LabelMap
 
@@ -36,6 +36,8 @@ def due(true, predicted, ignored=(255,)):
         "mean_accuracy": sk.balanced_accuracy_score(true, predicted),
         "fwiou": sk.jaccard_score(true, predicted, average="weighted", **present),
     }
+    if present["labels"] == [0, 1]:
+        values |= {"iou": sk.jaccard_score(true, predicted), "dice": sk.f1_score(true, predicted)}
     return pytest.approx(values, abs=1e-12)
 
 
@@ -160,14 +162,16 @@ def test_binary_masks_keep_their_foreground(ours, theirs):
 def test_a_model_that_finds_no_foreground_does_not_score_one():
     sides = folders((TRUE > 2) * np.uint8(255), TRUE * 0)
     assert report("segment", *sides)["classes"][1]["iou"] == 0
+    assert report("segment", *sides)["metrics"]["dice"] == 0
     assert "foreground_ignored" in warnings(report("segment", *sides, "--ignore-index", "255"))
+    assert "one class" in refusal("segment", *sides, "--ignore-index", 255, "--gate", "miou > 0.5")
 
 
 @pytest.mark.parametrize("other", [1, 128])
 def test_a_stray_grey_pixel_does_not_silently_void_the_foreground(other):
     true = (TRUE > 1) * np.uint8(255)
     true[0, 0, 0] = other
-    assert "foreground_ignored" in warnings(report("segment", *folders(true, TRUE * 0)))
+    assert "foreground_ignored" in warnings(as_written("segment", *folders(true, TRUE * 0)))
 
 
 def test_a_named_suffix_is_no_part_of_the_name():
@@ -176,7 +180,7 @@ def test_a_named_suffix_is_no_part_of_the_name():
 
 
 def test_classes_counted_from_one_are_pointed_out():
-    assert "labels_shifted" in warnings(report("segment", *folders(TRUE + 1, PREDICTED)))
+    assert "labels_shifted" in warnings(as_written("segment", *folders(TRUE + 1, PREDICTED)))
 
 
 def test_cityscapes_names_pair_up():
@@ -256,5 +260,5 @@ def test_palettes_in_another_order_are_suspected(folder):
         image = Image.fromarray(np.eye(4, dtype=np.uint8)).convert("P")
         image.putpalette(palette)
         image.save(f"{name}.png")
-    assert "--colors" in warnings(report("segment", "a.png", "b.png"))["palettes_differ"]
+    assert "--colors" in warnings(as_written("segment", "a.png", "b.png"))["palettes_differ"]
     assert "palettes_differ" not in warnings(report("segment", "a.png", "a.png"))

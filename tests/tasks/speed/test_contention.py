@@ -48,7 +48,7 @@ def test_the_counters_are_read(tmp_path, monkeypatch, line):
     assert contention.read_waits()[1:] == ({"7": 2.5}, 1.5, 3, 0)
 
 
-def test_a_busy_machine_is_a_suspected_mistake(monkeypatch):
+def test_a_busy_machine_is_a_suspected_mistake(monkeypatch, folder):
     seconds = iter(range(100))
 
     def always_waiting():
@@ -58,6 +58,10 @@ def test_a_busy_machine_is_a_suspected_mistake(monkeypatch):
     monkeypatch.setattr(contention, "read_waits", always_waiting)
     assert "busy_machine" in suspects(report(*QUICK))
     assert "--allow busy_machine" in refusal(*QUICK, "--strict")
+    assert "was not measured" in refusal(*QUICK, "--gate", "fps >= 1e12")
+    assert report(*QUICK, "--gate", "fps >= 0.001", "-o", "busy.json")["verdict"]["passed"]
+    gate = "--gate", "fps >= baseline - 99%"
+    assert "busy_machine" in refusal(*QUICK, "--baseline", "busy.json", *gate)
 
 
 @pytest.mark.real_load

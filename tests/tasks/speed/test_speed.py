@@ -8,7 +8,17 @@ import pytest
 import torch
 from torch import nn
 
-from commands import SAMPLES, invoke, refusal, report, spawn, suspects, warnings, write_json
+from commands import (
+    SAMPLES,
+    as_written,
+    invoke,
+    refusal,
+    report,
+    spawn,
+    suspects,
+    warnings,
+    write_json,
+)
 from evalkit.compute import devices
 from evalkit.compute.runtime import Runtime
 from evalkit.tasks.speed.device import choose_device
@@ -40,7 +50,7 @@ def model_file(source):
 
 
 def measured(source, shape="1,4", *flags):
-    return report(
+    return as_written(
         "speed", model_file(source), *QUICK, *(["--input-shape", shape] if shape else []), *flags
     )
 
@@ -203,8 +213,21 @@ def test_a_frozen_script_has_no_count_in_place_of_zero():
 
 
 def test_heavy_operators_without_a_formula_are_named():
-    document = measured(forward("self.a(x, x)", "self.a = nn.Bilinear(4, 4, 4)"))
-    assert "_trilinear" in warnings(document)["uncounted_operators"]
+    document = measured(forward("self.a(torch.fft.fft(x).real)", "self.a = nn.Linear(4, 2)"))
+    assert "fft" in warnings(document)["uncounted_operators"]
+    assert document["metrics"]["macs"] is None
+
+
+def test_a_bilinear_layer_weighs_each_pair_of_features_for_each_output():
+    document = measured(forward("self.a(x, x)", "self.a = nn.Bilinear(4, 4, 3)"))
+    assert document["metrics"]["macs"] == 4 * 4 * 3
+
+
+@pytest.mark.filterwarnings("ignore:.*quantiz")
+def test_a_quantised_layer_counts_as_the_layer_it_was():
+    layer = "torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(4, 6)))"
+    metrics = measured(forward("self.a(x)", f"self.a = {layer}"))["metrics"]
+    assert (metrics["macs"], metrics["params"]) == (4 * 6, 4 * 6 + 6)
 
 
 def test_thop_is_shown_beside_and_may_fail():

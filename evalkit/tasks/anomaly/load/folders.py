@@ -7,7 +7,7 @@ from posixpath import commonpath, dirname
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import names_under, unused_file_warnings
-from evalkit.io.images.pairing import ARRAYS, LOSSLESS, list_images, pair_by_name
+from evalkit.io.images.pairing import ARRAYS, list_images, pair_by_name
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import bare_name
 from evalkit.io.sources import Source
@@ -35,7 +35,7 @@ class FolderTruth:
         self.options, self.folder = options, os.path.normpath(str(source))
         inside = (os.path.join(self.folder, name) for name in (MASKS, VISA_MASKS))
         self.folder = next(filter(os.path.isdir, inside), self.folder)
-        self.masks, self.warnings = _list_masks(self.folder, options.truth_suffix)
+        self.masks, self.warnings = list_images(self.folder, options.truth_suffix, lossy=False)
         if categories := sorted(
             {m.partition(f"/{MASKS}/")[0] for m in self.masks if f"/{MASKS}/" in m}
         ):
@@ -103,17 +103,6 @@ class FolderTruth:
 
 def _name(path: str) -> str:
     return bare_name(path).removesuffix("_mask")
-
-
-def _list_masks(folder: str, suffix: str | None) -> tuple[list[str], list[ReportWarning]]:
-    try:
-        return list_images(folder, suffix, lossy=False)
-    except InputError:
-        if names_under(folder, LOSSLESS + ARRAYS):
-            raise
-    # The advice of `list_images` for such a folder is for label maps.
-    problem = "it holds no masks as PNG, TIFF, BMP or arrays. JPEG would blur their edges."
-    raise InputError(problem, file=folder, fix="Check the path, or save them as PNG.")
 
 
 def _split(paths: list[str], masks: list[str]) -> tuple[list[str], list[str]]:

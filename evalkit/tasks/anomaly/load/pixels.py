@@ -8,8 +8,10 @@ from evalkit.compute.score_kinds import check_finite, is_whole
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io import tensors
 from evalkit.io.images.decoding import check_alpha, decode_label_image
+from evalkit.io.images.pairing import LOSSY
 from evalkit.io.recognition import Probe
 from evalkit.io.sources import Source
+from evalkit.maps.soft_masks import WHITE, is_blurred
 
 MASK_KEYS = ("gt_mask", "gt_masks", "mask", "masks")
 MAP_KEYS = ("anomaly_map", "anomaly_maps", "map", "maps")
@@ -27,7 +29,9 @@ def stored_entry(source: Source, key: str | None, is_mask: bool) -> Any:
 def read_mask(path: str) -> np.ndarray:
     if Probe(path).kind != "image":
         return checked_mask(tensors.as_array(stored_entry(path, None, True), path), path)
-    pixels, _, _ = decode_label_image(path)
+    pixels, _, _ = decode_label_image(path, lossy=path.lower().endswith(LOSSY))
+    if path.lower().endswith(LOSSY):
+        return _black_and_white(pixels, path)
     if pixels.ndim == 2:
         return checked_mask(pixels, path)
     has_alpha = pixels.shape[2] in (2, 4)
@@ -35,6 +39,15 @@ def read_mask(path: str) -> np.ndarray:
     if has_alpha:
         check_alpha(grey, pixels[..., -1], path)
     return grey
+
+
+def _black_and_white(pixels: np.ndarray, path: str) -> np.ndarray:
+    """A JPEG mask, which must not be a photograph or hold labels."""
+    levels, counts = np.unique(pixels, return_counts=True)
+    if not set(levels.tolist()) <= {0, WHITE} and not is_blurred(levels, counts):
+        problem = "it is a JPEG image, and not a black and white mask."
+        raise InputError(problem, file=path, fix="Check the path, or save the masks as PNG.")
+    return pixels
 
 
 def read_map(path: str) -> np.ndarray:

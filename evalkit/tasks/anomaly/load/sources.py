@@ -4,6 +4,7 @@ from collections.abc import Generator
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io import tensors
@@ -31,7 +32,15 @@ def read_anomaly_data(
             is_only_model = len(inputs.models) == 1 and not inputs.names
             file = scores_file(options.image_scores, predictions, is_only_model)
             data = with_image_scores(file, data)
-        yield data
+        yield _negated(data) if options.negate_scores else data
+
+
+def _negated(data: AnomalyData) -> AnomalyData:
+    def read_negated(image: AnomalyImage) -> np.ndarray:
+        return -image.read_map()
+
+    images = [image._replace(read_map=partial(read_negated, image)) for image in data.images]
+    return replace(data, images=images, scores=None if data.scores is None else -data.scores)
 
 
 class _StackedTruth:
@@ -65,7 +74,7 @@ class _StackedTruth:
             for n, (mask, (values, file, record)) in enumerate(zip(self.masks, maps, strict=True))
         ]
         message = f"The maps of {where} were paired with {self.path} in that order."
-        warnings = [make_warning("joined_by_order", message)] if len(predictions) > 1 else []
+        warnings = [make_warning("joined_by_order", message, False)] if len(predictions) > 1 else []
         return AnomalyData(images, False, [], warnings)
 
 

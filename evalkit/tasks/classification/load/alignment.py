@@ -11,6 +11,7 @@ from evalkit.io.names import (
     CLASS_SPELLINGS,
     ID_SPELLINGS,
     UNKNOWN,
+    are_generic,
     case_folded,
     normalized,
     positions_by_name,
@@ -20,7 +21,8 @@ from evalkit.tasks.classification.load.class_names import (
     implied_classes,
     unify_names,
 )
-from evalkit.tasks.classification.load.score_columns import (
+from evalkit.tasks.classification.load.rows.order import shuffled_index_warnings
+from evalkit.tasks.classification.load.tables.score_columns import (
     check_score_columns,
     top_confidence_warnings,
 )
@@ -50,7 +52,9 @@ def align(
     if options.multilabel:
         warnings += split_tags(predictions, labels, names or pred_names)
     check_score_columns(predictions, labels, [*names.values(), *pred_names.values(), *mapped])
-    warnings += top_confidence_warnings(predictions, labels)
+    if options.scores is None and options.positive is None:
+        warnings += top_confidence_warnings(predictions, labels)
+    is_joined_by_name = all(s.is_text or s.columns_name_classes for s in (predictions, labels))
     if pred_names:
         _set_aside_columns(predictions)
     elif _columns_need_a_join(predictions, labels, names, mapped):
@@ -90,6 +94,8 @@ def align(
         labels.ids or predictions.ids,
         labels.index or predictions.index,
         has_given_order,
+        is_joined_by_name,
+        labels.id_key or predictions.id_key,
         pred_names,
         numbers,
     )
@@ -228,19 +234,8 @@ def join_rows(predictions: ExampleValues, labels: ExampleValues) -> list[ReportW
                 f"{predictions.path} has no file names, so its rows were paired with the files of "
                 f"{labels.path} in sorted order, as ImageFolder lists them."
             )
-            warnings.append(make_warning("joined_by_order", message))
-        for side in (predictions, labels):
-            if (
-                side.index
-                and side.index != list(map(str, range(len(side.index))))
-                and sorted(side.index) == sorted(map(str, range(len(side.index))))
-            ):
-                message = (
-                    f"The index of {side.path} is shuffled, and the other file has no ids, so "
-                    "rows were paired in order."
-                )
-                warnings.append(make_warning("shuffled_index", message))
-        return warnings
+            warnings.append(make_warning("joined_by_order", message, suspect=False))
+        return warnings + shuffled_index_warnings(predictions, labels)
     if ours == theirs:
         return []
     for side, ids in ((predictions, ours), (labels, theirs)):
@@ -304,5 +299,9 @@ def _match_columns(
             fix="Choose the classes' columns with --pred-key A,B,... and --label-key A,B,...",
         )
     elif ours != list(map(str, range(len(ours)))):
-        message = "The two files' columns have no name in common, so they were paired in order."
-        warnings.append(make_warning("names_differ", message))
+        message = (
+            "The two files' columns have no name in common, so they can be paired only in order. "
+            "Give the true name of each score column with --pred-names."
+        )
+        are_numbered = are_generic(ours) or are_generic(theirs)
+        warnings.append(make_warning("names_differ", message, suspect=not are_numbered))

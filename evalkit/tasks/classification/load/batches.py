@@ -62,16 +62,27 @@ def as_arrays(
             return predictions.reshape(ours, -1), rows, []
         if indicators:
             message = (
-                f"{paths[0]} lists {ours:,} vectors of {rows.shape[1]:,}, and they were read as "
-                "batches. If each is one example's row, pass --multilabel, or save "
-                "torch.stack(rows)."
+                f"{paths[0]} lists {ours:,} vectors of {rows.shape[1]:,}, which are read as "
+                "batches. If each is one example's row, pass --multilabel. If they are batches, "
+                "save torch.cat(batches)."
             )
-            warnings.append(make_warning("rows_or_batches", message))
+            warnings.append(make_warning("rows_or_batches", message, _look_like_rows(rows)))
     elif ours and labels.shape[:1] == (ours,):
         predictions = predictions.reshape(ours, -1)
     elif theirs and predictions.shape[:1] == (theirs,):
         labels = labels.reshape(theirs, -1)
     return predictions, labels, warnings
+
+
+def _look_like_rows(labels: np.ndarray) -> bool:
+    """Whether vectors of 0 and 1 are unlike batches, in which each place has as many ones."""
+    vectors, length = labels.shape
+    is_batch_size = length & (length - 1) == 0 or length % 8 == 0 or length % 10 == 0
+    share = labels.mean()
+    if not is_batch_size or share in (0, 1):
+        return not is_batch_size
+    chi_square = vectors * ((labels.mean(axis=0) - share) ** 2).sum() / (share * (1 - share))
+    return bool(chi_square > length + 6 * np.sqrt(2 * length))
 
 
 def flatten_tokens(

@@ -2,17 +2,21 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 import numpy as np
 
 from evalkit.errors import FILL_IN, InputError, counted, short_list
 from evalkit.io.keys import MISSING_WORDS, column_key
 from evalkit.io.names import CLASS_SPELLINGS, positions_by_name, usual_spellings
+from evalkit.tasks.classification.load.positive_class import positive_by_name
 from evalkit.tasks.classification.load.tags import joined_tags_warnings
 from evalkit.tasks.classification.load.values import ExampleValues, by_name_and_number
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.positive_class import positive_by_name
 from evalkit.warning_codes import ReportWarning, make_warning
+
+NEARLY_EQUAL = 0.65  # the share of two names' letters that agree
 
 
 def unify_names(
@@ -31,10 +35,10 @@ def unify_names(
     for side, (names, codes, _) in zip(sides, found, strict=True):
         side.values = np.array([usual[name] for name in names.tolist()], str)[codes]
     warnings += _missing_value_warnings(sides, declared)
-    if labels.is_text and labels.values.ndim == 1:
+    if labels.is_text and labels.values.ndim == 1 and not declared:
         warnings += joined_tags_warnings(np.unique(labels.values).tolist())
     if len(sides) == 2 and len(labels.values) == len(predictions.values):
-        warnings += _header_warnings(predictions, labels) or _misspelling_warnings(
+        warnings += _header_warnings((predictions, labels), declared) or _misspelling_warnings(
             predictions, labels, mapped
         )
     return warnings
@@ -47,7 +51,7 @@ def _missing_value_warnings(sides: list[ExampleValues], declared: list[str]) -> 
         rows = [np.flatnonzero(side.values == word) for side in sides]
         if len(rows) == 2 and all(map(len, rows)):
             message = (
-                f"'{word}' was scored as a class. If it marks missing values, fill them in; if it "
+                f"'{word}' is read as a class. If it marks missing values, fill them in; if it "
                 "is a class, list it in --names."
             )
             warnings.append(
@@ -65,9 +69,11 @@ def _missing_value_warnings(sides: list[ExampleValues], declared: list[str]) -> 
     return warnings
 
 
-def _header_warnings(*sides: ExampleValues) -> list[ReportWarning]:
+def _header_warnings(sides: Sequence[ExampleValues], declared: list[str]) -> list[ReportWarning]:
     """For tables without a known heading."""
-    if any(side.columns is not None or side.is_folder or len(side.values) < 3 for side in sides):
+    if declared or any(
+        side.columns is not None or side.is_folder or len(side.values) < 3 for side in sides
+    ):
         return []
     tops = list(dict.fromkeys(side.values[0] for side in sides))
     others = np.concatenate([side.values[1:] for side in sides])
@@ -75,9 +81,11 @@ def _header_warnings(*sides: ExampleValues) -> list[ReportWarning]:
         return []
     message = (
         f"The first row holds {' and '.join(map(repr, map(str, tops)))}, which no other row does. "
-        "It was scored; if it is a header, call the columns 'label' and 'prediction'."
+        "If it is a header, call the columns 'label' and 'prediction'. If not, list the classes "
+        "with --names."
     )
-    return [make_warning("possible_header", message)]
+    is_heading = len(tops) > 1 or re.search("(?i)label|class|target|pred|categ|klasse", tops[0])
+    return [make_warning("possible_header", message, suspect=bool(is_heading))]
 
 
 def _misspelling_warnings(
@@ -97,7 +105,8 @@ def _misspelling_warnings(
                 f"for {count:,} of its {support[label]:,} examples. If they are one class, save "
                 f"both files in one encoding and spelling, or pass --class-map '{name}={label}'."
             )
-            return [make_warning("names_differ", message)]
+            is_misspelt = SequenceMatcher(None, label, name).ratio() >= NEARLY_EQUAL
+            return [make_warning("names_differ", message, suspect=is_misspelt)]
     return []
 
 

@@ -7,27 +7,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evalkit.compute.runtime import Runtime
-from evalkit.compute.spread_rows import SpreadRows
+from evalkit.compute.spread_rows import SpreadRows, whole
 from evalkit.errors import InputError, NoExamplesError, counted
 from evalkit.io import tensors
 from evalkit.io.classes.names import read_names
 from evalkit.io.keys import ID_KEYS, column_key
 from evalkit.io.recognition import ARRAY_KINDS, Probe
-from evalkit.io.shard_names import missing_shard_warnings
+from evalkit.io.shard_names import empty_shard_warnings, missing_shard_warnings
 from evalkit.io.sources import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.classification.load import batches
 from evalkit.tasks.classification.load.alignment import align
-from evalkit.tasks.classification.load.column_names import HEADINGS
 from evalkit.tasks.classification.load.folder import read_class_folders
 from evalkit.tasks.classification.load.renumbering import renumber
-from evalkit.tasks.classification.load.shards import Shard, join_shards, order_warnings
+from evalkit.tasks.classification.load.rows.order import order_warnings
+from evalkit.tasks.classification.load.rows.repeated_ids import without_repeats
+from evalkit.tasks.classification.load.rows.shards import Shard, join_shards
+from evalkit.tasks.classification.load.tables.names import HEADINGS
 from evalkit.tasks.classification.load.values import AlignedExamples, ExampleValues
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 if TYPE_CHECKING:
-    from evalkit.tasks.classification.load.columns import ColumnRoles
+    from evalkit.tasks.classification.load.tables.roles import ColumnRoles
 
 Unread = tuple[ExampleValues, Any]  # a side, and its values as the file holds them
 
@@ -122,7 +124,7 @@ def open_source(source: Source, options: ClassifyOptions) -> TableInput | _Array
     if probe.kind in ARRAY_KINDS and not (is_data_frame or _is_pipeline_output(probe.value)):
         return _Arrays(tensors.load(source), probe.path, options)
     from evalkit.io.tables.reader import read_table
-    from evalkit.tasks.classification.load.columns import ColumnRoles
+    from evalkit.tasks.classification.load.tables.roles import ColumnRoles
 
     table = read_table(source, HEADINGS | _typed_keys(options))
     return TableInput(ColumnRoles(table, options.id_key, options.multilabel), options)
@@ -150,19 +152,23 @@ def _filled(guessed: Unread, true: Unread, options: ClassifyOptions) -> Shard:
     sides[0].values, sides[1].values, warnings = batches.as_arrays(
         (guessed[1], true[1]), (sides[0].path, sides[1].path), options.multilabel
     )
-    warnings += dict.fromkeys(warning for side in sides for warning in _drop_unfitting_ids(side))
+    are_paired = sides[0].path == sides[1].path  # in one file, rows need no ids to meet
+    for side in sides:
+        warnings += [w for w in _drop_unfitting_ids(side, are_paired) if w not in warnings]
     return Shard(*sides, warnings)
 
 
-def _drop_unfitting_ids(side: ExampleValues) -> list[ReportWarning]:
+def _drop_unfitting_ids(side: ExampleValues, are_paired: bool = False) -> list[ReportWarning]:
     if side.ids is None or (side.values.ndim and len(side.ids) == len(side.values)):
         return []
     count, side.ids = len(side.ids), None
     message = (
-        f"{side.path} has {count:,} ids for values of shape {side.values.shape}, so they were not "
-        "used, and rows were paired in order."
+        f"{side.path} has {count:,} ids for values of shape {side.values.shape}, so they cannot "
+        "be used. Remove them, or name the right ones with --id-key."
     )
-    return [make_warning("ids_not_used", message)] if count > 1 else []  # one is a run's id
+    if count == 1:  # it is a run's id
+        return []
+    return [make_warning("ids_not_used", message, suspect=not are_paired)]
 
 
 def _shard(source: Source, options: ClassifyOptions, with_labels: bool) -> Shard:
@@ -193,12 +199,22 @@ def read_examples(
             read = _from_two(predictions[0], inputs, labels, options)
         assert read.labels is not None
         are_tokens = batches.flatten_tokens(read.predictions, read.labels, options)
-        examples = renumber(align(read.predictions, read.labels, names, options), options)
+        if options.negate_scores:
+            read.predictions.values = _negated(read.predictions)
+        examples = without_repeats(align(read.predictions, read.labels, names, options))
+        examples = renumber(examples, options)
         examples.warnings.extend(
             dict.fromkeys([*read.warnings, *(labels.warnings if labels else ())])
         )
         examples.notes.extend(["Each token is an example"] if are_tokens else [])
         yield examples
+
+
+def _negated(side: ExampleValues) -> np.ndarray:
+    if side.is_text:
+        problem = "--negate-scores needs scores, and it holds class names."
+        raise InputError(problem, file=side.path, fix="Leave it out.")
+    return -whole(side.values).astype(np.promote_types(side.values.dtype, np.float32))
 
 
 def _from_two(
@@ -226,17 +242,17 @@ def _from_two(
     is_meant = is_one or options.label_key or inputs.truth_is_named
     if second.holds_predictions and not is_meant:
         message = (
-            f"{predictions} and {labels} each hold predictions. The first file was scored, with "
-            "the second as the ground truth. To compare two models, pass --models, or give one "
+            f"{predictions} and {labels} each hold predictions, so the second may not be the "
+            "ground truth. To compare two models, pass --models, or give one "
             f"as --baseline. If {labels} is the truth, give it with --labels. If they are two "
             "shards, save ids in them."
         )
         read.warnings.append(make_warning("two_sets_of_labels", message))
-    elif own and (count := _differing_labels(own, read)):
+    elif own and not inputs.truth_is_named and (count := _differing_labels(own, read)):
         message = (
             f"{predictions} holds labels too, and they differ from those of {labels} in "
-            f"{counted(count, 'row')}. Those of {labels} were used. Check that both files "
-            "describe the same examples, in the same order."
+            f"{counted(count, 'row')}. Check that both files describe the same examples, in the "
+            f"same order. If {labels} has the right labels, give it with --labels."
         )
         read.warnings.append(make_warning("two_sets_of_labels", message))
     return read
@@ -276,7 +292,7 @@ def _from_shards(
             return _shard(source, options, labels is None)
         except NoExamplesError:  # a rank that had none
             nothing = ExampleValues(str(source), np.zeros(0))
-            return Shard(nothing, nothing if labels is None else None, [])
+            return Shard(nothing, nothing if labels is None else None, empty_shard_warnings(source))
 
     ranks = runtime.ranks
     shards = runtime.read_own(shard, lambda s: s.with_scores(SpreadRows.outline), predictions)

@@ -66,6 +66,37 @@ def check_lengths(predictions: Matrix, labels: np.ndarray, examples: AlignedExam
     )
 
 
+def refuse_signs(predictions: Matrix, labels: np.ndarray, examples: AlignedExamples) -> None:
+    """Refuse classes written as 1 and -1, with the --class-map that fits the data.
+
+    An SVM writes 1 for the positive class. An outlier detector writes -1 for it.
+    """
+    sides = {"": predictions, "truth:": labels}
+    signed = [prefix for prefix, side in sides.items() if _holds_signs(side)]
+    if not signed or labels.max() > 1:
+        return
+    flag = "both:-1=0" if len(signed) == 2 else f"{signed[0]}-1=0"
+    if len(signed) == 1 and predictions.ndim == 1:
+        # Which sign goes with class 1 of the other side.
+        signs, other = (
+            (whole(predictions), labels) if signed == [""] else (labels, whole(predictions))
+        )
+        if other[signs == -1].mean() > other[signs == 1].mean():
+            flag = f"{signed[0]}1=0,-1=1"
+    raise InputError(
+        "its classes are 1 and -1, and classes count from 0.",
+        file=examples.predictions_file if signed[0] == "" else examples.labels_file,
+        fix=f"By the data, the map that fits is --class-map {flag}. If -1 marks unlabelled rows, "
+        "pass --ignore-index -1.",
+    )
+
+
+def _holds_signs(values: Matrix) -> bool:
+    if isinstance(values, SpreadRows) or values.ndim != 1 or values.min() != -1:
+        return False
+    return bool(values.max() == 1 and (np.abs(values) == 1).all())
+
+
 def as_indices(array: np.ndarray, file: str, ignored: int | None, fix: str) -> np.ndarray:
     """A vector of class indices, as int64; `fix` is for values that are not whole."""
     values = array.astype(np.float64)

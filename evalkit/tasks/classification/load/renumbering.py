@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
+from evalkit.compute.score_kinds import is_whole, within_unit_range
 from evalkit.compute.spread_rows import whole
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.indices import NumberedClasses, renumbered
@@ -18,6 +18,7 @@ from evalkit.tasks.classification.load.input_checks import (
     finite_range,
     tidy,
 )
+from evalkit.tasks.classification.load.score_kind import rows_add_up
 from evalkit.tasks.classification.load.values import (
     AlignedExamples,
 )
@@ -50,7 +51,8 @@ def renumber(examples: AlignedExamples, options: ClassifyOptions) -> AlignedExam
     labels = (
         as_indicators(labels, examples.labels_file).argmax(axis=1) if labels.ndim == 2 else labels
     )
-    labels = as_indices(labels, examples.labels_file, options.ignore_index, SWAPPED)
+    if not is_whole(labels):
+        as_indices(labels, examples.labels_file, options.ignore_index, SWAPPED)  # it refuses them
     labels = renumbered(labels, numbering.truth, examples.labels_file, [options.ignore_index])
     are_indices = (
         predictions.ndim == 1 and options.scores in (None, "indices") and is_whole(predictions)
@@ -97,7 +99,14 @@ def _scores(
     examples: AlignedExamples, numbering: NumberedClasses, options: ClassifyOptions
 ) -> AlignedExamples:
     """The classes are numbered anew from 0, as their columns are."""
-    labels, (scores, are_logits) = examples.labels, _score_table(examples.predictions, options)
+    labels = examples.labels
+    if (
+        not any(numbering.predictions)
+        and set(labels.tolist()) <= {0, 1}
+        and examples.predictions.ndim == 1
+    ):
+        return examples  # only the labels moved, and the score is still that of class 1
+    scores, join = _score_table(examples.predictions, options)
     predicted = _targets(scores, numbering.predictions, examples.predictions_file)
     ids = sorted(set(predicted))
     is_scored = np.isin(labels, ids)
@@ -106,10 +115,7 @@ def _scores(
     if any(n == options.ignore_index != old for n, old in enumerate(ids)):
         problem = f"--ignore-index {options.ignore_index} is ambiguous once the classes are merged."
         raise InputError(problem, fix="Map that label to -1, and pass --ignore-index -1.")
-    if options.scores == "raw" and (examples.predictions.ndim == 1 or len(ids) < len(predicted)):
-        problem = "raw scores can be renumbered only with a column for each class, and not merged."
-        raise InputError(problem, fix="Map the labels instead, with --class-map truth:...")
-    merged = _merged(scores, predicted, ids, np.logaddexp if are_logits else np.add)
+    merged = _merged(scores, predicted, ids, join)
     known = numbering.names | numbering.unmatched
     names = {n: known.get(i, str(i)) for n, i in enumerate(ids)}
     return replace(
@@ -129,16 +135,23 @@ def _targets(table: np.ndarray, steps: Iterable[Renumbering], file: str) -> list
     return renumbered(np.arange(table.shape[1]), steps, file).tolist()
 
 
-def _score_table(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.ndarray, bool]:
-    """The scores with a column for each class, and whether they are logits."""
-    in_range = within_unit_range(scores.min(), scores.max())
-    sums_to_one = (
-        scores.ndim == 1 or np.abs(scores.sum(axis=1, dtype=float) - 1).max() <= SUM_TOLERANCE
-    )
-    are_logits = options.scores == "logits" if options.scores else not (in_range and sums_to_one)
+def _score_table(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.ndarray, np.ufunc]:
+    """The scores with a column for each class, and what joins those of merged classes."""
+    kind = options.scores
+    if kind is None and options.negate_scores:
+        kind = "raw"
+    elif kind is None and within_unit_range(scores.min(), scores.max()):
+        kind = "probabilities" if scores.ndim == 1 or rows_add_up(scores) else "raw"
+    elif kind is None:
+        kind = "raw" if scores.ndim == 1 and scores.min() >= 0 else "logits"
+    if scores.ndim == 1 and kind == "raw":
+        problem = "a single column of raw scores cannot be renumbered."
+        raise InputError(problem, fix="Map the labels instead, with --class-map truth:...")
     if scores.ndim == 1:
-        scores = np.stack([np.zeros(len(scores)) if are_logits else 1.0 - scores, scores], axis=1)
-    return scores, are_logits
+        first = np.zeros(len(scores)) if kind == "logits" else 1.0 - scores
+        scores = np.stack([first, scores], axis=1)
+    joins: dict[str, np.ufunc] = {"logits": np.logaddexp, "raw": np.maximum}
+    return scores, joins.get(kind, np.add)
 
 
 def _merged(table: np.ndarray, targets: list[int], ids: list[int], join: np.ufunc) -> np.ndarray:

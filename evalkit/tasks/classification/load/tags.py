@@ -88,19 +88,21 @@ def _score_columns(*sides: ExampleValues) -> list[str]:
 def joined_tags_warnings(labels: list[str]) -> list[ReportWarning]:
     """Warn if the classes of a multi-class task look like joined tags.
 
-    'hot dog' counts as two tags only if 'hot' is a class too.
+    'hot dog' counts as two tags only if 'hot' and 'dog' are classes too, and even then one such
+    name may be a coincidence.
     """
     alone = set(labels)
+    joined = []
     for name in labels:
-        parts = [
-            part
-            for part in re.split(r"\s*[|;,]\s*" if re.search("[|;,]", name) else " ", name)
-            if part
-        ]
+        separator = r"\s*[|;,]\s*" if re.search("[|;,]", name) else " "
+        parts = [part for part in re.split(separator, name) if part]
         if len(parts) > 1 and ("|" in name or alone.issuperset(parts)):
-            message = (
-                f"Labels such as '{name}' look like several tags, and each combination was scored "
-                "as one class. If they are tags, pass --multilabel."
-            )
-            return [make_warning("joined_tags", message)]
-    return []
+            joined.append(name)
+    if not joined:
+        return []
+    message = (
+        f"Labels such as '{joined[0]}' look like several tags. If they are, pass --multilabel. If "
+        "each combination is one class, list the classes with --names."
+    )
+    is_plain = len(joined) > 1 or re.search("[|;,]", joined[0]) is not None
+    return [make_warning("joined_tags", message, suspect=is_plain)]

@@ -22,6 +22,8 @@ class AlignedExamples(Struct, frozen=True):
     index: list[str] | None = None  # pandas' own
     # Whether the user numbered the classes. If not, their order is the alphabet's or the columns'.
     has_given_order: bool = True
+    is_joined_by_name: bool = False  # both sides name their classes
+    id_key: str = ""  # the column that the ids are from
     # For --class-map and --pred-names:
     pred_names: dict[int, str] = {}  # the predictions' own classes, if they are not `names`
     numbers: list[int] = []  # what the files call each class, if its index is not that number

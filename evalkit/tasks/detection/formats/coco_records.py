@@ -161,7 +161,7 @@ def rotated_box_warnings(raw: RawAnnotations, corners: np.ndarray) -> list[Repor
         return []
     message = (
         f"Every shape in {raw.path} has four corners, and most are rotated. The upright boxes "
-        "around them were scored, so even boxes that cross each other can match. If they are "
+        "around them would be scored, so even boxes that cross each other can match. If they are "
         "oriented boxes, pass --oriented."
     )
     return [make_warning("rotated_boxes", message)]
@@ -181,9 +181,10 @@ def repeated_row_warnings(raw: RawAnnotations) -> list[ReportWarning]:
     effect = "an object that cannot be found" if raw.score is None else "a false positive"
     message = (
         f"{raw.path} repeats {len(repeats):,} of its {len(raw):,} entries exactly, first in "
-        f"{first.file}, {first.record}. Each copy was scored as written, as {effect}. Delete them."
+        f"{first.file}, {first.record}. Each copy counts as {effect}. Delete them."
     )
-    return [make_warning("repeated_rows", message)]
+    is_second_run = len(repeats) >= max(3, 0.15 * len(raw))
+    return [make_warning("repeated_rows", message, suspect=is_second_run)]
 
 
 def use_file_names(raw: RawAnnotations, names: list[str | None]) -> None:

@@ -10,7 +10,6 @@ from evalkit.io.fields import FieldError, Id, as_id, id_order
 from evalkit.tasks.detection.data.instances import FederatedLabels
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.options import MatchingOptions
-from evalkit.warning_codes import make_warning
 
 FIELDS = ("neg_category_ids", "not_exhaustive_category_ids")
 FIX = "Give LVIS's own annotations, or leave --protocol lvis out."
@@ -27,12 +26,6 @@ def add_federation(
         )
         in_order = ({key: items[key] for key in sorted(items, key=id_order)} for items in by_id)
         raw.federation = _read(raw.path, *in_order)
-    elif options.protocol is None and images[0].get(FIELDS[0]) is not None:
-        message = (
-            f"{raw.path} looks like LVIS, which labels each image for only some classes. COCO's "
-            "protocol counts detections of the others as false. Pass --protocol lvis."
-        )
-        raw.warnings.append(make_warning("looks_like_lvis", message))
 
 
 def _read(path: str, images: dict[Id, Any], categories: dict[Id, Any]) -> FederatedLabels:

@@ -71,6 +71,15 @@ class Geometry(ABC):
     def box(self, instances: Instances, row: int) -> list[float]:
         return instances.box[row].tolist()
 
+    def corners(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
+        """(rows, 4) left, top, right and bottom of the shapes themselves."""
+        box = np.array([self.box(instances, row) for row in rows.tolist()]).reshape(-1, 4)
+        return np.hstack([box[:, :2], box[:, :2] + box[:, 2:]])
+
+    def variants(self, detections: Instances) -> Iterator[tuple[str, Instances]]:
+        """The detections under conventions that `corners` cannot show, each with a description."""
+        return iter(())
+
     def bounds(self, instances: Instances) -> np.ndarray:
         """(n, 4) pixel coordinates that are close for shapes that are."""
         return instances.box

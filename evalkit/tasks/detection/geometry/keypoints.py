@@ -57,6 +57,11 @@ class Keypoints(Geometry):
         shown = (points[:, 2] > 0) | (instances.score is not None)
         return Drawing(self.box(instances, row), points[shown, :2].tolist())
 
+    def corners(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
+        points = instances.shapes[rows]
+        box = _extent(points, (points[:, :, 2] > 0) | (instances.score is not None))
+        return np.hstack([box[:, :2], box[:, :2] + box[:, 2:]])
+
     def settings(self) -> dict[str, Any]:
         return {"sigmas": list(self.sigmas)}
 
@@ -73,18 +78,37 @@ class Keypoints(Geometry):
                 "in pixels. Save them in pixels: in Ultralytics, as keypoints.xy."
             )
             yield make_warning("box_convention", message)
+        yield from _placeholder_warnings(data.objects)
         if (usual := np.median(self.sigmas)) > LARGE_SIGMA:
             message = (
                 f"Sigmas around {usual:g} let almost any pose match. COCO's are 0.025 to 0.107: "
                 "pycocotools divides the list in its source by 10."
             )
-            yield make_warning("large_sigmas", message)
+            are_tenths = len(self.sigmas) == len(PERSON_SIGMAS) and np.allclose(
+                self.sigmas, np.multiply(PERSON_SIGMAS, 10), 0.05
+            )
+            yield make_warning("large_sigmas", message, suspect=bool(are_tenths))
+
+
+def _placeholder_warnings(objects: Instances) -> Iterator[ReportWarning]:
+    """OKS is scaled by the area, so one that fits no object makes every pose wrong, or right."""
+    box_area = (objects.box[:, 2] + 1) * (objects.box[:, 3] + 1)
+    is_odd = (objects.area * 50 < box_area) | (objects.area > 10 * box_area)
+    if 2 * is_odd.sum() > len(objects):
+        row = int(is_odd.argmax())
+        message = (
+            f"Most true areas do not fit their boxes: one is {objects.area[row]:g} in a box of "
+            f"{objects.box[row, 2]:g} x {objects.box[row, 3]:g}. OKS is scaled by the area. "
+            "Leave 'area' out to have that of the box used."
+        )
+        yield make_warning("placeholder_areas", message)
 
 
 def _true_points(truth: RawAnnotations, warnings: list[ReportWarning]) -> np.ndarray:
     """It also flags the objects that have no labelled point."""
     assert truth.points is not None
     assert truth.area is not None
+    assert truth.crowd is not None
     _, lengths, stated = truth.points
     if not lengths.any():
         fix = "Leave --keypoints out, or give the file of keypoint annotations."
@@ -92,10 +116,10 @@ def _true_points(truth: RawAnnotations, warnings: list[ReportWarning]) -> np.nda
     points = _table(truth, int(np.bincount(lengths[lengths > 0]).argmax()))
     labelled = (points[:, :, 2] > 0).any(axis=1)
     truth.flags = truth.flags | {"unlabelled": np.where(stated < 0, ~labelled, stated == 0)}
-    if len(denied := np.flatnonzero((stated == 0) & labelled)):
+    if len(denied := np.flatnonzero((stated == 0) & labelled & ~truth.crowd)):
         message = (
             f"{truth.path} says num_keypoints 0 of {counted(len(denied), 'annotation')} with "
-            f"labelled points (the first is [{denied[0]}]). As in pycocotools, they need not be "
+            f"labelled points (the first is [{denied[0]}]). They would not need to be "
             "found. Correct num_keypoints, or leave it out."
         )
         warnings.append(make_warning("keypoints_not_counted", message))

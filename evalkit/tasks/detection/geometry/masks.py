@@ -21,6 +21,8 @@ from evalkit.tasks.detection.geometry.pairs import (
 from evalkit.tasks.detection.geometry.segmentations import read_masks_on_images
 from evalkit.warning_codes import ReportWarning, make_warning
 
+FEW_WITHOUT_MASK = 0.01  # of the objects
+
 
 class Masks(Geometry):
     def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
@@ -41,6 +43,10 @@ class Masks(Geometry):
 
     def box(self, instances: Instances, row: int) -> list[float]:
         return instances.shapes.boxes(np.array([row]))[0].tolist()
+
+    def corners(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
+        box = instances.shapes.boxes(rows)
+        return np.hstack([box[:, :2], box[:, :2] + box[:, 2:]])
 
     def bounds(self, instances: Instances) -> np.ndarray:
         return instances.shapes.bounds
@@ -69,13 +75,19 @@ def _usable_masks(
     empty = keep & (masks.size[:, 0] == 0)
     if empty.any() and empty.sum() == keep.sum():
         raise InputError("no annotation has a segmentation.", file=raw.path, fix=fix)
-    if empty.any():
-        message = (
-            f"Left out {counted(int(empty.sum()), 'annotation')} of {raw.path} with an empty "
-            f"segmentation (the first is [{int(empty.argmax())}]). Detections of such objects "
-            "count as false positives; draw their masks."
+    if not empty.any():
+        return keep
+    message = (
+        f"{counted(int(empty.sum()), 'annotation')} of {raw.path} have an empty segmentation (the "
+        f"first is [{int(empty.argmax())}])."
+    )
+    if empty.sum() < FEW_WITHOUT_MASK * keep.sum():
+        warnings.append(
+            make_warning("empty_segmentation", f"{message} They count as missed.", False)
         )
-        warnings.append(make_warning("empty_segmentation", message))
+        return keep
+    message += " Leaving them out would flatter the model. Draw their masks."
+    warnings.append(make_warning("empty_segmentation", message))
     return ~empty
 
 

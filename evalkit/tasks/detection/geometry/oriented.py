@@ -62,13 +62,29 @@ class OrientedBoxes(Geometry):
     def draw(self, instances: Instances, row: int) -> Drawing:
         return Drawing(self.box(instances, row), outline=instances.shapes[row].tolist())
 
+    def variants(self, detections: Instances) -> Iterator[tuple[str, Instances]]:
+        centre = detections.shapes.mean(axis=1, keepdims=True)
+        x, y = np.moveaxis(detections.shapes - centre, 2, 0)
+        for description, offsets in (
+            ("with their angles turning the other way. Negate them, or see --angle-unit", (x, -y)),
+            ("with each width and height swapped. Add a quarter turn to the angles", (-y, x)),
+        ):
+            corners = centre + np.stack(offsets, axis=2)
+            quadrilaterals.normalise(corners)
+            low, high = quadrilaterals.extents(corners)
+            yield description, replace(detections, shapes=corners, box=np.hstack([low, high - low]))
+
     def warnings(self, data: DetectionData) -> Iterator[ReportWarning]:
-        true = int((data.objects.area == 0).sum())
-        predicted = data.ranks.count("flat", (data.detections.area == 0).sum())
-        for noun, flat in (("true box", true), ("predicted box", predicted)):
-            if flat:
-                message = f"{counted(flat, noun)} without any area can match nothing."
-                yield make_warning("empty_boxes", message)
+        if len(flat := np.flatnonzero(data.objects.area == 0)):
+            image = data.images.ids[data.objects.image[flat[0]]]
+            message = (
+                f"No model can find {counted(len(flat), 'true box')} without any area, first on "
+                f"image {image!r}. Correct or delete them."
+            )
+            yield make_warning("empty_true_boxes", message)
+        if count := data.ranks.count("flat", (data.detections.area == 0).sum()):
+            message = f"{counted(count, 'predicted box')} without any area can match nothing."
+            yield make_warning("empty_boxes", message)
 
 
 def _corners(

@@ -64,9 +64,9 @@ def conventions_for(
                 f"The classes in {results.path} were taken for COCO's 91 ids, as Ultralytics "
                 "writes them."
             )
-            warnings.append(make_warning("classes_counted_from", message))
+            warnings.append(make_warning("classes_counted_from", message, suspect=False))
         else:
-            classes_from = _first_class(truth.raw, results, warnings)
+            classes_from = _first_class(truth, results, warnings)
     box_format = given.box_format or results.layout.boxes
     return replace(given, box_format=box_format, classes_from=classes_from), class_map
 
@@ -97,8 +97,9 @@ def _has_coco_ids(truth: GroundTruth, results: RawAnnotations) -> bool:
 
 
 def _first_class(
-    truth: RawAnnotations, results: RawAnnotations, warnings: list[ReportWarning]
+    loaded: GroundTruth, results: RawAnnotations, warnings: list[ReportWarning]
 ) -> Literal[0, 1] | None:
+    truth = loaded.raw
     ids = [entry.id for entry in truth.categories]
     counts_from_zero = set(ids) == set(range(len(ids)))
     first: Literal[0, 1] | None = 0 if results.layout.classes == "index" else None
@@ -110,10 +111,17 @@ def _first_class(
             return None
         # Ultralytics counts from 1 since December 2024, and from 0 before.
         first = 0 if 0 in results.category.values else 1
-    order = "in alphabetical order or that of --names" if is_named else "in id order"
+    is_guess = is_named and not loaded.lists_classes and len(ids) > 1
     message = (
-        f"The class numbers in {results.path} were read as positions in the list of true classes, "
-        f"starting at {first}, {order}. If that is wrong, pass --classes-from."
+        f"The class numbers in {results.path} are read as positions in the list of true classes, "
+        f"starting at {first}"
     )
-    warnings.append(make_warning("classes_counted_from", message))
+    if is_guess:
+        message += (
+            ". The ground truth has only names, and their alphabetical order is a guess. Give the "
+            "model's names in its own order with --pred-names."
+        )
+    else:
+        message += ". If that is wrong, pass --classes-from."
+    warnings.append(make_warning("classes_counted_from", message, suspect=is_guess))
     return first

@@ -19,6 +19,7 @@ from evalkit.io.names import (
     CLASS_SPELLINGS,
     FILE_SPELLINGS,
     UNKNOWN,
+    are_generic,
     positions_by_name,
     stem,
 )
@@ -37,7 +38,11 @@ NO_OBJECTS = (
 class Join:
     """Gives rows their positions in the truth's tables, negative where there is none."""
 
-    def __init__(self, truth: GroundTruth, warnings: list[ReportWarning]) -> None:
+    def __init__(
+        self, truth: GroundTruth, image_ids: str | None, warnings: list[ReportWarning]
+    ) -> None:
+        self.image_ids = image_ids  # as --image-ids says
+        self.other_images: np.ndarray | None = None  # see OriginalDetections
         self.truth, self.images, self.categories = truth.raw, truth.image_entries, truth.categories
         self.warnings, self.merged, self.reader = warnings, truth.merged, truth.reader
         self.lists_classes = truth.lists_classes
@@ -137,6 +142,10 @@ class Join:
         names = [entry.name for entry in self.images]
         if results.layout.images == "position":
             return self._images_in_order(results)
+        if self.image_ids == "ids":
+            return by_id
+        if self.image_ids == "names":
+            return positions_by_name(names, list(map(str, ids)), FILE_SPELLINGS)
         has_only_names = self.truth.layout.images != "id" and any(names) and not results.images
         if results.layout.images == "file" or has_only_names:
             declared = [
@@ -163,12 +172,8 @@ class Join:
         ):
             by_name = positions_by_name(names, list(map(str, ids)), FILE_SPELLINGS)
             if min(by_name) >= 0 and by_name != by_id:
-                message = (
-                    f"The image ids in {results.path} were joined to the truth's ids, but they "
-                    "are also the stems of other images' files. If stems were meant, write whole "
-                    "file names as image_id."
-                )
-                self.warnings.append(make_warning("ambiguous_image_ids", message))
+                self.other_images = np.full(len(self.images), -1)
+                self.other_images[by_id] = by_name
         return by_id
 
     def _images_in_order(self, results: RawAnnotations) -> list[int]:
@@ -187,10 +192,14 @@ class Join:
         if by_stem:
             order.sort(key=lambda n: stem(self.images[n].name or ""))
         message = (
-            f"{results.path} has no image ids; its entries were taken in the order of the "
+            f"{results.path} has no image ids, so its entries are taken in the order of the "
             f"truth's {'file names' if by_stem else 'ids'}."
         )
-        self.warnings.append(make_warning("joined_by_order", message))
+        listed = [entry.id for entry in self.truth.images]
+        has_two_orders = not by_stem and listed != [entry.id for entry in self.images]
+        if has_two_orders:
+            message += " The truth lists its images in another order. Add 'image_id' to each entry."
+        self.warnings.append(make_warning("joined_by_order", message, suspect=has_two_orders))
         return [order[int(n)] for n in results.image.values]
 
     def _result_labels(self, results: RawAnnotations, classes_from: int | None) -> list[int]:
@@ -229,12 +238,14 @@ class Join:
         """Both files have a table, so ids mean something only within their own file."""
         if all(position == UNKNOWN for position in by_name):
             if any(names):
+                fix = "--class-map or --pred-names" if what == "categories" else "--image-ids ids"
                 message = (
                     f"The two files' {what} have no name in common (one is "
-                    f"{short_repr(own_names[0])}), so they were joined by id. Check that the ids "
-                    "mean the same in both."
+                    f"{short_repr(own_names[0])}), so only their ids can join them. Say how they "
+                    f"belong together with {fix}."
                 )
-                self.warnings.append(make_warning("names_differ", message))
+                is_doubtful = not (are_generic(names) or are_generic(own_names))
+                self.warnings.append(make_warning("names_differ", message, suspect=is_doubtful))
             return by_id
         chosen = [
             i if name is None or (n == AMBIGUOUS and i >= 0 and names[i] == name) else n

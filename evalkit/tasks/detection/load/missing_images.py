@@ -30,7 +30,7 @@ def missing_images_warnings(data: DetectionData, shards: int) -> list[ReportWarn
         f"with objects, and each file covers about {per_shard:,.0f}. A shard seems to be missing, "
         "and its objects count as missed. Give all shards."
     )
-    return [make_warning("missing_shard", message)]
+    return [make_warning("shard_sized_gap", message)]
 
 
 def _form_a_share(silent: np.ndarray, occupied: np.ndarray, shards: int) -> bool:

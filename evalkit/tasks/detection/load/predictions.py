@@ -35,6 +35,29 @@ class OriginalDetections(Struct, frozen=True):
     fixed_boxes: bool
     fixed_classes: bool  # joined by name, or by a --class-map
     truth_box_format: BoxFormat | None  # the one that was applied; None if no other could be
+    # For each image: the one that has its id as a file name. None unless both joins are complete.
+    other_images: np.ndarray | None = None
+
+    def joined_by_name(self) -> "OriginalDetections | None":
+        """The predictions with their image ids taken for file names, if they could be."""
+        if self.other_images is None:
+            return None
+        detections = self.rows.detections
+        moved = replace(detections, image=np.append(self.other_images, -1)[detections.image])
+        return replace(self, rows=self.rows._replace(detections=moved))
+
+    def scored_boxes(self) -> np.ndarray:
+        """The written numbers of the rows that `read` gives under the applied conventions."""
+        return self.rows.written_box[self.rows.detections.label >= 0]
+
+    def ids_as_written(self, data: DetectionData) -> dict[int, Id] | None:
+        """The file's number for each true class id, or None if those are the same."""
+        if self.conventions.classes_from is None:
+            return None
+        positions = zip(
+            self.labels(self.conventions.classes_from, data), self.category_ids, strict=True
+        )
+        return {int(data.classes.ids[n]): written for n, written in positions if n >= 0}
 
     @property
     def category(self) -> IdColumn:
@@ -97,7 +120,7 @@ def load_predictions(
     warnings = [*truth.warnings, *raw.warnings]
     conventions, class_map = conventions_for(truth, raw, options, warnings)
     images = replace(truth.images, size=truth.images.size.copy())  # masks fill in unknown sizes
-    join = Join(truth, warnings)
+    join = Join(truth, options.image_ids, warnings)
     image, label = join.detections(
         raw, options.skip_unknown_images, conventions.classes_from, class_map
     )
@@ -150,6 +173,7 @@ def load_predictions(
         ),
         fixed_boxes=raw.layout.boxes is None,
         truth_box_format=truth.box_format,
+        other_images=join.other_images if truth.subset is None else None,
     )
     read = {"images": len(images), "objects": len(truth.raw), "detections": raw.total_rows()}
     are_named = options.names is not None and not truth.reader.declares_classes

@@ -56,10 +56,10 @@ def _share_a_class(detections: Instances, parts: list[np.ndarray]) -> bool:
 def _warnings(
     shards: int, repeats: int, inexact: int, split: int, shared: int, images: int
 ) -> list[ReportWarning]:
-    warnings = [repeat_warning(repeats, "image", shards)] if repeats else []
+    warnings = [repeat_warning(repeats, "image")] if repeats else []
     if inexact:
         message = " Its detections differed a little; if both sets were meant, join the files."
-        warnings = [replace(warnings[0], message=warnings[0].message + message, suspect=True)]
+        warnings = [replace(warnings[0], message=warnings[0].message + message)]
     return warnings + ([_split_warning(shards, split, shared, images)] if split else [])
 
 
@@ -70,14 +70,14 @@ def _split_warning(shards: int, split: int, shared: int, images: int) -> ReportW
             f"The detections of {counted(split, 'image')} lie in several files, and were scored "
             "together."
         )
-        return make_warning("images_split", message)
+        return make_warning("images_split", message, suspect=False)
     message = (
         f"Several files have detections of the same classes on the same images ({shared:,} of "
-        f"{images:,}), so they seem to be several models or checkpoints. They were merged as "
-        "shards of one model, whose mAP then means nothing. Pass --models to rank them, or "
+        f"{images:,}), so they seem to be several models or checkpoints. Merged as "
+        "shards of one model, their mAP would mean nothing. Pass --models to rank them, or "
         "--runs for their mean."
     )
-    return make_warning("images_split", message, suspect=True)
+    return make_warning("images_split", message)
 
 
 def _same(detections: Instances, geometry: Geometry, ours: np.ndarray, theirs: np.ndarray) -> bool:

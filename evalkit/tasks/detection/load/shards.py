@@ -12,6 +12,7 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.fields import Id
 from evalkit.io.recognition import Probe
+from evalkit.io.shard_names import empty_shard_warnings
 from evalkit.io.sources import InMemorySource, Source
 from evalkit.tasks.detection.data.raw import (
     IdColumn,
@@ -23,7 +24,6 @@ from evalkit.tasks.detection.data.raw import (
 )
 from evalkit.tasks.detection.formats.coco_records import Records
 from evalkit.tasks.detection.options import DetectionOptions
-from evalkit.warning_codes import make_warning
 
 
 class ShardAnnotations(NamedTuple):
@@ -75,8 +75,7 @@ def _is_empty(source: Source) -> bool:
 
 def _empty_shard(source: Source, options: DetectionOptions) -> RawAnnotations:
     raw = Records(str(source), False, options.matching.geometry.fields).raw(Layout())
-    message = f"{source} is empty, and was taken for a shard without detections."
-    return replace(raw, warnings=[make_warning("empty_shard", message)])
+    return replace(raw, warnings=empty_shard_warnings(source))
 
 
 def join_annotations(parts: Sequence[ShardAnnotations], ranks: Ranks) -> RawAnnotations:

@@ -28,6 +28,9 @@ from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
 from evalkit.tasks.detection.load.classes import add_categories, followed, mapped_categories
 from evalkit.warning_codes import ReportWarning, make_warning
 
+MISREAD_SHARE = 0.25  # of the boxes. With fewer inside out, the format is right and they are wrong
+LEAST_BOX_AREA = 4  # pixels, for an area of 0 to be a placeholder
+
 
 class GroundTruth(NamedTuple):
     raw: RawAnnotations
@@ -81,7 +84,12 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
     warnings = [
         *_annotation_id_warnings(raw),
         *raw.warnings,
-        *left_out_warnings("unlisted_images", raw, raw.image, image, "images"),
+        *(
+            left_out_warnings("unlisted_images", raw, raw.image, image, "images")
+            if options.only_images is None
+            else ()
+        ),
+        *_measure_zero_areas(raw, options.matching.rules.federated),
         *left_out_warnings("undeclared_category", raw, raw.category, label, "categories"),
     ]
     rows = JoinedRows(
@@ -137,18 +145,34 @@ def _refuse_negative_sizes(truth: RawAnnotations, box_format: BoxFormat | None) 
     negative = (truth.box[:, 2] < 0) | (truth.box[:, 3] < 0)
     if negative.any():
         row = int(negative.argmax())
+        fix = "Correct or delete those boxes: their corners are the wrong way round."
+        if box_format in ("xyxy", "yxyx") and negative.mean() > MISREAD_SHARE:
+            fix = (
+                "They are read as corners. If they are not, pass --truth-box-format xywh or cxcywh."
+            )
+        elif box_format == "xywh":
+            fix = "A box is [left, top, width, height]. Correct them by ordering their corners."
         raise truth.error(
             row,
             f"bbox {truth.box[row].tolist()} has a negative width or height "
             f"({counted(int(negative.sum()), 'such box')}).",
-            "These were read as corners. If they are not, pass --truth-box-format xywh or cxcywh."
-            if box_format == "xyxy"
-            else "A box is [left, top, width, height]: order the corners before subtracting them.",
+            fix,
         )
     if (truth.area < 0).any():
         row = int((truth.area < 0).argmax())
         problem = f"its area {truth.area[row]:g} is negative."
         raise truth.error(row, problem, "Correct it, or leave 'area' out to have it measured.")
+
+
+def _measure_zero_areas(truth: RawAnnotations, is_federated: bool) -> list[ReportWarning]:
+    """An area of 0 beside a real box is a missing area. LVIS's protocol leaves such objects out."""
+    assert truth.area is not None
+    is_missing = (truth.area == 0) & (truth.box[:, 2] * truth.box[:, 3] > LEAST_BOX_AREA)
+    if is_federated or not is_missing.any():
+        return []
+    truth.area = np.where(is_missing, np.nan, truth.area)
+    message = f"The area of {counted(int(is_missing.sum()), 'object')} is 0, and was measured anew."
+    return [make_warning("zero_areas", message)]
 
 
 def _annotation_id_warnings(truth: RawAnnotations) -> list[ReportWarning]:
@@ -188,11 +212,13 @@ def left_out_warnings(
     }
     unknown = [named.get(i, i) for i in unmatched_ids(column, positions)]
     fix = "match them with --pred-names or --class-map" if what == "categories" else "fix the ids"
+    if code == "unlisted_images":
+        fix = "list the images to score with --only-images"
     message = (
-        f"Left out {rows} of {raw.path}: the ground truth's {what} do not include "
+        f"{rows} of {raw.path} cannot be scored: the ground truth's {what} do not include "
         f"{short_list(unknown, 8)}. Declare them there, or {fix}."
     )
-    return [make_warning(code, message)]
+    return [make_warning(code, message, suspect=raw.score is None)]
 
 
 def unmatched_ids(column: IdColumn, positions: list[int]) -> list[Id]:

@@ -43,8 +43,12 @@ def read_color_table(path: str) -> ColorTable:
     has_header = probe.kind not in ("text", "json") or any(words >= set(k) for k in CHANNEL_KEYS)
     entries = has_header and _from_columns(path)
     classes, names = dict[int, int](), dict[int, str]()
+    repeats = 0
     for position, (colour, index, name) in enumerate(entries or _from_lines(probe)):
-        index = position if index is None else index
+        if index is None:  # a name that comes again is the same class, in another colour
+            named = (n for n, known in names.items() if name and known == name)
+            index = next(named, position - repeats)
+            repeats += index in names
         if colour in classes:
             raise InputError(f"the colour #{colour:06x} is given twice.", file=path, fix=FIX)
         classes[colour] = index

@@ -9,6 +9,7 @@ from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.classes.presets import VOID
+from evalkit.io.images.decoding import lossy_error
 from evalkit.io.images.pairing import (
     ARRAYS,
     LOSSY,
@@ -50,7 +51,7 @@ class MapFiles:
     def stored(self, number: int) -> np.ndarray:
         path = self.paths[number]
         if not path.lower().endswith(ARRAYS):
-            return read_label_image(path, self.colors, self.lossy)
+            return read_label_image(path, self.colors, self.lossy or path.lower().endswith(LOSSY))
         entry = tensors.pick(tensors.load(path), path, labels=self.truth, key=None, both=False)
         values = np.asarray(tensors.as_array(entry, path))
         is_picture = values.dtype == np.uint8 and values.shape[2:] == (3,) and values.max() > 1
@@ -112,6 +113,10 @@ class FileTruth:
 
     def pair(self, predictions: list[Source]) -> LabelMaps:
         images, files, notes, warnings = self._paired(list(map(str, predictions)))
+        options = self.options
+        if options.class_map or options.pred_names is not None or self.colors:
+            for jpeg in filter(None, (self._first_jpeg(files, side) for side in (0, 1))):
+                raise lossy_error(jpeg)
         if any(path.lower().endswith(NIFTI) for pair in files for path in pair):
             read, decided = self._from_nifti(files)
         else:
@@ -125,7 +130,13 @@ class FileTruth:
             decided.channels,
             warnings=warnings,
             volumes=decided.volumes,
+            lossy=(self._first_jpeg(files, 0), self._first_jpeg(files, 1)),
         )
+
+    def _first_jpeg(self, files: list[tuple[str, str]], side: int) -> str:
+        """Without --threshold, such files must turn out to be black and white."""
+        jpegs = (pair[side] for pair in files if pair[side].lower().endswith(LOSSY))
+        return next(jpegs, "") if self.options.threshold is None else ""
 
     def _from_nifti(self, files: list[tuple[str, str]]) -> tuple[PairReader, PixelDecoding]:
         from evalkit.tasks.semantic.load.volumes import read_nifti_pair

@@ -97,7 +97,7 @@ def palette_warnings(truth: str, prediction: str) -> list[ReportWarning]:
         return []
     colour, n, m = moved[0]
     message = (
-        f"The colour {colour} has index {n} in {truth} and {m} in {prediction}. They were scored "
-        "by index; if the colours are the classes, pass --colors FILE."
+        f"The colour {colour} has index {n} in {truth} and {m} in {prediction}. Label maps are "
+        "scored by index. If the colours are the classes, pass --colors FILE."
     )
     return [make_warning("palettes_differ", message)]

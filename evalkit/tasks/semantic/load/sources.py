@@ -99,7 +99,7 @@ class _TensorTruth:
             return decided.apply(labels, predicted[number])
 
         message = f"The images of {name} were paired with {self.path} in that order."
-        warnings = [make_warning("joined_by_order", message)] if len(predictions) > 1 else []
+        warnings = [make_warning("joined_by_order", message, False)] if len(predictions) > 1 else []
         numbers = [str(n) for n in range(len(true))]
         return LabelMaps(
             numbers, load, decided.notes, {}, decided.channels, False, warnings, volumes=volumes

@@ -18,7 +18,18 @@ from evalkit.tasks.detection.formats.coco_records import Records
 from evalkit.warning_codes import make_warning
 
 ELLIPSE_CORNERS = 64
-NOT_OBJECTS = ("point", "points", "keypoint", "keypointlabels", "skeleton", "tag", "choices")
+NOT_OBJECTS = (
+    "point",
+    "points",
+    "keypoint",
+    "keypointlabels",
+    "skeleton",
+    "tag",
+    "choices",
+    "line",
+    "linestrip",
+    "polyline",
+)
 
 
 class Bitmap(NamedTuple):

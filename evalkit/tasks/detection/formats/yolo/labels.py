@@ -150,6 +150,7 @@ class YoloFormat(LabelFilesFormat):
         is_truth, (point_values, warnings) = self.truth is None, self._point_values(files, known)
         records = Records(self.path, is_truth, self.wanted)
         boxes, outside = 0, [0, 0]  # with the score last, and with it second
+        top_score = 0.0
         for image, file in files.items():
             for place, words in label_lines(file):
                 try:
@@ -163,6 +164,7 @@ class YoloFormat(LabelFilesFormat):
                     boxes += 1
                     outside[0] += leaves_image(*values[1:5])
                     outside[1] += leaves_image(*values[2:])
+                    top_score = max(top_score, values[-1])
                 score = None if is_truth else values.pop()
                 shape = coco_shape([v * sizes[image][n % 2] for n, v in enumerate(values[1:])])
                 if self.wanted == "keypoints":
@@ -178,10 +180,10 @@ class YoloFormat(LabelFilesFormat):
         if outside[0] > max(0.1 * boxes, 4 * outside[1], 2):
             message = (
                 f"{outside[0]:,} of the {boxes:,} boxes in {self.path} leave their image, and "
-                f"{outside[1]:,} would if the score came second. They were read as "
+                f"{outside[1]:,} would if the score came second. They are read as "
                 "'class cx cy w h score'; put the score last."
             )
-            warnings.append(make_warning("score_position", message))
+            warnings.append(make_warning("score_position", message, suspect=top_score >= 0.1))
         raw = records.raw(Layout("file", "index", None))
         return replace(raw, warnings=[*raw.warnings, *warnings])
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from evalkit.compute.score_kinds import RANGE_TOLERANCE, within_unit_range
 from evalkit.io.tables import cells
 from evalkit.io.tables.table import DataTable, TableColumn
-from evalkit.tasks.classification.load.column_names import (
+from evalkit.tasks.classification.load.tables.names import (
     MODEL_DECISION,
     PERCENT_SIGN,
     SCORE_PREFIX,

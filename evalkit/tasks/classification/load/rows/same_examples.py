@@ -36,8 +36,8 @@ def same_examples_warnings(
             return []
     message = (
         f"{short_list([labels[n].path for n in group], 3)} have the same labels, so they seem to "
-        "be several models or runs on the same examples. They were pooled as shards of one model, "
-        "which makes intervals too narrow. Pass --models to rank them, or --runs for their mean. "
+        "be several models or runs on the same examples. Pooled as shards of one model, "
+        "their score would be no model's. Pass --models to rank them, or --runs for their mean. "
         "If they are shards, save ids in them."
     )
     return [make_warning("same_examples", message)]

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
 from evalkit.io.keys import ID_KEYS, INDEX_KEYS, column_key
 from evalkit.io.tables.table import DataTable
-from evalkit.tasks.classification.load.column_names import (
+from evalkit.tasks.classification.load.tables.cells import read_values, top_ranked, with_lists
+from evalkit.tasks.classification.load.tables.names import (
     CLASS_NAMES,
     DECISION,
     GUESS_NAMES,
@@ -24,8 +25,7 @@ from evalkit.tasks.classification.load.column_names import (
     TRUE_PREFIX,
     role_key,
 )
-from evalkit.tasks.classification.load.column_values import read_values, top_ranked, with_lists
-from evalkit.tasks.classification.load.score_columns import explain_decisions
+from evalkit.tasks.classification.load.tables.score_columns import explain_decisions
 from evalkit.tasks.classification.load.values import ExampleValues
 
 LEAST_ROWS = 5  # with fewer, labels could be distinct too

@@ -119,8 +119,10 @@ def top_confidence_warnings(
     ):
         return []
     message = (
-        f"The scores in {predictions.path} were read as those of class 1, and (nearly) all of them "
+        f"The scores in {predictions.path} are read as those of class 1, and (nearly) all of them "
         "favour it. They may be the confidence in the top class, which does not say what was "
-        "predicted. Save the class too: in timm, with --include-index."
+        "predicted. Save the class too: in timm, with --include-index. If they are those of one "
+        "class, name it with --positive."
     )
-    return [make_warning("top_confidence", message)]
+    is_confidence = predictions.id_key == "filename" or "conf" in predictions.columns[0].lower()
+    return [make_warning("top_confidence", message, suspect=is_confidence)]

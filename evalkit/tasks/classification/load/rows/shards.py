@@ -1,21 +1,19 @@
 """Several files of a classifier's outputs as one."""
 
-import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.compute.spread_rows import Matrix, SpreadRows
+from evalkit.compute.spread_rows import SpreadRows
 from evalkit.errors import InputError, short_list
 from evalkit.io.names import ID_SPELLINGS, UNKNOWN, positions_by_name
 from evalkit.io.repeats import first_occurrences
-from evalkit.tasks.classification.load.same_examples import same_examples_warnings
+from evalkit.tasks.classification.load.rows.order import rough_decisions
+from evalkit.tasks.classification.load.rows.same_examples import same_examples_warnings
 from evalkit.tasks.classification.load.values import ExampleValues
-from evalkit.warning_codes import ReportWarning, make_warning
-
-LEAST_GAIN = 0.1  # in accuracy, for another order of the files to be worth a warning
+from evalkit.warning_codes import ReportWarning
 
 
 class Shard(NamedTuple):
@@ -57,7 +55,13 @@ def join_shards(shards: Sequence[Shard]) -> Shard:
     shard_of = [n for n, shard in enumerate(shards) for _ in range(len(shard.predictions.values))]
     truth = None if labels is None else hashable_rows(labels.values)
     rows, repeats = first_occurrences(
-        predictions.ids, "example", len(shards), truth, shard_of, predictions.path
+        predictions.ids,
+        "example",
+        len(shards),
+        truth,
+        shard_of,
+        predictions.path,
+        lambda: rough_decisions(predictions.values).tolist(),
     )
     if repeats:
         predictions, labels = _rows(predictions, rows), labels and _rows(labels, rows)
@@ -97,47 +101,3 @@ def _rows(side: ExampleValues, keep: list[int]) -> ExampleValues:
     ids = side.ids and [side.ids[row] for row in keep]
     names = None if side.names is None else side.names[keep]
     return replace(side, values=side.values[keep], ids=ids, names=names)
-
-
-def order_warnings(shards: list[ExampleValues], labels: ExampleValues) -> list[ReportWarning]:
-    """A shell puts 10 before 2, and DistributedSampler deals rows out in turn."""
-    message = (
-        f"Without ids on both sides, the rows of {short_list([side.path for side in shards], 3)} "
-        f"were paired with {labels.path} in that order."
-    )
-    parts = {side.path: _decisions(side.values) for side in shards if side.values.size}
-    true = _decisions(labels.values)
-    if sum(map(len, parts.values())) != len(true) or not parts:
-        return []  # the lengths are refused next
-
-    def numerically(path: str) -> list[str]:
-        return [piece.zfill(30) for piece in re.split(r"(\d+)", path)]
-
-    ordered = [parts[path] for path in sorted(parts, key=numerically)]
-    turn = np.concatenate([np.arange(len(part)) for part in ordered])
-    readings = {
-        "": np.concatenate(list(parts.values())),
-        "in the order of the files' numbers": np.concatenate(ordered),
-        "a row from each file in turn": np.concatenate(ordered)[np.argsort(turn, kind="stable")],
-    }
-    accuracy = {way: float(np.mean(guessed == true)) for way, guessed in readings.items()}
-    best = max(accuracy, key=accuracy.__getitem__)
-    if (
-        suspect := 1 - accuracy[best] < (1 - accuracy[""]) / 2
-        or accuracy[best] > accuracy[""] + LEAST_GAIN
-    ):
-        message += (
-            f" Taken {best}, accuracy would be {accuracy[best]:.3f} rather than "
-            f"{accuracy['']:.3f}. Save the labels or ids in each file."
-        )
-    return [make_warning("joined_by_order", message, suspect)]
-
-
-def _decisions(values: Matrix) -> np.ndarray:
-    """Approximate decisions, which are enough to tell one order of the rows from another."""
-    if isinstance(values, SpreadRows):
-        return values.by_row(lambda xp, rows: xp.argmax(rows, 1))
-    if values.ndim > 1 and values[0].size > 1:
-        return values.reshape(len(values), -1).argmax(axis=1)
-    values = values.reshape(-1)
-    return values >= 0.5 if values.dtype.kind == "f" and (values % 1).any() else values

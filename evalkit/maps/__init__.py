@@ -1,0 +1,1 @@
+"""What label maps and anomaly maps have in common."""

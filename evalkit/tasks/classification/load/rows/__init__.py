@@ -1,0 +1,1 @@
+"""Rows from several files, in another order, or given twice."""
