@@ -63,7 +63,7 @@ def results(rank, size):
                 ("pixels", pixels),
             )
         },
-        "unsampled": evalkit.evaluate_classifier(model, DataLoader(data, 8)).to_dict()["warnings"],
+        "unsampled": evalkit.evaluate_classifier(model, DataLoader(data, 8)).to_dict()["counts"],
         "loader": evalkit.evaluate_classifier(model, loader).metrics,
     }
 

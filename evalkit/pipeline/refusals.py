@@ -54,6 +54,11 @@ def marked_as_allowed(warnings: Iterable[ReportWarning], plan: AnalysisPlan) -> 
     return [replace(w, allowed=True) if w.code in plan.allow else w for w in warnings]
 
 
+def lowers_the_bar(warning: ReportWarning) -> bool:
+    """Whether a baseline with this note is too easy to beat."""
+    return warning.code in (*LOWER_THE_BAR, "busy_machine")
+
+
 def of_baseline(warning: ReportWarning) -> ReportWarning:
     """One of the baseline's own warnings, with the gates of this run that it affects."""
     affects: tuple[str, ...] = ()

@@ -14,6 +14,7 @@ from evalkit.options import SAMPLES
 from evalkit.pipeline.baseline import Baseline
 from evalkit.pipeline.input_doubts import input_doubts
 from evalkit.pipeline.refusals import (
+    lowers_the_bar,
     marked_as_allowed,
     of_baseline,
     refuse_doubts,
@@ -113,7 +114,8 @@ def analyse(
     warnings += [*own.warnings, *new.warnings, *explanation.warnings]
     warnings += [runtime.gpu_failure.warning()] if runtime.gpu_failure else []
     # What the ground truth causes, both models have. Only the baseline's own doubts are added.
-    doubts = [of_baseline(w) for w in baseline.warnings if w not in warnings]
+    # A doubt that lowers the bar counts even if both have it.
+    doubts = [of_baseline(w) for w in baseline.warnings if w not in warnings or lowers_the_bar(w)]
     doubts = inherited_suspects("In the baseline: ", doubts, warnings)
     warnings += doubts
     stored = [] if earlier_verdicts is None else list(own.warnings)

@@ -111,7 +111,7 @@ def test_accumulators_combine_across_ranks(size):
         assert status == 0, message
         found = json.loads(output)
         assert "23 predictions and 22 labels" in found.pop("bad")
-        assert "ranks_added_up" in [warning["code"] for warning in found.pop("unsampled")]
+        assert found["unsampled"] == expected["unsampled"], "ranks_added_up"
         assert found == {name: expected[name] for name in found}
 
 

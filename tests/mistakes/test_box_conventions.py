@@ -171,3 +171,9 @@ def test_a_rare_object_without_a_mask_counts_as_missed():
     document = report("segment", *save(truth, objects[1:]))
     assert document["metrics"]["fn"] == 1
     assert "empty_segmentation" in warnings(document).keys() - suspects(document)
+
+
+def test_a_baseline_without_detections_is_no_bar_even_for_its_like():
+    files = save(TRUTH, [])
+    gate = "--gate", "map >= baseline"
+    assert "no_detections" in refusal("detect", *files, "--baseline", files[1], *gate)

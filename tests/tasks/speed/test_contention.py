@@ -60,7 +60,7 @@ def test_a_busy_machine_is_a_suspected_mistake(monkeypatch, folder):
     assert "--allow busy_machine" in refusal(*QUICK, "--strict")
     assert "was not measured" in refusal(*QUICK, "--gate", "fps >= 1e12")
     assert report(*QUICK, "--gate", "fps >= 0.001", "-o", "busy.json")["verdict"]["passed"]
-    gate = "--gate", "fps >= baseline - 99%"
+    gate = "--gate", "fps >= baseline * 0.01"
     assert "busy_machine" in refusal(*QUICK, "--baseline", "busy.json", *gate)
 
 
