@@ -199,7 +199,13 @@ def test_dark_mode(show, scheme, media, is_dark):
 
 
 def test_the_verdict_and_the_tables_need_no_script(show, eighty):
-    page = show(*eighty, "--gate", "recall[*] >= 0.8", java_script_enabled=False)
+    page = show(
+        *eighty,
+        "--gate",
+        "recall[*] >= 0.8",
+        "--allow=classes_without_truth",
+        java_script_enabled=False,
+    )
     expect(page.get_by_role("heading", name="Gates failed")).to_be_visible()
     expect(page.locator("#class")).to_be_hidden()
     page.emulate_media(media="print")

@@ -137,8 +137,8 @@ def test_mistakes():
     with pytest.raises(KeyError, match="Did you mean 'macro_f1'"):
         metric_of("macro_f_1")(LOGITS, LABELS)
     metric = metric_of()
-    metric.update(LOGITS.sigmoid(), LABELS)
-    with pytest.warns(UserWarning, match="scores_do_not_sum"):
+    metric.update(torch.tensor([12, 97, 55]), torch.tensor([0, 1, 1]))
+    with pytest.warns(UserWarning, match="stray_predictions"):
         metric.compute()
 
 

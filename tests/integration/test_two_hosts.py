@@ -91,6 +91,7 @@ def files():
 
 def test_two_hosts_equal_one_process(start):
     arguments = "detect", *files(), "--errors", "--intervals", "--resamples", "100"
+    arguments += "--allow", "images_split"  # so that the ranks must exchange detections
     for child in start(*arguments, "-o", "report.json"):
         message = child.communicate(timeout=120)[1]
         assert child.returncode == 0, message
@@ -100,9 +101,10 @@ def test_two_hosts_equal_one_process(start):
 def test_the_others_end_when_a_rank_is_killed(start):
     """The last rank's file is a pipe, so it is known to be midway once it has opened that."""
     truth, *parts = files()
+    report("detect", truth, *parts, "--allow", "images_split", "-o", "report.json")
+    earlier = Path("report.json").read_text()
     os.remove(parts[-1])
     os.mkfifo(parts[-1])
-    Path("report.json").write_text("an earlier report")
     before = sorted(os.listdir())
     *others, last = start("detect", truth, *parts, "-o", "report.json", "-o", "report.html")
     deadline, pipe = time.monotonic() + 120, None
@@ -121,4 +123,4 @@ def test_the_others_end_when_a_rank_is_killed(start):
         assert child.returncode == 2
         assert message.count("lost its connection to another rank") == 1
         assert "Traceback" not in message
-    assert (sorted(os.listdir()), Path("report.json").read_text()) == (before, "an earlier report")
+    assert (sorted(os.listdir()), Path("report.json").read_text()) == (before, earlier)

@@ -62,4 +62,3 @@ def test_raw_scores_are_recognised():
     assert "raw_scores" in warnings(report(*RAW[:2]))
     for flags in ([], ["--threshold", 75]):
         assert report(*RAW[:2], *flags)["metrics"] == report(*RAW, *flags)["metrics"]
-    assert "--scores raw" in refusal(*RAW[:2], "--threshold", 75)

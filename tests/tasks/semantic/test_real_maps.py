@@ -73,7 +73,7 @@ def test_soft_and_jpeg_masks_are_cut_at_half_of_white():
     folders = saved("truth", hard), saved("pred", grey)
     flag = advice(warnings(report("segment", *folders))["soft_masks"], "--threshold")
     assert found(*folders) == found(*folders, *flag) == mean_iou(MASK, grey >= 128)
-    assert found(saved("jpeg", hard, "jpg"), "truth") == 1
+    assert found(saved("jpeg", hard, "jpg"), saved("png", hard)) == 1
     assert found("jpeg", "truth", *flag) == 1
     assert "not grey levels" in refusal("segment", saved("labels", TRUE), "pred", *flag)
 

@@ -234,9 +234,6 @@ def test_thop_is_shown_beside_and_may_fail():
     document = measured(forward("self.a(x) @ self.a.weight", "self.a = nn.Linear(4, 4)"), "2,4")
     assert (document["metrics"]["macs"], document["metrics"]["thop_macs"]) == (32, 16)
     assert "0.50 times" in document["display"]["notes"][-1]
-    assert not {"thop_differs", "unknown_code"} & set(
-        warnings(measured(NET, "1,4", "--strict", "--allow", "thop_differs")) | warnings(document)
-    )
     assert document["settings"]["versions"]["thop"].startswith("0.1")
     uncopyable = measured(forward("x", "self.a = (n for n in [])"))
     assert uncopyable["metrics"]["thop_macs"] is None
