@@ -25,13 +25,12 @@ def reading_warnings(loaded: LoadedModel, mean_ap: float, cells: np.ndarray) -> 
 
     `cells` are those of the confusion matrix.
     """
-    is_right = {
-        "joined_by_order": mean_ap >= LOW_MAP,
-        "box_convention": mean_ap >= LOW_MAP,
-        "names_differ": _confirms_classes(loaded, cells),
-        "classes_counted_from": _confirms_classes(loaded, cells),
-    }
-    warnings = [replace(w, suspect=False) if is_right.get(w.code) else w for w in loaded.warnings]
+    warnings = [
+        replace(warning, suspect=False)
+        if _is_answered(warning, loaded, mean_ap, cells)
+        else warning
+        for warning in loaded.warnings
+    ]
     if loaded.original is None or not loaded.original.count or not len(loaded.data.objects):
         return warnings
     doubts = _Doubts(loaded, loaded.original, mean_ap)
@@ -43,6 +42,17 @@ def reading_warnings(loaded: LoadedModel, mean_ap: float, cells: np.ndarray) -> 
         or doubts.truth_outside_images()
     )
     return [*warnings, warning] if warning else warnings
+
+
+def _is_answered(
+    warning: ReportWarning, loaded: LoadedModel, mean_ap: float, cells: np.ndarray
+) -> bool:
+    """Whether the result shows that the loader's guess was right."""
+    if warning.code in ("joined_by_order", "box_convention"):
+        return mean_ap >= LOW_MAP
+    if warning.code in ("names_differ", "classes_counted_from"):
+        return _confirms_classes(loaded, cells)
+    return False
 
 
 def _confirms_classes(loaded: LoadedModel, cells: np.ndarray) -> bool:

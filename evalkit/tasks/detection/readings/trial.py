@@ -107,4 +107,4 @@ def read_truth_as(objects: Instances, written: OriginalDetections, form: BoxForm
 def _sample(images: int, detections: int) -> np.ndarray:
     """Evenly spaced positions of images, ascending."""
     wanted = min(SAMPLE_IMAGES, max(20, SAMPLE_DETECTIONS * images // detections), images)
-    return np.unique(np.linspace(0, images - 1, wanted).round().astype(np.int64))
+    return np.linspace(0, images - 1, wanted).round().astype(np.int64)
