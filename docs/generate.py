@@ -8,7 +8,7 @@ from pathlib import Path
 
 import evalkit
 from docs import reference
-from evalkit.report.render.json import schema
+from evalkit.render.json import schema
 
 ROOT = Path(__file__).parent.parent
 STUB_START = '''"""The public API, for editors. `make generate` writes this file."""
@@ -19,10 +19,10 @@ from typing import Any, Literal
 
 from torch import nn
 
-from evalkit import accumulators, trainer
+from evalkit.api import accumulators, trainer
+from evalkit.api.report import GateError, Report
+from evalkit.api.report_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
 from evalkit.errors import InputError
-from evalkit.result_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
-from evalkit.results import GateError, Report
 
 __version__: str
 '''
@@ -31,7 +31,9 @@ __version__: str
 def definition(function, indent=""):
     signature = str(inspect.signature(function))
     signature = re.sub(
-        r"\b(typing|collections\.abc|os|evalkit\.results)\.|'(?=nn\.)|(?<=Module)'", "", signature
+        r"\b(typing|collections\.abc|os|evalkit\.api\.report)\.|'(?=nn\.)|(?<=Module)'",
+        "",
+        signature,
     )
     signature = re.sub(r"Optional\[(Literal\[.*?\])\]", r"\1 | None", signature)
     doc = (
@@ -48,7 +50,7 @@ def stub():
         value = getattr(evalkit, name)
         if inspect.isfunction(value):
             parts.append(definition(value))
-        elif (home := value.__module__.removeprefix("evalkit.")) in ("accumulators", "trainer"):
+        elif (home := value.__module__.removeprefix("evalkit.api.")) in ("accumulators", "trainer"):
             heading = f'class {name}({home}.{name}):\n    """{value.__doc__}"""\n'
             parts.append(heading + definition(value.__init__, "    "))
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "stub.pyi"]

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import evalkit
 import evalkit.coco
-from evalkit.cli.program import ALL_COMMANDS, help_position, options_for, traits_of
+from evalkit.cli.program import ALL_COMMANDS, help_position, options_for
 from evalkit.tasks.anomaly import metrics as anomaly
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.base import HELP_TERMS
@@ -50,7 +50,7 @@ def options_page():
     commands = {}  # by what a row says
     for command in ALL_COMMANDS:
         for option in options_for(command).values():
-            if option.flags != () and option.is_listed(traits_of(command)):
+            if option.flags != ():
                 usage = (
                     f"`{', '.join(option.flags or [option.flag])} {option.metavar}".strip() + "`"
                 )

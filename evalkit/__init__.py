@@ -7,10 +7,8 @@ package costs nothing. Editors and type checkers read `__init__.pyi`, which `mak
 import importlib
 from typing import Any
 
-from evalkit import _old_pickles
 from evalkit.version import VERSION
 
-_old_pickles.register()
 __version__ = VERSION
 __all__ = [
     "BoxAccumulator",
@@ -37,7 +35,15 @@ __all__ = [
     "segment",
     "speed",
 ]
-_HOMES = ("errors", "result_parts", "results", "api", "trainer", "accumulators", "loaders.evaluate")
+_HOMES = (
+    "errors",
+    "api.report_parts",
+    "api.report",
+    "api.functions",
+    "api.trainer",
+    "api.accumulators",
+    "api.loaders.evaluate",
+)
 
 
 def __dir__() -> list[str]:
@@ -45,7 +51,9 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := importlib.import_module(f"evalkit.{home}"), name):
-            return getattr(module, name)
+    if name in __all__:
+        for home in _HOMES:
+            module = importlib.import_module(f"evalkit.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module 'evalkit' has no attribute '{name}'")

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from torch import nn
 
-from evalkit import accumulators, trainer
+from evalkit.api import accumulators, trainer
+from evalkit.api.report import GateError, Report
+from evalkit.api.report_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
 from evalkit.errors import InputError
-from evalkit.result_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
-from evalkit.results import GateError, Report
 
 __version__: str
 
@@ -499,7 +499,6 @@ def anomaly(
     beta: float | None = None,
     target_recall: float | None = None,
     target_precision: float | None = None,
-    calibration: bool = False,
     images: str | PathLike[str] | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
@@ -541,7 +540,6 @@ def anomaly(
         beta: The weight of recall in F-beta. Default: 1.0.
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
-        calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
@@ -559,8 +557,8 @@ def anomaly(
 
 def classify(
     preds: Any,
+    *second: Any,
     labels: Any = None,
-    *,
     truth: Any = None,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
@@ -609,8 +607,8 @@ def classify(
 ) -> Report:
     """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
 
-    The predictions come first, unlike in scikit-learn, so it is safest to name both: `preds=` and
-    `truth=`, which is another name for `labels`. `preds` may be a list of files. With `models` or
+    The predictions come first and the truth second, unlike in scikit-learn. So it is safest to name
+    both: `preds=`, and `truth=` or `labels=`. `preds` may be a list of files. With `models` or
     `runs`, here and in the other functions, it is a list or a dict by name.
 
     An `EvalPrediction` or `PredictionOutput` of Hugging Face holds both, and -100 is left out.
@@ -1323,7 +1321,6 @@ def speed(
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
     device: Any = None,
-    backend: Literal["auto", "numpy", "torch"] | None = None,
 ) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs.
 
@@ -1354,5 +1351,4 @@ def speed(
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
-        backend: The array library. One of auto, numpy or torch. Default: auto.
     """

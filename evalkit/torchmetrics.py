@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torchmetrics import Metric
 
-from evalkit.accumulators import Accumulator
+from evalkit.api.accumulators import Accumulator
+from evalkit.api.report import Report
 from evalkit.errors import InputError
-from evalkit.results import Report
 
 __all__ = ["EvalkitMetric"]
 

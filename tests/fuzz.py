@@ -12,7 +12,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["evalkit"]):
-    import evalkit.accumulators
+    import evalkit.api.accumulators
     from evalkit.analysis.gates.config import read_config
     from evalkit.analysis.gates.grammar import parse
     from evalkit.errors import InputError

@@ -12,7 +12,7 @@ from pycocotools.cocoeval import COCOeval
 from commands import write_json
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
-from evalkit.io.sources import as_source
+from evalkit.io.arguments import as_source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.detection.options import DetectionOptions, MatchingOptions
 from evalkit.tasks.detection.task import DETECTION_TASKS

@@ -21,7 +21,7 @@ def test_every_option_of_a_command_is_a_keyword(name):
     options = {p.name for p in command.params if p.param_type_name == "option"}
     of_output = {"output", "format", "plots", "plot_format", "errors_csv", "confusion", "full"}
     keywords = set(inspect.signature(getattr(evalkit, name)).parameters)
-    arguments = {"preds", "truth", "labels", "model"}
+    arguments = {"preds", "truth", "labels", "second", "model"}
     assert options - of_output - arguments == keywords - arguments - {"example_inputs"}
 
 
@@ -74,3 +74,19 @@ def test_the_reference_leaves_nothing_unexplained():
     for _, overall, per_class in reference.metric_groups().values():
         assert [metric.name for metric in (*overall, *per_class) if not metric.meaning] == []
     assert "|  |\n" not in reference.api_page()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["report", "saved.json", "--device", "cpu"],
+        ["speed", SAMPLES / "model.py", "--backend", "numpy"],
+        ["anomaly", SAMPLES / "plates", SAMPLES / "plates/maps", "--calibration"],
+    ],
+)
+def test_a_command_lacks_the_options_that_it_cannot_use(arguments):
+    assert "No such option" in refusal(*arguments)
+
+
+def test_resamples_need_something_to_resample():
+    assert "nothing is resampled" in refusal("detect", *STREET, "--resamples", 200)

@@ -81,7 +81,7 @@ def test_the_manuals_example_of_a_new_format_works(monkeypatch):
 
 def test_no_two_classes_share_a_name_and_no_folder_is_crowded():
     files = list((ROOT / "evalkit").rglob("*.py"))
-    inner = [path for path in files if path.name != "result_parts.py"]  # public views of others
+    inner = [path for path in files if path.name != "report_parts.py"]  # public views of others
     nodes = (node for path in inner for node in ast.walk(ast.parse(path.read_text())))
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []

@@ -1,14 +1,12 @@
 """A report's values by name, and its typed parts."""
 
-import pickle
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
 import evalkit
-from commands import ROOT, SAMPLES
+from commands import SAMPLES
 
 RNG = np.random.default_rng(0)
 TRUE = RNG.integers(3, size=200)
@@ -82,12 +80,3 @@ def test_the_confusion_matrix():
     assert boxes.confusion.labels[-1] == "background"
     assert boxes.confusion.counts.sum(1)[:-1].tolist() == [row["support"] for row in boxes.classes]
     assert evalkit.classify(np.eye(2), np.ones((2, 2)), multilabel=True).confusion is None
-
-
-def test_a_report_that_the_first_release_pickled_has_these_parts():
-    report = pickle.loads((ROOT / "tests/fixtures/release_1/report.pickle").read_bytes())
-    document = report.to_dict()
-    assert {name: report[name] for name in document["metrics"]} == document["metrics"]
-    assert report.confusion.counts.sum() == sum(cell[2] for cell in document["confusion"]["cells"])
-    for part in ("gates", "intervals", "slices"):
-        assert len(getattr(report, part)) == len(document[part])

@@ -133,3 +133,10 @@ def test_mistakes_reach_someone_who_sees_only_numbers():
         evalkit.TrainerMetrics()(Output(-SCORES, PADDED))
     with pytest.warns(UserWarning, match="stray_predictions"):
         evalkit.TrainerMetrics()(Output(np.array([12, 97, 55]), np.array([0, 1, 1])))
+
+
+def test_a_missing_baseline_is_refused_before_training():
+    with pytest.raises(evalkit.InputError, match="no such file"):
+        evalkit.TrainerMetrics(baseline="nowhere.json")
+    with pytest.raises(evalkit.InputError, match="needs a baseline"):
+        evalkit.TrainerMetrics(gates="accuracy >= baseline")

@@ -18,7 +18,6 @@ from evalkit.analysis.stats.bootstrap import Bootstrap
 from evalkit.analysis.stats.comparison import compare, with_tests
 from evalkit.analysis.stats.intervals import confidence_intervals
 from evalkit.compute.runtime import Runtime
-from evalkit.io.sources import display_name
 from evalkit.report.data import SLICE_METRICS, Slice, Statistics, TaskReport
 from evalkit.report.fingerprint import BY_ID, BY_INDEX
 from evalkit.report.statistics import Comparison, Interval, Verdict
@@ -127,7 +126,8 @@ def _intervals_and_comparison(
     if old is None:
         return intervals, new.statistics.comparison
     compared = _merged(map(MetricRef, report.metrics), usual, *gated.values())
-    comparison = compare(report, old.report, display_name(plan.baseline or ""), compared)
+    assert plan.baseline is not None
+    comparison = compare(report, old.report, plan.baseline.display_name, compared)
     tested = [refs for gate, refs in gated.items() if gate.operator == NOT_WORSE]
     if bootstrap and old.samples and (usual or tested):
         refs = _merged(usual if plan.intervals or not plan.gates else [], *tested)

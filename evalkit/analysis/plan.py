@@ -15,10 +15,11 @@ from evalkit.analysis.gates.config import (
 from evalkit.analysis.gates.grammar import EXTREMES, Gate, parse, parse_target
 from evalkit.analysis.gates.selection import check_class, check_metric
 from evalkit.errors import InputError, nearest
+from evalkit.io.arguments import paths_of
 from evalkit.io.classes.table import Classes
-from evalkit.io.sources import Source, display_name
+from evalkit.io.source import Source, display_name
+from evalkit.options.shared import SharedOptions
 from evalkit.report.data import DEVIATION, ReportData
-from evalkit.shared_options import SharedOptions
 from evalkit.warning_codes import CODES, ReportWarning, make_warning
 
 
@@ -58,14 +59,19 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     @property
     def paths(self) -> list[str]:
         """Those of the files and folders that it names, as they were typed."""
-        sources = self.baseline, self.slices, self.images, self.config
-        return [source for source in sources if isinstance(source, str)]
+        return [*paths_of([self.baseline, self.slices]), *filter(None, [self.images, self.config])]
 
     @property
     def needs_resampling(self) -> list[str]:
         """The options and gates that need resampling."""
         gates = [f"the gate '{gate.text}'" for gate in self.gates if gate.needs_resampling]
         return [*(["--intervals"] if self.intervals else []), *gates]
+
+    @property
+    def may_resample(self) -> bool:
+        """Whether a run of one model can use resamples. The page has intervals for its slices."""
+        has_slices = self.slices is not None or self.slice_by
+        return bool(self.needs_resampling or self.baseline or (self.page and has_slices))
 
     @property
     def needs_samples(self) -> list[str]:
@@ -87,12 +93,17 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
             if gate.bound in EXTREMES and not self.runs:
                 raise gate.error(f".{gate.bound} needs several runs.", "Pass --runs.")
             check_metric(gate, overall, per_class)
-            if gate.needs_baseline and self.baseline is None:
-                raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
             if gate.slice and self.slices is None and not self.slice_by:
                 raise gate.error("it names a slice.", "Pass --slices FILE.")
             if classes is not None:
                 check_class(gate, classes)
+        self.check_baseline()
+
+    def check_baseline(self) -> None:
+        """Refuse a gate that needs a baseline, if there is none."""
+        for gate in self.gates:
+            if gate.needs_baseline and self.baseline is None:
+                raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
 
 
 def with_deviations(names: Collection[str]) -> list[str]:
@@ -130,8 +141,8 @@ def make_plan(
         message = f"--allow: no warning has the code '{code}'. {nearest(code, CODES)}"
         warnings.append(make_warning("unknown_code", message))
     baseline = options.baseline
-    if baseline is None and not (saved and saved.comparison):
-        baseline = config.baseline
+    if baseline is None and config.baseline and not (saved and saved.comparison):
+        baseline = Source(config.baseline, options.encoding)
     targets = ThresholdTargets(
         beta=options.beta if options.thresholds else None,
         target_recall=options.target_recall,

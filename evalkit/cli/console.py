@@ -9,9 +9,9 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TextIO
 
 from evalkit.errors import InputError
+from evalkit.render.options import RenderOptions
+from evalkit.render.tables.metrics import printable, without_ci_commands
 from evalkit.report.data import ReportData
-from evalkit.report.render.options import RenderOptions
-from evalkit.report.render.tables.metrics import printable, without_ci_commands
 from evalkit.warning_codes import ReportWarning
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _to_standard_output() -> Iterator[None]:
 
 
 def show(report: ReportData, style: RenderOptions) -> None:
-    from evalkit.report.render.terminal import renderables
+    from evalkit.render.terminal import renderables
 
     console = _console(stderr=False)
     _print(console, renderables(report, style, console))
@@ -71,7 +71,7 @@ def show(report: ReportData, style: RenderOptions) -> None:
 def conclude(report: ReportData, style: RenderOptions, stderr: bool) -> None:
     """The gates' verdicts come last, where a person reading a log looks first."""
     if report.gates:
-        from evalkit.report.render.terminal import verdicts
+        from evalkit.render.terminal import verdicts
 
         _print(_console(stderr), verdicts(report, style))
 
@@ -156,7 +156,7 @@ def warn(warnings: list[ReportWarning]) -> None:
     if warnings and sys.stdout.isatty():
         aside("\n")
     for warning in warnings:
-        from evalkit.report.render.terminal import warning_text
+        from evalkit.render.terminal import warning_text
 
         _say(warning_text(warning))
 

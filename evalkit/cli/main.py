@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from evalkit.cli.stale_outputs import existing_outputs, mark_stale
-from evalkit.commands import COMMANDS
+from evalkit.options.commands import COMMANDS
 
 
 class Interrupted(BaseException):

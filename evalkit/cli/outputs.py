@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from evalkit.cli import console
 from evalkit.errors import InputError
-from evalkit.option_values import Texts, texts
-from evalkit.options import CLASSES, COMMON, OUTPUT, Option
+from evalkit.io.arguments import paths_of
+from evalkit.options.declaration import CLASSES, COMMON, OUTPUT, Option
+from evalkit.options.values import Texts, texts
 from evalkit.pipeline.steps import Finished
+from evalkit.render import files, formats
+from evalkit.render.options import Normalisation, RenderOptions
 from evalkit.report.data import ReportData
-from evalkit.report.render import files, formats
-from evalkit.report.render.options import Normalisation, RenderOptions
 
 
 class OutputOptions(Struct, frozen=True, kw_only=True):
@@ -63,8 +64,10 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
         return chosen if self.errors_csv is None else chosen | {self.errors_csv: "examples_csv"}
 
     def check(self, inputs: Sequence[object]) -> None:
+        """Refuse outputs that cannot be written. `inputs` are sources and options' values."""
+        input_paths = [*paths_of(inputs), *(value for value in inputs if isinstance(value, str))]
         for path in self.documents():
-            files.check_writable(path, [source for source in inputs if isinstance(source, str)])
+            files.check_writable(path, input_paths)
         if self.plots is not None:
             files.check_folder(self.plots)
 
@@ -79,7 +82,7 @@ def present(options: OutputOptions, finished: Finished) -> None:
         for path, name in options.documents().items():
             yield path, formats.render(name, report, style).encode()
         if options.plots is not None:
-            from evalkit.report.render.figures.plots import plot_files
+            from evalkit.render.figures.plots import plot_files
 
             yield from plot_files(report, style, options.plots, options.plot_format)
 

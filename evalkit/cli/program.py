@@ -1,7 +1,7 @@
 """The `evalkit` program. Its commands are built from the tasks' declarations."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -9,8 +9,8 @@ import typer
 from evalkit import _native
 from evalkit.cli.outputs import OutputOptions
 from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report
-from evalkit.commands import COMMANDS, COMPARE
-from evalkit.options import (
+from evalkit.options.commands import COMMANDS, COMPARE
+from evalkit.options.declaration import (
     CHOICE,
     CLASSES,
     COMMON,
@@ -22,7 +22,7 @@ from evalkit.options import (
     Option,
     declared_options,
 )
-from evalkit.shared_options import (
+from evalkit.options.shared import (
     COMPARING_OPTIONS,
     COMPARING_TERMS,
     SAVED_REPORT_TERMS,
@@ -107,7 +107,7 @@ def _add_evaluating_command(app: typer.Typer, name: str) -> None:
         paths = {key: values.pop(key) for key in (*arguments, "labels") if key in values}
         raise typer.Exit(evaluate_files(tasks, paths, values, options))
 
-    _declare(command, arguments, options, traits_of(name), help_terms(tasks))
+    _declare(command, arguments, options, help_terms(tasks))
     *others, last = (usage.summary for usage in usages)
     summary = f"{', '.join(others)} or {last}" if others else last
     examples = [example for usage in usages for example in usage.examples]
@@ -122,7 +122,7 @@ def _add_report_command(app: typer.Typer) -> None:
         raise typer.Exit(judge_saved_report(saved, values, options))
 
     arguments: Arguments = {"saved": (str, "SAVED", "A report saved with -o report.json.")}
-    _declare(command, arguments, options, {CLASSES}, SAVED_REPORT_TERMS)
+    _declare(command, arguments, options, SAVED_REPORT_TERMS)
     app.command("report", epilog=_epilog(REPORT_EXAMPLES))(command)
 
 
@@ -137,7 +137,7 @@ def _add_compare_command(app: typer.Typer) -> None:
         "Reports saved with -o report.json. Write NAME=FILE to name a model. Reports with the "
         "same name are joined."
     )
-    _declare(command, {"saved": (list[str], "SAVED...", text)}, options, {CLASSES}, COMPARING_TERMS)
+    _declare(command, {"saved": (list[str], "SAVED...", text)}, options, COMPARING_TERMS)
     app.command(COMPARE, epilog=_epilog(COMPARE_EXAMPLES))(command)
 
 
@@ -145,7 +145,6 @@ def _declare(
     command: Any,
     arguments: Arguments,
     options: Mapping[str, Option],
-    traits: Collection[str],
     terms: Mapping[str, str],
 ) -> None:
     """Give the command the signature that Typer reads. Values stay text, and are parsed later."""
@@ -165,7 +164,6 @@ def _declare(
                 metavar=option.metavar or None,
                 rich_help_panel=option.heading,
                 show_default=False,
-                hidden=not option.is_listed(traits),
                 autocompletion=_completing(option.choices) if option.choices else None,
             ),
         )

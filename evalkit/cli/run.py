@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import chain
@@ -17,15 +17,22 @@ from evalkit.cli.outputs import OutputOptions, present
 from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
-from evalkit.io.files import remembering_pipes
 from evalkit.io.model_names import split_name
-from evalkit.job import SEVERAL, choose_task, comparison_plan, gather_inputs, make_job
-from evalkit.options import CLASSES, Option, build, declared_options, given_values, refuse_idle
+from evalkit.io.source import Source
+from evalkit.options.declaration import (
+    CLASSES,
+    Option,
+    build,
+    declared_options,
+    given_values,
+    refuse_idle,
+)
+from evalkit.options.shared import SharedOptions
+from evalkit.pipeline.job import SEVERAL, choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.pipeline.run import run
 from evalkit.pipeline.saved import compare_reports, judge_again
-from evalkit.report.render.progress import progress_bar
+from evalkit.render.progress import progress_bar
 from evalkit.report.storage import read_report
-from evalkit.shared_options import SharedOptions
 from evalkit.tasks.base import Inputs, Task
 
 GATE_FAILED, BAD_INPUT, BUG = 1, 2, 3
@@ -70,7 +77,7 @@ def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, 
         given, output = _parse(values, options)
         shared = build(SharedOptions, given)
         output.check([path])
-        report, runtime = read_report(path), Runtime(shared.device, shared.backend)
+        report, runtime = read_report(Source(path)), Runtime(shared.device, shared.backend)
         plan = make_plan(shared, report.task, search=True, saved=report)
         output.check([plan.baseline])
         finished = judge_again(report, plan, runtime)
@@ -141,7 +148,7 @@ def _note_slow_start(runtime: Runtime, seconds: float) -> None:
 
 
 def _inputs(
-    given: Collection[str],
+    given: Mapping[str, Any],
     truth: str | None = None,
     preds: Sequence[str] = (),
     files: Sequence[str] = (),
@@ -179,7 +186,6 @@ def _parse(values: dict[str, Any], options: Mapping[str, Option]) -> _Arguments:
     return _Arguments(given, output)
 
 
-@remembering_pipes()
 def _status_of(work: Callable[[], int]) -> int:
     try:
         return work()

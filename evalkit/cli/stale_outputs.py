@@ -33,8 +33,8 @@ def mark_stale(before: dict[str, tuple[int, int]], arguments: Sequence[str], sta
         return
     from evalkit.cli import console
     from evalkit.errors import InputError
-    from evalkit.report.render import files, junit, markdown
-    from evalkit.report.render.ownership import is_written_by_evalkit
+    from evalkit.render import files, junit, markdown
+    from evalkit.render.ownership import is_written_by_evalkit
 
     message = f"evalkit ended with exit status {status}, and judged no gate. Its log says why."
     refusals = {".xml": junit.refusal(message), ".md": markdown.refusal(message)}

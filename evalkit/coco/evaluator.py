@@ -12,7 +12,7 @@ from evalkit.coco.originals import NeedsPycocotools, OriginalCOCOeval, inherits
 from evalkit.coco.per_image import Cells
 
 if TYPE_CHECKING:
-    from evalkit.results import Report
+    from evalkit.api.report import Report
 
 STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")  # what `evaluate` calls
 EVALUATED = ("_gts", "_dts", "ious", "evalImgs")  # what it leaves behind

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from pycocotools.cocoeval import Params
 
-from evalkit import api
+from evalkit.api import functions as api
+from evalkit.api.report import Report
 from evalkit.coco.dataset import from_json, unread_file
 from evalkit.coco.quirks import QuirkWarning
 from evalkit.errors import InputError
-from evalkit.results import Report
 from evalkit.tasks.detection.formats.coco import JsonText, encoded
 from evalkit.tasks.detection.ranges import ALL_AREAS, LARGEST_AREA
 

@@ -7,7 +7,8 @@ from itertools import count
 from typing import Any
 
 from evalkit.errors import InputError
-from evalkit.io.sources import Source, as_sources
+from evalkit.io.arguments import as_sources
+from evalkit.io.source import Source
 
 ENDING = re.compile(r"(\.[A-Za-z]\w{0,10})(\.gz)?$")
 
@@ -24,10 +25,15 @@ def split_name(argument: Any) -> tuple[str | None, Any]:
     )
 
 
-def named_sources(value: Any, noun: str, may_be_text: bool = False) -> dict[str, list[Source]]:
+def named_sources(
+    value: Any, noun: str, encoding: str | None, may_be_text: bool = False
+) -> dict[str, list[Source]]:
     """From a mapping or a list. Files that are given one name are the shards of that model."""
     if isinstance(value, Mapping):
-        return {str(name): as_sources(own, str(name), may_be_text) for name, own in value.items()}
+        return {
+            str(name): as_sources(own, str(name), encoding, may_be_text)
+            for name, own in value.items()
+        }
     named = list(map(split_name, value if isinstance(value, list | tuple) else [value]))
     paths = [
         os.fspath(own) for name, own in named if not name and isinstance(own, str | os.PathLike)
@@ -39,7 +45,7 @@ def named_sources(value: Any, noun: str, may_be_text: bool = False) -> dict[str,
         key = name or (short[os.fspath(own)] if is_path else f"{noun} {number}")
         if key in found and (not name or key in short.values()):
             raise InputError(f"two files would be called {key}.", fix="Name each as NAME=FILE.")
-        found.setdefault(key, []).extend(as_sources(own, key, may_be_text))
+        found.setdefault(key, []).extend(as_sources(own, key, encoding, may_be_text))
     return found
 
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from evalkit.errors import InputError, nearest, short_list, short_repr
-from evalkit.io.files import MOST_BYTES, read_content
+from evalkit.io.files import MOST_BYTES
 from evalkit.io.keys import LABEL_KEYS, PREDICTION_KEYS
-from evalkit.io.recognition import Probe
-from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.source import InMemorySource, Source
 from evalkit.io.torch_files import EXPORT, damaged, load_torch
 
 
@@ -18,22 +17,22 @@ def load(source: Source) -> Any:
     """What a file holds: an array, or containers of arrays and tensors. Recognised by content."""
     if isinstance(source, InMemorySource):
         return source.value
-    path, probe = source, Probe(source)
-    kind, file = probe.kind, probe.seekable()
-    if sum(probe.members.values() if kind == "zip" else ()) > MOST_BYTES:
-        _refuse_expansion(probe)
+    path = source.path
+    kind, file = source.kind, source.seekable()
+    if sum(source.members.values() if kind == "zip" else ()) > MOST_BYTES:
+        _refuse_expansion(source)
     try:
         if kind == "npy":
             return np.load(file, mmap_mode="r" if file is path else None, allow_pickle=False)
         if kind == "safetensors":
             from safetensors.torch import load
 
-            return load(bytes(read_content(path)))
-        if kind == "zip" and probe.members and all(n.endswith(".npy") for n in probe.members):
+            return load(bytes(source.content()))
+        if kind == "zip" and source.members and all(n.endswith(".npy") for n in source.members):
             with np.load(file, allow_pickle=False) as arrays:
                 return dict(arrays)
         if kind in ("zip", "pickle"):
-            return load_torch(probe)
+            return load_torch(source)
     except InputError:
         raise
     except Exception as error:  # NumPy's and zipfile's parsers fail in many ways
@@ -43,15 +42,15 @@ def load(source: Source) -> Any:
             raise InputError(problem, file=path, fix=fix) from None
         raise damaged(path, error) from None
     raise InputError(
-        f"{probe.description()}, not a .pt, .npy or .npz file.",
+        f"{source.description()}, not a .pt, .npy or .npz file.",
         file=path,
         fix="Save the array with torch.save or numpy.save.",
     )
 
 
-def _refuse_expansion(archive: Probe) -> None:
+def _refuse_expansion(archive: Source) -> None:
     """An archive that is not compressed may have any size."""
-    if sum(archive.members.values()) > 2 * len(read_content(archive.path)):
+    if sum(archive.members.values()) > 2 * len(archive.content()):
         problem = f"it expands to over {MOST_BYTES >> 30} GiB, which is the limit."
         raise InputError(problem, file=archive.path, fix="Save it as .npy.")
 

@@ -10,30 +10,29 @@ from typing import Any
 import numpy as np
 
 from evalkit.errors import InputError, short_list
-from evalkit.io.files import read_start
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 
 EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
 LEGACY_MARK = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")  # begins torch's format before 1.6
 TV_BOX_FORMATS = ("XYXY", "XYWH", "CXCYWH", "XYWHR", "CXCYWHR", "XYXYXYXY")
 
 
-def load_torch(probe: Probe, export: str = EXPORT) -> Any:
+def load_torch(source: Source, export: str = EXPORT) -> Any:
     """`export` says how to save what evalkit does read."""
-    _refuse_lookalike(probe, export)
+    _refuse_lookalike(source, export)
     import torch
 
     try:
         with torch.serialization.safe_globals(_allowed_globals()), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return torch.load(probe.seekable(), map_location="cpu", weights_only=True)
+            return torch.load(source.seekable(), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         needed = re.search(r"GLOBAL (\S+)", str(error))
         what = needed[1] if needed else "more than tensors"
         problem = f"loading it needs {what}, and evalkit never runs code from a data file."
-        raise InputError(problem, file=probe.path, fix=export) from None
+        raise InputError(problem, file=source.path, fix=export) from None
     except Exception as error:  # the unpickler fails in many ways on a damaged file
-        raise damaged(probe.path, error) from None
+        raise damaged(source.path, error) from None
 
 
 def damaged(path: str, error: Exception) -> InputError:
@@ -41,17 +40,17 @@ def damaged(path: str, error: Exception) -> InputError:
     return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
 
 
-def _refuse_lookalike(probe: Probe, export: str) -> None:
-    if probe.kind == "pickle" and LEGACY_MARK not in read_start(probe.path)[:32]:
+def _refuse_lookalike(source: Source, export: str) -> None:
+    if source.kind == "pickle" and LEGACY_MARK not in source.start[:32]:
         problem = "this is a plain pickle, which is not loaded because that can run code."
-        raise InputError(problem, file=probe.path, fix=f"Load it in Python. {export}")
-    members = list(probe.members) if probe.kind == "zip" else []
+        raise InputError(problem, file=source.path, fix=f"Load it in Python. {export}")
+    members = list(source.members) if source.kind == "zip" else []
     if any(name.endswith(("/constants.pkl", "/archive_format")) for name in members):
         problem = "this is a model, saved by TorchScript or torch.export, not tensors."
-        raise InputError(problem, file=probe.path, fix=export)
+        raise InputError(problem, file=source.path, fix=export)
     if members and not any(name.endswith("/data.pkl") for name in members):
         problem = f"this is a zip archive of other files ({short_list(members, 3)})."
-        raise InputError(problem, file=probe.path, fix="Unpack it, and give the file or folder.")
+        raise InputError(problem, file=source.path, fix="Unpack it, and give the file or folder.")
 
 
 @functools.cache

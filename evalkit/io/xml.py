@@ -5,15 +5,16 @@ from typing import Any
 from lxml import etree
 
 from evalkit.errors import InputError
-from evalkit.io.files import given_encoding, read_content
+from evalkit.io.source import Source
 
 
-def read_xml(path: str) -> Any:
+def read_xml(source: Source) -> Any:
     """The root element."""
-    content = bytes(read_content(path)).lstrip()
+    path = source.path
+    content = bytes(source.content()).lstrip()
     try:
         parser = etree.XMLParser(
-            encoding=given_encoding(), resolve_entities=False, remove_comments=True, remove_pis=True
+            encoding=source.encoding, resolve_entities=False, remove_comments=True, remove_pis=True
         )
         root = etree.fromstring(content, parser)
     except (etree.XMLSyntaxError, LookupError) as error:

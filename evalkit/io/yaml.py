@@ -4,15 +4,16 @@ import re
 from typing import Any
 
 from evalkit.errors import InputError
-from evalkit.io.files import read_text
+from evalkit.io.source import Source
 
 
-def read_yaml(path: str) -> dict[Any, Any]:
+def read_yaml(source: Source) -> dict[Any, Any]:
     import yaml
 
+    path = source.path
     try:
         # Every scalar stays text: YAML would make the class names no, on and 1.10 something else.
-        document = yaml.load(read_text(path), yaml.BaseLoader)
+        document = yaml.load(source.text(), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(

@@ -7,7 +7,8 @@ from evalkit.analysis.gates.grammar import NOT_WORSE
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.errors import InputError
-from evalkit.io.sources import InMemorySource, Source, as_sources
+from evalkit.io.arguments import as_sources
+from evalkit.io.source import InMemorySource, Source
 from evalkit.report.data import ReportData
 from evalkit.report.storage import is_report, read_report
 from evalkit.warning_codes import ReportWarning
@@ -31,7 +32,7 @@ def saved_baseline(plan: AnalysisPlan, only: bool) -> ReportData | None:
     baseline = plan.baseline
     if isinstance(baseline, InMemorySource) and isinstance(baseline.value, ReportData):
         saved = baseline.value
-    elif isinstance(baseline, str) and (only or is_report(baseline)):
+    elif baseline and baseline.kind != "memory" and (only or is_report(baseline)):
         saved = read_report(baseline)
     elif baseline is not None and only:
         raise InputError(
@@ -54,5 +55,7 @@ def baseline_predictions(plan: AnalysisPlan, saved: ReportData | None) -> list[S
     if saved or plan.baseline is None:
         return []
     if isinstance(plan.baseline, InMemorySource):
-        return as_sources(plan.baseline.value, plan.baseline.name, may_be_text=True)
+        return as_sources(
+            plan.baseline.value, plan.baseline.path, plan.baseline.encoding, may_be_text=True
+        )
     return [plan.baseline]

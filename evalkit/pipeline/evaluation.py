@@ -6,10 +6,10 @@ from typing import Any
 
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.shard_names import missing_shard_warnings
-from evalkit.job import Job
-from evalkit.options import SAMPLES
+from evalkit.io.samples.shard_names import missing_shard_warnings
+from evalkit.options.declaration import SAMPLES
 from evalkit.pipeline.baseline import Baseline, baseline_predictions, saved_baseline
+from evalkit.pipeline.job import Job
 from evalkit.pipeline.steps import Computed, check_gates, evaluate
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ReportWarning
@@ -53,3 +53,10 @@ class Evaluation:
         except InputError as error:
             raise InputError(error.located, file="--baseline", fix=error.fix) from None
         return Baseline(result, [*result.report.warnings, *missing_shard_warnings(self._earlier)])
+
+
+def check_early(job: Job) -> None:
+    """Refuse a bad gate or baseline before a model is trained, and not after its first epoch."""
+    check_gates(job, None)
+    job.plan.check_baseline()
+    saved_baseline(job.plan, only=False)

@@ -1,15 +1,14 @@
 """Doubts about the input that are the same for every task. Each affects some gates."""
 
-import os
 import re
 from collections.abc import Iterator
 
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.errors import short_list
+from evalkit.io.kinds import TABLE_KINDS
 from evalkit.io.names import case_folded
-from evalkit.io.recognition import TABLE_KINDS, Probe
-from evalkit.io.sources import InMemorySource, Source, display_name
+from evalkit.io.source import InMemorySource, Source
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ANY_GATE, EVERY_CLASS_GATE, ReportWarning, make_warning
 
@@ -23,7 +22,9 @@ def input_doubts(result: TaskResult, plan: AnalysisPlan, inputs: Inputs) -> Iter
     if samples is None:
         return
     predictions = inputs.models[0] if inputs.table is None else [inputs.table]
-    is_truth = any(_is_same(inputs.truth, source) for source in predictions)
+    is_truth = inputs.truth is not None and any(
+        inputs.truth.is_same(source) for source in predictions
+    )
     if is_truth and not samples.mistakes().any():  # one table may hold both, in two columns
         message = (
             f"{inputs.truth} is given twice, as both the ground truth and the predictions, so "
@@ -41,9 +42,7 @@ def input_doubts(result: TaskResult, plan: AnalysisPlan, inputs: Inputs) -> Iter
 
         sources = [source for source in (plan.slices, inputs.truth, *predictions) if source]
         if not plan.needs_resampling:  # no gate depends on it, so spare loading tensors again
-            sources = [
-                source for source in sources if Probe(source).kind in ("memory", *TABLE_KINDS)
-            ]
+            sources = [source for source in sources if source.kind in ("memory", *TABLE_KINDS)]
         names = result.report.class_table.names
         yield from related_samples_warnings(sources, samples.count, names, samples.noun)
 
@@ -76,17 +75,8 @@ def _swapped_arguments(truth: Source, predictions: Source) -> Iterator[ReportWar
 
 def _role(source: Source) -> str | None:
     """Which side the name of a file or folder stands for, if that is plain."""
-    name = display_name(source) if isinstance(source, str) else ""
+    name = "" if isinstance(source, InMemorySource) else source.display_name
     words = set(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", name)))
     if words & PREDICTION_WORDS:
         return "predictions"
     return "truth" if words & TRUTH_WORDS else None
-
-
-def _is_same(truth: Source | None, predictions: Source) -> bool:
-    if isinstance(truth, InMemorySource) and isinstance(predictions, InMemorySource):
-        return truth.value is predictions.value
-    if isinstance(truth, str) and isinstance(predictions, str):
-        both_exist = os.path.exists(truth) and os.path.exists(predictions)
-        return both_exist and os.path.samefile(truth, predictions)
-    return False

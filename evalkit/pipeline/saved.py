@@ -8,7 +8,7 @@ from evalkit.analysis.gates.grammar import parse
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
-from evalkit.io.sources import file_names
+from evalkit.io.source import display_name
 from evalkit.pipeline.baseline import Baseline, saved_baseline, stored_result
 from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts
 from evalkit.pipeline.steps import Computed, Finished, analyse, inherited_suspects
@@ -126,7 +126,7 @@ def compare_reports(
     ranked = replace(
         best,
         warnings=marked_as_allowed(warnings, plan),
-        inputs={"reports": file_names(paths)},
+        inputs={"reports": list(dict.fromkeys(map(display_name, paths)))},
         leaderboard=replace(board, costs=costs),
         models=saved.with_pareto_fronts(entries, column, costs),
         tables=[*best.tables, *leaderboard.winner_tables(candidates, leader, ref, column)],

@@ -21,7 +21,7 @@ from evalkit.analysis.slices.measure import measure_slice
 from evalkit.analysis.stats.bootstrap import Bootstrap
 from evalkit.analysis.stats.intervals import confidence_intervals
 from evalkit.errors import InputError
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.input_doubts import classes_without_truth
 from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts

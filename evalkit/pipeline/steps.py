@@ -9,10 +9,10 @@ from evalkit import _native
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
-from evalkit.job import Job
-from evalkit.options import SAMPLES
+from evalkit.options.declaration import SAMPLES
 from evalkit.pipeline.baseline import Baseline
 from evalkit.pipeline.input_doubts import input_doubts
+from evalkit.pipeline.job import Job
 from evalkit.pipeline.refusals import (
     lowers_the_bar,
     marked_as_allowed,

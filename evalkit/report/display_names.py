@@ -7,7 +7,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from evalkit.io.sources import display_name
+from evalkit.io.source import display_name
 from evalkit.report.data import ModelEntry, ReportData, Slice
 from evalkit.report.statistics import Comparison
 from evalkit.warning_codes import ReportWarning

@@ -6,20 +6,21 @@ import msgspec
 from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_repr
-from evalkit.io.files import decode_json, read_content
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.report.data import SCHEMA_VERSION, ReportData, Table
 
 FIX = "Give a report as -o report.json wrote it."
 
 
-def is_report(path: str) -> bool:
-    probe = Probe(path)
-    return probe.kind == "json" and probe.text.startswith("{") and probe.has_key("schema_version")
+def is_report(source: Source) -> bool:
+    return (
+        source.kind == "json" and source.head.startswith("{") and source.has_key("schema_version")
+    )
 
 
-def read_report(path: str) -> ReportData:
-    document = decode_json(read_content(path), path)
+def read_report(source: Source) -> ReportData:
+    path = source.path
+    document = source.json()
     if not isinstance(document, dict) or "schema_version" not in document:
         raise InputError("this is not an evalkit report.", file=path, fix=FIX)
     if document["schema_version"] != SCHEMA_VERSION:

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 from msgspec import Struct
 
 from evalkit.analysis.plan import AnalysisPlan
-from evalkit.commands import COMMANDS
 from evalkit.compute.runtime import Runtime
-from evalkit.io.recognition import Probe
-from evalkit.io.sources import Source
-from evalkit.options import Option, declared_options
-from evalkit.shared_options import SharedOptions
+from evalkit.io.source import Source
+from evalkit.options.commands import COMMANDS
+from evalkit.options.declaration import Option, declared_options
+from evalkit.options.shared import SharedOptions
 from evalkit.warning_codes import ReportWarning
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ class Task(ABC, Generic[Options, Data]):
     def declared_options(self) -> dict[str, Option]:
         return declared_options([self.options, SharedOptions], self.traits)
 
-    def recognises(self, truth: Probe) -> bool:
+    def recognises(self, truth: Source) -> bool:
         return True
 
     def configure(self, options: Options, plan: AnalysisPlan) -> Options:

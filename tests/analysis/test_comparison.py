@@ -20,7 +20,7 @@ from commands import (
     write_json,
 )
 from evalkit.analysis.stats.distributions import holm
-from evalkit.report.render.json import schema
+from evalkit.render.json import schema
 from scenes import one_image, save
 
 pytestmark = pytest.mark.usefixtures("folder")

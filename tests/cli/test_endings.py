@@ -84,8 +84,7 @@ task.load_models = reading
 
 def test_an_interrupt_between_two_files(folder):
     interrupt = (
-        "from evalkit.report.render import markdown\n"
-        "markdown.render = lambda *_: os.kill(os.getpid(), 2)"
+        "from evalkit.render import markdown\nmarkdown.render = lambda *_: os.kill(os.getpid(), 2)"
     )
     child = start(*STREET, "-o", "a.json", "-o", "b.md", before=interrupt)
     assert (*child.communicate(timeout=60), child.returncode, os.listdir()) == ("", "", 130, [])

@@ -14,7 +14,7 @@ from rich.cells import cell_len
 
 from commands import SAMPLES, invoke, refusal, report, spawn
 from evalkit import __version__
-from evalkit.report.render import progress
+from evalkit.render import progress
 
 pytestmark = pytest.mark.usefixtures("folder")
 CLASSIFY = "classify", SAMPLES / "preds.pt", SAMPLES / "labels.pt"

@@ -94,7 +94,7 @@ def test_label_maps_are_counted_on_the_cpu_when_their_gpu_fails(monkeypatch):
             raise failures.pop()
         return count(*arguments)
 
-    monkeypatch.setattr("evalkit.accumulators.gpu_of", lambda batch: "cuda:0")
+    monkeypatch.setattr("evalkit.api.accumulators.gpu_of", lambda batch: "cuda:0")
     monkeypatch.setattr(label_maps, "_count", count_or_fail)
     accumulator = evalkit.LabelMapAccumulator()
     accumulator.update(torch.tensor([[[0, 1], [1, 1]]]), torch.tensor([[[0, 1], [0, 1]]]))

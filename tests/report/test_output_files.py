@@ -8,8 +8,8 @@ import pytest
 
 import evalkit
 from commands import ROOT, SAMPLES, invoke, refusal, report, spawn, write_csv, write_text
+from evalkit.render.ownership import is_written_by_evalkit
 from evalkit.report.display_names import FolderRemover
-from evalkit.report.render.ownership import is_written_by_evalkit
 
 pytestmark = pytest.mark.usefixtures("folder")
 FIXTURES = ROOT / "tests" / "fixtures"

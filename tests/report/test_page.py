@@ -15,9 +15,9 @@ import torch
 from PIL import Image
 
 from commands import SAMPLES, invoke, refusal, report, warnings, write_csv, write_text
+from evalkit.render.figures.drawing import short
+from evalkit.render.tables.confusion import pairs_table
 from evalkit.report.data import Confusion
-from evalkit.report.render.figures.drawing import short
-from evalkit.report.render.tables.confusion import pairs_table
 from scenes import loose_scenes, save
 
 NAMES = ["<script>alert(1)</script>", "[bold]", "=1+1", "$x$", "_a $\\oops{$"]

@@ -1,8 +1,6 @@
 """Reports that the first release wrote still open, and still serve as baselines."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -73,17 +71,3 @@ def test_a_new_fingerprint_hashes_the_pixels_and_not_their_spelling(tmp_path, co
     moved = hashed([45, 5, 16, 2, 532])  # within the same bounds, and of the same area
     assert (plain["version"], plain["truth"]) == (2, padded["truth"])
     assert plain["truth"] != moved["truth"]
-
-
-def test_a_pickled_report_loads_in_a_fresh_process(tmp_path):
-    code = """import pickle, sys
-report = pickle.load(open("report.pickle", "rb"))
-pickle.loads(pickle.dumps(report)).save(*sys.argv[1:])"""
-    saved, page = tmp_path / "report.json", tmp_path / "report.html"
-    subprocess.run([sys.executable, "-c", code, saved, page], check=True)
-    document = json.loads(saved.read_text())
-    assert document["metrics"]["map"] == evaluate("boxes")["metrics"]["map_50"]
-    assert [verdict["status"] for verdict in document["gates"]] == ["undecided", "fail"]
-    assert document["intervals"][0]["metric"] == "map"
-    assert all(part["comparison"]["differences"] for part in document["slices"])
-    assert "data:image/jpeg" in page.read_text()

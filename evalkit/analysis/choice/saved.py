@@ -10,6 +10,7 @@ from evalkit.analysis.choice.leaderboard import check_rankable, merit
 from evalkit.analysis.stats.baseline import differing
 from evalkit.errors import InputError, short_list
 from evalkit.io.model_names import short_names
+from evalkit.io.source import Source
 from evalkit.report.data import Column, ModelDetails, ModelEntry, ReportData
 from evalkit.report.statistics import Check, Verdict
 from evalkit.report.storage import read_report
@@ -31,7 +32,7 @@ def named_reports(sources: Sequence[tuple[str | None, str | ReportData]]) -> lis
     paths = [
         own if isinstance(own, str) else f"report {n}" for n, (_, own) in enumerate(sources, 1)
     ]
-    reports = [read_report(own) if isinstance(own, str) else own for _, own in sources]
+    reports = [read_report(Source(own)) if isinstance(own, str) else own for _, own in sources]
     return [
         SavedReport(name or report.name or short, path, report)
         for (name, _), report, path, short in zip(

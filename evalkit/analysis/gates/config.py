@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from evalkit.analysis.gates.grammar import parse
-from evalkit.commands import COMMANDS, COMPARE
 from evalkit.compute.devices import is_device_name
 from evalkit.errors import InputError, nearest, short_repr
-from evalkit.io.files import read_text
+from evalkit.io.source import Source
+from evalkit.options.commands import COMMANDS, COMPARE
 from evalkit.warning_codes import ReportWarning, make_warning
 
 OWN_FILE, SHARED_FILE = "evalkit.toml", "pyproject.toml"
@@ -98,11 +98,11 @@ def _files_nearby() -> Iterator[str]:
 def _is_for_evalkit(path: str) -> bool:
     if os.path.basename(path) == OWN_FILE:
         return True
-    return "evalkit" in read_text(path) and _settings(_document(path), path) is not None
+    return "evalkit" in Source(path).text() and _settings(_document(path), path) is not None
 
 
 def _document(path: str) -> dict[str, Any]:
-    return _parsed(read_text(path), path)
+    return _parsed(Source(path).text(), path)
 
 
 @functools.lru_cache(8)

@@ -12,8 +12,8 @@ from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.keys import ID_KEYS, column_key
-from evalkit.io.recognition import ARRAY_KINDS, TABLE_KINDS, Probe
-from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.kinds import ARRAY_KINDS, TABLE_KINDS
+from evalkit.io.source import InMemorySource, Source
 from evalkit.warning_codes import ReportWarning
 
 if TYPE_CHECKING:
@@ -64,14 +64,13 @@ def _columns_of(source: Source, wanted: list[str]) -> Source | None:
 
 def table_of(source: Source, headings: frozenset[str] = frozenset()) -> "DataTable | None":
     """The source as a table with a header, or None if it is something else."""
-    probe = Probe(source)
-    if probe.kind == "json" and probe.has_key("category_id"):
+    if source.kind == "json" and source.has_key("category_id"):
         return None
     with suppress(InputError):
         source = _without_arrays(source, None)
         if isinstance(source, InMemorySource) and not hasattr(source.value, "items"):
             return None
-        if isinstance(source, InMemorySource) or probe.kind in TABLE_KINDS:
+        if isinstance(source, InMemorySource) or source.kind in TABLE_KINDS:
             from evalkit.io.tables.reader import read_table
 
             return read_table(source, headings, header=True)
@@ -80,8 +79,7 @@ def table_of(source: Source, headings: frozenset[str] = frozenset()) -> "DataTab
 
 def _without_arrays(source: Source, keys: frozenset[str] | None) -> Source:
     """Of a dict of arrays, the entries with these keys as text; without keys, all that can be."""
-    probe = Probe(source)
-    if probe.kind not in ARRAY_KINDS or probe.kind == "npy":
+    if source.kind not in ARRAY_KINDS or source.kind == "npy":
         return source
     entries = tensors.by_name(tensors.load(source))
     if not isinstance(entries, dict):
@@ -89,11 +87,11 @@ def _without_arrays(source: Source, keys: frozenset[str] | None) -> Source:
     columns = {}
     for name, values in entries.items():
         if keys is not None and column_key(name) in keys:
-            columns[name] = tensors.as_ids(values, probe.path)
+            columns[name] = tensors.as_ids(values, source.path)
         elif keys is None and _is_column(values):
             with suppress(InputError):
-                columns[name] = tensors.as_ids(values, probe.path)
-    return InMemorySource(probe.path, columns)
+                columns[name] = tensors.as_ids(values, source.path)
+    return InMemorySource(source.path, columns)
 
 
 def _is_column(values: object) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from evalkit.analysis.slices.grouping import table_of
 from evalkit.analysis.slices.keys import KEY_NAMES
 from evalkit.io.keys import column_key
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.io.tables.table import DataTable
 from evalkit.warning_codes import RESAMPLING, ReportWarning, make_warning
 

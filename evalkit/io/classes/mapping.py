@@ -17,6 +17,7 @@ from evalkit.io.classes.table import Classes
 from evalkit.io.fields import WHOLE_NUMBER, Id, id_order
 from evalkit.io.keys import column_key
 from evalkit.io.names import UNKNOWN
+from evalkit.io.source import Source
 
 FLAG = "--class-map"
 FORM = "Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset."
@@ -119,16 +120,16 @@ def _class_id(typed: str, classes: Classes) -> Id:
     return classes.ids[classes.find(typed, FLAG)]
 
 
-def parse_class_maps(value: Any, flag: str) -> ClassMaps:
+def parse_class_maps(value: Any, flag: str, encoding: str | None = None) -> ClassMaps:
     if isinstance(value, Mapping):
         return ClassMaps(ClassMap(tuple((str(old), str(new)) for old, new in value.items())))
     maps = dict.fromkeys(SIDES, ClassMap())
     for text in map(str, [value] if isinstance(value, str) else value):
         side, _, rest = text.partition(":")
         side, text = (side, rest.strip()) if side in SIDES else ("pred", text.strip())
-        for item in (
-            _file_items(text) if "=" not in text and os.path.exists(text) else text.split(",")
-        ):
+        is_file = "=" not in text and os.path.exists(text)
+        items = _file_items(Source(text, encoding)) if is_file else text.split(",")
+        for item in items:
             maps[side] = _with_item(maps[side], item.strip(), side)
     return ClassMaps(**maps)
 
@@ -149,11 +150,11 @@ def _with_item(earlier: ClassMap, item: str, side: str) -> ClassMap:
     return replace(earlier, rule=item)
 
 
-def _file_items(path: str) -> list[str]:
+def _file_items(source: Source) -> list[str]:
     """From a JSON object, lines of FROM=TO, or a table of two columns or with those headings."""
     from evalkit.io.tables.reader import read_table
 
-    table = read_table(path, frozenset(FROM_KEYS + TO_KEYS))
+    table = read_table(source, frozenset(FROM_KEYS + TO_KEYS))
     keys, columns = list(map(column_key, table.names or ())), [c.cells for c in table.columns]
     named = [n for wanted in (FROM_KEYS, TO_KEYS) for n, key in enumerate(keys) if key in wanted]
     if len(named) == 2:
@@ -163,5 +164,5 @@ def _file_items(path: str) -> list[str]:
     items = ["=".join(map(str, row)) for row in zip(*columns, strict=True)]
     if len(columns) > 2 or not items:
         fix = "Give two columns, called from and to."
-        raise InputError("it is not a table of pairs.", file=path, fix=fix)
+        raise InputError("it is not a table of pairs.", file=source.path, fix=fix)
     return items

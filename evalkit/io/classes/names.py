@@ -1,16 +1,15 @@
 """Class names, from a file or from the command line."""
 
 import csv
-import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from evalkit.errors import InputError, short_list, short_repr
+from evalkit.io.arguments import GivenNames
 from evalkit.io.classes.table import Classes, NamesWithDoubtfulStart
-from evalkit.io.files import decode_json, decode_text, read_content
 from evalkit.io.keys import column_key
 from evalkit.io.names import case_folded
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -29,26 +28,28 @@ POSSIBLE_HEADER = re.compile(
 INDEX_HEADER = re.compile(r"((class|label|category)_?)?(id|idx|index)|")
 
 
-def read_names(
-    given: str | Sequence[str] | Mapping[int, str] | None, flag: str = "--names"
-) -> dict[int, str]:
+def read_names(given: GivenNames | None, flag: str = "--names") -> dict[int, str]:
     """Names by class index."""
     if given is None:
         return {}
+    if isinstance(given, Source):
+        return _from_file(given)
     if isinstance(given, Mapping):
         return _from_json({str(key): name for key, name in given.items()}, "names")
-    if not isinstance(given, str):
-        return _by_position(list(map(str, given)), "names")
-    looks_like_path = "," not in given and re.search(r"[/\\]|\.\w{2,4}$", given)
-    if not os.path.exists(given) and not looks_like_path:
+    if isinstance(given, str):
         return _by_position(given.split(","), flag)
-    content = read_content(given)
-    text = decode_text(content, given).strip()
-    if given.lower().endswith((".yaml", ".yml")):
-        return yaml_names(read_yaml(given), given)
-    if given.lower().endswith(".json") or (Probe(given).kind == "json" and '"' in text):
-        return _from_json(decode_json(content, given), given)
-    return _from_lines(text, given)
+    return _by_position(list(map(str, given)), "names")
+
+
+def _from_file(source: Source) -> dict[int, str]:
+    source.content()  # refuses an empty file
+    text = source.text().strip()
+    name = source.path.lower()
+    if name.endswith((".yaml", ".yml")):
+        return yaml_names(read_yaml(source), source.path)
+    if name.endswith(".json") or (source.kind == "json" and '"' in text):
+        return _from_json(source.json(), source.path)
+    return _from_lines(text, source.path)
 
 
 def renaming_warnings(own: Mapping[int, str], given: Mapping[int, str]) -> list[ReportWarning]:

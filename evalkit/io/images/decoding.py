@@ -6,8 +6,8 @@ import numpy as np
 
 from evalkit import _native
 from evalkit.errors import InputError
-from evalkit.io.files import read_content
 from evalkit.io.images.png import decode_usual_png
+from evalkit.io.source import Source
 
 LOSSLESS_FORMATS, LOSSY_FORMATS = ("PNG", "TIFF", "BMP", "GIF"), ("JPEG", "WEBP")
 LOSSY_FIX = "Save label maps as PNG. For black and white masks, pass --threshold 0.5."
@@ -15,7 +15,7 @@ LOSSY_FIX = "Save label maps as PNG. For black and white masks, pass --threshold
 
 def decode_label_image(path: str, lossy: bool = False) -> tuple[np.ndarray, str, list[int] | None]:
     """Pixels, Pillow's mode and any palette. With `lossy`, JPEG and WebP are read too, as grey."""
-    content = bytes(read_content(path))
+    content = bytes(Source(path).content())
     if _native.enabled() and (usual := decode_usual_png(content)):
         return usual
     from PIL import Image, UnidentifiedImageError

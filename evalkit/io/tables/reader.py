@@ -5,9 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from evalkit.errors import InputError, short_repr
-from evalkit.io.files import MOST_BYTES, decode_json, decode_text, read_content
-from evalkit.io.recognition import Probe
-from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.files import MOST_BYTES
+from evalkit.io.source import InMemorySource, Source
 from evalkit.io.tables.delimited import table_from_text
 from evalkit.io.tables.from_json import table_from_json
 from evalkit.io.tables.table import DataTable
@@ -17,37 +16,37 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
     """`headings` are words that make a first row of text a header; with `header`, any is."""
     if isinstance(source, InMemorySource):
         return _from_memory(source)
-    path = source
-    probe, content = Probe(path), read_content(path)
-    kind = probe.kind
+    path = source.path
+    content = source.content()
+    kind = source.kind
     if kind == "workbook":
         from evalkit.io.tables.workbook import table_from_workbook
 
-        return table_from_workbook(probe, headings, header)
+        return table_from_workbook(source, headings, header)
     if kind not in ("parquet", "json", "text") and (
-        kind != "xml" or probe.text.startswith("<?xml")
+        kind != "xml" or source.head.startswith("<?xml")
     ):
         fix = "Give a table as CSV, .xlsx, JSON or Parquet."
         raise InputError(
-            f"{probe.description()}, not a table that evalkit reads.", file=path, fix=fix
+            f"{source.description()}, not a table that evalkit reads.", file=path, fix=fix
         )
     if kind == "parquet":
         return _from_parquet(content, path)
     if kind == "json":
-        return table_from_json(decode_json(content, path), path)
-    return table_from_text(decode_text(content, path), path, headings, header)
+        return table_from_json(source.json(), path)
+    return table_from_text(source.text(), path, headings, header)
 
 
 def _from_memory(source: InMemorySource) -> DataTable:
     """A data frame, a dict of columns, or a list of rows."""
     if isinstance(source.value, list) and all(isinstance(row, dict | list) for row in source.value):
-        return table_from_json(source.value, source.name)
+        return table_from_json(source.value, source.path)
     if not hasattr(source.value, "items"):
-        raise InputError("it is not a table.", file=source.name, fix="Give a dict of columns.")
+        raise InputError("it is not a table.", file=source.path, fix="Give a dict of columns.")
     columns = [v.tolist() if hasattr(v, "tolist") else list(v) for _, v in source.value.items()]
     if len(set(map(len, columns))) > 1:
-        raise InputError("its columns differ in length.", file=source.name, fix="Fill them up.")
-    return DataTable.of(source.name, list(map(str, source.value)), columns)
+        raise InputError("its columns differ in length.", file=source.path, fix="Fill them up.")
+    return DataTable.of(source.path, list(map(str, source.value)), columns)
 
 
 def _from_parquet(content: Any, path: str) -> DataTable:

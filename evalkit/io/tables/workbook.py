@@ -9,9 +9,9 @@ from typing import Any
 import openpyxl
 
 from evalkit.errors import InputError, NoExamplesError, short_list, short_repr
-from evalkit.io.files import expansion_limit, read_content
+from evalkit.io.files import expansion_limit
 from evalkit.io.keys import column_key
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.io.tables.delimited import SAMPLE_LINES, table_from_text
 from evalkit.io.tables.table import DataTable
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -19,24 +19,24 @@ from evalkit.warning_codes import ReportWarning, make_warning
 MOST_CELLS = 20_000_000
 
 
-def table_from_workbook(probe: Probe, headings: frozenset[str], header: bool) -> DataTable:
-    if sum(probe.members.values()) > expansion_limit(len(read_content(probe.path))):
+def table_from_workbook(source: Source, headings: frozenset[str], header: bool) -> DataTable:
+    if sum(source.members.values()) > expansion_limit(len(source.content())):
         raise _too_large(
-            probe.path, "decompressed, it is over the limit for a workbook of its size."
+            source.path, "decompressed, it is over the limit for a workbook of its size."
         )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions
-            file = io.BytesIO(read_content(probe.path))  # by path, the name must end in .xlsx
+            file = io.BytesIO(source.content())  # by path, the name must end in .xlsx
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            sheet, notes = _data_sheet(book, headings, probe.path)
-            text = _as_text(sheet, probe.path)
+            sheet, notes = _data_sheet(book, headings, source.path)
+            text = _as_text(sheet, source.path)
     except InputError:
         raise
     except Exception as error:  # its parsers fail in many ways
         problem = f"it cannot be read as a workbook ({short_repr(str(error), 120)})."
-        raise InputError(problem, file=probe.path, fix="Save it again, or as CSV.") from None
-    table = table_from_text(text, probe.path, headings, header, "\t")
+        raise InputError(problem, file=source.path, fix="Save it again, or as CSV.") from None
+    table = table_from_text(text, source.path, headings, header, "\t")
     table.warnings[:0] = notes
     return table
 

@@ -6,10 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.errors import InputError
-from evalkit.io.sources import Source, as_source
-from evalkit.option_values import Integers, integers_or_none
-from evalkit.options import COMMON, Option
-from evalkit.shared_options import (
+from evalkit.io.source import Source
+from evalkit.options.declaration import COMMON, Option
+from evalkit.options.shared import (
     LABEL_KEY,
     NEGATE_SCORES,
     PRED_KEY,
@@ -17,7 +16,9 @@ from evalkit.shared_options import (
     RESIZE,
     TRUTH_SUFFIX,
     check_threshold,
+    source_called,
 )
+from evalkit.options.values import Integers, integers_or_none
 
 IN_FOLDERS, IN_TENSORS = "folders", "tensors"  # traits
 
@@ -41,7 +42,7 @@ class AnomalyOptions(Struct, frozen=True, kw_only=True):
             "A table with each image's name and score. Default: the maximum of its map.",
             "FILE",
             accepts=Any,
-            parse=lambda value, flag: as_source(value, "image_scores"),
+            open=source_called("image_scores"),
         ),
     ] = None
     resize: Annotated[bool, replace(RESIZE, heading=COMMON)] = False

@@ -4,8 +4,8 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 from evalkit.compute.runtime import Runtime
-from evalkit.io.recognition import Probe
-from evalkit.options import CLASSES, COMPUTES, SAMPLES, SCORES
+from evalkit.io.source import Source
+from evalkit.options.declaration import CLASSES, COMPUTES, SAMPLES, SCORES
 from evalkit.tasks.anomaly.options import IN_FOLDERS, IN_TENSORS, AnomalyOptions
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 
@@ -32,7 +32,7 @@ class AnomalyTask(Task[AnomalyOptions, "AnomalyData"]):
         self.name, self.usage = name, usage
         self.traits = frozenset({COMPUTES, SAMPLES, CLASSES, SCORES, storage})
 
-    def recognises(self, truth: Probe) -> bool:
+    def recognises(self, truth: Source) -> bool:
         return (truth.kind == "folder") == (IN_FOLDERS in self.traits)
 
     def read(

@@ -11,8 +11,8 @@ from evalkit.compute.spread_rows import Matrix, SpreadRows, is_spread, whole
 from evalkit.errors import InputError
 from evalkit.io.batches import all_on_host, checked_ids, is_tensor, kept
 from evalkit.io.fields import id_order
-from evalkit.io.repeats import first_occurrences
-from evalkit.io.sources import InMemorySource
+from evalkit.io.samples.repeats import first_occurrences
+from evalkit.io.source import InMemorySource
 from evalkit.io.tensors import in_numpy_type, join_batches
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
 from evalkit.tasks.classification.load.rows.order import rough_decisions

@@ -11,7 +11,7 @@ from evalkit.compute.score_kinds import is_whole
 from evalkit.compute.spread_rows import Matrix, SpreadRows, whole
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
-from evalkit.shared_options import check_threshold
+from evalkit.options.shared import check_threshold
 from evalkit.tasks.classification.load import input_checks
 from evalkit.tasks.classification.load.positive_class import (
     positive_by_name,

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from evalkit.errors import InputError
+from evalkit.io.arguments import GivenNames
 from evalkit.io.classes.mapping import ClassMaps
-from evalkit.option_values import ByClass, Integers, NumberByClass, by_class, integers
-from evalkit.options import COMMON, Option
-from evalkit.shared_options import (
+from evalkit.options.declaration import COMMON, Option
+from evalkit.options.shared import (
     BETA,
     CLASS_MAP,
     LABEL_KEY,
@@ -17,9 +17,9 @@ from evalkit.shared_options import (
     PRED_KEY,
     PRED_NAMES,
     SCORE_KIND,
-    Names,
     check_threshold,
 )
+from evalkit.options.values import ByClass, Integers, NumberByClass, by_class, integers
 
 ScoreKind = Literal["logits", "probabilities", "indices", "raw"]
 
@@ -28,8 +28,8 @@ METRICS = "Metrics"
 
 
 class ClassifyOptions(Struct, frozen=True, kw_only=True):
-    names: Annotated[Names | None, NAMES] = None
-    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    names: Annotated[GivenNames | None, NAMES] = None
+    pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     threshold: Annotated[
         ByClass,

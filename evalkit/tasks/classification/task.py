@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 from evalkit.compute.runtime import Runtime
-from evalkit.options import CLASSES, COMPUTES, SAMPLES, SCORES
+from evalkit.options.declaration import CLASSES, COMPUTES, PROBABILITIES, SAMPLES, SCORES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.classification.options import ClassifyOptions
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
     command, name, options = "classify", "classification", ClassifyOptions
-    traits = frozenset({COMPUTES, SAMPLES, CLASSES, SCORES})
+    traits = frozenset({COMPUTES, SAMPLES, CLASSES, SCORES, PROBABILITIES})
     usage = Usage(
         summary="a classifier: binary, multi-class or multi-label",
         truth="",

@@ -11,8 +11,8 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io.batches import all_on_host, backend_of, checked_ids, is_tensor, kept
 from evalkit.io.fields import FieldError, id_order
-from evalkit.io.repeats import first_occurrences
-from evalkit.io.sources import InMemorySource
+from evalkit.io.samples.repeats import first_occurrences
+from evalkit.io.source import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
 from evalkit.tasks.detection.box_conventions import BoxFormat
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks

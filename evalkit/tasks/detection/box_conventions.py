@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Struct
 
 from evalkit.errors import InputError
-from evalkit.option_values import Integers, as_list
-from evalkit.options import Option
+from evalkit.options.declaration import Option
+from evalkit.options.values import Integers, as_list
 from evalkit.tasks.detection.catalog import HAS_BOXES, SCALES_BOXES
 
 if TYPE_CHECKING:

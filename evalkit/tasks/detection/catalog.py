@@ -3,7 +3,7 @@
 import importlib
 from typing import Any, Literal, NamedTuple
 
-from evalkit.shared_options import BOUNDARY
+from evalkit.options.shared import BOUNDARY
 from evalkit.tasks.detection.protocols import KEYPOINTS, BenchmarkProtocol
 
 Fields = Literal["boxes", "masks", "keypoints", "oriented"]  # what a format is asked to read

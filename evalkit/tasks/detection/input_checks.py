@@ -6,7 +6,7 @@ import numpy as np
 
 from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import counted, short_list
-from evalkit.option_values import ByClass
+from evalkit.options.values import ByClass
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
 from evalkit.tasks.detection.metrics import AT_CONF, capped_metrics

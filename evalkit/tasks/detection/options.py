@@ -10,21 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.errors import InputError
+from evalkit.io.arguments import GivenNames
 from evalkit.io.classes.mapping import ClassMaps
 from evalkit.io.classes.table import FREQUENCIES
-from evalkit.io.sources import Source
-from evalkit.option_values import (
-    ByClass,
-    Integers,
-    NumberByClass,
-    Path,
-    by_class,
-    integers,
-    number,
-    words,
-)
-from evalkit.options import COMMON, Option
-from evalkit.shared_options import (
+from evalkit.io.source import Source
+from evalkit.options.declaration import COMMON, Option
+from evalkit.options.shared import (
     BOUNDARY_RATIO,
     CLASS_MAP,
     IMAGES,
@@ -33,7 +24,16 @@ from evalkit.shared_options import (
     PRED_NAMES,
     SKIP_UNKNOWN_IMAGES,
     USUAL_BOUNDARY_RATIO,
-    Names,
+)
+from evalkit.options.values import (
+    ByClass,
+    Integers,
+    NumberByClass,
+    Path,
+    by_class,
+    integers,
+    number,
+    words,
 )
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import FORMATS, GEOMETRIES, HAS_BOXES, GeometryEntry
@@ -251,8 +251,8 @@ def _format_option(side: str) -> Option:
 class DetectionOptions(Struct, frozen=True, kw_only=True):
     matching: MatchingOptions = MatchingOptions()
     conventions: BoxConventions = BoxConventions()
-    names: Annotated[Names | None, NAMES] = None
-    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    names: Annotated[GivenNames | None, NAMES] = None
+    pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     only_images: Annotated[Source | None, ONLY_IMAGES] = None
     truth_box_format: Annotated[

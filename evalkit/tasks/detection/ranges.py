@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from evalkit.errors import InputError
-from evalkit.io.files import read_text
-from evalkit.option_values import as_list, comma_separated, number
+from evalkit.io.source import Source
+from evalkit.options.values import as_list, comma_separated, number
 
 MOST_THRESHOLDS = 50  # each takes one bit of an integer
 LARGEST_AREA = 1e10  # COCO's own upper bound
@@ -59,7 +59,7 @@ def parse_sigmas(value: Any, flag: str) -> tuple[float, ...]:
     """Numbers, or a file of them: a JSON list, or separated by commas, spaces or lines."""
     if isinstance(value, str):
         is_path = os.path.isfile(value) or re.search(r"/|\.[a-z]{2,4}$", value)
-        text = read_text(value) if is_path else value
+        text = Source(value).text() if is_path else value
         value = re.findall(r"[^\s,\[\]]+", text)
     if not (parts := as_list(value)):
         raise InputError(f"{flag} is empty.", fix="COCO's are 0.025 to 0.107.")

@@ -9,9 +9,17 @@ from msgspec.structs import replace
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.files import PEEK_BYTES
-from evalkit.io.recognition import TABLE_KINDS, TEXT_KINDS, Probe
-from evalkit.options import CLASSES, COMPUTES, DETECTIONS, SAMPLES, SCORES, Option
+from evalkit.io.kinds import TABLE_KINDS, TEXT_KINDS
+from evalkit.io.source import PEEK_BYTES, Source
+from evalkit.options.declaration import (
+    CLASSES,
+    COMPUTES,
+    DETECTIONS,
+    PROBABILITIES,
+    SAMPLES,
+    SCORES,
+    Option,
+)
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.detection.box_conventions import BoxConventions
 from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
@@ -56,7 +64,16 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         if geometry.switch and geometry.fields == "masks":  # label maps have that flag too
             self.name = f"masks with {self.name}"
         self.traits = frozenset(
-            {COMPUTES, SAMPLES, CLASSES, SCORES, DETECTIONS, geometry.name, *geometry.traits}
+            {
+                COMPUTES,
+                SAMPLES,
+                CLASSES,
+                SCORES,
+                PROBABILITIES,
+                DETECTIONS,
+                geometry.name,
+                *geometry.traits,
+            }
         )
         self.usage = None if geometry.switch else USAGES[geometry.command]
 
@@ -65,7 +82,7 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         switch = Option(text, "", MATCHING, bool, selects=True, keyword=name)
         return super().declared_options() | ({name: switch} if text else {})
 
-    def recognises(self, truth: Probe) -> bool:
+    def recognises(self, truth: Source) -> bool:
         """Masks must be told from label maps, which are never text."""
         if self.geometry.fields != "masks":
             return self.geometry.name == implied_geometry(truth)
@@ -102,7 +119,7 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         is_open = matching.protocol is None and not (
             self.geometry.protocol or matching.class_agnostic
         )
-        if not is_open or inputs.truth is None or not _is_lvis(Probe(inputs.truth)):
+        if not is_open or inputs.truth is None or not _is_lvis(inputs.truth):
             return inputs, options
         message = (
             f"{inputs.truth} has LVIS's fields, so it is scored by LVIS's protocol. --protocol "
@@ -114,10 +131,10 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
 
     def reads_images(self, inputs: Inputs, options: DetectionOptions) -> bool:
         assert inputs.truth is not None
-        if "images" in find_format(Probe(inputs.truth), options.truth_format).uses:
+        if "images" in find_format(inputs.truth, options.truth_format).uses:
             return True
         needs_sizes = options.conventions.needs_image_sizes
-        return needs_sizes or any(Probe(source).files(".txt") for source in inputs.models[0])
+        return needs_sizes or any(source.files(".txt") for source in inputs.models[0])
 
     def read(
         self, inputs: Inputs, options: DetectionOptions, runtime: Runtime
@@ -139,7 +156,7 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         return evaluate(runtime.xp, data, runtime)
 
 
-def _is_lvis(truth: Probe) -> bool:
+def _is_lvis(truth: Source) -> bool:
     """Whether the first image lists the classes that were found absent from it."""
     with suppress(InputError):  # the reader explains a bad file, once the gates are checked
         if truth.kind == "json":

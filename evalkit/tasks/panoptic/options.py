@@ -5,18 +5,18 @@ from typing import Annotated
 from msgspec import Struct
 
 from evalkit.errors import InputError
+from evalkit.io.arguments import GivenNames
 from evalkit.io.classes.mapping import ClassMaps
-from evalkit.io.sources import Source
-from evalkit.option_values import Path
-from evalkit.options import Option
-from evalkit.shared_options import (
+from evalkit.io.source import Source
+from evalkit.options.declaration import Option
+from evalkit.options.shared import (
     CLASS_MAP,
     ONLY_IMAGES,
     PRED_NAMES,
     RESIZE,
     SKIP_UNKNOWN_IMAGES,
-    Names,
 )
+from evalkit.options.values import Path
 
 PANOPTIC = "Panoptic segments"
 
@@ -40,7 +40,7 @@ class PanopticOptions(Struct, frozen=True, kw_only=True):
             Path,
         ),
     ] = None
-    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     only_images: Annotated[Source | None, ONLY_IMAGES] = None
     resize: Annotated[bool, RESIZE] = False

@@ -22,12 +22,11 @@ from evalkit.io.fields import (
     read_each,
     required,
 )
-from evalkit.io.files import decode_json, read_content
 from evalkit.io.images.decoding import decode_label_image, palette_colors
 from evalkit.io.names import CLASS_SPELLINGS, positions_by_name
-from evalkit.io.repeats import first_occurrences
-from evalkit.io.sources import InMemorySource, Source
-from evalkit.io.subset import listed_images
+from evalkit.io.samples.repeats import first_occurrences
+from evalkit.io.samples.subset import listed_images
+from evalkit.io.source import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.panoptic.data import ID_BITS, VOID, PanopticData, Segments
 from evalkit.tasks.panoptic.options import PanopticOptions
@@ -46,11 +45,7 @@ class _Annotation(NamedTuple):
 class _File:
     def __init__(self, source: Source, folder: str | None, flag: str) -> None:
         self.path = str(source)
-        loaded = (
-            source.value
-            if isinstance(source, InMemorySource)
-            else decode_json(read_content(source), source)
-        )
+        loaded = source.json()
         self.document: dict[str, Any] = (
             loaded if isinstance(loaded, dict) else {"annotations": loaded}
         )

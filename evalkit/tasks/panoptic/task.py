@@ -4,8 +4,8 @@ from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING
 
 from evalkit.compute.runtime import Runtime
-from evalkit.io.recognition import Probe
-from evalkit.options import CLASSES, COMPUTES, SAMPLES
+from evalkit.io.source import Source
+from evalkit.options.declaration import CLASSES, COMPUTES, SAMPLES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.panoptic.options import PanopticOptions
 
@@ -28,7 +28,7 @@ class PanopticTask(Task[PanopticOptions, "PanopticData"]):
         {},
     )
 
-    def recognises(self, truth: Probe) -> bool:
+    def recognises(self, truth: Source) -> bool:
         if truth.kind == "json":  # the first annotation may follow megabytes of images
             return truth.has_key("segments_info", "annotations", FIRST_ANNOTATION_BYTES)
         listed = truth.value.get("annotations") if isinstance(truth.value, Mapping) else None

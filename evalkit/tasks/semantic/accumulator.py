@@ -12,8 +12,8 @@ from evalkit.errors import InputError
 from evalkit.io import tensors
 from evalkit.io.batches import backend_of, checked_ids, is_tensor
 from evalkit.io.fields import id_order
-from evalkit.io.repeats import first_occurrences
-from evalkit.io.sources import InMemorySource
+from evalkit.io.samples.repeats import first_occurrences
+from evalkit.io.source import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
 from evalkit.tasks.semantic.counting import count_labels, label_pair
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps, PixelCounts

@@ -8,20 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_list
+from evalkit.io.arguments import GivenNames
 from evalkit.io.classes.mapping import ClassMaps
-from evalkit.io.sources import Source
-from evalkit.option_values import (
-    ByClass,
-    Integers,
-    NumberByClass,
-    Path,
-    by_class,
-    comma_separated,
-    integers_or_none,
-    number,
-)
-from evalkit.options import Option
-from evalkit.shared_options import (
+from evalkit.io.source import Source
+from evalkit.options.declaration import Option
+from evalkit.options.shared import (
     BOUNDARY,
     BOUNDARY_RATIO,
     CLASS_MAP,
@@ -35,8 +26,18 @@ from evalkit.shared_options import (
     SCORE_KIND,
     TRUTH_SUFFIX,
     USUAL_BOUNDARY_RATIO,
-    Names,
     check_threshold,
+    source_called,
+)
+from evalkit.options.values import (
+    ByClass,
+    Integers,
+    NumberByClass,
+    Path,
+    by_class,
+    comma_separated,
+    integers_or_none,
+    number,
 )
 
 MAPS, CASES = "Label maps", "Cases and volumes"
@@ -52,8 +53,8 @@ def _spacing(value: Any, flag: str) -> tuple[float, ...]:
 
 
 class SemanticOptions(Struct, frozen=True, kw_only=True):
-    names: Annotated[Names | None, NAMES] = None
-    pred_names: Annotated[Names | None, PRED_NAMES] = None
+    names: Annotated[GivenNames | None, NAMES] = None
+    pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     only_images: Annotated[Source | None, replace(ONLY_IMAGES, needs=IN_FOLDERS)] = None
     ignore_index: Annotated[
@@ -123,12 +124,13 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = ()
     colors: Annotated[
-        str | None,
+        Source | None,
         Option(
             "For RGB masks: a file with a line 'name R G B' for each class.",
             "FILE",
             MAPS,
             Path,
+            open=source_called("colors"),
             needs=IN_IMAGES,
         ),
     ] = None

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from evalkit.compute.devices import make_backend
 from evalkit.compute.runtime import Runtime
 from evalkit.io.classes.table import Classes
-from evalkit.io.recognition import ARRAY_KINDS, Kind, Probe
-from evalkit.options import CLASSES, COMPUTES, SAMPLES
+from evalkit.io.kinds import ARRAY_KINDS, Kind
+from evalkit.io.source import Source
+from evalkit.options.declaration import CLASSES, COMPUTES, SAMPLES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.semantic.options import IN_FOLDERS, IN_IMAGES, IN_TENSORS, SemanticOptions
 
@@ -38,7 +39,7 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
         self.name, self.kinds, self.usage = name, kinds, usage
         self.traits = frozenset({COMPUTES, SAMPLES, CLASSES, *traits})
 
-    def recognises(self, truth: Probe) -> bool:
+    def recognises(self, truth: Source) -> bool:
         return truth.kind in self.kinds
 
     def read(

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from evalkit.tasks.speed.load.model import ModelInputs
+from evalkit.models.model import ModelInputs
 
 Shape = tuple[int, ...]
 HEAVY = re.compile(

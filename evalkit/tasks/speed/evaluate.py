@@ -12,11 +12,11 @@ from evalkit.analysis.metric import definitions, metric_names, metric_values
 from evalkit.compute.devices import is_out_of_memory
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, short_list
+from evalkit.models.model import Model, users_code
 from evalkit.report.data import Column, Display, MetricView, Table, TaskReport, count_column
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.tasks.speed import contention
 from evalkit.tasks.speed.device import choose_device
-from evalkit.tasks.speed.load.model import Model, users_code
 from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED, BatchResult
 from evalkit.tasks.speed.onnx_runner import OnnxRunner
 from evalkit.tasks.speed.options import SpeedOptions

@@ -7,7 +7,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from evalkit.errors import InputError, nearest
-from evalkit.tasks.speed.load.model import ModelInputs
+from evalkit.models.model import ModelInputs
 from evalkit.tasks.speed.options import InputSpec
 
 SHORT_NAMES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "fp64": "float64"}

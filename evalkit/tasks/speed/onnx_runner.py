@@ -9,9 +9,9 @@ import torch
 
 from evalkit.compute import devices
 from evalkit.errors import InputError
+from evalkit.models.model import Model, users_code
 from evalkit.tasks.speed import inputs
 from evalkit.tasks.speed.layers import per_sample
-from evalkit.tasks.speed.load.model import Model, users_code
 from evalkit.tasks.speed.options import DEFAULT_INPUT, InputSpec, SpeedOptions
 from evalkit.tasks.speed.runner import ModelStats, counting_warning
 from evalkit.warning_codes import make_warning

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from evalkit.errors import InputError
-from evalkit.option_values import Integers, Path, Texts, as_list, integers
-from evalkit.options import COMMON, OUTPUT, Option
+from evalkit.options.declaration import COMMON, OUTPUT, Option
+from evalkit.options.values import Integers, Path, Texts, as_list, integers
 
 
 class InputSpec(Struct, frozen=True):

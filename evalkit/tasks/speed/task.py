@@ -9,13 +9,13 @@ from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.options import COMPUTES
+from evalkit.options.declaration import COMPUTES
 from evalkit.report.data import is_timing
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.speed.options import SpeedOptions
 
 if TYPE_CHECKING:
-    from evalkit.tasks.speed.load.model import Model
+    from evalkit.models.model import Model
 
 
 class SpeedTask(Task[SpeedOptions, "Model"]):
@@ -56,9 +56,9 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
     ) -> Generator["Model", None, None]:
         if runtime.backend == "numpy":
             raise InputError("NumPy cannot run a model.", fix="Leave --backend out.")
+        from evalkit.models.importing import own_import_path
+        from evalkit.models.model_file import read_model
         from evalkit.tasks.speed.device import default_threads
-        from evalkit.tasks.speed.load.importing import own_import_path
-        from evalkit.tasks.speed.load.model_file import read_model
 
         if any(len(sources) > 1 for sources in inputs.models):
             raise InputError(

@@ -11,8 +11,8 @@ import torch
 
 from evalkit.compute import devices
 from evalkit.errors import InputError
+from evalkit.models.model import Model, ModelInputs, users_code
 from evalkit.tasks.speed import batch_axis, counting, inputs, layers, memory
-from evalkit.tasks.speed.load.model import Model, ModelInputs, users_code
 from evalkit.tasks.speed.options import DEFAULT_INPUT, SpeedOptions
 from evalkit.tasks.speed.runner import (
     SHAPE_FIX,

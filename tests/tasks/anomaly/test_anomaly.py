@@ -26,7 +26,7 @@ from commands import (
     write_csv,
 )
 from evalkit.compute.runtime import Runtime
-from evalkit.io.sources import InMemorySource
+from evalkit.io.source import InMemorySource
 from evalkit.tasks.anomaly import ranking
 from evalkit.tasks.anomaly.evaluate import evaluate
 from evalkit.tasks.anomaly.load.sources import read_anomaly_data

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
 from evalkit.compute.runtime import Runtime
-from evalkit.option_values import ByClass
+from evalkit.options.values import ByClass
 from evalkit.tasks.classification import metrics, ranking
 from evalkit.tasks.classification.data import interpret
 from evalkit.tasks.classification.evaluate import evaluate

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
-from evalkit.option_values import ByClass
+from evalkit.options.values import ByClass
 from evalkit.tasks.detection import metrics
 from evalkit.tasks.detection.evaluate import evaluate
 from evalkit.tasks.detection.matching.outcomes import find_outcomes

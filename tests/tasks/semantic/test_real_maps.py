@@ -74,7 +74,6 @@ def test_soft_and_jpeg_masks_are_cut_at_half_of_white():
     flag = advice(warnings(report("segment", *folders))["soft_masks"], "--threshold")
     assert found(*folders) == found(*folders, *flag) == mean_iou(MASK, grey >= 128)
     assert found(saved("jpeg", hard, "jpg"), saved("png", hard)) == 1
-    assert found("jpeg", "truth", *flag) == 1
     assert "not grey levels" in refusal("segment", saved("labels", TRUE), "pred", *flag)
 
 

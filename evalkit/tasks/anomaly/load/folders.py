@@ -10,7 +10,7 @@ from evalkit.io.files import names_under, unused_file_warnings
 from evalkit.io.images.pairing import ARRAYS, list_images, pair_by_name
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import bare_name
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
 from evalkit.tasks.anomaly.load.pixels import SCORES_FIX, read_map, read_mask
 from evalkit.tasks.anomaly.options import AnomalyOptions

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.keys import ID_KEYS, INDEX_KEYS, LABEL_KEYS, column_key
+from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.names import FILE_SPELLINGS, bare_name, positions_by_name
-from evalkit.io.recognition import ARRAY_KINDS, Probe
-from evalkit.io.sources import Source
+from evalkit.io.source import InMemorySource, Source
 from evalkit.io.tables.reader import read_table
 from evalkit.io.tables.table import DataTable, TableColumn
 from evalkit.tasks.anomaly.data import AnomalyData
@@ -25,8 +25,9 @@ FIX = "Give a table with the columns image and score, and names such as crack/00
 def scores_file(given: Source, predictions: list[Source], is_only_model: bool) -> Source:
     """Each model has its own scores, so with several the file is in each one's folder."""
     inside = os.path.join(str(predictions[0]), str(given))
-    if isinstance(given, str) and not os.path.isabs(given) and os.path.isfile(inside):
-        return inside
+    is_relative = not isinstance(given, InMemorySource) and not os.path.isabs(given.path)
+    if is_relative and os.path.isfile(inside):
+        return given.at(inside)
     if not is_only_model:
         problem = (
             f"--image-scores is for one model, and {predictions[0]} has no {given} of its own."
@@ -58,8 +59,8 @@ def with_image_scores(source: Source, data: AnomalyData) -> AnomalyData:
 
 def _read(source: Source) -> tuple[np.ndarray, list[str] | None]:
     """The scores, and any names."""
-    path, probe = str(source), Probe(source)
-    if probe.kind in ARRAY_KINDS and not hasattr(probe.value, "columns"):
+    path, source = str(source), source
+    if source.kind in ARRAY_KINDS and not hasattr(source.value, "columns"):
         loaded = tensors.by_name(tensors.load(source))
         if not isinstance(loaded, dict):
             return tensors.as_array(loaded, path).reshape(-1), None
@@ -69,7 +70,7 @@ def _read(source: Source) -> tuple[np.ndarray, list[str] | None]:
         if len(keys[0]) != 1:
             raise InputError("it is not clear which entry holds the scores.", file=path, fix=FIX)
         scores = tensors.as_array(loaded[keys[0][0]], path).reshape(-1)
-        has_names = len(keys[1]) == 1 and probe.kind == "memory"
+        has_names = len(keys[1]) == 1 and source.kind == "memory"
         return scores, tensors.as_ids(loaded[keys[1][0]], path) if has_names else None
     return _columns(read_table(source, frozenset({*SCORE_KEYS, *NAME_KEYS})))
 

@@ -9,8 +9,7 @@ from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io import tensors
 from evalkit.io.images.decoding import check_alpha, decode_label_image
 from evalkit.io.images.pairing import LOSSY
-from evalkit.io.recognition import Probe
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.maps.soft_masks import WHITE, is_blurred
 
 MASK_KEYS = ("gt_mask", "gt_masks", "mask", "masks")
@@ -27,8 +26,8 @@ def stored_entry(source: Source, key: str | None, is_mask: bool) -> Any:
 
 
 def read_mask(path: str) -> np.ndarray:
-    if Probe(path).kind != "image":
-        return checked_mask(tensors.as_array(stored_entry(path, None, True), path), path)
+    if Source(path).kind != "image":
+        return checked_mask(tensors.as_array(stored_entry(Source(path), None, True), path), path)
     pixels, _, _ = decode_label_image(path, lossy=path.lower().endswith(LOSSY))
     if path.lower().endswith(LOSSY):
         return _black_and_white(pixels, path)
@@ -51,8 +50,8 @@ def _black_and_white(pixels: np.ndarray, path: str) -> np.ndarray:
 
 
 def read_map(path: str) -> np.ndarray:
-    if Probe(path).kind != "image":
-        return checked_map(tensors.as_array(stored_entry(path, None, False), path), path)
+    if Source(path).kind != "image":
+        return checked_map(tensors.as_array(stored_entry(Source(path), None, False), path), path)
     pixels, _, palette = decode_label_image(path)
     colours = pixels[..., : 1 if pixels.shape[2] == 2 else 3] if pixels.ndim == 3 else None
     if palette or (colours is not None and (colours != colours[..., :1]).any()):

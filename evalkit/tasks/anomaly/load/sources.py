@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io import tensors
-from evalkit.io.recognition import Probe
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
 from evalkit.tasks.anomaly.load import pixels
 from evalkit.tasks.anomaly.load.folders import FolderTruth
@@ -22,7 +21,7 @@ def read_anomaly_data(
     inputs: Inputs, options: AnomalyOptions
 ) -> Generator[AnomalyData, None, None]:
     assert inputs.truth is not None
-    is_folder = Probe(inputs.truth).kind == "folder"
+    is_folder = inputs.truth.kind == "folder"
     truth = (FolderTruth if is_folder else _StackedTruth)(inputs.truth, options)
     for predictions in inputs.models:
         data = truth.pair(predictions)
@@ -80,7 +79,7 @@ class _StackedTruth:
 
 def _read_stack(source: Source, key: str | None, is_mask: bool) -> list[np.ndarray]:
     """One array for each image. A list may hold images or batches of different sizes."""
-    path, kind = str(source), Probe(source).kind
+    path, kind = str(source), source.kind
     if kind == "image":
         return [(pixels.read_mask if is_mask else pixels.read_map)(path)]
     if kind == "folder":

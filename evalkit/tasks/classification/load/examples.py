@@ -12,9 +12,9 @@ from evalkit.errors import InputError, NoExamplesError, counted
 from evalkit.io import tensors
 from evalkit.io.classes.names import read_names
 from evalkit.io.keys import ID_KEYS, column_key
-from evalkit.io.recognition import ARRAY_KINDS, Probe
-from evalkit.io.shard_names import empty_shard_warnings, missing_shard_warnings
-from evalkit.io.sources import Source
+from evalkit.io.kinds import ARRAY_KINDS
+from evalkit.io.samples.shard_names import empty_shard_warnings, missing_shard_warnings
+from evalkit.io.source import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.classification.load import batches
 from evalkit.tasks.classification.load.alignment import align
@@ -97,11 +97,11 @@ class _Arrays:
 class _Folder:
     holds_predictions = False
 
-    def __init__(self, probe: Probe, options: ClassifyOptions) -> None:
+    def __init__(self, source: Source, options: ClassifyOptions) -> None:
         if options.label_key:
             problem = "--label-key does not apply to a folder for each class."
-            raise InputError(problem, file=probe.path, fix="Leave it out.")
-        self.side, self.warnings = read_class_folders(probe)
+            raise InputError(problem, file=source.path, fix="Leave it out.")
+        self.side, self.warnings = read_class_folders(source)
 
     def labels(self, columns: list[str] | None) -> Unread:
         return copy(self.side), self.side.values
@@ -116,13 +116,12 @@ def _no_id_key(options: ClassifyOptions) -> InputError:
 
 
 def open_source(source: Source, options: ClassifyOptions) -> TableInput | _Arrays:
-    probe = Probe(source)
-    if probe.kind == "folder":
+    if source.kind == "folder":
         fix = "Give a file of predictions. A folder for each class can be the labels, after it."
-        raise InputError(f"{probe.description()}.", file=probe.path, fix=fix)
-    is_data_frame = hasattr(probe.value, "columns") and hasattr(probe.value, "items")
-    if probe.kind in ARRAY_KINDS and not (is_data_frame or _is_pipeline_output(probe.value)):
-        return _Arrays(tensors.load(source), probe.path, options)
+        raise InputError(f"{source.description()}.", file=source.path, fix=fix)
+    is_data_frame = hasattr(source.value, "columns") and hasattr(source.value, "items")
+    if source.kind in ARRAY_KINDS and not (is_data_frame or _is_pipeline_output(source.value)):
+        return _Arrays(tensors.load(source), source.path, options)
     from evalkit.io.tables.reader import read_table
     from evalkit.tasks.classification.load.tables.roles import ColumnRoles
 
@@ -143,8 +142,7 @@ def _typed_keys(options: ClassifyOptions) -> set[str]:
 
 
 def _open_labels(source: Source, options: ClassifyOptions) -> Labels:
-    probe = Probe(source)
-    return _Folder(probe, options) if probe.kind == "folder" else open_source(source, options)
+    return _Folder(source, options) if source.kind == "folder" else open_source(source, options)
 
 
 def _filled(guessed: Unread, true: Unread, options: ClassifyOptions) -> Shard:
@@ -223,8 +221,7 @@ def _from_two(
     """Read two files. A shell pattern that finds two shards or models looks like PREDS LABELS."""
     labels = inputs.truth
     assert labels is not None
-    is_one = getattr(predictions, "value", predictions) is getattr(labels, "value", labels)
-    is_one = is_one or (isinstance(predictions, str) and predictions == labels)
+    is_one = predictions.is_same(labels)
     first = open_source(predictions, options)
     if isinstance(first, TableInput) and isinstance(second, TableInput) and not is_one:
         first.roles.share_ids(second.roles, _typed_keys(options))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import InputError, short_list
 from evalkit.io.names import case_folded
-from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.source import InMemorySource, Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.classification.load.examples import TableInput, open_source
 from evalkit.tasks.classification.load.values import ExampleValues

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, ClassVar
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io.files import unused_file_warnings
+from evalkit.io.kinds import Kind
 from evalkit.io.names import base_name, stem
-from evalkit.io.recognition import Kind, Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.catalog import FORMATS, Fields, load_class
 from evalkit.tasks.detection.options import DetectionOptions
 
@@ -41,10 +42,10 @@ class Format(ABC):
     uses: ClassVar[Collection[str]] = ()  # which of --split and --images its ground truth needs
 
     def __init__(
-        self, probe: Probe, options: DetectionOptions, runtime: Runtime, truth: "Format | None"
+        self, source: Source, options: DetectionOptions, runtime: Runtime, truth: "Format | None"
     ) -> None:
         """For predictions, `truth` is the ground truth's reader. Reading may begin here."""
-        self.probe, self.path, self.options, self.runtime = probe, probe.path, options, runtime
+        self.source, self.path, self.options, self.runtime = source, source.path, options, runtime
         self.truth, self.wanted = truth, options.matching.geometry.fields
         self.used: set[str] | None = None  # the files of a folder that `files` has handed out
         if self.wanted not in self.fields:
@@ -59,13 +60,13 @@ class Format(ABC):
 
     @classmethod
     @abstractmethod
-    def recognises(cls, probe: Probe) -> bool:
+    def recognises(cls, source: Source) -> bool:
         """Whether the source is in this format. It is called only for sources of its `kinds`."""
 
     @classmethod
-    def holds_masks(cls, probe: Probe) -> bool:
+    def holds_masks(cls, source: Source) -> bool:
         """Whether `segment` should take the source for instance masks, not for label maps."""
-        return "masks" in cls.fields and cls.recognises(probe)
+        return "masks" in cls.fields and cls.recognises(source)
 
     @abstractmethod
     def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
@@ -73,14 +74,16 @@ class Format(ABC):
 
     def files(self) -> list[str]:
         """The source itself, or those of a folder's files that are in this format."""
-        if self.probe.kind != "folder":
+        if self.source.kind != "folder":
             return [self.path]
-        found = [path for path in self.probe.files(*self.suffixes) if self.owns(path)]
+        found = [
+            path for path in self.source.files(*self.suffixes) if self.owns(self.source.at(path))
+        ]
         self.used = set(found)
         return found
 
     @classmethod
-    def owns(cls, path: str) -> bool:
+    def owns(cls, file: Source) -> bool:
         """Whether a file that has one of the `suffixes` is in this format."""
         return True
 
@@ -90,7 +93,7 @@ class Format(ABC):
             truth
             and self.truth
             and len(truth.images) == 1
-            and "folder" not in (self.probe.kind, self.truth.probe.kind)
+            and "folder" not in (self.source.kind, self.truth.source.kind)
         ):
             return {truth.images[0].name or str(truth.images[0].id): self.path}
         return files_by_stem(self.files())
@@ -99,7 +102,7 @@ class Format(ABC):
         """What `read` gives, with a warning about the folder's annotations that it passed over."""
         raw = self.read(truth)
         if self.used is not None:
-            others = [path for path in self.probe.files(*ANNOTATIONS) if path not in self.used]
+            others = [path for path in self.source.files(*ANNOTATIONS) if path not in self.used]
             images = {stem(path) for path in self.used}
             unused = [
                 p
@@ -114,13 +117,13 @@ class Format(ABC):
         return raw
 
 
-def formats_for(probe: Probe) -> Iterator[type[Format]]:
+def formats_for(source: Source) -> Iterator[type[Format]]:
     """The formats that a source of this kind can be in. Each is imported only when needed."""
     every = (load_class("formats", location) for location in FORMATS.values())
-    return (format for format in every if probe.kind in format.kinds)
+    return (format for format in every if source.kind in format.kinds)
 
 
-def implied_geometry(truth: Probe) -> str:
+def implied_geometry(truth: Source) -> str:
     """The geometry that the format implies. Only text formats imply anything but boxes."""
     has_lines = os.path.exists(truth.path) and truth.kind in ("folder", "text")
     formats = formats_for(truth) if has_lines else ()
@@ -128,19 +131,19 @@ def implied_geometry(truth: Probe) -> str:
     return next((f.geometry for f in implying if f.recognises(truth)), Format.geometry)
 
 
-def find_format(probe: Probe, name: str | None) -> type[Format]:
+def find_format(source: Source, name: str | None) -> type[Format]:
     if name is not None:
         return load_class("formats", FORMATS[name])
-    for format in formats_for(probe):
-        if format.recognises(probe):
+    for format in formats_for(source):
+        if format.recognises(source):
             return format
-    if probe.kind != "folder" and probe.text.startswith(("[", "{")):
-        return find_format(probe, "coco")  # its reader says what the JSON lacks
-    problem = f"{probe.description()}, which is not an annotation format that evalkit reads."
+    if source.kind != "folder" and source.head.startswith(("[", "{")):
+        return find_format(source, "coco")  # its reader says what the JSON lacks
+    problem = f"{source.description()}, which is not an annotation format that evalkit reads."
     fix = KNOWN_FORMATS
-    if len(documents := probe.files(".json", ".csv")) == 1:
+    if len(documents := source.files(".json", ".csv")) == 1:
         fix = f"Give the file itself: {documents[0]}"
-    raise InputError(problem, file=probe.path, fix=fix)
+    raise InputError(problem, file=source.path, fix=fix)
 
 
 def files_by_stem(files: list[str]) -> dict[str, str]:

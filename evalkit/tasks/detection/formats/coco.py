@@ -16,8 +16,8 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_repr
 from evalkit.io.entries import category_entry, image_entry
 from evalkit.io.fields import FieldError, read_each
-from evalkit.io.files import PEEK_BYTES, decode_json, read_content
-from evalkit.io.recognition import Probe
+from evalkit.io.json_text import parse_json
+from evalkit.io.source import PEEK_BYTES, Source
 from evalkit.tasks.detection.catalog import ORIENTED_KEYS, Fields
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.options import DetectionOptions
@@ -47,24 +47,24 @@ class CocoFormat(Format):
     declares_classes = True
 
     def __init__(
-        self, probe: Probe, options: DetectionOptions, runtime: Runtime, truth: Format | None
+        self, source: Source, options: DetectionOptions, runtime: Runtime, truth: Format | None
     ) -> None:
         """The native core scans it in the background, once the ground truth has been scanned."""
-        super().__init__(probe, options, runtime, truth)
-        self._content = encoded(probe.value) if probe.kind == "memory" else read_content(self.path)
+        super().__init__(source, options, runtime, truth)
+        self._content = encoded(source.value) if source.kind == "memory" else source.content()
         self._scan: _native.kernels.CocoScan | None = None
         self._start_scan(truth._scan if isinstance(truth, CocoFormat) else None)
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        if probe.kind == "memory":
-            return _document(probe.value) is not None
+    def recognises(cls, source: Source) -> bool:
+        if source.kind == "memory":
+            return _document(source.value) is not None
         start = (
-            set(re.findall(r'"(\w+)"\s*:', probe.text))
-            if probe.text.startswith(("[", "{"))
+            set(re.findall(r'"(\w+)"\s*:', source.head))
+            if source.head.startswith(("[", "{"))
             else set()
         )
-        is_dataset = probe.text.startswith("{") and start & {"images", "categories", "annotations"}
+        is_dataset = source.head.startswith("{") and start & {"images", "categories", "annotations"}
         if is_dataset:
             return "data" not in start or "categories" in start or "images" in start
         has_shapes = start & {"bbox", "segmentation", "keypoints", *ORIENTED_KEYS}
@@ -97,7 +97,7 @@ class CocoFormat(Format):
             records = msgspec.json.decode(memoryview(self._content), type=list[_NamedRecord])
             names = [record.file_name for record in records]
         except NOT_DECODED:
-            document = self._as_dataset(decode_json(self._content, self.path))
+            document = self._as_dataset(self._document())
             names = [record.get("file_name") for record in document["annotations"]]
         use_file_names(raw, [name if isinstance(name, str) and name else None for name in names])
 
@@ -144,10 +144,15 @@ class CocoFormat(Format):
         try:
             document = _decoder(self.truth is None, self.wanted).decode(memoryview(self._content))
         except NOT_DECODED:  # it may be JSON Lines, UTF-16, or hold Python's NaN
-            document = decode_json(self._content, self.path)
+            document = self._document()
         dataset = self._as_dataset(document)
         raw = read_records(dataset["annotations"], self.path, self.truth is None, self.wanted)
         return raw, dataset.get("images"), dataset.get("categories")
+
+    def _document(self) -> Any:
+        if self.source.kind == "memory":
+            return parse_json(bytes(self._content).decode(), self.path)
+        return self.source.json()
 
     def _as_dataset(self, document: Any) -> dict[str, Any]:
         if (

@@ -8,7 +8,7 @@ from evalkit.errors import TRUTH_FIRST, InputError, short_repr
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import as_id
 from evalkit.io.names import stem
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.coco_records import Records, polygon_fields
 from evalkit.tasks.detection.formats.label_files import (
@@ -30,11 +30,11 @@ class DotaFormat(LabelFilesFormat):
     title, fields, geometry = "DOTA's text files", ("boxes", "oriented"), "oriented"
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        files = label_files(probe) if probe.kind == "folder" else [probe.path]
+    def recognises(cls, source: Source) -> bool:
+        files = label_files(source) if source.kind == "folder" else [source.path]
         if any(RESULT_PREFIX.match(stem(file)) for file in files):
             return True
-        lines = [words for words in first_lines(probe) if not HEADER.match(" ".join(words))]
+        lines = [words for words in first_lines(source) if not HEADER.match(" ".join(words))]
         return 2 * sum(map(_is_object, lines)) > len(lines)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
@@ -45,7 +45,7 @@ class DotaFormat(LabelFilesFormat):
         if any(map(RESULT_PREFIX.match, files)):
             raise InputError("these are DOTA's result files.", file=self.path, fix=TRUTH_FIRST)
         for image, file in files.items():
-            for place, words in label_lines(file):
+            for place, words in label_lines(self.source.at(file)):
                 if HEADER.match(" ".join(words)):
                     continue
                 if not _is_object(words):
@@ -79,7 +79,7 @@ class DotaFormat(LabelFilesFormat):
         # Task 2 has the upright boxes of the same run.
         files = [file for file in self.files() if not stem(file).lower().startswith("task2_")]
         for name, file in class_files(files, class_of):
-            for place, words in label_lines(file):
+            for place, words in label_lines(self.source.at(file)):
                 if len(words) < 10 or not all(map(is_number, words[-9:])):
                     raise _unreadable(words, file, place, RESULT_FORM)
                 image, shape = " ".join(words[:-9]), polygon_fields(list(map(float, words[-8:])))

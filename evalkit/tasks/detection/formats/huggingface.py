@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from evalkit.errors import TRUTH_FIRST
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, Id, as_id, required
-from evalkit.io.files import decode_json, read_content
 from evalkit.io.keys import ID_KEYS
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.coco_records import Records
@@ -25,18 +24,14 @@ class PipelineFormat(Format):
     title, kinds = "the output of a Hugging Face pipeline", ("memory", "json")
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        if probe.kind == "json":
-            return bool(re.search(r'"box"\s*:\s*\{\s*"[xy](min|max|1|2)"', probe.text))
-        return _holds_box(probe.value, depth=3)
+    def recognises(cls, source: Source) -> bool:
+        if source.kind == "json":
+            return bool(re.search(r'"box"\s*:\s*\{\s*"[xy](min|max|1|2)"', source.head))
+        return _holds_box(source.value, depth=3)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         path, records = self.path, Records(self.path, truth is None, "boxes")
-        loaded = (
-            self.probe.value
-            if self.probe.kind == "memory"
-            else decode_json(read_content(path), path)
-        )
+        loaded = self.source.json()
         try:
             images, are_named = _by_image(loaded)
         except FieldError as error:

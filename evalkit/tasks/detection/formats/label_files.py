@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
 from evalkit.errors import InputError
-from evalkit.io.files import read_text
+from evalkit.io.kinds import Kind
 from evalkit.io.names import base_name
-from evalkit.io.recognition import Kind, Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.formats.base import BESIDE_LABELS, Format
 
 NEEDS_SCORES = "Without scores nothing can be ranked. In Ultralytics, pass save_conf=True."
@@ -15,8 +15,8 @@ SAMPLE_FILES = 50
 is_number = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.ASCII).fullmatch
 
 
-def label_lines(file: str) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_text(file).splitlines(), 1):
+def label_lines(file: Source) -> Iterator[tuple[str, list[str]]]:
+    for number, line in enumerate(file.text().splitlines(), 1):
         if words := line.split():
             yield f"line {number}", words
 
@@ -32,11 +32,11 @@ def class_files(files: Iterable[str], class_of: Callable[[str], str]) -> Iterato
         yield name, file
 
 
-def is_label_file(path: str) -> bool:
+def is_label_file(file: Source) -> bool:
     """train.txt is a list of images, unless it holds the labels of an image called train."""
-    if not BESIDE_LABELS.fullmatch(base_name(path)):
+    if not BESIDE_LABELS.fullmatch(base_name(file.path)):
         return True
-    return ends_in_box(Probe(path).text.partition("\n")[0].split())
+    return ends_in_box(file.head.partition("\n")[0].split())
 
 
 def ends_in_box(words: list[str]) -> bool:
@@ -44,15 +44,21 @@ def ends_in_box(words: list[str]) -> bool:
     return len(words) > 4 and all(map(is_number, words[-4:]))
 
 
-def label_files(probe: Probe) -> list[str]:
-    return list(filter(is_label_file, probe.files(".txt")))
+def label_files(source: Source) -> list[str]:
+    return [path for path in source.files(".txt") if is_label_file(source.at(path))]
 
 
-def first_lines(probe: Probe) -> list[list[str]]:
+def first_lines(source: Source) -> list[list[str]]:
     """The words of some lines, to recognise a folder or a file by."""
-    if probe.kind != "folder":
-        return [words for line in probe.text.splitlines()[:SAMPLE_FILES] if (words := line.split())]
-    return [words for file in label_files(probe)[:SAMPLE_FILES] for _, words in label_lines(file)]
+    if source.kind != "folder":
+        return [
+            words for line in source.head.splitlines()[:SAMPLE_FILES] if (words := line.split())
+        ]
+    return [
+        words
+        for file in label_files(source)[:SAMPLE_FILES]
+        for _, words in label_lines(source.at(file))
+    ]
 
 
 class LabelFilesFormat(Format):
@@ -60,5 +66,5 @@ class LabelFilesFormat(Format):
     suffixes = (".txt",)
 
     @classmethod
-    def owns(cls, path: str) -> bool:
-        return is_label_file(path)
+    def owns(cls, file: Source) -> bool:
+        return is_label_file(file)

@@ -12,11 +12,11 @@ from pycocotools import mask as codec
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, Id, as_id, as_number, read_each
-from evalkit.io.files import decode_json, read_content
 from evalkit.io.keys import ID_KEYS
-from evalkit.io.recognition import ARRAY_KINDS, Probe
+from evalkit.io.kinds import ARRAY_KINDS
+from evalkit.io.source import Source
 from evalkit.io.tensors import as_array, load
-from evalkit.option_values import as_list
+from evalkit.options.values import as_list
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
@@ -35,31 +35,27 @@ class PerImageFormat(Format):
     title, kinds, fields = "a list of images", (*ARRAY_KINDS, "json"), get_args(Fields)
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
+    def recognises(cls, source: Source) -> bool:
         """COCO's format is tried first, so its lists never get here."""
-        if probe.kind == "json":
-            return bool(re.search(r'"(boxes|instances|masks)"\s*:\s*\[', probe.text))
-        return not hasattr(probe.value, "columns")
+        if source.kind == "json":
+            return bool(re.search(r'"(boxes|instances|masks)"\s*:\s*\[', source.head))
+        return not hasattr(source.value, "columns")
 
     @classmethod
-    def holds_masks(cls, probe: Probe) -> bool:
-        if probe.kind == "memory":
+    def holds_masks(cls, source: Source) -> bool:
+        if source.kind == "memory":
             first = (
-                probe.value[0] if isinstance(probe.value, list | tuple) and probe.value else None
+                source.value[0] if isinstance(source.value, list | tuple) and source.value else None
             )
             return isinstance(first, Mapping) and "masks" in first
         # A .pt file begins with its pickle, and so with the first entry's keys.
         return all(
-            re.search(keys, probe.text) for keys in ("masks|instances", "labels|category_id")
+            re.search(keys, source.head) for keys in ("masks|instances", "labels|category_id")
         )
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         path, is_truth, fields = self.path, truth is None, self.wanted
-        loaded = (
-            load(self.probe.source)
-            if self.probe.kind in ARRAY_KINDS
-            else decode_json(read_content(path), path)
-        )
+        loaded = load(self.source) if self.source.kind in ARRAY_KINDS else self.source.json()
         if not is_truth and isinstance(loaded, list | tuple) and not loaded:  # a rank had no images
             return Records(path, is_truth, fields).raw(Layout())
         entries = _entries(loaded, path)

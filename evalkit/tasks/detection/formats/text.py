@@ -10,7 +10,7 @@ from evalkit.errors import TRUTH_FIRST, InputError, short_repr
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, as_id
 from evalkit.io.names import CLASS_SPELLINGS, FILE_SPELLINGS, UNKNOWN, positions_by_name, stem
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.coco_records import Records
 from evalkit.tasks.detection.formats.label_files import (
@@ -32,10 +32,10 @@ class TextFormat(LabelFilesFormat):
     title = "text files of corners"
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        if probe.kind == "folder":
-            return bool(label_files(probe))
-        lines = first_lines(probe)
+    def recognises(cls, source: Source) -> bool:
+        if source.kind == "folder":
+            return bool(label_files(source))
+        lines = first_lines(source)
         return 2 * sum(map(ends_in_box, lines)) > len(lines)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
@@ -43,7 +43,7 @@ class TextFormat(LabelFilesFormat):
             return self._read_by_class()
         records, files = Records(self.path, truth is None, "boxes"), self.files_by_image(truth)
         for image, file in files.items():
-            for place, name, record in _records(file, truth is None, "name"):
+            for place, name, record in _records(self.source.at(file), truth is None, "name"):
                 records.add(file, place, image_id=image, category_id=name, **record)
         has_names = any(isinstance(value, str) for value in records.category_ids)
         raw = records.raw(Layout("file", "name" if has_names else "id", "xyxy"))
@@ -52,7 +52,7 @@ class TextFormat(LabelFilesFormat):
     def _read_by_class(self) -> RawAnnotations:
         records = Records(self.path, False, "boxes")
         for name, file in class_files(self.files(), lambda path: DEVKIT_PREFIX.sub("", stem(path))):
-            for place, image, record in _records(file, False, "image"):
+            for place, image, record in _records(self.source.at(file), False, "image"):
                 records.add(file, place, image_id=image, category_id=name, **record)
         return records.raw(Layout("file", "name", "xyxy"))
 
@@ -61,8 +61,8 @@ class VocResultsFormat(TextFormat):
     title = "the VOC devkit's result files"
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        files = label_files(probe) if probe.kind == "folder" else [probe.path]
+    def recognises(cls, source: Source) -> bool:
+        files = label_files(source) if source.kind == "folder" else [source.path]
         return bool(files) and all(DEVKIT_PREFIX.match(stem(file)) for file in files)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
@@ -80,7 +80,7 @@ def _named_after_classes(files: list[str], truth: RawAnnotations) -> bool:
     return max(positions_by_name([image.name for image in truth.images], stems, FILE_SPELLINGS)) < 0
 
 
-def _records(file: str, truth: bool, first: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def _records(file: Source, truth: bool, first: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each line's place, its leading words, and its other fields. `first` names those words."""
     form = (
         f"A line is '{first} x1 y1 x2 y2'."
@@ -91,7 +91,7 @@ def _records(file: str, truth: bool, first: str) -> Iterator[tuple[str, str, dic
         try:
             yield place, *_record(words, truth, form)
         except FieldError as error:
-            raise error.at(file, place) from None
+            raise error.at(file.path, place) from None
 
 
 def _record(words: list[str], truth: bool, form: str) -> tuple[str, dict[str, Any]]:

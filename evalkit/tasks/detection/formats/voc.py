@@ -8,7 +8,7 @@ from evalkit.errors import InputError
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import as_id, as_side
 from evalkit.io.names import stem
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.io.xml import read_xml
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
@@ -17,11 +17,11 @@ from evalkit.tasks.detection.formats.coco_records import Records
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def _parse(path: str) -> Any:
-    root = read_xml(path)
+def _parse(file: Source) -> Any:
+    root = read_xml(file)
     if root.tag != "annotation":
         problem = f"its root is <{root.tag}>, and Pascal VOC's is <annotation>."
-        raise InputError(problem, file=path, fix="Export it as Pascal VOC or COCO.")
+        raise InputError(problem, file=file.path, fix="Export it as Pascal VOC or COCO.")
     return root
 
 
@@ -30,14 +30,14 @@ class VocFormat(Format):
     suffixes, uses = (".xml",), ("images",)
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        return probe.kind == "xml" or bool(probe.files(".xml"))
+    def recognises(cls, source: Source) -> bool:
+        return source.kind == "xml" or bool(source.files(".xml"))
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         """An image is named like its XML file, since <filename> is often stale."""
         records, images = Records(self.path, truth is None, "boxes"), []
         for name, file in self.files_by_image(truth).items():
-            root = _parse(file)
+            root = _parse(self.source.at(file))
             size = (as_side(root.findtext(f"size/{side}")) for side in ("height", "width"))
             declared = (root.findtext("filename") or "").strip()
             declared = declared if stem(declared) == name else f"{name}.jpg"

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.recognition import Probe
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.detection.catalog import load_class
 from evalkit.tasks.detection.formats.base import Format, find_format
@@ -24,8 +23,7 @@ def load_models(
     inputs: Inputs, options: DetectionOptions, runtime: Runtime
 ) -> Generator["LoadedModel", None, None]:
     def opened(source: Source, name: str | None, truth: Format | None) -> Format:
-        probe = Probe(source)
-        return find_format(probe, name)(probe, options, runtime, truth)
+        return find_format(source, name)(source, options, runtime, truth)
 
     assert inputs.truth is not None
     truth_reader = opened(inputs.truth, options.truth_format, None)

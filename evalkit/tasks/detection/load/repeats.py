@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalkit.compute.ranks import Ranks
 from evalkit.errors import counted
-from evalkit.io.repeats import repeat_warning
+from evalkit.io.samples.repeats import repeat_warning
 from evalkit.tasks.detection.data.instances import Instances
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.warning_codes import ReportWarning, make_warning

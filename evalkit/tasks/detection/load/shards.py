@@ -11,9 +11,8 @@ from evalkit.compute.ranks import Ranks
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.fields import Id
-from evalkit.io.recognition import Probe
-from evalkit.io.shard_names import empty_shard_warnings
-from evalkit.io.sources import InMemorySource, Source
+from evalkit.io.samples.shard_names import empty_shard_warnings
+from evalkit.io.source import InMemorySource, Source
 from evalkit.tasks.detection.data.raw import (
     IdColumn,
     Layout,
@@ -69,8 +68,7 @@ def read_shards(
 
 
 def _is_empty(source: Source) -> bool:
-    probe = Probe(source)
-    return probe.kind == "text" and not probe.text
+    return source.kind == "text" and not source.head
 
 
 def _empty_shard(source: Source, options: DetectionOptions) -> RawAnnotations:

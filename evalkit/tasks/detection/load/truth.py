@@ -17,8 +17,8 @@ from evalkit.io.entries import (
 )
 from evalkit.io.fields import Id, id_order
 from evalkit.io.names import UNKNOWN
-from evalkit.io.sources import InMemorySource
-from evalkit.io.subset import listed_images
+from evalkit.io.samples.subset import listed_images
+from evalkit.io.source import InMemorySource
 from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.data.instances import Images, Instances
 from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, IdColumn, RawAnnotations
@@ -51,7 +51,7 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
     raw, options = reader.load(None), reader.options
     if not raw.images:
         raise InputError("it lists no images.", file=raw.path, fix="Check the step that wrote it.")
-    if raw.in_pixels and not isinstance(reader.probe.source, InMemorySource):
+    if raw.in_pixels and not isinstance(reader.source, InMemorySource):
         raw.images = with_image_folder(raw, options.images, not reader.lists_empty_images)
     lists_classes = reader.declares_classes or options.names is not None or bool(raw.categories)
     if not reader.declares_classes:

@@ -17,7 +17,7 @@ from evalkit.compute.score_kinds import (
 )
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io import tensors
-from evalkit.io.sources import Source
+from evalkit.io.source import Source
 from evalkit.tasks.semantic.data import LabelMap
 
 SHAPES = (

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from evalkit.errors import InputError, short_list, short_repr
-from evalkit.io.files import decode_json, decode_text, read_content
 from evalkit.io.keys import column_key
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 
 if TYPE_CHECKING:
     from evalkit.io.tables.table import TableColumn
@@ -36,15 +35,15 @@ class ColorTable(Struct, frozen=True):
     names: dict[int, str]
 
 
-def read_color_table(path: str) -> ColorTable:
-    probe = Probe(path)
-    lines = [line for line in probe.text.lower().splitlines() if not line.startswith("#")]
+def read_color_table(source: Source) -> ColorTable:
+    path = source.path
+    lines = [line for line in source.head.lower().splitlines() if not line.startswith("#")]
     words = set(re.findall(r"\w+", " ".join(lines)))
-    has_header = probe.kind not in ("text", "json") or any(words >= set(k) for k in CHANNEL_KEYS)
-    entries = has_header and _from_columns(path)
+    has_header = source.kind not in ("text", "json") or any(words >= set(k) for k in CHANNEL_KEYS)
+    entries = has_header and _from_columns(source)
     classes, names = dict[int, int](), dict[int, str]()
     repeats = 0
-    for position, (colour, index, name) in enumerate(entries or _from_lines(probe)):
+    for position, (colour, index, name) in enumerate(entries or _from_lines(source)):
         if index is None:  # a name that comes again is the same class, in another colour
             named = (n for n, known in names.items() if name and known == name)
             index = next(named, position - repeats)
@@ -58,11 +57,12 @@ def read_color_table(path: str) -> ColorTable:
     return ColorTable(classes, names)
 
 
-def _from_columns(path: str) -> list[ColorEntry]:
+def _from_columns(source: Source) -> list[ColorEntry]:
     """Nothing, if the table has no columns for the colours after all."""
     from evalkit.io.tables.reader import read_table
 
-    table = read_table(path, frozenset(keys[0] for keys in CHANNEL_KEYS))
+    path = source.path
+    table = read_table(source, frozenset(keys[0] for keys in CHANNEL_KEYS))
     columns = {
         re.sub("[ _]", "", column_key(n)): _cells(c)
         for n, c in zip(table.names or (), table.columns, strict=False)
@@ -98,15 +98,15 @@ def _cells(column: "TableColumn") -> list[Any]:
     return values.astype(int).tolist() if is_whole else column.cells
 
 
-def _from_lines(probe: Probe) -> list[ColorEntry]:
+def _from_lines(source: Source) -> list[ColorEntry]:
     """A class's index may stand before its name, or in place of it."""
-    path, content = probe.path, read_content(probe.path)
-    if probe.kind == "json":
-        lines = _json_as_lines(decode_json(content, path))
+    path = source.path
+    if source.kind == "json":
+        lines = _json_as_lines(source.json())
     else:
         lines = [
             line.strip().replace('"', "")
-            for line in decode_text(content, path).splitlines()
+            for line in source.text().splitlines()
             if re.search(r"\w", line)
         ]
         lines = [line for line in lines if not line.startswith("#") or _COLOUR.match(line)]

@@ -18,9 +18,9 @@ from evalkit.io.images.pairing import (
     pair_by_name,
     without_affixes,
 )
-from evalkit.io.repeats import first_occurrences
-from evalkit.io.sources import Source
-from evalkit.io.subset import listed_images
+from evalkit.io.samples.repeats import first_occurrences
+from evalkit.io.samples.subset import listed_images
+from evalkit.io.source import Source
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps
 from evalkit.tasks.semantic.load.arrays import (
     PixelDecoding,
@@ -52,7 +52,9 @@ class MapFiles:
         path = self.paths[number]
         if not path.lower().endswith(ARRAYS):
             return read_label_image(path, self.colors, self.lossy or path.lower().endswith(LOSSY))
-        entry = tensors.pick(tensors.load(path), path, labels=self.truth, key=None, both=False)
+        entry = tensors.pick(
+            tensors.load(Source(path)), path, labels=self.truth, key=None, both=False
+        )
         values = np.asarray(tensors.as_array(entry, path))
         is_picture = values.dtype == np.uint8 and values.shape[2:] == (3,) and values.max() > 1
         is_picture = is_picture and not self.volumes

@@ -4,7 +4,7 @@ import numpy as np
 
 from evalkit.errors import InputError
 from evalkit.io.images.decoding import check_alpha, decode_label_image, palette_colors
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.semantic.load.color_table import ColorTable
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -79,7 +79,7 @@ def palette_warnings(truth: str, prediction: str) -> list[ReportWarning]:
     """Whether two palette images give the same colour different indices, as adaptive ones do."""
     used = []
     for path in (truth, prediction):
-        if Probe(path).kind != "image":
+        if Source(path).kind != "image":
             return []
         pixels, _, palette = decode_label_image(path, lossy=True)
         if not palette:

@@ -10,8 +10,8 @@ from evalkit.errors import InputError, counted, short_list
 from evalkit.io.classes.indices import NumberedClasses
 from evalkit.io.classes.names import read_names, renaming_warnings
 from evalkit.io.classes.table import Classes
-from evalkit.io.recognition import ARRAY_KINDS, Probe
-from evalkit.io.sources import Source
+from evalkit.io.kinds import ARRAY_KINDS
+from evalkit.io.source import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.semantic.data import LabelMap, LabelMaps
 from evalkit.tasks.semantic.load.arrays import (
@@ -28,16 +28,16 @@ from evalkit.warning_codes import make_warning
 def read_label_maps(inputs: Inputs, options: SemanticOptions) -> Generator[LabelMaps, None, None]:
     """For each model."""
     assert inputs.truth is not None
-    truth = Probe(inputs.truth)
+    truth = inputs.truth
     if isinstance(truth.value, LabelMaps):  # an accumulator's
         yield _with_classes(truth.value, options)
         return
-    reader = (_TensorTruth if truth.kind in ARRAY_KINDS else FileTruth)(truth.source, options)
+    reader = (_TensorTruth if truth.kind in ARRAY_KINDS else FileTruth)(truth, options)
     for predictions in inputs.models:
-        for probe in map(Probe, predictions):
-            if (kind := _kind(probe)) != _kind(truth):
+        for source in predictions:
+            if (kind := _kind(source)) != _kind(truth):
                 raise InputError(
-                    f"{truth.path} and {probe.path} are of different kinds ({_kind(truth)} and "
+                    f"{truth.path} and {source.path} are of different kinds ({_kind(truth)} and "
                     f"{kind}).",
                     fix="Give two folders of label maps, two tensor files, or two COCO files.",
                 )
@@ -59,8 +59,8 @@ def _with_classes(maps: LabelMaps, options: SemanticOptions) -> LabelMaps:
     return replace(maps, names=numbering.names, numbering=numbering)
 
 
-def _kind(probe: Probe) -> str:
-    return "array" if probe.kind in ARRAY_KINDS else probe.kind
+def _kind(source: Source) -> str:
+    return "array" if source.kind in ARRAY_KINDS else source.kind
 
 
 class _TensorTruth:

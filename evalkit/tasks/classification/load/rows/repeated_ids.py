@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from evalkit.compute.spread_rows import whole
 from evalkit.errors import counted, short_list
 from evalkit.io.keys import IMAGE_KEYS
-from evalkit.io.repeats import repeat_warning
+from evalkit.io.samples.repeats import repeat_warning
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.warning_codes import make_warning
 

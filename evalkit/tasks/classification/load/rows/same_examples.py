@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkit.compute.spread_rows import Matrix, SpreadRows
 from evalkit.errors import short_list
-from evalkit.io.shard_names import NumberedFiles
+from evalkit.io.samples.shard_names import NumberedFiles
 from evalkit.tasks.classification.load.values import ExampleValues
 from evalkit.warning_codes import ReportWarning, make_warning
 

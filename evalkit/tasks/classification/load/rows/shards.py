@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from evalkit.compute.spread_rows import SpreadRows
 from evalkit.errors import InputError, short_list
 from evalkit.io.names import ID_SPELLINGS, UNKNOWN, positions_by_name
-from evalkit.io.repeats import first_occurrences
+from evalkit.io.samples.repeats import first_occurrences
 from evalkit.tasks.classification.load.rows.order import rough_decisions
 from evalkit.tasks.classification.load.rows.same_examples import same_examples_warnings
 from evalkit.tasks.classification.load.values import ExampleValues

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.io.entries import ImageEntry
-from evalkit.io.recognition import TABLE_KINDS, Probe
+from evalkit.io.kinds import TABLE_KINDS
+from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import NOMINAL_SIZE, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.coco_records import repeated_row_warnings
@@ -27,14 +28,14 @@ class TableFormat(Format):
     uses, lists_empty_images = ("images",), False
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
+    def recognises(cls, source: Source) -> bool:
         """A text file is recognised by the names of its columns."""
-        if probe.kind == "memory":
-            return hasattr(probe.value, "columns") and hasattr(probe.value, "items")
-        if probe.kind not in ("text", "json"):
+        if source.kind == "memory":
+            return hasattr(source.value, "columns") and hasattr(source.value, "items")
+        if source.kind not in ("text", "json"):
             return True
-        cells = re.split(r'[,;|\t"\r\n]', probe.text)
-        words = set(map(heading_key, [*cells, *probe.text.partition("\n")[0].split()]))
+        cells = re.split(r'[,;|\t"\r\n]', source.head)
+        words = set(map(heading_key, [*cells, *source.head.partition("\n")[0].split()]))
         has_boxes = words & {*PACKED, *POLYGON} or any(words >= set(names) for names, _ in BOXES)
         return bool(words & KAGGLE.keys() or (has_boxes and words & set(IMAGE)))
 
@@ -42,7 +43,7 @@ class TableFormat(Format):
         from evalkit.io.tables.reader import read_table
         from evalkit.tasks.detection.formats.table.columns import BoxColumns
 
-        columns = BoxColumns(read_table(self.probe.source, HEADINGS))
+        columns = BoxColumns(read_table(self.source, HEADINGS))
         raw = columns.raw(truth is None, self.wanted)
         raw.warnings = [*columns.table.warnings, *repeated_row_warnings(raw)]
         return raw if truth is not None else self._in_pixels(replace(raw, images=columns.images()))

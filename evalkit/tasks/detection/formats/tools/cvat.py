@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from evalkit.errors import InputError
 from evalkit.io.entries import CategoryEntry
 from evalkit.io.fields import FieldError, as_number, required
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.io.xml import read_xml
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.data.rle import MOST_PIXELS
@@ -22,14 +22,14 @@ class CvatFormat(Format):
     suffixes = (".xml",)
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        first = [*probe.files(".xml")[:1]] if probe.kind == "folder" else [probe.path]
-        return any(re.search(r"<annotations[\s>]", Probe(file).text) for file in first)
+    def recognises(cls, source: Source) -> bool:
+        first = [*source.files(".xml")[:1]] if source.kind == "folder" else [source.path]
+        return any(re.search(r"<annotations[\s>]", source.at(file).head) for file in first)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         objects, labels = shapes.DrawnObjects(self.path, truth is None, self.wanted), list[str]()
         for file in self.files():
-            root = read_xml(file)
+            root = read_xml(self.source.at(file))
             if root.find("track") is not None:
                 problem = "it holds tracks, as 'CVAT for video' writes them."
                 raise InputError(problem, file=file, fix="Export it as 'CVAT for images'.")

@@ -6,8 +6,7 @@ from urllib.parse import unquote
 
 from evalkit.errors import counted, short_repr
 from evalkit.io.fields import FieldError, as_number, required
-from evalkit.io.files import decode_json, read_content
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.tools import shapes
@@ -22,14 +21,14 @@ class LabelStudioFormat(Format):
     uses, lists_empty_images = ("images",), False
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        is_task = re.search(r'"(data|annotation_id|from_name)"\s*:', probe.text)
-        return bool(is_task) and probe.has_key("original_width")
+    def recognises(cls, source: Source) -> bool:
+        is_task = re.search(r'"(data|annotation_id|from_name)"\s*:', source.head)
+        return bool(is_task) and source.has_key("original_width")
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         """The ground truth is the tasks' annotations, and the predictions are their predictions."""
         objects = shapes.DrawnObjects(self.path, truth is None, self.wanted)
-        document, unlabelled = decode_json(read_content(self.path), self.path), 0
+        document, unlabelled = self.source.json(), 0
         for number, task in enumerate(document if isinstance(document, list) else [document]):
             origin = self.path, f"task [{number}]"
             try:

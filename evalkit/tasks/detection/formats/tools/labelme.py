@@ -9,9 +9,8 @@ import numpy as np
 
 from evalkit.errors import InputError
 from evalkit.io.fields import FieldError, required
-from evalkit.io.files import decode_json, read_content
 from evalkit.io.names import base_name, stem
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.tools import shapes
@@ -25,20 +24,19 @@ class LabelMeFormat(Format):
     suffixes, uses, lists_empty_images = (".json",), ("images",), False
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
-        files = probe.files(".json")[:SAMPLE_FILES] if probe.kind == "folder" else [probe.path]
-        return any(map(cls.owns, files))
+    def recognises(cls, source: Source) -> bool:
+        files = source.files(".json")[:SAMPLE_FILES] if source.kind == "folder" else [source.path]
+        return any(cls.owns(source.at(file)) for file in files)
 
     @classmethod
-    def owns(cls, path: str) -> bool:
-        probe = Probe(path)
-        return probe.text.startswith("{") and probe.has_key("shapes")
+    def owns(cls, file: Source) -> bool:
+        return file.head.startswith("{") and file.has_key("shapes")
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         """An image is named like its JSON file, since imagePath is often stale."""
         objects = shapes.DrawnObjects(self.path, truth is None, self.wanted)
         for name, file in self.files_by_image(truth).items():
-            document = decode_json(read_content(file), file)
+            document = self.source.at(file).json()
             if not isinstance(document, dict) or not isinstance(document.get("shapes"), list):
                 raise InputError(
                     "it has no list of shapes.", file=file, fix="Save it with LabelMe."

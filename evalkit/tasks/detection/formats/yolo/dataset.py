@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from evalkit.errors import InputError, short_list, short_repr
 from evalkit.io.classes.names import read_names
-from evalkit.io.files import files_under, read_text, unused_file_warnings
+from evalkit.io.files import files_under, unused_file_warnings
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
 from evalkit.io.names import stem
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.tasks.detection.formats.base import files_by_stem, same_name
 from evalkit.tasks.detection.formats.label_files import is_number, label_files
@@ -49,28 +49,28 @@ class YoloDataset(NamedTuple):
     warnings: list[ReportWarning]
 
 
-def description_of(probe: Probe) -> str | None:
+def description_of(source: Source) -> str | None:
     """The data.yaml that a source is, or holds."""
-    if probe.kind == "folder":
-        return path if os.path.exists(path := os.path.join(probe.path, "data.yaml")) else None
-    is_one = re.search(r"^(names|nc|val|train|path)\s*:", probe.text, re.MULTILINE)
-    return probe.path if is_one else None
+    if source.kind == "folder":
+        return path if os.path.exists(path := os.path.join(source.path, "data.yaml")) else None
+    is_one = re.search(r"^(names|nc|val|train|path)\s*:", source.head, re.MULTILINE)
+    return source.path if is_one else None
 
 
 def find_dataset(
-    probe: Probe, own_labels: list[str], split: str | None, image_folder: str | None
+    source: Source, own_labels: list[str], split: str | None, image_folder: str | None
 ) -> YoloDataset:
     """From a data.yaml; from a folder of labels or images; or from one label file."""
-    if description := description_of(probe):
-        return _described(description, split or "val")
+    if description := description_of(source):
+        return _described(source.at(description), split or "val")
     if split:
-        raise InputError("--split needs a data.yaml.", file=probe.path, fix="Leave it out.")
-    path = probe.path if probe.kind == "folder" else os.path.dirname(probe.path) or os.curdir
+        raise InputError("--split needs a data.yaml.", file=source.path, fix="Leave it out.")
+    path = source.path if source.kind == "folder" else os.path.dirname(source.path) or os.curdir
     beside = swap_folder(path, "labels", "images")
     found = files_under(image_folder or (beside if os.path.isdir(beside) else path), IMAGE_SUFFIXES)
-    labels = own_labels or label_files(Probe(swap_folder(path, "images", "labels")))
-    if probe.kind != "folder":
-        found = [image for image in found if stem(image) == stem(probe.path)]
+    labels = own_labels or label_files(source.at(swap_folder(path, "images", "labels")))
+    if source.kind != "folder":
+        found = [image for image in found if stem(image) == stem(source.path)]
     images = files_by_key(found)
     by_key = (
         files_by_key(labels) if not any("/" in key for key in images) else _beside(images, labels)
@@ -78,11 +78,13 @@ def find_dataset(
     if images and (orphans := sorted(set(by_key) - set(images))):
         problem = f"there is no image for the labels {short_list(orphans)}."
         raise InputError(
-            problem, file=probe.path, fix="Add the images, or name their folder with --images."
+            problem, file=source.path, fix="Add the images, or name their folder with --images."
         )
     near = next(_files_near(path, ["data.yaml"], levels=3), None)
-    skeleton = _skeleton(read_yaml(near), near) if near else Skeleton()
-    return _dataset(probe.path, images, by_key, names_near(path, levels=3), skeleton, [])
+    skeleton = _skeleton(read_yaml(source.at(near)), near) if near else Skeleton()
+    return _dataset(
+        source.path, images, by_key, names_near(source.at(path), levels=3), skeleton, []
+    )
 
 
 def _beside(images: dict[str, str], labels: list[str]) -> dict[str, str]:
@@ -91,9 +93,10 @@ def _beside(images: dict[str, str], labels: list[str]) -> dict[str, str]:
     return {key_of.get(os.path.abspath(label), label): label for label in labels}
 
 
-def _described(path: str, split: str) -> YoloDataset:
-    document = read_yaml(path)
-    names, (found, folders) = yaml_names(document, path), split_images(document, path, split)
+def _described(source: Source, split: str) -> YoloDataset:
+    path = source.path
+    document = read_yaml(source)
+    names, (found, folders) = yaml_names(document, path), split_images(document, source, split)
     images = files_by_key(found)
     labels = {
         key: file for key, image in images.items() if os.path.exists(file := label_file(image))
@@ -103,7 +106,7 @@ def _described(path: str, split: str) -> YoloDataset:
     orphans = [
         f
         for folder in label_folders
-        for f in label_files(Probe(folder))
+        for f in label_files(source.at(folder))
         if os.path.abspath(f) not in used
     ]
     reason = "no image has that name, so those objects were not scored"
@@ -179,13 +182,18 @@ def _files_near(folder: str, names: list[str], levels: int) -> Iterator[str]:
     return filter(os.path.isfile, paths)
 
 
-def names_near(folder: str, levels: int) -> dict[int, str]:
-    file = next(_files_near(folder, ["classes.txt", "data.yaml"], levels), None)
-    return dict(read_names(file))  # a tool wrote it, so its first line is a class
+def names_near(folder: Source, levels: int) -> dict[int, str]:
+    file = next(_files_near(folder.path, ["classes.txt", "data.yaml"], levels), None)
+    if file is None:
+        return {}
+    return dict(read_names(folder.at(file)))  # a tool wrote it, so its first line is a class
 
 
-def split_images(document: dict[Any, Any], path: str, split: str) -> tuple[list[str], list[str]]:
+def split_images(
+    document: dict[Any, Any], source: Source, split: str
+) -> tuple[list[str], list[str]]:
     """The images, and the folders all of whose images are among them."""
+    path = source.path
     keys = (split, "valid", "validation") if split == "val" else (split,)
     entries = next(filter(None, map(document.get, keys)), None)
     entries = [entries] if isinstance(entries, str) else entries
@@ -218,7 +226,7 @@ def split_images(document: dict[Any, Any], path: str, split: str) -> tuple[list[
             images += files_under(str(found), IMAGE_SUFFIXES)
             folders.append(str(found))
         else:
-            lines = filter(None, map(str.strip, read_text(str(found)).splitlines()))
+            lines = filter(None, map(str.strip, source.at(str(found)).text().splitlines()))
             images += [
                 str(found.parent / n) if os.path.exists(found.parent / n) else n for n in lines
             ]

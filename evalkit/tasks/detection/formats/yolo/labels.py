@@ -11,7 +11,7 @@ from evalkit.io.entries import CategoryEntry, ImageEntry, in_id_order
 from evalkit.io.fields import FieldError, as_id
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
-from evalkit.io.recognition import Probe
+from evalkit.io.source import Source
 from evalkit.tasks.detection.box_conventions import Size
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import NEEDS_SIZES, NOMINAL_SIZE, Layout, RawAnnotations
@@ -53,31 +53,31 @@ class YoloFormat(LabelFilesFormat):
     skeleton = Skeleton()  # of the pose lines that were read
 
     @classmethod
-    def recognises(cls, probe: Probe) -> bool:
+    def recognises(cls, source: Source) -> bool:
         """By most of the first lines, so that one bad line is refused as such."""
-        if description_of(probe):
+        if description_of(source):
             return True
         votes = [
             len(words) > 4
             and all(map(is_number, words))
             and all(float(word) <= SLACK for word in words[1:5])
-            for words in first_lines(probe)
+            for words in first_lines(source)
         ]
-        if not votes and probe.kind == "folder":  # no detections, or the folder of images
-            return not probe.files(".json", ".csv")
+        if not votes and source.kind == "folder":  # no detections, or the folder of images
+            return not source.files(".json", ".csv")
         return 2 * sum(votes) >= max(len(votes), 1)
 
     @classmethod
-    def holds_masks(cls, probe: Probe) -> bool:
+    def holds_masks(cls, source: Source) -> bool:
         """A folder of label maps may hold a few text files too."""
-        return bool(description_of(probe)) or any(map(ends_in_box, first_lines(probe)))
+        return bool(description_of(source)) or any(map(ends_in_box, first_lines(source)))
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         return self._read_truth() if truth is None else self._read_predictions(truth)
 
     def _read_truth(self) -> RawAnnotations:
-        own = [] if description_of(self.probe) else self.files()
-        dataset = find_dataset(self.probe, own, self.options.split, self.options.images)
+        own = [] if description_of(self.source) else self.files()
+        dataset = find_dataset(self.source, own, self.options.split, self.options.images)
         images = dataset.images
         if self.wanted in ("masks", "keypoints") and not images:
             problem = f"its {self.wanted} need the images' sizes."
@@ -95,11 +95,11 @@ class YoloFormat(LabelFilesFormat):
         return raw if images else raw.without_sizes()
 
     def _read_predictions(self, truth: RawAnnotations) -> RawAnnotations:
-        if self.probe.kind != "folder" and description_of(self.probe):
+        if self.source.kind != "folder" and description_of(self.source):
             raise InputError("this describes a data set.", file=self.path, fix=TRUTH_FIRST)
         has_subfolders = any("/" in str(entry.id) for entry in truth.images)
         files = files_by_key(self.files()) if has_subfolders else self.files_by_image(truth)
-        if not files and self.probe.files(*IMAGE_SUFFIXES, ".json"):
+        if not files and self.source.files(*IMAGE_SUFFIXES, ".json"):
             fix = "Give the folder of .txt files, or the JSON file itself."
             raise InputError("it holds no label files.", file=self.path, fix=fix)
         declared = [entry.name or str(entry.id) for entry in truth.images]
@@ -113,8 +113,11 @@ class YoloFormat(LabelFilesFormat):
         if self.wanted == "keypoints" and not skeleton.points and truth.points:
             skeleton = Skeleton(int(truth.points.length.max()) // 3, 3)
         raw = self._read_labels(files, sizes, skeleton)
-        folder = self.path if self.probe.kind == "folder" else os.path.dirname(self.path)
-        named = [CategoryEntry(n, name) for n, name in names_near(folder, levels=1).items()]
+        folder = self.path if self.source.kind == "folder" else os.path.dirname(self.path)
+        named = [
+            CategoryEntry(n, name)
+            for n, name in names_near(self.source.at(folder), levels=1).items()
+        ]
         listed = [ImageEntry(as_id(name, ""), None) for name in files]
         return replace(raw, images=listed, categories=named or _without_parent(truth))
 
@@ -122,7 +125,7 @@ class YoloFormat(LabelFilesFormat):
         self, files: dict[str, str], known: Skeleton
     ) -> tuple[int, list[ReportWarning]]:
         """How many numbers follow the box on a line. It also sets `skeleton`."""
-        every = (words for file in files.values() for _, words in label_lines(file))
+        every = (words for file in files.values() for _, words in label_lines(self.source.at(file)))
         is_truth, lines = self.truth is None, [*islice(every, SAMPLE_LINES)]
         if self.wanted == "keypoints":
             known = (
@@ -152,7 +155,7 @@ class YoloFormat(LabelFilesFormat):
         boxes, outside = 0, [0, 0]  # with the score last, and with it second
         top_score = 0.0
         for image, file in files.items():
-            for place, words in label_lines(file):
+            for place, words in label_lines(self.source.at(file)):
                 try:
                     values = line_values(words, is_truth, point_values)
                 except FieldError as error:

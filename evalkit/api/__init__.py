@@ -1,0 +1,1 @@
+"""The public functions, `Report`, the accumulators, and the adapters for other frameworks."""

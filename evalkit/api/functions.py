@@ -1,0 +1,132 @@
+"""A function for each command. Bad input raises `InputError`; a failed gate raises nothing."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from evalkit.api import trainer_inputs
+from evalkit.api.keywords import Function, with_keywords
+from evalkit.api.report import Report
+from evalkit.compute.runtime import Runtime
+from evalkit.io.model_names import split_name
+from evalkit.io.source import Source
+from evalkit.options.declaration import given_values
+from evalkit.options.shared import (
+    COMPARING_OPTIONS,
+    COMPARING_TERMS,
+    JUDGING_OPTIONS,
+    SAVED_REPORT_TERMS,
+)
+from evalkit.options.values import Path, as_list
+from evalkit.pipeline.job import choose_task, comparison_plan, gather_inputs, make_job
+from evalkit.pipeline.run import run
+from evalkit.pipeline.saved import compare_reports
+from evalkit.pipeline.steps import Finished
+from evalkit.report.storage import read_report
+from evalkit.tasks.base import help_terms, options_of, tasks_of
+
+
+def _command(name: str) -> Callable[[Function], Function]:
+    tasks = tasks_of(name)
+    return with_keywords(options_of(tasks), help_terms(tasks))
+
+
+def _run(
+    command: str,
+    truth: Any,
+    preds: Any,
+    keywords: dict[str, Any],
+    truth_is_named: bool = False,
+    **nouns: Any,
+) -> Report:
+    tasks = tasks_of(command)
+    given = given_values(Report._unwrapping_baseline(keywords), options_of(tasks))
+    inputs = gather_inputs(truth, preds, given, **nouns)
+    inputs = inputs._replace(truth_is_named=inputs.truth_is_named or truth_is_named)
+    job = make_job(choose_task(tasks, inputs.truth, given), inputs, given)
+    return Report._warning(run(job, Runtime(job.shared.device, job.shared.backend)))
+
+
+def _required(truth: Any) -> Any:
+    if truth is None:
+        raise TypeError("missing the argument 'truth'")
+    return truth
+
+
+@_command("classify")
+def classify(
+    preds: Any, *second: Any, labels: Any = None, truth: Any = None, **keywords: Any
+) -> Report:
+    """Score logits, probabilities or classes. Leave the truth out if `preds` holds both.
+
+    The predictions come first and the truth second, unlike in scikit-learn. So it is safest to name
+    both: `preds=`, and `truth=` or `labels=`. `preds` may be a list of files. With `models` or
+    `runs`, here and in the other functions, it is a list or a dict by name.
+
+    An `EvalPrediction` or `PredictionOutput` of Hugging Face holds both, and -100 is left out.
+    """
+    given = [value for value in (*second, labels, truth) if value is not None]
+    if len(given) > 1:
+        raise TypeError("the ground truth is given twice")
+    is_named = labels is not None or truth is not None
+    labels = given[0] if given else None
+    preds, keywords = trainer_inputs.unwrapped(preds, labels, keywords)
+    return _run(
+        "classify",
+        labels,
+        preds,
+        keywords,
+        is_named,
+        truth_noun="labels",
+        may_be_text=True,
+    )
+
+
+@_command("detect")
+def detect(truth: Any, preds: Any, **keywords: Any) -> Report:
+    """Score boxes: files, parsed COCO JSON, or a list with a dict of tensors for each image."""
+    return _run("detect", _required(truth), preds, keywords)
+
+
+@_command("segment")
+def segment(truth: Any, preds: Any, **keywords: Any) -> Report:
+    """Score instance masks, given as for `detect`; or label maps, as folders or tensors."""
+    return _run("segment", _required(truth), preds, keywords)
+
+
+@_command("anomaly")
+def anomaly(truth: Any, preds: Any, **keywords: Any) -> Report:
+    """Score anomaly maps against masks of defects, given as folders or tensors."""
+    return _run("anomaly", _required(truth), preds, keywords)
+
+
+@_command("speed")
+def speed(model: Any, **keywords: Any) -> Report:
+    """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""
+    return _run("speed", None, model, keywords, noun="model")
+
+
+@with_keywords(JUDGING_OPTIONS, SAVED_REPORT_TERMS)
+def load_report(path: Path, **keywords: Any) -> Report:
+    """Open a saved JSON report, and compare or gate it again if the keywords say so."""
+    return Report(Finished(read_report(Source(os.fspath(path)))))._judged(keywords)
+
+
+@with_keywords(COMPARING_OPTIONS, COMPARING_TERMS)
+def compare(reports: Any, **keywords: Any) -> Report:
+    """Rank models by their reports or report files, given as a list or as a dict by name.
+
+    Reports with one name are joined, so that a model's quality meets its speed. In a dict, a name
+    can have a list of reports.
+    """
+    given = given_values(keywords, COMPARING_OPTIONS)
+    if isinstance(reports, Mapping):
+        named: list[tuple[str | None, Any]] = [
+            (str(name), own) for name, listed in reports.items() for own in as_list(listed)
+        ]
+    else:
+        named = list(map(split_name, as_list(reports)))
+    sources = [
+        (name, own._report if isinstance(own, Report) else os.fspath(own)) for name, own in named
+    ]
+    return Report(compare_reports(sources, comparison_plan(given)))

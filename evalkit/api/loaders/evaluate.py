@@ -1,0 +1,135 @@
+"""The public functions that take a model and a DataLoader. They import torch only when called."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from evalkit.api.accumulators import (
+    BOX_TASKS,
+    MASK_TASKS,
+    Accumulator,
+    BoxAccumulator,
+    ClassificationAccumulator,
+    LabelMapAccumulator,
+    MaskAccumulator,
+    takes_keywords_of,
+)
+from evalkit.api.report import Report
+from evalkit.errors import InputError
+from evalkit.options.declaration import given_values
+from evalkit.options.values import checked_type
+from evalkit.pipeline.refusals import refuse_doubts
+from evalkit.render.progress import progress_bar
+from evalkit.tasks.base import options_of
+from evalkit.tasks.classification.task import CLASSIFICATION
+from evalkit.tasks.semantic.task import LABEL_TENSORS
+from evalkit.warning_codes import make_warning
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from evalkit.api.loaders.convention import Convention
+
+
+@takes_keywords_of(CLASSIFICATION)
+def evaluate_classifier(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` where it is, in eval mode and without gradients, and score it as `classify` does.
+
+    Each module's mode is restored. The progress bar shows only on a terminal. With a
+    DistributedSampler, every rank gets the report of the whole set, without the padding.
+    """
+    from evalkit.api.loaders.classifier import ClassifierConvention
+
+    accumulator = ClassificationAccumulator(distributed=distributed, **keywords)
+    return _evaluate(model, loader, ClassifierConvention(), accumulator, progress)
+
+
+@takes_keywords_of(*BOX_TASKS, *MASK_TASKS)
+def evaluate_detector(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    postprocess: Callable[[Any, Any], Any] | None = None,
+    masks: bool = False,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` as `evaluate_classifier` does, and score its boxes; with `masks`, its masks.
+
+    A batch is (images, targets). The targets and the model's output have a dict for each image, as
+    a `BoxAccumulator` takes them. For any other output, `postprocess(output, batch)` returns those.
+    """
+    from evalkit.api.loaders.detector import DetectorConvention
+
+    masks = checked_type("masks", masks, bool, "")
+    given = given_values(Report._unwrapping_baseline(keywords), options_of(BOX_TASKS + MASK_TASKS))
+    if idle := sorted(given.keys() - options_of(MASK_TASKS if masks else BOX_TASKS).keys()):
+        problem = f"{idle[0]} does not apply {'with' if masks else 'without'} masks=True."
+        raise InputError(problem, fix="Leave it out.")
+    accumulator = (MaskAccumulator if masks else BoxAccumulator)(distributed=distributed, **given)
+    return _evaluate(model, loader, DetectorConvention(postprocess), accumulator, progress)
+
+
+@takes_keywords_of(LABEL_TENSORS)
+def evaluate_segmenter(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    *,
+    postprocess: Callable[[Any, Any], Any] | None = None,
+    progress: bool = True,
+    distributed: bool = True,
+    **keywords: Any,
+) -> Report:
+    """Run `model` as `evaluate_classifier` does, and score its label maps as `segment` does.
+
+    A batch is (images, label maps). The model returns scores, alone or as `out` or `logits`. For
+    any other output, `postprocess(output, batch)` returns the scores or the label maps.
+    """
+    from evalkit.api.loaders.segmenter import SegmenterConvention
+
+    accumulator = LabelMapAccumulator(distributed=distributed, **keywords)
+    return _evaluate(model, loader, SegmenterConvention(postprocess), accumulator, progress)
+
+
+def _evaluate(
+    model: "nn.Module",
+    loader: Iterable[Any],
+    convention: "Convention",
+    accumulator: ClassificationAccumulator | BoxAccumulator | MaskAccumulator | LabelMapAccumulator,
+    progress: bool,
+) -> Report:
+    from evalkit.api.loaders.run import LoaderRun, checksum_of
+
+    ranks, progress = accumulator._ranks(), checked_type("progress", progress, bool, "")
+    batches = LoaderRun(model, loader, needs_order=accumulator._job.shared.slices is not None)
+    accumulator._warnings = batches.warnings(ranks.size, accumulator._distributed)
+    refuse_doubts(accumulator._warnings, accumulator._job.plan)
+    compares_ranks = ranks.size > 1 and not batches.is_shared
+    checksum = 0
+    shown = progress and ranks.rank == 0
+    with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
+        for done, batch in enumerate(batches.predictions(convention), 1):
+            accumulator.update(*batch)
+            checksum += checksum_of(batch[:2]) if compares_ranks else 0
+            advance("Evaluating", done, batches.length() or done + 1)
+    if compares_ranks:
+        _count_alike_ranks_once(accumulator, len(set(ranks.gather("checksum", checksum))) == 1)
+    return accumulator.compute()
+
+
+def _count_alike_ranks_once(accumulator: Accumulator, are_alike: bool) -> None:
+    """Without a DistributedSampler, each rank may have run the whole set, or a part of its own."""
+    if are_alike:
+        message = "Every rank had the same examples, so they count once."
+        if accumulator._ranks().rank:
+            accumulator._parts = []
+    else:
+        message = "The loader has no DistributedSampler, so the ranks' examples were added up."
+    accumulator._warnings.append(make_warning("ranks_added_up", message))

@@ -1,0 +1,62 @@
+"""--only-images: a list of the images to score."""
+
+import re
+from collections.abc import Sequence
+
+from evalkit.errors import InputError, short_list
+from evalkit.io.fields import Id
+from evalkit.io.keys import ID_KEYS, column_key
+from evalkit.io.kinds import ARRAY_KINDS
+from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.io.source import Source
+from evalkit.io.tensors import as_ids, load
+
+FIX = "Give the ground truth's image ids or file names: one on each line, or as a JSON list."
+VOC_LINE = re.compile(r"\S+ +(-1|0|1)")  # an image, and whether it holds one class
+
+
+def listed_images(source: Source, ids: Sequence[Id], file_names: Sequence[str | None]) -> list[int]:
+    """Their positions among the ground truth's images, ascending."""
+    wanted = _entries(source)
+    by_id = positions_by_name(list(map(str, ids)), wanted, FILE_SPELLINGS[:1])
+    by_name = positions_by_name(file_names, wanted, FILE_SPELLINGS)
+    found = max(by_id, by_name, key=lambda positions: sum(n >= 0 for n in positions))
+    if unknown := [name for name, position in zip(wanted, found, strict=True) if position < 0]:
+        raise InputError(
+            f"the ground truth has no single image for {len(unknown):,} of its {len(wanted):,} "
+            f"entries ({short_list(unknown, 3)}).",
+            file=str(source),
+            fix=FIX,
+        )
+    return sorted(set(found))
+
+
+def _entries(source: Source) -> list[str]:
+    if source.kind in ARRAY_KINDS:
+        loaded = load(source)
+        entries = as_ids([*loaded] if isinstance(loaded, set | range) else loaded, source.path)
+    elif source.kind == "text" and not re.search(r"[,;\t]", source.head):  # names may hold spaces
+        lines = (line.strip(' "') for line in source.text().splitlines())
+        entries = [line for line in lines if line and not line.startswith("#")]
+        if all(map(VOC_LINE.fullmatch, entries)):
+            entries = [entry.split()[0] for entry in entries]
+        headers = [n for n, line in enumerate(entries) if column_key(line) in ID_KEYS]
+        entries = entries[headers[0] + 1 :] if headers else entries
+    else:
+        entries = _from_table(source)
+    if not entries:
+        raise InputError("it lists no images.", file=source.path, fix=FIX)
+    return entries
+
+
+def _from_table(source: Source) -> list[str]:
+    from evalkit.io.tables.reader import read_table
+
+    table = read_table(source, frozenset(ID_KEYS))
+    keys = list(map(column_key, table.names or ()))
+    if named := [key for key in ID_KEYS if key in keys]:
+        return list(map(str, table.columns[keys.index(named[0])].cells))
+    if len(table.columns) > 1 and len(table.columns[0]) > 1:
+        problem = "none of its columns is called image_id or file_name."
+        raise InputError(problem, file=table.path, fix=FIX)
+    return [str(cell) for column in table.columns for cell in column.cells]

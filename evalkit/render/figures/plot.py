@@ -1,0 +1,43 @@
+"""A figure, which is drawn when its image is asked for."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evalkit.render.tables.metrics import printable
+
+SETTINGS: Any = {
+    "text.parse_math": False,  # a class may be called $x$
+    "svg.fonttype": "none",
+    "svg.hashsalt": "evalkit",  # the same report gives the same bytes
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titleweight": "bold",
+    "axes.titlesize": 10,
+}
+
+
+class Plot(NamedTuple):
+    name: str  # of its file; and of the table that it shows, if any
+    title: str
+    draw: Callable[[Axes], None]
+
+    def image(self, format: str) -> bytes:
+        content = io.BytesIO()
+        with matplotlib.rc_context(), warnings.catch_warnings():
+            matplotlib.rcdefaults()  # a user's own style could turn TeX on
+            matplotlib.rcParams.update(SETTINGS)
+            warnings.simplefilter("ignore", UserWarning)  # glyphs that the font lacks
+            figure = Figure((6.4, 4), layout="constrained")
+            figure.suptitle(printable(self.title), weight="bold", size=10, x=0.01, ha="left")
+            self.draw(figure.add_subplot())
+            metadata = {"Date": None} if format == "svg" else {}
+            figure.savefig(content, format=format, dpi=150, metadata=metadata)
+        return content.getvalue()

@@ -1,0 +1,77 @@
+"""A report as one page that needs no network. Its verdict and tables need no script either."""
+
+import base64
+import hashlib
+import json
+import re
+from importlib import resources
+from typing import Any
+
+import jinja2
+from msgspec.structs import replace
+
+from evalkit.render.options import RenderOptions
+from evalkit.render.page import heading
+from evalkit.render.page.script_data import script_data
+from evalkit.render.page.sections import page_sections
+from evalkit.render.tables.choice import conclusion
+from evalkit.render.tables.metrics import printable, title_of
+from evalkit.render.tables.verdicts import gate_sources, overall_status, verdict_line
+from evalkit.report.data import ReportData
+
+ASSETS = resources.files("evalkit.render.page") / "assets"
+IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
+
+
+def render(report: ReportData, style: RenderOptions) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["printable"] = printable
+    style = replace(style, full=True)
+    sections, script, cards = page_sections(report, style), _script(), []
+    if style.pictures:
+        from evalkit.render.page.gallery import card
+
+        cards = list(map(card, style.pictures))
+    return environment.from_string(_asset("page.html")).render(
+        report=report,
+        title=printable(title_of(report)),
+        evaluated=heading.what_was_evaluated(report),
+        conclusion=conclusion(report),
+        headline=verdict_line(report) if report.gates else "",
+        tone=overall_status(report) if report.gates else "",
+        sources=gate_sources(report),
+        verdicts=heading.verdicts(report, style),
+        summary=heading.tiles(report),
+        sections=sections,
+        cards=cards,
+        styles=_asset("page.css"),
+        data=_as_json(script_data(report, sections)),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return ASSETS.joinpath(name).read_text("utf-8")
+
+
+def _script() -> str:
+    """main.js after the modules that it imports, as one. So their top-level names must differ."""
+    sources: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        source = _asset(name)
+        for imported in IMPORT.findall(source):
+            if imported not in sources:
+                add(imported)
+        sources[name] = re.sub(r"(?m)^export ", "", IMPORT.sub("", source))
+
+    add("main.js")
+    return "\n".join(sources.values())
+
+
+def _as_json(data: Any) -> str:
+    """Without `<`, no name can end the element that holds it."""
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

@@ -1,1 +1,0 @@
-"""Finding and building the model in a file."""
