@@ -1,43 +1,63 @@
 """Warnings that several tasks share."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from evalkit.analysis.metric import Metric
+from evalkit.analysis.scores import Scores
 from evalkit.errors import counted, rounded, short_list
 from evalkit.report.statistics import Value
 from evalkit.warning_codes import ReportWarning, make_warning
 
-LEAST_HEADLINE = 0.2
-FAILING_SHARE = 0.25  # of the headline
+
+class HiddenClassRule(NamedTuple):
+    """When a good headline hides a failing class. Each task has its own limits."""
+
+    limits: dict[str, float]  # for each metric, a class fails at or below its limit
+    good_headline: float = 0.2  # a lower one hides nothing
+    are_shares: bool = False  # the limits are shares of the headline
+    least_support: int = 1
+
+    @classmethod
+    def far_below_headline(cls, metric: str, least_support: int) -> "HiddenClassRule":
+        """The rule for a class whose metric is at most a quarter of the headline."""
+        return cls({metric: 0.25}, are_shares=True, least_support=least_support)
+
+    def warnings(
+        self, scores: Scores, label: str, headline: Value, advice: str = ""
+    ) -> list[ReportWarning]:
+        """A warning that names the failing classes, the worst first. `label` is the headline's."""
+        if headline is None or headline < self.good_headline:
+            return []
+        scale = headline if self.are_shares else 1
+        rows = [row for row in scores.rows if row["support"] >= self.least_support]
+        failures: dict[Any, str] = {}
+        for metric, limit in self.limits.items():
+            failing = [row for row in rows if row[metric] <= limit * scale]
+            for row in sorted(failing, key=lambda row: (row[metric], -row["support"])):
+                failures.setdefault(row["id"], _failure(row, metric, scores))
+        if not failures:
+            return []
+        message = (
+            f"{label} {rounded(headline)} hides {counted(len(failures), 'failing class')}: "
+            f"{short_list(list(failures.values()), 3)}. {advice}"
+        )
+        return [make_warning("hidden_class", message.strip())]
 
 
-def hidden_class_warnings(
-    headline: Metric,
-    overall: Value,
-    per_class: Sequence[Metric],
-    rows: list[dict[str, Any]],
-    name: str,
-    least_support: int,
-) -> list[ReportWarning]:
-    """Whether the headline's `overall` value hides classes whose metric `name` is far lower."""
-    if overall is None or overall < LEAST_HEADLINE:
-        return []
-    label = {metric.name: metric.label for metric in per_class}
-    supported = (row for row in rows if row["support"] >= least_support)
-    failing = [row for row in supported if row[name] < overall * FAILING_SHARE]
-    if not failing:
-        return []
-    parts = [
-        f"{row['name']} ({label[name]} {row[name]:.3f}, {row['support']:,} "
-        f"{label['support'].lower()})"
-        for row in sorted(failing, key=lambda row: row[name])
-    ]
-    hides = f"{headline.label} {rounded(overall)} hides {counted(len(failing), 'failing class')}"
-    return [make_warning("hidden_class", f"{hides}: {short_list(parts, 3)}.")]
+def _failure(row: dict[str, Any], metric: str, scores: Scores) -> str:
+    name = row["name"]
+    value = f"{row[metric]:.3f}"
+    if metric == "recall":
+        return f"{name} is missed in {row['fn']:,} of {row['support']:,} (recall {value})"
+    if metric == "precision":
+        predicted = row["tp"] + row["fp"]
+        return f"{name} is a false alarm in {row['fp']:,} of {predicted:,} (precision {value})"
+    labels = {declared.name: declared.label for declared in scores.per_class}
+    support = counted(row["support"], labels["support"].lower().removesuffix("s"))
+    return f"{name} ({labels[metric]} {value}, {support})"
 
 
 def background_warning(value: int, noun: str, share: float, fix: str) -> ReportWarning:
+    """For an --ignore-index that leaves out this `share` of the samples, as a background would."""
     message = (
         f"--ignore-index {value} leaves out {share:.0%} of the {noun}, and {value} seems to be the "
         "background. That hides all false positives on it: a model that marks everything loses "

@@ -7,9 +7,10 @@ from evalkit.analysis.explainer import Explainer
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import files_under, relative_paths
-from evalkit.io.images.pairing import partners
+from evalkit.io.images.pairing import without_affixes
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
-from evalkit.io.names import AMBIGUOUS, FILE_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.io.names import UNKNOWN
+from evalkit.io.samples.join import RowJoin
 from evalkit.report.overlays import GalleryImage
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -60,13 +61,11 @@ def _find_images(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[
         )
         return [paths[order[row]] for row in keys.rows], [make_warning("joined_by_order", message)]
     wanted = [keys.name(n) for n in range(len(keys.rows))]
-    found = positions_by_name(names, wanted, FILE_SPELLINGS)
-    if set(found) == {UNKNOWN}:
-        found = partners(wanted, names)
-    if AMBIGUOUS in found:
-        problem = f"several of its pictures could be {wanted[found.index(AMBIGUOUS)]}."
-        raise InputError(problem, file=f"--images {folder}", fix="Give the folder of one split.")
-    return [paths[n] if n >= 0 else None for n in found], []
+    join = RowJoin(wanted, files=names)
+    if (join.position == UNKNOWN).all():
+        join = RowJoin(without_affixes(wanted), ids=without_affixes(names))
+    join.refuse_ambiguous(f"--images {folder}", "picture", "Give the folder of one split.")
+    return [paths[n] if n >= 0 else None for n in join.position.tolist()], []
 
 
 def _read_image(path: str, size: tuple[int, int]) -> tuple[np.ndarray, tuple[int, int]] | None:

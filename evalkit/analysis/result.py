@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class TaskResult(NamedTuple):
+    """A task's report, and what it takes to slice, resample and explain it."""
+
     report: TaskReport
     samples: "SampleResults | None" = None
     explainer: "Callable[[], Explainer] | None" = None  # most runs never import one

@@ -7,7 +7,7 @@ from evalkit.errors import InputError, short_list
 from evalkit.io.fields import Id
 from evalkit.io.keys import ID_KEYS, column_key
 from evalkit.io.kinds import ARRAY_KINDS
-from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.io.samples.join import RowJoin
 from evalkit.io.source import Source
 from evalkit.io.tensors import as_ids, load
 
@@ -17,18 +17,15 @@ VOC_LINE = re.compile(r"\S+ +(-1|0|1)")  # an image, and whether it holds one cl
 
 def listed_images(source: Source, ids: Sequence[Id], file_names: Sequence[str | None]) -> list[int]:
     """Their positions among the ground truth's images, ascending."""
-    wanted = _entries(source)
-    by_id = positions_by_name(list(map(str, ids)), wanted, FILE_SPELLINGS[:1])
-    by_name = positions_by_name(file_names, wanted, FILE_SPELLINGS)
-    found = max(by_id, by_name, key=lambda positions: sum(n >= 0 for n in positions))
-    if unknown := [name for name, position in zip(wanted, found, strict=True) if position < 0]:
+    join = RowJoin(_entries(source), ids, file_names)
+    if strays := join.stray_keys():
         raise InputError(
-            f"the ground truth has no single image for {len(unknown):,} of its {len(wanted):,} "
-            f"entries ({short_list(unknown, 3)}).",
+            f"the ground truth has no single image for {len(strays):,} of its {len(join.keys):,} "
+            f"entries ({short_list(strays, 3)}).",
             file=str(source),
             fix=FIX,
         )
-    return sorted(set(found))
+    return sorted(set(join.position.tolist()))
 
 
 def _entries(source: Source) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkit.compute.arrays import even_blocks
+from evalkit.compute.ranked import RankedPositives, auroc, roc_corners
 
 LEVELS_AT_ONCE = 1 << 16
 CURVE_POINTS = 200
@@ -41,8 +42,9 @@ class RankedDefects(NamedTuple):
                 part[block].astype(np.float64)
                 for part in (self.defective, self.above, self.reached)
             )
-            wrong += (count * (above + reached)).sum() / 2
-            precision += (count * found / np.maximum(found + reached, 1)).sum()
+            ranked = RankedPositives(count, found, above, reached)
+            wrong += ranked.wrong_pairs().sum()
+            precision += ranked.precisions().sum()
             f1 = 2 * found / (found + reached + defects)
             if f1.max() > best:
                 best, threshold = f1.max(), self.score[block][f1.argmax()]
@@ -57,7 +59,7 @@ class RankedDefects(NamedTuple):
         if self.overlap is not None and self.good:
             aupro = min(area / limit / self.overlap.sum(), 1.0)
         return CurveSummary(
-            1 - wrong / defects / self.good if self.good else math.nan,
+            float(auroc(wrong, defects, self.good)),
             precision / defects,
             best,
             float(threshold),
@@ -68,9 +70,9 @@ class RankedDefects(NamedTuple):
         """Exact points, thinned evenly: before each score's ties, and after them."""
         at = np.unique(np.linspace(0, len(self.score) - 1, CURVE_POINTS).round().astype(int))
         found = np.cumsum(self.defective)[at]
-        x = np.stack([self.above[at], self.reached[at]]).T.ravel() / self.good
-        y = np.stack([found - self.defective[at], found]).T.ravel() / found[-1]
-        return [0.0, *x.tolist(), 1.0], [0.0, *y.tolist(), 1.0]
+        x = roc_corners(self.above[at], self.reached[at], self.good)
+        y = roc_corners(found - self.defective[at], found, found[-1])
+        return [0.0, *x, 1.0], [0.0, *y, 1.0]
 
 
 class CurveSummary(NamedTuple):

@@ -1,15 +1,14 @@
 """From masks and anomaly maps to the report."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-from evalkit.analysis.metric import class_rows, definitions, metric_values
+from evalkit.analysis.class_warnings import HiddenClassRule
 from evalkit.analysis.result import TaskResult
+from evalkit.analysis.scores import Scores
 from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import counted, rounded, short_list
-from evalkit.report.data import Curve, Display, MetricView, TaskReport
+from evalkit.errors import counted
+from evalkit.report.data import Curve, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.report.statistics import Value
@@ -20,7 +19,7 @@ from evalkit.tasks.anomaly.input_checks import input_warnings
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes
 from evalkit.tasks.anomaly.samples import AnomalySamples
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.warning_codes import ReportWarning
 
 GOOD_RESULT, FAILING_RESULT = 0.8, 0.7
 
@@ -32,18 +31,18 @@ def evaluate(
     outcomes = AnomalyOutcomes(xp, defects, options, runtime)
     samples = AnomalySamples(outcomes)
     state = samples.state(None)
-    values = metric_values(samples.overall, state)
-    rows = class_rows(samples.per_class, state, defects.kinds)
+    scores = Scores(samples.overall, samples.per_class, state, defects.kinds)
+    values = scores.values
     counts = {
         "images": outcomes.count,
-        "classes": len(rows),
+        "classes": len(scores.rows),
         "anomalous_images": int(outcomes.is_defective.sum()),
         "regions": sum(defect.regions for defect in defects.of_image),
         "pixels": outcomes.pixels.pixels,
         "anomalous_pixels": sum(len(defect.scores) for defect in defects.of_image),
     }
     rankings = {kind: state.ranked_images(kind) for kind in state.kinds}
-    report = TaskReport(
+    report = scores.report(
         task="anomaly",
         settings={
             "fpr_limit": options.fpr_limit,
@@ -52,17 +51,14 @@ def evaluate(
             "image_scores": "maximum" if data.scores is None else "given",
         },
         counts=counts,
-        metrics=values,
-        classes=rows,
         warnings=[
             *data.warnings,
             *defects.warnings,
             *input_warnings(outcomes, values),
-            *_hidden_kinds(samples, values, rows),
+            *_hidden_kinds(scores),
         ],
         curves=[Curve("roc", kind, *own.roc()) for kind, own in rankings.items() if own.good],
         fingerprint=Fingerprint.of(_truth_digest(defects), ["fpr_limit"]),
-        definitions=definitions(samples.overall, samples.per_class),
         display=_display(data, options, counts, values),
     )
     return TaskResult(report, samples, partial(AnomalyExplainer, samples))
@@ -110,24 +106,14 @@ def _display(
     )
 
 
-def _hidden_kinds(
-    samples: AnomalySamples, values: dict[str, Value], rows: list[dict[str, Any]]
-) -> Iterator[ReportWarning]:
+def _hidden_kinds(scores: Scores) -> list[ReportWarning]:
+    """A warning for the first headline that hides a failing kind of defect."""
+    labels = {metric.name: metric.label for metric in scores.overall}
     for name in ("recall", "image_auroc", "aupro"):
-        overall = values.get(name)
-        if overall is None or overall < GOOD_RESULT:
+        if name not in labels:
             continue
-        failing = sorted(
-            (row for row in rows if row[name] < FAILING_RESULT), key=lambda row: row[name]
-        )
-        if parts := [
-            f"{row['name']} ({row[name]:.3f}, {counted(row['support'], 'image')})"
-            for row in failing
-        ]:
-            message = (
-                f"{samples.metric(name, None).label} {rounded(overall)} hides "
-                f"{counted(len(parts), 'failing kind')} of defect: {short_list(parts, 3)}. "
-                f"Gate on every kind, as '{name}[*] >= 0.9'."
-            )
-            yield make_warning("hidden_class", message)
-            return
+        rule = HiddenClassRule({name: FAILING_RESULT}, GOOD_RESULT)
+        advice = f"Gate on every kind of defect, as '{name}[*] >= 0.9'."
+        if warnings := rule.warnings(scores, labels[name], scores.values[name], advice):
+            return warnings
+    return []

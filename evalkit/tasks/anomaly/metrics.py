@@ -5,7 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from evalkit.analysis.metric import Metric, Trials
-from evalkit.compute.rates import ratio
+from evalkit.analysis.rate_metrics import (
+    FN,
+    FP,
+    PRECISION,
+    TP,
+    of_counts,
+    support_metric,
+)
+from evalkit.compute.rates import Counts, ratio
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.outcomes import WeightedImages
 
@@ -67,6 +75,10 @@ def _wrongly_rejected(m: WeightedImages, kind: int | None) -> Trials:
     return Trials(np.flatnonzero(good), m.rejected[good], paired=False)
 
 
+def _decisions(m: WeightedImages) -> Counts:
+    return m.decisions
+
+
 def _false_reject_rate(m: WeightedImages) -> np.ndarray:
     return ratio(m.decisions.fp, m.weights[~m.outcomes.is_defective].sum())
 
@@ -100,10 +112,9 @@ def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
             involved=_defective,
             meaning="The share of defective images that are rejected",
         ),
-        Metric(
-            "precision",
-            "Precision",
-            lambda m: m.decisions.precision(),
+        of_counts(
+            PRECISION,
+            _decisions,
             trials=_rightly_rejected,
             meaning="The share of rejected images that are defective",
         ),
@@ -115,28 +126,23 @@ def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
             trials=_wrongly_rejected,
             meaning="The share of good images that are rejected",
         ),
-        Metric(
-            "tp",
-            "Caught",
-            lambda m: m.decisions.tp,
-            "count",
+        of_counts(
+            TP,
+            _decisions,
+            label="Caught",
             involved=_defective,
             meaning="The number of defective images that are rejected",
         ),
-        Metric(
-            "fp",
-            "False alarms",
-            lambda m: m.decisions.fp,
-            "count",
-            "lower",
+        of_counts(
+            FP,
+            _decisions,
+            label="False alarms",
             meaning="The number of good images that are rejected",
         ),
-        Metric(
-            "fn",
-            "Missed",
-            lambda m: m.decisions.fn,
-            "count",
-            "lower",
+        of_counts(
+            FN,
+            _decisions,
+            label="Missed",
             involved=_defective,
             meaning="The number of defective images that pass",
         ),
@@ -145,14 +151,11 @@ def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
 
 def kind_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
     metrics: list[AnomalyMetric] = [
-        Metric(
-            "support",
+        support_metric(
             "Images",
+            "The number of images with this kind of defect",
             lambda m: m.by_kind(),
-            "count",
-            None,
-            involved=_defective,
-            meaning="The number of images with this kind of defect",
+            _defective,
         ),
         *(
             Metric(name, label, _by_kind(curve, field), involved=INVOLVED[curve], meaning=meaning)

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evalkit.analysis.metric import class_rows, definitions, metric_values
 from evalkit.analysis.result import TaskResult
+from evalkit.analysis.scores import Scores
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import counted
-from evalkit.report.data import Confusion, Display, MetricView, TaskReport
+from evalkit.report.data import Confusion, Display, MetricView
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.fingerprint import fingerprint
@@ -34,31 +34,33 @@ def evaluate(
     measured = WeightedExamples(xp, problem, outcomes)
     overall = metrics.overall_metrics(problem.kind, problem.positive, options)
     per_class = metrics.class_metrics(options)
-    rows = class_rows(per_class, measured, problem.classes)
+    is_listed = [label != problem.ignored for label in range(len(problem.classes))]
+    scores = Scores(overall, per_class, measured, problem.classes, is_listed)
     confusion = None
     cells = None
     if measured.exclusive and problem.decides:
-        cells = count_pairs(xp, xp.put(outcomes.labels), xp.put(outcomes.predicted), len(rows))
+        cells = count_pairs(
+            xp, xp.put(outcomes.labels), xp.put(outcomes.predicted), len(problem.classes)
+        )
         confusion = Confusion.of("Confusion", problem.classes.names, cells)
     warnings = problem.warnings + other_reading_warnings(measured, cells, options)
-    if problem.ignored is not None:
-        del rows[problem.ignored]
     samples, settings = (
         ExampleSamples(problem, outcomes, options),
         _settings(problem, options),
     )
-    report = TaskReport(
+    report = scores.report(
         task="classify",
         settings=settings,
-        counts={"examples": measured.total, "classes": len(rows), "ignored": problem.ignored_rows},
-        metrics=metric_values(overall, measured),
-        classes=rows,
-        warnings=[*warnings, *(result_warnings(measured) if problem.decides else ())],
+        counts={
+            "examples": measured.total,
+            "classes": len(scores.rows),
+            "ignored": problem.ignored_rows,
+        },
+        warnings=[*warnings, *(result_warnings(measured, scores) if problem.decides else ())],
         confusion=confusion,
         curves=list(measured.ranking.curves(problem.classes)) if measured.ranking else [],
         fingerprint=fingerprint(problem, options, samples.keys(), settings),
-        definitions=definitions(overall, per_class),
-        display=_display(problem, options, len(rows)),
+        display=_display(problem, options, len(scores.rows)),
     )
 
     def explainer() -> "Explainer":

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import (
+from evalkit.analysis.metric import Metric, Trials, metric_names
+from evalkit.analysis.rate_metrics import (
+    COUNTS,
     F1,
     PRECISION,
     RECALL,
-    Metric,
-    Trials,
-    count_metrics,
-    metric_names,
+    of_counts,
+    rate_metrics,
+    support_metric,
 )
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
@@ -119,9 +120,9 @@ def _top_k(k: int) -> ExampleMetric:
 
 def _rates(beta: float) -> list[Metric[Counts]]:
     return [
-        Metric("precision", "Precision", Counts.precision, meaning=PRECISION),
-        Metric("recall", "Recall", Counts.recall, meaning=RECALL),
-        Metric("f1", "F1", Counts.f_score, meaning=F1),
+        PRECISION,
+        RECALL,
+        F1,
         Metric(
             "fbeta",
             f"F{beta:g}",
@@ -161,13 +162,7 @@ def _averages(rate: Metric[Counts]) -> list[ExampleMetric]:
 
 def _class_rates(beta: float) -> list[ExampleMetric]:
     def of_class(rate: Metric[Counts], **uncertainty: Any) -> ExampleMetric:
-        return Metric(
-            rate.name,
-            rate.label,
-            lambda m: rate.compute(m.counts),
-            meaning=rate.meaning,
-            **uncertainty,
-        )
+        return of_counts(rate, lambda m: m.counts, **uncertainty)
 
     precision, recall, f1, fbeta = _rates(beta)
     of_predicted = _class_trials(lambda true, predicted: predicted, paired=False)
@@ -223,18 +218,12 @@ def _where_defined(metrics: list[ExampleMetric]) -> list[ExampleMetric]:
 
 def class_metrics(options: ClassifyOptions) -> list[ExampleMetric]:
     metrics: list[ExampleMetric] = [
-        Metric(
-            "support",
-            "Support",
-            lambda m: m.support,
-            "count",
-            None,
-            involved=_positives,
-            meaning="The number of examples of the class",
+        support_metric(
+            "Support", "The number of examples of the class", lambda m: m.support, _positives
         ),
         *_class_rates(options.beta),
         *RANKING_METRICS,
-        *count_metrics(lambda m: m.counts, _positives, _true_or_predicted),
+        *rate_metrics(COUNTS, lambda m: m.counts, _positives, _true_or_predicted),
     ]
     return _where_defined(metrics)
 

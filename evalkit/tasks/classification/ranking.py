@@ -11,6 +11,7 @@ from msgspec import Struct
 from evalkit import _native
 from evalkit.compute.arrays import even_blocks, expand_ranges
 from evalkit.compute.backend import Array, Backend, NumpyBackend
+from evalkit.compute.ranked import RankedPositives, auroc, roc_corners
 from evalkit.compute.rates import ratio
 from evalkit.compute.score_kinds import as_stored
 from evalkit.compute.spread_rows import SpreadRows
@@ -94,18 +95,18 @@ class Ranking:
         place = self.label * (examples + 1) + reached
         self.true_above = place.searchsorted(place, "left") - self._start[self.label]
         self.true = place.searchsorted(place, "right") - self._start[self.label]
-        self.false_above, self.false = above - self.true_above, reached - self.true
+        self.false_above = above - self.true_above
+        self.false = reached - self.true
+        self._ranked = RankedPositives(1, self.true, self.false_above, self.false)
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.label, values, len(self.support))
 
     def average_precision(self) -> np.ndarray:
-        return ratio(self._sum(self.true / (self.true + self.false)), self.support)
+        return ratio(self._sum(self._ranked.precisions()), self.support)
 
     def auroc(self) -> np.ndarray:
-        """The share of positive-negative pairs in the right order; a tie counts half."""
-        wrong = self._sum(self.false_above + self.false) / 2
-        return 1 - ratio(wrong, self.support * self.negatives)
+        return auroc(self._sum(self._ranked.wrong_pairs()), self.support, self.negatives)
 
     def curves(self, classes: Classes) -> Iterator[Curve]:
         """Exact points, thinned evenly where there are many."""
@@ -121,9 +122,8 @@ class Ranking:
         label, true, false = self.label[at], self.true[at], self.false[at]
         positives, negatives = self.support[label], np.maximum(self.negatives[label], 1)
         recall, precision = (true / positives).tolist(), (true / (true + false)).tolist()
-        # The ROC curve has two corners for each point: before its ties, and after them.
-        x = (np.stack([self.false_above[at], false]) / negatives).T.ravel().tolist()
-        y = (np.stack([self.true_above[at], true]) / positives).T.ravel().tolist()
+        x = roc_corners(self.false_above[at], false, negatives)
+        y = roc_corners(self.true_above[at], true, positives)
         ends = pairwise([0, *label.searchsorted(present, "right").tolist()])
         for n, (first, stop) in zip(present.tolist(), ends, strict=True):
             yield Curve("pr", classes.ids[n], recall[first:stop], precision[first:stop])

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.class_warnings import hidden_class_warnings
-from evalkit.analysis.metric import class_rows, definitions, metric_values
+from evalkit.analysis.class_warnings import HiddenClassRule
 from evalkit.analysis.result import TaskResult
 from evalkit.analysis.samples import SampleKeys
+from evalkit.analysis.scores import Scores
 from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.io.classes.table import Classes
-from evalkit.report.data import Confusion, TaskReport
+from evalkit.report.data import Confusion
 from evalkit.tasks.detection import layout, metrics
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.fingerprint import fingerprint
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from evalkit.analysis.explainer import Explainer
 
 ANY_CLASS = Classes(["any"], ["any class"])
+HIDDEN_CLASS = HiddenClassRule.far_below_headline("ap", least_support=5)
 
 
 def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
@@ -55,25 +56,23 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
     overlap = f"{options.geometry.measure} {options.operating_iou:g}"
     at_conf = f"at confidence {options.min_score!r}{own} and {overlap}"
     settings, counts = _settings(data, geometry), _counts(data, read.detection_count())
-    values, rows = metric_values(overall, measured), class_rows(per_class, measured, classes)
+    scores = Scores(overall, per_class, measured, classes)
+    mean_ap = scores.values["map"]
     warnings = [
         *input_warnings(read, outcomes, options),
         *geometry.warnings(read),
-        *hidden_class_warnings(overall[0], values["map"], per_class, rows, "ap", least_support=5),
+        *HIDDEN_CLASS.warnings(scores, "mAP", mean_ap),
     ]
     confusion = Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True)
-    report = TaskReport(
+    report = scores.report(
         task=options.geometry.command,
         settings=settings,
         counts=counts | {f"{noun}_read": count for noun, count in loaded.read.items()},
-        metrics=values,
-        classes=rows,
-        warnings=[*reading_warnings(loaded, values["map"] or 0, cells), *warnings],
+        warnings=[*reading_warnings(loaded, mean_ap or 0, cells), *warnings],
         tables=[layout.size_table(measured), layout.iou_table(measured)],
         confusion=None if options.lacks_conf else confusion,
         curves=layout.curves(measured, classes),
         fingerprint=fingerprint(xp, data, geometry, settings),
-        definitions=definitions(overall, per_class),
         display=layout.display(counts, _left_out(loaded), options, at_conf),
     )
     images = data.images

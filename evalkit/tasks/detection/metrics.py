@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import F1, PRECISION, RECALL, Metric, count_metrics, metric_names
+from evalkit.analysis.metric import Metric, metric_names
+from evalkit.analysis.rate_metrics import (
+    COUNTS,
+    F1,
+    PRECISION,
+    RECALL,
+    rate_metrics,
+    support_metric,
+)
 from evalkit.compute import rates
 from evalkit.compute.calibration import Reliability
 from evalkit.io.classes.table import FREQUENCIES
@@ -60,19 +68,12 @@ def _mean(name: str, label: str, compute: Compute, meaning: str, **objects: Any)
 def _at_operating_point(
     counts: Callable[[WeightedMetrics], rates.Counts], options: MatchingOptions
 ) -> list[DetectionMetric]:
-    true, either = _images_with_objects, _images_with_objects_or_false_positives
-    metrics: list[DetectionMetric] = [
-        Metric(
-            "precision",
-            "Precision",
-            lambda m: counts(m).precision(),
-            involved=either,
-            meaning=PRECISION,
-        ),
-        Metric("recall", "Recall", lambda m: counts(m).recall(), involved=true, meaning=RECALL),
-        Metric("f1", "F1", lambda m: counts(m).f_score(), involved=either, meaning=F1),
-        *count_metrics(counts, true, either),
-    ]
+    metrics = rate_metrics(
+        (PRECISION, RECALL, F1, *COUNTS),
+        counts,
+        _images_with_objects,
+        _images_with_objects_or_false_positives,
+    )
     return list(map(_undefined, metrics)) if options.lacks_conf else metrics
 
 
@@ -160,14 +161,8 @@ def overall_metrics(options: MatchingOptions) -> list[DetectionMetric]:
 def class_metrics(options: MatchingOptions) -> list[DetectionMetric]:
     ap, sizes = WeightedMetrics.ap, enumerate((size.name for size in options.area_ranges), 1)
     return [
-        Metric(
-            "support",
-            "Objects",
-            lambda m: m.support(),
-            "count",
-            None,
-            involved=_images_with_objects,
-            meaning="The number of objects to find",
+        support_metric(
+            "Objects", "The number of objects to find", lambda m: m.support(), _images_with_objects
         ),
         _per_class(
             "ap", "AP", ap, meaning="Average precision, averaged over the thresholds of `--iou`"

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from evalkit.analysis.class_warnings import hidden_class_warnings
-from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
+from evalkit.analysis.class_warnings import HiddenClassRule
+from evalkit.analysis.metric import metric_names
 from evalkit.analysis.misnumbering import cells_of_objects, numbering_warnings
 from evalkit.analysis.result import TaskResult
+from evalkit.analysis.scores import Scores
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import counted
-from evalkit.report.data import Confusion, Display, MetricView, TaskReport
+from evalkit.report.data import Confusion, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest, unordered
 from evalkit.tasks.panoptic import metrics
@@ -19,6 +20,8 @@ from evalkit.tasks.panoptic.explainer import SegmentExplainer
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes, find_outcomes
 from evalkit.tasks.panoptic.samples import SegmentSamples
 from evalkit.tasks.semantic.counting import count_all
+
+HIDDEN_CLASS = HiddenClassRule.far_below_headline("pq", least_support=5)
 
 
 def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) -> TaskResult:
@@ -35,31 +38,23 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
     nouns = "image", "class", "segment", "crowd", "prediction"
     listed = unordered([true.image, true.id, true.label, true.crowd])
     overall = metric_names(metrics.OVERALL)
-    values, rows = (
-        metric_values(metrics.OVERALL, totals),
-        class_rows(metrics.PER_CLASS, totals, data.classes),
-    )
+    scores = Scores(metrics.OVERALL, metrics.PER_CLASS, totals, data.classes)
     matched = cells_of_objects(cells, data.classes.ids)
-    report = TaskReport(
+    report = scores.report(
         task="segment",
         settings={"kind": "panoptic", "protocol": "coco", "resize": resize},
         counts=counts,
-        metrics=values,
-        classes=rows,
         warnings=[
             *data.maps.warnings,
             *outcomes.warnings,
             *(numbering_warnings(matched, "segments", data.classes.by_id) if matched else ()),
-            *hidden_class_warnings(
-                metrics.OVERALL[0], values["pq"], metrics.PER_CLASS, rows, "pq", 5
-            ),
+            *HIDDEN_CLASS.warnings(scores, "PQ", scores.values["pq"]),
         ],
         confusion=Confusion.of("Confusion of segments", data.classes.names, cells, background=True),
         fingerprint=Fingerprint.of(
             digest([pixels.checksums, listed, data.classes.ids, data.is_thing]),
             ["kind", "protocol"],
         ),
-        definitions=definitions(metrics.OVERALL, metrics.PER_CLASS),
         display=Display(
             title="Panoptic segmentation",
             notes=[

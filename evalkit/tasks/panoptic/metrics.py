@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.analysis.metric import PRECISION, RECALL, Metric, count_metrics
+from evalkit.analysis.metric import Metric
+from evalkit.analysis.rate_metrics import (
+    COUNTS,
+    PRECISION,
+    RECALL,
+    rate_metrics,
+    support_metric,
+)
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.tasks.panoptic.data import Segments
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes
@@ -74,14 +81,11 @@ def _true_or_false(t: SegmentTotals, label: int | None) -> np.ndarray:
 
 OVERALL = [_mean(quality, group) for group in GROUPS for quality in QUALITIES]
 PER_CLASS: list[Metric[SegmentTotals]] = [
-    Metric(
-        "support",
+    support_metric(
         "Segments",
+        "The number of true segments, without crowds",
         lambda t: t.counts.tp + t.counts.fn,
-        "count",
-        None,
-        involved=_true_or_false,
-        meaning="The number of true segments, without crowds",
+        _true_or_false,
     ),
     Metric(
         "pq",
@@ -104,15 +108,7 @@ PER_CLASS: list[Metric[SegmentTotals]] = [
         involved=_true_or_false,
         meaning="Recognition quality: the F1 of the segments",
     ),
-    Metric(
-        "precision",
-        "Precision",
-        lambda t: t.counts.precision(),
-        involved=_true_or_false,
-        meaning=PRECISION,
+    *rate_metrics(
+        (PRECISION, RECALL, *COUNTS), lambda t: t.counts, _images_with_class, _true_or_false
     ),
-    Metric(
-        "recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class, meaning=RECALL
-    ),
-    *count_metrics(lambda t: t.counts, _images_with_class, _true_or_false),
 ]

@@ -2,21 +2,21 @@
 
 import math
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.class_warnings import hidden_class_warnings
-from evalkit.analysis.metric import class_rows, definitions, metric_names, metric_values
+from evalkit.analysis.class_warnings import HiddenClassRule
+from evalkit.analysis.metric import metric_names
 from evalkit.analysis.result import TaskResult
+from evalkit.analysis.scores import Scores
 from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.fields import Id
-from evalkit.report.data import Confusion, Display, MetricView, TaskReport
+from evalkit.report.data import Confusion, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.tasks.semantic import metrics
@@ -30,6 +30,8 @@ from evalkit.tasks.semantic.other_readings import flip_doubts
 from evalkit.tasks.semantic.outcomes import PixelOutcomes, find_outcomes
 from evalkit.tasks.semantic.samples import MapSamples
 from evalkit.tasks.semantic.structures import Structures
+
+HIDDEN_CLASS = HiddenClassRule.far_below_headline("iou", least_support=1)
 
 
 def evaluate(
@@ -50,20 +52,17 @@ def evaluate(
     cells = count_pairs(
         NumpyBackend(), outcomes.true, outcomes.predicted, len(classes), outcomes.pixels
     )
-    values = metric_values(samples.overall, state)
-    rows = list(compress(class_rows(samples.per_class, state, scored), outcomes.averaged))
-    if not rows:
+    scores = Scores(samples.overall, samples.per_class, state, scored, outcomes.averaged.tolist())
+    if not scores.rows:
         problem = "both sides hold only the background, so nothing is left to score."
         raise InputError(problem, fix="Check the labels, or pass --background none.")
     counts = {
         "images": len(maps.images),
-        "classes": len(rows),
+        "classes": len(scores.rows),
         "pixels": int(outcomes.pixels.sum()),
         "ignored": outcomes.ignored_pixels,
     }
-    hidden = hidden_class_warnings(
-        metrics.PIXEL_ACCURACY, values["pixel_accuracy"], metrics.PER_CLASS, rows, "iou", 1
-    )
+    hidden = HIDDEN_CLASS.warnings(scores, "Pixel accuracy", scores.values["pixel_accuracy"])
     warnings = [*maps.warnings, *outcomes.warnings]
     if not any(warning.asks for warning in warnings):
         warnings += flip_doubts(
@@ -76,7 +75,7 @@ def evaluate(
         )
     more = _further_settings(outcomes, cases, scored.ids)
     more |= {"boundary_ratio": options.boundary_ratio} if boundaries else {}
-    report = TaskReport(
+    report = scores.report(
         task="segment",
         settings={
             "kind": "semantic",
@@ -86,8 +85,6 @@ def evaluate(
             **more,
         },
         counts=counts,
-        metrics=values,
-        classes=rows,
         warnings=[*warnings, *hidden],
         tables=[case_table(cases, maps.images, scored.names)] if cases else [],
         confusion=Confusion.of(
@@ -97,7 +94,6 @@ def evaluate(
             digest([sorted(outcomes.counts.checksums), *_mapped_truth(maps, outcomes)]),
             ["kind", "ignore_index", *more],
         ),
-        definitions=definitions(samples.overall, samples.per_class),
         display=_display(maps, outcomes, cases, counts, options.boundary),
     )
     explainer = partial(MapExplainer, maps, outcomes, options.resize)

@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.analysis.metric import PRECISION, RECALL, Metric, count_metrics
+from evalkit.analysis.metric import Metric
+from evalkit.analysis.rate_metrics import (
+    COUNTS,
+    PRECISION,
+    RECALL,
+    rate_metrics,
+    support_metric,
+)
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.report.data import Column, Direction
 from evalkit.tasks.semantic.boundaries import BoundaryCounts
@@ -110,15 +117,7 @@ OVERALL: list[Metric[PixelTotals]] = [
     ),
 ]
 PER_CLASS: list[Metric[PixelTotals]] = [
-    Metric(
-        "support",
-        "Pixels",
-        support,
-        "count",
-        None,
-        involved=_true_or_predicted,
-        meaning="The number of true pixels",
-    ),
+    support_metric("Pixels", "The number of true pixels", support, _true_or_predicted),
     Metric(
         "iou",
         "IoU",
@@ -133,17 +132,9 @@ PER_CLASS: list[Metric[PixelTotals]] = [
         involved=_true_or_predicted,
         meaning="The Dice coefficient: 2 TP / (2 TP + FP + FN)",
     ),
-    Metric(
-        "precision",
-        "Precision",
-        lambda t: t.counts.precision(),
-        involved=_true_or_predicted,
-        meaning=PRECISION,
+    *rate_metrics(
+        (PRECISION, RECALL, *COUNTS), lambda t: t.counts, _images_with_class, _true_or_predicted
     ),
-    Metric(
-        "recall", "Recall", lambda t: t.counts.recall(), involved=_images_with_class, meaning=RECALL
-    ),
-    *count_metrics(lambda t: t.counts, _images_with_class, _true_or_predicted),
 ]
 
 

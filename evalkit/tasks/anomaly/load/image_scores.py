@@ -9,7 +9,8 @@ from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.keys import ID_KEYS, INDEX_KEYS, LABEL_KEYS, column_key
 from evalkit.io.kinds import ARRAY_KINDS
-from evalkit.io.names import FILE_SPELLINGS, bare_name, positions_by_name
+from evalkit.io.names import bare_name
+from evalkit.io.samples.join import RowJoin
 from evalkit.io.source import InMemorySource, Source
 from evalkit.io.tables.reader import read_table
 from evalkit.io.tables.table import DataTable, TableColumn
@@ -112,16 +113,16 @@ def _columns(table: DataTable) -> tuple[np.ndarray, list[str] | None]:
 def _rows(names: list[str], images: list[str], path: str) -> list[int]:
     """The row of each image. A row's name may have more folders in front, and an extension."""
     paths = [name.replace("\\", "/") for name in names]
-    rows = positions_by_name(paths, images, FILE_SPELLINGS[:1])
-    if min(rows) < 0:
+    if not set(images) <= set(paths):
         depth = max(image.count("/") for image in images) + 1
-        tails = ["/".join(bare_name(name).split("/")[-depth:]) for name in paths]
-        rows = positions_by_name(tails, images, FILE_SPELLINGS)
-    if lacking := [image for image, row in zip(images, rows, strict=True) if row < 0]:
+        paths = ["/".join(bare_name(name).split("/")[-depth:]) for name in paths]
+    join = RowJoin(images, files=paths)
+    if lacking := join.stray_keys():
         raise InputError(f"there is not one row for {short_list(lacking)}.", file=path, fix=FIX)
+    rows = join.position.tolist()
     if len(set(rows)) < len(rows):
         raise InputError("its names fit images in several folders.", file=path, fix=FIX)
-    if extra := [names[row] for row in sorted(set(range(len(names))) - set(rows))]:
+    if extra := [names[row] for row in join.unnamed_targets()]:
         problem = f"the ground truth has no image for {short_list(extra)}."
         raise InputError(problem, file=path, fix="Give one row for each image, and no others.")
     return rows

@@ -9,13 +9,13 @@ from evalkit.io.classes.names import read_names, renaming_warnings
 from evalkit.io.keys import column_key
 from evalkit.io.names import (
     CLASS_SPELLINGS,
-    ID_SPELLINGS,
     UNKNOWN,
     are_generic,
     case_folded,
     normalized,
     positions_by_name,
 )
+from evalkit.io.samples.join import RowJoin
 from evalkit.tasks.classification.load.class_names import (
     class_indices,
     implied_classes,
@@ -245,10 +245,11 @@ def join_rows(predictions: ExampleValues, labels: ExampleValues) -> list[ReportW
                 file=side.path,
                 fix="Give each example one row, or choose another --id-key.",
             )
-    rows = np.array(positions_by_name(ours, theirs, ID_SPELLINGS))
-    unpredicted = [theirs[n] for n in np.flatnonzero(rows < 0)]
-    unlabelled = [ours[n] for n in np.setdiff1d(np.arange(len(ours)), rows)]
-    if unpredicted or unlabelled or len(ours) != len(theirs):
+    join = RowJoin(theirs, ours)
+    rows = join.position
+    if not join.is_one_to_one:
+        unpredicted = join.stray_keys()
+        unlabelled = [ours[n] for n in join.unnamed_targets()]
         raise InputError(
             f"the ids differ: {counted(len(unpredicted), 'row')} of {labels.path} without a "
             f"prediction ({short_list(unpredicted, 3) or 'none'}), "

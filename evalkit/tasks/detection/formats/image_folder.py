@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from evalkit.io.entries import ImageEntry
 from evalkit.io.files import files_under, relative_paths
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
-from evalkit.io.names import FILE_SPELLINGS, positions_by_name
+from evalkit.io.samples.join import RowJoin
 from evalkit.tasks.detection.data.raw import RawAnnotations
 
 
@@ -17,13 +17,14 @@ def with_image_folder(
         return raw.images
     paths = files_under(folder, IMAGE_SUFFIXES)
     names = relative_paths(paths, folder)
-    found = positions_by_name(names, [i.name or str(i.id) for i in raw.images], FILE_SPELLINGS)
+    join = RowJoin([image.name or str(image.id) for image in raw.images], files=names)
+    positions = join.position.tolist()
     images = list(raw.images)
     # A folder in which some image cannot be found may hold it under another name.
-    if adds_images and min(found, default=0) >= 0:
-        others = sorted(set(range(len(paths))) - set(found))
+    if adds_images and not join.stray_keys():
+        others = join.unnamed_targets().tolist()
         images += [ImageEntry(names[n], names[n]) for n in others]
-        found += others
+        positions += others
 
     def sized(image: ImageEntry, position: int) -> ImageEntry:
         if position < 0 or (image.height and image.width):
@@ -31,4 +32,4 @@ def with_image_folder(
         width, height = image_size(paths[position])
         return replace(image, height=height, width=width)
 
-    return list(map(sized, images, found))
+    return list(map(sized, images, positions))

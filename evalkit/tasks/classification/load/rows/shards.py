@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from evalkit.compute.spread_rows import SpreadRows
 from evalkit.errors import InputError, short_list
-from evalkit.io.names import ID_SPELLINGS, UNKNOWN, positions_by_name
+from evalkit.io.samples.join import RowJoin
 from evalkit.io.samples.repeats import first_occurrences
 from evalkit.tasks.classification.load.rows.order import rough_decisions
 from evalkit.tasks.classification.load.rows.same_examples import same_examples_warnings
@@ -32,8 +32,7 @@ class Shard(NamedTuple):
         """Whether the two cannot be of the same examples. Padding repeats one of two shards'."""
         ours, theirs = self.predictions, other.predictions
         if ours.ids and theirs.ids:
-            found = positions_by_name(ours.ids, theirs.ids, ID_SPELLINGS)
-            return len(found) - found.count(UNKNOWN) <= min(1, len(ours.ids) - 1)
+            return RowJoin(theirs.ids, ours.ids).matches <= min(1, len(ours.ids) - 1)
         return len(ours.values) != len(theirs.values)
 
 
