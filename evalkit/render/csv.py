@@ -7,7 +7,7 @@ from typing import Any
 
 from evalkit.render.options import RenderOptions
 from evalkit.render.tables.metrics import printable
-from evalkit.report.data import CASE_TABLE, ReportData
+from evalkit.report.data import ReportData
 
 
 def render(report: ReportData, style: RenderOptions) -> str:
@@ -15,7 +15,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
         {"model": e.name, "passed": e.passed, "standing": e.standing, **e.metrics}
         for e in report.models
     ] or [{"run": run.name, **run.metrics} for run in report.runs]
-    rows = rows or next((table.rows for table in report.tables if table.name == CASE_TABLE), [])
+    rows = rows or next((table.rows for table in report.tables if table.per_case), [])
     rows = rows or report.classes or next((table.rows for table in report.tables), [report.metrics])
     return as_csv(next(iter(rows), {}), rows)
 

@@ -10,16 +10,17 @@ from msgspec.structs import replace
 from evalkit.io.classes.table import Classes
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.statistics import Comparison, Interval, Value, Verdict
+from evalkit.report.table_charts import TableChart
 from evalkit.warning_codes import ReportWarning
 
 SCHEMA_VERSION = 1
 SLICE_METRICS = 5  # how many of a report's `compared` metrics are shown for each slice
 DEVIATION = "_std"  # ends the name of a metric's standard deviation over runs
-CASE_TABLE = "cases"  # the name of the table with a row for each case and class
 
 Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "exact", "text"]
 
 Direction = Literal["higher", "lower"] | None
+Role = Literal["summary", "explanation", "examples", "choice", "by_class"]
 
 
 class Column(Struct, frozen=True):
@@ -52,6 +53,8 @@ def text_column(name: str, label: str) -> Column:
 
 
 class Table(Struct, frozen=True):
+    """A table of results, which also declares how it is charted and where it belongs."""
+
     name: str
     title: str
     columns: list[Column]
@@ -59,7 +62,16 @@ class Table(Struct, frozen=True):
     note: str = ""
     sideways: bool = False  # best shown with a column for each row
     lead: int | None = None  # how many rows are shown without --full
-    role: Literal["summary", "explanation", "examples", "choice", "by_class"] = "summary"
+    role: Role = "summary"  # decides where in the output it stands
+    chart: TableChart | None = None
+    chart_only: bool = False  # the page shows its chart, and not its rows
+    per_case: bool = False  # it has its own section on the page, and is what a CSV file holds
+    # The columns that name a class, besides any that are called class, truth or predicted.
+    class_columns: list[str] = []
+
+    def column(self, name: str) -> Column:
+        """The column with this name. Raises `KeyError` if there is none."""
+        return {column.name: column for column in self.columns}[name]
 
 
 class Confusion(Struct, frozen=True):

@@ -11,12 +11,10 @@ from evalkit.report.data import ReportData
 
 
 def charts(report: ReportData) -> Iterator[Chart]:
-    for make in (
-        choice_charts,
-        curve_charts,
-        class_charts,
-        table_charts,
-        slice_charts,
-        comparison_charts,
-    ):
-        yield from make(report)
+    """Every chart of the report. `page/sections.py` gives each of them its place on the page."""
+    yield from choice_charts(report)
+    yield from curve_charts(report)
+    yield from class_charts(report)
+    yield from table_charts(report.tables)
+    yield from slice_charts(report)
+    yield from comparison_charts(report)

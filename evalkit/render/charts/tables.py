@@ -1,112 +1,138 @@
-"""Charts of a task's own tables. A table is drawn if `CHARTS` knows its name."""
+"""The charts that tables declare. `report/table_charts.py` has the declarations."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from evalkit.render.charts.choice import mean_row
 from evalkit.render.charts.kinds import Chart, ChartAxis, ChartRow, Line, LineChart, RowChart
 from evalkit.render.tables.metrics import cell, printable
-from evalkit.report.data import CASE_TABLE, Column, ReportData, Table
+from evalkit.report.data import Table
+from evalkit.report.table_charts import (
+    BarPerRow,
+    DotPerCase,
+    LogHistogram,
+    NestedBars,
+    ReliabilityDiagram,
+    TableChart,
+)
 
-MOST_CASES = 200  # drawn for one class
+MOST_DOTS = 200  # in one group
+HALF_BAR_WIDTH = 0.02  # in a reliability diagram
+HEADROOM = 1.05  # above a histogram's highest bar
+LEAST_COUNT_AXIS = 5
 
 
-def table_charts(report: ReportData) -> Iterator[Chart]:
-    for table in report.tables:
-        if table.name in CHARTS and table.rows:
-            yield CHARTS[table.name](table)
+def table_charts(tables: Iterable[Table]) -> Iterator[Chart]:
+    """The chart of each table that declares one and has rows."""
+    for table in tables:
+        if not table.rows:
+            continue
+        match _declaration(table):
+            case BarPerRow() as declared:
+                yield _bars(table, declared)
+            case NestedBars() as declared:
+                yield _nested_bars(table, declared)
+            case LogHistogram() as declared:
+                yield _histogram(table, declared)
+            case ReliabilityDiagram() as declared:
+                yield _reliability(table, declared)
+            case DotPerCase() as declared:
+                yield _dots(table, declared)
 
 
-def _column(table: Table, name: str) -> Column:
-    return next(column for column in table.columns if column.name == name)
+def _declaration(table: Table) -> TableChart | None:
+    if table.chart is None and table.name == "reliability":  # analysis does not declare its chart
+        return ReliabilityDiagram(score="confidence", right="accuracy", count="count")
+    return table.chart
 
 
-def _bars(key: str, value: str, table: Table) -> RowChart:
-    named, metric = _column(table, key), _column(table, value)
-    prefix = "" if named.unit == "text" else f"{named.label} "
-    rows = [
-        ChartRow(printable(f"{prefix}{row[key]}"), row[value], cell(row[value], metric))
-        for row in table.rows
-    ]
-    is_share = (metric.unit, metric.better) == ("fraction", "higher")
-    return RowChart(
-        table.name, printable(table.title), printable(metric.label), rows, "bar", is_share
+def _bars(table: Table, declared: BarPerRow) -> RowChart:
+    label_column = table.column(declared.label)
+    metric = table.column(declared.value)
+    # A bare number, such as 8, would not say what it counts.
+    prefix = "" if label_column.unit == "text" else f"{label_column.label} "
+    rows = []
+    for row in table.rows:
+        label = printable(f"{prefix}{row[declared.label]}")
+        rows.append(ChartRow(label, row[metric.name], cell(row[metric.name], metric)))
+    is_share = metric.unit == "fraction" and metric.better == "higher"
+    title = printable(table.title)
+    return RowChart(table.name, title, printable(metric.label), rows, is_share=is_share)
+
+
+def _nested_bars(table: Table, declared: NestedBars) -> RowChart:
+    """Each part without those listed inside it, so that the bars add up to the whole."""
+    metric = table.column(declared.value)
+    whole, *parts = table.rows
+    whole_path = whole[declared.path]
+    remainders = {row[declared.path]: row[metric.name] for row in table.rows}
+    for row in parts:
+        parent = row[declared.path].rpartition(".")[0]
+        if parent not in remainders:
+            parent = whole_path
+        remainders[parent] -= row[metric.name]
+
+    rows = []
+    for path, remainder in sorted(remainders.items(), key=lambda entry: -entry[1]):
+        label = declared.rest_label if parts and path == whole_path else path
+        value = max(remainder, 0)
+        rows.append(ChartRow(printable(label), value, cell(value, metric)))
+    return RowChart(table.name, printable(table.title), printable(declared.axis_label), rows)
+
+
+def _histogram(table: Table, declared: LogHistogram) -> LineChart:
+    bars = [(row[declared.start], row[declared.end], row[declared.count]) for row in table.rows]
+    extent = (table.rows[0][declared.start], table.rows[-1][declared.end])
+    highest = max(row[declared.count] for row in table.rows)
+    count_label = table.column(declared.count).label
+    return LineChart(
+        table.name,
+        printable(table.title),
+        ChartAxis(printable(f"{declared.axis_label} (log scale)"), extent, log=True),
+        ChartAxis(printable(count_label), (0, max(LEAST_COUNT_AXIS, HEADROOM * highest))),
+        bars=bars,
     )
 
 
-def _layers(table: Table) -> RowChart:
-    """Each module without those listed inside it, so that the bars add up to the whole."""
-    whole, *inner = table.rows
-    own = {row["module"]: row["time_share"] for row in table.rows}
-    for row in inner:
-        parent = row["module"].rpartition(".")[0]
-        own[parent if parent in own else whole["module"]] -= row["time_share"]
-    rows = [
-        ChartRow(
-            "(outside modules)" if inner and name == whole["module"] else printable(name),
-            max(share, 0),
-            cell(max(share, 0), _column(table, "time_share")),
-        )
-        for name, share in sorted(own.items(), key=lambda entry: -entry[1])
+def _reliability(table: Table, declared: ReliabilityDiagram) -> LineChart:
+    scores = [row[declared.score] for row in table.rows]
+    shares_right = [row[declared.right] for row in table.rows]
+    counts = [row[declared.count] for row in table.rows]
+    total = sum(counts)
+    bars = [
+        (max(score - HALF_BAR_WIDTH, 0), min(score + HALF_BAR_WIDTH, 1), count / total)
+        for score, count in zip(scores, counts, strict=True)
     ]
-    return RowChart(table.name, printable(table.title), "Own share of the time", rows)
-
-
-def _reliability(table: Table) -> LineChart:
-    score, right, counts = (
-        [r[key] for r in table.rows] for key in ("confidence", "accuracy", "count")
-    )
     return LineChart(
         table.name,
         printable(table.title),
         ChartAxis("Mean score of the bin"),
         ChartAxis("Share"),
-        [Line("share that is right", score, right)],
+        [Line("share that is right", scores, shares_right)],
         diagonal="calibrated",
-        bars=[
-            (max(x - 0.02, 0), min(x + 0.02, 1), n / sum(counts))
-            for x, n in zip(score, counts, strict=True)
-        ],
+        bars=bars,
         bars_label="share of the entries",
     )
 
 
-def _latency(table: Table) -> LineChart:
-    bars = [(row["from_ms"], row["to_ms"], row["calls"]) for row in table.rows]
-    return LineChart(
-        table.name,
-        printable(table.title),
-        ChartAxis("Milliseconds (log scale)", (bars[0][0], bars[-1][1]), log=True),
-        ChartAxis("Calls", (0, max(5, 1.05 * max(calls for _, _, calls in bars)))),
-        bars=bars,
-    )
+def _dots(table: Table, declared: DotPerCase) -> RowChart:
+    metric = table.column(declared.value)
+    groups = defaultdict(list)
+    for case in table.rows:
+        groups[case[declared.group]].append(case)
 
-
-def _cases(table: Table) -> RowChart:
-    metric, values, missed = _column(table, "case_dice"), defaultdict(list), defaultdict(list)
-    for case in table.rows:  # the worst first
-        values[case["class"]].append(case[metric.name])
-        missed[case["class"]].append(case["state"] == "missed")
     rows = []
-    for name, own in values.items():
-        count = sum(missed[name])
-        row = replace(mean_row(name, own, metric), points=own[:: -(-len(own) // MOST_CASES)])
-        rows.append(replace(row, remark=f"{count:,} missed", tone="bad") if count else row)
+    for name, cases in groups.items():
+        values = [case[metric.name] for case in cases]
+        stride = math.ceil(len(values) / MOST_DOTS)
+        row = replace(mean_row(name, values, metric), points=values[::stride])
+        bad_count = sum(case[declared.state] == declared.bad_state for case in cases)
+        if bad_count:
+            row = replace(row, remark=printable(f"{bad_count:,} {declared.bad_state}"), tone="bad")
+        rows.append(row)
     rows.sort(key=lambda row: row.value or 0)
-    return RowChart(
-        table.name, f"{metric.label} in each case, and their mean", metric.label, rows, "dot"
-    )
-
-
-CHARTS: dict[str, Callable[[Table], Chart]] = {
-    "by_size": partial(_bars, "size", "map"),
-    "errors": partial(_bars, "error", "ap_lost"),
-    "by_batch_size": partial(_bars, "batch_size", "fps"),
-    "layers": _layers,
-    "reliability": _reliability,
-    "latency": _latency,
-    CASE_TABLE: _cases,
-}
+    title = f"{metric.label} in each case, and their mean"
+    return RowChart(table.name, title, metric.label, rows, "dot")

@@ -20,7 +20,6 @@ from evalkit.report.data import Column, ReportData
 
 # keeps the page small when there are many classes and many slices
 SLICES_FOR_ALL_CLASSES, LEAST_SLICES = 10_000, 5
-CURVE_DIGITS = 3  # finer than a pixel
 
 
 def script_data(report: ReportData, sections: list[Section]) -> dict[str, Any]:
@@ -53,8 +52,6 @@ def _chart(chart: Chart, linker: TableLinker) -> dict[str, Any]:
             item["row"] = linker.by_id[class_id]
     for row in plain.get("rows", ()):
         row |= {key: _short(row[key]) for key in ("value", "interval", "points") if key in row}
-    for line in lines if chart.name.startswith(("pr", "roc")) else ():
-        line["x"], line["y"] = _corners(line["x"], line["y"])
     return plain
 
 
@@ -62,15 +59,6 @@ def _short(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_short, value))
     return None if value is None else float(f"{value:.5g}")
-
-
-def _corners(x: list[float], y: list[float]) -> tuple[list[float], list[float]]:
-    """A curve without the points that lie within a level or an upright stretch."""
-    x, y = ([round(value, CURVE_DIGITS) for value in side] for side in (x, y))
-    inner = range(1, len(x) - 1)
-    idle = {n for n in inner if y[n - 1] == y[n] == y[n + 1] or x[n - 1] == x[n] == x[n + 1]}
-    kept = [n for n in range(len(x)) if n not in idle]
-    return [x[n] for n in kept], [y[n] for n in kept]
 
 
 def _confusion(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:

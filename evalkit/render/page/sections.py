@@ -1,81 +1,108 @@
 """The sections of the page, each with its charts and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from evalkit.render.charts.catalog import charts
+from evalkit.render.charts.choice import choice_charts
+from evalkit.render.charts.classes import class_charts, curve_charts
 from evalkit.render.charts.kinds import Chart
+from evalkit.render.charts.statistics import comparison_charts, slice_charts
+from evalkit.render.charts.tables import table_charts
 from evalkit.render.options import RenderOptions
+from evalkit.render.page.curves import simplified
 from evalkit.render.page.tables import PageTable, TableLinker
 from evalkit.render.tables.choice import choice_tables
 from evalkit.render.tables.metrics import TextTable, class_tables
 from evalkit.render.tables.slices import slice_tables
 from evalkit.render.tables.statistics import comparison_tables, interval_tables
-from evalkit.report.data import CASE_TABLE, ReportData
-
-SHOWN_ELSEWHERE = ("latency", CASE_TABLE)
+from evalkit.report.data import ReportData, Role, Table
 
 
 class Section(NamedTuple):
+    """A part of the page that has its own heading and a link in the navigation."""
+
     id: str
     title: str
     charts: Sequence[Chart] = ()
     tables: Sequence[PageTable] = ()
-    view: Literal["", "class", "threshold"] = ""  # what the script puts there
+    view: Literal["", "class", "threshold"] = ""  # the interactive view that the script puts there
 
 
 def page_sections(report: ReportData, style: RenderOptions) -> list[Section]:
-    left, linker = {chart.name: chart for chart in charts(report)}, TableLinker(report)
-
-    def take(*starts: str) -> list[Chart]:
-        return [left.pop(name) for name in list(left) if name.startswith(starts)]
-
-    def linked(tables: list[TextTable]) -> list[PageTable]:
-        return list(map(linker.of_text, tables))
-
-    def with_role(role: str) -> list[PageTable]:
-        own = (t for t in report.tables if t.role == role and t.name not in SHOWN_ELSEWHERE)
-        return list(map(linker.of_table, own))
-
-    confusion = report.confusion
-    matrices = linker.of_confusion(confusion, style) if confusion and confusion.cells else []
-    cases = [linker.of_table(table) for table in report.tables if table.name == CASE_TABLE]
-    sweeps = report.sweep.classes if report.sweep else []
-    has_slider = len(sweeps) == 1 or any(counts.class_id is None for counts in sweeps)
-    errors = take("errors", "reliability")
+    """The sections that have something to show, from the top of the page down."""
+    builder = _SectionBuilder(report, style)
+    per_case_tables = [table for table in report.tables if table.per_case]
     sections = [
-        Section(
-            "choice",
-            "Models" if report.leaderboard else "Runs",
-            take("leaderboard", "pareto", "runs"),
-            [*linked(choice_tables(replace(report, tables=[]), style)), *with_role("choice")],
-        ),
-        Section(
-            "baseline",
-            "Against the baseline",
-            take("comparison"),
-            linked(comparison_tables(report, style)),
-        ),
-        Section(
-            "classes",
-            "Classes",
-            take("by_class"),
-            [*linked(class_tables(report, style)), *matrices],
-        ),
+        builder.choice(),
+        builder.baseline(),
+        builder.classes(),
         Section("class", "One class", view="class" if report.classes else ""),
-        Section("threshold", "Threshold", view="threshold" if has_slider else ""),
-        Section("cases", "Cases", take(CASE_TABLE), cases),
-        Section("curves", "Curves", take("pr", "roc")),
-        Section("slices", "Slices", take("slices"), linked(slice_tables(report, style))),
-        Section(
-            "details",
-            "Details",
-            take(""),
-            [*with_role("summary"), *linked(interval_tables(report, style))],
-        ),
-        Section("errors", "Errors and scores", errors, with_role("explanation")),
-        Section("examples", "Worst examples", tables=with_role("examples")),
+        Section("threshold", "Threshold", view="threshold" if _has_one_threshold(report) else ""),
+        builder.of_tables("cases", "Cases", per_case_tables),
+        Section("curves", "Curves", [simplified(chart) for chart in curve_charts(report)]),
+        builder.slices(),
+        builder.details(),
+        builder.of_tables("errors", "Errors and scores", _with_role(report, "explanation")),
+        builder.of_tables("examples", "Worst examples", _with_role(report, "examples")),
     ]
     return [section for section in sections if section.charts or section.tables or section.view]
+
+
+def _has_one_threshold(report: ReportData) -> bool:
+    """Whether one slider can set the threshold for the whole report."""
+    if not report.sweep:
+        return False
+    classes = report.sweep.classes
+    return len(classes) == 1 or any(counts.class_id is None for counts in classes)
+
+
+def _with_role(report: ReportData, role: Role) -> list[Table]:
+    return [table for table in report.tables if table.role == role and not table.per_case]
+
+
+class _SectionBuilder:
+    def __init__(self, report: ReportData, style: RenderOptions) -> None:
+        self.report = report
+        self.style = style
+        self.linker = TableLinker(report)
+
+    def of_tables(self, section_id: str, title: str, tables: list[Table]) -> Section:
+        """A section with some of the report's tables, and the charts that they declare."""
+        shown = [self.linker.of_table(table) for table in tables if not table.chart_only]
+        return Section(section_id, title, list(table_charts(tables)), shown)
+
+    def choice(self) -> Section:
+        title = "Models" if self.report.leaderboard else "Runs"
+        winners = self.of_tables("choice", title, _with_role(self.report, "choice"))
+        # `choice_tables` would list the winners too, but without links to their classes.
+        overview = choice_tables(replace(self.report, tables=[]), self.style)
+        return winners._replace(
+            charts=[*choice_charts(self.report), *winners.charts],
+            tables=[*self._linked(overview), *winners.tables],
+        )
+
+    def baseline(self) -> Section:
+        charts = list(comparison_charts(self.report))
+        tables = self._linked(comparison_tables(self.report, self.style))
+        return Section("baseline", "Against the baseline", charts, tables)
+
+    def classes(self) -> Section:
+        tables = self._linked(class_tables(self.report, self.style))
+        confusion = self.report.confusion
+        if confusion and confusion.cells:
+            tables += self.linker.of_confusion(confusion, self.style)
+        return Section("classes", "Classes", list(class_charts(self.report)), tables)
+
+    def slices(self) -> Section:
+        tables = self._linked(slice_tables(self.report, self.style))
+        return Section("slices", "Slices", list(slice_charts(self.report)), tables)
+
+    def details(self) -> Section:
+        summaries = self.of_tables("details", "Details", _with_role(self.report, "summary"))
+        intervals = self._linked(interval_tables(self.report, self.style))
+        return summaries._replace(tables=[*summaries.tables, *intervals])
+
+    def _linked(self, tables: Iterable[TextTable]) -> list[PageTable]:
+        return [self.linker.of_text(table) for table in tables]

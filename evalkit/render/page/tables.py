@@ -11,7 +11,7 @@ from evalkit.render.tables.metrics import UNDEFINED, TextTable, as_text_table
 from evalkit.report.data import Confusion, ReportData, Table
 
 MOST_EXAMPLES, MOST_ROWS, MOST_PAIRS, LARGEST_MATRIX = 100, 2000, 200, 25
-CLASS_COLUMNS = ("class", "truth", "predicted", "kind")
+CLASS_COLUMNS = ("class", "truth", "predicted")
 NUMBER = re.compile(r"[-+]?\d")
 
 
@@ -51,7 +51,7 @@ class TableLinker:
                 self.by_id.get(row["class_id"])
                 if name == "class" and "class_id" in row
                 else self._by_name.get(row[name])
-                if name in CLASS_COLUMNS
+                if name in CLASS_COLUMNS or name in table.class_columns
                 else None
                 for name in names
             ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.explainer import (
     Candidates,
@@ -63,14 +64,11 @@ class AnomalyExplainer:
 
         note = f"At threshold {self.samples.threshold:.6g}"
         note += ", which has the best image F1." if self.outcomes.options.threshold is None else "."
+        missed_table = example_table(
+            "missed_defects", "Missed defects", MISSED_COLUMNS, ListedRows.of(missed, miss), note
+        )
         tables = [
-            example_table(
-                "missed_defects",
-                "Missed defects",
-                MISSED_COLUMNS,
-                ListedRows.of(missed, miss),
-                note,
-            ),
+            replace(missed_table, class_columns=["kind"]),
             example_table(
                 "false_alarms", "False alarms", [IMAGE, SCORE], ListedRows.of(alarms, alarm), note
             ),

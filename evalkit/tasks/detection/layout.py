@@ -16,6 +16,7 @@ from evalkit.report.data import (
     defined,
     text_column,
 )
+from evalkit.report.table_charts import BarPerRow
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS
 from evalkit.tasks.detection.matching.weighted import WeightedMetrics
 from evalkit.tasks.detection.metrics import AT_CONF
@@ -46,7 +47,8 @@ def size_table(measured: WeightedMetrics) -> Table:
         Column("map", "mAP"),
         Column("mar", "mAR"),
     ]
-    return Table("by_size", "By object size", columns, rows)
+    chart = BarPerRow(label="size", value="map")
+    return Table("by_size", "By object size", columns, rows, chart=chart)
 
 
 def iou_table(measured: WeightedMetrics) -> Table:

@@ -9,7 +9,8 @@ from msgspec import Struct
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
-from evalkit.report.data import CASE_TABLE, Column, Table, defined, text_column
+from evalkit.report.data import Column, Table, defined, text_column
+from evalkit.report.table_charts import DotPerCase
 from evalkit.tasks.semantic.data import LabelMap
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
@@ -129,11 +130,13 @@ def case_table(cases: CaseResults, images: list[str], names: list[str]) -> Table
     rows.sort(key=lambda row: (row["case_dice"], -row["hd95"]))
     note = "For a missed or false structure, each distance is the image's diagonal."
     return Table(
-        CASE_TABLE,
+        "cases",
         "Worst cases",
         [*columns, *shown],
         rows,
         note,
         lead=WORST_SHOWN,
         role="explanation",
+        chart=DotPerCase(group="class", value="case_dice", state="state", bad_state="missed"),
+        per_case=True,
     )

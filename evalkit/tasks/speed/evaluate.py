@@ -15,6 +15,7 @@ from evalkit.errors import InputError, counted, short_list
 from evalkit.models.model import Model, users_code
 from evalkit.report.data import Column, Display, MetricView, Table, TaskReport, count_column
 from evalkit.report.fingerprint import Fingerprint
+from evalkit.report.table_charts import BarPerRow, LogHistogram
 from evalkit.tasks.speed import contention
 from evalkit.tasks.speed.device import choose_device
 from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED, BatchResult
@@ -82,7 +83,14 @@ def evaluate(model: Model, options: SpeedOptions, runtime: Runtime) -> TaskRepor
             *_timing_warnings(finished),
         ],
         tables=[
-            Table("by_batch_size", "Timing", columns, rows, TIMING_NOTE),
+            Table(
+                "by_batch_size",
+                "Timing",
+                columns,
+                rows,
+                TIMING_NOTE,
+                chart=BarPerRow(label="batch_size", value="fps"),
+            ),
             *analysis.tables,
             _histogram(headline),
         ],
@@ -125,7 +133,9 @@ def _histogram(timing: Timing) -> Table:
         Column("to_ms", "To ms", "measure", "lower"),
         count_column("calls", "Calls"),
     ]
-    return Table("latency", f"Latency at batch size {timing.batch_size}", columns, rows)
+    title = f"Latency at batch size {timing.batch_size}"
+    chart = LogHistogram(start="from_ms", end="to_ms", count="calls", axis_label="Milliseconds")
+    return Table("latency", title, columns, rows, chart=chart, chart_only=True)
 
 
 def _running(model: Model, runner: ModelRunner, batch_size: int) -> AbstractContextManager[None]:

@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from evalkit.report.data import Column, Table, text_column
+from evalkit.report.table_charts import NestedBars
 from evalkit.tasks.speed.counting import MacCounter
 
 MOST_PASSES = 20
@@ -99,7 +100,13 @@ def layer_table(
     note = "Each row includes the modules inside it."
     if len(rows) < len(list(network.modules())):
         note += f" --depth {depth + 1} shows another level."
-    return Table("layers", "By layer", COLUMNS, rows, note)
+    chart = NestedBars(
+        path="module",
+        value="time_share",
+        axis_label="Own share of the time",
+        rest_label="(outside modules)",
+    )
+    return Table("layers", "By layer", COLUMNS, rows, note, chart=chart)
 
 
 def per_sample(total: float, batch_size: int) -> int | float:

@@ -27,6 +27,7 @@ from evalkit.errors import InputError
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Column, Table, count_column, defined, text_column
 from evalkit.report.overlays import Overlay
+from evalkit.report.table_charts import BarPerRow
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.errors import tide
 from evalkit.tasks.detection.errors.overlay import image_overlay
@@ -195,6 +196,7 @@ class DetectionExplainer:
             rows,
             note,
             role="explanation",
+            chart=BarPerRow(label="error", value="ap_lost"),
         )
 
     def _mistake(self, entry: int) -> dict[str, Any]:
