@@ -14,19 +14,19 @@ from evalkit.io.fields import as_id
 
 
 def is_tensor(value: Any) -> bool:
+    """Whether it is a torch tensor. This does not import torch."""
     return hasattr(value, "detach")
 
 
 def kept(value: Any, name: str) -> Array:
     """A copy of the value, since training loops reuse their buffers."""
-    return (
-        value.detach().clone()
-        if is_tensor(value)
-        else np.array(tensors.as_array(value, name, True))
-    )
+    if is_tensor(value):
+        return value.detach().clone()
+    return np.array(tensors.as_array(value, name, text=True))
 
 
 def on_host(value: Any) -> Any:
+    """A tensor as a NumPy array; any other value as it is."""
     return tensors.as_array(value, "a batch") if is_tensor(value) else value
 
 
@@ -35,18 +35,20 @@ def all_on_host(values: Sequence[Any], one_by_one: bool = False) -> list[Any]:
 
     `one_by_one` is for a GPU that has no room for that.
     """
-    kinds, found = defaultdict(list), list(values)
-    for n, value in enumerate(values):
+    positions_by_kind = defaultdict(list)
+    for position, value in enumerate(values):
         if is_tensor(value) and not one_by_one and value.ndim and not value.is_sparse:
-            kinds[value.device, value.dtype, value.shape[1:]].append(n)
-    for positions in kinds.values():
+            positions_by_kind[value.device, value.dtype, value.shape[1:]].append(position)
+    copies = list(values)
+    for positions in positions_by_kind.values():
         import torch
 
-        parts = [values[n] for n in positions]
+        parts = [values[position] for position in positions]
         ends = list(accumulate(part.shape[0] for part in parts[:-1]))
-        for n, part in zip(positions, np.split(on_host(torch.cat(parts)), ends), strict=True):
-            found[n] = part
-    return list(map(on_host, found))
+        joined = on_host(torch.cat(parts))
+        for position, part in zip(positions, np.split(joined, ends), strict=True):
+            copies[position] = part
+    return list(map(on_host, copies))
 
 
 def gpu_of(batch: Any) -> str | None:
@@ -58,6 +60,7 @@ def gpu_of(batch: Any) -> str | None:
 
 
 def on_cpu(batch: Any) -> Any:
+    """The batch with all its tensors on the CPU, at any depth."""
     if isinstance(batch, Mapping):
         return {key: on_cpu(value) for key, value in batch.items()}
     if isinstance(batch, list | tuple):
@@ -66,6 +69,7 @@ def on_cpu(batch: Any) -> Any:
 
 
 def backend_of(value: Any) -> Backend:
+    """The backend that computes where this array or tensor lies."""
     if not is_tensor(value):
         return NumpyBackend()
     from evalkit.compute.torch_backend import TorchBackend
@@ -74,13 +78,14 @@ def backend_of(value: Any) -> Backend:
 
 
 def checked_ids(ids: Any, count: int) -> list[int | str] | None:
+    """The ids of a batch of `count` samples, as a list."""
     if ids is None:
         return None
     if isinstance(ids, list | tuple) and ids and all(is_tensor(key) for key in ids):
         ids = all_on_host([key.reshape(-1) for key in ids])
-    keys = [
-        as_id(key, "an id") for key in tensors.as_ids([ids] if isinstance(ids, str) else ids, "ids")
-    ]
+    if isinstance(ids, str):
+        ids = [ids]
+    keys = [as_id(key, "an id") for key in tensors.as_ids(ids, "ids")]
     if len(keys) != count:
         raise InputError(f"there are {len(keys)} ids for {count} samples.", fix="Give one each.")
     return keys

@@ -14,6 +14,8 @@ MOST_CATEGORIES = 50_000  # each takes 32 kB of precision curves
 
 
 class ImageEntry(Struct, frozen=True, gc=False):
+    """An image. A side of 0 means that its size is unknown."""
+
     id: Id
     name: str | None
     height: int = 0
@@ -21,6 +23,8 @@ class ImageEntry(Struct, frozen=True, gc=False):
 
 
 class CategoryEntry(Struct, frozen=True, gc=False):
+    """A class, as a file declares it."""
+
     id: Id
     name: str | None
     parent: str | None = None
@@ -44,21 +48,28 @@ def in_id_order(entries: list[Entry], path: str, noun: str) -> list[Entry]:
 
 
 def classes_of(categories: Sequence[CategoryEntry]) -> Classes:
+    """The table of these classes. One without a name is called by its id."""
     return Classes([c.id for c in categories], [c.name or str(c.id) for c in categories])
 
 
 def positions_by_id(entries: Sequence[Entry], ids: Iterable[Id]) -> list[int]:
+    """Where each id stands among the entries, or UNKNOWN."""
     position = {entry.id: n for n, entry in enumerate(entries)}
     return [position.get(wanted, UNKNOWN) for wanted in ids]
 
 
 def image_entry(item: Any) -> ImageEntry:
-    image_id, name = as_id(required(item, "id"), "id"), item.get("file_name")
-    name = name if isinstance(name, str) and name else None
+    """From a record of COCO's `images`."""
+    image_id = as_id(required(item, "id"), "id")
+    name = item.get("file_name")
+    if not isinstance(name, str) or not name:
+        name = None
     return ImageEntry(image_id, name, as_side(item.get("height")), as_side(item.get("width")))
 
 
 def category_entry(item: Any) -> CategoryEntry:
-    category_id, name = as_id(required(item, "id"), "id"), item.get("name")
+    """From a record of COCO's `categories`."""
+    category_id = as_id(required(item, "id"), "id")
+    name = item.get("name")
     name = None if name in (None, "") else str(name)
     return CategoryEntry(category_id, name, str(item.get("supercategory")))

@@ -16,6 +16,7 @@ class FieldError(Exception):
     """What is wrong with a field, and the fix; the caller knows the file and the record."""
 
     def at(self, file: str, record: str = "") -> InputError:
+        """The same problem, with the place where it was found."""
         problem, fix = self.args
         return InputError(problem, file=file, record=record, fix=fix)
 
@@ -48,6 +49,7 @@ def as_id(value: Any, field: str) -> Id:
 
 
 def as_number(value: Any, field: str) -> float:
+    """A finite number, also from text."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -59,6 +61,7 @@ def as_number(value: Any, field: str) -> float:
 
 
 def required(record: Any, field: str) -> Any:
+    """The value of a field that a record must have."""
     if not isinstance(record, dict):
         raise FieldError(
             f"it is {short_repr(record)}.", f"Each record is an object with '{field}'."
@@ -71,6 +74,7 @@ def required(record: Any, field: str) -> Any:
 
 
 def as_flag(value: Any, field: str) -> bool:
+    """A yes or no, from a boolean, a number, or the text of either. Nothing means no."""
     if isinstance(value, str) and value.lower() in ("", "true", "false"):
         return value.lower() == "true"
     return value is not None and as_number(value, field) != 0

@@ -11,11 +11,14 @@ from evalkit.warning_codes import ReportWarning, make_warning
 Content = bytes | mmap.mmap
 GZIP_MARK = b"\x1f\x8b"
 MOST_BYTES = 8 << 30  # of anything that is decompressed
-MOST_EXPANSION, ALWAYS_EXPANDED = 200, 64 << 20  # results shrink about tenfold
+MOST_EXPANSION = 200  # results shrink about tenfold
+ALWAYS_EXPANDED = 64 << 20  # bytes
+PART_BYTES = 1 << 22
 
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
+    """Turn the system's errors within the block into refusals of this path."""
     try:
         yield
     except FileNotFoundError:
@@ -47,18 +50,18 @@ def decompressed(content: Content, path: str) -> bytes:
     import io
     import zlib
 
-    room, parts = expansion_limit(len(content)), []
+    room = expansion_limit(len(content))
+    parts: list[bytes] = []
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-            while part := file.read(1 << 22):
-                parts.append(part)
-                if len(parts) << 22 > room + (1 << 22):
-                    problem = (
-                        f"it expands to over {room >> 20:,} MiB, beyond the limit for its size."
-                    )
+            while part := file.read(PART_BYTES):
+                if len(parts) * PART_BYTES > room:
                     raise InputError(
-                        problem, file=path, fix="If that is right, decompress it first."
+                        f"it expands to over {room >> 20:,} MiB, beyond the limit for its size.",
+                        file=path,
+                        fix="If that is right, decompress it first.",
                     )
+                parts.append(part)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"its gzip data is damaged ({error}).", file=path, fix="Save it again."
@@ -67,23 +70,36 @@ def decompressed(content: Content, path: str) -> bytes:
 
 
 def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
-    """At any depth, sorted, and without hidden files."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = []
+    """The paths of the files with one of these endings: at any depth, sorted, and not hidden."""
     with reading(folder):
-        for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
-            folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-            wanted = (name for name in files if name[0] != "." and name.lower().endswith(suffixes))
-            found += [os.path.join(parent, name) for name in wanted]
-    return sorted(found)
+        return sorted(_walk(folder, suffixes, frozenset()))
+
+
+def _walk(folder: str, suffixes: tuple[str, ...], ancestors: frozenset[str]) -> list[str]:
+    """Links to folders are followed, except back up to one that holds the walk's own path."""
+    real_path = os.path.join(os.path.realpath(folder), "")
+    if any(ancestor.startswith(real_path) for ancestor in ancestors):
+        return []
+    paths = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith((".", "__MACOSX")):
+                continue
+            if entry.is_dir():
+                paths += _walk(entry.path, suffixes, ancestors | {real_path})
+            elif entry.name.lower().endswith(suffixes):
+                paths.append(entry.path)
+    return paths
 
 
 def relative_paths(paths: Iterable[str], folder: str) -> list[str]:
-    """With forward slashes on every system."""
-    return [os.path.relpath(path, folder).replace(os.sep, "/") for path in paths]
+    """The paths as seen from the folder, with forward slashes on every system."""
+    prefix = os.path.join(folder, "")
+    relative = (
+        path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, folder)
+        for path in paths
+    )
+    return [path.replace(os.sep, "/") for path in relative]
 
 
 def names_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:

@@ -23,4 +23,5 @@ MISSING_WORDS = ("NA", "N/A", "null", "NULL")  # each can also be the name of a 
 
 
 def column_key(name: str) -> str:
+    """A column's name in lower case, with underscores for spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", name.strip().casefold())

@@ -29,7 +29,8 @@ def class_keys(names: Sequence[str]) -> list[str]:
 
     Names that are declared apart stay apart. Only those that are spelled alike are numbered.
     """
-    uses, seen = Counter(map(case_folded, names)), Counter[str]()
+    uses = Counter(map(case_folded, names))
+    seen = Counter[str]()
     keys = []
     for name in names:
         key = case_folded(name) if uses[case_folded(name)] == 1 else normalized(name)
@@ -45,23 +46,25 @@ def usual_spellings(
 
     Names that are declared apart stay apart. The warning says what was merged.
     """
-    table, spellings = list(declared), defaultdict(list)
+    declared_names = list(declared)
     names = sorted(uses, key=lambda name: (-uses[name], name))
-    for name, position in zip(names, positions_by_name(table, names, CLASS_SPELLINGS), strict=True):
-        spellings[position if position >= 0 else case_folded(_compatible(name))].append(name)
-    usual = {
-        name: table[key] if isinstance(key, int) else own[0]
-        for key, own in spellings.items()
-        for name in own
-    }
-    if not (merged := [own for own in spellings.values() if len(own) > 1]):
+    positions = positions_by_name(declared_names, names, CLASS_SPELLINGS)
+    spellings = defaultdict(list)  # by the position of a declared name, or else by a folded one
+    usual = {}
+    for name, position in zip(names, positions, strict=True):
+        if position >= 0:
+            spellings[str(position), True].append(name)
+            usual[name] = declared_names[position]
+        else:
+            alike = spellings[case_folded(_compatible(name)), False]
+            alike.append(name)
+            usual[name] = alike[0]
+    merged = [alike for alike in spellings.values() if len(alike) > 1]
+    if not merged:
         return usual, []
-    examples = short_list([" and ".join(map(repr, own)) for own in merged], 3)
-    return usual, [
-        make_warning(
-            "names_merged", f"In {where}, these names were treated as the same: {examples}."
-        )
-    ]
+    examples = short_list([" and ".join(map(repr, alike)) for alike in merged], 3)
+    message = f"In {where}, these names were treated as the same: {examples}."
+    return usual, [make_warning("names_merged", message)]
 
 
 def sample_keys(ids: Sequence[str]) -> list[str]:
@@ -76,11 +79,12 @@ def sample_keys(ids: Sequence[str]) -> list[str]:
     return [path[folder:] for path in paths]
 
 
-AMBIGUOUS = -2
-UNKNOWN = -1
+UNKNOWN = -1  # in place of a position: nothing has that name
+AMBIGUOUS = -2  # several have it
 
 
 def base_name(name: str) -> str:
+    """The last part of a path, whichever system wrote it."""
     return _composed(name).replace("\\", "/").rpartition("/")[2]
 
 
@@ -90,6 +94,7 @@ def bare_name(path: str) -> str:
 
 
 def stem(name: str) -> str:
+    """A file's name without its folders and its extension."""
     base = base_name(name)
     return bare_name(base) or base
 
@@ -151,19 +156,19 @@ def positions_by_name(
     declared: Sequence[str | None], wanted: Sequence[str | None], spellings: list[Spelling]
 ) -> list[int]:
     """Where each wanted name is declared, by the strictest spelling that finds it."""
-    found = [UNKNOWN] * len(wanted)
+    positions = [UNKNOWN] * len(wanted)
     for spell_declared, spell_wanted in spellings:
-        if UNKNOWN not in found:
+        if UNKNOWN not in positions:
             break
-        position: dict[str, int] = {}
+        position_of: dict[str, int] = {}
         for n, name in enumerate(declared):
             if name is not None:
                 key = spell_declared(name)
-                position[key] = AMBIGUOUS if key in position else n
+                position_of[key] = AMBIGUOUS if key in position_of else n
         for n, name in enumerate(wanted):
-            if found[n] == UNKNOWN and name is not None:
-                found[n] = position.get(spell_wanted(name), UNKNOWN)
-    return found
+            if positions[n] == UNKNOWN and name is not None:
+                positions[n] = position_of.get(spell_wanted(name), UNKNOWN)
+    return positions
 
 
 def are_generic(names: Iterable[str | None]) -> bool:

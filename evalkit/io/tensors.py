@@ -18,8 +18,9 @@ def load(source: Source) -> Any:
     if isinstance(source, InMemorySource):
         return source.value
     path = source.path
-    kind, file = source.kind, source.seekable()
-    if sum(source.members.values() if kind == "zip" else ()) > MOST_BYTES:
+    kind = source.kind
+    file = source.seekable()
+    if kind == "zip" and sum(source.members.values()) > MOST_BYTES:
         _refuse_expansion(source)
     try:
         if kind == "npy":
@@ -57,8 +58,10 @@ def _refuse_expansion(archive: Source) -> None:
 
 def pick(loaded: Any, path: str, *, labels: bool, key: str | None, both: bool) -> Any:
     """The predictions or the labels among what a file holds; `both` if it is to hold the two."""
-    role, option = ("labels", "--label-key") if labels else ("predictions", "--pred-key")
-    if isinstance(entries := by_name(loaded), dict):
+    role = "labels" if labels else "predictions"
+    option = "--label-key" if labels else "--pred-key"
+    entries = by_name(loaded)
+    if isinstance(entries, dict):
         if key is None:
             key = _usual_key(list(entries), labels, both)
         if key is None:
@@ -84,15 +87,16 @@ def by_name(loaded: Any) -> Any:
     """A dict, or a list of batches that are, as one dict; anything else unchanged."""
     if _is_sequence(loaded) and has_names(loaded):
         loaded = {name: [batch.get(name) for batch in loaded] for name in loaded[0]}
-    return (
-        {str(name): value for name, value in loaded.items()}
-        if isinstance(loaded, Mapping)
-        else loaded
-    )
+    if isinstance(loaded, Mapping):
+        return {str(name): value for name, value in loaded.items()}
+    return loaded
 
 
 def names_both(loaded: Any) -> bool:
-    names = {name.lower() for name in loaded} if isinstance(loaded, dict) else set()
+    """Whether it is a dict with usual keys for both the predictions and the labels."""
+    if not isinstance(loaded, dict):
+        return False
+    names = {name.lower() for name in loaded}
     return bool(names & set(LABEL_KEYS) and names & set(PREDICTION_KEYS))
 
 
@@ -100,11 +104,13 @@ def as_ids(value: Any, path: str) -> list[str]:
     """Ids, or batches of them, as text."""
     if not _is_sequence(value):
         return [str(key) for key in as_array(value, path, text=True).reshape(-1).tolist()]
-    return [
-        key
-        for v in value
-        for key in ([str(v)] if isinstance(v, str | int | os.PathLike) else as_ids(v, path))
-    ]
+    ids = []
+    for item in value:
+        if isinstance(item, str | int | os.PathLike):
+            ids.append(str(item))
+        else:
+            ids += as_ids(item, path)
+    return ids
 
 
 def has_names(loaded: Any) -> bool:
@@ -114,27 +120,29 @@ def has_names(loaded: Any) -> bool:
 
 
 def _usual_key(names: list[str], labels: bool, both: bool) -> str | None:
-    usual, others = (LABEL_KEYS, PREDICTION_KEYS) if labels else (PREDICTION_KEYS, LABEL_KEYS)
-    found = [name for name in names if name.lower() in usual]
-    if not found and len(names) == 1 and not both and names[0].lower() not in others:
+    usual = LABEL_KEYS if labels else PREDICTION_KEYS
+    of_other_side = PREDICTION_KEYS if labels else LABEL_KEYS
+    candidates = [name for name in names if name.lower() in usual]
+    if not candidates and len(names) == 1 and not both and names[0].lower() not in of_other_side:
         return names[0]
-    return found[0] if len(found) == 1 else None
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def _is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple)
 
 
+def _is_list_of_batches(value: Any) -> bool:
+    if not _is_sequence(value) or not value:
+        return False
+    return getattr(value[0], "ndim", 0) > 0 and all(hasattr(part, "ndim") for part in value)
+
+
 def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
     """A tensor, an array, or a list of batches of them, as one array of numbers, or of `text`."""
     if hasattr(value, "detach"):
         array = _from_tensor(value, path)
-    elif (
-        _is_sequence(value)
-        and value
-        and getattr(value[0], "ndim", 0)
-        and all(hasattr(part, "ndim") for part in value)
-    ):
+    elif _is_list_of_batches(value):
         array = join_batches([as_array(part, path) for part in value], path)
     else:
         if _is_sequence(value):
@@ -148,9 +156,9 @@ def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
     if text and array.dtype.kind == "U":
         return array
     if array.dtype.kind not in "biuf":
-        found = short_repr(array.reshape(-1)[:3].tolist())
+        examples = short_repr(array.reshape(-1)[:3].tolist())
         fix = "Save scores or class indices, and give class names with --names."
-        raise InputError(f"it holds {found}, not real numbers.", file=path, fix=fix)
+        raise InputError(f"it holds {examples}, not real numbers.", file=path, fix=fix)
     if array.itemsize > 8:
         return array.astype(np.float64)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
@@ -159,9 +167,8 @@ def as_array(value: Any, path: str, text: bool = False) -> np.ndarray:
 def _from_tensor(tensor: Any, path: str) -> np.ndarray:
     import torch
 
-    if tensor.numel() > MOST_BYTES // 8 and not (
-        tensor.layout == torch.strided and tensor.is_contiguous()
-    ):
+    is_dense = tensor.layout == torch.strided and tensor.is_contiguous()
+    if tensor.numel() > MOST_BYTES // 8 and not is_dense:
         problem = f"it holds a sparse or expanded tensor of shape {tuple(tensor.shape)}."
         raise InputError(problem, file=path, fix="Save the values themselves.")
     try:
@@ -173,7 +180,7 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
 
 
 def in_numpy_type(tensor: Any) -> Any:
-    """NumPy lacks bfloat16 and float8."""
+    """The tensor in a type that NumPy has, which bfloat16 and float8 are not."""
     import torch
 
     is_known = not tensor.is_floating_point() or tensor.dtype in (torch.half, torch.double)
@@ -181,6 +188,7 @@ def in_numpy_type(tensor: Any) -> Any:
 
 
 def join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
+    """The batches as one array. They may differ only in length."""
     if batches[-1].shape == batches[0].shape[1:]:  # squeeze() on a last batch of one
         batches[-1] = batches[-1][None]
     for number, batch in enumerate(batches):

@@ -18,7 +18,7 @@ TV_BOX_FORMATS = ("XYXY", "XYWH", "CXCYWH", "XYWHR", "CXCYWHR", "XYXYXYXY")
 
 
 def load_torch(source: Source, export: str = EXPORT) -> Any:
-    """`export` says how to save what evalkit does read."""
+    """What torch.save wrote, without running code. `export` says how to save what evalkit reads."""
     _refuse_lookalike(source, export)
     import torch
 
@@ -36,6 +36,7 @@ def load_torch(source: Source, export: str = EXPORT) -> Any:
 
 
 def damaged(path: str, error: Exception) -> InputError:
+    """The refusal of a file on which a library's parser failed."""
     reason = str(error).partition("\n")[0][:120] or type(error).__name__
     return InputError(f"it is damaged or cut short ({reason}).", file=path, fix="Save it again.")
 

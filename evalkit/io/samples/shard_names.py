@@ -27,31 +27,38 @@ class NumberedFiles(NamedTuple):
 
     @classmethod
     def of(cls, files: Sequence[str]) -> "NumberedFiles | None":
+        """The series that these paths form, if they form one."""
         paths = [NUMBER.split(os.path.normpath(file)) for file in files]
         if len({len(path) for path in paths}) != 1:
             return None
         varying = [n for n, parts in enumerate(zip(*paths, strict=True)) if len(set(parts)) > 1]
         if len(paths) == 1:  # only a word in its own name can show it to be one of several
             numbers = range(1, len(paths[0]), 2)
-            own = [n for n in numbers if os.sep not in "".join(paths[0][n:])]
-            varying = [n for n in own if SHARD_WORD.search(paths[0][n - 1])]
+            in_name = [n for n in numbers if os.sep not in "".join(paths[0][n:])]
+            varying = [n for n in in_name if SHARD_WORD.search(paths[0][n - 1])]
         if len(varying) != 1 or varying[0] % 2 == 0:
             return None
-        place, first = varying[0], paths[0]
+        place = varying[0]
+        first = paths[0]
         numbers_used = sorted({int(path[place]) for path in paths})
         return cls("".join(first[:place]), numbers_used, "".join(first[place + 1 :]))
 
     @property
     def names_models(self) -> bool:
+        """Whether the word before the number is one such as seed or epoch."""
         return bool(MODEL_WORD.search(self.before))
 
     def missing(self) -> list[int]:
-        first, last = self.numbers[0], self.numbers[-1]
-        word, total = SHARD_WORD.search(self.before), TOTAL.match(self.after)
+        """The numbers that a whole series of shards would also have."""
+        first = self.numbers[0]
+        last = self.numbers[-1]
+        word = SHARD_WORD.search(self.before)
+        total = TOTAL.match(self.after)
         if self.names_models or not (word or total or first <= 1):
             return []
         step = math.gcd(*(number - first for number in self.numbers)) or 1
-        step = 1 if step < 10 else step  # a larger one is the offset of each shard's first row
+        if step < 10:  # a larger one is the offset of each shard's first row
+            step = 1
         if word and word[1].lower() == "rank" and len(self.numbers) > 1:
             first = 0
         elif len(self.numbers) > 1 and step == 1:
@@ -59,21 +66,25 @@ class NumberedFiles(NamedTuple):
         if total:
             first = min(first, 1)
             last = max(last, first + int(total[1]) - 1)
-        due = range(first, last + 1, step)
-        if not total and len(due) > 4 * len(self.numbers):  # the numbers do not count shards
-            due = range(0)
-        return sorted({*due, *(self._on_disk() if word else ())} - set(self.numbers))
+        expected: set[int] = set()
+        numbering = range(first, last + 1, step)
+        if total or len(numbering) <= 4 * len(self.numbers):  # or the numbers do not count shards
+            expected.update(numbering)
+        if word:
+            expected.update(self._on_disk())
+        return sorted(expected - set(self.numbers))
 
     def _on_disk(self) -> list[int]:
         folder, start = os.path.split(self.before)
         pattern = re.compile(re.escape(start) + NUMBER.pattern + re.escape(self.after))
         with suppress(OSError):
-            found = map(pattern.fullmatch, os.listdir(folder or os.curdir))
-            return [int(match[1]) for match in found if match]
+            matches = map(pattern.fullmatch, os.listdir(folder or os.curdir))
+            return [int(match[1]) for match in matches if match]
         return []
 
 
 def missing_shard_warnings(sources: Sequence[Source]) -> list[ReportWarning]:
+    """A warning if the files' names show a gap."""
     series = NumberedFiles.of(paths_of(sources))
     if series is None or not (missing := series.missing()):
         return []
