@@ -1,7 +1,7 @@
 """pycocotools' `COCO` and `COCOeval`, with evalkit's speed and pycocotools' results.
 
-Both are subclasses of pycocotools' own. What evalkit's engine cannot do exactly as pycocotools
-would is left to the inherited methods.
+Both are subclasses of pycocotools' classes. Whatever evalkit's engine cannot do exactly as
+pycocotools would is left to the inherited methods.
 """
 
 from evalkit.coco.dataset import COCO

@@ -1,9 +1,10 @@
 """The annotations that pycocotools would evaluate, as the columns of evalkit's engine.
 
 Nothing is repaired or explained here. Anything doubtful raises `NeedsPycocotools`, and pycocotools
-then gives its own result or error.
+then gives its result or its error.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,33 +12,14 @@ import numpy as np
 from evalkit.coco.dataset import unread_file
 from evalkit.coco.files import keypoint_table
 from evalkit.coco.originals import NeedsPycocotools, inherits, require
+from evalkit.coco.params import Selection
+from evalkit.coco.records import from_records, uses_boxes
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.instances import Instances
 from evalkit.tasks.detection.data.masks import RleMasks
-from evalkit.tasks.detection.data.raw import (
-    LARGEST_COORDINATE,
-    IdColumn,
-    Origin,
-    RawAnnotations,
-    RawKeypoints,
-)
-from evalkit.tasks.detection.formats.coco_records import segmentation_chunks
+from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, IdColumn, RawAnnotations
 from evalkit.tasks.detection.geometry.segmentations import read_masks
-
-
-class Selection(NamedTuple):
-    """What `COCOeval.params` asks for."""
-
-    fields: Fields
-    image_ids: list[Any]
-    category_ids: list[Any]
-    by_category: bool
-
-    def groups(self, image: np.ndarray, label: np.ndarray) -> np.ndarray:
-        """A detection is compared with the objects of its group."""
-        return image * len(self.category_ids) + label if self.by_category else image
 
 
 class Side(NamedTuple):
@@ -48,105 +30,71 @@ class Side(NamedTuple):
     image_size: np.ndarray  # (images, 2) height and width; 0 where masks do not need them
 
 
-def read_side(coco: Any, selection: Selection, objects: Instances | None, runtime: Runtime) -> Side:
-    """The ground truth if `objects` is None, else the detections for those."""
-    is_truth = objects is None
-    raw = _annotations(coco, selection, is_truth)
+def read_side(coco: Any, selection: Selection, truth: Instances | None, runtime: Runtime) -> Side:
+    """Read the ground truth if `truth` is None, and otherwise the detections for that truth."""
+    is_truth = truth is None
+    raw = _raw_annotations(coco, selection, is_truth)
     image = _positions(raw.image, selection.image_ids)
     label = _positions(raw.category, selection.category_ids)
-    keep = (image >= 0) & (label >= 0)
-    box, area, optional = raw.box, raw.area, None
+    is_selected = (image >= 0) & (label >= 0)
+
+    box = raw.box
+    area = raw.area
     shapes: Any = None
+    optional = None
     image_size = np.zeros((len(selection.image_ids), 2), np.int64)
     if selection.fields == "masks" or area is None:
         require(inherits(coco, "annToRLE"))
         image_size = _image_sizes(coco, selection.image_ids)
-        needed = keep
-        if objects is not None and area is not None:  # most masks are never compared
-            needed = keep & np.isin(
-                selection.groups(image, label), selection.groups(objects.image, objects.label)
-            )
-        shapes = _masks(raw, image_size.take(image, axis=0), needed, runtime)
-        area = shapes.area.astype(float) if area is None else area
+        is_needed = is_selected
+        if truth is not None and area is not None:
+            # Most predicted masks share no group with an object, and so are never compared.
+            truth_groups = selection.groups(truth.image, truth.label)
+            is_needed = is_selected & np.isin(selection.groups(image, label), truth_groups)
+        shapes = _masks(raw, image_size.take(image, axis=0), is_needed, runtime)
+        if area is None:
+            area = shapes.area.astype(float)
         if selection.fields == "boxes":
-            box = np.where(np.isnan(box), shapes.boxes(np.arange(len(box))), box)
-    elif selection.fields == "keypoints" and len(raw):
+            mask_box = shapes.boxes(np.arange(len(box)))
+            box = np.where(np.isnan(box), mask_box, box)
+    elif selection.fields == "keypoints" and len(raw) > 0:
         shapes = keypoint_table(raw)
-        _require_ordinary(shapes)
+        _require_usual_range(shapes)
         if is_truth:
-            assert raw.points is not None
-            require((raw.points.stated >= 0).all())
-            optional = raw.points.stated == 0
-    instances = Instances(
-        image, label, box, area, raw.score, raw.crowd, shapes, optional=optional
-    ).select(keep)
+            optional = _has_no_labelled_points(raw)
+
+    everything = Instances(image, label, box, area, raw.score, raw.crowd, shapes, optional=optional)
+    instances = everything.select(is_selected)
     require(np.isfinite(instances.area).all())
     require(instances.score is None or np.isfinite(instances.score).all())
-    if selection.fields == "boxes" or (selection.fields == "keypoints" and is_truth):
-        _require_ordinary(instances.box)
-    ids = np.flatnonzero(keep) + 1 if raw.annotation_ids is None else raw.annotation_ids[keep]
-    return Side(instances, ids, image_size)
+    if uses_boxes(selection.fields, is_truth):
+        _require_usual_range(instances.box)
+    return Side(instances, _annotation_ids(raw, is_selected), image_size)
 
 
-def _annotations(coco: Any, selection: Selection, is_truth: bool) -> RawAnnotations:
+def _raw_annotations(coco: Any, selection: Selection, is_truth: bool) -> RawAnnotations:
+    """The columns of the file if they can be trusted, and otherwise those of the user's dicts."""
     file = unread_file(coco)
     if file and file.is_truth == is_truth and inherits(coco, "getAnnIds", "loadAnns"):
-        try:
+        # The file may lack these fields. `loadRes` draws boxes that are evaluated as masks.
+        with suppress(NeedsPycocotools):
             return file.annotations(selection.fields)
-        except NeedsPycocotools:
-            pass  # such as boxes that are evaluated as masks, which loadRes draws
-    filters = {"catIds": selection.category_ids} if selection.by_category else {}
-    records = coco.loadAnns(coco.getAnnIds(imgIds=selection.image_ids, **filters))
-    try:
-        return _from_dicts(records, selection.fields, is_truth)
-    except (KeyError, TypeError, ValueError, RuntimeError):  # the last from a tensor
-        raise NeedsPycocotools from None
-
-
-def _from_dicts(records: list[dict[str, Any]], fields: Fields, is_truth: bool) -> RawAnnotations:
-    def numbers(key: str, kinds: str = "biuf") -> np.ndarray:
-        values = np.array([record[key] for record in records])
-        require(values.dtype.kind in kinds or not records)
-        return values
-
-    def column(key: str) -> np.ndarray:
-        return numbers(key).astype(float).reshape(len(records))
-
-    def id_column(key: str) -> IdColumn:
-        code: dict[Any, int] = {}
-        codes = [code.setdefault(record[key], len(code)) for record in records]
-        return IdColumn(np.array(codes, np.int64), list(code))
-
-    has_box = fields == "boxes" or (fields == "keypoints" and is_truth)
-    box = numbers("bbox").astype(float) if has_box else np.zeros((len(records), 4))
-    raw = RawAnnotations(
-        "",
-        id_column("image_id"),
-        id_column("category_id"),
-        box.reshape(len(records), 4),
-        [Origin(0, "")],
-        area=column("area"),
-        annotation_ids=numbers("id", "iu").astype(np.int64),
-    )
-    if is_truth:
-        crowd = column("iscrowd")
-        require(np.isin(crowd, (0, 1)).all())
-        raw.crowd = crowd == 1
+    if selection.by_category:
+        ids = coco.getAnnIds(imgIds=selection.image_ids, catIds=selection.category_ids)
     else:
-        raw.score = column("score")
-    if fields == "masks":
-        raw.segmentations = segmentation_chunks([record["segmentation"] for record in records])
-    if fields == "keypoints" and records:
-        points = numbers("keypoints")
-        require(points.ndim == 2 and (points.dtype.kind != "f" or points.itemsize == 8))
-        stated = column("num_keypoints") if is_truth else np.zeros(len(records))
-        length = np.full(len(records), points.shape[1])
-        raw.points = RawKeypoints(points.astype(float).ravel(), length, stated)
-    return raw
+        ids = coco.getAnnIds(imgIds=selection.image_ids)
+    return from_records(coco.loadAnns(ids), selection.fields, is_truth)
 
 
-def _positions(column: IdColumn, selected: list[Any]) -> np.ndarray:
-    position = {value: n for n, value in enumerate(selected)}
+def _annotation_ids(raw: RawAnnotations, is_selected: np.ndarray) -> np.ndarray:
+    if raw.annotation_ids is None:
+        return np.flatnonzero(is_selected) + 1  # `loadRes` numbers the results from 1
+    return raw.annotation_ids[is_selected]
+
+
+def _positions(column: IdColumn, selected_ids: list[Any]) -> np.ndarray:
+    """The position of each row's id among the selected ids, or -1 if it is not selected."""
+    position = {value: n for n, value in enumerate(selected_ids)}
     return column.mapped([position.get(value, -1) for value in column.values])
 
 
@@ -157,18 +105,31 @@ def _image_sizes(coco: Any, image_ids: list[Any]) -> np.ndarray:
     return sizes.astype(np.int64)
 
 
-def _masks(raw: RawAnnotations, size: np.ndarray, keep: np.ndarray, runtime: Runtime) -> RleMasks:
-    size[~keep] = -1
+def _masks(
+    raw: RawAnnotations, size: np.ndarray, is_needed: np.ndarray, runtime: Runtime
+) -> RleMasks:
+    """Read the masks that are needed. `size` has the height and width of each one's image."""
+    size[~is_needed] = -1  # `read_masks` skips these
     try:
         masks, _ = read_masks(raw, size, runtime)
     except InputError:
         raise NeedsPycocotools from None
-    fits = (masks.size[:, 0] == size[:, 0]) & (masks.size[:, 1] == size[:, 1]) & (size[:, 0] > 0)
-    require((fits | ~keep).all() and not masks.has_empty_runs.any())
+    height, width = size.T
+    fits_image = (masks.size[:, 0] == height) & (masks.size[:, 1] == width) & (height > 0)
+    require((fits_image | ~is_needed).all())
+    require(not masks.has_empty_runs.any())
     return masks
 
 
-def _require_ordinary(coordinates: np.ndarray) -> None:
-    """Raises `NeedsPycocotools` unless the values are in the usual range. NaN is not."""
-    low, high = coordinates.min(initial=0), coordinates.max(initial=0)
+def _has_no_labelled_points(raw: RawAnnotations) -> np.ndarray:
+    """Whether each object's `num_keypoints` is 0. pycocotools ignores such objects."""
+    assert raw.points is not None
+    require((raw.points.stated >= 0).all())
+    return raw.points.stated == 0
+
+
+def _require_usual_range(coordinates: np.ndarray) -> None:
+    """Raise `NeedsPycocotools` if a coordinate is huge or NaN."""
+    low = coordinates.min(initial=0)
+    high = coordinates.max(initial=0)
     require(-LARGEST_COORDINATE <= low <= high <= LARGEST_COORDINATE)

@@ -1,26 +1,21 @@
-"""What `COCOeval.evaluate` finds, by evalkit's engine."""
+"""The work of `COCOeval.evaluate`, done by evalkit's engine."""
 
-import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalkit.coco.columns import Selection, read_side
-from evalkit.coco.originals import NeedsPycocotools, require
+from evalkit.coco.columns import read_side
+from evalkit.coco.originals import require
+from evalkit.coco.params import copy_params, engine_settings, selection_of
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import thread_count
-from evalkit.errors import InputError
 from evalkit.io.classes.table import Classes
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.instances import DetectionData, Images
 from evalkit.tasks.detection.geometry.boxes import BoxIou
 from evalkit.tasks.detection.geometry.pairs import Similarity
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes, find_outcomes
-from evalkit.tasks.detection.options import MatchingOptions
-from evalkit.tasks.detection.ranges import ALL_AREAS, AreaRange
-
-FIELDS: dict[str, Fields] = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
 
 
 class Matching(NamedTuple):
@@ -30,63 +25,55 @@ class Matching(NamedTuple):
     outcomes: MatchOutcomes
     similarity: Similarity
     object_ids: np.ndarray  # the annotation ids, in the order of the outcomes' objects
-    detection_ids: np.ndarray  # by row, as in RankedDetections.row
+    detection_ids: np.ndarray  # the annotation ids, indexed by RankedDetections.row
     bits: list[int]  # for each of params.iouThrs, its bit in the matches
     ranges: list[int]  # for each of params.areaRng, its position in the outcomes
 
 
 def cpu_backend() -> Backend:
+    """The backend that `COCOeval` computes on. It never uses a GPU."""
     return NumpyBackend(thread_count())
 
 
-def match(truth: Any, results: Any, params: Any) -> Matching:
-    """`params` are in order, as `evaluate` leaves them."""
-    selection, runtime = _selection(params), Runtime("cpu")
-    options, bits, ranges = _options(params)
-    objects = read_side(truth, selection, None, runtime)
-    detections = read_side(results, selection, objects.instances, runtime)
+def match(truth_coco: Any, preds_coco: Any, params: Any) -> Matching:
+    """Match the detections to the objects. `params` must have been through `put_in_order`.
+
+    Raises `NeedsPycocotools` where pycocotools might give another result.
+    """
+    selection = selection_of(params)
+    settings = engine_settings(params)
+    runtime = Runtime("cpu")
+    truth = read_side(truth_coco, selection, None, runtime)
+    preds = read_side(preds_coco, selection, truth.instances, runtime)
     # pycocotools does not see an object as taken by a detection whose id is 0 or less.
-    require(detections.ids.min(initial=1) > 0)
-    sizes = objects.image_size, detections.image_size
-    require(((sizes[0] == sizes[1]) | (sizes[0] == 0) | (sizes[1] == 0)).all())
+    require(preds.ids.min(initial=1) > 0)
+    require(_sizes_agree(truth.image_size, preds.image_size))
+
+    file_names: list[str | None] = [None] * len(selection.image_ids)
+    class_names = [str(category_id) for category_id in selection.category_ids]
     data = DetectionData(
-        Images(selection.image_ids, [None] * len(selection.image_ids), sizes[0]),
-        Classes(selection.category_ids, list(map(str, selection.category_ids))),
-        objects.instances,
-        detections.instances,
+        Images(selection.image_ids, file_names, truth.image_size),
+        Classes(selection.category_ids, class_names),
+        truth.instances,
+        preds.instances,
     )
     similarity = _similarity(data, selection.fields, params)
+    options = settings.options
     outcomes = find_outcomes(cpu_backend(), data, similarity, options, options.cap)
-    object_ids = objects.ids[outcomes.objects.row]
-    return Matching(copied(params), outcomes, similarity, object_ids, detections.ids, bits, ranges)
+    return Matching(
+        params=copy_params(params),
+        outcomes=outcomes,
+        similarity=similarity,
+        object_ids=truth.ids[outcomes.objects.row],
+        detection_ids=preds.ids,
+        bits=settings.bits,
+        ranges=settings.ranges,
+    )
 
 
-def _selection(params: Any) -> Selection:
-    images = np.array(params.imgIds).tolist()
-    categories = [n.item() if isinstance(n, np.generic) else n for n in params.catIds]
-    require(params.iouType in FIELDS and images and 0 < len(categories) == len(set(categories)))
-    require(params.useCats == 1 or (params.useCats == 0 and params.iouType != "keypoints"))
-    return Selection(FIELDS[params.iouType], images, categories, bool(params.useCats))
-
-
-def _options(params: Any) -> tuple[MatchingOptions, list[int], list[int]]:
-    try:
-        thresholds = [float(threshold) for threshold in params.iouThrs]
-        limits = [(float(low), float(high)) for low, high in params.areaRng]
-        require(thresholds and limits and params.maxDets)
-        require(all(isinstance(cap, int | np.integer) for cap in params.maxDets))
-        distinct = list(dict.fromkeys([(ALL_AREAS.low, ALL_AREAS.high), *limits]))
-        options = MatchingOptions(
-            iou=tuple(thresholds),
-            conf_iou=thresholds[0],
-            max_dets=tuple(map(int, params.maxDets)),
-            area_ranges=tuple(AreaRange(f"r{n}", *ends) for n, ends in enumerate(distinct[1:])),
-            class_agnostic=not params.useCats,
-        )
-    except (InputError, TypeError, ValueError):
-        raise NeedsPycocotools from None
-    bits = list(map(options.iou_thresholds.index, thresholds))
-    return options, bits, list(map(distinct.index, limits))
+def _sizes_agree(truth_size: np.ndarray, preds_size: np.ndarray) -> bool:
+    is_unknown = (truth_size == 0) | (preds_size == 0)
+    return bool(((truth_size == preds_size) | is_unknown).all())
 
 
 def _similarity(data: DetectionData, fields: Fields, params: Any) -> Similarity:
@@ -94,23 +81,19 @@ def _similarity(data: DetectionData, fields: Fields, params: Any) -> Similarity:
         from evalkit.tasks.detection.geometry.masks import MaskIou
 
         return MaskIou(data)
-    if fields == "boxes" or not len(data.objects) or not len(data.detections):
-        return BoxIou(data)  # with one side empty, nothing is compared
+    if fields == "boxes":
+        return BoxIou(data)
+    if len(data.objects) == 0 or len(data.detections) == 0:
+        return BoxIou(data)  # any similarity will do, since nothing is compared
+    return _keypoint_similarity(data, params.kpt_oks_sigmas)
+
+
+def _keypoint_similarity(data: DetectionData, sigmas: Any) -> Similarity:
     from evalkit.tasks.detection.geometry.keypoints import Oks
 
-    sigmas = params.kpt_oks_sigmas
     require(isinstance(sigmas, np.ndarray) and sigmas.dtype == float and (sigmas > 0).all())
-    require(sigmas.shape == data.objects.shapes.shape[1:2] == data.detections.shapes.shape[1:2])
+    truth_points = data.objects.shapes.shape[1]
+    preds_points = data.detections.shapes.shape[1]
+    require(sigmas.shape == (truth_points,) and preds_points == truth_points)
     require((data.objects.area >= 0).all())
     return Oks(data, tuple(sigmas))
-
-
-def same_params(first: Any, second: Any) -> bool:
-    """Whether two `params` agree on everything that `accumulate` depends on."""
-    names = "imgIds", "catIds", "iouThrs", "areaRng", "maxDets", "useCats"
-    return all(np.array_equal(getattr(first, n), getattr(second, n, ())) for n in names)
-
-
-def copied(params: Any) -> Any:
-    """A deep copy. The ids, which are many, need no copying one by one."""
-    return copy.deepcopy(params, {id(params.imgIds): list(params.imgIds)})

@@ -1,19 +1,12 @@
-"""pycocotools' own classes, which a patch does not replace here."""
+"""pycocotools' original classes, and the means of falling back on them.
+
+They have other names here, so `patch_pycocotools` does not replace them.
+"""
 
 from pycocotools import coco, cocoeval
 
-OriginalCOCO, OriginalCOCOeval = coco.COCO, cocoeval.COCOeval
-
-
-def inherits(instance: object, *names: str) -> bool:
-    """Whether these methods are pycocotools' own: not overridden, assigned or monkeypatched."""
-
-    def is_original(method: object) -> bool:
-        home = getattr(method, "__globals__", None)
-        is_bound = getattr(method, "__self__", None) is instance
-        return is_bound and (home is vars(coco) or home is vars(cocoeval))
-
-    return all(is_original(getattr(instance, name, None)) for name in names)
+OriginalCOCO = coco.COCO
+OriginalCOCOeval = cocoeval.COCOeval
 
 
 class NeedsPycocotools(Exception):
@@ -21,5 +14,19 @@ class NeedsPycocotools(Exception):
 
 
 def require(condition: object) -> None:
+    """Raise `NeedsPycocotools` unless the condition holds."""
     if not condition:
         raise NeedsPycocotools
+
+
+def inherits(instance: object, *names: str) -> bool:
+    """Whether these methods are pycocotools', and not overridden, assigned or monkeypatched."""
+    return all(_is_original_method(instance, name) for name in names)
+
+
+def _is_original_method(instance: object, name: str) -> bool:
+    method = getattr(instance, name, None)
+    if getattr(method, "__self__", None) is not instance:
+        return False
+    defined_in = getattr(method, "__globals__", None)
+    return defined_in is vars(coco) or defined_in is vars(cocoeval)

@@ -3,30 +3,46 @@
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from evalkit.coco.dataset import COCO
 from evalkit.coco.evaluator import COCOeval
 from evalkit.coco.originals import OriginalCOCO, OriginalCOCOeval
 
-CLASSES = {"COCO": (OriginalCOCO, COCO), "COCOeval": (OriginalCOCOeval, COCOeval)}
+
+class _Swap(NamedTuple):
+    name: str
+    original: type
+    replacement: type
+
+
+SWAPS = (
+    _Swap("COCO", OriginalCOCO, COCO),
+    _Swap("COCOeval", OriginalCOCOeval, COCOeval),
+)
 
 
 class Patch:
     """A patch of pycocotools. It lasts until `undo()`, or to the end of a `with` block."""
 
     def __init__(self) -> None:
-        self._had_ours = {name: set(_holders(name, ours)) for name, (_, ours) in CLASSES.items()}
+        # A module that had evalkit's class before the patch keeps it afterwards.
+        self._earlier_users = {
+            swap.name: set(_modules_holding(swap.name, swap.replacement)) for swap in SWAPS
+        }
         self._is_active = True
-        for name, (original, ours) in CLASSES.items():
-            for module in _holders(name, original):
-                setattr(module, name, ours)
+        for swap in SWAPS:
+            for module in _modules_holding(swap.name, swap.original):
+                setattr(module, swap.name, swap.replacement)
 
     def undo(self) -> None:
         """Put pycocotools' classes back, also in the modules that were imported meanwhile."""
-        for name, (original, ours) in CLASSES.items() if self._is_active else ():
-            for module in set(_holders(name, ours)) - self._had_ours[name]:
-                setattr(module, name, original)
+        if not self._is_active:
+            return
+        for swap in SWAPS:
+            users = set(_modules_holding(swap.name, swap.replacement))
+            for module in users - self._earlier_users[swap.name]:
+                setattr(module, swap.name, swap.original)
         self._is_active = False
 
     def __enter__(self) -> Self:
@@ -44,19 +60,24 @@ def patch_pycocotools() -> Patch:
     return Patch()
 
 
-def _holders(name: str, held: type) -> Iterator[ModuleType]:
-    """The modules that have this class under its own name.
+def _modules_holding(name: str, held: type) -> Iterator[ModuleType]:
+    """The imported modules in which `name` refers to the class `held`.
 
-    One that subclasses it is left out, since it may call the base's methods through that name.
+    A module that defines a subclass is left out, since it may call the base's methods by that name.
     """
-
-    def is_subclass(value: Any) -> bool:
-        return issubclass(type(value), type) and value is not held and held in value.__mro__
-
     for module in list(sys.modules.values()):
-        # A lazy module would be imported by any ordinary look at its attributes.
-        if issubclass(type(module), ModuleType):
-            names = object.__getattribute__(module, "__dict__")
-            own = (v for v in list(names.values()) if is_subclass(v))
-            if names.get(name) is held and not any(v.__module__ == names["__name__"] for v in own):
-                yield module
+        # `isinstance` and `vars` look at attributes, which would make a lazy module import itself.
+        if not issubclass(type(module), ModuleType):
+            continue
+        namespace = object.__getattribute__(module, "__dict__")
+        if namespace.get(name) is held and not _defines_subclass(namespace, held):
+            yield module
+
+
+def _defines_subclass(namespace: dict[str, Any], base: type) -> bool:
+    for value in list(namespace.values()):
+        is_class = issubclass(type(value), type)
+        is_subclass = is_class and value is not base and base in value.__mro__
+        if is_subclass and value.__module__ == namespace["__name__"]:
+            return True
+    return False
