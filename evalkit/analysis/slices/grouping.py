@@ -21,64 +21,79 @@ if TYPE_CHECKING:
 
 
 class SampleTable(NamedTuple):
-    """Where the columns of --slice-by and --groups are."""
+    """The table that has the columns of --slice-by and --groups."""
 
     source: Source
     in_order: bool = False  # it is the ground truth itself, so its rows need no key
 
 
 class Grouping(NamedTuple):
+    """The slices to measure, and the groups of related samples that are resampled together."""
+
     slices: Sequence[SliceGroup] = ()
-    groups: np.ndarray | None = None  # of each sample
+    groups: np.ndarray | None = None  # the number of each sample's group
     warnings: Sequence[ReportWarning] = ()
 
 
-def find_table(plan: AnalysisPlan, truth: Source | None, predictions: list[Source]) -> SampleTable:
+def find_table(plan: AnalysisPlan, truth: Source | None, preds: list[Source]) -> SampleTable:
     """The table of --slices, or else the input that has the columns of --slice-by and --groups."""
     if plan.slices is not None:
         return SampleTable(plan.slices)
-    wanted = [*plan.slice_by, *filter(None, [plan.groups])]
-    places = [] if truth is None else [SampleTable(truth, in_order=True)]
-    places += [SampleTable(predictions[0], in_order=truth is None)] if len(predictions) == 1 else []
-    for place in places:
-        if (columns := _columns_of(place.source, wanted)) is not None:
-            return place._replace(source=columns)
-    problem = f"no input is a table with the column {short_list(wanted)}."
+    wanted = list(plan.slice_by)
+    if plan.groups:
+        wanted.append(plan.groups)
+    candidates = []
+    if truth is not None:
+        candidates.append(SampleTable(truth, in_order=True))
+    if len(preds) == 1:
+        candidates.append(SampleTable(preds[0], in_order=truth is None))
+    for candidate in candidates:
+        source = _source_with_columns(candidate.source, wanted)
+        if source is not None:
+            return SampleTable(source, candidate.in_order)
     raise InputError(
-        problem,
+        f"no input is a table with the column {short_list(wanted)}.",
         file="--slice-by" if plan.slice_by else "--groups",
         fix="Give a table that has it as --slices FILE.",
     )
 
 
-def _columns_of(source: Source, wanted: list[str]) -> Source | None:
-    """The source, if it is a table with these columns. Of a dict of arrays, those and any ids."""
-    keys = frozenset(map(column_key, wanted))
-    with suppress(InputError):
-        source = _without_arrays(source, keys.union(ID_KEYS))
-        table = table_of(source, keys)
-        if table and keys <= set(map(column_key, table.names or ())):
-            return source
-    return None
-
-
 def table_of(source: Source, headings: frozenset[str] = frozenset()) -> "DataTable | None":
     """The source as a table with a header, or None if it is something else."""
-    if source.kind == "json" and source.has_key("category_id"):
+    if source.kind == "json" and source.has_key("category_id"):  # a COCO file
         return None
     with suppress(InputError):
-        source = _without_arrays(source, None)
-        if isinstance(source, InMemorySource) and not hasattr(source.value, "items"):
-            return None
-        if isinstance(source, InMemorySource) or source.kind in TABLE_KINDS:
+        source = _arrays_as_columns(source, None)
+        if isinstance(source, InMemorySource):
+            is_table = hasattr(source.value, "items")
+        else:
+            is_table = source.kind in TABLE_KINDS
+        if is_table:
             from evalkit.io.tables.reader import read_table
 
             return read_table(source, headings, header=True)
     return None
 
 
-def _without_arrays(source: Source, keys: frozenset[str] | None) -> Source:
-    """Of a dict of arrays, the entries with these keys as text; without keys, all that can be."""
+def _source_with_columns(source: Source, wanted: list[str]) -> Source | None:
+    """The source if it is a table with all these columns, and otherwise None.
+
+    A dict of arrays is cut down to these columns and any ids.
+    """
+    keys = frozenset(map(column_key, wanted))
+    with suppress(InputError):
+        source = _arrays_as_columns(source, keys.union(ID_KEYS))
+        table = table_of(source, keys)
+        if table and keys <= set(map(column_key, table.names or ())):
+            return source
+    return None
+
+
+def _arrays_as_columns(source: Source, keys: frozenset[str] | None) -> Source:
+    """Turn a dict of arrays into columns of text. Any other source is returned as it is.
+
+    The entries with these keys are kept. Without keys, all that can be columns are kept.
+    """
     if source.kind not in ARRAY_KINDS or source.kind == "npy":
         return source
     entries = tensors.by_name(tensors.load(source))
@@ -95,7 +110,7 @@ def _without_arrays(source: Source, keys: frozenset[str] | None) -> Source:
 
 
 def _is_column(values: object) -> bool:
-    """Whether it lists text or whole numbers, and not scores or records."""
+    """Whether the values are texts or whole numbers, and not scores or records."""
     if isinstance(values, list | tuple):
         return len(values) > 1 and isinstance(values[0], str | int)
     return getattr(values, "ndim", 0) == 1 and not is_float(values)
