@@ -19,7 +19,7 @@ LABEL_KEYS = (
 )
 
 
-MISSING_WORDS = ("NA", "N/A", "null", "NULL")  # each can also be the name of a class
+MISSING_WORDS = ("NA", "N/A", "null", "NULL", "nan", "NaN")  # each can also be a class
 
 
 def column_key(name: str) -> str:

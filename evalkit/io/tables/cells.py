@@ -28,19 +28,12 @@ def unpacked(cell: Any) -> Any:
 def unnested(table: DataTable, cells: list[Any]) -> tuple[list[str], list[list[Any]]]:
     """Cells that hold a score for each class, as a list or by name; or lists of class names."""
     first = cells[0]
-    if all(
-        isinstance(cell, list) and all(isinstance(item, str) for item in cell) for cell in cells
-    ):
+    if all(map(_is_list_of_names, cells)):
         names = sorted({name for cell in cells for name in cell})
         if names:
             return names, [[name in cell for cell in cells] for name in names]
     for row, cell in enumerate(cells):
-        if (
-            type(cell) is not type(first)
-            or len(cell) != len(first)
-            or not cell
-            or (isinstance(cell, dict) and cell.keys() != first.keys())
-        ):
+        if not cell or not _has_same_form(cell, first):
             raise InputError(
                 f"{short_repr(cell)} is empty, or has a different form from the first row.",
                 file=table.path,
@@ -48,32 +41,48 @@ def unnested(table: DataTable, cells: list[Any]) -> tuple[list[str], list[list[A
                 fix="Give a value for every class in every row. For lists of classes, pass "
                 "--multilabel.",
             )
-    keys = list(first) if isinstance(first, dict) else range(len(first))
-    return list(map(str, first)) if isinstance(first, dict) else [], [
-        [cell[key] for cell in cells] for key in keys
-    ]
+    if isinstance(first, dict):
+        return list(map(str, first)), [[cell[key] for cell in cells] for key in first]
+    return [], list(map(list, zip(*cells, strict=True)))
+
+
+def _is_list_of_names(cell: Any) -> bool:
+    return isinstance(cell, list) and all(isinstance(item, str) for item in cell)
+
+
+def _has_same_form(cell: Any, first: Any) -> bool:
+    if type(cell) is not type(first) or len(cell) != len(first):
+        return False
+    return not isinstance(cell, dict) or cell.keys() == first.keys()
 
 
 def vector(table: DataTable, column: TableColumn, numeric: bool) -> np.ndarray:
     """Numbers; or class names, unless the column must be `numeric` or holds fractions."""
-    numbers, not_numbers = column.numbers()
-    if not not_numbers.any():
+    numbers, is_text = column.numbers()
+    if not is_text.any():
         return numbers
-    seen = numbers[:1000][~not_numbers[:1000]]
-    others = {str(column.cells[row]) for row in np.flatnonzero(not_numbers)}
-    if numeric or (seen != seen.round()).any() or others <= {*MISSING_WORDS, *NO_VALUE}:
-        row = int(not_numbers.argmax())
-        verdict = "not a number" if numeric or len(seen) else "not a class"
-        problem = f"{short_repr(column.cells[row])} is {verdict}."
+    first_numbers = numbers[:1000][~is_text[:1000]]
+    has_fractions = (np.abs(np.modf(first_numbers)[0]) > 0).any()
+    values, codes = column.distinct()
+    words = {str(values[code]) for code in np.flatnonzero(np.bincount(codes[is_text]))}
+    if numeric or has_fractions or words <= {*MISSING_WORDS, *NO_VALUE}:
+        row = int(is_text.argmax())
+        verdict = "not a number" if numeric or len(first_numbers) else "not a class"
+        problem = f"{short_repr(column.cell(row))} is {verdict}."
         raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
     return texts(table, column)
 
 
 def texts(table: DataTable, column: TableColumn, may_be_empty: bool = False) -> np.ndarray:
-    cells = ["" if cell is None or cell != cell else cell for cell in column.cells]
-    for row, cell in enumerate(cells):
-        is_missing = cell in NO_VALUE and not (may_be_empty and cell == "")
-        if is_missing or not isinstance(cell, str | int) or len(str(cell)) > LONGEST_NAME:
-            problem = f"{short_repr(column.cells[row])} is not a class."
+    """The cells as class names. A cell that holds none is refused."""
+    values, codes = column.distinct()
+    names = []
+    for code, value in enumerate(values):
+        name = "" if value is None or value != value else value
+        is_missing = name in NO_VALUE and not (may_be_empty and name == "")
+        if is_missing or not isinstance(name, str | int) or len(str(name)) > LONGEST_NAME:
+            row = int((codes == code).argmax())
+            problem = f"{short_repr(column.cell(row))} is not a class."
             raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
-    return np.array([str(cell).strip() for cell in cells])
+        names.append(str(name).strip())
+    return np.array(names)[codes]

@@ -8,6 +8,7 @@ from evalkit.io.tables.table import DataTable
 
 
 def table_from_json(document: Any, path: str) -> DataTable:
+    """From a list of records, a list of values, or an object of columns or of values by id."""
     if isinstance(document, dict):
         document = _from_pandas(document)
     if isinstance(document, dict):

@@ -3,6 +3,8 @@
 import csv
 import re
 from collections import Counter
+from itertools import dropwhile
+from typing import NamedTuple
 
 from evalkit.io.keys import column_key
 from evalkit.io.tables.table import NUMBER
@@ -10,6 +12,13 @@ from evalkit.io.tables.table import NUMBER
 DELIMITERS = ("\t", ";", ",", "|")
 MOST_TITLE_LINES = 10
 LOOKS_LIKE_ID = re.compile(r"\d|\.[A-Za-z]{3,4}$")
+
+
+class NumberedRow(NamedTuple):
+    """A row's cells, and the number of the line on which it begins."""
+
+    line: int
+    cells: list[str]
 
 
 def find_delimiter(lines: list[str], headings: frozenset[str]) -> str | None:
@@ -50,30 +59,34 @@ def _is_decimal_column(lines: list[str]) -> bool:
     return fractions and any(re.search(r",0\d", line) for line in lines)
 
 
-def without_titles(
-    rows: list[tuple[int, list[str]]], headings: frozenset[str]
-) -> list[tuple[int, list[str]]]:
-    def filled(cells: list[str]) -> int:
-        return sum(map(bool, cells))
-
-    usual = Counter(filled(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+def without_titles(rows: list[NumberedRow], headings: frozenset[str]) -> list[NumberedRow]:
+    """The rows from the header on, or from the first row of data."""
+    if not rows:
+        return []
+    usual = Counter(_filled(row.cells) for row in rows).most_common(1)[0][0]
     for start, (_, cells) in enumerate(rows[:MOST_TITLE_LINES]):
-        if filled(cells) >= usual and any(column_key(cell) in headings for cell in cells):
+        if _filled(cells) >= usual and any(column_key(cell) in headings for cell in cells):
             return rows[start:]  # a known heading ends a title of any width
         if " " not in cells[0]:
             break  # this is not a sentence, so it may be data: a class can be called gold or image
-    for start, (_, cells) in enumerate(rows):
-        is_title = cells[0].startswith(("#", "sep=")) or (
-            filled(cells) < usual - (cells[0] == "")
-            and filled(cells) <= 2
-            and not any(NUMBER.fullmatch(c) for c in cells[:1])
-        )
-        if not is_title:
-            return rows[start:]
-    return []
+    return list(dropwhile(lambda row: _is_title(row.cells, usual), rows))
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _is_title(cells: list[str], usual: int) -> bool:
+    """A comment, or a few words in a row that has fewer than the `usual` cells filled."""
+    if cells[0].startswith(("#", "sep=")):
+        return True
+    if cells[0] == "":  # the header of pandas' index
+        usual -= 1
+    return _filled(cells) < min(usual, 3) and not NUMBER.fullmatch(cells[0])
 
 
 def is_header(first: list[str], rows: list[list[str]], headings: frozenset[str]) -> bool:
+    """Whether the first row names the columns, and is not like the rows below it."""
     if any(column_key(cell) in headings for cell in first) or (len(first) > 1 and first[0] == ""):
         return True
     if first == [str(n) for n in range(len(first))]:  # pandas' names for unnamed columns

@@ -1,12 +1,16 @@
 """Reading a table from any kind of source."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from evalkit.errors import InputError, short_repr
 from evalkit.io.files import MOST_BYTES
 from evalkit.io.source import InMemorySource, Source
+from evalkit.io.tables import arrow
 from evalkit.io.tables.delimited import table_from_text
 from evalkit.io.tables.from_json import table_from_json
 from evalkit.io.tables.table import DataTable
@@ -23,9 +27,8 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
         from evalkit.io.tables.workbook import table_from_workbook
 
         return table_from_workbook(source, headings, header)
-    if kind not in ("parquet", "json", "text") and (
-        kind != "xml" or source.head.startswith("<?xml")
-    ):
+    is_text = kind == "text" or (kind == "xml" and not source.head.startswith("<?xml"))
+    if kind not in ("parquet", "json") and not is_text:
         fix = "Give a table as CSV, .xlsx, JSON or Parquet."
         raise InputError(
             f"{source.description()}, not a table that evalkit reads.", file=path, fix=fix
@@ -34,7 +37,7 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
         return _from_parquet(content, path)
     if kind == "json":
         return table_from_json(source.json(), path)
-    return table_from_text(source.text(), path, headings, header)
+    return table_from_text(source.text().encode(), path, headings, header)
 
 
 def _from_memory(source: InMemorySource) -> DataTable:
@@ -43,10 +46,25 @@ def _from_memory(source: InMemorySource) -> DataTable:
         return table_from_json(source.value, source.path)
     if not hasattr(source.value, "items"):
         raise InputError("it is not a table.", file=source.path, fix="Give a dict of columns.")
-    columns = [v.tolist() if hasattr(v, "tolist") else list(v) for _, v in source.value.items()]
+    names = list(map(str, source.value))
+    columns = [_in_memory(values) for _, values in source.value.items()]
     if len(set(map(len, columns))) > 1:
         raise InputError("its columns differ in length.", file=source.path, fix="Fill them up.")
-    return DataTable.of(source.path, list(map(str, source.value)), columns)
+    if hasattr(source.value, "columns") and hasattr(source.value, "index"):
+        index = source.value.index
+        for level in reversed(range(index.nlevels)):  # as `to_csv` writes it
+            name = index.names[level]
+            if name not in names:
+                names.insert(0, "" if name is None else str(name))
+                columns.insert(0, index.get_level_values(level).tolist())
+    return DataTable.of(source.path, names, columns)
+
+
+def _in_memory(values: Any) -> Any:
+    """A column as a list; or as an Arrow array, if a list would lose its precision."""
+    if str(getattr(values, "dtype", "")) in ("float16", "float32") and values.ndim == 1:
+        return arrow.from_numpy(np.asarray(values))
+    return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
 def _from_parquet(content: Any, path: str) -> DataTable:
@@ -63,8 +81,20 @@ def _from_parquet(content: Any, path: str) -> DataTable:
             file=path,
             fix="Save it again, or as .npy.",
         ) from None
-    return DataTable.of(
-        path,
-        ["" if name == "__index_level_0__" else name for name in table.column_names],
-        table.columns,
-    )
+    names = [re.sub(r"^__index_level_\d+__$", "", name) for name in table.column_names]
+    columns = table.columns
+    if index := _range_index(table):
+        name, values = index
+        names.insert(0, name)
+        columns.insert(0, arrow.from_numpy(values))
+    return DataTable.of(path, names, columns)
+
+
+def _range_index(table: Any) -> tuple[str, np.ndarray] | None:
+    """pandas keeps an index of evenly spaced numbers only in the file's metadata."""
+    with suppress(TypeError, ValueError, LookupError, OverflowError):  # it has another index
+        (index,) = table.schema.pandas_metadata["index_columns"]
+        numbers = range(index["start"], index["stop"], index["step"])
+        if len(numbers) == len(table):
+            return str(index["name"] or ""), np.arange(numbers.start, numbers.stop, numbers.step)
+    return None

@@ -1,7 +1,7 @@
 """A table's columns, and their cells as numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -11,102 +11,179 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from evalkit.io.tables import arrow
 from evalkit.warning_codes import ReportWarning
 
 NUMBER = re.compile(
     r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+|[ \xa0]?%)?|[-+]?(nan|inf|infinity)",
     re.IGNORECASE | re.ASCII,
 )
+# Thousands that no one could take for decimals: 1,234.5 and 1.234,5 and 1 234 and 1,234,567.
+GROUPED_WITH_POINT = r"^[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})$"
+GROUPED_WITH_COMMA = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$"
+GROUPED_WITH_SPACE = "^[-+]?[1-9]\\d{0,2}([ '\xa0\u202f]\\d{3})+([.,]\\d+)?$"
+ONE_GROUP = r"^[-+]?[1-9]\d{0,2},\d{3}$"  # 1,234 could be either
+LARGEST_EXACT = 2**53
 
 
 class TableColumn:
-    def __init__(self, cells: Any, decimal_comma: bool = False) -> None:
-        """From an Arrow array, or from a list."""
-        self._cells, self._decimal_comma = cells, decimal_comma
+    """The cells of one column."""
+
+    def __init__(
+        self, cells: Any, decimal_comma: bool = False, read_text: Callable[[], Any] | None = None
+    ) -> None:
+        """`cells` is an Arrow array or a list.
+
+        If they are numbers that were parsed from a text file, `read_text` gives them as written.
+        """
+        self._cells = cells
+        self._decimal_comma = decimal_comma
+        self._read_text = read_text
 
     def __len__(self) -> int:
         return len(self._cells)
 
+    @property
+    def is_parsed(self) -> bool:
+        """Whether its cells are numbers that were parsed from a text file."""
+        return self._read_text is not None
+
+    @cached_property
+    def written(self) -> Any:
+        """The Arrow array or the list of the cells, as the file has them."""
+        return self._read_text() if self._read_text else self._cells
+
     @cached_property
     def cells(self) -> list[Any]:
-        return self._cells if isinstance(self._cells, list) else self._cells.to_pylist()
+        """The cells as Python objects. For a long column, `distinct` and `numbers` are quicker."""
+        return self.written if isinstance(self.written, list) else self.written.to_pylist()
+
+    def cell(self, row: int) -> Any:
+        """One cell. A number from a text file may be spelled otherwise than it was written."""
+        value = self._cells[row] if isinstance(self._cells, list) else self._cells[row].as_py()
+        return repr(value) if self._read_text else value
 
     @cached_property
     def first(self) -> Any:
         """The first cell that is not empty."""
-        values = self._cells if isinstance(self._cells, list) else (c.as_py() for c in self._cells)
-        return next((cell for cell in values if cell not in (None, "")), "")
+        cells = map(self.cell, range(len(self)))
+        return next((cell for cell in cells if cell not in (None, "")), "")
 
     @property
     def is_nested(self) -> bool:
+        """Whether its cells are lists or dicts."""
         return isinstance(self.first, list | dict)
 
     @cached_property
     def is_numeric(self) -> bool:
-        """By the first cell, so that a bad cell further down is refused as such."""
-        return self.is_nested or not TableColumn([self.first], self._decimal_comma).numbers()[1][0]
+        """Judged by the first cell, so that a bad cell further down is refused as such."""
+        if self.is_nested or self._read_text:
+            return True
+        return not TableColumn([self.first], self._decimal_comma).numbers()[1][0]
 
     def has_fractions(self) -> bool:
+        """Whether any cell is a number that is not whole."""
         return bool((np.abs(np.modf(self.numbers()[0])[0]) > 0).any())
 
     def distinct(self) -> tuple[list[Any], np.ndarray]:
-        """The values in the order in which they first occur, and each cell's position in them."""
+        """The values in the order in which they first occur, and each cell's position in them.
+
+        A list or a dict is given as a tuple of its text.
+        """
+        if not isinstance(self.written, list) and arrow.is_text(self.written):
+            return arrow.distinct(self.written)
         position: dict[Any, int] = {}
-        cells = (repr(cell) if isinstance(cell, list | dict) else cell for cell in self.cells)
+        cells = ((repr(cell),) if isinstance(cell, list | dict) else cell for cell in self.cells)
         codes = np.fromiter((position.setdefault(c, len(position)) for c in cells), np.int64)
         return list(position), codes
 
+    def select(self, rows: np.ndarray) -> "TableColumn":
+        """The cells of an Arrow column at these positions."""
+        positions = arrow.from_numpy(rows)
+        read_text = (lambda: self.written.take(positions)) if self._read_text else None
+        return TableColumn(self._cells.take(positions), self._decimal_comma, read_text)
+
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
-        """The values, as integers if all are written so; and which cells hold no number."""
-        array = self._arrow()
+        """The values, as integers if all are written so; and which cells hold no number.
+
+        Narrow floats keep their type, since a threshold is compared at the file's precision.
+        """
+        array = self._as_arrow()
+        if pa.types.is_floating(array.type):
+            return _with_nan_for_null(array)
         try:
-            values = pc.cast(array, pa.float64(), safe=False)
+            # A cast that fails costs as much as one that works, so the first cells go first.
+            pc.cast(array.slice(0, 10), pa.float64(), safe=False)
+            values, is_missing = _with_nan_for_null(pc.cast(array, pa.float64(), safe=False))
         except pa.ArrowException:
-            values = self._spelled_numbers(array)
-        missing = values.is_null().to_numpy(zero_copy_only=False)
-        values = values.to_numpy(zero_copy_only=False)
-        is_whole = bool((np.abs(values) < 2**53).all() and (values == values.round()).all())
-        if is_whole and pa.types.is_string(array.type):
+            spellings, codes = arrow.distinct(array)
+            values = _spelled_numbers(spellings, self._decimal_comma)
+            values, is_missing = (part[codes] for part in _with_nan_for_null(values))
+        is_whole = bool((np.abs(values) < LARGEST_EXACT).all() and (values == values.round()).all())
+        if is_whole and arrow.is_text(array):
             is_whole = not pc.any(pc.match_substring_regex(array, r"[.,%]|\d[eE]")).as_py()
-        is_whole = is_whole and not pa.types.is_floating(array.type)
-        return values.astype(np.int64) if is_whole else values, missing
+        return values.astype(np.int64) if is_whole else values, is_missing
 
-    def _arrow(self) -> Any:
-        """As numbers, booleans or text."""
+    def _as_arrow(self) -> Any:
+        """The cells as numbers, booleans or text."""
+        array = self._cells
+        if isinstance(array, list) and all(isinstance(cell, str) for cell in array):
+            return arrow.from_texts(array)
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
-            array = pa.array(self._cells) if isinstance(self._cells, list) else self._cells
-            kinds = (
-                pa.types.is_integer,
-                pa.types.is_floating,
-                pa.types.is_boolean,
-                pa.types.is_string,
-            )
-            if any(is_kind(array.type) for is_kind in kinds):
+            if isinstance(array, list):
+                array = pa.array(array)
+            is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
+            if is_number or pa.types.is_boolean(array.type) or arrow.is_text(array):
                 return array
-        return pa.array([ascii(str(cell))[1:-1] for cell in self.cells], pa.string())
-
-    def _spelled_numbers(self, text: Any) -> Any:
-        """With decimal commas, percentages, true and false; null where a cell is none of these."""
-        text = pc.utf8_lower(text)
-        numbers = pc.if_else(pc.match_substring_regex(text, f"^({NUMBER.pattern})$"), text, None)
-        if not self._decimal_comma and _may_group_thousands(numbers):
-            numbers = pc.if_else(pc.match_substring(numbers, ","), None, numbers)
-        digits = pc.replace_substring_regex(
-            pc.replace_substring(numbers, ",", "."), r"[ \xa0]?%", "e-2"
-        )
-        values = pc.cast(pc.utf8_ltrim(digits, "+"), pa.float64())
-        return pc.coalesce(
-            values, pc.cast(pc.index_in(text, pa.array(["false", "true"])), pa.float64())
-        )
+        return arrow.from_texts([ascii(str(cell))[1:-1] for cell in self.cells])
 
 
-def _may_group_thousands(numbers: Any) -> bool:
-    """Whether every comma stands as in 1,234."""
-    with_comma = numbers.filter(pc.match_substring(numbers, ","))
-    return bool(pc.all(pc.match_substring_regex(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$")).as_py())
+def _with_nan_for_null(array: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Floats as a NumPy array, and which of them were null."""
+    values = arrow.as_numpy(array)
+    if not array.null_count:
+        return values, np.zeros(len(values), bool)
+    is_null = arrow.as_numpy(array.is_null())
+    return np.where(is_null, values.dtype.type(np.nan), values), is_null
+
+
+def _spelled_numbers(cells: list[str | None], decimal_comma: bool) -> Any:
+    """Numbers with decimal commas, thousands, percentages, true and false; null for other text."""
+    text = pc.utf8_lower(arrow.from_texts([cell or "" for cell in cells]))
+    text = _without_thousands(text)
+    text = pc.replace_substring_regex(text, "^true$", "1")
+    text = pc.replace_substring_regex(text, "^false$", "0")
+    no_value = pa.nulls(len(text), pa.string())
+    numbers = pc.if_else(pc.match_substring_regex(text, f"^({NUMBER.pattern})$"), text, no_value)
+    has_comma = pc.match_substring(numbers, ",")
+    may_be_thousands = pc.all(pc.match_substring_regex(numbers.filter(has_comma), ONE_GROUP))
+    if not decimal_comma and may_be_thousands.as_py():
+        numbers = pc.if_else(has_comma, no_value, numbers)
+    numbers = pc.replace_substring(numbers, ",", ".")
+    numbers = pc.replace_substring_regex(numbers, r"[ \xa0]?%", "e-2")
+    return pc.cast(pc.utf8_ltrim(numbers, "+"), pa.float64())
+
+
+def _without_thousands(text: Any) -> Any:
+    """Separators of thousands are removed where the column shows that that is what they are."""
+
+    def remove(separator: str, pattern: str) -> Any:
+        plain = pc.replace_substring_regex(text, separator, "")
+        return pc.if_else(pc.match_substring_regex(text, pattern), plain, text)
+
+    def has(pattern: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+    if has(GROUPED_WITH_POINT) or (has(ONE_GROUP) and has(r"^[-+]?\d+\.\d+$")):
+        return remove(",", f"{GROUPED_WITH_POINT}|{ONE_GROUP}")
+    if has(GROUPED_WITH_COMMA):
+        return remove(r"\.", r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$")
+    return remove("[ '\xa0\u202f]", GROUPED_WITH_SPACE)
 
 
 class DataTable(Struct):
+    """Columns of one length, and where their rows came from."""
+
     path: str
     names: list[str] | None  # None: there is no header
     columns: list[TableColumn]
@@ -116,7 +193,9 @@ class DataTable(Struct):
 
     @classmethod
     def of(cls, path: str, names: list[str] | None, columns: Iterable[Any]) -> "DataTable":
+        """From Arrow arrays or lists."""
         return cls(path, names, list(map(TableColumn, columns)))
 
     def place(self, row: int) -> str:
+        """How a message refers to a row."""
         return f"row [{row}]" if self.lines is None else f"line {self.lines[row]}"

@@ -17,9 +17,11 @@ from evalkit.io.tables.table import DataTable
 from evalkit.warning_codes import ReportWarning, make_warning
 
 MOST_CELLS = 20_000_000
+MOST_ROWS = 1 << 20
 
 
 def table_from_workbook(source: Source, headings: frozenset[str], header: bool) -> DataTable:
+    """The table on the workbook's one sheet of data. The arguments are those of `read_table`."""
     if sum(source.members.values()) > expansion_limit(len(source.content())):
         raise _too_large(
             source.path, "decompressed, it is over the limit for a workbook of its size."
@@ -36,7 +38,7 @@ def table_from_workbook(source: Source, headings: frozenset[str], header: bool) 
     except Exception as error:  # its parsers fail in many ways
         problem = f"it cannot be read as a workbook ({short_repr(str(error), 120)})."
         raise InputError(problem, file=source.path, fix="Save it again, or as CSV.") from None
-    table = table_from_text(text, source.path, headings, header, "\t")
+    table = table_from_text(text.encode(errors="replace"), source.path, headings, header, "\t")
     table.warnings[:0] = notes
     return table
 
@@ -57,19 +59,33 @@ def _data_sheet(book: Any, headings: frozenset[str], path: str) -> tuple[Any, li
         problem = f"several of its sheets hold a table: {short_list(tables)}."
         raise InputError(problem, file=path, fix="Hide the other sheets, or save one as CSV.")
     message = f"Of the {len(first_cells)} sheets in {path}, only '{tables[0]}' was read."
-    return book[tables[0]], [make_warning("rows_left_out", message)] if len(first_cells) > 1 else []
+    notes = [make_warning("rows_left_out", message)] if len(first_cells) > 1 else []
+    return book[tables[0]], notes
 
 
 def _as_text(sheet: Any, path: str) -> str:
     """With a line for each row, so that messages give the sheet's row numbers."""
-    rows, width = [], 1
-    for row in sheet.values:
-        rows.append(["" if cell is None else " ".join(str(cell).split()) for cell in row])
-        width = max(width, len(row))
-        if width * len(rows) > MOST_CELLS:
-            raise _too_large(path, f"its sheet has over {MOST_CELLS:,} cells, which is the limit.")
+    rows = {}
+    width = 1
+    for number, values in enumerate(sheet.values):
+        if number >= MOST_ROWS:
+            raise _too_large(
+                path, f"its sheet has over {MOST_ROWS:,} rows, which is Excel's limit."
+            )
+        cells = ["" if value is None else " ".join(str(value).split()) for value in values]
+        while cells and not cells[-1]:  # a cell that is only formatted
+            cells.pop()
+        if cells:
+            rows[number] = cells
+            width = max(width, len(cells))
+            if width * (number + 1) > MOST_CELLS:
+                problem = f"its sheet has over {MOST_CELLS:,} cells, which is the limit."
+                raise _too_large(path, problem)
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
+    writer = csv.writer(text, delimiter="\t")
+    for number in range(max(rows, default=0) + 1):
+        cells = rows.get(number, [])
+        writer.writerow(cells + [""] * (width - len(cells)))
     return text.getvalue()
 
 

@@ -1,0 +1,52 @@
+"""Between Arrow and NumPy. Arrow's own conversions import pandas, which takes 0.3 seconds."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def as_numpy(array: Any) -> np.ndarray:
+    """The values of an array of numbers or booleans that has no nulls. They may be read-only."""
+    if pa.types.is_boolean(array.type):
+        return as_numpy(array.cast(pa.uint8())).view(bool)
+    if pa.types.is_floating(array.type):
+        dtype = np.dtype(f"f{array.type.byte_width}")
+    else:
+        dtype = np.dtype(str(array.type))
+    chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
+    parts = [
+        np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
+        for chunk in chunks
+        if len(chunk)
+    ]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
+
+
+def from_numpy(values: np.ndarray) -> Any:
+    """An Arrow array of these numbers or booleans."""
+    if values.dtype == bool:
+        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def from_texts(texts: list[str]) -> Any:
+    """An Arrow array of these strings."""
+    encoded = [text.encode(errors="replace") for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def is_text(array: Any) -> bool:
+    """Whether the array holds strings."""
+    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def distinct(array: Any) -> tuple[list[Any], np.ndarray]:
+    """The values in the order in which they first occur, and each entry's position in them."""
+    encoded = array.dictionary_encode(null_encoding="encode")
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(np.int64)
