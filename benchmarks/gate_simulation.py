@@ -34,7 +34,7 @@ from evalkit.tasks.detection.data.instances import DetectionData, Images, Instan
 from evalkit.tasks.detection.evaluate import evaluate as score_scenes
 from evalkit.tasks.detection.geometry.boxes import Boxes
 from evalkit.tasks.detection.load.predictions import LoadedModel
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 RESAMPLES = 200
 Models = Callable[[np.ndarray], TaskResult]  # on one truth: from each class's recall to a model

@@ -13,8 +13,8 @@ from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.base import HELP_TERMS
 from evalkit.tasks.classification import metrics as classification
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.detection import metrics as detection
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.results import metrics as detection
+from evalkit.tasks.detection.settings.options import MatchingOptions
 from evalkit.tasks.panoptic import metrics as panoptic
 from evalkit.tasks.semantic import metrics as semantic
 from evalkit.tasks.semantic.options import SemanticOptions

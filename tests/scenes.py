@@ -14,7 +14,7 @@ from evalkit.analysis.plan import AnalysisPlan
 from evalkit.compute.runtime import Runtime
 from evalkit.io.arguments import as_source
 from evalkit.tasks.base import Inputs
-from evalkit.tasks.detection.options import DetectionOptions, MatchingOptions
+from evalkit.tasks.detection.settings.options import DetectionOptions, MatchingOptions
 from evalkit.tasks.detection.task import DETECTION_TASKS
 
 HEIGHT, WIDTH = 150, 170

@@ -8,8 +8,8 @@ import numpy as np
 from evalkit.coco.originals import NeedsPycocotools, require
 from evalkit.errors import InputError
 from evalkit.tasks.detection.catalog import Fields
-from evalkit.tasks.detection.options import MatchingOptions
-from evalkit.tasks.detection.ranges import ALL_AREAS, AreaRange
+from evalkit.tasks.detection.settings.options import MatchingOptions
+from evalkit.tasks.detection.settings.ranges import ALL_AREAS, AreaRange
 
 FIELDS_OF_IOU_TYPE: dict[str, Fields] = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
 ACCUMULATED_PARAMS = ("imgIds", "catIds", "iouThrs", "areaRng", "maxDets", "useCats")

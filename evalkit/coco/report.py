@@ -17,7 +17,7 @@ from evalkit.coco.dataset import from_json, unread_file
 from evalkit.coco.quirks import QuirkWarning
 from evalkit.errors import InputError
 from evalkit.tasks.detection.formats.coco import JsonText, encoded
-from evalkit.tasks.detection.ranges import ALL_AREAS, LARGEST_AREA
+from evalkit.tasks.detection.settings.ranges import ALL_AREAS, LARGEST_AREA
 
 RANGE_LABEL = re.compile("(?!all$)[a-z][a-z0-9_]*")  # what can name an area range in a report
 TOLERANCE = 1e-9  # precisions or recalls that differ by less are the same

@@ -14,10 +14,10 @@ from evalkit.io.fields import FieldError, id_order
 from evalkit.io.samples.repeats import first_occurrences
 from evalkit.io.source import InMemorySource
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
-from evalkit.tasks.detection.box_conventions import BoxFormat
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
 from evalkit.tasks.detection.formats.per_image import FORM, refuse_other_corners, with_plain_boxes
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.box_conventions import BoxFormat
+from evalkit.tasks.detection.settings.options import DetectionOptions
 
 COLUMNS = ("labels", "scores", "area", "iscrowd", "difficult")
 

@@ -13,18 +13,18 @@ from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Confusion
-from evalkit.tasks.detection import layout, metrics
+from evalkit.tasks.detection.checks.inputs import input_warnings, lacks_conf
+from evalkit.tasks.detection.checks.readings.doubts import reading_warnings
 from evalkit.tasks.detection.data.instances import DetectionData
-from evalkit.tasks.detection.fingerprint import fingerprint
 from evalkit.tasks.detection.geometry.base import Geometry
-from evalkit.tasks.detection.input_checks import input_warnings, lacks_conf
 from evalkit.tasks.detection.load.predictions import LoadedModel
 from evalkit.tasks.detection.matching.operating_point import confusion_cells
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.rules import apply_rules, only_classes
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
-from evalkit.tasks.detection.readings.doubts import reading_warnings
-from evalkit.tasks.detection.samples import DetectionSamples
+from evalkit.tasks.detection.results import layout, metrics
+from evalkit.tasks.detection.results.fingerprint import fingerprint
+from evalkit.tasks.detection.results.samples import DetectionSamples
 
 if TYPE_CHECKING:
     from evalkit.analysis.explainer import Explainer

@@ -21,11 +21,11 @@ from evalkit.options.declaration import (
     Option,
 )
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
-from evalkit.tasks.detection.box_conventions import BoxConventions
 from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
 from evalkit.tasks.detection.formats.base import find_format, formats_for, implied_geometry
 from evalkit.tasks.detection.load.models import load_models
-from evalkit.tasks.detection.options import MATCHING, DetectionOptions
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions
+from evalkit.tasks.detection.settings.options import MATCHING, DetectionOptions
 from evalkit.warning_codes import make_warning
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         return load_models(inputs, options, runtime)
 
     def outline(self, data: "LoadedModel | None", options: DetectionOptions) -> Outline:
-        from evalkit.tasks.detection.metrics import class_metrics, overall_metrics
+        from evalkit.tasks.detection.results.metrics import class_metrics, overall_metrics
 
         matching = options.matching
         classes = None if data is None or matching.class_agnostic else data.data.classes

@@ -15,7 +15,7 @@ from commands import SAMPLES, refusal, report
 from evalkit.compute.runtime import Runtime
 from evalkit.tasks.detection.evaluate import evaluate
 from evalkit.tasks.detection.geometry.pairs import GroupedRows
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 from scenes import coco_numbers, compressed, loaded, loose_scenes, per_image
 
 

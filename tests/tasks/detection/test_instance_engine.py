@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
 from evalkit.options.values import ByClass
-from evalkit.tasks.detection import metrics
 from evalkit.tasks.detection.evaluate import evaluate
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS, pr_accumulator
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
-from evalkit.tasks.detection.options import MatchingOptions
-from evalkit.tasks.detection.ranges import AreaRange, threshold_range
+from evalkit.tasks.detection.results import metrics
+from evalkit.tasks.detection.settings.options import MatchingOptions
+from evalkit.tasks.detection.settings.ranges import AreaRange, threshold_range
 from scenes import loaded, one_image, oracle, random_scenes, save
 
 pytestmark = pytest.mark.usefixtures("folder")

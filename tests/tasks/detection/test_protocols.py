@@ -16,8 +16,8 @@ import evalkit
 from commands import invoke, refusal, report, table, warnings, write_json
 from evalkit.compute.runtime import Runtime
 from evalkit.tasks.detection.evaluate import evaluate
-from evalkit.tasks.detection.options import MatchingOptions
 from evalkit.tasks.detection.protocols import PERSON_SIGMAS
+from evalkit.tasks.detection.settings.options import MatchingOptions
 from scenes import loaded, one_image, oracle, random_scenes, save
 
 SEEDS = st.integers(0, 10**6)

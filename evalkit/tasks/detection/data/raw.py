@@ -11,8 +11,8 @@ from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.errors import InputError
 from evalkit.io.entries import CategoryEntry, ImageEntry
 from evalkit.io.fields import Id, as_id
-from evalkit.tasks.detection.box_conventions import BoxFormat
 from evalkit.tasks.detection.data.instances import FederatedLabels
+from evalkit.tasks.detection.settings.box_conventions import BoxFormat
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart

@@ -33,7 +33,7 @@ from evalkit.tasks.detection.errors import tide
 from evalkit.tasks.detection.errors.overlay import image_overlay
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.matching.weighted import MatchCache
-from evalkit.tasks.detection.samples import DetectionSamples
+from evalkit.tasks.detection.results.samples import DetectionSamples
 from evalkit.warning_codes import ReportWarning, make_warning
 
 KINDS = {  # in the order of tide's numbers: what it is called, and what tends to help

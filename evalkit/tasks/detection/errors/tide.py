@@ -16,7 +16,7 @@ from evalkit.tasks.detection.matching.operating_point import MatchStatus
 from evalkit.tasks.detection.matching.outcomes import Matches, MatchOutcomes
 from evalkit.tasks.detection.matching.precision_recall import average_precision
 from evalkit.tasks.detection.matching.ranking import order_by_score
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 BACKGROUND_IOU = 0.1
 WRONG_CLASS, POOR_LOCATION, BOTH, DUPLICATE, BACKGROUND, MISSED = range(6)

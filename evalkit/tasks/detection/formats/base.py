@@ -13,7 +13,7 @@ from evalkit.io.kinds import Kind
 from evalkit.io.names import base_name, stem
 from evalkit.io.source import Source
 from evalkit.tasks.detection.catalog import FORMATS, Fields, load_class
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.options import DetectionOptions
 
 if TYPE_CHECKING:
     from evalkit.tasks.detection.data.raw import RawAnnotations

@@ -20,7 +20,7 @@ from evalkit.io.json_text import parse_json
 from evalkit.io.source import PEEK_BYTES, Source
 from evalkit.tasks.detection.catalog import ORIENTED_KEYS, Fields
 from evalkit.tasks.detection.formats.base import Format
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.options import DetectionOptions
 
 if TYPE_CHECKING:
     from evalkit.tasks.detection.data.raw import RawAnnotations

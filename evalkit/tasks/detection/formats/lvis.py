@@ -9,7 +9,7 @@ from evalkit.io.classes.table import FREQUENCIES
 from evalkit.io.fields import FieldError, Id, as_id, id_order
 from evalkit.tasks.detection.data.instances import FederatedLabels
 from evalkit.tasks.detection.data.raw import RawAnnotations
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 FIELDS = ("neg_category_ids", "not_exhaustive_category_ids")
 FIX = "Give LVIS's own annotations, or leave --protocol lvis out."

@@ -17,12 +17,12 @@ from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.source import Source
 from evalkit.io.tensors import as_array, load
 from evalkit.options.values import as_list
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
 from evalkit.tasks.detection.data.raw import Layout, Origin, RawAnnotations, RawKeypoints, id_column
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.coco_records import Records, flat_points, segmentation_chunks
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
 
 FORM = "Save a list with a dict for each image: boxes (xyxy), labels, scores, and masks if any."
 RESULT_KEYS = ("category_id", "bbox", "score", "segmentation", "keypoints")

@@ -11,7 +11,7 @@ from evalkit.tasks.detection.data.instances import DetectionData, Images, Instan
 from evalkit.tasks.detection.data.masks import RleMasks
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.geometry.pairs import Similarity
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning
 
 

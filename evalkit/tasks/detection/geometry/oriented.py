@@ -22,7 +22,7 @@ from evalkit.tasks.detection.geometry.pairs import (
     Similarity,
     SweepLine,
 )
-from evalkit.tasks.detection.options import AngleUnit
+from evalkit.tasks.detection.settings.options import AngleUnit
 from evalkit.warning_codes import ReportWarning, make_warning
 
 FORM = "An oriented box is four corners, as x1 y1 ... x4 y4, or cx, cy, w, h and an angle."

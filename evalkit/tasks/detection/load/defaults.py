@@ -13,10 +13,10 @@ from evalkit.io.classes.table import refuse_possible_header
 from evalkit.io.entries import CategoryEntry
 from evalkit.io.fields import id_order
 from evalkit.io.names import CLASS_SPELLINGS, positions_by_name
-from evalkit.tasks.detection.box_conventions import BoxConventions
 from evalkit.tasks.detection.data.raw import NEEDS_SIZES, RawAnnotations
 from evalkit.tasks.detection.load.truth import GroundTruth
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions
+from evalkit.tasks.detection.settings.options import DetectionOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 

@@ -12,7 +12,7 @@ from evalkit.io.source import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.detection.catalog import load_class
 from evalkit.tasks.detection.formats.base import Format, find_format
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.options import DetectionOptions
 
 if TYPE_CHECKING:
     from evalkit.tasks.detection.data.raw import RawAnnotations

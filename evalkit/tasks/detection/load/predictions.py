@@ -12,7 +12,6 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io.classes.presets import PRESETS
 from evalkit.io.fields import Id
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.data.instances import DetectionData, Instances, positions_in
 from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
 from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
@@ -20,7 +19,8 @@ from evalkit.tasks.detection.load.defaults import conventions_for
 from evalkit.tasks.detection.load.join import Join, positions_from
 from evalkit.tasks.detection.load.ownership import DetectionRows, to_owners
 from evalkit.tasks.detection.load.truth import GroundTruth, refuse_huge_boxes
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.settings.options import DetectionOptions
 from evalkit.warning_codes import ReportWarning
 
 

@@ -22,7 +22,7 @@ from evalkit.tasks.detection.data.raw import (
     SegmentationChunk,
 )
 from evalkit.tasks.detection.formats.coco_records import Records
-from evalkit.tasks.detection.options import DetectionOptions
+from evalkit.tasks.detection.settings.options import DetectionOptions
 
 
 class ShardAnnotations(NamedTuple):

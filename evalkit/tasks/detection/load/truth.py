@@ -19,13 +19,13 @@ from evalkit.io.fields import Id, id_order
 from evalkit.io.names import UNKNOWN
 from evalkit.io.samples.subset import listed_images
 from evalkit.io.source import InMemorySource
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.data.instances import Images, Instances
 from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, IdColumn, RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.image_folder import with_image_folder
 from evalkit.tasks.detection.geometry.base import Geometry, JoinedRows
 from evalkit.tasks.detection.load.classes import add_categories, followed, mapped_categories
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
 from evalkit.warning_codes import ReportWarning, make_warning
 
 MISREAD_SHARE = 0.25  # of the boxes. With fewer inside out, the format is right and they are wrong

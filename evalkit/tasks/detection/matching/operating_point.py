@@ -9,7 +9,7 @@ from evalkit.tasks.detection.geometry.pairs import GroupedRows, Similarity
 from evalkit.tasks.detection.matching.greedy import effective, match
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
 from evalkit.tasks.detection.matching.ranking import order_by_score
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 class OperatingPoint(Struct, frozen=True):

@@ -14,7 +14,7 @@ from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.pairs import GroupedRows, Similarity, best_of_each
 from evalkit.tasks.detection.matching.greedy import effective, match
 from evalkit.tasks.detection.matching.ranking import grouped, order_detections
-from evalkit.tasks.detection.options import NO_CAP, MatchingOptions
+from evalkit.tasks.detection.settings.options import NO_CAP, MatchingOptions
 
 
 class RankedDetections(Struct, frozen=True):

@@ -8,7 +8,7 @@ from evalkit.compute.arrays import descending_rank, order_by, place_in_run
 from evalkit.compute.backend import Array, Backend
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.pairs import GroupedRows
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 class DetectionOrder(Struct, frozen=True, kw_only=True):

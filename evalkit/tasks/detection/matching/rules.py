@@ -7,7 +7,7 @@ from evalkit.compute.arrays import place_in_run
 from evalkit.compute.backend import Backend
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.matching.ranking import order_by_score
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 def apply_rules(xp: Backend, data: DetectionData, options: MatchingOptions) -> DetectionData:

@@ -18,7 +18,7 @@ from evalkit.tasks.detection.matching.precision_recall import (
     PRAccumulator,
     average_precision,
 )
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 class ScoredDetections(NamedTuple):

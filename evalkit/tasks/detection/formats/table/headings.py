@@ -3,7 +3,7 @@
 import re
 
 from evalkit.io.keys import ID_KEYS
-from evalkit.tasks.detection.box_conventions import BoxFormat
+from evalkit.tasks.detection.settings.box_conventions import BoxFormat
 
 # Column names, without letter case or separators. The first that a table has is used.
 IMAGE = (

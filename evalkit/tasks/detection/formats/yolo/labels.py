@@ -12,7 +12,6 @@ from evalkit.io.fields import FieldError, as_id
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.io.source import Source
-from evalkit.tasks.detection.box_conventions import Size
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import NEEDS_SIZES, NOMINAL_SIZE, Layout, RawAnnotations
 from evalkit.tasks.detection.formats.coco_records import Records
@@ -42,6 +41,7 @@ from evalkit.tasks.detection.formats.yolo.poses import (
     predicted_skeleton,
     true_skeleton,
 )
+from evalkit.tasks.detection.settings.box_conventions import Size
 from evalkit.warning_codes import ReportWarning, make_warning
 
 SAMPLE_LINES = 200

@@ -5,10 +5,10 @@ from typing import Any
 
 from evalkit.errors import InputError
 from evalkit.io.fields import FieldError
-from evalkit.tasks.detection.box_conventions import Size
 from evalkit.tasks.detection.formats.yolo.dataset import Skeleton
 from evalkit.tasks.detection.formats.yolo.lines import SLACK
 from evalkit.tasks.detection.protocols import PERSON_SIGMAS
+from evalkit.tasks.detection.settings.box_conventions import Size
 
 BODY_SHARE = 0.53  # the share of its box that a body covers; Ultralytics scales OKS by that area
 BEFORE_POINTS = 5  # the class and the box

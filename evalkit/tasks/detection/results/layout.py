@@ -19,9 +19,9 @@ from evalkit.report.data import (
 from evalkit.report.table_charts import BarPerRow
 from evalkit.tasks.detection.matching.precision_recall import RECALL_POINTS
 from evalkit.tasks.detection.matching.weighted import WeightedMetrics
-from evalkit.tasks.detection.metrics import AT_CONF
-from evalkit.tasks.detection.options import MatchingOptions
-from evalkit.tasks.detection.ranges import LARGEST_AREA, AreaRange
+from evalkit.tasks.detection.results.metrics import AT_CONF
+from evalkit.tasks.detection.settings.options import MatchingOptions
+from evalkit.tasks.detection.settings.ranges import LARGEST_AREA, AreaRange
 
 
 def size_table(measured: WeightedMetrics) -> Table:

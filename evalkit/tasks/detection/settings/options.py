@@ -35,10 +35,10 @@ from evalkit.options.values import (
     number,
     words,
 )
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.catalog import FORMATS, GEOMETRIES, HAS_BOXES, GeometryEntry
 from evalkit.tasks.detection.protocols import PROTOCOLS, BenchmarkProtocol
-from evalkit.tasks.detection.ranges import (
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.settings.ranges import (
     ALL_AREAS,
     MOST_THRESHOLDS,
     AreaRange,

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from evalkit.io.classes.presets import PRESETS
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.checks.readings.linear_fit import Fit
+from evalkit.tasks.detection.checks.readings.trial import Reading, read_truth_as
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.load.predictions import OriginalDetections
-from evalkit.tasks.detection.readings.linear_fit import Fit
-from evalkit.tasks.detection.readings.trial import Reading, read_truth_as
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
 
 # Usual sizes of a network's input; and 100 and 1000, for percent and thousandths.
 INPUT_SIDES = (100, 224, 300, 320, 384, 416, 512, 608, 640, 768, 800, 960, 1000, 1024, 1280, 1536)

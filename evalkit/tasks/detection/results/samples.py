@@ -8,11 +8,11 @@ import numpy as np
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.threads import thread_count
-from evalkit.tasks.detection import metrics
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
 from evalkit.tasks.detection.matching.subsets import OutcomesByImage
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.results import metrics
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 class DetectionSamples(SampleResults[WeightedMetrics]):

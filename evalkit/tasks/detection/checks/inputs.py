@@ -9,8 +9,8 @@ from evalkit.errors import counted, short_list
 from evalkit.options.values import ByClass
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.matching.outcomes import MatchOutcomes
-from evalkit.tasks.detection.metrics import AT_CONF, capped_metrics
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.results.metrics import AT_CONF, capped_metrics
+from evalkit.tasks.detection.settings.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 SILENT_IMAGE_SHARE = 0.25

@@ -20,7 +20,7 @@ from evalkit.compute import rates
 from evalkit.compute.calibration import Reliability
 from evalkit.io.classes.table import FREQUENCIES
 from evalkit.tasks.detection.matching.weighted import WeightedMetrics
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 DetectionMetric = Metric[WeightedMetrics]
 AT_CONF = ("precision", "recall", "f1", "tp", "fp", "fn")  # the metrics of the operating point

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from evalkit.analysis.misnumbering import cells_of_objects, numbering_warnings
 from evalkit.tasks.detection.catalog import SCALES_BOXES
+from evalkit.tasks.detection.checks.readings import linear_fit, named
+from evalkit.tasks.detection.checks.readings.trial import LEAST_FOUND, Reading, Score, Trial
 from evalkit.tasks.detection.data.instances import Instances
 from evalkit.tasks.detection.load.predictions import LoadedModel, OriginalDetections
-from evalkit.tasks.detection.readings import linear_fit, named
-from evalkit.tasks.detection.readings.trial import LEAST_FOUND, Reading, Score, Trial
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LOW_MAP = 0.2  # from here on, the files are surely joined rightly

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from evalkit.compute import rates
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.ranks import ALONE
-from evalkit.tasks.detection.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.load.predictions import OriginalDetections
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
-from evalkit.tasks.detection.options import MatchingOptions
+from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.settings.options import MatchingOptions
 
 SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
 LEAST_GAIN, LEAST_FACTOR, LEAST_FOUND = 0.05, 1.5, 3
