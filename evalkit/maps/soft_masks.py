@@ -2,9 +2,13 @@
 
 import numpy as np
 
-WHITE, WHITE_16 = 255, 65_535
+WHITE = 255
+WHITE_16 = 65_535
+NEAR_END = 0.15  # as a share of white: a level this close to black or white is that, with noise
 LEAST_LEVELS = 6
-NEAR_END = 0.15  # of white: a level this close to black or white is that colour, with noise
+LEAST_BRIGHT_LEVELS = 3
+MOST_GREY_SHARE = 0.3
+LEAST_CLASS_PIXELS = 50  # up to this many grey pixels are never taken for a class
 
 
 def white_of(levels: np.ndarray) -> int:
@@ -17,12 +21,14 @@ def is_blurred(levels: np.ndarray, pixels: np.ndarray) -> bool:
     white = white_of(levels)
     is_black = levels <= NEAR_END * white
     is_white = levels >= (1 - NEAR_END) * white
-    is_grey = ~is_black & ~is_white
-    # Labels and void leave the levels next to white unused. A third class is a peak among the grey.
-    has_halo = np.count_nonzero(levels > white / 2) >= 3
-    has_peak = (
-        pixels[is_grey].max(initial=0) > max(pixels[is_white].sum(), pixels[is_grey].sum()) / 4
-    )
-    is_mostly_plain = pixels[is_grey].sum() < 0.3 * pixels.sum()
-    is_soft = len(levels) >= LEAST_LEVELS and has_halo and is_white.any() and is_black.any()
-    return bool(is_soft and is_mostly_plain and not (has_peak and pixels[is_grey].sum() > 50))
+    if len(levels) < LEAST_LEVELS or not is_black.any() or not is_white.any():
+        return False
+    # Labels and void leave the levels next to white unused.
+    if np.count_nonzero(levels > white / 2) < LEAST_BRIGHT_LEVELS:
+        return False
+    grey = pixels[~is_black & ~is_white]
+    if grey.sum() >= MOST_GREY_SHARE * pixels.sum():
+        return False
+    # A third class shows as a peak among the grey levels.
+    has_peak = grey.max(initial=0) > max(pixels[is_white].sum(), grey.sum()) / 4
+    return not (has_peak and grey.sum() > LEAST_CLASS_PIXELS)

@@ -17,10 +17,10 @@ from commands import ROOT, SAMPLES, invoke, refusal, report
 from evalkit import _native
 from evalkit.compute import threads
 from evalkit.compute.backend import NumpyBackend
+from evalkit.maps.counting import count_pair
+from evalkit.maps.stored import PixelMap
 from evalkit.tasks.detection.formats import coco
 from evalkit.tasks.detection.geometry.pairs import GroupedRows, Pairs
-from evalkit.tasks.semantic.counting import count_pair
-from evalkit.tasks.semantic.data import LabelMap
 
 STORED = ROOT / "tests" / "fixtures" / "release_1"
 COMMANDS = json.loads((STORED / "commands.json").read_text())
@@ -87,7 +87,7 @@ def test_usual_files_never_reach_the_python_reader(native, command, indent, fold
 def test_label_maps_of_any_type_and_layout(xp, dtype, view):
     values = np.random.default_rng(0).choice([0, 1, 255, 300, -1], (2, 6, 5)).repeat(9, axis=2)
     true, predicted = (view(side) for side in (values % 70_000).astype(dtype))
-    cells, _ = count_pair(xp, LabelMap(true, "a"), LabelMap(predicted, "b"), resize=False)
+    cells, _ = count_pair(xp, PixelMap(true, "a"), PixelMap(predicted, "b"), resize=False)
     pairs = np.stack([true.ravel(), predicted.ravel()], axis=1).astype(int)
     assert cells.tolist() == np.column_stack(np.unique(pairs, axis=0, return_counts=True)).tolist()
 

@@ -11,8 +11,13 @@ from evalkit.compute.cropping import bounding_slices
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
-from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage, fitted_map
-from evalkit.tasks.anomaly.load.folders import is_good
+from evalkit.tasks.anomaly.data import (
+    ANY_DEFECT,
+    AnomalyData,
+    AnomalyImage,
+    fitted_map,
+    is_in_good_folder,
+)
 from evalkit.tasks.anomaly.masks import MaskLevels, level_warnings, read_levels
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -121,7 +126,7 @@ def _defect(image: AnomalyImage, options: AnomalyOptions) -> Defect:
         return nothing._replace(
             size=mask.shape, levels=levels, checksum=checksum, void_bits=void_bits
         )
-    if is_good(f"{image.kind}/"):
+    if is_in_good_folder(f"{image.kind}/"):
         problem = "it shows a defect, and lies in a folder of good images."
         raise InputError(problem, file=image.mask_file, fix=MASK_FIX)
     inside = mask[box]
@@ -144,14 +149,14 @@ def _warnings(
     images: list[AnomalyImage], found: list[Defect], options: AnomalyOptions
 ) -> list[ReportWarning]:
     pairs, warnings = list(zip(images, found, strict=True)), []
-    sorted_by_kind = any(is_good(image.name) for image in images)
+    sorted_by_kind = any(is_in_good_folder(image.name) for image in images)
     empty = [
         image.name
         for image, defect in pairs
         if sorted_by_kind
         and not defect.regions
         and image.kind not in ("", ANY_DEFECT)
-        and not is_good(image.name)
+        and not is_in_good_folder(image.name)
     ]
     if empty:
         message = (

@@ -11,6 +11,7 @@ from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import counted
+from evalkit.maps.counting import count_all
 from evalkit.report.data import Confusion, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest, unordered
@@ -19,21 +20,20 @@ from evalkit.tasks.panoptic.data import PanopticData
 from evalkit.tasks.panoptic.explainer import SegmentExplainer
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes, find_outcomes
 from evalkit.tasks.panoptic.samples import SegmentSamples
-from evalkit.tasks.semantic.counting import count_all
 
 HIDDEN_CLASS = HiddenClassRule.far_below_headline("pq", least_support=5)
 
 
 def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) -> TaskResult:
-    pixels = count_all(xp, data.maps, resize, runtime)
+    pixels = count_all(xp, data.load, len(data.image_ids), resize, runtime)
     outcomes = find_outcomes(pixels, data)
-    totals, true, cells = metrics.measure(outcomes), data.true, _confusion_cells(outcomes)
+    totals, true, cells = metrics.measure(outcomes), data.truth, _confusion_cells(outcomes)
     counts = {
         "images": len(data.image_ids),
         "classes": len(data.classes),
         "segments": int((~true.crowd).sum()),
         "crowds": int(true.crowd.sum()),
-        "predictions": len(data.predicted.id),
+        "predictions": len(data.preds.id),
     }
     nouns = "image", "class", "segment", "crowd", "prediction"
     listed = unordered([true.image, true.id, true.label, true.crowd])
@@ -45,7 +45,7 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
         settings={"kind": "panoptic", "protocol": "coco", "resize": resize},
         counts=counts,
         warnings=[
-            *data.maps.warnings,
+            *data.warnings,
             *outcomes.warnings,
             *(numbering_warnings(matched, "segments", data.classes.by_id) if matched else ()),
             *HIDDEN_CLASS.warnings(scores, "PQ", scores.values["pq"]),
@@ -76,8 +76,8 @@ def _confusion_cells(outcomes: SegmentOutcomes) -> np.ndarray:
     """A class's row adds up to TP + FN, and its column to TP + FP."""
     data, true, predicted = outcomes.data, outcomes.true, outcomes.predicted
     background = len(data.classes)
-    guessed = np.where(predicted.right | predicted.wrong, data.predicted.label, background)
+    guessed = np.where(predicted.right | predicted.wrong, data.preds.label, background)
     counting, stray = true.right | true.wrong, predicted.wrong & (predicted.partner < 0)
-    rows = np.append(data.true.label[counting], np.full(stray.sum(), background))
+    rows = np.append(data.truth.label[counting], np.full(stray.sum(), background))
     columns = np.append(np.append(guessed, background)[true.partner[counting]], guessed[stray])
     return count_pairs(NumpyBackend(), rows, columns, background + 1)

@@ -50,17 +50,17 @@ class SegmentExplainer(WithoutScores):
         # Entries are the true segments, then the predicted. A wrong class is listed once.
         image, label, area, iou = map(
             np.append,
-            (data.true.image, data.true.label, true.area, true.iou),
-            (data.predicted.image, data.predicted.label, predicted.area, predicted.iou),
+            (data.truth.image, data.truth.label, true.area, true.iou),
+            (data.preds.image, data.preds.label, predicted.area, predicted.iou),
         )
         wrong = np.append(true.wrong, predicted.wrong & (predicted.partner < 0))
 
         def mistake(n: int) -> dict[str, Any]:
             own, is_true = data.classes.names[label[n]], n < len(true.area)
             partner = true.partner[n] if is_true else -1
-            other = None if partner < 0 else data.classes.names[data.predicted.label[partner]]
+            other = None if partner < 0 else data.classes.names[data.preds.label[partner]]
             return {
-                "image": data.maps.images[image[n]],
+                "image": data.image_names[image[n]],
                 "truth": own if is_true else None,
                 "predicted": other if is_true else own,
                 "pixels": int(area[n]),
@@ -68,7 +68,7 @@ class SegmentExplainer(WithoutScores):
             }
 
         largest = ranked(area, np.flatnonzero(wrong))
-        objects = np.bincount(data.true.image[~data.true.crowd], minlength=self.samples.count)
+        objects = np.bincount(data.truth.image[~data.truth.crowd], minlength=self.samples.count)
         worst, table = worst_images_table(
             self.samples.keys(),
             objects,
@@ -87,12 +87,10 @@ class SegmentExplainer(WithoutScores):
         return ErrorAnalysis([*tables, table], worst, by_class)
 
     def overlay(self, sample: int) -> Overlay:
-        true, predicted = (side.values for side in self.data.maps.load(sample))
+        true, predicted = (side.values for side in self.data.load(sample))
         panels = [
-            self._panel(TRUTH, true, self.data.true, self.outcomes.true, sample),
-            self._panel(
-                PREDICTION, predicted, self.data.predicted, self.outcomes.predicted, sample
-            ),
+            self._panel(TRUTH, true, self.data.truth, self.outcomes.true, sample),
+            self._panel(PREDICTION, predicted, self.data.preds, self.outcomes.predicted, sample),
         ]
         return Overlay(panels, true.shape)
 

@@ -34,12 +34,12 @@ def measure(outcomes: SegmentOutcomes, weights: np.ndarray | None = None) -> Seg
         return np.bincount(segments.label, weighted, len(data.classes))
 
     sums = (
-        total(data.true, true.right),
-        total(data.predicted, outcomes.predicted.wrong),
-        total(data.true, true.wrong),
+        total(data.truth, true.right),
+        total(data.preds, outcomes.predicted.wrong),
+        total(data.truth, true.wrong),
     )
     counts = Counts(*(values.astype(np.int64) for values in sums))
-    return SegmentTotals(counts, total(data.true, true.iou * true.right), outcomes)
+    return SegmentTotals(counts, total(data.truth, true.iou * true.right), outcomes)
 
 
 def _halved(t: SegmentTotals) -> np.ndarray:
@@ -69,12 +69,12 @@ def _mean(quality: str, group: str) -> Metric[SegmentTotals]:
 
 
 def _images_with_class(t: SegmentTotals, label: int | None) -> np.ndarray:
-    true = t.outcomes.data.true
+    true = t.outcomes.data.truth
     return np.unique(true.image[(true.label == label) & ~true.crowd])
 
 
 def _true_or_false(t: SegmentTotals, label: int | None) -> np.ndarray:
-    predicted = t.outcomes.data.predicted
+    predicted = t.outcomes.data.preds
     false = predicted.image[(predicted.label == label) & t.outcomes.predicted.wrong]
     return np.union1d(_images_with_class(t, label), false)
 

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from evalkit.errors import InputError, counted
+from evalkit.maps.counting import PixelCounts
 from evalkit.tasks.panoptic.data import VOID, PanopticData, Segments
-from evalkit.tasks.semantic.data import PixelCounts
 from evalkit.warning_codes import ReportWarning, make_warning
 
 HALF = 0.5
@@ -36,20 +36,20 @@ class SegmentOutcomes(Struct, frozen=True):
 def find_outcomes(counts: PixelCounts, data: PanopticData) -> SegmentOutcomes:
     image, cell, pixels = counts.entries()
     true_id, predicted_id = counts.values()[:, cell]
-    ours, theirs = data.predicted.find(image, predicted_id), data.true.find(image, true_id)
+    ours, theirs = data.preds.find(image, predicted_id), data.truth.find(image, true_id)
 
     def totals(segments: Segments, rows: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
         return np.bincount(rows + 1, pixels * among, len(segments.id) + 1)[1:]
 
-    own_area, true_area = totals(data.predicted, ours), totals(data.true, theirs)
+    own_area, true_area = totals(data.preds, ours), totals(data.truth, theirs)
     _check_predictions(data, image, predicted_id, ours, own_area)
-    on_void = totals(data.predicted, ours, true_id == VOID)
+    on_void = totals(data.preds, ours, true_id == VOID)
 
     both = np.flatnonzero((ours >= 0) & (theirs >= 0))
     guess, target, common = ours[both], theirs[both], pixels[both]
     iou = common / (own_area[guess] + true_area[target] - common - on_void[guess])
-    paired = (iou > HALF) & ~data.true.crowd[target]
-    same = data.predicted.label[guess] == data.true.label[target]
+    paired = (iou > HALF) & ~data.truth.crowd[target]
+    same = data.preds.label[guess] == data.truth.label[target]
     in_crowd = same & _last_crowds(data)[target]
     excused = on_void + np.bincount(guess[in_crowd], common[in_crowd], len(own_area))
 
@@ -67,7 +67,7 @@ def find_outcomes(counts: PixelCounts, data: PanopticData) -> SegmentOutcomes:
 
     return SegmentOutcomes(
         data,
-        status(true_area, target, guess, ~data.true.crowd),
+        status(true_area, target, guess, ~data.truth.crowd),
         status(own_area, guess, target, excused <= HALF * own_area),
         list(_truth_warnings(data, image[(theirs < 0) & (true_id != VOID)], true_area)),
     )
@@ -75,15 +75,15 @@ def find_outcomes(counts: PixelCounts, data: PanopticData) -> SegmentOutcomes:
 
 def _last_crowds(data: PanopticData) -> np.ndarray:
     """Of several crowds of one class in an image, only the last one listed is used."""
-    rows = np.flatnonzero(data.true.crowd)[::-1]
-    keys = data.true.image[rows] * len(data.classes) + data.true.label[rows]
-    return np.isin(np.arange(len(data.true.id)), rows[np.unique(keys, return_index=True)[1]])
+    rows = np.flatnonzero(data.truth.crowd)[::-1]
+    keys = data.truth.image[rows] * len(data.classes) + data.truth.label[rows]
+    return np.isin(np.arange(len(data.truth.id)), rows[np.unique(keys, return_index=True)[1]])
 
 
 def _check_predictions(
     data: PanopticData, image: np.ndarray, ids: np.ndarray, rows: np.ndarray, area: np.ndarray
 ) -> None:
-    table, unlisted = data.predicted, (rows < 0) & (ids != VOID)
+    table, unlisted = data.preds, (rows < 0) & (ids != VOID)
     for images, segments, problem in (
         (image[unlisted], ids[unlisted], "is in its PNG, and not in segments_info"),
         (table.image[area == 0], table.id[area == 0], "is in segments_info, and not in its PNG"),
@@ -100,7 +100,7 @@ def _check_predictions(
 def _truth_warnings(
     data: PanopticData, unlisted: np.ndarray, area: np.ndarray
 ) -> Iterator[ReportWarning]:
-    table = data.true
+    table = data.truth
     if len(unlisted):
         message = (
             f"The truth's PNGs of {counted(len(set(unlisted.tolist())), 'image')} (first "

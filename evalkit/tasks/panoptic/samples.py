@@ -13,9 +13,9 @@ class SegmentSamples(SampleResults[metrics.SegmentTotals]):
     def __init__(self, outcomes: SegmentOutcomes) -> None:
         self.outcomes, self.data = outcomes, outcomes.data
         self.count = len(self.data.image_ids)
-        self.missed = np.bincount(self.data.true.image[outcomes.true.wrong], minlength=self.count)
+        self.missed = np.bincount(self.data.truth.image[outcomes.true.wrong], minlength=self.count)
         self.false = np.bincount(
-            self.data.predicted.image[outcomes.predicted.wrong], minlength=self.count
+            self.data.preds.image[outcomes.predicted.wrong], minlength=self.count
         )
 
     def state(self, weights: np.ndarray | None) -> metrics.SegmentTotals:
@@ -25,10 +25,10 @@ class SegmentSamples(SampleResults[metrics.SegmentTotals]):
         return self.missed + self.false
 
     def describe(self, sample: int) -> tuple[str, str]:
-        name = self.data.maps.images[sample]
+        name = self.data.image_names[sample]
         return name, f"{self.missed[sample]} missed, {self.false[sample]} false"
 
     def keys(self) -> SampleKeys:
         return SampleKeys(
-            np.arange(self.count), self.count, self.data.image_ids, self.data.maps.images
+            np.arange(self.count), self.count, self.data.image_ids, self.data.image_names
         )

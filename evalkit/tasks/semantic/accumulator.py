@@ -1,4 +1,8 @@
-"""What a `LabelMapAccumulator` keeps: counts, in a form that leaves open what the values are."""
+"""What a `LabelMapAccumulator` keeps of each image: its pixel counts.
+
+Whether single scores are probabilities or logits is known only when all batches are in. So each
+such pixel is counted by two bits, which say whether it is foreground under either reading.
+"""
 
 import zlib
 from itertools import chain
@@ -14,144 +18,180 @@ from evalkit.io.batches import backend_of, checked_ids, is_tensor
 from evalkit.io.fields import id_order
 from evalkit.io.samples.repeats import first_occurrences
 from evalkit.io.source import InMemorySource
+from evalkit.maps.arrays import is_list_of_arrays, split_batch
+from evalkit.maps.counting import PixelCounts, count_labels, label_pair
+from evalkit.maps.stored import MapKind, MapPair, PixelMap
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
-from evalkit.tasks.semantic.counting import count_labels, label_pair
-from evalkit.tasks.semantic.data import LabelMap, LabelMaps, PixelCounts
+from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.arrays import (
+    PREDICTED_MAPS,
     SHAPES,
-    PixelDecoding,
-    ValueRange,
+    TRUE_MAPS,
     channel_count,
-    check_values,
     classes_first,
+    map_of_batch,
+)
+from evalkit.tasks.semantic.load.scores import (
+    PixelDecoding,
+    PredictedValues,
+    ValueRange,
+    check_values,
     cutoffs,
     decide,
-    images_in,
 )
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.warning_codes import ReportWarning
 
-
-class CountedMap(NamedTuple):
-    # (cells, 3) true value, predicted value, pixels. Where the extent is not whole, the predicted
-    # value has a bit for each of the cutoffs that it reaches.
-    cells: np.ndarray
-    checksum: int
-    channels: int | None
-    extent: ValueRange | None  # for one value a pixel
-    is_volume: bool = False
-    packed: tuple["PackedLabels", ...] = ()  # both sides, for `per_case` and `boundary`
-    device: str = "cpu"  # where it was counted
+PROBABILITY_BIT = 0
+LOGIT_BIT = 1
 
 
 class PackedLabels(NamedTuple):
+    """A label map, compressed."""
+
     shape: tuple[int, ...]
     dtype: str
     content: bytes
 
     @classmethod
     def of(cls, labels: np.ndarray) -> "PackedLabels":
-        labels = labels.astype(np.uint8 if labels.min() >= 0 and labels.max() < 256 else np.int32)
+        """Compress the labels."""
+        fits_a_byte = labels.min() >= 0 and labels.max() < 256
+        labels = labels.astype(np.uint8 if fits_a_byte else np.int32)
         return cls(labels.shape, labels.dtype.str, zlib.compress(labels.tobytes(), 1))
 
     def labels(self) -> np.ndarray:
+        """The labels again."""
         return np.frombuffer(zlib.decompress(self.content), self.dtype).reshape(self.shape)
 
 
+class CountedMap(NamedTuple):
+    """All that is kept of one image."""
+
+    # Each row has a true value, a predicted value and its pixels. Unless `value_range` is whole or
+    # None, the predicted value is the two bits.
+    cells: np.ndarray
+    checksum: int
+    channels: int | None
+    value_range: ValueRange | None  # of the prediction, if a pixel has one value
+    is_volume: bool
+    packed: tuple[PackedLabels, ...]  # both sides, for `per_case` and `boundary`
+    device: str  # where it was counted
+
+
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
+    """It counts each batch on the batch's own device, and joins the counts at the end."""
+
     applied_options = ("threshold", "resize", "scores", "per_case", "boundary")
 
-    def keep(self, preds: Any, truth: Any, ids: Any) -> list[Any]:
+    def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[CountedMap, Ids | None]]:
         if not len(truth) and not len(preds):
             return []
-        on_torch = self.backend == "torch"
-        true = _images(truth, "labels", on_torch, self.options.says_volumes)
-        volumes = bool(true) and true[0].ndim == 3
-        predicted = _images(preds, "preds", on_torch, volumes)
-        if len(true) != len(predicted):
-            problem = f"a batch has {len(predicted)} predictions and {len(true)} label maps."
+        true_maps = self._maps_in(truth, TRUE_MAPS, self.options.says_volumes)
+        volumes = bool(true_maps) and true_maps[0].ndim == 3
+        pred_maps = self._maps_in(preds, PREDICTED_MAPS, volumes)
+        if len(true_maps) != len(pred_maps):
+            problem = f"a batch has {len(pred_maps)} predictions and {len(true_maps)} label maps."
             raise InputError(problem, fix=SHAPES)
-        counted = [_count(*pair, self.options) for pair in zip(true, predicted, strict=True)]
+        counted = [_count(*pair, self.options) for pair in zip(true_maps, pred_maps, strict=True)]
         keys = checked_ids(ids, len(counted))
-        return [(image, keys and [keys[n]]) for n, image in enumerate(counted)]
+        if keys is None:
+            return [(image, None) for image in counted]
+        return [(image, [key]) for image, key in zip(counted, keys, strict=True)]
+
+    def _maps_in(self, batch: Any, kind: MapKind, volumes: bool) -> list[Any]:
+        """The maps of a batch, or of a list with one in each item. Tensors stay on their GPU."""
+        if is_list_of_arrays(batch):
+            return list(chain(*(self._maps_in(item[None], kind, volumes) for item in batch)))
+        name = "labels" if kind.is_truth else "preds"
+        if is_tensor(batch) and (batch.is_cuda or self.backend == "torch"):
+            batch = batch.detach()
+        else:
+            batch = tensors.as_array(batch, name)
+        items = split_batch(batch, kind, name, volumes)
+        return [map_of_batch(values, kind, name, volumes) for values in items]
 
     def join(
         self, parts: list[CountedMap], ids: Ids | None, shards: int, runtime: Runtime
     ) -> Inputs:
-        parts = list(chain(*runtime.ranks.gather("counts", parts)))
-        names = [str(n) for n in range(len(parts))]
+        images = list(chain(*runtime.ranks.gather("counts", parts)))
+        names = [str(number) for number in range(len(images))]
         warnings: list[ReportWarning] = []
         if ids is not None:
-            rows, warnings = first_occurrences(ids, self.noun, shards, [p.checksum for p in parts])
+            checksums = [image.checksum for image in images]
+            rows, warnings = first_occurrences(ids, self.noun, shards, checksums)
             rows.sort(key=lambda row: id_order(ids[row]))
-            parts, names = [parts[row] for row in rows], [str(ids[row]) for row in rows]
-        if len({(image.channels, image.is_volume) for image in parts}) > 1:
-            raise InputError("the batches differ in their number of channels or axes.", fix=SHAPES)
-        extents, counts = [image.extent for image in parts if image.extent], PixelCounts()
-        decided = decide(parts[0].channels, extents, self.options.threshold, self.options.scores)
-        for image in parts:
-            cells = image.cells.copy()
-            cells[:, 1] = _decoded(cells[:, 1], image, decided)
-            counts.add(cells, image.checksum)
-
-        def load(number: int) -> tuple[LabelMap, LabelMap]:
-            """The pair of label maps.
-
-            If no labels were kept, it has only their names, for messages.
-            """
-            image, record = parts[number], f"image [{number}]"
-            true, predicted = [side.labels() for side in image.packed] or [
-                np.zeros((0, 0), int)
-            ] * 2
-            predicted = _decoded(predicted, image, decided)
-            return LabelMap(true, "labels", record), LabelMap(predicted, "preds", record)
-
-        notes = decided.notes if decided.channels else [sides_note("labels", "preds", "second")]
-        maps = LabelMaps(
-            names,
-            load,
-            notes,
-            {},
-            decided.channels,
-            bool(ids),
-            [],
-            counts,
-            volumes=parts[0].is_volume,
-            counted_on=next((image.device for image in parts if image.device != "cpu"), "cpu"),
-        )
-        return Inputs(
-            InMemorySource("labels", maps), [[InMemorySource("preds", maps)]], warnings=warnings
-        )
-
-
-def _decoded(predicted: np.ndarray, image: CountedMap, decided: PixelDecoding) -> np.ndarray:
-    if decided.cutoff is None or not image.extent:
-        return predicted
-    return predicted >= decided.cutoff if image.extent.whole else predicted >> decided.logits & 1
-
-
-def _images(batch: Any, name: str, on_torch: bool, volumes: bool) -> list[Any]:
-    if isinstance(batch, list | tuple) and all(hasattr(item, "ndim") for item in batch):
-        return [image for item in batch for image in _images(item[None], name, on_torch, volumes)]
-    stays = is_tensor(batch) and (batch.is_cuda or on_torch)
-    batch = batch.detach() if stays else tensors.as_array(batch, name)
-    return images_in(batch, name, name == "labels", volumes)
+            images = [images[row] for row in rows]
+            names = [str(ids[row]) for row in rows]
+        maps = _joined(images, names, bool(ids), self.options)
+        truth = InMemorySource("labels", maps)
+        return Inputs(truth, [[InMemorySource("preds", maps)]], warnings=warnings)
 
 
 def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
-    channels = channel_count(predicted, tuple(true.shape))
-    predicted = classes_first(predicted, tuple(true.shape))
-    truth, guess = LabelMap(true, "labels"), LabelMap(predicted, "preds")
-    check_values(truth, guess)
-    extent = None if channels else ValueRange.of(predicted)
-    if extent and (options.scores or not extent.whole):
-        low, high = (
-            predicted >= cut for cut in cutoffs(options.threshold, options.scores == "raw")
-        )
-        guess, extent = LabelMap(low * 1 + high * 2, "preds"), extent._replace(whole=False)
+    size = tuple(true.shape)
+    channels = channel_count(predicted, size)
+    predicted = classes_first(predicted, size)
+    truth = PixelMap(true, "labels")
+    prediction = PixelMap(predicted, "preds")
+    check_values(truth, prediction)
+    value_range = None if channels else ValueRange.of(predicted)
+    if value_range and (options.scores or not value_range.is_whole):
+        probability, logit = cutoffs(options.threshold, options.scores)
+        bits = (predicted >= probability) * 2**PROBABILITY_BIT + (predicted >= logit) * 2**LOGIT_BIT
+        prediction = PixelMap(bits, "preds")
+        value_range = value_range._replace(is_whole=False)
     xp = backend_of(predicted if is_tensor(predicted) else true)
-    sides = label_pair(xp, truth, guess, options.resize)
-    cells, checksum = count_labels(xp, sides, truth, guess)
-    kept = sides if options.per_case or options.boundary else ()
-    packed = tuple(PackedLabels.of(xp.get(side)) for side in kept)
-    return CountedMap(cells, checksum, channels, extent, true.ndim == 3, packed, xp.device)
+    labels = label_pair(xp, truth, prediction, options.resize)
+    cells, checksum = count_labels(xp, labels, truth, prediction)
+    packed: tuple[PackedLabels, ...] = ()
+    if options.per_case or options.boundary:
+        packed = tuple(PackedLabels.of(xp.get(side)) for side in labels)
+    return CountedMap(cells, checksum, channels, value_range, true.ndim == 3, packed, xp.device)
+
+
+def _joined(
+    images: list[CountedMap], names: list[str], named: bool, options: SemanticOptions
+) -> LabelMaps:
+    """The label maps of all batches, now that it can be decided what their values are."""
+    if len({(image.channels, image.is_volume) for image in images}) > 1:
+        raise InputError("the batches differ in their number of channels or axes.", fix=SHAPES)
+    ranges = [image.value_range for image in images if image.value_range]
+    values = PredictedValues(images[0].channels, ranges)
+    decoding = decide(values, options.threshold, options.scores)
+    counts = PixelCounts()
+    for image in images:
+        cells = image.cells.copy()
+        cells[:, 1] = _decoded(cells[:, 1], image, decoding)
+        counts.add(cells, image.checksum)
+
+    def load(number: int) -> MapPair:
+        """If no labels were kept, the maps are empty. They then serve only for messages."""
+        image = images[number]
+        true = predicted = np.zeros((0, 0), int)
+        if image.packed:
+            true, predicted = (side.labels() for side in image.packed)
+        predicted = _decoded(predicted, image, decoding)
+        record = f"image [{number}]"
+        return PixelMap(true, "labels", record), PixelMap(predicted, "preds", record)
+
+    return LabelMaps(
+        images=names,
+        load=load,
+        named=named,
+        volumes=images[0].is_volume,
+        notes=decoding.notes if decoding.channels else [sides_note("labels", "preds", "second")],
+        channels=decoding.channels,
+        counts=counts,
+        counted_on=next((image.device for image in images if image.device != "cpu"), "cpu"),
+    )
+
+
+def _decoded(predicted: np.ndarray, image: CountedMap, decoding: PixelDecoding) -> np.ndarray:
+    """The classes that an image's kept values stand for."""
+    if decoding.cutoff is None or not image.value_range:
+        return predicted
+    if image.value_range.is_whole:  # these scores were kept as they are
+        return predicted >= decoding.cutoff
+    bit = LOGIT_BIT if decoding.logits else PROBABILITY_BIT
+    return predicted >> bit & 1

@@ -9,9 +9,9 @@ from msgspec import Struct
 from evalkit.compute.rates import ratio
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
+from evalkit.maps.stored import PixelMap
 from evalkit.report.data import Column, Table, defined, text_column
 from evalkit.report.table_charts import DotPerCase
-from evalkit.tasks.semantic.data import LabelMap
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 from evalkit.tasks.semantic.structures import Structures
@@ -79,7 +79,7 @@ def measure_cases(
     )
 
 
-def _spacing(truth: LabelMap, options: SemanticOptions) -> tuple[float, ...]:
+def _spacing(truth: PixelMap, options: SemanticOptions) -> tuple[float, ...]:
     axes = truth.values.ndim
     spacing = truth.spacing or options.spacing or (1.0,) * axes
     if len(spacing) != axes:

@@ -16,13 +16,13 @@ from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.fields import Id
+from evalkit.maps.counting import count_all
 from evalkit.report.data import Confusion, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.tasks.semantic import metrics
 from evalkit.tasks.semantic.boundaries import count_boundaries
 from evalkit.tasks.semantic.cases import CaseResults, case_table, measure_cases
-from evalkit.tasks.semantic.counting import count_all
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.options import SemanticOptions
@@ -39,7 +39,7 @@ def evaluate(
 ) -> TaskResult:
     if options.spacing and not (options.per_case or options.says_volumes):
         raise InputError("--spacing has no effect without --per-case.", fix="Add --per-case.")
-    pixels = maps.counts or count_all(xp, maps, options.resize, runtime)
+    pixels = maps.counts or count_all(xp, maps.load, len(maps.images), options.resize, runtime)
     outcomes = find_outcomes(pixels, maps, options)
     cases = boundaries = None
     if options.per_case or options.boundary:

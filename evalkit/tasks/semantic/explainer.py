@@ -17,9 +17,9 @@ from evalkit.analysis.explainer import (
 from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.rates import ratio
 from evalkit.errors import InputError
+from evalkit.maps.counting import label_pair
 from evalkit.report.data import Column, count_column, text_column
 from evalkit.report.overlays import PREDICTION, TRUTH, Overlay, OverlayPanel, OverlayShape
-from evalkit.tasks.semantic.counting import label_pair
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 

@@ -5,9 +5,9 @@ import numpy as np
 from evalkit.analysis.misnumbering import ConfusionCells, numbering_warnings
 from evalkit.compute.backend import NumpyBackend
 from evalkit.io.classes.table import Classes
+from evalkit.maps.counting import PixelCounts, label_pair
 from evalkit.maps.orientation import orientation_warnings, sample_of
-from evalkit.tasks.semantic.counting import label_pair
-from evalkit.tasks.semantic.data import LabelMaps, PixelCounts
+from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.warning_codes import ReportWarning, make_warning
 
 SAMPLES_PER_IMAGE = 30  # what the pixels of one class in one image are worth as evidence

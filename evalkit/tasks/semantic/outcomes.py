@@ -8,7 +8,8 @@ from evalkit.errors import InputError
 from evalkit.io.classes.indices import renumbered
 from evalkit.io.classes.presets import VOID
 from evalkit.io.classes.table import Classes
-from evalkit.tasks.semantic.data import LabelMaps, PixelCounts
+from evalkit.maps.counting import PixelCounts
+from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.other_readings import numbering_doubts
 from evalkit.tasks.semantic.special_values import (

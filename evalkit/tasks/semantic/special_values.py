@@ -10,7 +10,7 @@ import numpy as np
 from evalkit.analysis.class_warnings import background_warning
 from evalkit.errors import short_list
 from evalkit.io.classes.presets import VOID
-from evalkit.io.images.decoding import lossy_error
+from evalkit.maps.decoding import lossy_error
 from evalkit.maps.soft_masks import WHITE_16, is_blurred, white_of
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.options import SemanticOptions
@@ -44,7 +44,10 @@ def cut_soft_masks(
         predicted[:] = 2 * predicted > white_of(predicted)
         soft.append("predictions")
     for side, values, path in zip(
-        ("ground truth", "predictions"), (true, predicted), maps.lossy, strict=True
+        ("ground truth", "predictions"),
+        (true, predicted),
+        (maps.truth_jpeg, maps.pred_jpeg),
+        strict=True,
     ):
         if path and side not in soft and not _values(values) <= {0, 1, VOID}:
             raise lossy_error(path)

@@ -6,8 +6,9 @@ from functools import reduce
 import numpy as np
 
 from evalkit.compute.backend import NumpyBackend
-from evalkit.tasks.semantic.counting import label_pair
-from evalkit.tasks.semantic.data import LabelMap, LabelMaps
+from evalkit.maps.counting import label_pair
+from evalkit.maps.stored import PixelMap
+from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
@@ -33,7 +34,7 @@ class Structures:
             )
         )
 
-    def load(self, image: int) -> tuple[LabelMap, Iterator[tuple[int, np.ndarray, np.ndarray]]]:
+    def load(self, image: int) -> tuple[PixelMap, Iterator[tuple[int, np.ndarray, np.ndarray]]]:
         """Its ground truth; and the row and both masks of each structure, less ignored pixels."""
         truth, prediction = self.maps.load(image)
         sides = label_pair(NumpyBackend(), truth, prediction, self.resize)

@@ -12,8 +12,8 @@ from PIL import Image
 from sklearn import metrics as sk
 
 from commands import SAMPLES, as_written, invoke, refusal, report, spawn, warnings
-from evalkit.tasks.semantic.counting import count_pair
-from evalkit.tasks.semantic.data import LabelMap
+from evalkit.maps.counting import count_pair
+from evalkit.maps.stored import PixelMap
 
 pytestmark = [pytest.mark.usefixtures("folder"), pytest.mark.filterwarnings("ignore:::sklearn")]
 RNG = np.random.default_rng(0)
@@ -78,7 +78,7 @@ def test_counting_runs_equals_counting_pixels(xp, seed, dtype, as_scores):
     scores = rng.integers(0, 3, (4, 5, 9)).astype(np.float16)
     predicted = scores.argmax(axis=0)
     cells, _ = count_pair(
-        xp, LabelMap(true, ""), LabelMap(scores if as_scores else predicted, ""), False
+        xp, PixelMap(true, ""), PixelMap(scores if as_scores else predicted, ""), False
     )
     pairs, counts = np.unique(
         np.stack([true.ravel(), predicted.ravel()]), axis=1, return_counts=True

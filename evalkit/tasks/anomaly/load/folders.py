@@ -1,164 +1,152 @@
-"""Folders of masks and maps: plain ones, or MVTec AD's layout."""
+"""Folders of masks and maps: plain ones, or the layouts of MVTec AD and VisA.
+
+Subfolders are the kinds of defect. An image needs no mask if its folder says that it is good.
+"""
 
 import os
 from functools import partial
-from itertools import chain
 from posixpath import commonpath, dirname
 
 from evalkit.errors import InputError, counted, short_list
-from evalkit.io.files import names_under, unused_file_warnings
-from evalkit.io.images.pairing import ARRAYS, list_images, pair_by_name
+from evalkit.io.files import names_under
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import bare_name
 from evalkit.io.source import Source
-from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
-from evalkit.tasks.anomaly.load.pixels import SCORES_FIX, read_map, read_mask
+from evalkit.maps.folders import list_folder, list_shards
+from evalkit.maps.pairing import FileNames, pair_by_name
+from evalkit.maps.stored import StoredMap
+from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage, is_in_good_folder
+from evalkit.tasks.anomaly.load.pixels import ANOMALY_MAPS, MASKS, read_map, read_mask
 from evalkit.tasks.anomaly.options import AnomalyOptions
-from evalkit.warning_codes import ReportWarning
 
-MASKS, PICTURES = "ground_truth", "test"  # the folders of a category in MVTec AD
+# The folders within a category.
+MVTEC_MASKS = "ground_truth"
+MVTEC_PICTURES = "test"
 VISA_MASKS = os.path.join("Data", "Masks")
-GOOD_FOLDERS = ("good", "ok", "normal")
-MAP_TYPES = (ARRAYS, (".tif", ".tiff"), (".png", ".bmp"))  # the most exact first
+
 PAIRING_FIX = (
     "Every image needs a map, and every defect a mask. Images without defects go in a folder "
     "called good, or get an empty mask. --truth-suffix and --pred-suffix name the files' endings."
 )
 
 
-def is_good(path: str) -> bool:
-    return any(folder.lower() in GOOD_FOLDERS for folder in path.split("/")[:-1])
-
-
 class FolderTruth:
+    """A ground truth that is a folder of masks, perhaps with the photographs beside it."""
+
     def __init__(self, source: Source, options: AnomalyOptions) -> None:
-        self.options, self.folder = options, os.path.normpath(str(source))
-        inside = (os.path.join(self.folder, name) for name in (MASKS, VISA_MASKS))
-        self.folder = next(filter(os.path.isdir, inside), self.folder)
-        self.masks, self.warnings = list_images(self.folder, options.truth_suffix, lossy=False)
-        if categories := sorted(
-            {m.partition(f"/{MASKS}/")[0] for m in self.masks if f"/{MASKS}/" in m}
-        ):
-            problem = (
-                f"it holds several categories ({short_list(categories)}), each with its own model."
-            )
-            fix = "Give one category's folder. For the mean over several, pass --folds."
-            raise InputError(problem, file=self.folder, fix=fix)
-        self.picture_folder = os.path.normpath(os.path.join(self.folder, os.pardir, PICTURES))
-        has_pictures = os.path.basename(self.folder) == MASKS and os.path.isdir(self.picture_folder)
-        pictures = names_under(self.picture_folder, IMAGE_SUFFIXES) if has_pictures else []
-        self.picture_of, self.good = dict[str, str](), list[str]()
+        self.options = options
+        folder = _mask_folder(source.path)
+        self.masks, self.warnings = list_folder(source.at(folder), MASKS, options.truth_suffix)
+        self.mask_names = FileNames(list(self.masks), folder, options.truth_suffix)
+        _check_one_category(self.mask_names)
+
+        self.picture_folder = os.path.normpath(os.path.join(folder, os.pardir, MVTEC_PICTURES))
+        self.picture_of_mask: dict[str, str] = {}
+        self.good_pictures: list[str] = []
+        pictures = []
+        if os.path.basename(folder) == MVTEC_MASKS and os.path.isdir(self.picture_folder):
+            pictures = names_under(self.picture_folder, IMAGE_SUFFIXES)
         if pictures:
-            needs_mask, self.good = _split(pictures, self.masks)
-            suffixes = options.truth_suffix, None
-            self.picture_of = dict(
-                _paired(self.masks, needs_mask, self.folder, self.picture_folder, suffixes)
-            )
+            with_mask, self.good_pictures = _split_off_good(pictures, self.mask_names.names)
+            picture_names = FileNames(with_mask, self.picture_folder)
+            pairs = pair_by_name(self.mask_names, picture_names, fix=PAIRING_FIX)
+            self.picture_of_mask = dict(pairs)
 
     def pair(self, predictions: list[Source]) -> AnomalyData:
-        file_of, warnings = _list_maps(list(map(str, predictions)), self.options.pred_suffix)
-        where, suffix = short_list(predictions, 2), self.options.pred_suffix
-        needs_mask, good = _split(sorted(file_of), self.masks)
-        images = []
-        for mask, name in _paired(
-            self.masks, needs_mask, self.folder, where, (self.options.truth_suffix, suffix)
-        ):
-            mask_file, shown = os.path.join(self.folder, mask), self.picture_of.get(mask, mask)
-            kind = dirname(mask) or dirname(shown) or ANY_DEFECT
-            readers = partial(read_mask, mask_file), partial(read_map, file_of[name])
-            images.append(
-                AnomalyImage(
-                    _name(shown),
-                    kind,
-                    mask_file,
-                    file_of[name],
-                    *readers,
-                    picture=self.picture_of.get(mask),
-                )
-            )
-        pairs = [("", name) for name in good]
-        if self.picture_of:
-            pairs = _paired(self.good, good, self.picture_folder, where, (None, suffix))
-        for picture, name in pairs:
-            file = os.path.join(self.picture_folder, picture) if picture else "the masks"
-            size = image_size(file)[::-1] if picture else None
-            reader = partial(read_map, file_of[name])
-            images.append(
-                AnomalyImage(
-                    _name(picture or name),
-                    "",
-                    file,
-                    file_of[name],
-                    None,
-                    reader,
-                    size,
-                    picture=picture,
-                )
-            )
-        notes = [f"{counted(len(pairs), 'image')} without a mask taken as good"] if pairs else []
-        return AnomalyData(
-            sorted(images, key=lambda image: image.name), True, notes, self.warnings + warnings
+        """One model's images in the order of their names, from its shards."""
+        suffix = self.options.pred_suffix
+        listed = list_shards(predictions, ANOMALY_MAPS, suffix)
+        maps = _without_shared_folders(listed.maps)
+        with_mask, good = _split_off_good(list(maps), self.mask_names.names)
+        folders = short_list(predictions, 2)
+
+        map_names = FileNames(with_mask, folders, suffix)
+        pairs = pair_by_name(self.mask_names, map_names, fix=PAIRING_FIX)
+        images = [self._image_with_mask(mask, maps[name]) for mask, name in pairs]
+        good_images = self._good_images(FileNames(good, folders, suffix), maps)
+        notes = []
+        if good_images:
+            notes.append(f"{counted(len(good_images), 'image')} without a mask taken as good")
+        images = sorted(images + good_images, key=lambda image: image.name)
+        return AnomalyData(images, True, notes, self.warnings + listed.warnings)
+
+    def _image_with_mask(self, mask_name: str, anomaly_map: StoredMap) -> AnomalyImage:
+        mask = self.masks[mask_name]
+        picture = self.picture_of_mask.get(mask_name)
+        path = picture or mask_name
+        return AnomalyImage(
+            name=_image_name(path),
+            kind=dirname(mask_name) or dirname(path) or ANY_DEFECT,
+            mask_file=mask.file,
+            map_file=anomaly_map.file,
+            read_mask=partial(read_mask, mask),
+            read_map=partial(read_map, anomaly_map),
+            picture=picture,
+        )
+
+    def _good_images(self, map_names: FileNames, maps: dict[str, StoredMap]) -> list[AnomalyImage]:
+        """The images without a mask. If there are photographs, each good one needs its map."""
+        if not self.picture_of_mask:
+            return [self._good_image("", name, maps[name]) for name in map_names.names]
+        picture_names = FileNames(self.good_pictures, self.picture_folder)
+        pairs = pair_by_name(picture_names, map_names, fix=PAIRING_FIX)
+        return [self._good_image(picture, name, maps[name]) for picture, name in pairs]
+
+    def _good_image(self, picture: str, map_name: str, anomaly_map: StoredMap) -> AnomalyImage:
+        size_file = "the masks"
+        size = None
+        if picture:
+            size_file = os.path.join(self.picture_folder, picture)
+            size = image_size(size_file)[::-1]
+        return AnomalyImage(
+            name=_image_name(picture or map_name),
+            kind="",
+            mask_file=size_file,
+            map_file=anomaly_map.file,
+            read_mask=None,
+            read_map=partial(read_map, anomaly_map),
+            size=size,
+            picture=picture,
         )
 
 
-def _name(path: str) -> str:
+def _mask_folder(path: str) -> str:
+    """The folder of masks in a category of MVTec AD or VisA, or else this folder itself."""
+    folder = os.path.normpath(path)
+    for name in (MVTEC_MASKS, VISA_MASKS):
+        if os.path.isdir(os.path.join(folder, name)):
+            return os.path.join(folder, name)
+    return folder
+
+
+def _check_one_category(masks: FileNames) -> None:
+    marker = f"/{MVTEC_MASKS}/"
+    categories = sorted({name.partition(marker)[0] for name in masks.names if marker in name})
+    if categories:
+        raise InputError(
+            f"it holds several categories ({short_list(categories)}), each with its own model.",
+            file=masks.folder,
+            fix="Give one category's folder. For the mean over several, pass --folds.",
+        )
+
+
+def _image_name(path: str) -> str:
     return bare_name(path).removesuffix("_mask")
 
 
-def _split(paths: list[str], masks: list[str]) -> tuple[list[str], list[str]]:
-    """The maps that need a mask, and the maps of good images that have none."""
-    others = [path for path in paths if not is_good(path)]
-    if any(map(is_good, masks)) or (
-        len(others) < len(masks) == len(paths) and not dirname(masks[0])
-    ):
+def _split_off_good(paths: list[str], masks: list[str]) -> tuple[list[str], list[str]]:
+    """The files that need a mask, and the files of good images that have none."""
+    not_good = [path for path in paths if not is_in_good_folder(path)]
+    has_flat_masks_for_all = len(not_good) < len(masks) == len(paths) and not dirname(masks[0])
+    if has_flat_masks_for_all or any(map(is_in_good_folder, masks)):
         return paths, []
-    return others, list(filter(is_good, paths))
+    return not_good, list(filter(is_in_good_folder, paths))
 
 
-def _paired(
-    truth: list[str],
-    others: list[str],
-    folder: str,
-    other_folder: str,
-    suffixes: tuple[str | None, ...],
-) -> list[tuple[str, str]]:
-    try:
-        return pair_by_name(truth, others, (folder, other_folder), suffixes)
-    except InputError as error:
-        raise InputError(error.problem, fix=PAIRING_FIX) from None
-
-
-def _list_maps(
-    folders: list[str], suffix: str | None
-) -> tuple[dict[str, str], list[ReportWarning]]:
-    """The file of each map, by its path below the folders that all of them share."""
-    file_of: dict[str, str] = {}
-    warnings = []
-    for folder in folders:
-        if not os.path.isdir(folder):
-            problem = "the ground truth is a folder, and this is not."
-            raise InputError(problem, file=folder, fix="Give two folders, or two tensor files.")
-        found = [
-            path
-            for path in names_under(folder, tuple(chain(*MAP_TYPES)))
-            if path.endswith(suffix or "") or bare_name(path).endswith(suffix or "")
-        ]
-        by_type = [[path for path in found if path.lower().endswith(kind)] for kind in MAP_TYPES]
-        if not (used := next(filter(None, by_type), None)):
-            raise InputError("it holds no anomaly maps.", file=folder, fix=SCORES_FIX)
-        stems = set(map(bare_name, used))
-        unused = [path for paths in by_type for path in paths if bare_name(path) not in stems]
-        reason = f"the maps in {folder} are of another type"
-        warnings += unused_file_warnings(
-            unused, reason, "If they are maps too, save them all in one file type."
-        )
-        if twice := [path for path in used if path in file_of]:
-            fix = "Give each image once. To rank several models, pass --models."
-            raise InputError(
-                f"{short_list(twice)} are in an earlier folder too.", file=folder, fix=fix
-            )
-        file_of |= {path: os.path.join(folder, path) for path in used}
-    shared = dirname(commonpath([*map(dirname, file_of)]) + "/")
-    if len(set(map(dirname, file_of))) == 1:  # the last folder is the kind of defect
+def _without_shared_folders(maps: dict[str, StoredMap]) -> dict[str, StoredMap]:
+    """The maps by their paths below the folders that all of them lie in."""
+    folders = set(map(dirname, maps))
+    shared = commonpath(list(folders))
+    if len(folders) == 1:  # the last folder is the kind of defect
         shared = dirname(shared)
-    return {path.removeprefix(shared + "/"): file for path, file in file_of.items()}, warnings
+    return {name.removeprefix(shared + "/"): stored for name, stored in maps.items()}

@@ -6,23 +6,25 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.errors import InputError, counted, short_list
-from evalkit.io import tensors
 from evalkit.io.source import Source
+from evalkit.maps.arrays import read_stack
+from evalkit.maps.pairing import pair_by_position
 from evalkit.tasks.anomaly.data import ANY_DEFECT, AnomalyData, AnomalyImage
-from evalkit.tasks.anomaly.load import pixels
 from evalkit.tasks.anomaly.load.folders import FolderTruth
+from evalkit.tasks.anomaly.load.pixels import ANOMALY_MAPS, MASKS, read_map, read_mask
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.base import Inputs
-from evalkit.warning_codes import make_warning
+
+ORDER_FIX = "Both need the same images in the same order. A good image has an empty mask."
 
 
 def read_anomaly_data(
     inputs: Inputs, options: AnomalyOptions
 ) -> Generator[AnomalyData, None, None]:
+    """The images of each model in turn."""
     assert inputs.truth is not None
-    is_folder = inputs.truth.kind == "folder"
-    truth = (FolderTruth if is_folder else _StackedTruth)(inputs.truth, options)
+    reader = FolderTruth if inputs.truth.kind == "folder" else _StackedTruth
+    truth = reader(inputs.truth, options)
     for predictions in inputs.models:
         data = truth.pair(predictions)
         if options.image_scores is not None:
@@ -38,58 +40,33 @@ def _negated(data: AnomalyData) -> AnomalyData:
     def read_negated(image: AnomalyImage) -> np.ndarray:
         return -image.read_map()
 
-    images = [image._replace(read_map=partial(read_negated, image)) for image in data.images]
-    return replace(data, images=images, scores=None if data.scores is None else -data.scores)
+    images = [replace(image, read_map=partial(read_negated, image)) for image in data.images]
+    scores = None if data.scores is None else -data.scores
+    return replace(data, images=images, scores=scores)
 
 
 class _StackedTruth:
+    """A ground truth that is a tensor of masks, a list of them, or a single image."""
+
     def __init__(self, source: Source, options: AnomalyOptions) -> None:
-        self.path, self.options = str(source), options
-        self.masks = _read_stack(source, options.label_key, is_mask=True)
+        self.options = options
+        self.masks = read_stack(source, MASKS, options.label_key)
 
     def pair(self, predictions: list[Source]) -> AnomalyData:
-        where = short_list(predictions, 2)
-        maps = [
-            (values, str(source), f"image [{number}]")
-            for source in predictions
-            for number, values in enumerate(_read_stack(source, self.options.pred_key, False))
-        ]
-        if len(maps) != len(self.masks):
-            raise InputError(
-                f"{self.path} holds {counted(len(self.masks), 'mask')} and {where} "
-                f"{counted(len(maps), 'map')}.",
-                fix="Both need the same images in the same order. A good image has an empty mask.",
-            )
+        """One model's images, from its shards."""
+        maps, warnings = pair_by_position(
+            self.masks, predictions, ANOMALY_MAPS, self.options.pred_key, fix=ORDER_FIX
+        )
         images = [
             AnomalyImage(
-                str(n),
-                ANY_DEFECT,
-                self.path,
-                file,
-                partial(pixels.checked_mask, mask, self.path, f"image [{n}]"),
-                partial(pixels.checked_map, values, file, record),
-                record=record,
+                name=str(number),
+                kind=ANY_DEFECT,
+                mask_file=mask.file,
+                map_file=anomaly_map.file,
+                record=anomaly_map.record,
+                read_mask=partial(read_mask, mask),
+                read_map=partial(read_map, anomaly_map),
             )
-            for n, (mask, (values, file, record)) in enumerate(zip(self.masks, maps, strict=True))
+            for number, (mask, anomaly_map) in enumerate(zip(self.masks, maps, strict=True))
         ]
-        message = f"The maps of {where} were paired with {self.path} in that order."
-        warnings = [make_warning("joined_by_order", message, False)] if len(predictions) > 1 else []
-        return AnomalyData(images, False, [], warnings)
-
-
-def _read_stack(source: Source, key: str | None, is_mask: bool) -> list[np.ndarray]:
-    """One array for each image. A list may hold images or batches of different sizes."""
-    path, kind = str(source), source.kind
-    if kind == "image":
-        return [(pixels.read_mask if is_mask else pixels.read_map)(path)]
-    if kind == "folder":
-        problem = "this is a folder, and the ground truth is not."
-        raise InputError(problem, file=path, fix="Give two folders, or two tensor files.")
-    entry = pixels.stored_entry(source, key, is_mask)
-    is_list = isinstance(entry, list | tuple) and all(hasattr(part, "ndim") for part in entry)
-    images: list[np.ndarray] = []
-    for part in entry if is_list else [entry]:
-        batch = tensors.as_array(part, path)
-        is_one = batch.ndim < 3 or (is_list and batch.ndim == 3 and batch.shape[2] == 1)
-        images += [batch] if is_one else list(batch)
-    return images
+        return AnomalyData(images, named=False, warnings=warnings)

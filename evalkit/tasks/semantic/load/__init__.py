@@ -1,1 +1,1 @@
-"""Reading label maps from images and tensors."""
+"""From stored maps to pairs of label maps: what colours, channels and scores stand for."""

@@ -1,103 +1,127 @@
-"""One image file as a label map."""
+"""Label maps with an image file or an array file each, which may be soft masks."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError
-from evalkit.io.images.decoding import check_alpha, decode_label_image, palette_colors
-from evalkit.io.source import Source
+from evalkit.maps.decoding import decode_map
+from evalkit.maps.soft_masks import WHITE, WHITE_16
+from evalkit.maps.stored import MapKind, MapPair, PixelMap, StoredMap
+from evalkit.tasks.semantic.load.arrays import PREDICTED_MAPS, TRUE_MAPS, one_map
 from evalkit.tasks.semantic.load.color_table import ColorTable
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.tasks.semantic.load.colors import labels_of_image, labels_of_rgb
+from evalkit.tasks.semantic.load.scores import PixelDecoding, PredictedValues, decide
+from evalkit.tasks.semantic.options import SemanticOptions
+
+HALF = 0.5
 
 
-def read_label_image(path: str, colours: ColorTable | None, lossy: bool = False) -> np.ndarray:
-    """(height, width) class indices: a palette's index, a grey level, or a colour's class."""
-    pixels, mode, palette = decode_label_image(path, lossy)
-    if colours and palette:
-        return _through_palette(pixels, palette, colours, path)
-    if mode == "1":
-        return pixels.astype(np.uint8)
-    if pixels.ndim == 2:
-        return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    if pixels.shape[2] == 2:  # grey with alpha
-        return _without_alpha(pixels, path)
-    return labels_of_colours(pixels, colours, path)
+def open_images(
+    truth_files: list[StoredMap],
+    pred_files: list[StoredMap],
+    colors: ColorTable | None,
+    options: SemanticOptions,
+) -> tuple[Callable[[int], MapPair], PixelDecoding]:
+    """A function that reads each pair of files, and how to decode the predictions that it gives."""
+    truth = _MapFiles(truth_files, TRUE_MAPS, colors, options)
+    preds = _MapFiles(pred_files, PREDICTED_MAPS, colors, options)
+    size = truth.values(0).shape
+    volumes = len(size) == 3
+    truth.volumes = volumes
+    preds.volumes = volumes
+    first = preds.values(0)
+
+    notes = []
+    threshold = options.threshold
+    if threshold is not None and first.ndim == 2:
+        has_scores = bool(is_float(first) or options.scores)
+        # --threshold applies to the predictions, or to the ground truth if only that is soft.
+        if not options.scores and preds.are_soft():
+            preds.cutoff = threshold
+            notes.append(f"Soft predictions: foreground from {threshold:g} of white")
+        if truth.are_soft():
+            truth.cutoff = HALF if preds.cutoff is not None or has_scores else threshold
+            notes.append(f"Soft ground truth: foreground from {truth.cutoff:g} of white")
+
+    all_preds = map(preds.values, range(len(pred_files)))
+    values = PredictedValues.of(first, size, all_preds, options.scores)
+    if first.ndim == 2 and not options.scores and values.are_whole:
+        threshold = None  # it was for soft masks
+    decoding = decide(values, threshold, options.scores)
+
+    def read(number: int) -> MapPair:
+        return truth.read(number), preds.read(number)
+
+    return read, decoding._replace(notes=notes + decoding.notes, volumes=volumes)
 
 
-def labels_of_colours(pixels: np.ndarray, colours: ColorTable | None, path: str) -> np.ndarray:
-    """For RGB or RGBA pixels."""
-    if colours:
-        return _through_colours(pixels, colours, path)
-    coloured = (pixels[..., 0] != pixels[..., 1]) | (pixels[..., 0] != pixels[..., 2])
-    if coloured.any():
-        fix = "Say which class each colour is with --colors FILE."
-        raise _pixel_error(path, pixels, coloured, "is not grey", fix)
-    return _without_alpha(pixels, path) if pixels.shape[2] == 4 else pixels[..., 0]
+class _MapFiles:
+    """The files of one side."""
+
+    def __init__(
+        self,
+        files: list[StoredMap],
+        kind: MapKind,
+        colors: ColorTable | None,
+        options: SemanticOptions,
+    ) -> None:
+        self.files = files
+        self.kind = kind
+        self.colors = colors
+        self.lossy = options.threshold is not None
+        self.volumes = options.says_volumes
+        self.cutoff: float | None = None  # for soft masks, as a share of white
+
+    def values(self, number: int) -> np.ndarray:
+        """The labels, grey levels or scores in one file."""
+        stored = self.files[number]
+        decoded = decode_map(stored, self.kind, self.lossy)
+        if decoded.is_image:
+            return labels_of_image(decoded, self.colors, stored.file)
+        if not self.volumes and _is_picture(decoded.values):
+            return labels_of_rgb(decoded.values, self.colors, stored.file)
+        return one_map(decoded.values, self.kind, stored.file, self.volumes)
+
+    def read(self, number: int) -> PixelMap:
+        """One file's map. A soft mask becomes black and white."""
+        values = self.values(number)
+        if self.cutoff is not None:
+            values = values >= self.cutoff * _white(values)
+        return PixelMap(values, self.files[number].file)
+
+    def are_soft(self) -> bool:
+        """Whether any file has grey levels. Masks of only 0, 1 and 255 are read as usual."""
+        refusal = None
+        for number, stored in enumerate(self.files):
+            values = self.values(number)
+            if values.ndim > 2 or (is_float(values) and not self.kind.is_truth):
+                return False  # these are scores, which are decided as those of tensors are
+            if stored.is_jpeg:
+                return True
+            white = _white(values)
+            grey = values[(values != 0) & (values != 1) & (values != white) & (values != WHITE)]
+            if not grey.size:
+                continue
+            if not self.kind.is_truth or grey.max() >= HALF * white:
+                return True
+            problem = (
+                f"it holds labels such as {grey.max()}, not grey levels, so --threshold does not "
+                "apply."
+            )
+            refusal = InputError(problem, file=stored.file, fix="Leave it out.")
+        if refusal:  # only now, since a later file could have shown the masks to be soft
+            raise refusal
+        return False
 
 
-def _without_alpha(pixels: np.ndarray, path: str) -> np.ndarray:
-    check_alpha(pixels[..., 0], pixels[..., -1], path)
-    return pixels[..., 0]
+def _is_picture(values: np.ndarray) -> bool:
+    """Whether an array holds RGB pixels, and not one-hot channels or scores."""
+    return bool(values.dtype == np.uint8 and values.shape[2:] == (3,) and values.max() > 1)
 
 
-def _through_palette(
-    pixels: np.ndarray, palette: list[int], colours: ColorTable, path: str
-) -> np.ndarray:
-    """Index 255 stays void if the table lacks its colour, as with VOC's."""
-    entries = palette_colors(palette)
-    classes = np.array(
-        [colours.classes.get(int.from_bytes(e), -1) for e in entries.tolist()], np.int32
-    )
-    classes[255] = 255 if classes[255] < 0 else classes[255]
-    if (unknown := (labels := classes[pixels]) < 0).any():
-        raise _pixel_error(path, entries[pixels], unknown, "is not in the colour table", "Add it.")
-    return labels
-
-
-def _through_colours(pixels: np.ndarray, colours: ColorTable, path: str) -> np.ndarray:
-    known, classes = np.array(sorted(colours.classes.items()), np.int32).T
-    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
-    packed = red << 16 | green << 8 | blue
-    position = known[:-1].searchsorted(packed)
-    if (unknown := known[position] != packed).any():
-        fix = (
-            "Add the colour to the table. If the edges are blended, resize with "
-            "nearest-neighbour interpolation."
-        )
-        raise _pixel_error(path, pixels, unknown, "is not in the colour table", fix)
-    return classes[position]
-
-
-def _pixel_error(
-    path: str, pixels: np.ndarray, wrong: np.ndarray, why: str, fix: str
-) -> InputError:
-    y, x = np.unravel_index(wrong.argmax(), wrong.shape)
-    problem = f"the colour {tuple(pixels[y, x, :3].tolist())} {why}."
-    return InputError(problem, file=path, record=f"pixel x={x}, y={y}", fix=fix)
-
-
-def palette_warnings(truth: str, prediction: str) -> list[ReportWarning]:
-    """Whether two palette images give the same colour different indices, as adaptive ones do."""
-    used = []
-    for path in (truth, prediction):
-        if Source(path).kind != "image":
-            return []
-        pixels, _, palette = decode_label_image(path, lossy=True)
-        if not palette:
-            return []
-        indices = np.flatnonzero(np.bincount(pixels.ravel())).tolist()
-        used.append({n: tuple(palette[3 * n : 3 * n + 3]) for n in indices if n != 255})
-    ours, theirs = used
-    moved = [
-        (colour, n, m)
-        for n, colour in ours.items()
-        for m, other in theirs.items()
-        if colour == other and theirs.get(n) != colour and ours.get(m) != colour
-    ]
-    if not moved:
-        return []
-    colour, n, m = moved[0]
-    message = (
-        f"The colour {colour} has index {n} in {truth} and {m} in {prediction}. Label maps are "
-        "scored by index. If the colours are the classes, pass --colors FILE."
-    )
-    return [make_warning("palettes_differ", message)]
+def _white(values: np.ndarray) -> int:
+    if values.dtype.kind in "fb":
+        return 1
+    return WHITE_16 if values.dtype == np.uint16 else WHITE

@@ -1,35 +1,57 @@
-"""A pair of NIfTI files as label maps."""
+"""Pairs of NIfTI files as label maps."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from evalkit.compute.score_kinds import is_float, is_whole
 from evalkit.errors import InputError
-from evalkit.io.images.pairing import NIFTI
-from evalkit.tasks.semantic.data import LabelMap
-from evalkit.tasks.semantic.load.arrays import one_image
+from evalkit.maps.stored import MapPair, PixelMap, StoredMap
+from evalkit.tasks.semantic.load.arrays import TRUE_MAPS, one_map
 from evalkit.tasks.semantic.load.nifti import aligned, read_nifti
+from evalkit.tasks.semantic.load.scores import PixelDecoding, PredictedValues, decide
+from evalkit.tasks.semantic.options import SemanticOptions
 
 
-def read_nifti_pair(
-    truth_path: str, path: str, spacing: tuple[float, ...]
-) -> tuple[LabelMap, LabelMap]:
-    """With the axes reversed, which is the order in memory. `spacing` replaces the header's."""
-    for own, other in ((truth_path, path), (path, truth_path)):
-        if not own.lower().endswith(NIFTI):
-            problem = f"it has no header, so its axes cannot be aligned with those of {other}."
-            raise InputError(problem, file=own, fix="Save both as NIfTI, or both as arrays.")
-    truth = read_nifti(truth_path)
-    predicted = aligned(read_nifti(path), truth, path, truth_path).T
-    true, spacing = truth.values.T, spacing or truth.spacing
+def open_volumes(
+    truth_files: list[StoredMap], pred_files: list[StoredMap], options: SemanticOptions
+) -> tuple[Callable[[int], MapPair], PixelDecoding]:
+    """A function that reads each pair of files, and how to decode the predictions that it gives."""
+    if options.colors is not None:
+        raise InputError("--colors does not apply to NIfTI files.", fix="Leave it out.")
+
+    def read(number: int) -> MapPair:
+        return _read_pair(truth_files[number], pred_files[number], options.spacing)
+
+    first_truth, first_pred = read(0)
+    size = first_truth.values.shape
+    all_preds = (read(number)[1].values for number in range(len(pred_files)))
+    values = PredictedValues.of(first_pred.values, size, all_preds, options.scores)
+    decoding = decide(values, options.threshold, options.scores)
+    return read, decoding._replace(volumes=len(size) == 3)
+
+
+def _read_pair(truth_file: StoredMap, pred_file: StoredMap, spacing: tuple[float, ...]) -> MapPair:
+    """The axes are reversed, which is their order in memory. `spacing` replaces the header's."""
+    _check_has_header(truth_file, pred_file)
+    _check_has_header(pred_file, truth_file)
+    truth = read_nifti(truth_file.source())
+    true = truth.values.T
+    predicted = aligned(read_nifti(pred_file.source()), truth).T
+    spacing = spacing or truth.spacing
     is_volume = truth.values.shape[2] > 1
     if not is_volume and predicted.shape[-3] == 1:  # a single slice is an image
-        true, predicted, spacing = true[..., 0, :, :], predicted[..., 0, :, :], spacing[:2]
-    return (
-        LabelMap(
-            _compact(one_image(true, truth_path, True, is_volume)), truth_path, "", spacing[::-1]
-        ),
-        LabelMap(predicted, path),
-    )
+        true = true[..., 0, :, :]
+        predicted = predicted[..., 0, :, :]
+        spacing = spacing[:2]
+    labels = _compact(one_map(true, TRUE_MAPS, truth.path, is_volume))
+    return PixelMap(labels, truth.path, spacing=spacing[::-1]), PixelMap(predicted, pred_file.file)
+
+
+def _check_has_header(stored: StoredMap, partner: StoredMap) -> None:
+    if not stored.is_nifti:
+        problem = f"it has no header, so its axes cannot be aligned with those of {partner.file}."
+        raise InputError(problem, file=stored.file, fix="Save both as NIfTI, or both as arrays.")
 
 
 def _compact(labels: np.ndarray) -> np.ndarray:
