@@ -32,7 +32,7 @@ from evalkit import _native
 from evalkit.compute.runtime import Runtime
 from evalkit.io.fields import FieldError
 from evalkit.io.images.png import SIGNATURE, decode_usual_png
-from evalkit.tasks.detection.formats.coco_records import RecordColumns, read_records
+from evalkit.tasks.detection.fields.records import RecordColumns, read_records
 from evalkit.tasks.detection.geometry import segmentations
 
 FRAGMENTS = [

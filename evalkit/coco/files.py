@@ -19,8 +19,8 @@ from evalkit.coco.originals import NeedsPycocotools, OriginalCOCO, require
 from evalkit.compute.threads import thread_count
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import IdColumn, RawAnnotations
+from evalkit.tasks.detection.fields.records import RecordColumns
 from evalkit.tasks.detection.formats.coco import PIECE_BYTES
-from evalkit.tasks.detection.formats.coco_records import RecordColumns
 
 # The attributes of a `COCO` that hold annotations.
 INDEX_ATTRIBUTES = ("dataset", "anns", "imgToAnns", "catToImgs")

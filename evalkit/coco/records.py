@@ -7,7 +7,7 @@ import numpy as np
 from evalkit.coco.originals import NeedsPycocotools, require
 from evalkit.tasks.detection.catalog import Fields
 from evalkit.tasks.detection.data.raw import IdColumn, Origin, RawAnnotations, RawKeypoints
-from evalkit.tasks.detection.formats.coco_records import segmentation_chunks
+from evalkit.tasks.detection.fields.records import segmentation_chunks
 
 # Values of NumPy's `dtype.kind`.
 NUMBER_KINDS = "biuf"

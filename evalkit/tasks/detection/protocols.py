@@ -1,4 +1,4 @@
-"""The benchmarks' protocols, as settings of the one engine."""
+"""The protocols of the benchmarks, as settings of the one matching engine."""
 
 from typing import Literal
 
@@ -9,17 +9,18 @@ Interpolation = Literal["101 points", "11 points", "all points"]
 
 
 class BenchmarkProtocol(Struct, frozen=True, kw_only=True):
+    """How a benchmark matches detections and computes AP. The defaults are COCO's."""
+
     title: str
     iou: float | None = None  # its only threshold; None for COCO's ten
     max_dets: tuple[int, ...] = (1, 10, 100)
     interpolation: Interpolation = "101 points"
-    # Which objects need not be found, by their `Instances.flags`, or as a "crowd".
+    # The flags of objects that need not be found: keys of `Instances.flags`, or "crowd".
     optional: tuple[str, ...] = ()
     crowds: bool = True  # a crowd absorbs the detections inside it, however small they are
     inclusive_pixels: bool = False  # a box from 3 to 5 is three pixels wide
     nearest_only: bool = False  # a detection whose nearest object is taken tries no other
     strict: bool = False  # an overlap equal to the threshold is no match
-    geometry: str = ""  # the one that it implies
     federated: bool = False  # each image is labelled for some classes only, and has one cap
 
 
@@ -45,16 +46,16 @@ PROTOCOLS = {
         title="DOTA protocol (11 points)",
         inclusive_pixels=False,
         strict=True,
-        geometry="oriented",
     ),
     "lvis": BenchmarkProtocol(
         title="LVIS protocol", max_dets=(300,), optional=("ignore",), crowds=False, federated=True
     ),
 }
-KEYPOINTS = BenchmarkProtocol(
+KEYPOINT_PROTOCOL = BenchmarkProtocol(
     title="COCO keypoint protocol", max_dets=(20,), optional=("unlabelled",)
 )
-# How far annotators place each of COCO's 17 points apart, in tenths of the person's size.
+# How far apart COCO's annotators place each of its 17 points, relative to the person's size.
+# They are written in tenths, as in pycocotools, so that the floats are the same.
 PERSON_SIGMAS = tuple(
     tenths / 10
     for tenths in (

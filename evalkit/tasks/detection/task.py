@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
@@ -21,10 +21,9 @@ from evalkit.options.declaration import (
     Option,
 )
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
-from evalkit.tasks.detection.catalog import GEOMETRIES, GeometryEntry
-from evalkit.tasks.detection.formats.base import find_format, formats_for, implied_geometry
+from evalkit.tasks.detection.catalog import DEFAULT_GEOMETRY, GEOMETRIES, GeometryEntry
+from evalkit.tasks.detection.formats.base import find_format, formats_for, implied_field
 from evalkit.tasks.detection.load.models import load_models
-from evalkit.tasks.detection.settings.box_conventions import BoxConventions
 from evalkit.tasks.detection.settings.options import MATCHING, DetectionOptions
 from evalkit.warning_codes import make_warning
 
@@ -32,8 +31,14 @@ if TYPE_CHECKING:
     from evalkit.analysis.result import TaskResult
     from evalkit.tasks.detection.load.predictions import LoadedModel
 
-USAGES = {
-    "detect": Usage(
+COMMON_TRAITS = (COMPUTES, SAMPLES, CLASSES, SCORES, PROBABILITIES, DETECTIONS)
+
+
+class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
+    """Scores one geometry of `evalkit detect`."""
+
+    options = DetectionOptions
+    command_usage: ClassVar[Usage] = Usage(
         summary="an object detector: mAP by size and class, and a confusion matrix",
         truth="COCO JSON, a YOLO data.yaml or folder, VOC XML, DOTA labels, a table, or an export "
         "of CVAT, LabelMe or Label Studio",
@@ -44,82 +49,59 @@ USAGES = {
             "detect coco.json dets.json --gate 'map >= 0.35' -o report.json",
         ],
         terms={"gate": "ap[*] >= 0.3"},
-    ),
-    "segment": Usage(
-        "instance masks (mAP)",
-        "For instance masks, COCO JSON or a YOLO data.yaml",
-        "For instance masks, COCO results",
-        ["segment coco.json dets.json"],
-        {},
-    ),
-}
-
-
-class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
-    options = DetectionOptions
+    )
 
     def __init__(self, geometry: GeometryEntry) -> None:
-        self.geometry, self.command = geometry, geometry.command
-        self.name = f"--{geometry.name}" if geometry.switch else geometry.name
-        if geometry.switch and geometry.fields == "masks":  # label maps have that flag too
-            self.name = f"masks with {self.name}"
-        self.traits = frozenset(
-            {
-                COMPUTES,
-                SAMPLES,
-                CLASSES,
-                SCORES,
-                PROBABILITIES,
-                DETECTIONS,
-                geometry.name,
-                *geometry.traits,
-            }
-        )
-        self.usage = None if geometry.switch else USAGES[geometry.command]
+        self.geometry = geometry
+        self.command = geometry.command
+        self.traits = frozenset({*COMMON_TRAITS, *geometry.traits})
+        if geometry.switch:
+            self.name = f"--{geometry.name}"
+        else:  # the command's default geometry
+            self.name = geometry.name
+            self.usage = self.command_usage
 
     def declared_options(self) -> dict[str, Option]:
-        name, text = self.geometry.name, self.geometry.switch
-        switch = Option(text, "", MATCHING, bool, selects=True, keyword=name)
-        return super().declared_options() | ({name: switch} if text else {})
+        options = super().declared_options()
+        if not self.geometry.switch:
+            return options
+        name = self.geometry.name
+        switch = Option(self.geometry.switch, "", MATCHING, bool, selects=True, keyword=name)
+        return options | {name: switch}
 
     def recognises(self, truth: Source) -> bool:
-        """Masks must be told from label maps, which are never text."""
-        if self.geometry.fields != "masks":
-            return self.geometry.name == implied_geometry(truth)
-        if truth.kind in (*TEXT_KINDS, *TABLE_KINDS):
-            return True
-        return any(format.holds_masks(truth) for format in formats_for(truth))
+        return self.geometry.field == implied_field(truth)
 
     def configure(self, options: DetectionOptions, plan: AnalysisPlan) -> DetectionOptions:
-        if self.geometry.protocol and options.matching.protocol not in (None, "coco"):
-            raise InputError(
-                f"{self.geometry.name} have only COCO's protocol.", fix="Leave --protocol out."
-            )
-        geometry, implied = self.geometry, options.matching.rules.geometry
-        if implied not in ("", geometry.name):
-            is_upright = (
-                options.truth_box_format
-                or replace(options.conventions, classes_from=None) != BoxConventions()
-            )
-            if geometry.fields != "boxes" or is_upright:
-                problem = (
-                    f"--protocol {options.matching.protocol} is for {implied} boxes in pixels."
-                )
-                raise InputError(problem, fix="Pass --protocol voc07 for the same rules.")
-            geometry = DETECTION_TASKS[implied].geometry
-        calibration = plan.calibration or plan.page or any(g.metric == "ece" for g in plan.gates)
+        geometry = self._geometry_under_protocol(options)
+        is_gated = any(gate.metric == "ece" for gate in plan.gates)
+        calibration = plan.calibration or plan.page or is_gated
         matching = replace(options.matching, geometry=geometry, calibration=calibration)
         return replace(options, matching=matching)
+
+    def _geometry_under_protocol(self, options: DetectionOptions) -> GeometryEntry:
+        """The task's geometry, or the one that --protocol selects in place of the default."""
+        protocol = options.matching.protocol
+        if self.geometry.protocol and protocol not in (None, "coco"):
+            problem = f"{self.geometry.name} have only COCO's protocol."
+            raise InputError(problem, fix="Leave --protocol out.")
+        implied = next((g for g in GEOMETRIES if protocol in g.implied_by), self.geometry)
+        if implied == self.geometry:
+            return self.geometry
+        has_box_options = options.truth_box_format or options.conventions.describes_boxes
+        if self.geometry != DEFAULT_GEOMETRY or has_box_options:
+            problem = f"--protocol {protocol} is for {implied.field.noun} in pixels."
+            raise InputError(problem, fix="Pass --protocol voc07 for the same rules.")
+        return implied
 
     def implied_by(
         self, inputs: Inputs, options: DetectionOptions
     ) -> tuple[Inputs, DetectionOptions]:
         """LVIS's ground truth calls for LVIS's protocol, unless another option rules that out."""
         matching = options.matching
-        is_open = matching.protocol is None and not (
-            self.geometry.protocol or matching.class_agnostic
-        )
-        if not is_open or inputs.truth is None or not _is_lvis(inputs.truth):
+        if matching.protocol or matching.class_agnostic or self.geometry.protocol:
+            return inputs, options
+        if inputs.truth is None or not _is_lvis(inputs.truth):
             return inputs, options
         message = (
             f"{inputs.truth} has LVIS's fields, so it is scored by LVIS's protocol. --protocol "
@@ -133,8 +115,9 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         assert inputs.truth is not None
         if "images" in find_format(inputs.truth, options.truth_format).uses:
             return True
-        needs_sizes = options.conventions.needs_image_sizes
-        return needs_sizes or any(source.files(".txt") for source in inputs.models[0])
+        if options.conventions.needs_image_sizes:
+            return True
+        return any(source.files(".txt") for source in inputs.models[0])  # they may be fractions
 
     def read(
         self, inputs: Inputs, options: DetectionOptions, runtime: Runtime
@@ -156,15 +139,42 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         return evaluate(runtime.xp, data, runtime)
 
 
+class InstanceSegmentationTask(DetectionTask):
+    """Scores one geometry of `evalkit segment`, a command that label maps share."""
+
+    command_usage = Usage(
+        summary="instance masks (mAP)",
+        truth="For instance masks, COCO JSON or a YOLO data.yaml",
+        predictions="For instance masks, COCO results",
+        examples=["segment coco.json dets.json"],
+        terms={},
+    )
+
+    def __init__(self, geometry: GeometryEntry) -> None:
+        super().__init__(geometry)
+        if geometry.switch:  # label maps may have the same flag
+            self.name = f"{geometry.field.noun} with {self.name}"
+
+    def recognises(self, truth: Source) -> bool:
+        """Label maps are never text or tables. Of other sources, the formats are asked."""
+        if truth.kind in (*TEXT_KINDS, *TABLE_KINDS):
+            return True
+        return any(format.holds_masks(truth) for format in formats_for(truth))
+
+
 def _is_lvis(truth: Source) -> bool:
-    """Whether the first image lists the classes that were found absent from it."""
+    """Whether the first image lists the classes that it was checked for and does not have."""
     with suppress(InputError):  # the reader explains a bad file, once the gates are checked
         if truth.kind == "json":
             return truth.has_key("neg_category_ids", after="images", within=PEEK_BYTES)
-    images = truth.value.get("images") if isinstance(truth.value, dict) else None
-    first = images[0] if isinstance(images, list) and images else None
-    return isinstance(first, dict) and first.get("neg_category_ids") is not None
+    if not isinstance(truth.value, dict):
+        return False
+    images = truth.value.get("images")
+    if not isinstance(images, list) or not images or not isinstance(images[0], dict):
+        return False
+    return images[0].get("neg_category_ids") is not None
 
 
-DETECTION_TASKS = {geometry.name: DetectionTask(geometry) for geometry in GEOMETRIES}
+TASK_OF_COMMAND = {"detect": DetectionTask, "segment": InstanceSegmentationTask}
+DETECTION_TASKS = {entry.name: TASK_OF_COMMAND[entry.command](entry) for entry in GEOMETRIES}
 TASKS = list(DETECTION_TASKS.values())

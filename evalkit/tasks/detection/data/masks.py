@@ -1,17 +1,12 @@
 """Instance masks, kept in COCO's compressed run-length encoding from file to overlap."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
-from evalkit.compute.backend import Array
-from evalkit.compute.score_kinds import is_float
-from evalkit.io.fields import FieldError
-from evalkit.io.tensors import as_array
 from evalkit.tasks.detection.data import rle
 
 
@@ -25,43 +20,64 @@ class RleMasks(Struct, frozen=True):
     chunks: list[bytes | np.ndarray]
     span: np.ndarray  # (n, 3) chunk, start, stop
     size: np.ndarray  # (n, 2) int32 height, width
-    area: np.ndarray  # (n,) int32 pixels set
-    bounds: np.ndarray  # (n, 4) int32 left, top, right, bottom of those; all 0 if there are none
+    area: np.ndarray  # (n,) int32 number of pixels in the mask
+    bounds: np.ndarray  # (n, 4) int32 left, top, right, bottom of the pixels; all 0 without any
     has_empty_runs: np.ndarray  # (n,) other than the first; pycocotools misjudges such masks
 
     def select(self, rows: np.ndarray) -> "RleMasks":
-        return RleMasks(self.chunks, *(column.take(rows, 0) for column in astuple(self)[1:]))
+        """The masks at these positions. They share the chunks."""
+        return RleMasks(
+            chunks=self.chunks,
+            span=self.span.take(rows, axis=0),
+            size=self.size.take(rows, axis=0),
+            area=self.area.take(rows),
+            bounds=self.bounds.take(rows, axis=0),
+            has_empty_runs=self.has_empty_runs.take(rows),
+        )
 
     def packed(self) -> "RleMasks":
-        """With only these masks' encodings, to be sent to another rank."""
+        """The same masks in one chunk that holds nothing else, to be sent to another rank."""
         views = [np.frombuffer(chunk, np.uint8).data for chunk in self.chunks]
-        text = b"".join(views[n][start:stop] for n, start, stop in self.span.tolist())
+        text = b"".join(views[chunk][start:stop] for chunk, start, stop in self.span.tolist())
         length = self.span[:, 2] - self.span[:, 1]
         stop = length.cumsum()
-        return replace(self, chunks=[text], span=np.column_stack([0 * stop, stop - length, stop]))
+        span = np.column_stack([np.zeros_like(stop), stop - length, stop])
+        return replace(self, chunks=[text], span=span)
 
     @classmethod
     def joined(cls, parts: Sequence["RleMasks"]) -> "RleMasks":
-        before = accumulate((len(part.chunks) for part in parts), initial=0)
-        spans = [part.span + np.array([n, 0, 0]) for part, n in zip(parts, before, strict=False)]
-        others = zip(*(astuple(part)[2:] for part in parts), strict=True)
-        chunks = [chunk for part in parts for chunk in part.chunks]
-        return cls(chunks, np.concatenate(spans), *map(np.concatenate, others))
+        """The masks of all parts, in their order."""
+        chunks: list[bytes | np.ndarray] = []
+        spans = []
+        for part in parts:
+            spans.append(part.span + np.array([len(chunks), 0, 0]))
+            chunks += part.chunks
+        return cls(
+            chunks=chunks,
+            span=np.concatenate(spans),
+            size=np.concatenate([part.size for part in parts]),
+            area=np.concatenate([part.area for part in parts]),
+            bounds=np.concatenate([part.bounds for part in parts]),
+            has_empty_runs=np.concatenate([part.has_empty_runs for part in parts]),
+        )
 
     def boxes(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, 4) xywh."""
+        """(rows, 4) the xywh boxes around these masks."""
         box = self.bounds[rows].astype(float)
         box[:, 2:] -= box[:, :2]
         return box
 
     def counts_as_read(self, rows: np.ndarray) -> list[bytes]:
-        chunk, start, stop = self.span.take(rows, 0).T.tolist()
-        views = {n: memoryview(self.chunks[n]) for n in set(chunk)}
-        texts = (views[n][a:b].tobytes() for n, a, b in zip(chunk, start, stop, strict=True))
-        return [text.replace(b"\\\\", b"\\") for text in texts]
+        """The compressed run lengths of these masks, with any empty runs that they have."""
+        chunks, starts, stops = self.span.take(rows, axis=0).T.tolist()
+        views = {chunk: memoryview(self.chunks[chunk]) for chunk in set(chunks)}
+        return [
+            views[chunk][start:stop].tobytes().replace(b"\\\\", b"\\")
+            for chunk, start, stop in zip(chunks, starts, stops, strict=True)
+        ]
 
     def counts(self, rows: np.ndarray) -> list[bytes]:
-        """The compressed run lengths in their one usual form, so equal pixels give equal bytes."""
+        """The compressed run lengths without empty runs, so that equal pixels give equal bytes."""
         counts = self.counts_as_read(rows)
         for n in np.flatnonzero(self.has_empty_runs[rows]):
             runs = rle.without_empty_runs(rle.decode(counts[n]))
@@ -69,12 +85,13 @@ class RleMasks(Struct, frozen=True):
         return counts
 
     def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:
-        """Some of the masks, as `pycocotools.mask` takes them."""
-        both = zip(self.size.take(rows, 0).tolist(), self.counts(rows), strict=True)
-        return [{"size": size, "counts": counts} for size, counts in both]
+        """These masks, as `pycocotools.mask` takes them."""
+        sizes = self.size.take(rows, axis=0).tolist()
+        masks = zip(sizes, self.counts(rows), strict=True)
+        return [{"size": size, "counts": counts} for size, counts in masks]
 
     def pixels(self, row: int) -> np.ndarray:
-        """(height, width) booleans."""
+        """One mask as (height, width) booleans."""
         from pycocotools.mask import decode
 
         return decode(self.encoded(np.array([row])))[..., 0] != 0
@@ -82,29 +99,8 @@ class RleMasks(Struct, frozen=True):
     def iou(
         self, rows: np.ndarray, others: "RleMasks", other_rows: np.ndarray, crowd: np.ndarray
     ) -> np.ndarray:
-        """Pair by pair, by pycocotools. Against a crowd, the union is this mask alone."""
+        """The IoU of each pair, by pycocotools. Against a crowd, the union is this mask alone."""
         from pycocotools.mask import iou
 
         pairs = zip(self.encoded(rows), others.encoded(other_rows), crowd.tolist(), strict=True)
-        return np.array([iou([ours], [theirs], [flag])[0, 0] for ours, theirs, flag in pairs])
-
-
-def stacked_masks(masks: Any, path: str) -> np.ndarray:
-    if isinstance(masks, list) and all(getattr(mask, "ndim", 0) == 2 for mask in masks):
-        masks = [mask[None] for mask in masks]
-    return as_array(masks, path)
-
-
-def checked_masks(masks: Array) -> Array:
-    """As (masks, height, width)."""
-    masks = masks[:, 0] if masks.ndim == 4 and masks.shape[1] == 1 else masks
-    if (
-        masks.ndim != 3
-        or 0 in masks.shape
-        or not 0 <= float(masks.min()) <= float(masks.max()) <= (1 if is_float(masks) else 255)
-    ):
-        raise FieldError(
-            f"its masks have shape {tuple(masks.shape)}, or are not within [0, 1].",
-            "Save probabilities or booleans as (N, 1, H, W) or (N, H, W).",
-        )
-    return masks
+        return np.array([iou([mask], [other], [is_crowd])[0, 0] for mask, other, is_crowd in pairs])

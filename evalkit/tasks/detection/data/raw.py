@@ -18,41 +18,64 @@ from evalkit.warning_codes import ReportWarning, make_warning
 LARGEST_COORDINATE = 1e15  # beyond this, float64 cannot tell pixels apart
 NEEDS_SIZES = "Pass --images FOLDER, or give YOLO labels as their data.yaml."
 NOMINAL_SIZE = 1000, 1000  # for images of unknown size; overlaps do not depend on it
+NOT_STATED = -1  # in place of a record's num_keypoints
 
 
 class IdColumn(Struct, frozen=True):
-    """Row n has the id `values[codes[n]]`. Joins are then made once per id, not per row."""
+    """Row n has the id `values[codes[n]]`. Joins are then made once for each id, not each row."""
 
     codes: np.ndarray
     values: Sequence[Id]
 
     def mapped(self, positions: list[int]) -> np.ndarray:
+        """A position for each row, from a position for each of the `values`."""
         if positions == list(range(len(positions))):  # a file that lists the images in order
             return self.codes.astype(np.int64, copy=False)
         return np.array(positions, np.int64).take(self.codes)
 
 
+def id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
+    """A column of the ids as `written`, in which spellings such as 7 and "7" become one id."""
+    ids = [as_id(value, field) for value in written]
+    distinct = list(dict.fromkeys(ids))
+    if len(distinct) == len(ids):
+        return IdColumn(codes, ids)
+    position = {value: n for n, value in enumerate(distinct)}
+    return IdColumn(np.take([position[value] for value in ids], codes), distinct)
+
+
 class SegmentationChunk(Struct, frozen=True):
-    """The unchecked segmentations of consecutive rows."""
+    """The unchecked segmentations of consecutive rows, as JSON text."""
 
     text: bytes | np.ndarray
     span: np.ndarray  # (n, 2) where the JSON of each starts and stops; empty if the row has none
 
     @classmethod
-    def of(cls, texts: Sequence[Any]) -> "SegmentationChunk":
-        stop = np.cumsum(length := [len(text) for text in texts], dtype=np.int64)
-        return cls(b"".join(texts), np.column_stack([stop - np.array(length, np.int64), stop]))
+    def of(cls, texts: Sequence[bytes]) -> "SegmentationChunk":
+        """From the JSON of each row."""
+        length = np.array([len(text) for text in texts], np.int64)
+        stop = length.cumsum()
+        return cls(b"".join(texts), np.column_stack([stop - length, stop]))
 
     def json(self, row: int) -> bytes:
-        return bytes(self.text[slice(*self.span[row])]) or b"null"
+        """The JSON of one row, which is null if the row has none."""
+        start, stop = self.span[row]
+        return bytes(self.text[start:stop]) or b"null"
+
+
+class NumberLists(NamedTuple):
+    """Unchecked shapes that are a list of numbers each."""
+
+    values: np.ndarray  # the numbers of all rows, end to end
+    length: np.ndarray  # (n,) how many belong to each row
 
 
 class RawKeypoints(NamedTuple):
-    """Unchecked keypoints, or the numbers of oriented boxes."""
+    """Unchecked keypoints."""
 
-    values: np.ndarray  # all rows', end to end
-    length: np.ndarray  # (n,)
-    stated: np.ndarray  # (n,) num_keypoints; -1 where not given
+    values: np.ndarray  # the numbers of all rows, end to end
+    length: np.ndarray  # (n,) how many belong to each row
+    stated: np.ndarray  # (n,) num_keypoints, or NOT_STATED
 
 
 class Layout(Struct, frozen=True):
@@ -62,11 +85,12 @@ class Layout(Struct, frozen=True):
     images: Literal["id", "file", "position"] = "id"
     # By ids from a table; by position among the classes, from 0; or by name.
     classes: Literal["id", "index", "name"] = "id"
-    boxes: BoxFormat | None = "xywh"  # None: the format allows only one way, now xywh in pixels
+    # None if the format allows only one way, which its reader has converted to xywh in pixels.
+    boxes: BoxFormat | None = "xywh"
 
 
 class Origin(NamedTuple):
-    """Where some rows came from, for messages."""
+    """Where some consecutive rows came from, for messages."""
 
     first_row: int
     file: str
@@ -78,71 +102,101 @@ class RowShare(NamedTuple):
 
     ranks: Ranks
     position: np.ndarray  # (n,) among the rows of all files
-    total: int  # of those
-    first_has_box: bool
+    total: int  # the number of rows in all files
+    first_has_box: bool  # the first row of all files
 
 
 class RawAnnotations(Struct):
+    """The objects or the detections of a source, with a row for each, and its tables."""
+
     path: str
     image: IdColumn
     category: IdColumn
     box: np.ndarray  # (n, 4) as the layout says; NaN where not given
     origins: list[Origin]
     layout: Layout = Layout()
-    score: np.ndarray | None = None  # for detections; the next four are for objects
+    # Only for detections.
+    score: np.ndarray | None = None
+    # Only for objects.
     area: np.ndarray | None = None  # NaN where not given
     crowd: np.ndarray | None = None
     annotation_ids: np.ndarray | None = None  # only those that are given
     flags: dict[str, np.ndarray] = {}  # as in Instances
-    segmentations: list[SegmentationChunk] | None = None  # None if they were not read
+    # The shapes. The reader of the geometry's field sets one of these, unless that is the box.
+    segmentations: list[SegmentationChunk] | None = None
     points: RawKeypoints | None = None
+    numbers: NumberLists | None = None
+    # What the source says beyond its rows.
     images: list[ImageEntry] = []
     categories: list[CategoryEntry] = []
     federation: FederatedLabels | None = None
     in_pixels: bool = True  # false if the images' sizes are unknown, and so were made up
     sigmas: tuple[float, ...] = ()  # of its keypoints, where the source gives them
-    shard_starts: list[int] = []  # the first row of each, if several sources were joined
-    share: RowShare | None = None  # None: it has all rows. The tables are whole either way
+    shard_starts: list[int] = []  # the first row of each source, if several were joined
+    share: RowShare | None = None  # None if this rank has all rows. It always has the tables
     warnings: list[ReportWarning] = []
 
     def __len__(self) -> int:
         return len(self.box)
 
     @property
+    def is_truth(self) -> bool:
+        """Whether the rows are objects, not detections."""
+        return self.score is None
+
+    @property
+    def noun(self) -> str:
+        """What messages call a row."""
+        return "annotation" if self.is_truth else "detection"
+
+    @property
     def ranks(self) -> Ranks:
+        """The ranks over which the rows are spread."""
         return self.share.ranks if self.share else ALONE
 
     def total_rows(self) -> int:
+        """The number of rows on all ranks."""
         return self.share.total if self.share else len(self)
 
+    def boxless(self) -> np.ndarray:
+        """(n,) whether each row lacks a box."""
+        return np.isnan(self.box[:, 0])
+
     def is_sized_by_shapes(self) -> bool:
-        """As in pycocotools, results are sized by their boxes only if the first comes with one."""
+        """Whether areas are those of the shapes, not of the boxes.
+
+        As in pycocotools, results are sized by their boxes only if the first comes with one.
+        """
         if self.share:
             return not self.share.first_has_box
-        return self.score is None or bool(np.isnan(self.box[:1, 0]).any())
+        return self.is_truth or bool(np.isnan(self.box[:1, 0]).any())
 
-    def lacks_geometry(self) -> bool:
-        return bool(
-            np.isnan(self.box[:, 0]).any() or (self.area is not None and np.isnan(self.area).any())
-        )
+    def lacks_box_or_area(self) -> bool:
+        """Whether some row has no box, or some object has no area."""
+        lacks_area = self.area is not None and np.isnan(self.area).any()
+        return bool(lacks_area or self.boxless().any())
 
     def without_sizes(self) -> "RawAnnotations":
-        """For fractions that were scaled to the nominal size."""
+        """These annotations, marked as fractions that were scaled to the nominal size."""
         message = (
             f"No images were found for {self.path}, so there are no metrics by object size, and "
             "images without labels are unknown. Pass --images FOLDER."
         )
-        return replace(
-            self,
-            in_pixels=False,
-            warnings=[*self.warnings, make_warning("no_image_sizes", message)],
-        )
+        warnings = [*self.warnings, make_warning("no_image_sizes", message)]
+        return replace(self, in_pixels=False, warnings=warnings)
+
+    def place(self, row: int) -> tuple[str, str]:
+        """The file that a row came from, and where it is in that file."""
+        origin = next(origin for origin in reversed(self.origins) if origin.first_row <= row)
+        number = row - origin.first_row
+        if origin.record:
+            return origin.file, origin.record.format(number)
+        image = self.image.values[self.image.codes[row]]
+        return origin.file, f"{self.noun} [{number}] on image {image!r}"
 
     def error(self, row: int, problem: str, fix: str) -> InputError:
-        start, file, record = next(o for o in reversed(self.origins) if o.first_row <= row)
-        noun = "annotation" if self.score is None else "detection"
-        image = self.image.values[self.image.codes[row]]
-        record = record.format(row - start) or f"{noun} [{row - start}] on image {image!r}"
+        """The refusal of one row, which names its file and its place."""
+        file, record = self.place(row)
         return InputError(problem, file=file, record=record, fix=fix)
 
     def first_error(self, wrong: np.ndarray, problem: str, fix: str) -> InputError:
@@ -155,12 +209,3 @@ class RawAnnotations(Struct):
             )
         found = dict(entry for entries in self.ranks.gather("error", own) for entry in entries)
         return found[min(found)] if found else InputError(problem, file=self.path, fix=fix)
-
-
-def id_column(codes: np.ndarray, written: Sequence[Any], field: str) -> IdColumn:
-    """`written` may spell one id in several ways, as 7 and "7"."""
-    ids = [as_id(value, field) for value in written]
-    if len(distinct := dict.fromkeys(ids)) == len(ids):
-        return IdColumn(codes, ids)
-    position = {value: n for n, value in enumerate(distinct)}
-    return IdColumn(np.take([position[value] for value in ids], codes), list(distinct))

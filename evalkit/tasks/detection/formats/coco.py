@@ -7,7 +7,7 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
@@ -18,7 +18,7 @@ from evalkit.io.entries import category_entry, image_entry
 from evalkit.io.fields import FieldError, read_each
 from evalkit.io.json_text import parse_json
 from evalkit.io.source import PEEK_BYTES, Source
-from evalkit.tasks.detection.catalog import ORIENTED_KEYS, Fields
+from evalkit.tasks.detection.catalog import SHAPE_FIELDS, ShapeField
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.settings.options import DetectionOptions
 
@@ -43,7 +43,7 @@ class _NamedRecord(msgspec.Struct, gc=False):
 
 
 class CocoFormat(Format):
-    title, kinds, fields = "COCO JSON", ("memory", "json", "text"), get_args(Fields)
+    title, kinds = "COCO JSON", ("memory", "json", "text")
     declares_classes = True
 
     def __init__(
@@ -67,13 +67,17 @@ class CocoFormat(Format):
         is_dataset = source.head.startswith("{") and start & {"images", "categories", "annotations"}
         if is_dataset:
             return "data" not in start or "categories" in start or "images" in start
-        has_shapes = start & {"bbox", "segmentation", "keypoints", *ORIENTED_KEYS}
+        has_shapes = any(start & set(field.record_keys) for field in SHAPE_FIELDS.values())
         return bool(has_shapes and "category_id" in start and not start & {"boxes", "instances"})
+
+    @classmethod
+    def can_give(cls, field: ShapeField) -> bool:
+        return True
 
     def read(self, truth: "RawAnnotations | None") -> "RawAnnotations":
         raw, images, categories = self._scanned() or self._parsed()
-        if self.wanted == "boxes" and raw.lacks_geometry():
-            self.wanted = "masks"  # a missing box or area is the mask's
+        if self.field.fallback and raw.lacks_box_or_area():
+            self.field = self.field.fallback  # a missing box or area is the mask's
             self._start_scan(None)
             return self.read(truth)
         raw.images = self._table("images", images, image_entry)
@@ -89,7 +93,7 @@ class CocoFormat(Format):
 
     def _add_file_names(self, raw: "RawAnnotations") -> None:
         """Ultralytics writes a file's stem as image_id, and its name beside it."""
-        from evalkit.tasks.detection.formats.coco_records import use_file_names
+        from evalkit.tasks.detection.formats.file_names import use_file_names
 
         if b'"file_name"' not in self._content[:PEEK_BYTES].replace(b"\0", b""):
             return
@@ -102,11 +106,15 @@ class CocoFormat(Format):
         use_file_names(raw, [name if isinstance(name, str) and name else None for name in names])
 
     def _start_scan(self, after: "_native.kernels.CocoScan | None") -> None:
-        shape: str | None = self.wanted
-        if shape == "oriented":  # the scan reads one key; without any, the polygons are parsed
+        shape = next(iter(self.field.scanned_as), None)
+        if (
+            len(self.field.scanned_as) > 1
+        ):  # the scan reads one key; without any, the polygons are parsed
             first = max(self._content.find(b'"category_id"'), 0)
             near = self._content[max(first - RECORD_BYTES, 0) : first + RECORD_BYTES]
-            shape = next((key for key in ORIENTED_KEYS if f'"{key}"'.encode() in near), None)
+            shape = next(
+                (key for key in self.field.scanned_as if f'"{key}"'.encode() in near), None
+            )
         if _native.enabled() and shape:
             self._scan = _native.kernels.CocoScan(
                 self._content,
@@ -119,7 +127,7 @@ class CocoFormat(Format):
 
     def _scanned(self) -> Parts | None:
         """The native core's scan. None if the core is off, or if the file is broken or unusual."""
-        from evalkit.tasks.detection.formats.coco_records import RecordColumns
+        from evalkit.tasks.detection.fields.records import RecordColumns
 
         scan, self._scan = self._scan, None
         if scan is None:
@@ -129,24 +137,24 @@ class CocoFormat(Format):
         if (scanned := scan.take_columns()) is None:
             return None
         columns, images, categories = scanned
-        if self.wanted == "oriented" and not columns["point_count"].all():
+        if len(self.field.scanned_as) > 1 and not columns["point_count"].all():
             return None
         try:
             ids = {key: msgspec.json.decode(columns[key]) for key in ("image_ids", "category_ids")}
-            raw = RecordColumns(**columns | ids).raw(self.path, self.truth is None, self.wanted)
+            raw = RecordColumns(**columns | ids).raw(self.path, self.truth is None, self.field.name)
             return raw, msgspec.json.decode(images), msgspec.json.decode(categories)
         except (*NOT_DECODED, FieldError):
             return None
 
     def _parsed(self) -> Parts:
-        from evalkit.tasks.detection.formats.coco_records import read_records
+        from evalkit.tasks.detection.fields.records import read_records
 
         try:
-            document = _decoder(self.truth is None, self.wanted).decode(memoryview(self._content))
+            document = _decoder(self.truth is None, self.field).decode(memoryview(self._content))
         except NOT_DECODED:  # it may be JSON Lines, UTF-16, or hold Python's NaN
             document = self._document()
         dataset = self._as_dataset(document)
-        raw = read_records(dataset["annotations"], self.path, self.truth is None, self.wanted)
+        raw = read_records(dataset["annotations"], self.path, self.truth is None, self.field.name)
         return raw, dataset.get("images"), dataset.get("categories")
 
     def _document(self) -> Any:
@@ -196,19 +204,14 @@ class CocoFormat(Format):
 
 
 @functools.cache
-def _decoder(truth: bool, shape: Fields) -> msgspec.json.Decoder[Any]:
+def _decoder(truth: bool, shape: ShapeField) -> msgspec.json.Decoder[Any]:
     """For only the fields that are read, so that the others cost no memory and may hold junk."""
     optional = ["bbox"]
     if truth:
         optional += ["area", "id", "iscrowd", "ignore", "difficult"]
-    if shape == "keypoints":
-        optional += ["keypoints", "num_keypoints"]
-    if shape == "oriented":
-        optional += ORIENTED_KEYS
+    optional += [*shape.record_keys, "num_keypoints", "segmentation"]
     fields: dict[str, Any] = dict.fromkeys(optional, NotRequired[Any])
     fields |= dict.fromkeys(["image_id", "category_id", *([] if truth else ["score"])], Any)
-    if shape in ("masks", "oriented"):
-        fields["segmentation"] = NotRequired[msgspec.Raw]
     typed_dict: Any = TypedDict
     records: Any = list[typed_dict("Record", fields)]  # type: ignore[misc]
     tables = dict.fromkeys(("images", "categories"), NotRequired[Any])

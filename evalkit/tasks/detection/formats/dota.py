@@ -9,8 +9,9 @@ from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import as_id
 from evalkit.io.names import stem
 from evalkit.io.source import Source
+from evalkit.tasks.detection.catalog import BOX, CORNERS
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
-from evalkit.tasks.detection.formats.coco_records import Records, polygon_fields
+from evalkit.tasks.detection.fields.records import Records, polygon_fields
 from evalkit.tasks.detection.formats.label_files import (
     LabelFilesFormat,
     class_files,
@@ -27,7 +28,9 @@ RESULT_FORM = "A line is 'image score x1 y1 x2 y2 x3 y3 x4 y4', in a file called
 
 
 class DotaFormat(LabelFilesFormat):
-    title, fields, geometry = "DOTA's text files", ("boxes", "oriented"), "oriented"
+    title = "DOTA's text files"
+    fields = (BOX, CORNERS)
+    main_field = CORNERS
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
@@ -41,7 +44,7 @@ class DotaFormat(LabelFilesFormat):
         return self._read_truth() if truth is None else self._read_results(truth)
 
     def _read_truth(self) -> RawAnnotations:
-        records, files = Records(self.path, True, self.wanted), self.files_by_image(None)
+        records, files = Records(self.path, True, self.field), self.files_by_image(None)
         if any(map(RESULT_PREFIX.match, files)):
             raise InputError("these are DOTA's result files.", file=self.path, fix=TRUTH_FIRST)
         for image, file in files.items():
@@ -75,7 +78,7 @@ class DotaFormat(LabelFilesFormat):
             name = stem(file).partition("_")[2]
             return spelled.get(name, name)
 
-        records = Records(self.path, False, self.wanted)
+        records = Records(self.path, False, self.field)
         # Task 2 has the upright boxes of the same run.
         files = [file for file in self.files() if not stem(file).lower().startswith("task2_")]
         for name, file in class_files(files, class_of):

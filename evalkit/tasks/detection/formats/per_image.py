@@ -1,255 +1,218 @@
 """A list with an entry for each image, as torchvision, torchmetrics and detectron2 save them."""
 
 import re
-from collections.abc import Mapping
-from itertools import accumulate, chain
-from typing import Any, get_args
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from pycocotools import mask as codec
 
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io.entries import ImageEntry
-from evalkit.io.fields import FieldError, Id, as_id, as_number, read_each
+from evalkit.io.fields import FieldError, Id, as_id, read_each
 from evalkit.io.keys import ID_KEYS
 from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.source import Source
 from evalkit.io.tensors import as_array, load
-from evalkit.options.values import as_list
-from evalkit.tasks.detection.catalog import Fields
-from evalkit.tasks.detection.data.masks import checked_masks, stacked_masks
-from evalkit.tasks.detection.data.raw import Layout, Origin, RawAnnotations, RawKeypoints, id_column
+from evalkit.tasks.detection.catalog import ShapeField
+from evalkit.tasks.detection.data.raw import Layout, Origin, RawAnnotations, id_column
+from evalkit.tasks.detection.fields.arrays import ImageArrays, finite_numbers
+from evalkit.tasks.detection.fields.base import FieldReader, field_reader
+from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.formats.base import Format
-from evalkit.tasks.detection.formats.coco_records import Records, flat_points, segmentation_chunks
-from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
 
 FORM = "Save a list with a dict for each image: boxes (xyxy), labels, scores, and masks if any."
-RESULT_KEYS = ("category_id", "bbox", "score", "segmentation", "keypoints")
+DETECTRON_KEYS = ("category_id", "bbox", "score", "segmentation", "keypoints")
 # The columns of numbers, each with its value where an entry lacks it.
 TRUTH_COLUMNS = {"boxes": np.nan, "area": np.nan, "iscrowd": 0, "difficult": 0}
 PREDICTION_COLUMNS = {"boxes": np.nan, "scores": np.nan}
+ORIENTED_BOX_SHAPES = ((5,), (8,), (4, 2))
 
 
 class PerImageFormat(Format):
-    title, kinds, fields = "a list of images", (*ARRAY_KINDS, "json"), get_args(Fields)
+    """Each entry is a dict of arrays, or holds detectron2's list of COCO results."""
+
+    title = "a list of images"
+    kinds = (*ARRAY_KINDS, "json")
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
         """COCO's format is tried first, so its lists never get here."""
         if source.kind == "json":
             return bool(re.search(r'"(boxes|instances|masks)"\s*:\s*\[', source.head))
-        return not hasattr(source.value, "columns")
+        return not hasattr(source.value, "columns")  # a data frame is a table
+
+    @classmethod
+    def can_give(cls, field: ShapeField) -> bool:
+        return True
 
     @classmethod
     def holds_masks(cls, source: Source) -> bool:
         if source.kind == "memory":
-            first = (
-                source.value[0] if isinstance(source.value, list | tuple) and source.value else None
-            )
-            return isinstance(first, Mapping) and "masks" in first
+            entries = source.value
+            if not _is_list(entries) or not entries:
+                return False
+            return isinstance(entries[0], Mapping) and "masks" in entries[0]
         # A .pt file begins with its pickle, and so with the first entry's keys.
-        return all(
-            re.search(keys, source.head) for keys in ("masks|instances", "labels|category_id")
-        )
+        has_shapes = re.search("masks|instances", source.head)
+        has_classes = re.search("labels|category_id", source.head)
+        return bool(has_shapes and has_classes)
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
-        path, is_truth, fields = self.path, truth is None, self.wanted
         loaded = load(self.source) if self.source.kind in ARRAY_KINDS else self.source.json()
-        if not is_truth and isinstance(loaded, list | tuple) and not loaded:  # a rank had no images
-            return Records(path, is_truth, fields).raw(Layout())
-        entries = _entries(loaded, path)
-        given = self.options.truth_box_format if is_truth else self.options.conventions.box_format
-        if fields == "oriented":
-            unit = self.options.matching.angle_unit
-            entries = [with_oriented_boxes(entry, unit, path) for entry in entries]
+        if not self.is_truth and _is_list(loaded) and not loaded:  # a rank had no images
+            return Records(self.path, self.is_truth, self.field).raw(Layout())
+        entries = self._prepared(_entries(loaded, self.path))
+        field = self._field_in(entries)
+        stated_ids = _image_ids(entries, self.path)
+        ids: Sequence[Id] = stated_ids or range(len(entries))
+        if "instances" in entries[0]:
+            raw = self._from_detectron(entries, ids, field)
         else:
-            entries = [with_plain_boxes(entry, given or "xyxy", path) for entry in entries]
-        if fields == "boxes" and any(
-            "boxes" not in entry and "masks" in entry for entry in entries
-        ):
-            fields = "masks"
-        ids = _image_ids(entries, path)
-        read = _from_detectron if "instances" in entries[0] else _from_columns
-        raw = read(entries, ids or list(range(len(entries))), path, is_truth, fields)
+            raw = self._from_arrays(entries, ids, field)
         if any(isinstance(value, str) for value in raw.category.values):
             raw.layout = replace(raw.layout, classes="name")
-        if is_truth or not ids:
+        if self.is_truth or not stated_ids:
             raw.layout = replace(raw.layout, images="position")
-            raw.images = [
-                ImageEntry(i, i if isinstance(i, str) else None) for i in ids or range(len(entries))
-            ]
+            raw.images = [ImageEntry(i, i if isinstance(i, str) else None) for i in ids]
         return raw
 
+    def _prepared(self, entries: list[ImageArrays]) -> list[ImageArrays]:
+        options = self.options
+        given = options.truth_box_format if self.is_truth else options.conventions.box_format
+        shapes = field_reader(self.field, self.is_truth)
+        return [shapes.prepared(e, given or "xyxy", options.matching, self.path) for e in entries]
 
-def with_plain_boxes(entry: Mapping[Any, Any], due: BoxFormat, path: str) -> Mapping[Any, Any]:
-    """torchvision's BoundingBoxes carry their own format. They are converted to the one `due`."""
-    own = getattr(getattr(entry.get("boxes"), "format", None), "name", "").lower()
-    if own in ("", due):
-        return entry
-    if own not in get_args(BoxFormat):
-        fix = "Convert them with convert_bounding_box_format: for --oriented, to XYXYXYXY."
-        raise InputError(f"its BoundingBoxes are {own.upper()}, not upright.", file=path, fix=fix)
-    nothing, written = np.zeros(0), as_array(entry["boxes"], path).astype(float).reshape(-1, 4)
-    box = BoxConventions(box_format=own).pixel_boxes(written, nothing, nothing)  # type: ignore[arg-type]
-    return {**entry, "boxes": BoxConventions(box_format=due).as_written(box)}
+    def _field_in(self, entries: list[ImageArrays]) -> ShapeField:
+        """The geometry's field, or its fallback if some image has only that."""
+        fallback = self.field.fallback
+        if fallback:
+            for entry in entries:
+                if self.field.entry_key not in entry and fallback.entry_key in entry:
+                    return fallback
+        return self.field
+
+    def _from_detectron(
+        self, entries: list[ImageArrays], ids: Sequence[Id], field: ShapeField
+    ) -> RawAnnotations:
+        records = Records(self.path, self.is_truth, field)
+        for number, (entry, image) in enumerate(zip(entries, ids, strict=True)):
+            items = entry.get("instances")
+            if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+                problem = "its 'instances' are not a list of COCO results."
+                raise InputError(problem, file=self.path, record=f"image [{number}]", fix=FORM)
+            for row, item in enumerate(items):
+                record = {key: item[key] for key in DETECTRON_KEYS if key in item}
+                place = f"image [{number}], instance [{row}]"
+                records.add(self.path, place, image_id=image, **record)
+        return records.raw(Layout(classes="index"))
+
+    def _from_arrays(
+        self, entries: list[ImageArrays], ids: Sequence[Id], field: ShapeField
+    ) -> RawAnnotations:
+        path = self.path
+        shapes = field_reader(field, self.is_truth)
+        by_image = read_each(entries, partial(self._columns, shapes=shapes), path, "image")
+        counts = [len(columns["labels"]) for columns in by_image]
+        occupied = [n for n, count in enumerate(counts) if count]
+
+        def joined(key: str) -> np.ndarray:
+            # The labels of an empty image may have any dtype, so they serve only if all are empty.
+            return np.concatenate([by_image[n][key] for n in occupied or [0]])
+
+        labels, label_codes = np.unique(joined("labels"), return_inverse=True)
+        try:
+            category = id_column(label_codes, labels.tolist(), "labels")
+        except FieldError as error:
+            raise error.at(path) from None
+        image_codes = np.repeat(np.arange(len(occupied)), [counts[n] for n in occupied])
+        image = id_column(image_codes, [ids[n] for n in occupied], "")
+        starts = list(accumulate(counts, initial=0))
+        origins = [Origin(starts[n], path, f"image [{n}], instance [{{}}]") for n in occupied]
+        raw = RawAnnotations(path, image, category, joined("boxes"), origins, Layout(boxes="xyxy"))
+        if self.is_truth:
+            raw.area = joined("area")
+            raw.crowd = joined("iscrowd") != 0
+            raw.flags = {"difficult": joined("difficult") != 0}
+        else:
+            raw.score = joined("scores")
+        shapes.store(raw)
+        return raw
+
+    def _columns(self, entry: ImageArrays, shapes: FieldReader) -> dict[str, np.ndarray]:
+        """One image's labels and columns of numbers. Its shapes are added to `shapes`."""
+        if self.is_truth and "scores" in entry:
+            raise FieldError("it has scores.", TRUTH_FIRST)
+        if entry.get("labels") is None:
+            raise _unfit_columns()
+        labels = as_array(entry["labels"], self.path, text=True)
+        if labels.ndim != 1:
+            raise _unfit_columns()
+        if tuple(getattr(entry.get("boxes"), "shape", ())[1:]) in ORIENTED_BOX_SHAPES:
+            fix = "If they are oriented, pass --oriented. Scores go under 'scores'."
+            raise FieldError("its boxes have more than four numbers.", fix)
+        count = len(labels)
+        if shapes.add_entry(entry, count, self.path) != count:
+            raise _unfit_columns()
+        columns = {"labels": labels}
+        defaults = TRUTH_COLUMNS if self.is_truth else PREDICTION_COLUMNS
+        for key, default in defaults.items():
+            columns[key] = _column(entry, key, count, default, self.path)
+        return columns
 
 
-def with_oriented_boxes(entry: Mapping[Any, Any], unit: str | None, path: str) -> Mapping[Any, Any]:
-    """With its `boxes` as rows of five or eight numbers under `oriented`."""
-    if (boxes := entry.get("boxes")) is None:
-        return entry
-    refuse_other_corners(boxes, path)
-    rows = as_array(boxes, path)
-    rows = rows.reshape(len(rows), -1) if rows.ndim and rows.size else rows.reshape(-1, 8)
-    if rows.shape[1] == 5 and unit is None:
-        problem = "its boxes are cx, cy, w, h and an angle, whose unit is not known."
-        fix = "Pass --angle-unit: radians for Ultralytics and MMRotate, degrees-ccw for detectron2."
-        raise InputError(problem, file=path, fix=fix)
-    return {**entry, "boxes": None, "oriented": rows}
+def _column(entry: ImageArrays, key: str, count: int, default: float, path: str) -> np.ndarray:
+    """One column of an image with `count` labels. Only the scores cannot be left out."""
+    shape = (count, 4) if key == "boxes" else (count,)
+    if entry.get(key) is None:
+        if key == "scores" and count:
+            raise _unfit_columns()
+        return np.full(shape, default, float)
+    values = finite_numbers(entry[key], key, path)
+    is_empty = not values.size and not count
+    if values.shape != shape and not is_empty:
+        raise _unfit_columns()
+    return values.reshape(shape)
 
 
-def refuse_other_corners(boxes: Any, path: str) -> None:
-    """Of torchvision's formats for rotated boxes, only one needs no convention for the angle."""
-    if (own := getattr(getattr(boxes, "format", None), "name", "XYXYXYXY")) != "XYXYXYXY":
-        fix = "Convert them to XYXYXYXY with convert_bounding_box_format."
-        raise InputError(f"its BoundingBoxes are {own}.", file=path, fix=fix)
+def _unfit_columns() -> FieldError:
+    return FieldError("its columns lack labels or scores, or differ in length.", FORM)
 
 
-def _image_ids(entries: list[Mapping[Any, Any]], path: str) -> list[Id]:
-    """An entry's `id` comes last, since it may be its objects'. Its `image` may be the pixels."""
-    for key in sorted(ID_KEYS, key=lambda key: key == "id"):
-        if all(key in entry and getattr(entry[key], "ndim", 0) < 2 for entry in entries):
-            return read_each(entries, lambda e: as_id(_plain(e[key]), key), path, "image")  # noqa: B023
-    return []
-
-
-def _entries(loaded: Any, path: str) -> list[Mapping[Any, Any]]:
-    if (
-        isinstance(loaded, Mapping)
-        and loaded
-        and all(isinstance(e, Mapping) for e in loaded.values())
-    ):
+def _entries(loaded: Any, path: str) -> list[ImageArrays]:
+    """The entry of each image, also from a dict by image id, or from a list of batches."""
+    if isinstance(loaded, Mapping) and loaded and _are_mappings(list(loaded.values())):
         loaded = [{**entry, "image_id": image} for image, entry in loaded.items()]
-    if isinstance(loaded, list | tuple) and all(
-        isinstance(batch, list | tuple) for batch in loaded
-    ):
+    if _is_list(loaded) and all(map(_is_list, loaded)):
         loaded = [entry for batch in loaded for entry in batch]
-    if (
-        not isinstance(loaded, list | tuple)
-        or not loaded
-        or not all(isinstance(e, Mapping) for e in loaded)
-    ):
+    if not _is_list(loaded) or not loaded or not _are_mappings(loaded):
         raise InputError("it is not a list of images' instances.", file=path, fix=FORM)
     return list(loaded)
 
 
-def _plain(value: Any) -> Any:
-    return value.reshape(-1).tolist()[0] if getattr(value, "shape", None) in ((), (1,)) else value
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple)
 
 
-def _from_detectron(
-    entries: list[Mapping[Any, Any]], ids: list[Id], path: str, truth: bool, fields: Fields
-) -> RawAnnotations:
-    records = Records(path, truth, fields)
-    for number, (entry, image) in enumerate(zip(entries, ids, strict=True)):
-        items = entry.get("instances")
-        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-            problem = "its 'instances' are not a list of COCO results."
-            raise InputError(problem, file=path, record=f"image [{number}]", fix=FORM)
-        for row, item in enumerate(items):
-            read = {key: item[key] for key in RESULT_KEYS if key in item}
-            records.add(path, f"image [{number}], instance [{row}]", image_id=image, **read)
-    return records.raw(Layout(classes="index"))
+def _are_mappings(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, Mapping) for value in values)
 
 
-def _from_columns(
-    entries: list[Mapping[Any, Any]], ids: list[Id], path: str, truth: bool, fields: Fields
-) -> RawAnnotations:
-    parts = read_each(entries, lambda entry: _columns(entry, path, truth, fields), path, "image")
-    counts = [len(part["labels"]) for part in parts]
-    used = [n for n, count in enumerate(counts) if count]
+def _image_ids(entries: list[ImageArrays], path: str) -> list[Id]:
+    """The ids under the first key that all entries have, or an empty list if there is none.
 
-    def joined(key: str) -> np.ndarray:
-        return np.concatenate([parts[n][key] for n in used or [0]])
-
-    labels, codes = np.unique(joined("labels"), return_inverse=True)
-    try:
-        category = id_column(codes, labels.tolist(), "labels")
-    except FieldError as error:
-        raise error.at(path) from None
-    image = id_column(
-        np.repeat(np.arange(len(used)), [counts[n] for n in used]), [ids[n] for n in used], ""
-    )
-    starts = list(accumulate(counts, initial=0))
-    origins = [Origin(starts[n], path, f"image [{n}], instance [{{}}]") for n in used]
-    raw = RawAnnotations(path, image, category, joined("boxes"), origins, Layout(boxes="xyxy"))
-    if truth:
-        raw.area, raw.crowd = joined("area"), joined("iscrowd") != 0
-        raw.flags = {"difficult": joined("difficult") != 0}
-    else:
-        raw.score = joined("scores")
-    shapes = [shape for part in parts for shape in part["shapes"]]
-    if fields == "masks":
-        raw.segmentations = segmentation_chunks(shapes)
-    if fields in ("keypoints", "oriented"):
-        lengths = np.array(list(map(len, shapes)), np.int64)
-        raw.points = RawKeypoints(
-            np.fromiter(chain(*shapes), float), lengths, np.full(len(raw), -1)
-        )
-    return raw
+    `id` is tried last, since it may hold the ids of the objects. `image` may hold the pixels.
+    """
+    for key in sorted(ID_KEYS, key=lambda key: key == "id"):
+        if all(key in entry and getattr(entry[key], "ndim", 0) < 2 for entry in entries):
+            return read_each(entries, partial(_image_id, key=key), path, "image")
+    return []
 
 
-def _columns(entry: Mapping[Any, Any], path: str, truth: bool, fields: Fields) -> dict[str, Any]:
-    """One image's arrays, and a list of its masks or keypoints as `shapes`."""
-    if truth and "scores" in entry:
-        raise FieldError("it has scores.", TRUTH_FIRST)
-    unfit = FieldError("its columns lack labels or scores, or differ in length.", FORM)
-    if entry.get("labels") is None or (labels := as_array(entry["labels"], path, True)).ndim != 1:
-        raise unfit
-    count = len(labels)
-    if tuple(getattr(entry.get("boxes"), "shape", ())[1:]) in ((5,), (8,), (4, 2)):
-        fix = "If they are oriented, pass --oriented. Scores go under 'scores'."
-        raise FieldError("its boxes have more than four numbers.", fix)
-    columns: dict[str, Any] = {"labels": labels, "shapes": _shapes(entry, count, path, fields)}
-    if len(columns["shapes"]) != count and fields != "boxes":
-        raise unfit
-    for key, absent in (TRUTH_COLUMNS if truth else PREDICTION_COLUMNS).items():
-        shape = (count, 4) if key == "boxes" else (count,)
-        if entry.get(key) is None and not (key == "scores" and count):
-            columns[key] = np.full(shape, absent, float)
-        elif entry.get(key) is None or (
-            (values := _numbers(entry[key], key, path)).shape != shape and (values.size or count)
-        ):
-            raise unfit
-        else:
-            columns[key] = values.reshape(shape)
-    return columns
-
-
-def _numbers(value: Any, key: str, path: str) -> np.ndarray:
-    values = as_array(value, path, text=True)
-    if values.dtype.kind == "U" or not np.isfinite(values).all():  # `as_number` says what is wrong
-        return np.reshape([as_number(cell, key) for cell in values.ravel().tolist()], values.shape)
-    return values.astype(float)
-
-
-def _shapes(entry: Mapping[Any, Any], count: int, path: str, fields: Fields) -> list[Any]:
-    given = entry.get(fields)
-    if fields == "boxes":
-        return []
-    if given is None:
-        return [None if fields == "masks" else []] * count
-    if fields == "oriented":
-        return _numbers(given, "boxes", path).tolist()
-    if fields == "keypoints":
-        return [flat_points(points or []) for points in as_list(given)]
-    is_encoded = isinstance(given, list) and all(isinstance(mask, dict) for mask in given)
-    return given if is_encoded else _encoded(stacked_masks(given, path))
-
-
-def _encoded(masks: np.ndarray) -> list[dict[str, Any]]:
-    if masks.ndim and not len(masks):
-        return []
-    encoded = (codec.encode(np.asfortranarray(m > 0.5, np.uint8)) for m in checked_masks(masks))
-    return [{"size": list(mask["size"]), "counts": mask["counts"].decode()} for mask in encoded]
+def _image_id(entry: ImageArrays, key: str) -> Id:
+    value = entry[key]
+    if getattr(value, "shape", None) in ((), (1,)):  # an array or a tensor of one number
+        value = value.reshape(-1).tolist()[0]
+    return as_id(value, key)

@@ -12,7 +12,7 @@ from evalkit.io.fields import FieldError, as_id
 from evalkit.io.names import CLASS_SPELLINGS, FILE_SPELLINGS, UNKNOWN, positions_by_name, stem
 from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
-from evalkit.tasks.detection.formats.coco_records import Records
+from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.formats.label_files import (
     NEEDS_SCORES,
     LabelFilesFormat,
@@ -41,7 +41,7 @@ class TextFormat(LabelFilesFormat):
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         if truth is not None and _named_after_classes(self.files(), truth):
             return self._read_by_class()
-        records, files = Records(self.path, truth is None, "boxes"), self.files_by_image(truth)
+        records, files = Records(self.path, truth is None, self.field), self.files_by_image(truth)
         for image, file in files.items():
             for place, name, record in _records(self.source.at(file), truth is None, "name"):
                 records.add(file, place, image_id=image, category_id=name, **record)
@@ -50,7 +50,7 @@ class TextFormat(LabelFilesFormat):
         return replace(raw, images=[ImageEntry(as_id(name, ""), f"{name}.jpg") for name in files])
 
     def _read_by_class(self) -> RawAnnotations:
-        records = Records(self.path, False, "boxes")
+        records = Records(self.path, False, self.field)
         for name, file in class_files(self.files(), lambda path: DEVKIT_PREFIX.sub("", stem(path))):
             for place, image, record in _records(self.source.at(file), False, "image"):
                 records.add(file, place, image_id=image, category_id=name, **record)

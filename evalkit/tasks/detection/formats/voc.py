@@ -11,8 +11,8 @@ from evalkit.io.names import stem
 from evalkit.io.source import Source
 from evalkit.io.xml import read_xml
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
+from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.formats.base import Format
-from evalkit.tasks.detection.formats.coco_records import Records
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -35,7 +35,7 @@ class VocFormat(Format):
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         """An image is named like its XML file, since <filename> is often stale."""
-        records, images = Records(self.path, truth is None, "boxes"), []
+        records, images = Records(self.path, truth is None, self.field), []
         for name, file in self.files_by_image(truth).items():
             root = _parse(self.source.at(file))
             size = (as_side(root.findtext(f"size/{side}")) for side in ("height", "width"))

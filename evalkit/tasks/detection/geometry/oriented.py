@@ -90,8 +90,8 @@ class OrientedBoxes(Geometry):
 def _corners(
     raw: RawAnnotations, unit: AngleUnit | None, warnings: list[ReportWarning], threads: int
 ) -> np.ndarray:
-    assert raw.points is not None
-    values, length, _ = raw.points
+    assert raw.numbers is not None
+    values, length = raw.numbers
     if (wrong := (length != 8) & (length != 5)).any():
         row = int(wrong.argmax())
         problem = (

@@ -16,12 +16,13 @@ from evalkit.io.source import InMemorySource, Source
 from evalkit.tasks.detection.data.raw import (
     IdColumn,
     Layout,
+    NumberLists,
     RawAnnotations,
     RawKeypoints,
     RowShare,
     SegmentationChunk,
 )
-from evalkit.tasks.detection.formats.coco_records import Records
+from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.settings.options import DetectionOptions
 
 
@@ -40,10 +41,13 @@ class ShardAnnotations(NamedTuple):
         assert raw.score is not None
         image, category = (IdColumn(c.codes[:0], c.values) for c in (raw.image, raw.category))
         points = raw.points and RawKeypoints(*(column[:0] for column in raw.points))
+        numbers = raw.numbers and NumberLists(*(column[:0] for column in raw.numbers))
         empty = replace(raw, image=image, category=category, box=raw.box[:0], score=raw.score[:0])
         segmentations: list[SegmentationChunk] | None = None if raw.segmentations is None else []
         return self._replace(
-            raw=replace(empty, origins=[], segmentations=segmentations, points=points)
+            raw=replace(
+                empty, origins=[], segmentations=segmentations, points=points, numbers=numbers
+            )
         )
 
 
@@ -72,7 +76,7 @@ def _is_empty(source: Source) -> bool:
 
 
 def _empty_shard(source: Source, options: DetectionOptions) -> RawAnnotations:
-    raw = Records(str(source), False, options.matching.geometry.fields).raw(Layout())
+    raw = Records(str(source), False, options.matching.geometry.field).raw(Layout())
     return replace(raw, warnings=empty_shard_warnings(source))
 
 
@@ -106,6 +110,7 @@ def join_annotations(parts: Sequence[ShardAnnotations], ranks: Ranks) -> RawAnno
         for origin in shard.origins
     ]
     posed = [shard.points for shard in filled if shard.points]
+    listed = [shard.numbers for shard in filled if shard.numbers]
     with_masks = any(shard.segmentations is not None for shard in filled)
     return replace(
         with_rows[0],
@@ -118,6 +123,7 @@ def join_annotations(parts: Sequence[ShardAnnotations], ranks: Ranks) -> RawAnno
         score=_joined([shard.score for shard in filled if shard.score is not None]),
         segmentations=[c for shard in filled for c in _chunks(shard)] if with_masks else None,
         points=RawKeypoints(*map(np.concatenate, zip(*posed, strict=True))) if posed else None,
+        numbers=NumberLists(*map(np.concatenate, zip(*listed, strict=True))) if listed else None,
         warnings=[warning for shard in shards for warning in shard.warnings],
         images=[entry for shard in filled for entry in shard.images],
         categories=[entry for shard in filled for entry in shard.categories],

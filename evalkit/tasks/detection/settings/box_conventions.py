@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.errors import InputError
 from evalkit.options.declaration import Option
@@ -14,52 +15,70 @@ if TYPE_CHECKING:
     import numpy as np
 
 BoxFormat = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
-Y_FIRST = [1, 0, 3, 2]  # TensorFlow's order, from xyxy and back
 Size = tuple[int, int]  # width, height
+CORNER_FORMATS = ("xyxy", "yxyx")
+SWAP_X_AND_Y = [1, 0, 3, 2]  # the columns that turn xyxy into TensorFlow's yxyx, and back
+LARGEST_SCALE = 1e6
 
 
-def _size(value: Any, flag: str) -> Size:
+def to_xywh(written: "np.ndarray", box_format: BoxFormat | None) -> "np.ndarray":
+    """(n, 4) boxes in `box_format` as xywh. Those that are xywh already are not copied."""
+    if box_format in (None, "xywh"):
+        return written
+    box = written.take(SWAP_X_AND_Y, axis=1) if box_format == "yxyx" else written.copy()
+    if box_format in CORNER_FORMATS:
+        box[:, 2:] -= box[:, :2]
+    else:
+        box[:, :2] -= box[:, 2:] / 2
+    return box
+
+
+def from_xywh(xywh: "np.ndarray", box_format: BoxFormat | None) -> "np.ndarray":
+    """A copy of (n, 4) xywh boxes in `box_format`."""
+    box = xywh.copy()
+    if box_format in CORNER_FORMATS:
+        box[:, 2:] += box[:, :2]
+    elif box_format == "cxcywh":
+        box[:, :2] += box[:, 2:] / 2
+    return box[:, SWAP_X_AND_Y] if box_format == "yxyx" else box
+
+
+def _parse_size(value: Any, flag: str) -> Size:
+    """From 640x480, from 640 for a square, or from a pair of numbers."""
     text = "x".join(map(str, as_list(value)))
-    if not (found := re.fullmatch(r"([1-9][0-9]{0,5})(?:[x,]([1-9][0-9]{0,5}))?", text)):
-        raise InputError(
-            f"{flag}: cannot read '{text}'.", fix="Give a width and height, as 640x480."
-        )
-    return int(found[1]), int(found[2] or found[1])
+    sides = re.fullmatch(r"([1-9][0-9]{0,5})(?:[x,]([1-9][0-9]{0,5}))?", text)
+    if not sides:
+        fix = "Give a width and height, as 640x480."
+        raise InputError(f"{flag}: cannot read '{text}'.", fix=fix)
+    return int(sides[1]), int(sides[2] or sides[1])
 
 
-def _scale(help: str, metavar: str = "", **more: Any) -> Option:
+def _scale_option(help: str, metavar: str = "", **more: Any) -> Option:
     return Option(help, metavar, needs=SCALES_BOXES, files_only=True, **more)
 
 
+def _size_option(help: str) -> Option:
+    return _scale_option(help, "WxH", accepts=Integers, parse=_parse_size)
+
+
 class BoxConventions(Struct, frozen=True, kw_only=True):
-    """None stands for what the file's format implies."""
+    """The options that say how to read predictions. None stands for what their format implies."""
 
     box_format: Annotated[
         BoxFormat | None, Option("How the predicted boxes are written.", "FORM", needs=HAS_BOXES)
     ] = None
     normalized: Annotated[
-        bool, _scale("The predicted boxes are fractions of the image's size.")
+        bool, _scale_option("The predicted boxes are fractions of the image's size.")
     ] = False
     resized: Annotated[
-        Size | None,
-        _scale(
-            "The boxes were predicted on an image stretched to this size.",
-            "WxH",
-            accepts=Integers,
-            parse=_size,
-        ),
+        Size | None, _size_option("The boxes were predicted on an image stretched to this size.")
     ] = None
     letterbox: Annotated[
         Size | None,
-        _scale(
-            "The boxes were predicted on an image scaled and padded to this size.",
-            "WxH",
-            accepts=Integers,
-            parse=_size,
-        ),
+        _size_option("The boxes were predicted on an image scaled and padded to this size."),
     ] = None
     box_scale: Annotated[
-        float | None, _scale("Multiply the predicted coordinates by this number.", "NUMBER")
+        float | None, _scale_option("Multiply the predicted coordinates by this number.", "NUMBER")
     ] = None
     classes_from: Annotated[
         Literal[0, 1] | None,
@@ -71,14 +90,16 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
     ] = None
 
     def __post_init__(self) -> None:
-        if sum(map(bool, (self.normalized, self.resized, self.letterbox, self.box_scale))) > 1:
+        scales = self.normalized, self.resized, self.letterbox, self.box_scale
+        if sum(map(bool, scales)) > 1:
             problem = "--normalized, --resized, --letterbox and --box-scale each give the scale."
             raise InputError(problem, fix="Pass one.")
-        if self.box_scale is not None and not 0 < self.box_scale < 1e6:
+        if self.box_scale is not None and not 0 < self.box_scale < LARGEST_SCALE:
             raise InputError("--box-scale takes a positive number.")
 
     @property
     def needs_image_sizes(self) -> bool:
+        """Whether the scale of a box depends on the size of its image."""
         return bool(self.normalized or self.resized or self.letterbox)
 
     @property
@@ -86,36 +107,39 @@ class BoxConventions(Struct, frozen=True, kw_only=True):
         """Whether the boxes are in other units than the ground truth's pixels."""
         return self.needs_image_sizes or self.box_scale is not None
 
+    @property
+    def describes_boxes(self) -> bool:
+        """Whether any of the options about boxes is set."""
+        return replace(self, classes_from=None) != BoxConventions()
+
     def flags(self) -> list[str]:
         """These conventions as command-line flags."""
         flags = []
         for name in self.__struct_fields__:
+            flag = "--" + name.replace("_", "-")
             value = getattr(self, name)
-            if value is not None and value is not False:
-                text = "x".join(map(str, value)) if isinstance(value, tuple) else value
-                flags.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {text}"))
+            if value is True:
+                flags.append(flag)
+            elif isinstance(value, tuple):
+                flags.append(f"{flag} {value[0]}x{value[1]}")
+            elif value is not None and value is not False:
+                flags.append(f"{flag} {value}")
         return flags
-
-    def as_written(self, box: "np.ndarray") -> "np.ndarray":
-        """xywh boxes in `box_format`; it overwrites them."""
-        if self.box_format in ("xyxy", "yxyx"):
-            box[:, 2:] += box[:, :2]
-        elif self.box_format == "cxcywh":
-            box[:, :2] += box[:, 2:] / 2
-        return box[:, Y_FIRST] if self.box_format == "yxyx" else box
 
     def pixel_boxes(
         self, written: "np.ndarray", image: "np.ndarray", image_size: "np.ndarray"
     ) -> "np.ndarray":
-        """(n, 4) xywh in the truth's pixels. `image_size` is (images, 2) height and width."""
-        if self.box_format in (None, "xywh") and not (self.needs_image_sizes or self.box_scale):
-            return written
-        box = written.take(Y_FIRST, axis=1) if self.box_format == "yxyx" else written.copy()
-        corner, extent = box[:, :2], box[:, 2:]
-        if self.box_format in ("xyxy", "yxyx"):
-            extent -= corner
-        elif self.box_format == "cxcywh":
-            corner -= extent / 2
+        """The (n, 4) written boxes as xywh in the truth's pixels.
+
+        `image` has the position of each box's image in `image_size`, which has heights and widths.
+        """
+        box = to_xywh(written, self.box_format)
+        if not self.gives_scale:
+            return box
+        if box is written:
+            box = box.copy()
+        corner = box[:, :2]
+        extent = box[:, 2:]
         scale: float | np.ndarray = self.box_scale or 1.0
         if self.needs_image_sizes:
             size = image_size[image][:, ::-1].clip(1)

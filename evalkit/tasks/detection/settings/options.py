@@ -35,7 +35,15 @@ from evalkit.options.values import (
     number,
     words,
 )
-from evalkit.tasks.detection.catalog import FORMATS, GEOMETRIES, HAS_BOXES, GeometryEntry
+from evalkit.tasks.detection.catalog import (
+    DEFAULT_GEOMETRY,
+    FORMATS,
+    HAS_ANGLES,
+    HAS_BOUNDARIES,
+    HAS_BOXES,
+    HAS_SIGMAS,
+    GeometryEntry,
+)
 from evalkit.tasks.detection.protocols import PROTOCOLS, BenchmarkProtocol
 from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
 from evalkit.tasks.detection.settings.ranges import (
@@ -142,10 +150,10 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
             MATCHING,
             float | Path | Sequence[float],
             parse_sigmas,
-            needs="keypoints",
+            needs=HAS_SIGMAS,
         ),
     ] = ()
-    boundary_ratio: Annotated[float, replace(BOUNDARY_RATIO, needs="boundary")] = (
+    boundary_ratio: Annotated[float, replace(BOUNDARY_RATIO, needs=HAS_BOUNDARIES)] = (
         USUAL_BOUNDARY_RATIO
     )
     angle_unit: Annotated[
@@ -154,12 +162,12 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
             "The unit of the angle, for boxes given as cx, cy, w, h, angle. Angles are clockwise "
             "on the screen, except with degrees-ccw.",
             "UNIT",
-            needs="oriented",
+            needs=HAS_ANGLES,
             selects=True,
         ),
     ] = None
     # Set by the task.
-    geometry: GeometryEntry = GEOMETRIES[0]
+    geometry: GeometryEntry = DEFAULT_GEOMETRY
     calibration: bool = False  # whether `ece` is among the metrics
     lacks_conf: bool = False  # the scores are no probabilities, so the default --conf means nothing
 

@@ -13,7 +13,12 @@ from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.load.predictions import OriginalDetections
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
-from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.settings.box_conventions import (
+    BoxConventions,
+    BoxFormat,
+    from_xywh,
+    to_xywh,
+)
 from evalkit.tasks.detection.settings.options import MatchingOptions
 
 SAMPLE_DETECTIONS, SAMPLE_IMAGES = 10_000, 300
@@ -99,8 +104,8 @@ class Trial:
 
 def read_truth_as(objects: Instances, written: OriginalDetections, form: BoxFormat) -> Instances:
     """The objects as they would be, had their boxes been read in another format."""
-    as_written = BoxConventions(box_format=written.truth_box_format).as_written(objects.box.copy())
-    box = BoxConventions(box_format=form).pixel_boxes(as_written, np.zeros(0), np.zeros(0))
+    as_written = from_xywh(objects.box, written.truth_box_format)
+    box = to_xywh(as_written, form)
     return replace(objects, box=box)
 
 

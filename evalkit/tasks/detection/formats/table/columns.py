@@ -13,9 +13,10 @@ from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, as_side
 from evalkit.io.tables.cells import unpacked
 from evalkit.io.tables.table import DataTable, TableColumn
-from evalkit.tasks.detection.catalog import Fields
+from evalkit.tasks.detection.catalog import ShapeField
 from evalkit.tasks.detection.data.raw import IdColumn, Layout, Origin, RawAnnotations, id_column
-from evalkit.tasks.detection.formats.coco_records import box_numbers, segmentation_chunks
+from evalkit.tasks.detection.fields.boxes import box_numbers
+from evalkit.tasks.detection.fields.records import segmentation_chunks
 from evalkit.tasks.detection.formats.table.headings import (
     BOXES,
     CLASS,
@@ -91,11 +92,11 @@ class BoxColumns:
     def _refuse(self, row: int, problem: str, fix: str = "Fill it in.") -> InputError:
         return InputError(problem, file=self.path, record=self.table.place(row), fix=fix)
 
-    def raw(self, truth: bool, fields: Fields) -> RawAnnotations:
+    def raw(self, truth: bool, field: ShapeField) -> RawAnnotations:
         """A row with neither a class nor a box lists an image without objects."""
         shapes = (
             self._lists(POLYGON)
-            if fields == "masks" or not (self.box_keys or self._first(PACKED))
+            if field.reads("segmentation") or not (self.box_keys or self._first(PACKED))
             else None
         )
         box, has_box = self._boxes()

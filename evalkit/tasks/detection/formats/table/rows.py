@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from evalkit.io.entries import ImageEntry
 from evalkit.io.kinds import TABLE_KINDS
 from evalkit.io.source import Source
+from evalkit.tasks.detection.catalog import BOX, SEGMENTATION
 from evalkit.tasks.detection.data.raw import NOMINAL_SIZE, RawAnnotations
+from evalkit.tasks.detection.fields.row_warnings import repeated_row_warnings
 from evalkit.tasks.detection.formats.base import Format
-from evalkit.tasks.detection.formats.coco_records import repeated_row_warnings
 from evalkit.tasks.detection.formats.image_folder import with_image_folder
 from evalkit.tasks.detection.formats.table.headings import (
     BOXES,
@@ -24,7 +25,7 @@ from evalkit.tasks.detection.formats.table.headings import (
 
 
 class TableFormat(Format):
-    title, kinds, fields = "a table of boxes", (*TABLE_KINDS, "memory"), ("boxes", "masks")
+    title, kinds, fields = "a table of boxes", (*TABLE_KINDS, "memory"), (BOX, SEGMENTATION)
     uses, lists_empty_images = ("images",), False
 
     @classmethod
@@ -44,7 +45,7 @@ class TableFormat(Format):
         from evalkit.tasks.detection.formats.table.columns import BoxColumns
 
         columns = BoxColumns(read_table(self.source, HEADINGS))
-        raw = columns.raw(truth is None, self.wanted)
+        raw = columns.raw(truth is None, self.field)
         raw.warnings = [*columns.table.warnings, *repeated_row_warnings(raw)]
         return raw if truth is not None else self._in_pixels(replace(raw, images=columns.images()))
 

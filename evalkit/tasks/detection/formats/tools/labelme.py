@@ -14,66 +14,85 @@ from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.tools import shapes
+from evalkit.tasks.detection.formats.tools.objects import DRAWN_FIELDS, DrawnObjects, FilePlace
 
-POLYGONS = ("polygon", "rotation", "oriented_rectangle")
-SAMPLE_FILES = 20
+POLYGON_KINDS = ("polygon", "rotation", "oriented_rectangle")
+SAMPLE_FILES = 20  # how many of a folder's files are looked at to recognise it
 
 
 class LabelMeFormat(Format):
-    title, kinds, fields = "LabelMe JSON", ("folder", "json"), ("boxes", "masks", "oriented")
-    suffixes, uses, lists_empty_images = (".json",), ("images",), False
+    """An image is named like its JSON file, since `imagePath` is often stale."""
+
+    title = "LabelMe JSON"
+    kinds = ("folder", "json")
+    fields = DRAWN_FIELDS
+    suffixes = (".json",)
+    uses = ("images",)
+    lists_empty_images = False
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
-        files = source.files(".json")[:SAMPLE_FILES] if source.kind == "folder" else [source.path]
-        return any(cls.owns(source.at(file)) for file in files)
+        files = source.files(".json") if source.kind == "folder" else [source.path]
+        return any(cls.owns(source.at(file)) for file in files[:SAMPLE_FILES])
 
     @classmethod
     def owns(cls, file: Source) -> bool:
         return file.head.startswith("{") and file.has_key("shapes")
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
-        """An image is named like its JSON file, since imagePath is often stale."""
-        objects = shapes.DrawnObjects(self.path, truth is None, self.wanted)
-        for name, file in self.files_by_image(truth).items():
-            document = self.source.at(file).json()
-            if not isinstance(document, dict) or not isinstance(document.get("shapes"), list):
-                raise InputError(
-                    "it has no list of shapes.", file=file, fix="Save it with LabelMe."
-                )
-            stated = base_name(str(document.get("imagePath")))
-            name = stated if stem(stated) == name else f"{name}.jpg"
-            objects.image(name, document.get("imageHeight"), document.get("imageWidth"), file)
-            for number, item in enumerate(document["shapes"]):
-                try:
-                    _add(objects, item, (file, f"shapes [{number}]"))
-                except FieldError as error:
-                    raise error.at(file, f"shapes [{number}]") from None
+        objects = DrawnObjects(self.path, self.is_truth, self.field)
+        for image, file in self.files_by_image(truth).items():
+            _add_image(objects, image, self.source.at(file))
         return objects.raw()
 
 
-def _add(objects: shapes.DrawnObjects, item: Any, origin: tuple[str, str]) -> None:
-    label, shape = required(item, "label"), shapes.polygon(required(item, "points"))
-    kind, points = str(item.get("shape_type") or "polygon"), shape.points
-    drawn: shapes.Shape
-    if kind == "rectangle" and len(points) > 1:
-        drawn = shapes.rectangle([*points.min(axis=0), *points.max(axis=0)])
-    elif kind == "circle" and len(points) == 2:
-        radius = math.dist(points[0], points[1])
-        drawn = shapes.ellipse(points[0].tolist(), [radius, radius])
-    elif kind == "mask":
-        drawn = shapes.Bitmap(_bitmap(required(item, "mask")), int(points[0, 0]), int(points[0, 1]))
-    elif kind in POLYGONS and len(points) > 2:
-        drawn = shape
-    else:
+def _add_image(objects: DrawnObjects, image: str, file: Source) -> None:
+    document = file.json()
+    if not isinstance(document, dict) or not isinstance(document.get("shapes"), list):
+        raise InputError("it has no list of shapes.", file=file.path, fix="Save it with LabelMe.")
+    stated_name = base_name(str(document.get("imagePath")))
+    name = stated_name if stem(stated_name) == image else f"{image}.jpg"
+    objects.start_image(name, document.get("imageHeight"), document.get("imageWidth"), file.path)
+    for number, item in enumerate(document["shapes"]):
+        place = FilePlace(file.path, f"shapes [{number}]")
+        try:
+            _add_item(objects, item, place)
+        except FieldError as error:
+            raise error.at(*place) from None
+
+
+def _add_item(objects: DrawnObjects, item: Any, place: FilePlace) -> None:
+    label = required(item, "label")
+    kind = str(item.get("shape_type") or "polygon")
+    shape = _shape(kind, item)
+    if shape is None:
         objects.leave_out(kind)
         return
     # A group joins the parts of an object. For rectangles it also serves as a track or pose id.
-    group = None if kind == "rectangle" or item.get("group_id") is None else str(item["group_id"])
-    objects.add(origin, label, drawn, item.get("score"), group)
+    group = None
+    if kind != "rectangle" and item.get("group_id") is not None:
+        group = str(item["group_id"])
+    objects.add(place, label, shape, item.get("score"), group)
 
 
-def _bitmap(encoded: Any) -> np.ndarray:
+def _shape(kind: str, item: dict[str, Any]) -> shapes.Shape | None:
+    """None for an item that is neither a box nor a region."""
+    contour = shapes.polygon(required(item, "points"))
+    points = contour.points
+    if kind == "rectangle" and len(points) > 1:
+        return shapes.rectangle([*points.min(axis=0), *points.max(axis=0)])
+    if kind == "circle" and len(points) == 2:
+        radius = math.dist(points[0], points[1])
+        return shapes.ellipse(points[0].tolist(), [radius, radius])
+    if kind == "mask":
+        left, top = map(int, points[0])
+        return shapes.Bitmap(_mask_pixels(required(item, "mask")), left, top)
+    if kind in POLYGON_KINDS and len(points) > 2:
+        return contour
+    return None
+
+
+def _mask_pixels(encoded: Any) -> np.ndarray:
     from PIL import Image
 
     try:

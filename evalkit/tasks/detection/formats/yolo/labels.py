@@ -2,7 +2,6 @@
 
 import os
 from itertools import islice
-from typing import get_args
 
 from msgspec.structs import replace
 
@@ -12,9 +11,9 @@ from evalkit.io.fields import FieldError, as_id
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.io.source import Source
-from evalkit.tasks.detection.catalog import Fields
+from evalkit.tasks.detection.catalog import BOX, CORNERS, KEYPOINTS, SEGMENTATION
 from evalkit.tasks.detection.data.raw import NEEDS_SIZES, NOMINAL_SIZE, Layout, RawAnnotations
-from evalkit.tasks.detection.formats.coco_records import Records
+from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.formats.label_files import (
     LabelFilesFormat,
     ends_in_box,
@@ -48,7 +47,7 @@ SAMPLE_LINES = 200
 
 
 class YoloFormat(LabelFilesFormat):
-    title, fields = "YOLO labels", get_args(Fields)
+    title, fields = "YOLO labels", (BOX, SEGMENTATION, KEYPOINTS, CORNERS)
     uses = ("split", "images")
     skeleton = Skeleton()  # of the pose lines that were read
 
@@ -79,8 +78,8 @@ class YoloFormat(LabelFilesFormat):
         own = [] if description_of(self.source) else self.files()
         dataset = find_dataset(self.source, own, self.options.split, self.options.images)
         images = dataset.images
-        if self.wanted in ("masks", "keypoints") and not images:
-            problem = f"its {self.wanted} need the images' sizes."
+        if self.field.needs_image_size and not images:
+            problem = f"its {self.field.noun} need the images' sizes."
             raise InputError(problem, file=self.path, fix=NEEDS_SIZES)
         sizes = {key: image_size(file) for key, file in images.items()}
         sizes = sizes or dict.fromkeys(dataset.labels, NOMINAL_SIZE)
@@ -110,7 +109,7 @@ class YoloFormat(LabelFilesFormat):
             for name, n in zip(files, positions, strict=True)
         }
         skeleton = self.truth.skeleton if isinstance(self.truth, YoloFormat) else Skeleton()
-        if self.wanted == "keypoints" and not skeleton.points and truth.points:
+        if self.field.reads("keypoints") and not skeleton.points and truth.points:
             skeleton = Skeleton(int(truth.points.length.max()) // 3, 3)
         raw = self._read_labels(files, sizes, skeleton)
         folder = self.path if self.source.kind == "folder" else os.path.dirname(self.path)
@@ -127,7 +126,7 @@ class YoloFormat(LabelFilesFormat):
         """How many numbers follow the box on a line. It also sets `skeleton`."""
         every = (words for file in files.values() for _, words in label_lines(self.source.at(file)))
         is_truth, lines = self.truth is None, [*islice(every, SAMPLE_LINES)]
-        if self.wanted == "keypoints":
+        if self.field.reads("keypoints"):
             known = (
                 true_skeleton(known, lines, self.path)
                 if is_truth
@@ -136,7 +135,7 @@ class YoloFormat(LabelFilesFormat):
         warnings = []
         if (
             not known.points
-            and self.wanted != "oriented"
+            and not self.field.reads("poly")
             and (found := pose_values(lines, is_truth))
         ):
             message = (
@@ -151,7 +150,7 @@ class YoloFormat(LabelFilesFormat):
         self, files: dict[str, str], sizes: dict[str, Size], known: Skeleton
     ) -> RawAnnotations:
         is_truth, (point_values, warnings) = self.truth is None, self._point_values(files, known)
-        records = Records(self.path, is_truth, self.wanted)
+        records = Records(self.path, is_truth, self.field)
         boxes, outside = 0, [0, 0]  # with the score last, and with it second
         top_score = 0.0
         for image, file in files.items():
@@ -170,7 +169,7 @@ class YoloFormat(LabelFilesFormat):
                     top_score = max(top_score, values[-1])
                 score = None if is_truth else values.pop()
                 shape = coco_shape([v * sizes[image][n % 2] for n, v in enumerate(values[1:])])
-                if self.wanted == "keypoints":
+                if self.field.reads("keypoints"):
                     try:
                         shape |= pose_fields(
                             words, self.skeleton, sizes[image], shape["bbox"], is_truth

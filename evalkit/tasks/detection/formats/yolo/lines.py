@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkit.errors import TRUTH_FIRST, short_repr
 from evalkit.io.fields import FieldError
-from evalkit.tasks.detection.formats.coco_records import polygon_fields
+from evalkit.tasks.detection.fields.records import polygon_fields
 from evalkit.tasks.detection.formats.label_files import NEEDS_SCORES, is_number
 
 SLACK = 1.5  # a YOLO box may reach outside its image

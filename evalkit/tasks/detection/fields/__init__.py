@@ -1,0 +1,1 @@
+"""From the fields of objects to columns. Each field has a module, and `catalog.py` lists them."""
