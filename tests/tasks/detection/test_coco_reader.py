@@ -204,3 +204,26 @@ def test_swapped_and_missing_files():
     assert "swapped" in refusal("detect", *reversed(FILES))
     assert "Did you mean 'dets.json'" in refusal("detect", FILES[0], SAMPLES / "det.json")
     assert "cannot be read" in refusal("detect", FILES[0], "/dev/null/x")
+
+
+def with_file_names(truth, results):
+    """As Ultralytics writes them: ids that mean nothing to the truth, and a name beside each."""
+    edit(truth["images"], "file_name", lambda name: f'caf\u00e9 "{name}')
+    name_of = {image["id"]: image["file_name"] for image in truth["images"]}
+    return [{"file_name": name_of[r["image_id"]]} | r | {"image_id": 7} for r in results]
+
+
+def test_file_names_do_not_cost_a_scanned_file_a_parse(core, sample, clean, monkeypatch):
+    truth, results = sample
+    files = save(truth, with_file_names(truth, results))
+    if core == "native":
+        monkeypatch.delattr(coco.CocoFormat, "_dataset")
+    assert report("detect", *files)["metrics"] == clean
+
+
+def test_file_names_in_nested_objects_are_not_those_of_the_images(sample, clean):
+    truth, results = sample
+    source = {"source": {"file_name": truth["images"][0]["file_name"]}}
+    assert report("detect", *save(truth, [source | r for r in results]))["metrics"] == clean
+    named = [r | source for r in with_file_names(truth, results)]
+    assert report("detect", *save(truth, named))["metrics"] == clean
