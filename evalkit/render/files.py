@@ -10,16 +10,19 @@ from evalkit.render.ownership import refuse_foreign_file
 
 
 def check_writable(path: str, inputs: Sequence[str]) -> None:
+    """Raise `InputError` if the file cannot be written, or if that would destroy a user's file."""
     folder = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(folder):
         raise InputError("its folder does not exist.", file=path, fix="Create it first.")
     if os.path.isdir(path) or not os.access(folder, os.W_OK):
         raise InputError("it cannot be written.", file=path, fix="Choose another path.")
-    if os.path.exists(path) and any(
-        os.path.exists(i) and os.path.samefile(i, path) for i in inputs
-    ):
+    if any(_is_same_file(path, input_path) for input_path in inputs):
         raise InputError("it is one of the inputs.", file=path, fix="Choose another name.")
     refuse_foreign_file(path)
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
 
 def check_folder(path: str) -> None:
@@ -34,23 +37,18 @@ def check_folder(path: str) -> None:
 
 
 def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
-    """Every file is written beside its target before any target is replaced."""
-    drafts: dict[str, str] = {}
-    path = ""
+    """Write each path's content. No file is replaced until all are written beside their targets."""
+    drafts: dict[str, str] = {}  # by their targets
+    path = ""  # the file in hand, which an error names
     try:
         for path, content in documents:
             if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-                with open(path, "wb") as file:
-                    file.write(content)
-                continue
-            refuse_foreign_file(path)
-            target = os.path.realpath(path)
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            drafts[target] = draft = f"{target}.{os.getpid()}.part"
-            with open(draft, "wb") as file:
-                file.write(content)
-            if os.path.exists(target):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+                _write(path, content)
+            else:
+                refuse_foreign_file(path)
+                target = os.path.realpath(path)
+                drafts[target] = f"{target}.{os.getpid()}.part"
+                _write_draft(drafts[target], target, content)
         for path, draft in drafts.items():
             os.replace(draft, path)
     except OSError as error:
@@ -60,3 +58,16 @@ def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
         for draft in drafts.values():
             with suppress(OSError):
                 os.remove(draft)
+
+
+def _write_draft(draft: str, target: str, content: bytes) -> None:
+    """The draft gets the permissions of the file that it will replace."""
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    _write(draft, content)
+    if os.path.exists(target):
+        os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+
+
+def _write(path: str, content: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(content)

@@ -14,10 +14,12 @@ PlotFormat = Literal["png", "svg"]
 
 
 def of_path(path: str) -> str:
-    if name := BY_SUFFIX.get(os.path.splitext(path)[1].lower()):
-        return name
-    fix = f"End its name in one of {', '.join(BY_SUFFIX)}."
-    raise InputError("its extension is not that of an output format.", file=path, fix=fix)
+    """The format that a file's extension stands for. Raises `InputError` if there is none."""
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in BY_SUFFIX:
+        fix = f"End its name in one of {', '.join(BY_SUFFIX)}."
+        raise InputError("its extension is not that of an output format.", file=path, fix=fix)
+    return BY_SUFFIX[suffix]
 
 
 def render(name: str, report: ReportData, style: RenderOptions) -> str:

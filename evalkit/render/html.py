@@ -14,8 +14,9 @@ from evalkit.render.options import RenderOptions
 from evalkit.render.page import heading
 from evalkit.render.page.script_data import script_data
 from evalkit.render.page.sections import page_sections
-from evalkit.render.tables.choice import conclusion
-from evalkit.render.tables.metrics import printable, title_of
+from evalkit.render.tables.conclusion import conclusion
+from evalkit.render.tables.metrics import printable
+from evalkit.render.tables.summary import title_of
 from evalkit.render.tables.verdicts import gate_sources, overall_status, verdict_line
 from evalkit.report.data import ReportData
 
@@ -24,16 +25,14 @@ IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
 
 
 def render(report: ReportData, style: RenderOptions) -> str:
+    """The page, with its styles, script, data and pictures inside it. It ignores `style.full`."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["printable"] = printable
     style = replace(style, full=True)
-    sections, script, cards = page_sections(report, style), _script(), []
-    if style.pictures:
-        from evalkit.render.page.gallery import card
-
-        cards = list(map(card, style.pictures))
+    sections = page_sections(report, style)
+    script = _script()
     return environment.from_string(_asset("page.html")).render(
         report=report,
         title=printable(title_of(report)),
@@ -45,12 +44,25 @@ def render(report: ReportData, style: RenderOptions) -> str:
         verdicts=heading.verdicts(report, style),
         summary=heading.tiles(report),
         sections=sections,
-        cards=cards,
+        cards=_gallery_cards(style),
         styles=_asset("page.css"),
         data=_as_json(script_data(report, sections)),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=_policy_hash(script),
     )
+
+
+def _gallery_cards(style: RenderOptions) -> list[dict[str, Any]]:
+    if not style.pictures:
+        return []
+    from evalkit.render.page.gallery import card  # it loads matplotlib and Pillow
+
+    return [card(picture) for picture in style.pictures]
+
+
+def _policy_hash(script: str) -> str:
+    """The hash by which the page's Content-Security-Policy allows this one script."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def _asset(name: str) -> str:
@@ -58,7 +70,10 @@ def _asset(name: str) -> str:
 
 
 def _script() -> str:
-    """main.js after the modules that it imports, as one. So their top-level names must differ."""
+    """One script: the modules that main.js imports, and then main.js.
+
+    They share one scope, so their top-level names must differ.
+    """
     sources: dict[str, str] = {}
 
     def add(name: str) -> None:
@@ -73,5 +88,5 @@ def _script() -> str:
 
 
 def _as_json(data: Any) -> str:
-    """Without `<`, no name can end the element that holds it."""
+    """JSON with each `<` escaped, so that no user's text can end the element that holds it."""
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

@@ -9,11 +9,21 @@ from evalkit.render.options import RenderOptions
 from evalkit.render.tables.verdicts import verdict_line
 from evalkit.report.data import ReportData
 
+# The file begins with these, in this order.
 FIRST_FIELDS = (
-    *("schema_version", "task", "settings", "counts", "metrics", "classes", "warnings"),
-    *("gates", "intervals", "comparison", "slices"),
+    "schema_version",
+    "task",
+    "settings",
+    "counts",
+    "metrics",
+    "classes",
+    "warnings",
+    "gates",
+    "intervals",
+    "comparison",
+    "slices",
 )
-# Reports of the same version were written without these.
+# Earlier releases wrote the same schema version without these, so the schema does not require them.
 LATER_FIELDS = ("slices", "name", "leaderboard", "models", "runs", "inputs", "sweep")
 
 
@@ -26,10 +36,13 @@ class VerdictSummary(msgspec.Struct):
 
 
 def render(report: ReportData, style: RenderOptions) -> str:
-    fields = dict.fromkeys(FIRST_FIELDS) | asdict(report) | {"verdict": _verdict(report)}
-    entries = (f'  "{field}": {_block(value)}' for field, value in fields.items())
-    # The same text, spelled so that a CI log cannot take it for a command.
-    return ("{\n" + ",\n".join(entries) + "\n}\n").replace("##", "#\\u0023")
+    """The whole report, whatever the style."""
+    fields = dict.fromkeys(FIRST_FIELDS) | asdict(report)
+    fields["verdict"] = _verdict(report)
+    entries = [f'  "{field}": {_block(value)}' for field, value in fields.items()]
+    document = "{\n" + ",\n".join(entries) + "\n}\n"
+    # The same JSON, spelled so that a CI system cannot take it for a command in its log.
+    return document.replace("##", "#\\u0023")
 
 
 def _verdict(report: ReportData) -> VerdictSummary | None:
@@ -39,6 +52,7 @@ def _verdict(report: ReportData) -> VerdictSummary | None:
 
 
 def _block(value: Any) -> str:
+    """The value of a top-level field, with a line for each of its items."""
     if isinstance(value, msgspec.Struct):
         value = asdict(value)
     if value and isinstance(value, dict):
@@ -60,14 +74,16 @@ def _line(value: Any) -> str:
 
 def schema() -> str:
     """The report's JSON Schema, which `make generate` publishes."""
+    generated = msgspec.json.encode(msgspec.json.schema(ReportData))
+    generated = generated.replace(b"ReportData", b"Report")  # its name in the published schema
     document: dict[str, Any] = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    # The published schema has always called it Report.
-    text = msgspec.json.encode(msgspec.json.schema(ReportData)).replace(b"ReportData", b"Report")
-    document |= msgspec.json.decode(text)
-    document["$defs"]["Report"]["required"] = [
+    document |= msgspec.json.decode(generated)
+
+    report = document["$defs"]["Report"]
+    report["required"] = [
         field for field in ReportData.__struct_fields__ if field not in LATER_FIELDS
     ]
     verdict = msgspec.json.schema(VerdictSummary | None)
     document["$defs"] |= verdict.pop("$defs")
-    document["$defs"]["Report"]["properties"]["verdict"] = verdict
+    report["properties"]["verdict"] = verdict
     return msgspec.json.format(msgspec.json.encode(document).decode())

@@ -4,26 +4,20 @@ import re
 
 from evalkit.render.options import RenderOptions
 from evalkit.render.tables import confusion as matrices
-from evalkit.render.tables.choice import choice_tables, conclusion
-from evalkit.render.tables.metrics import (
-    TextTable,
-    class_tables,
-    explanation_tables,
-    printable,
-    summary_tables,
-    title_of,
-)
+from evalkit.render.tables.choice import choice_tables
+from evalkit.render.tables.classes import class_tables
+from evalkit.render.tables.comparison import comparison_tables
+from evalkit.render.tables.conclusion import conclusion
+from evalkit.render.tables.intervals import interval_tables
+from evalkit.render.tables.metrics import printable
 from evalkit.render.tables.slices import slice_tables
-from evalkit.render.tables.statistics import comparison_tables, interval_tables
-from evalkit.render.tables.verdicts import (
-    check_lines,
-    gate_sources,
-    status_label,
-    verdict_line,
-)
-from evalkit.report.data import ReportData
+from evalkit.render.tables.summary import explanation_tables, summary_tables, title_of
+from evalkit.render.tables.text_table import TextTable
+from evalkit.render.tables.verdicts import check_lines, gate_sources, status_label, verdict_line
+from evalkit.report.data import Confusion, ReportData
+from evalkit.report.statistics import Verdict
 
-MOST_COLUMNS = 16
+LARGEST_MATRIX = 16  # classes, without --full
 MOST_BYTES = 65_000  # a pull request comment holds 65,536 characters
 CUT_NOTE = "\n\nCut here to fit a pull request comment; the JSON report has everything.\n"
 # As character references these stay text everywhere: no markup, maths, emoji, link or mention.
@@ -31,24 +25,48 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=\S)")
 
 
 def escape(text: str) -> str:
-    return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", printable(text))
+    """Text in a form that Markdown shows as it is."""
+    return _SPECIAL.sub(lambda match: f"&#{ord(match[0])};", printable(text))
 
 
 def render(report: ReportData, style: RenderOptions) -> str:
-    """The verdict, the failures, then the tables: what a size limit cuts is what matters least."""
-    title = escape(title_of(report))
-    parts = (
-        [f"## {escape(verdict_line(report))}", f"**{title}**"] if report.gates else [f"## {title}"]
-    )
-    if lead := conclusion(report):
-        parts.insert(1, f"**{escape(lead)}**")
-    notes = filter(None, [*report.display.notes, gate_sources(report)])
-    parts.append(" ".join(f"{escape(note)}." for note in notes))
-    for verdict in report.gates_worst_first:
-        lines = (f"\n  - {escape(line)}" for line in check_lines(verdict, style))
-        parts.append(f"- **{status_label(verdict)}** {escape(verdict.gate)}{''.join(lines)}")
-    parts += [f"> **Warning:** {escape(warning.message)}" for warning in report.warnings]
-    grids = [
+    """The verdict, the failures, and then the tables. A long report is cut at the end."""
+    blocks = _heading(report)
+    blocks += [_gate(verdict, style) for verdict in report.gates_worst_first]
+    blocks += [f"> **Warning:** {escape(warning.message)}" for warning in report.warnings]
+    blocks += [_table(table) for table in _tables(report, style)]
+    return _cut_to_fit("\n\n".join(blocks) + "\n")
+
+
+def refusal(message: str) -> str:
+    """The file of a run that ended before its gates were judged."""
+    return f"## The run was refused\n\n**{escape(message)}**\n"
+
+
+def _heading(report: ReportData) -> list[str]:
+    """The verdict heads a report that has gates, and the title heads any other."""
+    title = title_of(report)
+    headline = verdict_line(report) if report.gates else title
+    blocks = [f"## {escape(headline)}"]
+    opening = conclusion(report)
+    if opening:
+        blocks.append(f"**{escape(opening)}**")
+    if report.gates:
+        blocks.append(f"**{escape(title)}**")
+    notes = [*report.display.notes, gate_sources(report)]
+    blocks.append(" ".join(f"{escape(note)}." for note in notes if note))
+    return blocks
+
+
+def _gate(verdict: Verdict, style: RenderOptions) -> str:
+    lines = [f"- **{status_label(verdict)}** {escape(verdict.gate)}"]
+    lines += [f"  - {escape(line)}" for line in check_lines(verdict, style)]
+    return "\n".join(lines)
+
+
+def _tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
+    """The most important first, since the last may be cut."""
+    tables = [
         *choice_tables(report, style),
         *comparison_tables(report, style),
         *summary_tables(report),
@@ -58,31 +76,38 @@ def render(report: ReportData, style: RenderOptions) -> str:
         *class_tables(report, style),
     ]
     if report.confusion and report.confusion.cells:
-        most = matrices.MOST_DRAWN if style.full else MOST_COLUMNS
-        if len(matrices.occurring(report.confusion)) <= most:
-            grids.append(matrices.matrix_table(report.confusion, style))
-        else:
-            grids.append(matrices.pairs_table(report.confusion))
-    document = ("\n\n".join([*parts, *map(_table, grids)]) + "\n").encode()
-    if len(document) <= MOST_BYTES:
-        return document.decode()
-    return document[: max(document.rfind(b"\n", 0, MOST_BYTES), 0)].decode() + CUT_NOTE
+        tables.append(_confusion_table(report.confusion, style))
+    return tables
 
 
-def refusal(message: str) -> str:
-    """The file of a run that ended before its gates were judged."""
-    return f"## The run was refused\n\n**{escape(message)}**\n"
+def _confusion_table(confusion: Confusion, style: RenderOptions) -> TextTable:
+    most_classes = matrices.MOST_DRAWN if style.full else LARGEST_MATRIX
+    if len(matrices.occurring(confusion)) <= most_classes:
+        return matrices.matrix_table(confusion, style)
+    return matrices.pairs_table(confusion)
 
 
-def _table(grid: TextTable) -> str:
-    def line(cells: list[str]) -> str:
-        return f"| {' | '.join(map(escape, cells))} |"
+def _table(table: TextTable) -> str:
+    blocks = []
+    if table.title:
+        blocks.append(f"**{escape(table.title)}**")
+    if table.rows:
+        alignments = ["---" if n < table.text_columns else "---:" for n in range(len(table.header))]
+        lines = [_row(table.header), f"|{'|'.join(alignments)}|"]
+        lines += [_row(cells) for cells in table.rows + table.footer]
+        blocks.append("\n".join(lines))
+    if table.caption:
+        blocks.append(escape(table.caption))
+    return "\n\n".join(blocks)
 
-    rule = ["---" if n < grid.text_columns else "---:" for n in range(len(grid.header))]
-    lines = [line(grid.header), f"|{'|'.join(rule)}|", *map(line, grid.rows + grid.footer)]
-    parts = [
-        grid.title and f"**{escape(grid.title)}**",
-        "\n".join(lines) if grid.rows else "",
-        escape(grid.caption),
-    ]
-    return "\n\n".join(part for part in parts if part)
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(map(escape, cells))} |"
+
+
+def _cut_to_fit(document: str) -> str:
+    encoded = document.encode()
+    if len(encoded) <= MOST_BYTES:
+        return document
+    whole_lines, _, _ = encoded[:MOST_BYTES].rpartition(b"\n")
+    return whole_lines.decode() + CUT_NOTE

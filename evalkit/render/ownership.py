@@ -47,13 +47,21 @@ def is_written_by_evalkit(path: str) -> bool:
     ending = os.path.splitext(path)[1].lower()
     try:
         with open(path, "rb") as file:
-            content = file.read(-1 if ending == ".json" else START_BYTES)
-        if ending == ".json":
-            return bool(msgspec.json.decode(content, type=_ReportKeys))
-    except (OSError, msgspec.DecodeError, RecursionError):
+            if ending == ".json":
+                return _is_json_report(file.read())
+            start = file.read(START_BYTES)
+    except OSError:
         return False
     pattern = PATTERNS.get(ending, PATTERNS[".csv"])  # --errors-csv takes any name
-    return bool(re.match(pattern, content.decode(errors="replace")))
+    return bool(re.match(pattern, start.decode(errors="replace")))
+
+
+def _is_json_report(content: bytes) -> bool:
+    try:
+        msgspec.json.decode(content, type=_ReportKeys)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def refuse_foreign_file(path: str) -> None:

@@ -1,5 +1,6 @@
 """A progress bar on standard error, which appears only once a run has proved to be long."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -9,27 +10,29 @@ from typing import Any
 from evalkit.compute.runtime import Progress
 from evalkit.render.tables.metrics import printable
 
-QUIET_SECONDS = 0.7
+QUIET_SECONDS = 0.7  # before the bar appears
+REDRAW_SECONDS = 0.1
+LONGEST_STAGE = 40  # characters
 
 
 @contextmanager
 def progress_bar(shown: bool = True) -> Iterator[Progress]:
-    due = (
-        time.monotonic() + QUIET_SECONDS
-        if shown and sys.stderr and sys.stderr.isatty()
-        else float("inf")
-    )
+    """Gives a function to report progress to. It draws only if standard error is a terminal."""
+    next_draw = math.inf
+    if shown and sys.stderr and sys.stderr.isatty():
+        next_draw = time.monotonic() + QUIET_SECONDS
     bar: Any = None
 
     def advance(stage: str, done: int, total: int) -> None:
-        nonlocal bar, due
-        if time.monotonic() < due:
+        nonlocal bar, next_draw
+        if time.monotonic() < next_draw:
             return
-        due = time.monotonic() + 0.1
+        next_draw = time.monotonic() + REDRAW_SECONDS
         if bar is None:
             bar = stack.enter_context(_new_bar())
             bar.add_task("")
-        bar.update(0, description=printable(stage)[-40:], completed=done, total=total, refresh=True)
+        description = printable(stage)[-LONGEST_STAGE:]
+        bar.update(0, description=description, completed=done, total=total, refresh=True)
 
     with ExitStack() as stack:
         yield advance

@@ -1,25 +1,21 @@
-"""A report for the terminal. No number is ever cut: a table too wide continues below."""
+"""A report for the terminal."""
 
 from collections.abc import Iterator
 
-from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.segment import Segment, Segments
 from rich.text import Text
 
 from evalkit.render.options import RenderOptions
 from evalkit.render.tables import confusion as matrices
-from evalkit.render.tables.choice import choice_tables, conclusion
-from evalkit.render.tables.metrics import (
-    TextTable,
-    class_tables,
-    explanation_tables,
-    printable,
-    summary_tables,
-    title_of,
-)
+from evalkit.render.tables.choice import choice_tables
+from evalkit.render.tables.classes import class_tables
+from evalkit.render.tables.comparison import comparison_tables
+from evalkit.render.tables.conclusion import conclusion
+from evalkit.render.tables.intervals import interval_tables
+from evalkit.render.tables.metrics import printable
 from evalkit.render.tables.slices import slice_tables
-from evalkit.render.tables.statistics import comparison_tables, interval_tables
+from evalkit.render.tables.summary import explanation_tables, summary_tables, title_of
+from evalkit.render.tables.text_table import TextTable
 from evalkit.render.tables.verdicts import (
     check_lines,
     gate_sources,
@@ -27,16 +23,12 @@ from evalkit.render.tables.verdicts import (
     status_label,
     verdict_line,
 )
+from evalkit.render.terminal_table import draw_table, fits, shade_with_glyphs
 from evalkit.report.data import Confusion, ReportData
 from evalkit.warning_codes import ReportWarning
 
-GAP = 2
-LEAST_NAME_WIDTH = 14
-SHADE_GLYPHS = "░▒▓█"  # for terminals without colour, and pipes
-RIGHT_SHADES = ("default", "white on color(22)", "white on color(28)", "black on color(34)")
-WRONG_SHADES = ("red", "white on color(52)", "white on color(124)", "white on color(160)")
-SHADE_STEPS = (0.1, 0.35, 0.7)
-MARK_STYLES = {
+LEAST_CELL_WIDTH = 3  # of a confusion matrix, with the space before it
+LABEL_STYLES = {
     "FAIL": "bold red",
     "WARN": "bold yellow",
     "UNDECIDED": "bold yellow",
@@ -47,168 +39,104 @@ MARK_STYLES = {
 def renderables(
     report: ReportData, style: RenderOptions, console: Console
 ) -> Iterator[RenderableType]:
-    """A choice or a comparison leads with its conclusion, and leaves the rest to --full."""
-    lead = conclusion(report)
-    if lead:
-        if report.gates and not report.leaderboard:
-            yield Text(verdict_line(report), MARK_STYLES[overall_status(report)])
-        yield Text(lead, MARK_STYLES["FAIL"] if report.leaderboard and report.blocked else "bold")
-        yield Text()
+    """What to print for a report, apart from its warnings and its gates.
+
+    A report that has a conclusion starts with it, and leaves the model's usual tables to --full.
+    """
+    opening = conclusion(report)
+    if opening:
+        yield from _opening_lines(report, opening)
     yield Text(printable(title_of(report)), "bold")
     for note in report.display.notes:
         yield Text(printable(note), "dim")
-    grids = choice_tables(report, style)
-    if style.full or not lead:
-        grids += [*summary_tables(report), *class_tables(report, style)]
-        if report.confusion and report.confusion.cells:
-            grids.append(_confusion_table(report.confusion, style, console))
-    grids += interval_tables(report, style)
-    if style.full or not report.leaderboard:
-        grids += comparison_tables(report, style, brief=not style.full)
-    grids += [*slice_tables(report, style), *explanation_tables(report, style)]
-    for grid in grids:
+
+    with_model_tables = style.full or not opening
+    for table in _tables(report, style, console, with_model_tables):
         yield Text()
-        if grid.title:
-            yield Text(grid.title, "bold")
-        if grid.rows:
-            yield from _tables(grid, console)
-        if grid.caption:
-            yield Text(grid.caption, "dim")
-    if lead and not style.full:
+        if table.title:
+            yield Text(table.title, "bold")
+        if table.rows:
+            yield from draw_table(table, console)
+        if table.caption:
+            yield Text(table.caption, "dim")
+    if not with_model_tables:
         yield Text()
         yield Text("--full adds all tables of the model.", "dim")
 
 
 def warning_text(warning: ReportWarning) -> Text:
+    """A warning's code and message, as one styled line."""
     return Text.assemble(
         (f"warning [{printable(warning.code)}]: ", "bold yellow"), printable(warning.message)
     )
 
 
 def verdicts(report: ReportData, style: RenderOptions) -> Iterator[RenderableType]:
+    """The outcome of all gates, and then each gate with its checks."""
     from rich.table import Table
 
-    labels = [status_label(verdict) for verdict in report.gates]
     yield Text()
-    yield Text(verdict_line(report), MARK_STYLES[overall_status(report)])
-    if sources := gate_sources(report):
+    yield _verdict_text(report)
+    sources = gate_sources(report)
+    if sources:
         yield Text(sources, "dim")
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for label, verdict in zip(labels, report.gates, strict=True):
-        table.add_row(Text(label, MARK_STYLES[label]), Text(printable(verdict.gate), "bold"))
+    for verdict in report.gates:
+        label = status_label(verdict)
+        table.add_row(Text(label, LABEL_STYLES[label]), Text(printable(verdict.gate), "bold"))
         for line in check_lines(verdict, style):
             table.add_row("", Text(printable(line)))
     yield table
 
 
+def _verdict_text(report: ReportData) -> Text:
+    return Text(verdict_line(report), LABEL_STYLES[overall_status(report)])
+
+
+def _opening_lines(report: ReportData, opening: str) -> Iterator[Text]:
+    if report.gates and not report.leaderboard:
+        yield _verdict_text(report)
+    leader_fails = report.leaderboard is not None and report.blocked
+    yield Text(opening, LABEL_STYLES["FAIL"] if leader_fails else "bold")
+    yield Text()
+
+
+def _tables(
+    report: ReportData, style: RenderOptions, console: Console, with_model_tables: bool
+) -> list[TextTable]:
+    tables = choice_tables(report, style)
+    if with_model_tables:
+        tables += summary_tables(report)
+        tables += class_tables(report, style)
+        if report.confusion and report.confusion.cells:
+            tables.append(_confusion_table(report.confusion, style, console))
+    tables += interval_tables(report, style)
+    if style.full or not report.leaderboard:
+        tables += comparison_tables(report, style, brief=not style.full)
+    tables += slice_tables(report, style)
+    tables += explanation_tables(report, style)
+    return tables
+
+
 def _confusion_table(confusion: Confusion, style: RenderOptions, console: Console) -> TextTable:
-    size = len(matrices.occurring(confusion))
-    if size <= (matrices.MOST_DRAWN if style.full else console.width // 3):
-        for numbered in (False, True):
-            grid = matrices.matrix_table(confusion, style, numbered)
-            if console.no_color or console.color_system is None:
-                _shade_with_glyphs(grid, console)
-            if len(_layout(grid, console.width)[1]) == 1:
-                return grid
-        if style.full:
-            return grid
+    """The first that fits: the matrix with names, the matrix with numbers, or the worst pairs."""
+    most_classes = matrices.MOST_DRAWN if style.full else console.width // LEAST_CELL_WIDTH
+    if len(matrices.occurring(confusion)) <= most_classes:
+        named = _shaded_matrix(confusion, style, console, numbered=False)
+        if fits(named, console.width):
+            return named
+        numbered = _shaded_matrix(confusion, style, console, numbered=True)
+        if style.full or fits(numbered, console.width):
+            return numbered
     return matrices.pairs_table(confusion)
 
 
-def _shade(share: float) -> int:
-    return sum(share >= step for step in SHADE_STEPS)
-
-
-def _shade_with_glyphs(grid: TextTable, console: Console) -> None:
-    glyphs = " -+#" if console.options.ascii_only else SHADE_GLYPHS
-    for row, shares in zip(grid.rows, grid.shades, strict=True):
-        row[1:] = [
-            (glyphs[_shade(share)] if share else "") + text
-            for text, share in zip(row[1:], shares, strict=True)
-        ]
-
-
-def _gap(grid: TextTable) -> int:
-    return 1 if grid.shades or grid.tight else GAP
-
-
-def _layout(grid: TextTable, room: int) -> tuple[list[int], list[list[int]]]:
-    """The width of each column, and the columns of each panel that fits the room."""
-    gap, texts, count = _gap(grid), grid.text_columns, len(grid.header)
-    body = [max(map(cell_len, column)) for column in zip(*grid.rows, *grid.footer, strict=True)]
-
-    def excess() -> int:
-        return sum(widths) + gap * (count - 1) - room
-
-    widths = [max(width, cell_len(name), 1) for width, name in zip(body, grid.header, strict=True)]
-    if excess() > 0 and not grid.shades:  # let the headings wrap
-        words = [max(map(cell_len, name.split()), default=1) for name in grid.header]
-        widths = list(map(max, body, words))
-    while texts and excess() > 0:  # then the names
-        widest = max(range(texts), key=widths.__getitem__)
-        if widths[widest] <= LEAST_NAME_WIDTH:
-            break
-        widths[widest] = max(widths[widest] - max(excess() // texts, 1), LEAST_NAME_WIDTH)
-
-    panels = [list(range(texts))]
-    for column in range(texts, count):
-        used = sum(widths[n] + gap for n in panels[-1])
-        if used + widths[column] > room and len(panels[-1]) > texts:
-            panels.append(list(range(texts)))
-        panels[-1].append(column)
-    return widths, panels
-
-
-def _tables(grid: TextTable, console: Console) -> Iterator[RenderableType]:
-    """Drawn line by line: `rich.Table` would measure every cell again, for a tenth of a run."""
-    widths, panels = _layout(grid, console.width)
-    for number, panel in enumerate(panels):
-        if number:
-            yield Text()
-        # One space parts the columns; the rest of the gap is part of the width.
-        first_number = panel[min(grid.text_columns, len(panel) - 1)]
-        room = {n: widths[n] + (0 if n == first_number else _gap(grid) - 1) for n in panel}
-        stroke = "-" if console.options.ascii_only else "─"
-        rule = Segment(stroke * (sum(room.values()) + len(room) - 1), console.get_style("dim"))
-        segments = []
-        for row, cells in enumerate([grid.header, *grid.rows, *grid.footer], start=-1):
-            if row in (0, len(grid.rows)):
-                segments += [rule, Segment.line()]
-            segments += _row_segments(grid, row, cells, room, console)
-        yield Segments(segments)
-
-
-def _row_segments(
-    grid: TextTable, row: int, cells: list[str], room: dict[int, int], console: Console
-) -> Iterator[Segment]:
-    """Row -1 is the header, whose cells stand on their last line; others hang from their first."""
-    wrapped = {column: _wrapped(cells[column], width, console) for column, width in room.items()}
-    height = max(map(len, wrapped.values()))
-    for line in range(height):
-        for place, (column, lines) in enumerate(wrapped.items()):
-            own = line - (height - len(lines) if row < 0 else 0)
-            text = lines[own] if 0 <= own < len(lines) else ""
-            padding = " " * (room[column] - cell_len(text))
-            style = _cell_style(grid, row, column)
-            if place:
-                yield Segment(" ")
-            yield Segment(
-                text + padding if column < grid.text_columns else padding + text,
-                console.get_style(style) if style else None,
-            )
-        yield Segment.line()
-
-
-def _wrapped(text: str, width: int, console: Console) -> list[str]:
-    if cell_len(text) <= width:
-        return [text]
-    return [line.plain.rstrip() for line in Text(text).wrap(console, width, overflow="fold")]
-
-
-def _cell_style(grid: TextTable, row: int, column: int) -> str:
-    if not grid.shades or column == 0 or row < 0:
-        return ""
-    share = grid.shades[row][column - 1]
-    return (RIGHT_SHADES if row == column - 1 else WRONG_SHADES)[_shade(share)] if share else "dim"
+def _shaded_matrix(
+    confusion: Confusion, style: RenderOptions, console: Console, numbered: bool
+) -> TextTable:
+    table = matrices.matrix_table(confusion, style, numbered)
+    if console.no_color or console.color_system is None:
+        shade_with_glyphs(table, console)
+    return table

@@ -1,1 +1,1 @@
-"""The report, how it is stored, and how it is shown."""
+"""The report's data, how it is stored, and its fingerprint."""

@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from evalkit.io.classes.table import Classes
 from evalkit.report.fingerprint import Fingerprint
-from evalkit.report.statistics import Comparison, Interval, Value, Verdict
+from evalkit.report.statistics import ClassId, Comparison, Interval, Value, Verdict
 from evalkit.report.table_charts import TableChart
 from evalkit.warning_codes import ReportWarning
 
 SCHEMA_VERSION = 1
 SLICE_METRICS = 5  # how many of a report's `compared` metrics are shown for each slice
 DEVIATION = "_std"  # ends the name of a metric's standard deviation over runs
+CLASS_COLUMNS = ("class", "truth", "predicted")  # in any table, these hold the names of classes
 
+# How a value is written. `render/tables/metrics.py` has the digits of each unit.
 Unit = Literal["fraction", "number", "count", "quantity", "measure", "setting", "exact", "text"]
-
 Direction = Literal["higher", "lower"] | None
 Role = Literal["summary", "explanation", "examples", "choice", "by_class"]
 
@@ -33,6 +34,11 @@ class Column(Struct, frozen=True):
     bounds: tuple[float, float] | UnsetType = UNSET  # of a metric whose unit does not imply them
 
     @property
+    def sign(self) -> int:
+        """The factor, 1 or -1, that makes a better value a larger one."""
+        return -1 if self.better == "lower" else 1
+
+    @property
     def possible_values(self) -> tuple[float, float]:
         """The lowest and the highest value of a metric."""
         if self.bounds is not UNSET:
@@ -45,10 +51,12 @@ class Column(Struct, frozen=True):
 
 
 def count_column(name: str, label: str) -> Column:
+    """A column of whole numbers, in which neither more nor fewer is better."""
     return Column(name, label, "count", None)
 
 
 def text_column(name: str, label: str) -> Column:
+    """A column of text, such as names."""
     return Column(name, label, "text", None)
 
 
@@ -66,7 +74,7 @@ class Table(Struct, frozen=True):
     chart: TableChart | None = None
     chart_only: bool = False  # the page shows its chart, and not its rows
     per_case: bool = False  # it has its own section on the page, and is what a CSV file holds
-    # The columns that name a class, besides any that are called class, truth or predicted.
+    # The columns that name a class, besides those in CLASS_COLUMNS.
     class_columns: list[str] = []
 
     def column(self, name: str) -> Column:
@@ -84,9 +92,10 @@ class Confusion(Struct, frozen=True):
 
     @classmethod
     def of(cls, title: str, names: list[str], cells: Any, background: bool = False) -> "Confusion":
-        """From a (cells, 3) array."""
+        """The matrix of a (cells, 3) array that has a row, a column and a count for each cell."""
         labels = [*names, "background"] if background else names
-        return cls(title, labels, list(zip(*cells.T.tolist(), strict=True)), background)
+        rows, columns, counts = cells.T.tolist()
+        return cls(title, labels, list(zip(rows, columns, counts, strict=True)), background)
 
 
 class Curve(Struct, frozen=True):
@@ -111,6 +120,8 @@ class ThresholdCounts(Struct, frozen=True):
 
 
 class Sweep(Struct, frozen=True):
+    """The counts at a range of thresholds, from which the page's sliders work."""
+
     thresholds: list[float]  # ascending
     applied: float | None  # the one of this report, if it has one for all classes
     classes: list[ThresholdCounts]
@@ -139,6 +150,7 @@ class Display(Struct, frozen=True):
 
     @property
     def headline(self) -> str:
+        """The name of the metric that ranks models, and that a conclusion speaks of."""
         return self.ranked_by or self.compared[0]
 
 
@@ -157,6 +169,7 @@ class Slice(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
+        """The slice as a gate names it, such as "light=night"."""
         return f"{self.column}={self.value}"
 
 
@@ -208,9 +221,17 @@ class Run(Struct, frozen=True):
 
 
 def extremes(runs: Sequence[Run], metric: str, row: int | None = None) -> tuple[float, float]:
-    """The lowest and the highest value; with `row`, of that class. NaN if there is none."""
-    values = ((run.metrics if row is None else run.classes[row]).get(metric) for run in runs)
-    known = [value for value in values if value is not None] or [math.nan]
+    """A metric's lowest and highest value over the runs, or NaN for both if no run has one.
+
+    With `row`, they are those of the class in that row of the report.
+    """
+    if row is None:
+        values = [run.metrics.get(metric) for run in runs]
+    else:
+        values = [run.classes[row].get(metric) for run in runs]
+    known = [value for value in values if value is not None]
+    if not known:
+        return math.nan, math.nan
     return min(known), max(known)
 
 
@@ -241,20 +262,30 @@ class TaskReport(Struct, frozen=True, kw_only=True):
 
     @property
     def sample_noun(self) -> str:
+        """The word for the samples, which is also their key in `counts`."""
         return "examples" if "examples" in self.counts else "images"
 
     @property
     def declared(self) -> dict[str, Column]:
+        """The definition of each metric, by its name."""
         return {metric.name: metric for metric in self.definitions}
 
     @property
     def timing_metrics(self) -> list[str]:
         """The metrics that depend on the machine's speed."""
-        return list(filter(is_timing, self.metrics))
+        return [name for name in self.metrics if is_timing(name)]
 
     @property
     def class_table(self) -> Classes:
-        return Classes(*([row[key] for row in self.classes] for key in ("id", "name")))
+        """The ids and names of the classes, in the order of their rows."""
+        ids = [row["id"] for row in self.classes]
+        names = [row["name"] for row in self.classes]
+        return Classes(ids, names)
+
+    @property
+    def class_names(self) -> dict[ClassId, str]:
+        """The name of each class, by its id."""
+        return {row["id"]: row["name"] for row in self.classes}
 
     def within(self, part: Slice) -> Self:
         """The same report with a slice's metrics."""
@@ -279,18 +310,22 @@ class ReportData(TaskReport, frozen=True, kw_only=True):
 
     @property
     def statistics(self) -> Statistics:
+        """The parts that gates are judged on, besides the metrics."""
         return Statistics(self.intervals, self.comparison, self.slices, self.runs)
 
     @property
     def blocked(self) -> bool:
+        """Whether any gate fails the run."""
         return any(verdict.blocks for verdict in self.gates)
 
     @property
     def suspected_mistakes(self) -> list[str]:
+        """The codes of the warnings that point to a mistake in the input, each once."""
         return list(dict.fromkeys(warning.code for warning in self.warnings if warning.suspect))
 
     @property
     def gates_worst_first(self) -> list[Verdict]:
+        """The gates that fail the run, then the others that did not pass, then the rest."""
         return sorted(self.gates, key=lambda verdict: (not verdict.blocks, verdict.passed))
 
 
@@ -302,4 +337,6 @@ def is_timing(metric: str) -> bool:
 def defined(value: Any) -> Value:
     """A scalar for a report: a plain number, or None where arithmetic left NaN."""
     number = value.item() if hasattr(value, "item") else value
-    return None if number is None or math.isnan(number) else number
+    if number is None or math.isnan(number):
+        return None
+    return number

@@ -5,7 +5,11 @@ from typing import Any
 from msgspec import Struct
 
 FINGERPRINT_VERSION = 2
-BY_ID, BY_INDEX, BY_NAME = "ids", "index", "names"  # the words in the names of views
+
+# The name of a view is made of these words, which say what its hash goes by.
+BY_ID = "ids"
+BY_INDEX = "index"
+BY_NAME = "names"
 
 
 class Fingerprint(Struct, frozen=True):
@@ -23,15 +27,21 @@ class Fingerprint(Struct, frozen=True):
 
     @classmethod
     def of(cls, truth: str, settings: list[str], **others: Any) -> "Fingerprint":
+        """A fingerprint of the current version."""
         return cls(truth, settings, version=FINGERPRINT_VERSION, **others)
 
     def matching_view(self, other: "Fingerprint") -> str | None:
-        """The view in which both have one truth: "" for `truth` itself, None if they differ."""
+        """The name of the view that shows both reports to have the same ground truth.
+
+        It is "" if `truth` itself shows that, and None if their ground truths differ.
+        """
         if self.version != other.version:
-            return "" if (self.truth_v1 or self.truth) == (other.truth_v1 or other.truth) else None
-        for name, own in self.views.items():
-            if other.views.get(name) == own:
+            is_same = (self.truth_v1 or self.truth) == (other.truth_v1 or other.truth)
+            return "" if is_same else None
+        for name, view_hash in self.views.items():
+            if other.views.get(name) == view_hash:
                 return name
-            if name in other.views and BY_INDEX not in name:  # pandas may have reset an index
+            # A view that both have is decisive, unless it goes by an index, which pandas may reset.
+            if name in other.views and BY_INDEX not in name:
                 return None
         return "" if self.truth == other.truth else None

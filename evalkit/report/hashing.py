@@ -5,9 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+DIGEST_LENGTH = 32  # hexadecimal digits
+GOLDEN_RATIO_BITS = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, as in Fibonacci hashing
+
 
 def digest(parts: Iterable[object]) -> str:
-    """A fingerprint of arrays and plain values."""
+    """The start of the SHA-256 hash of some arrays and plain values."""
     state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -15,14 +18,15 @@ def digest(parts: Iterable[object]) -> str:
             state.update(part.tobytes())
         else:
             state.update(ascii(part).encode())
-    return state.hexdigest()[:32]
+    return state.hexdigest()[:DIGEST_LENGTH]
 
 
 def unordered(columns: Sequence[np.ndarray]) -> np.ndarray:
     """One number for each row of some numeric columns, sorted so that their order is lost."""
     mixed = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
-        mixed ^= (column + 0.0).view(np.uint64)
+        as_float = column + 0.0  # this also turns -0.0 into 0.0
+        mixed ^= as_float.view(np.uint64)
         mixed ^= mixed >> np.uint64(32)
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed *= np.uint64(GOLDEN_RATIO_BITS)
     return np.sort(mixed)

@@ -6,10 +6,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 ShapeStatus = Literal["right", "missed", "false alarm", "wrong", "ignored"]
-TRUTH, PREDICTION = "Ground truth", "Prediction"  # the titles of panels
+
+# The titles of panels.
+TRUTH = "Ground truth"
+PREDICTION = "Prediction"
 
 
 class OverlayShape(NamedTuple):
+    """An object or a region to draw, with its entry in the legend."""
+
     label: str
     status: ShapeStatus | int  # or a class's position, which picks its colour
     box: Sequence[float] | None = None  # xywh
@@ -18,6 +23,8 @@ class OverlayShape(NamedTuple):
 
 
 class OverlayPanel(NamedTuple):
+    """One copy of the image, with shapes, tinted regions or a heat map over it."""
+
     title: str
     shapes: list[OverlayShape]
     regions: np.ndarray | None = None  # (height, width) a position in `shapes`, or -1
@@ -33,12 +40,15 @@ class Overlay(NamedTuple):
 
 
 class GalleryImage(NamedTuple):
+    """A picture of the gallery, with what to draw on it."""
+
     caption: str
     pixels: np.ndarray  # (height, width, 3), reduced
     overlay: Overlay
 
 
 def status_of(right: bool, wrong: bool, is_truth: bool) -> ShapeStatus:
+    """The status of a true or a predicted object. If neither right nor wrong, it is ignored."""
     if wrong:
         return "missed" if is_truth else "false alarm"
     return "right" if right else "ignored"

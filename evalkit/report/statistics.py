@@ -22,10 +22,15 @@ class Interval(Struct, frozen=True):
 
     @property
     def bounds(self) -> tuple[float, float] | None:
-        return None if self.lower is None or self.upper is None else (self.lower, self.upper)
+        """Both ends, or None if either is undefined."""
+        if self.lower is None or self.upper is None:
+            return None
+        return self.lower, self.upper
 
 
 class PairedTest(Struct, frozen=True):
+    """A test of a difference between two models on the same samples."""
+
     method: Literal["mcnemar", "bootstrap"]
     lower: float  # the 95% interval of the difference
     upper: float
@@ -38,6 +43,8 @@ class PairedTest(Struct, frozen=True):
 
 
 class Difference(Struct, frozen=True):
+    """How one metric, overall or of one class, differs from the baseline's."""
+
     metric: str
     class_id: ClassId
     baseline: Value
@@ -50,6 +57,8 @@ class Difference(Struct, frozen=True):
 
 
 class Flip(Struct, frozen=True):
+    """A sample whose result changed, with what each of the two models made of it."""
+
     sample: str
     baseline: str
     new: str
@@ -66,11 +75,28 @@ class Flips(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
+    """How a model differs from its baseline."""
+
     baseline: str
     paired: bool  # whether the baseline was predictions, not a saved report
     differences: list[Difference]
     flips: Flips | None = None
     class_means: list[Difference] = []  # of the metrics that were tested for several classes
+
+    def overall(self, metric: str) -> Difference | None:
+        """The difference in an overall metric, or None if that metric was not compared."""
+        for entry in self.differences:
+            if entry.metric == metric and entry.class_id is None:
+                return entry
+        return None
+
+    def by_class(self, metric: str) -> list[Difference]:
+        """The difference in a per-class metric, for each class that was compared."""
+        return [
+            entry
+            for entry in self.differences
+            if entry.metric == metric and entry.class_id is not None
+        ]
 
 
 class Check(Struct, frozen=True):
@@ -86,6 +112,8 @@ class Check(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
+    """The outcome of one gate, with each of its checks."""
+
     gate: str
     level: Level
     status: Status
@@ -95,6 +123,7 @@ class Verdict(Struct, frozen=True):
 
     @property
     def blocks(self) -> bool:
+        """Whether the gate fails the run. One that only warns never does."""
         return self.status == "fail" and self.level == "fail"
 
 
@@ -102,6 +131,8 @@ def worst_of_each(verdicts: list[Verdict]) -> list[Verdict]:
     """A gate that was judged twice keeps its later verdict, unless the earlier was worse."""
     chosen: dict[tuple[str, str], Verdict] = {}
     for verdict in verdicts:
-        earlier = chosen.get(key := (verdict.gate, verdict.level), verdict)
-        chosen[key] = max(verdict, earlier, key=lambda entry: STATUSES.index(entry.status))
+        key = (verdict.gate, verdict.level)
+        earlier = chosen.get(key)
+        if earlier is None or STATUSES.index(verdict.status) >= STATUSES.index(earlier.status):
+            chosen[key] = verdict
     return list(chosen.values())

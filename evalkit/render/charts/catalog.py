@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from evalkit.render.charts.choice import choice_charts
-from evalkit.render.charts.classes import class_charts, curve_charts
+from evalkit.render.charts.classes import class_charts
+from evalkit.render.charts.comparison import comparison_charts
+from evalkit.render.charts.curves import curve_charts
 from evalkit.render.charts.kinds import Chart
-from evalkit.render.charts.statistics import comparison_charts, slice_charts
+from evalkit.render.charts.slices import slice_charts
 from evalkit.render.charts.tables import table_charts
 from evalkit.report.data import ReportData
 

@@ -12,84 +12,114 @@ from evalkit.render.charts.kinds import (
     RowChart,
     Tone,
 )
-from evalkit.render.tables.choice import least_stable
 from evalkit.render.tables.metrics import cell, printable
+from evalkit.render.tables.runs import least_stable, spread_metric
 from evalkit.report.data import Column, Leaderboard, ModelEntry, ReportData
 from evalkit.report.statistics import ClassId, Value
 
-MARGIN, LOG_FROM = 0.12, 30
+MARGIN = 0.12  # beyond the outermost points, as a share of their range
+LOG_MARGIN = 1.5  # the same on a logarithmic axis, as a factor
+LOG_AXIS_RATIO = 30  # costs that differ by more than this factor get a logarithmic axis
+RANGE_OF_EQUAL_VALUES = 0.1
 
 
 def choice_charts(report: ReportData) -> Iterator[Chart]:
-    if board := report.leaderboard:
-        entries, metric = [e for e in report.models if e.value is not None], board.rank_by
-        rows = [
-            ChartRow(
-                printable(e.name),
-                e.value,
-                cell(e.value, metric),
-                e.interval,
-                (),
-                *_standing(board, e),
-            )
-            for e in entries
-        ]
-        label = printable(metric.label)
-        yield RowChart("leaderboard", f"{label} by model", label, rows, "dot")
+    """The charts of a leaderboard or of several runs. A report of one run has none."""
+    board = report.leaderboard
+    if board:
+        entries = [entry for entry in report.models if entry.value is not None]
+        yield _leaderboard(board, entries)
         for cost in board.costs:
             if any(cost.name in entry.pareto for entry in entries):
                 yield _pareto(board, cost, entries)
     elif report.runs:
-        yield from _runs(report)
-
-
-def _standing(board: Leaderboard, entry: ModelEntry) -> tuple[str, Tone]:
-    if not entry.passed:
-        return "fails a gate", "bad"
-    if entry.name == board.leader:
-        return "recommended", "good"
-    return entry.standing or "", "faint" if entry.standing == "worse" else ""
-
-
-def _pareto(board: Leaderboard, cost: Column, entries: list[ModelEntry]) -> LineChart:
-    timed = [(x, e.value or 0, e) for e in entries if (x := e.metrics.get(cost.name)) is not None]
-    front = sorted((x, y) for x, y, entry in timed if cost.name in entry.pareto)
-    costs, values = [x for x, _, _ in timed], [y for _, y, _ in timed]
-    is_log = min(costs) > 0 and max(costs) > LOG_FROM * min(costs)
-    limits = (min(costs) / 1.5, max(costs) * 1.5) if is_log else (0, max(costs) * (1 + MARGIN) or 1)
-    room = MARGIN * (max(values) - min(values) or 0.1)
-    return LineChart(
-        f"pareto_{cost.name}",
-        printable(f"{board.rank_by.label} against {cost.label}"),
-        ChartAxis(printable(cost.label), limits, is_log),
-        ChartAxis(printable(board.rank_by.label), (min(values) - room, max(values) + room)),
-        [Line("Pareto front", [x for x, _ in front], [y for _, y in front])],
-        steps="post",
-        points=[Point(printable(e.name), x, y, *_standing(board, e)) for x, y, e in timed],
-    )
+        yield _runs(report)
+        yield _runs_by_class(report)
 
 
 def mean_row(label: str, values: list[Value], metric: Column, class_id: ClassId = None) -> ChartRow:
+    """A row with a dot for each value that is defined, and a mark at their mean."""
     known = [value for value in values if value is not None]
     mean = sum(known) / len(known) if known else None
     return ChartRow(printable(label), mean, cell(mean, metric), points=known, class_id=class_id)
 
 
-def _runs(report: ReportData) -> Iterator[RowChart]:
-    metrics = [report.declared[name] for name in report.display.compared]
-    rows = [
-        mean_row(metric.label, [run.metrics[metric.name] for run in report.runs], metric)
-        for metric in metrics
-        if metric.unit == "fraction"
-    ]
-    yield RowChart("runs", "Each run, and their mean", "Value", rows, "dot")
-    metric = report.declared[report.display.weakest_by or "support"]
-    rows = [
-        mean_row(
-            row["name"], [run.classes[n][metric.name] for run in report.runs], metric, row["id"]
-        )
-        for n in least_stable(report, metric)
-        for row in [report.classes[n]]
-    ]
+def _leaderboard(board: Leaderboard, entries: list[ModelEntry]) -> RowChart:
+    rows = []
+    for entry in entries:
+        name = printable(entry.name)
+        text = cell(entry.value, board.rank_by)
+        remark, tone = _standing(board, entry)
+        rows.append(ChartRow(name, entry.value, text, entry.interval, remark=remark, tone=tone))
+    label = printable(board.rank_by.label)
+    return RowChart("leaderboard", f"{label} by model", label, rows, mark="dot")
+
+
+def _standing(board: Leaderboard, entry: ModelEntry) -> tuple[str, Tone]:
+    """The remark beside a model, and the tone of its mark."""
+    if not entry.passed:
+        return "fails a gate", "bad"
+    if entry.name == board.leader:
+        return "recommended", "good"
+    if entry.standing == "worse":
+        return "worse", "faint"
+    return entry.standing or "", ""
+
+
+def _pareto(board: Leaderboard, cost: Column, entries: list[ModelEntry]) -> LineChart:
+    points = []
+    front = []
+    for entry in entries:
+        spent = entry.metrics.get(cost.name)
+        if spent is None:
+            continue
+        remark, tone = _standing(board, entry)
+        point = Point(printable(entry.name), spent, entry.value or 0, remark, tone)
+        points.append(point)
+        if cost.name in entry.pareto:
+            front.append(point)
+    front.sort(key=lambda point: (point.x, point.y))
+    return LineChart(
+        f"pareto_{cost.name}",
+        printable(f"{board.rank_by.label} against {cost.label}"),
+        _cost_axis(cost, [point.x for point in points]),
+        _quality_axis(board.rank_by, [point.y for point in points]),
+        [Line("Pareto front", [point.x for point in front], [point.y for point in front])],
+        steps="post",
+        points=points,
+    )
+
+
+def _cost_axis(cost: Column, values: list[float]) -> ChartAxis:
+    label = printable(cost.label)
+    lowest = min(values)
+    highest = max(values)
+    if lowest > 0 and highest > LOG_AXIS_RATIO * lowest:
+        return ChartAxis(label, (lowest / LOG_MARGIN, highest * LOG_MARGIN), log=True)
+    return ChartAxis(label, (0, highest * (1 + MARGIN) or 1))
+
+
+def _quality_axis(metric: Column, values: list[float]) -> ChartAxis:
+    margin = MARGIN * (max(values) - min(values) or RANGE_OF_EQUAL_VALUES)
+    return ChartAxis(printable(metric.label), (min(values) - margin, max(values) + margin))
+
+
+def _runs(report: ReportData) -> RowChart:
+    declared = report.declared
+    rows = []
+    for name in report.display.compared:
+        metric = declared[name]
+        if metric.unit == "fraction":  # the rows share one axis
+            rows.append(mean_row(metric.label, [run.metrics[name] for run in report.runs], metric))
+    return RowChart("runs", "Each run, and their mean", "Value", rows, mark="dot")
+
+
+def _runs_by_class(report: ReportData) -> RowChart:
+    metric = spread_metric(report)
+    rows = []
+    for class_row in least_stable(report, metric):
+        row = report.classes[class_row]
+        values = [run.classes[class_row][metric.name] for run in report.runs]
+        rows.append(mean_row(row["name"], values, metric, row["id"]))
     title = f"{metric.label} in each run, the least stable classes first"
-    yield RowChart("runs_by_class", title, metric.label, rows, "dot")
+    return RowChart("runs_by_class", title, metric.label, rows, mark="dot")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from evalkit.render.charts.choice import mean_row
-from evalkit.render.charts.kinds import Chart, ChartAxis, ChartRow, Line, LineChart, RowChart
+from evalkit.render.charts.kinds import Bar, Chart, ChartAxis, ChartRow, Line, LineChart, RowChart
 from evalkit.render.tables.metrics import cell, printable
 from evalkit.report.data import Table
 from evalkit.report.table_charts import (
@@ -77,16 +77,18 @@ def _nested_bars(table: Table, declared: NestedBars) -> RowChart:
 
     rows = []
     for path, remainder in sorted(remainders.items(), key=lambda entry: -entry[1]):
-        label = declared.rest_label if parts and path == whole_path else path
+        label = path
+        if parts and path == whole_path:
+            label = declared.rest_label
         value = max(remainder, 0)
         rows.append(ChartRow(printable(label), value, cell(value, metric)))
     return RowChart(table.name, printable(table.title), printable(declared.axis_label), rows)
 
 
 def _histogram(table: Table, declared: LogHistogram) -> LineChart:
-    bars = [(row[declared.start], row[declared.end], row[declared.count]) for row in table.rows]
-    extent = (table.rows[0][declared.start], table.rows[-1][declared.end])
-    highest = max(row[declared.count] for row in table.rows)
+    bars = [Bar(row[declared.start], row[declared.end], row[declared.count]) for row in table.rows]
+    extent = (bars[0].start, bars[-1].end)
+    highest = max(bar.height for bar in bars)
     count_label = table.column(declared.count).label
     return LineChart(
         table.name,
@@ -103,7 +105,7 @@ def _reliability(table: Table, declared: ReliabilityDiagram) -> LineChart:
     counts = [row[declared.count] for row in table.rows]
     total = sum(counts)
     bars = [
-        (max(score - HALF_BAR_WIDTH, 0), min(score + HALF_BAR_WIDTH, 1), count / total)
+        Bar(max(score - HALF_BAR_WIDTH, 0), min(score + HALF_BAR_WIDTH, 1), count / total)
         for score, count in zip(scores, counts, strict=True)
     ]
     return LineChart(
@@ -135,4 +137,4 @@ def _dots(table: Table, declared: DotPerCase) -> RowChart:
         rows.append(row)
     rows.sort(key=lambda row: row.value or 0)
     title = f"{metric.label} in each case, and their mean"
-    return RowChart(table.name, title, metric.label, rows, "dot")
+    return RowChart(table.name, title, metric.label, rows, mark="dot")

@@ -25,19 +25,22 @@ SETTINGS: Any = {
 
 
 class Plot(NamedTuple):
+    """A figure that is not drawn yet."""
+
     name: str  # of its file; and of the table that it shows, if any
     title: str
     draw: Callable[[Axes], None]
 
     def image(self, format: str) -> bytes:
+        """Draw the figure, and return the content of its PNG or SVG file."""
         content = io.BytesIO()
         with matplotlib.rc_context(), warnings.catch_warnings():
             matplotlib.rcdefaults()  # a user's own style could turn TeX on
             matplotlib.rcParams.update(SETTINGS)
             warnings.simplefilter("ignore", UserWarning)  # glyphs that the font lacks
-            figure = Figure((6.4, 4), layout="constrained")
+            figure = Figure(figsize=(6.4, 4), layout="constrained")
             figure.suptitle(printable(self.title), weight="bold", size=10, x=0.01, ha="left")
             self.draw(figure.add_subplot())
-            metadata = {"Date": None} if format == "svg" else {}
+            metadata = {"Date": None} if format == "svg" else {}  # so that the bytes stay the same
             figure.savefig(content, format=format, dpi=150, metadata=metadata)
         return content.getvalue()

@@ -3,7 +3,7 @@
 import base64
 import colorsys
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -13,78 +13,128 @@ from PIL import Image, ImageColor
 from evalkit.render.tables.metrics import printable
 from evalkit.report.overlays import GalleryImage, OverlayPanel, OverlayShape
 
-STYLES = {  # the colour and the dashes of each status's outline
-    "right": ("#00c896", ""),
-    "missed": ("#ffd23f", "9 5"),
-    "false alarm": ("#ff5a3c", "12 3 2 3"),
-    "wrong": ("#ff5a3c", ""),
-    "ignored": ("#b8bec8", "2 4"),
+
+class Stroke(NamedTuple):
+    """How the outline of a shape is drawn."""
+
+    colour: str
+    dashes: str = ""  # SVG's stroke-dasharray
+
+
+class LegendEntry(NamedTuple):
+    """The swatch beside a name in a card's legend."""
+
+    colour: str
+    dashes: str
+    is_outline: bool  # or else a filled region
+
+
+STROKES = {  # by a shape's status
+    "right": Stroke("#00c896"),
+    "missed": Stroke("#ffd23f", "9 5"),
+    "false alarm": Stroke("#ff5a3c", "12 3 2 3"),
+    "wrong": Stroke("#ff5a3c"),
+    "ignored": Stroke("#b8bec8", "2 4"),
 }
 MISTAKES = ("missed", "false alarm")
-OPACITY, HEAT_OPACITY, HEAT_COLOURS = 0.5, 0.7, "inferno"
-GOLDEN_TURN = 0.381966  # neighbouring classes get hues far apart
-
-
-def colour(shape: OverlayShape) -> str:
-    if isinstance(shape.status, str):
-        return STYLES[shape.status][0]
-    rgb = colorsys.hsv_to_rgb(shape.status * GOLDEN_TURN % 1, 0.8, 1 - 0.2 * (shape.status % 3))
-    return "#" + bytes(int(255 * part) for part in rgb).hex()
-
-
-def dashes(shape: OverlayShape) -> str:
-    return STYLES[shape.status][1] if isinstance(shape.status, str) else ""
+REGION_OPACITY = 0.5
+HEAT_OPACITY = 0.7
+HEAT_COLOURS = "inferno"
+HEAT_LEGEND_STOPS = (0.0, 0.25, 0.5, 0.75, 1.0)
+GOLDEN_ANGLE = 0.381966  # as a share of the circle; neighbouring classes get hues far apart
+JPEG_QUALITY = 80
 
 
 def card(image: GalleryImage) -> dict[str, Any]:
-    (height, width), panels = image.overlay.size, image.overlay.panels
-    shapes = [shape for panel in panels for shape in panel.shapes]
-    has_heat = any(panel.heat is not None for panel in panels)
+    """What the template needs to show one image: its caption, panels and legend."""
+    height, width = image.overlay.size
+    panels = image.overlay.panels
+    heat_legend = []
+    if any(panel.heat is not None for panel in panels):
+        heat_legend = [to_hex(colormaps[HEAT_COLOURS](stop)) for stop in HEAT_LEGEND_STOPS]
     return {
         "caption": printable(image.caption),
         "height": height,
         "width": width,
         "panels": [_panel(image.pixels, panel) for panel in panels],
-        "legend": {
-            s.status if isinstance(s.status, str) else printable(s.label): (
-                colour(s),
-                dashes(s),
-                bool(s.box),
-            )
-            for s in shapes
-        },
-        "heat": [to_hex(colormaps[HEAT_COLOURS](n / 4)) for n in range(5)] if has_heat else [],
+        "legend": _legend(panels),
+        "heat": heat_legend,
     }
 
 
+def _stroke(shape: OverlayShape) -> Stroke:
+    if isinstance(shape.status, str):
+        return STROKES[shape.status]
+    class_position = shape.status
+    hue = class_position * GOLDEN_ANGLE % 1
+    brightness = 1 - 0.2 * (class_position % 3)
+    rgb = colorsys.hsv_to_rgb(hue, 0.8, brightness)
+    return Stroke("#" + bytes(int(255 * channel) for channel in rgb).hex())
+
+
+def _legend(panels: list[OverlayPanel]) -> dict[str, LegendEntry]:
+    """An entry for each status, or for each class where shapes are coloured by class."""
+    legend = {}
+    for panel in panels:
+        for shape in panel.shapes:
+            name = shape.status if isinstance(shape.status, str) else printable(shape.label)
+            stroke = _stroke(shape)
+            legend[name] = LegendEntry(stroke.colour, stroke.dashes, is_outline=bool(shape.box))
+    return legend
+
+
 def _panel(pixels: np.ndarray, panel: OverlayPanel) -> dict[str, Any]:
-    size = pixels.shape[1], pixels.shape[0]
+    """Heat and regions are painted into the picture. The template draws the boxes over it."""
     if panel.heat is not None:
-        heat = np.asarray(
-            Image.fromarray(panel.heat.astype(np.float32)).resize(size, Image.Resampling.BILINEAR)
-        )
-        colours = colormaps[HEAT_COLOURS](heat, bytes=True)[..., :3]
-        pixels = ((1 - HEAT_OPACITY) * pixels + HEAT_OPACITY * colours).astype(np.uint8)
+        pixels = _with_heat(pixels, panel.heat)
     if panel.regions is not None and panel.shapes:
-        whole = Image.fromarray(panel.regions.astype(np.int32))
-        regions = np.asarray(whole.resize(size, Image.Resampling.NEAREST))
-        palette = np.array([ImageColor.getrgb(colour(shape)) for shape in panel.shapes])
-        tinted = (1 - OPACITY) * pixels + OPACITY * palette[regions]
-        pixels = np.where(regions[..., None] >= 0, tinted, pixels).astype(np.uint8)
+        pixels = _with_regions(pixels, panel.regions, panel.shapes)
+    return {
+        "title": printable(panel.title),
+        "source": _data_url(pixels),
+        "shapes": [_drawn_shape(shape) for shape in panel.shapes if shape.box],
+    }
+
+
+def _resized(values: np.ndarray, pixels: np.ndarray, method: Image.Resampling) -> np.ndarray:
+    """A map of values, at the size of the picture."""
+    height, width = pixels.shape[:2]
+    return np.asarray(Image.fromarray(values).resize((width, height), method))
+
+
+def _with_heat(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    heat = _resized(heat.astype(np.float32), pixels, Image.Resampling.BILINEAR)
+    colours = colormaps[HEAT_COLOURS](heat, bytes=True)[..., :3]
+    return ((1 - HEAT_OPACITY) * pixels + HEAT_OPACITY * colours).astype(np.uint8)
+
+
+def _with_regions(
+    pixels: np.ndarray, regions: np.ndarray, shapes: list[OverlayShape]
+) -> np.ndarray:
+    regions = _resized(regions.astype(np.int32), pixels, Image.Resampling.NEAREST)
+    palette = np.array([ImageColor.getrgb(_stroke(shape).colour) for shape in shapes])
+    tinted = (1 - REGION_OPACITY) * pixels + REGION_OPACITY * palette[regions]
+    return np.where(regions[..., None] >= 0, tinted, pixels).astype(np.uint8)
+
+
+def _data_url(pixels: np.ndarray) -> str:
     content = io.BytesIO()
-    Image.fromarray(pixels).save(content, "JPEG", quality=80)
-    source = f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
-    shapes = [
-        {
-            "label": printable(f"{m.status}: {m.label}" if m.status in MISTAKES else m.label),
-            "is_mistake": m.status in MISTAKES,
-            "colour": colour(m),
-            "box": m.box,
-            "points": m.points,
-            "outline": " ".join(f"{x:g},{y:g}" for x, y in m.outline),
-            "dashes": dashes(m),
-        }
-        for m in panel.shapes
-        if m.box
-    ]
-    return {"title": printable(panel.title), "source": source, "shapes": shapes}
+    Image.fromarray(pixels).save(content, "JPEG", quality=JPEG_QUALITY)
+    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _drawn_shape(shape: OverlayShape) -> dict[str, Any]:
+    is_mistake = shape.status in MISTAKES
+    label = shape.label
+    if is_mistake:
+        label = f"{shape.status}: {label}"
+    stroke = _stroke(shape)
+    return {
+        "label": printable(label),
+        "is_mistake": is_mistake,
+        "colour": stroke.colour,
+        "dashes": stroke.dashes,
+        "box": shape.box,
+        "points": shape.points,
+        "outline": " ".join(f"{x:g},{y:g}" for x, y in shape.outline),
+    }

@@ -3,44 +3,55 @@
 from itertools import zip_longest
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from evalkit.errors import short_list
 from evalkit.render.options import RenderOptions
-from evalkit.render.tables.metrics import TextTable, metric_tables, printable
+from evalkit.render.tables.metrics import printable
+from evalkit.render.tables.summary import metric_table
+from evalkit.render.tables.text_table import TextTable
 from evalkit.render.tables.verdicts import check_lines, status_label, unmet_checks
 from evalkit.report.data import MetricView, ReportData
+from evalkit.report.statistics import ClassId, Verdict
 
 
 class ShownVerdict(NamedTuple):
+    """A gate as the page shows it."""
+
     status: str
     gate: str
     lines: list[tuple[str, int | None]]  # each with the row of the class that it is about
 
 
 def what_was_evaluated(report: ReportData) -> str:
+    """The names of the input files, such as "dets.json against coco.json"."""
     return printable(" against ".join(short_list(names, 3) for names in report.inputs.values()))
 
 
 def verdicts(report: ReportData, style: RenderOptions) -> list[ShownVerdict]:
-    rows = {row["id"]: n for n, row in enumerate(report.classes)}
+    """The gates, the worst first, each with its lines and their links to classes."""
+    row_by_id = {row["id"]: n for n, row in enumerate(report.classes)}
     shown = []
     for verdict in report.gates_worst_first:
-        # With several checks, the first line counts them.
-        checks = verdict.checks if len(verdict.checks) == 1 else [None, *unmet_checks(verdict)]
-        about = (rows.get(check.class_id) if check else None for check in checks)
-        lines = list(zip_longest(map(printable, check_lines(verdict, style)), about))
+        texts = [printable(line) for line in check_lines(verdict, style)]
+        class_rows = [row_by_id.get(class_id) for class_id in _class_of_each_line(verdict)]
+        lines = list(zip_longest(texts, class_rows))
         shown.append(ShownVerdict(status_label(verdict), printable(verdict.gate), lines))
     return shown
 
 
+def _class_of_each_line(verdict: Verdict) -> list[ClassId]:
+    if len(verdict.checks) == 1:
+        return [verdict.checks[0].class_id]
+    # The first line counts the checks.
+    return [None, *(check.class_id for check in unmet_checks(verdict))]
+
+
 def tiles(report: ReportData) -> list[TextTable]:
-    """The metric that ranks models comes first, even where the terminal has it in a table."""
+    """The overall metrics. The one that ranks models is added if the summary lacks it."""
     display = report.display
-    summarised = {name for view in display.summary for name in view.columns}
-    if not (display.ranked_by or display.compared) or display.headline in summarised:
-        return metric_tables(report)
-    first = MetricView("", [name for name in display.compared if name not in summarised])
-    return metric_tables(
-        replace(report, display=replace(display, summary=[first, *display.summary]))
-    )
+    views = list(display.summary)
+    summarised = {name for view in views for name in view.columns}
+    has_headline = bool(display.ranked_by or display.compared)
+    if has_headline and display.headline not in summarised:
+        missing = [name for name in display.compared if name not in summarised]
+        views.insert(0, MetricView("", missing))
+    return [metric_table(report, view) for view in views]

@@ -16,122 +16,165 @@ from evalkit.render.page.tables import TableLinker
 from evalkit.render.tables import confusion as matrices
 from evalkit.render.tables.metrics import cell, printable
 from evalkit.render.tables.slices import interval_of
-from evalkit.report.data import Column, ReportData
+from evalkit.report.data import Column, ReportData, Slice
 
-# keeps the page small when there are many classes and many slices
-SLICES_FOR_ALL_CLASSES, LEAST_SLICES = 10_000, 5
+# These keep the page small when there are many classes and many slices.
+SLICES_FOR_ALL_CLASSES = 10_000
+LEAST_SLICES_FOR_A_CLASS = 5
 
 
 def script_data(report: ReportData, sections: list[Section]) -> dict[str, Any]:
-    linker, metrics = TableLinker(report), class_metrics(report) if report.classes else []
-    weakest = [row for metric in metrics[:1] for row in weakest_classes(report, metric)]
+    """Plain data, which the page holds as JSON and `assets/data.js` reads."""
+    linker = TableLinker(report)
+    metrics = class_metrics(report) if report.classes else []
+    weakest_row = 0
+    slices = None
+    if metrics:
+        weakest = weakest_classes(report, metrics[0])
+        if weakest:
+            weakest_row = linker.row_by_id[weakest[0]["id"]]
+        if report.slices:
+            slices = _slices(report, metrics[0])
+
+    charts = [chart for section in sections for chart in section.charts]
     return {
-        "charts": {c.name: _chart(c, linker) for section in sections for c in section.charts},
-        "classes": [
-            {
-                "name": printable(row["name"]),
-                "id": printable(str(row["id"])),
-                "support": row["support"],
-            }
-            for row in report.classes
-        ],
-        "weakest": linker.by_id[weakest[0]["id"]] if weakest else 0,
+        "charts": {chart.name: _chart(chart, linker) for chart in charts},
+        "classes": [_class(row) for row in report.classes],
+        "weakest": weakest_row,
         "images": report.counts.get("images"),
         "confusion": _confusion(report, linker),
         "sweep": _sweep(report, linker),
-        "slices": _slices(report, metrics[0]) if report.slices and metrics else None,
+        "slices": slices,
         "examples": _examples(report, linker),
+    }
+
+
+def _class(row: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "name": printable(row["name"]),
+        "id": printable(str(row["id"])),
+        "support": row["support"],
     }
 
 
 def _chart(chart: Chart, linker: TableLinker) -> dict[str, Any]:
     plain = msgspec.to_builtins(chart)
-    lines = [*plain.get("lines", ()), *plain.get("others", ())]
-    for item in (*plain.get("rows", ()), *lines):
-        if (class_id := item.pop("class_id", None)) is not None:
-            item["row"] = linker.by_id[class_id]
-    for row in plain.get("rows", ()):
-        row |= {key: _short(row[key]) for key in ("value", "interval", "points") if key in row}
+    rows = plain.get("rows", ())
+    for item in (*rows, *plain.get("lines", ()), *plain.get("others", ())):
+        class_id = item.pop("class_id", None)
+        if class_id is not None:
+            item["row"] = linker.row_by_id[class_id]
+    for row in rows:
+        for key in ("value", "interval", "points"):
+            if key in row:
+                row[key] = _five_digits(row[key])
     return plain
 
 
-def _short(value: Any) -> Any:
+def _five_digits(value: Any) -> Any:
+    """A number, or each of several, rounded to five significant digits."""
+    if value is None:
+        return None
     if isinstance(value, list | tuple):
-        return list(map(_short, value))
-    return None if value is None else float(f"{value:.5g}")
+        return [_five_digits(number) for number in value]
+    return float(f"{value:.5g}")
 
 
 def _confusion(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
-    if not (confusion := report.confusion):
+    confusion = report.confusion
+    if not confusion:
         return None
-    rows = linker.confusion_rows(confusion)
+    class_rows = linker.confusion_rows(confusion)
+    labels_without_class = [label for label, row in enumerate(class_rows) if row is None]
     return {
         "title": printable(confusion.title),
-        "rows": rows,
-        "others": {n: matrices.name(confusion, n) for n, row in enumerate(rows) if row is None},
-        "background": len(rows) - 1 if confusion.background else None,
+        "rows": class_rows,
+        "others": {label: matrices.label_name(confusion, label) for label in labels_without_class},
+        "background": matrices.background_of(confusion),
         "cells": [number for entry in confusion.cells for number in entry],
     }
 
 
 def _sweep(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
-    if not (sweep := report.sweep):
+    sweep = report.sweep
+    if not sweep:
         return None
     classes = [
         {
-            "row": linker.by_id.get(own.class_id),
-            "option": printable(own.option),
-            "support": own.support,
-            "good": own.good_images,
-            "tp": _run_lengths(own.tp),
-            "fp": _run_lengths(own.fp),
+            "row": linker.row_by_id.get(counts.class_id),
+            "option": printable(counts.option),
+            "support": counts.support,
+            "good": counts.good_images,
+            "tp": _run_lengths(counts.tp),
+            "fp": _run_lengths(counts.fp),
         }
-        for own in sweep.classes
+        for counts in sweep.classes
     ]
     return {"thresholds": sweep.thresholds, "applied": sweep.applied, "classes": classes}
 
 
 def _run_lengths(counts: list[int]) -> list[int]:
     """Run-length encoded counts: -n stands for n repeats of the count before it."""
-    packed: list[int] = []
+    encoded = []
     for count, run in groupby(counts):
+        encoded.append(count)
         repeats = len(list(run)) - 1
-        packed += [count, -repeats] if repeats else [count]
-    return packed
+        if repeats:
+            encoded.append(-repeats)
+    return encoded
 
 
 def _slices(report: ReportData, metric: Column) -> dict[str, Any]:
-    """For each class, its weakest slices: position, value, text, support and any interval."""
-    most = max(SLICES_FOR_ALL_CLASSES // len(report.classes), LEAST_SLICES)
-    sign, classes = -1 if metric.better == "lower" else 1, []
-    for n, row in enumerate(report.classes):
-        own = [(at, part) for at, part in enumerate(report.slices) if part.classes[n]["support"]]
-        own.sort(key=lambda entry: sign * (entry[1].classes[n].get(metric.name) or 0))
-        entries = []
-        for at, part in own[:most]:
-            value, interval = part.classes[n].get(metric.name), interval_of(part, metric, row["id"])
-            bounds = [_short(interval.bounds)] if interval else []
-            entries.append(
-                [at, _short(value), cell(value, metric), part.classes[n]["support"], *bounds]
-            )
-        classes.append({"count": len(own), "weakest": entries})
-    names = [printable(part.name) for part in report.slices]
+    most = max(SLICES_FOR_ALL_CLASSES // len(report.classes), LEAST_SLICES_FOR_A_CLASS)
+    classes = [
+        _slices_of_class(report.slices, class_row, metric, most)
+        for class_row in range(len(report.classes))
+    ]
     return {
         "measure": printable(metric.label),
         "is_share": metric.unit == "fraction",
-        "names": names,
+        "names": [printable(part.name) for part in report.slices],
         "classes": classes,
     }
 
 
+def _slices_of_class(
+    slices: list[Slice], class_row: int, metric: Column, most: int
+) -> dict[str, Any]:
+    """How many slices hold the class, and the weakest of them.
+
+    Each is a list of its position, value, text and support, and its interval if it has one.
+    """
+    rows = [part.classes[class_row] for part in slices]
+    positions = [position for position, row in enumerate(rows) if row["support"]]
+    sign = metric.sign
+    positions.sort(key=lambda position: sign * (rows[position].get(metric.name) or 0))
+
+    weakest = []
+    for position in positions[:most]:
+        row = rows[position]
+        value = row.get(metric.name)
+        entry = [position, _five_digits(value), cell(value, metric), row["support"]]
+        interval = interval_of(slices[position], metric, row["id"])
+        if interval:
+            entry.append(_five_digits(interval.bounds))
+        weakest.append(entry)
+    return {"count": len(positions), "weakest": weakest}
+
+
 def _examples(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
-    if not (table := next((t for t in report.tables if t.role == "by_class"), None)):
+    """The worst examples of each class, as the cells of a table."""
+    table = next((table for table in report.tables if table.role == "by_class"), None)
+    if not table:
         return None
-    rows = defaultdict(list)
+    rows_by_class = defaultdict(list)
     for row in table.rows:
-        if row.get("class_id") in linker.by_id:
-            rows[linker.by_id[row["class_id"]]].append(
-                [cell(row[c.name], c) for c in table.columns]
-            )
-    header = [printable(column.label) for column in table.columns]
-    return {"header": header, "numeric": [c.unit != "text" for c in table.columns], "rows": rows}
+        class_row = linker.row_by_id.get(row.get("class_id"))
+        if class_row is not None:
+            cells = [cell(row[column.name], column) for column in table.columns]
+            rows_by_class[class_row].append(cells)
+    return {
+        "header": [printable(column.label) for column in table.columns],
+        "numeric": [column.unit != "text" for column in table.columns],
+        "rows": rows_by_class,
+    }

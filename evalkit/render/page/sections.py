@@ -6,17 +6,21 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from evalkit.render.charts.choice import choice_charts
-from evalkit.render.charts.classes import class_charts, curve_charts
+from evalkit.render.charts.classes import class_charts
+from evalkit.render.charts.comparison import comparison_charts
+from evalkit.render.charts.curves import curve_charts
 from evalkit.render.charts.kinds import Chart
-from evalkit.render.charts.statistics import comparison_charts, slice_charts
+from evalkit.render.charts.slices import slice_charts
 from evalkit.render.charts.tables import table_charts
 from evalkit.render.options import RenderOptions
 from evalkit.render.page.curves import simplified
 from evalkit.render.page.tables import PageTable, TableLinker
 from evalkit.render.tables.choice import choice_tables
-from evalkit.render.tables.metrics import TextTable, class_tables
+from evalkit.render.tables.classes import class_tables
+from evalkit.render.tables.comparison import comparison_tables
+from evalkit.render.tables.intervals import interval_tables
 from evalkit.render.tables.slices import slice_tables
-from evalkit.render.tables.statistics import comparison_tables, interval_tables
+from evalkit.render.tables.text_table import TextTable
 from evalkit.report.data import ReportData, Role, Table
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 
 from evalkit.errors import counted, short_list
 from evalkit.render.options import RenderOptions
@@ -10,100 +11,119 @@ from evalkit.report.data import ReportData
 from evalkit.report.statistics import Check, ClassId, Verdict
 
 CHECKS_SHOWN = 10
+# Each label of a verdict, the worst first, with the word for it in a sentence.
+LABEL_WORDS = {"FAIL": "failed", "WARN": "warned", "UNDECIDED": "undecided", "PASS": "passed"}
 
 
 def status_label(verdict: Verdict) -> str:
-    return (
-        "WARN" if verdict.status == "fail" and verdict.level == "warn" else verdict.status.upper()
-    )
+    """The label that stands before a gate: FAIL, WARN, UNDECIDED or PASS."""
+    if verdict.status == "fail" and verdict.level == "warn":
+        return "WARN"
+    return verdict.status.upper()
 
 
 def verdict_line(report: ReportData) -> str:
-    labels = [status_label(verdict) for verdict in report.gates]
-    words = {"FAIL": "failed", "WARN": "warned", "UNDECIDED": "undecided", "PASS": "passed"}
-    counts = ", ".join(
-        f"{labels.count(key)} {word}" for key, word in words.items() if key in labels
+    """The outcome of all gates in one line, such as "Gates passed: 2 passed"."""
+    labels = Counter(status_label(verdict) for verdict in report.gates)
+    tally = ", ".join(
+        f"{labels[label]} {word}" for label, word in LABEL_WORDS.items() if label in labels
     )
-    opening = (
-        "Gates failed"
-        if "FAIL" in labels
-        else "Gates passed"
-        if set(labels) == {"PASS"}
-        else "No gate failed"
-    )
-    if "FAIL" in labels or not (suspects := report.suspected_mistakes):
-        return f"{opening}: {counts}"
+    if "FAIL" in labels:
+        return f"Gates failed: {tally}"
+    opening = "Gates passed" if set(labels) == {"PASS"} else "No gate failed"
+    suspects = report.suspected_mistakes
+    if not suspects:
+        return f"{opening}: {tally}"
     doubt = f"{counted(len(suspects), 'suspected mistake')} ({short_list(suspects, 3)})"
-    return f"{opening}, but beside {printable(doubt)}: {counts}"
+    return f"{opening}, but beside {printable(doubt)}: {tally}"
 
 
 def overall_status(report: ReportData) -> str:
-    """The worst mark. A pass beside a suspected mistake does not look like a clean one."""
-    labels = {*map(status_label, report.gates), *(["WARN"] if report.suspected_mistakes else [])}
-    return next(name for name in ("FAIL", "WARN", "UNDECIDED", "PASS") if name in labels)
+    """The worst label of any gate. A suspected mistake turns a pass into WARN."""
+    labels = {status_label(verdict) for verdict in report.gates}
+    if report.suspected_mistakes:
+        labels.add("WARN")
+    return next(label for label in LABEL_WORDS if label in labels)
 
 
 def gate_sources(report: ReportData) -> str:
-    """Where the gates came from, if not all were given directly."""
+    """The configuration files that gates came from, or "" if all were given directly."""
     files = list(dict.fromkeys(verdict.source for verdict in report.gates if verdict.source))
-    some = "Gates" if all(verdict.source for verdict in report.gates) else "Some gates"
-    return printable(f"{some} from {short_list(files)}") if files else ""
+    if not files:
+        return ""
+    subject = "Gates" if all(verdict.source for verdict in report.gates) else "Some gates"
+    return printable(f"{subject} from {short_list(files)}")
 
 
 def gated_metrics(report: ReportData, by_class: bool) -> list[str]:
     """The overall or the per-class metrics that gates name, those of failed gates first."""
-    checks = (check for verdict in report.gates_worst_first for check in verdict.checks)
-    names = dict.fromkeys(_metric_of(c) for c in checks if (c.class_id is not None) == by_class)
+    names = dict.fromkeys(
+        _metric_of(check)
+        for verdict in report.gates_worst_first
+        for check in verdict.checks
+        if (check.class_id is not None) == by_class
+    )
     known = next(iter(report.classes), {}) if by_class else report.metrics
     return [name for name in names if name in known]
 
 
 def failed_metrics(report: ReportData) -> set[tuple[str, ClassId]]:
-    """Each metric and class that fails a gate on the whole data."""
-    checks = (check for verdict in report.gates for check in verdict.checks if not check.slice)
-    return {(_metric_of(check), check.class_id) for check in checks if check.status == "fail"}
+    """Each metric and class that fails a gate on the whole data, and not only on a slice."""
+    return {
+        (_metric_of(check), check.class_id)
+        for verdict in report.gates
+        for check in verdict.checks
+        if check.status == "fail" and not check.slice
+    }
 
 
 def _metric_of(check: Check) -> str:
+    """The name with which a check's subject begins: "recall" for "recall[cat]"."""
     return re.split(r"[\[. ]", check.subject, maxsplit=1)[0]
 
 
 def unmet_checks(verdict: Verdict) -> list[Check]:
-    """Failures before undecided ones, and the worst of each first. An undefined value is worst."""
+    """The failed checks and then the undecided ones, each with the largest shortfall first."""
 
     def order(check: Check) -> tuple[bool, float]:
-        return check.status != "fail", -math.inf if check.shortfall is None else -check.shortfall
+        # An undefined value has no shortfall, and counts as the worst.
+        shortfall = math.inf if check.shortfall is None else check.shortfall
+        return check.status != "fail", -shortfall
 
     return sorted((check for check in verdict.checks if check.status != "pass"), key=order)
-
-
-def _status_counts(checks: list[Check]) -> str:
-    statuses = [check.status for check in checks]
-    words = {"fail": "failed", "undecided": "undecided"}
-    return ", ".join(f"{statuses.count(s):,} {word}" for s, word in words.items() if s in statuses)
-
-
-def _what_was_checked(verdict: Verdict) -> str:
-    """'80 classes', '80 classes and their mean', or on slices '12 metrics'."""
-    if any(check.slice for check in verdict.checks):
-        return f"{len(verdict.checks):,} metrics"
-    classes = sum(check.class_id is not None for check in verdict.checks)
-    mean = " and their mean" if 0 < classes < len(verdict.checks) else ""
-    return f"{classes or len(verdict.checks):,} classes{mean}"
 
 
 def check_lines(verdict: Verdict, style: RenderOptions) -> list[str]:
     """What to show under a gate: its one check, or a count and the checks that it did not meet."""
     if len(verdict.checks) == 1:
         return [verdict.checks[0].message]
-    checks = unmet_checks(verdict)
-    if not checks:
+    unmet = unmet_checks(verdict)
+    if not unmet:
         return [f"holds for all {_what_was_checked(verdict)}"]
-    shown = checks if style.full else checks[:CHECKS_SHOWN]
-    rest = checks[len(shown) :]
-    more = [f"and {len(rest):,} more ({_status_counts(rest)}); --full shows all"] if rest else []
-    return [
-        f"of {_what_was_checked(verdict)}: {_status_counts(checks)}",
-        *(check.message for check in shown),
-        *more,
-    ]
+
+    shown = unmet[: style.limit(CHECKS_SHOWN)]
+    hidden = unmet[len(shown) :]
+    lines = [f"of {_what_was_checked(verdict)}: {_status_counts(unmet)}"]
+    lines += [check.message for check in shown]
+    if hidden:
+        lines.append(f"and {len(hidden):,} more ({_status_counts(hidden)}); --full shows all")
+    return lines
+
+
+def _status_counts(checks: list[Check]) -> str:
+    counts: Counter[str] = Counter(check.status for check in checks)
+    words = {"fail": "failed", "undecided": "undecided"}
+    return ", ".join(
+        f"{counts[status]:,} {word}" for status, word in words.items() if status in counts
+    )
+
+
+def _what_was_checked(verdict: Verdict) -> str:
+    """'80 classes', '80 classes and their mean', or on slices '12 metrics'."""
+    total = len(verdict.checks)
+    if any(check.slice for check in verdict.checks):
+        return f"{total:,} metrics"
+    classes = sum(check.class_id is not None for check in verdict.checks)
+    if 0 < classes < total:
+        return f"{classes:,} classes and their mean"
+    return f"{total:,} classes"

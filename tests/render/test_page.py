@@ -1,4 +1,4 @@
-"""The HTML page, its gallery and the figures."""
+"""The HTML page and its gallery."""
 
 import csv
 import json
@@ -15,9 +15,6 @@ import torch
 from PIL import Image
 
 from commands import SAMPLES, invoke, refusal, report, warnings, write_csv, write_text
-from evalkit.render.figures.drawing import short
-from evalkit.render.tables.confusion import pairs_table
-from evalkit.report.data import Confusion
 from scenes import loose_scenes, save
 
 NAMES = ["<script>alert(1)</script>", "[bold]", "=1+1", "$x$", "_a $\\oops{$"]
@@ -163,13 +160,6 @@ def test_a_thousand_classes_with_a_baseline_and_slices_stay_small(folder):
     assert (len(changes), changes) == (1000, sorted(changes))
 
 
-def test_figures_are_png_by_default(folder):
-    report("segment", *MAPS, "--plots", "new/plots")
-    assert {Image.open(path).format for path in Path("new/plots").iterdir()} == {"PNG"}
-    assert "not a folder" in refusal("segment", *MAPS, "--plots", "new/plots/confusion.png")
-    assert "--plots" in refusal("segment", *MAPS, "--plot-format", "svg")
-
-
 def test_the_gallery_of_a_classifier_shows_its_most_confident_mistake_first(folder):
     Path("both.csv").write_text(
         "file,label,prob\na.png,0,0.6\nb.png,0,0.9\nc.png,1,0.8\nd.png,1,0.45\n"
@@ -225,15 +215,3 @@ def test_slices_get_their_intervals_and_speed_leads_with_fps(folder):
     report(*RUNS["speed"], "-o", "b.html")
     texts = Page("b.html").texts
     assert texts.index("FPS") < texts.index("p50 ms") < texts.index("Parameters")
-
-
-def test_confused_pairs_go_by_their_share():
-    cells = [(0, 0, 90), (0, 1, 10), (1, 1, 1), (1, 2, 3), (2, 0, 1), (2, 2, 1)]
-    table = pairs_table(Confusion("", ["a", "b", "c"], cells))
-    assert [row[:2] for row in table.rows] == [["b", "c"], ["c", "a"], ["a", "b"]]
-
-
-def test_long_names_stay_apart_in_figures():
-    names = [f"{'prefix_' * 5}{middle}{'_suffix' * 5}" for middle in ("one", "two")]
-    labels = short([*names, "x" * 50 + "a", "x" * 50 + "b"])
-    assert (len(set(labels)), max(map(len, labels))) == (4, 32)

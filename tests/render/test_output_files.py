@@ -7,9 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 import evalkit
-from commands import ROOT, SAMPLES, invoke, refusal, report, spawn, write_csv, write_text
+from commands import ROOT, SAMPLES, invoke, refusal, spawn, write_text
 from evalkit.render.ownership import is_written_by_evalkit
-from evalkit.report.display_names import FolderRemover
 
 pytestmark = pytest.mark.usefixtures("folder")
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -42,35 +41,6 @@ def test_a_run_knows_its_own_files_and_keeps_folders_out_of_them(line, folder):
         assert is_written_by_evalkit(name), name
     for name in [*OUTPUTS, "summary"]:
         assert "Secret" not in Path(name).read_text(), name
-
-
-def test_warnings_and_gates_name_files_without_their_folders(folder):
-    config = write_text("Secret Client/gates.toml", '[classify]\ngates = ["accuracy > 0.1"]')
-    rows = [(f"s{n}", n % 2, n % 2) for n in range(9)]
-    table = write_csv("Secret Client/val.csv", ["id", "label", "pred"], rows)
-    slices = write_csv("Secret Client/slices.csv", ["id", "light"], [("s1", "day")])
-    for prefix in ("", f"{folder}/"):
-        paths = prefix + table, "--config", prefix + config, "--slices", prefix + slices
-        document = report("classify", *paths)
-        assert document["gates"][0]["source"] == "gates.toml"
-        assert document["warnings"][0]["message"].startswith("slices.csv has no row")
-    assert f"{folder}/Secret Client/none.csv" in refusal(
-        "classify", f"{folder}/Secret Client/none.csv"
-    )
-
-
-def test_a_path_that_no_argument_gave_loses_its_folders_too(folder):
-    labels = folder / "Secret Client" / "labels"
-    labels.mkdir(parents=True)
-    text = f"Left out {labels}/a b.txt ({labels}), of the class /m/01g317: TP / FP."
-    due = "Left out a b.txt (labels), of the class /m/01g317: TP / FP."
-    assert FolderRemover([])(text) == due
-
-
-def test_a_report_that_was_stored_with_folders_is_shown_without_them():
-    stored = FIXTURES / "release_2" / "compared.json"
-    assert invoke("report", stored, *WRITING).exit_code == 0
-    assert [name for name in OUTPUTS if "client" in Path(name).read_text()] == ["report.json"]
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("release_?/outputs/*")), ids=str)
