@@ -1,6 +1,6 @@
 """What is added to a report on request: errors, calibration, thresholds and a gallery."""
 
-from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,8 +11,14 @@ from evalkit.report.data import Sweep, Table
 from evalkit.report.overlays import GalleryImage
 from evalkit.warning_codes import ReportWarning
 
+if TYPE_CHECKING:
+    from evalkit.analysis.explainer import Explainer
+    from evalkit.analysis.samples import SampleResults
+
 
 class Explanation(Struct):
+    """The parts that `explain` adds to a report."""
+
     tables: list[Table] = []
     page_only: list[str] = []  # the names of the tables that were not asked for
     warnings: list[ReportWarning] = []
@@ -20,45 +26,64 @@ class Explanation(Struct):
     sweep: Sweep | None = None
 
     def add(self, tables: list[Table], asked: bool) -> None:
+        """Add tables. Those that were not asked for appear only on the HTML page."""
         self.tables += tables
         if not asked:
             self.page_only += [table.name for table in tables]
 
 
 def explain(result: TaskResult, plan: AnalysisPlan) -> Explanation:
-    """The HTML page also gets what was not asked for, where the input allows it."""
-    found = Explanation()
+    """The explanations that the plan asks for.
+
+    The HTML page also gets the errors, the calibration and the threshold slider unasked, where
+    the input allows them. Each part's module is imported only if that part is needed.
+    """
+    explanation = Explanation()
     if result.explainer is None or result.samples is None:
-        return found
+        return explanation
     explainer = result.explainer()
     if plan.errors or plan.page:
-        errors = explainer.errors()
-        found.add(errors.tables, asked=plan.errors)
-        found.add([errors.by_class] if errors.by_class else [], asked=False)
-        if plan.images is not None:
-            from evalkit.analysis.gallery import make_gallery
-
-            found.gallery, warnings = make_gallery(
-                plan.images, errors.worst, result.samples, explainer
-            )
-            found.warnings += warnings
+        _add_errors(explanation, explainer, result.samples, plan)
     if plan.calibration or plan.page:
-        from evalkit.analysis.thresholds.reliability import reliability_table
-
-        with nullcontext() if plan.calibration else suppress(InputError):
-            found.add([reliability_table(explainer.confidences())], asked=plan.calibration)
+        _add_calibration(explanation, explainer, asked=plan.calibration)
     if plan.targets:
         from evalkit.analysis.thresholds.tables import ThresholdTables
 
-        tables, warnings = ThresholdTables(
-            result.report, explainer, plan.targets, result.groups
-        ).build()
-        found.add(tables, asked=True)
-        found.warnings += warnings
+        builder = ThresholdTables(result.report, explainer, plan.targets, result.groups)
+        tables, warnings = builder.build()
+        explanation.add(tables, asked=True)
+        explanation.warnings += warnings
     if plan.page or plan.errors or plan.targets:
         from evalkit.analysis.thresholds.grid import make_sweep
 
-        found.sweep = make_sweep(result.report, explainer)
+        explanation.sweep = make_sweep(result.report, explainer)
     if plan.targets or plan.calibration:
-        found.warnings += explainer.score_warnings()
-    return found
+        explanation.warnings += explainer.score_warnings()
+    return explanation
+
+
+def _add_errors(
+    explanation: Explanation, explainer: "Explainer", samples: "SampleResults", plan: AnalysisPlan
+) -> None:
+    errors = explainer.errors()
+    explanation.add(errors.tables, asked=plan.errors)
+    if errors.by_class:
+        explanation.add([errors.by_class], asked=False)
+    if plan.images is not None:
+        from evalkit.analysis.gallery import make_gallery
+
+        gallery, warnings = make_gallery(plan.images, errors.worst, samples, explainer)
+        explanation.gallery = gallery
+        explanation.warnings += warnings
+
+
+def _add_calibration(explanation: Explanation, explainer: "Explainer", asked: bool) -> None:
+    from evalkit.analysis.thresholds.reliability import reliability_table
+
+    try:
+        table = reliability_table(explainer.confidences())
+    except InputError:  # the input has no probabilities
+        if asked:
+            raise
+        return
+    explanation.add([table], asked)

@@ -1,4 +1,4 @@
-"""What a task offers, on request, to explain its result."""
+"""The interface through which a task explains its result, and the tables of examples for it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -15,16 +15,23 @@ from evalkit.report.overlays import Overlay
 from evalkit.report.statistics import ClassId
 from evalkit.warning_codes import ReportWarning
 
-MOST_LISTED, FIRST_SHOWN = 1000, 5
-FOR_ALL_CLASSES = 3000  # mistakes of one kind, shared among the classes at 2 to 10 each
+MOST_LISTED = 1000  # examples in one table
+FIRST_SHOWN = 5  # of those, without --full
+# The page lists mistakes of each kind by class. The classes share this many, within the limits.
+FOR_ALL_CLASSES = 3000
+LEAST_PER_CLASS = 2
+MOST_PER_CLASS = 10
 TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
 
 
 class RankedScores(NamedTuple):
-    """The candidates of one class, or of all, from the highest score down."""
+    """The candidates of one class, or of all, from the highest score down.
+
+    A candidate is a prediction that a low enough threshold would accept.
+    """
 
     class_id: ClassId
-    key: np.ndarray  # (n,) falls with the score
+    key: np.ndarray  # (n,) the scores, or any numbers that rank as they do, such as logits
     hit: np.ndarray  # (n,) whether the candidate is right
     support: int  # the positives, also those that no candidate finds
     cutoff: Callable[[float], float] = float  # the lowest key that reaches a given threshold
@@ -35,6 +42,8 @@ class RankedScores(NamedTuple):
 
 
 class Confidences(NamedTuple):
+    """The confidence of each prediction and whether it was right, for calibration."""
+
     confidence: np.ndarray  # from 0 to 1
     right: np.ndarray
     about: str  # what each entry is
@@ -42,40 +51,46 @@ class Confidences(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Scores to count at fixed thresholds. Each rank gives its own, and they need no order."""
+    """The scores that one rank holds, to count at fixed thresholds. They need not be sorted."""
 
     classes: Iterable[RankedScores]
     extent: tuple[float, float] | None  # of the scores; None if they are probabilities
     applied: float | None  # the threshold of the report
-    by_class: bool = True  # whether a class can have its own, as CLASS=VALUE
+    by_class: bool = True  # whether each class can have a threshold, as CLASS=VALUE
     pooled: bool = False  # whether one threshold can apply to all, whose counts then add up
     ranks: Ranks = ALONE
 
 
 class ErrorAnalysis(NamedTuple):
+    """Where a model goes wrong."""
+
     tables: list[Table]
     worst: list[int]  # samples, the worst first
     by_class: Table | None = None  # each class's worst mistakes, for the page
 
 
 class Explainer(Protocol):
-    """`ranked_scores` and `confidences` raise InputError where the input has no scores for them."""
+    """What a task offers, on request, to explain its result."""
 
     threshold_flag: str  # the option that takes a threshold
 
-    def errors(self) -> ErrorAnalysis: ...
+    def errors(self) -> ErrorAnalysis:
+        """The tables for --errors, and the worst samples."""
 
-    def ranked_scores(self) -> Iterator[RankedScores]: ...
+    def ranked_scores(self) -> Iterator[RankedScores]:
+        """The scores to choose thresholds from. Raises InputError if the input has none."""
 
     def candidates(self) -> Candidates | None:
-        """None where the input has no scores."""
+        """The scores for the page's threshold slider, or None if the input has none."""
 
-    def confidences(self) -> Confidences: ...
+    def confidences(self) -> Confidences:
+        """The confidences to calibrate. Raises InputError if the input has none."""
 
     def score_warnings(self) -> list[ReportWarning]:
-        """What limits thresholds and calibration."""
+        """Warnings about scores that make thresholds or calibration less reliable."""
 
-    def overlay(self, sample: int) -> Overlay: ...
+    def overlay(self, sample: int) -> Overlay:
+        """What the gallery draws over the picture of a sample."""
 
 
 class WithoutScores:
@@ -97,7 +112,7 @@ class WithoutScores:
 
 
 def ranked(severity: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """The given positions, sorted with the most severe first."""
+    """The positions in `among`, sorted with the most severe first. Ties keep their order."""
     return among[np.argsort(-severity[among], kind="stable")]
 
 
@@ -105,23 +120,26 @@ class ListedRows(NamedTuple):
     """The first rows of a list of examples, the worst first."""
 
     rows: list[dict[str, Any]]
-    total: int
+    total: int  # the length of the whole list
 
     @classmethod
     def of(cls, entries: np.ndarray, row: Callable[[int], dict[str, Any]]) -> "ListedRows":
-        return cls(list(map(row, entries[:MOST_LISTED].tolist())), len(entries))
+        """List as many of the entries as a table keeps. `row` makes the row of one entry."""
+        kept = entries[:MOST_LISTED].tolist()
+        return cls([row(entry) for entry in kept], len(entries))
 
 
 def example_table(
     name: str, title: str, columns: list[Column], listed: ListedRows, note: str = ""
 ) -> Table:
+    """A table of examples. It says so if there are none, or if some were left out."""
     rows, total = listed
-    if total > len(rows):
+    if not rows:
+        title = f"{title}: none"
+        note = ""
+    elif total > len(rows):
         note = f"{note} The first {len(rows):,} of {total:,} are kept.".strip()
-    title = title if rows else f"{title}: none"
-    return Table(
-        name, title, columns, rows, note if rows else "", lead=FIRST_SHOWN, role="examples"
-    )
+    return Table(name, title, columns, rows, note, lead=FIRST_SHOWN, role="examples")
 
 
 def mistake_tables(
@@ -135,15 +153,17 @@ def mistake_tables(
 
 
 def place_in_class(label: np.ndarray) -> np.ndarray:
-    """0 for the first entry of each class, 1 for its second..."""
-    order, place = np.argsort(label, kind="stable"), np.empty(len(label), np.int64)
+    """The place of each entry within its class: 0 for the first, 1 for the second, and so on."""
+    order = np.argsort(label, kind="stable")
+    place = np.empty(len(label), np.int64)
     place[order] = place_in_run(NumpyBackend(), label[order])
     return place
 
 
 def first_of_each_class(label: np.ndarray, classes: int) -> np.ndarray:
-    """Whether each entry is among the few that its class keeps."""
-    return place_in_class(label) < min(max(FOR_ALL_CLASSES // classes, 2), 10)
+    """Whether each entry is among the first few of its class, which the page lists."""
+    per_class = min(max(FOR_ALL_CLASSES // classes, LEAST_PER_CLASS), MOST_PER_CLASS)
+    return place_in_class(label) < per_class
 
 
 def by_class_table(
@@ -153,31 +173,48 @@ def by_class_table(
     sides: Sequence[np.ndarray],
     row: Callable[[int], dict[str, Any]],
 ) -> Table:
-    """`entries` come the worst first. Each of `sides` has a class for every entry."""
-    rows = [
-        {"class_id": ids[label[entry]]} | row(entry)
-        for label in sides
-        for entry in entries[first_of_each_class(label[entries], len(ids))].tolist()
-    ]
+    """The page's table of each class's worst mistakes, from `entries` with the worst first.
+
+    Each of `sides`, such as the true and the predicted classes, has a position in `ids` for every
+    entry. An entry can be listed under its class on each side.
+    """
+    rows = []
+    for label in sides:
+        is_kept = first_of_each_class(label[entries], len(ids))
+        for entry in entries[is_kept].tolist():
+            rows.append({"class_id": ids[label[entry]]} | row(entry))
     return class_mistakes(columns, rows)
 
 
 def class_mistakes(columns: list[Column], rows: list[dict[str, Any]]) -> Table:
+    """The page's table of each class's worst mistakes, from rows that have a `class_id`."""
     return Table("mistakes_by_class", "Worst examples", columns, rows, role="by_class")
 
 
 def worst_images_table(
     keys: SampleKeys, objects: np.ndarray, missed: np.ndarray, false: np.ndarray
 ) -> tuple[list[int], Table]:
-    """The images with mistakes, the most first, and their table; from counts for each image."""
-    worst = ranked(missed + false, np.flatnonzero(missed + false))
-    counts = {"objects": objects, "missed": missed, "false": false}
-    columns = [text_column("image", "Image"), *(count_column(n, n.capitalize()) for n in counts)]
+    """The images that have mistakes, with the most first, and their table.
 
-    def row(n: int) -> dict[str, Any]:
-        names = {"image": keys.name(n), "image_id": keys.ids and keys.ids[n]}
-        return names | {name: int(count[n]) for name, count in counts.items()}
+    The arrays count the true objects, the misses and the false positives of each image.
+    """
+    mistakes = missed + false
+    worst = ranked(mistakes, np.flatnonzero(mistakes))
+    columns = [
+        text_column("image", "Image"),
+        count_column("objects", "Objects"),
+        count_column("missed", "Missed"),
+        count_column("false", "False"),
+    ]
 
-    return worst.tolist(), example_table(
-        "worst_examples", "Worst images", columns, ListedRows.of(worst, row)
-    )
+    def row(image: int) -> dict[str, Any]:
+        return {
+            "image": keys.name(image),
+            "image_id": keys.ids[image] if keys.ids else None,
+            "objects": int(objects[image]),
+            "missed": int(missed[image]),
+            "false": int(false[image]),
+        }
+
+    table = example_table("worst_examples", "Worst images", columns, ListedRows.of(worst, row))
+    return worst.tolist(), table

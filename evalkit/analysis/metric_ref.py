@@ -7,32 +7,43 @@ from evalkit.report.statistics import ClassId, Value
 
 
 class MetricRef(NamedTuple):
+    """The name of a metric, and for a per-class metric the row of its class."""
+
     metric: str
     row: int | None = None  # in the report's classes; None for an overall metric
 
-    def value(self, report: TaskReport) -> Value:
-        return (report.metrics if self.row is None else report.classes[self.row]).get(self.metric)
-
-    def in_run(self, run: Run | Slice) -> Value:
-        return (run.metrics if self.row is None else run.classes[self.row]).get(self.metric)
+    def value(self, measured: TaskReport | Run | Slice) -> Value:
+        """The number in a report, or in one of its runs or slices. None if it is undefined."""
+        if self.row is None:
+            return measured.metrics.get(self.metric)
+        return measured.classes[self.row].get(self.metric)
 
     def class_id(self, report: TaskReport) -> ClassId:
-        return None if self.row is None else report.classes[self.row]["id"]
+        """The id of the class, or None for an overall metric."""
+        if self.row is None:
+            return None
+        return report.classes[self.row]["id"]
 
     def declared(self, report: TaskReport) -> Column:
+        """The metric's label, unit and direction."""
         return report.declared[self.metric]
 
 
 def class_metric_names(report: TaskReport) -> list[str]:
-    return [key for key in next(iter(report.classes), {}) if key not in ("id", "name")]
+    """The names of the report's per-class metrics."""
+    if not report.classes:
+        return []
+    return [key for key in report.classes[0] if key not in ("id", "name")]
 
 
 def with_truth(report: TaskReport, metric: str) -> list[MetricRef]:
+    """A reference to this metric for each class that has ground truth."""
     return [MetricRef(metric, n) for n, row in enumerate(report.classes) if row["support"]]
 
 
 def default_refs(report: TaskReport) -> list[MetricRef]:
-    """What `--intervals` and a comparison cover when no gate says more."""
-    display = report.display
-    by_class = [ref for name in display.compared_by_class for ref in with_truth(report, name)]
-    return [*map(MetricRef, display.compared), *by_class]
+    """The numbers that `--intervals` and a comparison cover, besides those that gates name."""
+    refs = [MetricRef(name) for name in report.display.compared]
+    for name in report.display.compared_by_class:
+        refs += with_truth(report, name)
+    return refs

@@ -1,12 +1,14 @@
-"""Whether two sides number their classes differently, judged by the confusion matrix.
+"""Whether the truth and the predictions number their classes differently.
 
-A good model that is misnumbered has a signature: giving its classes other numbers, one to one,
-makes it far better than chance. A weak model scatters, or sends several classes to one.
+It is judged by the confusion matrix. A good model that is misnumbered becomes far better than
+chance when its classes get other numbers, one to one. A weak model does not: its mistakes scatter,
+or it sends several classes to one.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +18,26 @@ from evalkit.io.classes.presets import PRESETS
 from evalkit.io.fields import Id
 from evalkit.warning_codes import ReportWarning, make_warning
 
-LOG_ODDS = math.log(10_000)  # against chance, beyond what trying many numberings explains
-GOOD_SHARE, LEAST_GAIN = 0.6, 0.2  # of the samples that a renumbering gets right, and wins
-FAIR_SHARE, FAIR_FACTOR = 0.35, 4  # enough among many classes, if so many times better
-SWAPPED_SHARE, KEPT_SHARE = 0.6, 0.1  # of a swapped class: in the other's column, and in its own
+LOG_ODDS = math.log(10_000)  # the odds against chance that a renumbering must reach
+LEAST_MISTAKES = 3  # with fewer, no renumbering is tried
 LEAST_SAMPLES = 20  # of each class, to tell a swap of a few classes from bad luck
+
+# A renumbering is much better if it gets a good share of the samples right, and gains enough.
+GOOD_SHARE = 0.6
+LEAST_GAIN = 0.2
+# Among many classes a fair share is enough, if it is so many times the earlier one and chance.
+FAIR_SHARE = 0.35
+FAIR_FACTOR = 4
+
+# A class is swapped if at least the first share is predicted as one other class, and at most the
+# second as itself.
+SWAPPED_SHARE = 0.6
+KEPT_SHARE = 0.1
+
+LEAST_DISPLACED = 5  # samples of a class that are predicted as a number which the truth lacks
+MOVES_PER_SHARED_ANSWER = 10  # with more moves than this for each, shared answers are just noise
 MOST_PAIRS = 12  # in an option that a person would type
+LARGEST_ID = 1 << 62  # leaves room for a shift in a 64-bit integer
 
 
 class ConfusionCells(NamedTuple):
@@ -29,26 +45,41 @@ class ConfusionCells(NamedTuple):
 
     true: np.ndarray
     predicted: np.ndarray
-    size: np.ndarray  # in independent samples, or in what they are worth
+    size: np.ndarray  # the number of independent samples, or the effective number
 
     def totals(self, side: np.ndarray) -> Counter[int]:
-        """The count of each class of `true` or of `predicted`."""
+        """The samples of each class, given a class for each cell, such as `true` or `predicted`."""
         ids, position = np.unique(side, return_inverse=True)
-        return Counter(dict(zip(ids.tolist(), np.bincount(position, self.size), strict=True)))
+        sizes = np.bincount(position, self.size)
+        return Counter(dict(zip(ids.tolist(), sizes, strict=True)))
 
 
-class _Renumbering(NamedTuple):
-    pairs: dict[int, int]  # the true class of each predicted one that moves
-    alternatives: float  # the logarithm of how many like it were tried
-    flag: str = ""  # its short form for --class-map
-    is_of_truth: bool = False  # `pairs` give the predicted class of each true one
+def cells_of_objects(cells: np.ndarray, ids: Sequence[Id]) -> ConfusionCells | None:
+    """The cells by class id, without the background. None unless the ids are whole numbers.
+
+    Each row of `cells` has the true class's position in `ids`, the predicted one's, and a count.
+    The position after the last id is the background.
+    """
+    if not all(isinstance(class_id, int) and abs(class_id) < LARGEST_ID for class_id in ids):
+        return None
+    is_between_classes = (cells[:, :2] < len(ids)).all(axis=1)
+    true, predicted, count = cells[is_between_classes].T
+    id_at = np.array(ids)
+    return ConfusionCells(id_at[true], id_at[predicted], count)
 
 
 def is_beyond_chance(right: float, total: float, chance: float, alternatives: float = 0.0) -> bool:
-    """By Chernoff's bound on a binomial tail, and the union bound over e^alternatives tries."""
+    """Whether so many right answers are too many to be luck, if each has this chance.
+
+    By Chernoff's bound, the binomial tail is at most exp(-total * D), where D is the
+    Kullback-Leibler divergence of the observed share from the chance. `alternatives` is the
+    logarithm of how many numberings were tried, which the union bound allows for.
+    """
     share = right / total
-    if not 0 < chance < share:
-        return chance == 0 < share and total >= LEAST_SAMPLES
+    if chance == 0:
+        return share > 0 and total >= LEAST_SAMPLES
+    if share <= chance:
+        return False
     divergence = share * math.log(share / chance)
     if share < 1:
         divergence += (1 - share) * math.log((1 - share) / (1 - chance))
@@ -58,7 +89,7 @@ def is_beyond_chance(right: float, total: float, chance: float, alternatives: fl
 def is_much_better(after: float, before: float, chance: float) -> bool:
     """Whether a share of right answers rose from a poor one to a good one."""
     if after >= GOOD_SHARE:
-        return after - before >= LEAST_GAIN - 1e-9
+        return after - before >= LEAST_GAIN - 1e-9  # 0.6 - 0.4 is just under 0.2 in floats
     return after >= max(FAIR_SHARE, FAIR_FACTOR * max(before, chance))
 
 
@@ -71,190 +102,265 @@ def numbering_warnings(
 ) -> list[ReportWarning]:
     """A warning if another numbering of the classes fits far better.
 
-    `has_fixed_classes`: the predictions have a column for each class, so each number is a class.
-    `written` has the number that the predictions' file gives each class, if that is another.
+    `has_fixed_classes` says that the predictions have a column for each class, so that each of
+    their numbers is a real class. `written` has the number that the predictions' file gives each
+    class, where that differs from its id.
     """
-    if not len(cells.size) or cells.size[cells.true != cells.predicted].sum() < 3:
+    if cells.size[cells.true != cells.predicted].sum() < LEAST_MISTAKES:
         return []
-    table = _Table(cells)
-    for code, renumbering in table.candidates(has_fixed_classes):
-        after = table.share_right(renumbering)
-        flag = _flag(renumbering, table) if written is None else _pairs_flag(renumbering, written)
-        advice = f"--class-map {flag}" if flag else "--pred-names or --class-map"
-        message = (
-            f"{table.before:.0%} of the {noun} are predicted as their true class, and {after:.0%} "
-            f"would be with the classes numbered another way{_examples(renumbering, names)}. If "
-            f"the two sides number their classes differently, pass {advice}."
-        )
-        return [make_warning(code, message)]
-    return []
+    search = _RenumberingSearch(cells)
+    renumbering = search.find(has_fixed_classes)
+    if renumbering is None:
+        return []
+    if written is None:
+        class_map = _class_map(renumbering, set(search.predictions))
+    else:
+        class_map = _class_map_as_written(renumbering, written)
+    advice = f"--class-map {class_map}" if class_map else "--pred-names or --class-map"
+    after = search.share_right(renumbering)
+    message = (
+        f"{search.before:.0%} of the {noun} are predicted as their true class, and {after:.0%} "
+        f"would be with the classes numbered another way{_examples(renumbering, names)}. If "
+        f"the two sides number their classes differently, pass {advice}."
+    )
+    return [make_warning(renumbering.code, message)]
 
 
-class _Table:
+class _Renumbering(NamedTuple):
+    """Another way to number the classes of one side."""
+
+    code: str  # of the warning that suggests it
+    pairs: dict[int, int]  # the new number of each class that moves
+    alternatives: float = 0  # the logarithm of how many like it were tried
+    short_form: str = ""  # for --class-map, if it has one
+    is_of_truth: bool = False  # it renumbers the truth, and not the predictions
+
+
+class _UsualAnswer(NamedTuple):
+    """What the model most often predicts for one true class."""
+
+    answer: int
+    share: float  # of that class's samples
+
+
+class _RenumberingSearch:
+    """Tries other numberings on one confusion matrix."""
+
     def __init__(self, cells: ConfusionCells) -> None:
         self.cells = cells
         self.total = float(cells.size.sum())
+        # The samples of each class: in the truth, in the predictions, and rightly predicted.
         self.support = cells.totals(cells.true)
-        self.guesses = cells.totals(cells.predicted)
+        self.predictions = cells.totals(cells.predicted)
         on_diagonal = cells.true == cells.predicted
-        self.right = Counter(
-            dict(zip(cells.true[on_diagonal].tolist(), cells.size[on_diagonal], strict=True))
-        )
-        self.before = sum(self.right.values()) / self.total
-        # For each true class whose samples mostly get one answer: that answer, and their share.
-        self.usual: dict[int, tuple[int, float]] = {}
-        ids = np.array(sorted(self.support))
-        rows = np.array([self.support[n] for n in ids.tolist()])[ids.searchsorted(cells.true)]
-        by_size = np.argsort(-cells.size, kind="stable")
-        for cell in by_size[cells.size[by_size] > FAIR_SHARE * rows[by_size]].tolist():
-            answer = int(cells.predicted[cell]), float(cells.size[cell] / rows[cell])
-            self.usual.setdefault(int(cells.true[cell]), answer)
+        diagonal = zip(cells.true[on_diagonal].tolist(), cells.size[on_diagonal], strict=True)
+        self.right = Counter(dict(diagonal))
+        self.before = sum(self.right.values()) / self.total  # the share that is right as it is
+        self.usual = self._usual_answers()
 
-    def candidates(self, has_fixed_classes: bool) -> Iterator[tuple[str, _Renumbering]]:
-        """The renumberings that the evidence supports, each with its code; the plainest first."""
-        for code, renumbering in self._named():
+    def _usual_answers(self) -> dict[int, _UsualAnswer]:
+        """The usual answer of each true class that gives a fair share of its samples to one."""
+        cells = self.cells
+        ids = np.array(sorted(self.support))
+        supports = np.array([self.support[class_id] for class_id in ids.tolist()])
+        row_total = supports[ids.searchsorted(cells.true)]  # for each cell
+        largest_first = np.argsort(-cells.size, kind="stable")
+        is_large = cells.size[largest_first] > FAIR_SHARE * row_total[largest_first]
+        usual: dict[int, _UsualAnswer] = {}
+        for cell in largest_first[is_large].tolist():
+            share = float(cells.size[cell] / row_total[cell])
+            usual.setdefault(int(cells.true[cell]), _UsualAnswer(int(cells.predicted[cell]), share))
+        return usual
+
+    def find(self, has_fixed_classes: bool) -> _Renumbering | None:
+        """The plainest renumbering that the evidence supports, or None."""
+        for renumbering in chain(self._shifts(), self._presets()):
             if self._wins(renumbering):
-                yield code, renumbering
+                return renumbering
         if not has_fixed_classes and (displaced := self._displaced()):
-            yield "class_numbering", displaced
-        best = self._one_to_one()
-        if len(best.pairs) < 2:
-            return
-        if len(self.support.keys() | self.guesses.keys()) == 2:
-            # An untrained model of two classes is often on the wrong side, but not nearly always.
-            if self._has_swapped_cycle(best.pairs, 1 - KEPT_SHARE):
-                yield "classes_permuted", best
-        elif self._wins(best) or self._has_swapped_cycle(best.pairs, SWAPPED_SHARE):
-            yield "classes_permuted", best
+            return displaced
+        permutation = self._one_to_one()
+        if self._is_permuted(permutation):
+            return permutation
+        return None
 
     def share_right(self, renumbering: _Renumbering) -> float:
         """The share of the samples that are right after a renumbering."""
-        true, predicted = self._sides(renumbering)
-        return float(self.cells.size[true == predicted].sum() / self.total)
+        truth, preds = self._renumbered(renumbering)
+        return float(self.cells.size[truth == preds].sum() / self.total)
 
-    def _sides(self, renumbering: _Renumbering) -> tuple[np.ndarray, np.ndarray]:
-        true, predicted, _ = self.cells
-        ids, position = np.unique(
-            true if renumbering.is_of_truth else predicted, return_inverse=True
-        )
-        moved = np.array([renumbering.pairs.get(n, n) for n in ids.tolist()])[position]
-        return (moved, predicted) if renumbering.is_of_truth else (true, moved)
+    def _renumbered(self, renumbering: _Renumbering) -> tuple[np.ndarray, np.ndarray]:
+        """The true and the predicted class of each cell after a renumbering."""
+        if renumbering.is_of_truth:
+            return _moved(self.cells.true, renumbering.pairs), self.cells.predicted
+        return self.cells.true, _moved(self.cells.predicted, renumbering.pairs)
 
     def _wins(self, renumbering: _Renumbering) -> bool:
-        true, predicted = self._sides(renumbering)
-        support = self.cells.totals(true)
-        guesses = self.cells.totals(predicted)
-        chance = sum(support[n] * guesses[n] for n in support) / self.total**2
-        # A class's answer is chosen from the data, so its first sample is no evidence.
-        chosen = len(renumbering.pairs) if renumbering.alternatives else 0
-        right = self.share_right(renumbering) * self.total - chosen
-        total = self.total - chosen
+        """Whether a renumbering makes the model much better, and better than luck could."""
+        truth, preds = self._renumbered(renumbering)
+        support = self.cells.totals(truth)
+        predictions = self.cells.totals(preds)
+        # The agreement that chance gives with these totals, as in Cohen's kappa.
+        chance = sum(support[n] * predictions[n] for n in support) / self.total**2
+        # Where a class's new number was chosen from the data, its first sample is no evidence.
+        fitted = len(renumbering.pairs) if renumbering.alternatives else 0
+        right = self.share_right(renumbering) * self.total - fitted
+        total = self.total - fitted
         if total < LEAST_SAMPLES / 2 or not is_much_better(right / total, self.before, chance):
             return False
         return is_beyond_chance(right, total, chance, renumbering.alternatives)
 
-    def _named(self) -> Iterator[tuple[str, _Renumbering]]:
-        """Shifts that the ranges of the two sides call for, and the presets that fit their ids."""
-        true, predicted = set(self.support), set(self.guesses)
-        for shift in (1, -1):
-            # A weak grader is one off too, but stays within the range of the labels.
-            end = min if shift == 1 else max
-            if end(predicted) + shift == end(true):
-                pairs = {n: n + shift for n in predicted}
-                yield "labels_shifted", _Renumbering(pairs, 0, f"{shift:+}")
+    def _shifts(self) -> Iterator[_Renumbering]:
+        """A shift by one, if the predictions' numbers reach one beyond those of the truth.
+
+        A weak model of ordered grades is often one off too, but stays within their range.
+        """
+        if min(self.predictions) + 1 == min(self.support):
+            yield self._shift(+1)
+        if max(self.predictions) - 1 == max(self.support):
+            yield self._shift(-1)
+
+    def _shift(self, step: int) -> _Renumbering:
+        pairs = {class_id: class_id + step for class_id in self.predictions}
+        return _Renumbering("labels_shifted", pairs, short_form=f"{step:+}")
+
+    def _presets(self) -> Iterator[_Renumbering]:
+        """The presets of --class-map, for each side whose numbers are too high to count from 0."""
         for name, preset in PRESETS.items():
-            # Of a pair of presets, the one that numbers the classes from 0 gives the usual report.
-            if set(preset.pairs.values()) == set(range(len(preset.pairs))):
-                for side, is_of_truth, prefix in ((predicted, False, ""), (true, True, "truth:")):
-                    pairs = {n: preset.pairs.get(n, -1) for n in side}
-                    if max(side) >= len(preset.pairs):
-                        yield "class_numbering", _Renumbering(pairs, 0, prefix + name, is_of_truth)
+            class_count = len(preset.pairs)
+            # Presets come in pairs. The one that numbers the classes from 0 gives the usual report.
+            if set(preset.pairs.values()) != set(range(class_count)):
+                continue
+            if max(self.predictions) >= class_count:
+                pairs = {n: preset.pairs.get(n, -1) for n in self.predictions}
+                yield _Renumbering("class_numbering", pairs, short_form=name)
+            if max(self.support) >= class_count:
+                pairs = {n: preset.pairs.get(n, -1) for n in self.support}
+                yield _Renumbering(
+                    "class_numbering", pairs, short_form=f"truth:{name}", is_of_truth=True
+                )
 
     def _displaced(self) -> _Renumbering | None:
-        """Numbers that only the truth has, which each get one that only the predictions have."""
-        unpredicted = self.support.keys() - self.guesses.keys()
-        strays = self.guesses.keys() - self.support.keys()
+        """Pair the numbers that only the predictions have with those that only the truth has.
+
+        An example is a mask that marks with 255 what the truth marks with 1.
+        """
+        only_true = self.support.keys() - self.predictions.keys()
+        only_predicted = self.predictions.keys() - self.support.keys()
         pairs = {}
-        for true in unpredicted:
-            answer, share = self.usual.get(true, (true, 0))
+        for true in only_true:
+            if true not in self.usual:
+                continue
+            answer, share = self.usual[true]
             count = share * self.support[true]
-            if answer in strays and share >= 0.5 and count >= max(5, self.guesses[answer] / 2):
+            is_most_of_both = share >= 0.5 and count >= self.predictions[answer] / 2
+            if answer in only_predicted and is_most_of_both and count >= LEAST_DISPLACED:
                 pairs[answer] = true
-        others_right = any(2 * self.right[n] >= self.support[n] for n in self.support)
-        if not pairs or pairs.keys() != strays or not (others_right or len(pairs) > 1):
+        if not pairs or pairs.keys() != only_predicted:
             return None
-        return _Renumbering(pairs, 0)
+        is_any_class_right = any(2 * self.right[n] >= self.support[n] for n in self.support)
+        if len(pairs) == 1 and not is_any_class_right:  # the model may give only one answer
+            return None
+        return _Renumbering("class_numbering", pairs)
 
     def _one_to_one(self) -> _Renumbering:
-        """Each class with its usual answer, unless that answer is another class's too."""
-        claims = Counter(answer for answer, _ in self.usual.values())
-        pairs = {
-            answer: true
-            for true, (answer, _) in self.usual.items()
-            if answer != true and claims[answer] == 1
-        }
-        # A chain of moves that runs into a shared answer is a bias, as a weak grader's is.
-        blocked = [answer for answer, count in claims.items() if count > 1]
-        if len(blocked) * 10 >= len(pairs) or self._is_shift(pairs):
-            while blocked:
-                target = blocked.pop()
-                sources = [true for true, (answer, _) in self.usual.items() if answer == target]
-                pairs.pop(target, None)
-                blocked += [true for true in sources if true in pairs]
-        return _Renumbering(pairs, math.lgamma(len(self.support) + 1))
+        """Pair each class with its usual answer, unless that is another class's usual one too."""
+        classes_of_answer = defaultdict(list)
+        for true, usual in self.usual.items():
+            classes_of_answer[usual.answer].append(true)
+        pairs = {}
+        shared_answers = []
+        for answer, classes in classes_of_answer.items():
+            if len(classes) > 1:
+                shared_answers.append(answer)
+            elif classes[0] != answer:
+                pairs[answer] = classes[0]
 
-    @staticmethod
-    def _is_shift(pairs: dict[int, int]) -> bool:
-        return len({true - answer for answer, true in pairs.items()}) == 1
+        # A weak model of grades may call 1 a 2, 2 a 3, and 3 a 3 too. Such a chain of moves that
+        # ends in a shared answer is a bias and not a numbering, so it is dropped.
+        if len(shared_answers) * MOVES_PER_SHARED_ANSWER >= len(pairs) or _is_shift(pairs):
+            pending = shared_answers
+            while pending:
+                answer = pending.pop()
+                pairs.pop(answer, None)
+                pending += [true for true in classes_of_answer[answer] if true in pairs]
+        log_permutations = math.lgamma(len(self.support) + 1)  # ln(n!) for n classes
+        return _Renumbering("classes_permuted", pairs, alternatives=log_permutations)
 
-    def _has_swapped_cycle(self, pairs: dict[int, int], least_share: float) -> bool:
+    def _is_permuted(self, permutation: _Renumbering) -> bool:
+        if len(permutation.pairs) < 2:
+            return False
+        if len(self.support.keys() | self.predictions.keys()) == 2:
+            # An untrained model of two classes is often on the wrong side, but not nearly always.
+            return self._has_swapped_cycle(permutation, 1 - KEPT_SHARE)
+        return self._wins(permutation) or self._has_swapped_cycle(permutation, SWAPPED_SHARE)
+
+    def _has_swapped_cycle(self, permutation: _Renumbering, least_share: float) -> bool:
         """Whether a few classes have plainly changed places, in a model that is otherwise good."""
-        plain = {
-            answer: true
-            for answer, true in pairs.items()
-            if self.usual[true][1] >= least_share
-            and self.right[true] <= KEPT_SHARE * self.support[true]
-            and self.support[true] >= LEAST_SAMPLES
-        }
-        while ends := [answer for answer, true in plain.items() if true not in plain]:
-            for answer in ends:
-                del plain[answer]
-        return bool(plain) and self.share_right(_Renumbering(pairs, 0)) >= GOOD_SHARE
+        swaps = {}
+        for answer, true in permutation.pairs.items():
+            support = self.support[true]
+            has_moved = self.usual[true].share >= least_share
+            has_left = self.right[true] <= KEPT_SHARE * support
+            if has_moved and has_left and support >= LEAST_SAMPLES:
+                swaps[answer] = true
+        return _has_cycle(swaps) and self.share_right(permutation) >= GOOD_SHARE
 
 
-def _flag(renumbering: _Renumbering, table: _Table) -> str:
-    """The value for --class-map, or nothing if it would be too long to type."""
-    pairs = renumbering.pairs
-    if renumbering.flag or len(pairs) > MOST_PAIRS:
-        return renumbering.flag
-    counts_from_zero = set(table.guesses) == set(range(len(table.guesses)))
-    if counts_from_zero and not set(pairs.values()) <= set(table.guesses):
-        return "truth:" + ",".join(f"{true}={answer}" for answer, true in sorted(pairs.items()))
-    return ",".join(f"{answer}={true}" for answer, true in sorted(pairs.items()))
+def _moved(classes: np.ndarray, pairs: dict[int, int]) -> np.ndarray:
+    ids, position = np.unique(classes, return_inverse=True)
+    new_ids = np.array([pairs.get(class_id, class_id) for class_id in ids.tolist()])
+    return new_ids[position]
 
 
-def _pairs_flag(renumbering: _Renumbering, written: Mapping[int, Id]) -> str:
-    """As `_flag`, but from the numbers that the predictions' file has."""
-    moves = [(written[n], true) for n, true in sorted(renumbering.pairs.items()) if n in written]
-    if renumbering.is_of_truth or len(moves) > MOST_PAIRS:
+def _is_shift(pairs: dict[int, int]) -> bool:
+    """Whether all classes move by the same step."""
+    return len({true - answer for answer, true in pairs.items()}) == 1
+
+
+def _has_cycle(moves: dict[int, int]) -> bool:
+    """Whether any moves remain when those at the ends of chains are removed, again and again."""
+    while True:
+        remaining = {source: target for source, target in moves.items() if target in moves}
+        if len(remaining) == len(moves):
+            return bool(moves)
+        moves = remaining
+
+
+def _class_map(renumbering: _Renumbering, predicted_ids: set[int]) -> str:
+    """The value for --class-map, or "" if it would be too long to type."""
+    if renumbering.short_form:
+        return renumbering.short_form
+    if len(renumbering.pairs) > MOST_PAIRS:
         return ""
-    return ",".join(f"{number}={true}" for number, true in moves)
+    moves = sorted(renumbering.pairs.items())
+    counts_from_zero = predicted_ids == set(range(len(predicted_ids)))
+    if counts_from_zero and not predicted_ids.issuperset(renumbering.pairs.values()):
+        # The predictions have the usual numbers, so it is the truth that should change.
+        return "truth:" + ",".join(f"{true}={answer}" for answer, true in moves)
+    return ",".join(f"{answer}={true}" for answer, true in moves)
+
+
+def _class_map_as_written(renumbering: _Renumbering, written: Mapping[int, Id]) -> str:
+    """The value for --class-map, in the numbers of the predictions' file. "" if there is none."""
+    if renumbering.is_of_truth:
+        return ""
+    moves = []
+    for answer, true in sorted(renumbering.pairs.items()):
+        if answer in written:
+            moves.append(f"{written[answer]}={true}")
+    if len(moves) > MOST_PAIRS:
+        return ""
+    return ",".join(moves)
 
 
 def _examples(renumbering: _Renumbering, names: Mapping[Id, str]) -> str:
-    if renumbering.flag:
+    """A few of the moves in brackets, or "" if the short form says it all."""
+    if renumbering.short_form:
         return ""
+    by_true_class = sorted(renumbering.pairs.items(), key=lambda pair: pair[1])
     moves = [
         f"{names.get(true, true)} is predicted as {names.get(answer, answer)}"
-        for answer, true in sorted(renumbering.pairs.items(), key=lambda pair: pair[1])
+        for answer, true in by_true_class
     ]
     return f" ({short_list(moves, 3)})"
-
-
-def cells_of_objects(cells: np.ndarray, ids: Sequence[Id]) -> ConfusionCells | None:
-    """From (cells, 3) positions and counts, without the background. None for ids that are text."""
-    if not all(isinstance(class_id, int) and abs(class_id) < 1 << 62 for class_id in ids):
-        return None
-    true, predicted, count = cells[(cells[:, :2] < len(ids)).all(axis=1)].T
-    by_position = np.array(ids)
-    return ConfusionCells(by_position[true], by_position[predicted], count)

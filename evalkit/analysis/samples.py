@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Generic, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from evalkit.analysis.metric import Metric, State, Trials
+
+Key = TypeVar("Key")
 
 
 class SampleKeys(NamedTuple):
@@ -17,60 +19,80 @@ class SampleKeys(NamedTuple):
     total: int  # the length of the input
     ids: Sequence[int | str] | None = None
     files: Sequence[str | None] | None = None
-    identity: Sequence[str] | None = None  # tells each apart in another run, where order may differ
+    identity: Sequence[str] | None = None  # finds each one in another run, in any order
 
     def name(self, sample: int) -> str:
-        file = self.files[sample] if self.files else None
-        return file or str((self.rows if self.ids is None else self.ids)[sample])
+        """What to call a sample: its file, or else its id, or else its row in the input."""
+        if self.files and (file := self.files[sample]):
+            return file
+        if self.ids is not None:
+            return str(self.ids[sample])
+        return str(self.rows[sample])
 
     def samples_of_rows(self) -> np.ndarray:
-        """For each row of the input, its sample; -1 if it was left out."""
+        """The sample of each row of the input. It is -1 for a row that was left out."""
         sample = np.full(self.total, -1)
         sample[self.rows] = np.arange(len(self.rows))
         return sample
 
     def select(self, samples: np.ndarray) -> "SampleKeys":
-        ids = self.ids and [self.ids[n] for n in samples]
-        files = self.files and [self.files[n] for n in samples]
-        identity = self.identity and [self.identity[n] for n in samples]
-        return SampleKeys(self.rows[samples], self.total, ids, files, identity)
+        """The keys of the given samples, in that order."""
+        return SampleKeys(
+            rows=self.rows[samples],
+            total=self.total,
+            ids=_selected(self.ids, samples),
+            files=_selected(self.files, samples),
+            identity=_selected(self.identity, samples),
+        )
+
+
+def _selected(keys: Sequence[Key] | None, samples: np.ndarray) -> Sequence[Key] | None:
+    if not keys:
+        return keys
+    return [keys[sample] for sample in samples]
 
 
 class SliceGroup(NamedTuple):
+    """The samples that have one value in one column of a table."""
+
     column: str
     value: str
     members: np.ndarray  # samples, ascending
 
 
 class SampleResults(ABC, Generic[State]):
-    """A sample is an example or an image, never a box or a pixel: those are not independent.
+    """The outcome of each sample, from which a task's metrics can be computed again.
 
-    `row` is a position in the report's classes, or None for an overall metric.
+    A sample is an example or an image. It is never a box or a pixel, since those are not
+    independent. In the methods, `row` is a position in the report's classes, or None for an
+    overall metric.
     """
 
     noun = "image"
     count: int
     overall: Sequence[Metric[State]]
     per_class: Sequence[Metric[State]]
-    positions: list[int] | None = None  # of each row's class, if the report leaves some out
+    # Where each row's class lies in a per-class metric's array, if the report leaves some out.
+    positions: list[int] | None = None
 
     @abstractmethod
     def state(self, weights: np.ndarray | None) -> State:
-        """Weights are whole numbers, and act as repeating a sample."""
+        """What the metrics are computed from. A weight of n counts a sample n times."""
 
     @abstractmethod
-    def keys(self) -> SampleKeys: ...
+    def keys(self) -> SampleKeys:
+        """The ids and names of the samples."""
 
     @abstractmethod
     def mistakes(self) -> np.ndarray:
-        """(samples,) how much is wrong in each."""
+        """The number of mistakes in each sample."""
 
     @abstractmethod
     def describe(self, sample: int) -> tuple[str, str]:
         """What the sample is called, and what the model made of it."""
 
     def subset(self, members: np.ndarray) -> "SampleResults[State] | None":
-        """The results of some samples, if they are cheaper to measure than weights of 0 are."""
+        """The results of only these samples, or None if weights of 0 for the others are as fast."""
         return None
 
     def needs_every_rank(self, names: Sequence[str]) -> bool:
@@ -78,29 +100,45 @@ class SampleResults(ABC, Generic[State]):
         return False
 
     def metric(self, name: str, row: int | None) -> Metric[State]:
-        return next(m for m in (self.overall if row is None else self.per_class) if m.name == name)
+        """The overall metric with this name if `row` is None, and else the per-class one."""
+        metrics = self.overall if row is None else self.per_class
+        return next(metric for metric in metrics if metric.name == name)
 
     def measure(
         self, weights: np.ndarray, overall: Sequence[str], per_class: Sequence[str]
     ) -> np.ndarray:
-        """The overall metrics, then each per-class one for every class; NaN where undefined."""
-        state, rows = self.state(weights), self.positions or slice(None)
-        values = [[self.metric(name, None).compute(state) for name in overall]]
-        values += [self.metric(name, 0).compute(state)[rows] for name in per_class]
+        """The named metrics under these weights, as one flat array with NaN where undefined.
+
+        The overall metrics come first. Then each per-class metric has a value for every class.
+        """
+        state = self.state(weights)
+        values = [[self.metric(name, row=None).compute(state) for name in overall]]
+        for name in per_class:
+            by_class = self.metric(name, row=0).compute(state)
+            if self.positions:
+                by_class = by_class[self.positions]
+            values.append(by_class)
         return np.concatenate(values, dtype=float)
 
     def trials(self, name: str, row: int | None) -> Trials | None:
-        find = self.metric(name, row).trials
-        return None if find is None else find(self._unweighted, self._position(row))
+        """The trials of a metric that is a share of samples, or None for any other metric."""
+        find_trials = self.metric(name, row).trials
+        if find_trials is None:
+            return None
+        return find_trials(self._unweighted, self._position(row))
 
     def involved(self, name: str, row: int | None) -> np.ndarray:
         """The samples that the metric depends on."""
-        find = self.metric(name, row).involved
-        return find(self._unweighted, self._position(row)) if find else np.arange(self.count)
+        find_involved = self.metric(name, row).involved
+        if find_involved is None:
+            return np.arange(self.count)
+        return find_involved(self._unweighted, self._position(row))
 
     @cached_property
     def _unweighted(self) -> State:
         return self.state(None)
 
     def _position(self, row: int | None) -> int | None:
-        return row if row is None or self.positions is None else self.positions[row]
+        if row is None or self.positions is None:
+            return row
+        return self.positions[row]

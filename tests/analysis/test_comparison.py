@@ -19,7 +19,7 @@ from commands import (
     warnings,
     write_json,
 )
-from evalkit.analysis.stats.distributions import holm
+from evalkit.analysis.stats.multiple_tests import holm
 from evalkit.render.json import schema
 from scenes import one_image, save
 

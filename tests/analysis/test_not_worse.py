@@ -8,7 +8,7 @@ from scipy import stats
 
 import evalkit
 from commands import refusal, report, write_csv, write_json
-from evalkit.analysis.stats.distributions import holm_tarone
+from evalkit.analysis.stats.multiple_tests import holm_tarone
 
 pytestmark = pytest.mark.usefixtures("folder")
 

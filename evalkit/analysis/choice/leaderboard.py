@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from evalkit.analysis.gates.grammar import parse_target
 from evalkit.analysis.gates.selection import refs_of
 from evalkit.analysis.metric_ref import MetricRef
-from evalkit.analysis.stats.baseline import baseline_rows, check_comparable
+from evalkit.analysis.stats.baseline import check_comparable
 from evalkit.analysis.stats.bootstrap import Estimate
-from evalkit.analysis.stats.comparison import counterparts
+from evalkit.analysis.stats.counterparts import baseline_refs, baseline_rows
 from evalkit.analysis.stats.distributions import ALPHA
 from evalkit.analysis.stats.paired import paired_test
 from evalkit.errors import InputError, short_list
@@ -32,7 +32,7 @@ WINNERS_SHOWN = 6
 
 
 class Candidate(NamedTuple):
-    """What is kept of each model. It holds none of its predictions."""
+    """What is kept of a model to rank it. None of its predictions are."""
 
     entry: ModelEntry
     report: TaskReport  # without curves, tables or a confusion matrix
@@ -41,6 +41,7 @@ class Candidate(NamedTuple):
 
 
 def ranking_metric(report: TaskReport, typed: str | None) -> tuple[MetricRef, Column]:
+    """The number that ranks the models, and its column. `typed` is the value of --rank-by."""
     target = parse_target(typed or report.display.headline)
     (ref,) = refs_of(target, report)
     column = ref.declared(report)
@@ -56,6 +57,7 @@ def ranking_metric(report: TaskReport, typed: str | None) -> tuple[MetricRef, Co
 
 
 def check_rankable(first: TaskReport, first_name: str, other: TaskReport, name: str) -> None:
+    """Refuse a model that has another task, other settings or other ground truth than the first."""
     try:
         check_comparable(first, other, name)
     except InputError as error:
@@ -69,13 +71,25 @@ def check_rankable(first: TaskReport, first_name: str, other: TaskReport, name: 
 
 def failures_of(verdicts: Sequence[Verdict]) -> list[str]:
     """The messages of the checks that stop a model."""
-    return [c.message for v in verdicts if v.blocks for c in v.checks if c.status == "fail"]
+    messages = []
+    for verdict in verdicts:
+        if verdict.blocks:
+            messages += [check.message for check in verdict.checks if check.status == "fail"]
+    return messages
 
 
 def candidate(
     name: str, report: TaskReport, ref: MetricRef, verdicts: Sequence[Verdict]
 ) -> Candidate:
+    """A model as a candidate that is ranked by the number `ref`."""
     failures = failures_of(verdicts)
+    details = ModelDetails(
+        title=report.display.title,
+        notes=report.display.notes,
+        settings=report.settings,
+        counts=report.counts,
+        warnings=report.warnings,
+    )
     entry = ModelEntry(
         name=name,
         value=ref.value(report),
@@ -83,122 +97,151 @@ def candidate(
         classes=report.classes,
         passed=not failures,
         failures=failures,
-        details=ModelDetails(
-            report.display.title,
-            report.display.notes,
-            report.settings,
-            report.counts,
-            report.warnings,
-        ),
+        details=details,
     )
     return Candidate(entry, replace(report, curves=[], tables=[], confusion=None))
 
 
 def merit(value: Value, column: Column) -> float:
     """A sort key for which higher is better. An undefined value is worst."""
-    return -math.inf if value is None else value if column.better == "higher" else -value
+    if value is None:
+        return -math.inf
+    return value if column.better == "higher" else -value
 
 
 def leader_of(candidates: Sequence[Candidate], column: Column) -> Candidate:
     """The best model that passes the gates, or else the best of all. A tie goes to the first."""
-    return max(candidates, key=lambda c: (c.entry.passed, merit(c.entry.value, column)))
+    return max(candidates, key=lambda model: (model.entry.passed, merit(model.entry.value, column)))
 
 
 def rank(candidates: Sequence[Candidate], column: Column) -> tuple[Leaderboard, list[ModelEntry]]:
-    """The leader was picked on this data, so it could have been any of the models.
-
-    Its tests therefore share their 5% of error among all ordered pairs, by Bonferroni's rule.
-    """
-    if all(c.entry.value is None for c in candidates):
+    """The leaderboard, and the models from best to worst, each tested against the leader."""
+    if all(model.entry.value is None for model in candidates):
         raise InputError(
             f"{column.name} is undefined for every model.", fix="Choose another --rank-by."
         )
-    leader, pairs = leader_of(candidates, column), len(candidates) * (len(candidates) - 1)
+    leader = leader_of(candidates, column)
+    recommended = leader.entry.name if leader.entry.passed else None
+    board = Leaderboard(rank_by=column, leader=leader.entry.name, recommended=recommended)
+    best_first = sorted(candidates, key=lambda model: -merit(model.entry.value, column))
+    entries = [_tested_entry(model, leader, len(candidates)) for model in best_first]
+    return board, entries
 
-    def tested(own: Candidate) -> ModelEntry:
-        if own is leader or own.estimate is None or leader.estimate is None:
-            return own.entry
-        test = paired_test(own.estimate, leader.estimate)
-        p = min(pairs * min(test.p_worse, test.p_better), 1.0)
-        if p > ALPHA:
-            return replace(own.entry, standing="tied", p_value=p)
-        return replace(
-            own.entry, standing="worse" if test.p_worse < test.p_better else "better", p_value=p
-        )
 
-    name = leader.entry.name
-    ordered = sorted(candidates, key=lambda c: -merit(c.entry.value, column))
-    return Leaderboard(column, name, name if leader.entry.passed else None), list(
-        map(tested, ordered)
-    )
+def _tested_entry(model: Candidate, leader: Candidate, model_count: int) -> ModelEntry:
+    """The model's entry, with its standing against the leader if both have an estimate.
+
+    The leader was picked on this same data, and could have been any of the models. So the tests
+    share their 5% of error among all ordered pairs of models, by Bonferroni's rule.
+    """
+    if model is leader or model.estimate is None or leader.estimate is None:
+        return model.entry
+    test = paired_test(model.estimate, leader.estimate)
+    ordered_pairs = model_count * (model_count - 1)
+    p = min(ordered_pairs * min(test.p_worse, test.p_better), 1.0)
+    if p > ALPHA:
+        standing = "tied"
+    elif test.p_worse < test.p_better:
+        standing = "worse"
+    else:
+        standing = "better"
+    return replace(model.entry, standing=standing, p_value=p)
+
+
+class _Standings(NamedTuple):
+    """How all the models do on one class or slice."""
+
+    name: str
+    values: list[Value]  # in the order of the candidates
 
 
 def winner_tables(
     candidates: Sequence[Candidate], leader: Candidate, ref: MetricRef, column: Column
 ) -> list[Table]:
-    """Who is best on each class and each slice, with the leader's largest losses first."""
-    report, tables = leader.report, []
-    rows_in = [baseline_rows(report, c.report) for c in candidates]
-    if by := report.display.weakest_by:
-        metric = ref.declared(report) if ref.row is not None else report.declared[by]
-        values = {
-            n: [
-                c.report.classes[rows[row["id"]]][metric.name] if row["id"] in rows else None
-                for c, rows in zip(candidates, rows_in, strict=True)
-            ]
-            for n, row in enumerate(report.classes)
-            if row["support"]
-        }
-        named = [(report.classes[n]["name"], own) for n, own in values.items()]
-        tables.append(_winners("class", named, metric, candidates, leader))
+    """Tables of the best model on each class and on each slice.
+
+    `ref` and `column` are those of the number that ranks the models.
+    """
+    report = leader.report
+    tables = []
+    if report.display.weakest_by:
+        name = report.display.weakest_by if ref.row is None else ref.metric
+        by_class = _standings_by_class(candidates, report, name)
+        tables.append(_winner_table("class", by_class, report.declared[name], candidates, leader))
     if leader.slices:
-        own_refs = [counterparts(report, c.report, [ref])[0] for c in candidates]
-        named = [
-            (
-                part.name,
-                [
-                    own and own.in_run(c.slices[n])
-                    for c, own in zip(candidates, own_refs, strict=True)
-                ],
-            )
-            for n, part in enumerate(leader.slices)
-        ]
-        tables.append(_winners("slice", named, column, candidates, leader))
+        by_slice = _standings_by_slice(candidates, leader, ref)
+        tables.append(_winner_table("slice", by_slice, column, candidates, leader))
     return tables
 
 
-def _winners(
+def _standings_by_class(
+    candidates: Sequence[Candidate], report: TaskReport, metric: str
+) -> list[_Standings]:
+    """The models' values of a metric, for each class of the report that has ground truth."""
+    classes = [row for row in report.classes if row["support"]]
+    standings = [_Standings(row["name"], []) for row in classes]
+    for model in candidates:
+        row_in_model = baseline_rows(report, model.report)
+        for row, of_class in zip(classes, standings, strict=True):
+            value = None
+            if row["id"] in row_in_model:
+                value = model.report.classes[row_in_model[row["id"]]][metric]
+            of_class.values.append(value)
+    return standings
+
+
+def _standings_by_slice(
+    candidates: Sequence[Candidate], leader: Candidate, ref: MetricRef
+) -> list[_Standings]:
+    """The models' values of the ranking number, for each of the leader's slices."""
+    standings = [_Standings(part.name, []) for part in leader.slices]
+    for model in candidates:
+        (ref_in_model,) = baseline_refs(leader.report, model.report, [ref])
+        for n, of_slice in enumerate(standings):
+            value = None
+            if ref_in_model is not None:
+                value = ref_in_model.value(model.slices[n])
+            of_slice.values.append(value)
+    return standings
+
+
+def _winner_table(
     noun: str,
-    values: list[tuple[str, list[Value]]],
+    standings: list[_Standings],
     metric: Column,
     candidates: Sequence[Candidate],
     leader: Candidate,
 ) -> Table:
-    names = [c.entry.name for c in candidates]
-    first, rows = names.index(leader.entry.name), list[dict[str, Any]]()
-    for label, own in values:
-        merits = [merit(value, metric) for value in own]
-        best = first if merits[first] == max(merits) else merits.index(max(merits))
-        if own[best] is not None:
-            rows.append(
-                {noun: label, "winner": names[best], "best": own[best], "leader": own[first]}
-            )
+    """The winner of each class or slice, with the leader's largest losses first."""
+    models = [model.entry.name for model in candidates]
+    leading = models.index(leader.entry.name)
+    rows: list[dict[str, Any]] = []
+    for name, values in standings:
+        merits = [merit(value, metric) for value in values]
+        best = merits.index(max(merits))
+        if merits[leading] == merits[best]:  # a tie goes to the leader
+            best = leading
+        if values[best] is None:
+            continue
+        rows.append(
+            {noun: name, "winner": models[best], "best": values[best], "leader": values[leading]}
+        )
     rows.sort(key=lambda row: merit(row["leader"], metric) - merit(row["best"], metric))
-    wins = Counter(row["winner"] for row in rows).most_common()
+
+    wins = Counter(row["winner"] for row in rows)
+    tally = short_list([f"{model} {count:,}" for model, count in wins.most_common()])
     columns = [
         text_column(noun, noun.capitalize()),
         text_column("winner", "Winner"),
         replace(metric, name="best"),
-        replace(metric, name="leader", label=names[first]),
+        replace(metric, name="leader", label=leader.entry.name),
     ]
-    tally = short_list([f"{name} {count:,}" for name, count in wins])
-    note = f"Wins: {tally}. Small leads may be noise."
     return Table(
-        f"{noun}_winners",
-        f"Best on each {noun}",
-        columns,
-        rows,
-        note,
+        name=f"{noun}_winners",
+        title=f"Best on each {noun}",
+        columns=columns,
+        rows=rows,
+        note=f"Wins: {tally}. Small leads may be noise.",
         lead=WINNERS_SHOWN,
         role="choice",
     )

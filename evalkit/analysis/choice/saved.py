@@ -1,6 +1,5 @@
 """Saved reports side by side: each model's quality joined to its speed."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,182 +11,259 @@ from evalkit.errors import InputError, short_list
 from evalkit.io.model_names import short_names
 from evalkit.io.source import Source
 from evalkit.report.data import Column, ModelDetails, ModelEntry, ReportData
-from evalkit.report.statistics import Check, Verdict
+from evalkit.report.statistics import Check, Value, Verdict
 from evalkit.report.storage import read_report
 from evalkit.warning_codes import ReportWarning, make_warning, ranked_by
 
+# The metrics that a leaderboard shows as costs, each with a Pareto front, if the reports have them.
 COSTS = ("latency_p95_ms", "peak_memory_mb", "params", "flops")
 
 
 class SavedReport(NamedTuple):
-    name: str  # of its model
-    path: str
+    """A report, with the name of its model and the place that it came from."""
+
+    name: str
+    path: str  # "report 2" for the second of those that were given in memory
     report: ReportData
 
 
 def named_reports(sources: Sequence[tuple[str | None, str | ReportData]]) -> list[SavedReport]:
-    """By the name that was given, else by --name, else by the file."""
+    """Read and name the reports. Each source is a name or None, with a report or its path.
+
+    A model has the name that was given here, or else its report's --name, or else its file's.
+    """
     if not sources:
         raise InputError("there are no reports.", fix="Give those of the models to compare.")
-    paths = [
-        own if isinstance(own, str) else f"report {n}" for n, (_, own) in enumerate(sources, 1)
-    ]
-    reports = [read_report(Source(own)) if isinstance(own, str) else own for _, own in sources]
-    return [
-        SavedReport(name or report.name or short, path, report)
-        for (name, _), report, path, short in zip(
-            sources, reports, paths, short_names(paths), strict=True
-        )
-    ]
+    paths = []
+    reports = []
+    for number, (_, source) in enumerate(sources, 1):
+        if isinstance(source, str):
+            paths.append(source)
+            reports.append(read_report(Source(source)))
+        else:
+            paths.append(f"report {number}")
+            reports.append(source)
+    file_names = short_names(paths)
+    named = []
+    for n, (given_name, _) in enumerate(sources):
+        name = given_name or reports[n].name or file_names[n]
+        named.append(SavedReport(name, paths[n], reports[n]))
+    return named
 
 
 def each_model(saved: SavedReport) -> Iterator[SavedReport]:
-    """Each model in a report. A leaderboard has only the metrics of all but its leader."""
-    report, board = saved.report, saved.report.leaderboard
-    if board is None:
+    """A report for each model of a leaderboard. Any other report is yielded as it is.
+
+    A leaderboard holds the whole report of its leader, but little more than metrics of the others.
+    """
+    report = saved.report
+    if report.leaderboard is None:
         yield saved
         return
-    tables = [table for table in report.tables if table.role != "choice"]
-    prefixes = tuple(f"In {entry.name}: " for entry in report.models)
-    warnings = [w for w in report.warnings if not w.message.startswith(prefixes)]
-    leader = replace(report, leaderboard=None, models=[], tables=tables, warnings=warnings)
     for entry in report.models:
-        model = leader if entry.name == board.leader else _report_of(entry, report)
+        if entry.name == report.leaderboard.leader:
+            model = _report_of_leader(report)
+        else:
+            model = _report_of_entry(entry, report)
         yield SavedReport(entry.name, saved.path, model)
 
 
-def _report_of(entry: ModelEntry, board: ReportData) -> ReportData:
-    """It is built from what all models share, so that nothing of the leader's can remain."""
+def _warning_prefix(entry: ModelEntry) -> str:
+    """The words with which a leaderboard's warning about one model begins."""
+    return f"In {entry.name}: "
+
+
+def _report_of_leader(board: ReportData) -> ReportData:
+    """The leaderboard's report, without the parts that are about other models."""
+    prefixes = tuple(_warning_prefix(entry) for entry in board.models)
+    warnings = [warning for warning in board.warnings if not warning.message.startswith(prefixes)]
+    tables = [table for table in board.tables if table.role != "choice"]
+    return replace(board, leaderboard=None, models=[], tables=tables, warnings=warnings)
+
+
+def _report_of_entry(entry: ModelEntry, board: ReportData) -> ReportData:
+    """A new report from the entry and from what all models share. None of it is the leader's."""
     details = entry.details or _shared_details(entry, board)
-    metrics = {name: entry.metrics.get(name) for name in board.metrics}
     return ReportData(
         task=board.task,
         settings=details.settings,
         counts=details.counts,
-        metrics=metrics,
+        metrics={name: entry.metrics.get(name) for name in board.metrics},
         classes=entry.classes,
         warnings=details.warnings,
         fingerprint=board.fingerprint,
         definitions=board.definitions,
         display=replace(board.display, title=details.title, notes=details.notes, page_only=[]),
-        gates=_failed_before(entry),
+        gates=_failures_as_verdicts(entry),
         name=entry.name,
     )
 
 
 def _shared_details(entry: ModelEntry, board: ReportData) -> ModelDetails:
-    """For a leaderboard that was stored without the details of each model."""
-    shared = [*board.fingerprint.settings, *board.fingerprint.hardware]
-    prefix = f"In {entry.name}: "
+    """The details of a model, for a leaderboard that was stored without them."""
+    shared_settings = [*board.fingerprint.settings, *board.fingerprint.hardware]
+    prefix = _warning_prefix(entry)
+    warnings = []
+    for warning in board.warnings:
+        if warning.message.startswith(prefix):
+            warnings.append(replace(warning, message=warning.message.removeprefix(prefix)))
     return ModelDetails(
         title=board.display.title if board.fingerprint.truth else f"Speed of {entry.name}",
         notes=[],
-        settings={key: value for key, value in board.settings.items() if key in shared},
-        counts={key: n for key, n in board.counts.items() if key == board.sample_noun},
-        warnings=[
-            replace(warning, message=warning.message.removeprefix(prefix))
-            for warning in board.warnings
-            if warning.message.startswith(prefix)
-        ],
+        settings={key: value for key, value in board.settings.items() if key in shared_settings},
+        counts={key: count for key, count in board.counts.items() if key == board.sample_noun},
+        warnings=warnings,
     )
 
 
-def _failed_before(entry: ModelEntry) -> list[Verdict]:
+def _failures_as_verdicts(entry: ModelEntry) -> list[Verdict]:
+    """One failed verdict with all the checks that the model failed on its leaderboard, if any."""
+    if not entry.failures:
+        return []
     checks = [Check(entry.name, None, "fail", None, message) for message in entry.failures]
-    return (
-        [Verdict("the gates of its leaderboard", "fail", "fail", False, checks)] if checks else []
-    )
+    gate = "the gates of its leaderboard"
+    return [Verdict(gate, level="fail", status="fail", passed=False, checks=checks)]
 
 
 def joined(reports: Sequence[SavedReport]) -> tuple[dict[str, ReportData], list[ReportWarning]]:
-    """By name, one report with all the metrics that any model has; None where it lacks them."""
-    timed = _one_each([saved for saved in reports if _is_timing(saved.report)])
-    scored = _one_each([saved for saved in reports if not _is_timing(saved.report)])
+    """Join the quality and the speed of each model into one report, under the model's name.
+
+    Every joined report has all the metrics that any model has, with None for those that it lacks.
+    """
+    timed = _by_name([saved for saved in reports if _is_timing(saved.report)])
+    scored = _by_name([saved for saved in reports if not _is_timing(saved.report)])
     warnings = _timing_warnings(list(timed.values()))
-    for other in list(scored.values())[1:]:
-        first = next(iter(scored.values()))
-        check_rankable(first.report, first.path, other.report, other.path)
-    if scored and (alone := [saved for name, saved in timed.items() if name not in scored]):
-        problem = (
-            f"no quality report has its model's name, {alone[0].name}. Their names are "
-            f"{short_list(list(scored))}."
-        )
-        raise InputError(
-            problem, file=alone[0].path, fix="Give both reports one --name, or write NAME=FILE."
-        )
-    if scored and timed and (untimed := [name for name in scored if name not in timed]):
-        message = f"There is no speed report for {short_list(untimed)}, so gates on speed fail."
-        warnings.append(make_warning("no_speed_report", message))
-    declared = {c.name: c for saved in reports for c in saved.report.definitions}
-    absent = dict.fromkeys(name for saved in reports for name in saved.report.metrics)
+    if scored:
+        first, *others = scored.values()
+        for other in others:
+            check_rankable(first.report, first.path, other.report, other.path)
+    if scored and timed:
+        _refuse_unscored(timed, scored)
+        untimed = [name for name in scored if name not in timed]
+        if untimed:
+            message = f"There is no speed report for {short_list(untimed)}, so gates on speed fail."
+            warnings.append(make_warning("no_speed_report", message))
 
-    def merged(name: str) -> ReportData:
-        own = [side[name].report for side in (scored, timed) if name in side]
-        return replace(
-            own[0],
-            name=name,
-            metrics=absent | own[0].metrics | own[-1].metrics,
-            definitions=list(declared.values()),
-            gates=[verdict for report in own for verdict in report.gates],
-            warnings=[warning for report in own for warning in report.warnings],
-        )
+    columns: dict[str, Column] = {}
+    undefined: dict[str, Value] = {}
+    for saved in reports:
+        columns |= saved.report.declared
+        undefined |= dict.fromkeys(saved.report.metrics)
+    models = {}
+    for name in scored or timed:
+        parts = [kind[name].report for kind in (scored, timed) if name in kind]
+        models[name] = _merged(name, parts, undefined, list(columns.values()))
+    return models, warnings
 
-    return {name: merged(name) for name in scored or timed}, warnings
+
+def _merged(
+    name: str, parts: list[ReportData], undefined: dict[str, Value], definitions: list[Column]
+) -> ReportData:
+    """The first of a model's reports, with the metrics, gates and warnings of all of them."""
+    metrics = dict(undefined)
+    gates = []
+    warnings = []
+    for report in parts:
+        metrics |= report.metrics
+        gates += report.gates
+        warnings += report.warnings
+    return replace(
+        parts[0],
+        name=name,
+        metrics=metrics,
+        definitions=definitions,
+        gates=gates,
+        warnings=warnings,
+    )
 
 
 def _is_timing(report: ReportData) -> bool:
+    """Whether the report measured a model on some hardware, and not against ground truth."""
     return report.fingerprint.truth is None and bool(report.fingerprint.hardware)
 
 
-def _one_each(reports: list[SavedReport]) -> dict[str, SavedReport]:
+def _by_name(reports: list[SavedReport]) -> dict[str, SavedReport]:
+    """The reports of one kind by their models' names, which must differ."""
     by_name: dict[str, SavedReport] = {}
     for saved in reports:
-        if (other := by_name.setdefault(saved.name, saved)) is not saved:
+        if saved.name in by_name:
+            other = by_name[saved.name]
             problem = f"{other.path} is a report of the same kind for the same model, {saved.name}."
-            raise InputError(
-                problem, file=saved.path, fix="Give each model its own name, as NAME=FILE."
-            )
+            fix = "Give each model its own name, as NAME=FILE."
+            raise InputError(problem, file=saved.path, fix=fix)
+        by_name[saved.name] = saved
     return by_name
 
 
+def _refuse_unscored(timed: dict[str, SavedReport], scored: dict[str, SavedReport]) -> None:
+    for name, saved in timed.items():
+        if name not in scored:
+            problem = (
+                f"no quality report has its model's name, {name}. Their names are "
+                f"{short_list(list(scored))}."
+            )
+            fix = "Give both reports one --name, or write NAME=FILE."
+            raise InputError(problem, file=saved.path, fix=fix)
+
+
 def _timing_warnings(timed: Sequence[SavedReport]) -> list[ReportWarning]:
-    """Times are not comparable across machines or batch sizes. Each model has its own input."""
-    warnings = []
+    """Warnings about the models that were timed in another way than the first."""
+    warnings: list[ReportWarning] = []
     for other in timed[1:]:
-        first = timed[0].report
-        for code, keys, what in (
-            ("other_hardware", first.fingerprint.hardware, "on other hardware"),
-            ("timed_otherwise", first.fingerprint.settings, "with other settings"),
-        ):
-            if not (found := differing(first.settings, other.report.settings, keys)):
-                continue
-            message = f"{other.name} was timed {what} than {timed[0].name}: {short_list(found)}."
-            affects = []
-            if code == "other_hardware":
-                affects = list(map(ranked_by, first.timing_metrics))
-            elif differing(first.settings, other.report.settings, ["batch_size"]):
-                affects = first.timing_metrics
-            if affects:
-                message += " Time them alike."
-            warnings.append(make_warning(code, message, affects=affects))
+        warnings += _timing_differences(timed[0], other)
     return warnings
+
+
+def _timing_differences(first: SavedReport, other: SavedReport) -> Iterator[ReportWarning]:
+    """Other hardware puts a ranking by time in doubt, and another batch size any use of times.
+
+    Other settings only get a note, since each model may need its own input.
+    """
+    report = first.report
+
+    def differing_in(keys: list[str]) -> list[str]:
+        return differing(report.settings, other.report.settings, keys)
+
+    def warning(code: str, how: str, differences: list[str], affects: list[str]) -> ReportWarning:
+        message = f"{other.name} was timed {how} than {first.name}: {short_list(differences)}."
+        if affects:
+            message += " Time them alike."
+        return make_warning(code, message, affects=affects)
+
+    hardware = differing_in(report.fingerprint.hardware)
+    if hardware:
+        rankings = [ranked_by(metric) for metric in report.timing_metrics]
+        yield warning("other_hardware", "on other hardware", hardware, rankings)
+    settings = differing_in(report.fingerprint.settings)
+    if settings:
+        times = report.timing_metrics if differing_in(["batch_size"]) else []
+        yield warning("timed_otherwise", "with other settings", settings, times)
 
 
 def with_pareto_fronts(
     entries: list[ModelEntry], quality: Column, costs: list[Column]
 ) -> list[ModelEntry]:
-    """A model is on a cost's front unless another beats it in one, and is no worse in the other."""
+    """The entries, each with the costs for which it lies on the Pareto front against quality."""
+    other_costs = [cost for cost in costs if cost.name != quality.name]
+    marked = []
+    for entry in entries:
+        fronts = [cost.name for cost in other_costs if _is_on_front(entry, entries, quality, cost)]
+        marked.append(replace(entry, pareto=fronts))
+    return marked
 
-    def is_on_front(entry: ModelEntry, cost: Column) -> bool:
-        points = [
-            (merit(e.value, quality), merit(e.metrics[cost.name], cost)) for e in (entry, *entries)
-        ]
-        own = points[0]
-        return min(own) > -math.inf and not any(
-            p != own and p[0] >= own[0] and p[1] >= own[1] for p in points
-        )
 
-    others = [cost for cost in costs if cost.name != quality.name]
-    return [
-        replace(e, pareto=[cost.name for cost in others if is_on_front(e, cost)]) for e in entries
-    ]
+def _is_on_front(
+    entry: ModelEntry, entries: list[ModelEntry], quality: Column, cost: Column
+) -> bool:
+    """Whether no model dominates this one: beats it in quality or cost, and loses in neither."""
+    if entry.value is None or entry.metrics[cost.name] is None:
+        return False
+    goodness = merit(entry.value, quality)
+    cheapness = merit(entry.metrics[cost.name], cost)
+    for rival in entries:
+        rival_goodness = merit(rival.value, quality)
+        rival_cheapness = merit(rival.metrics[cost.name], cost)
+        is_no_worse = rival_goodness >= goodness and rival_cheapness >= cheapness
+        if is_no_worse and (rival_goodness > goodness or rival_cheapness > cheapness):
+            return False
+    return True

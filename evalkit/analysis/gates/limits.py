@@ -6,9 +6,10 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
+from evalkit.analysis.gates.evidence import missing_evidence, possible_values
 from evalkit.analysis.gates.grammar import Gate
 from evalkit.analysis.gates.scope import Scope, told_apart
-from evalkit.analysis.gates.vacuous import always_holds, missing_evidence, possible_values
+from evalkit.analysis.gates.vacuous import always_holds
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.report.statistics import Check
 
@@ -39,34 +40,40 @@ def _check(gate: Gate, scope: Scope, ref: MetricRef) -> Check:
         return subject.check("fail", "is undefined")
     if limit is None:
         return subject.check("fail", "is undefined in the baseline")
-    holds = OPERATORS[gate.operator](Fraction(repr(subject.value)), limit)
-    if holds and (reason := missing_evidence(scope.report, ref)):
-        return subject.check("fail", f"cannot be judged: {reason}")
     value_text, limit_text = told_apart(subject.value, float(limit))
     message = f"is {value_text}, and must be {gate.operator} {limit_text}"
     distance = abs(subject.value - float(limit))
-    if holds:
-        return subject.check("pass", message, -distance)
-    return subject.check("fail", message, distance)
+    meets = OPERATORS[gate.operator]
+    if not meets(_as_decimal(subject.value), limit):
+        return subject.check("fail", message, distance)
+    if reason := missing_evidence(scope.report, ref):
+        return subject.check("fail", f"cannot be judged: {reason}")
+    return subject.check("pass", message, -distance)
+
+
+def _as_decimal(number: float) -> Fraction:
+    """The number as it is printed. Then 0.93 - 0.02 is exactly 0.91, which in floats it is not."""
+    return Fraction(repr(number))
 
 
 def _limit(gate: Gate, scope: Scope, ref: MetricRef) -> Fraction | None:
-    """In decimals, as a person would compute it: 0.93 - 0.02 is not 0.91 in floats."""
+    """The limit for one number, or None if it follows a baseline that is undefined."""
     if gate.factor is None:
         return gate.offset
     baseline = scope.difference(gate, ref).baseline
     if baseline is None:
         return None
-    return gate.factor * Fraction(repr(baseline)) + gate.offset
+    return gate.factor * _as_decimal(baseline) + gate.offset
 
 
 def _could_fail(gate: Gate, scope: Scope, ref: MetricRef) -> bool:
-    """A baseline that is as bad as can be is a fair bar, although every model clears it."""
+    """Whether some model could miss the limit on this ground truth."""
     limit = _limit(gate, scope, ref)
     values = possible_values(scope.report, ref)
     if limit is None or not always_holds(gate.operator, limit, values):
         return True
     if gate.factor is None:
         return False
+    # A baseline with the worst possible value is a fair limit, although every model meets it.
     baseline = scope.difference(gate, ref).baseline
     return baseline is not None and always_holds(gate.operator, baseline, values)

@@ -1,21 +1,25 @@
 """`not worse` gates, which rest on paired tests against the earlier model's predictions.
 
-Each gate has 5% of false alarms to itself, so no gate changes the verdict of another.
+Each gate may raise a false alarm in 5% of runs. A gate's tests share that 5% among themselves and
+with no other gate, so adding a gate never changes the verdict of another.
 """
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evalkit.analysis.gates.evidence import missing_evidence
 from evalkit.analysis.gates.grammar import Gate
 from evalkit.analysis.gates.scope import Scope, Subject, told_apart
-from evalkit.analysis.gates.vacuous import missing_evidence
+from evalkit.analysis.gates.selection import needs_truth
 from evalkit.analysis.metric_ref import MetricRef, with_truth
-from evalkit.analysis.stats.distributions import ALPHA, holm_tarone
+from evalkit.analysis.stats.distributions import ALPHA
+from evalkit.analysis.stats.multiple_tests import holm_tarone
 from evalkit.analysis.stats.paired import SAME
 from evalkit.report.statistics import Check, Difference, PairedTest
 
-SUMMARY_SHARE = 0.2  # of a gate's false alarms go to its means over classes or slices
+# The share of a gate's 5% that goes to its tests of the mean over classes or of the whole data.
+SUMMARY_SHARE = 0.2
 # With this many samples, a loss of half of them is significant. Fewer are too few to judge by.
 ENOUGH_SAMPLES = 10
 
@@ -27,15 +31,17 @@ class _Change(NamedTuple):
     test: PairedTest
     text: str  # "went from 0.9 to 0.8"
     drop: float  # negative for a gain
-    largest_drop: float  # that its interval allows
+    largest_drop: float  # the worse end of the interval of the change
     is_summary: bool  # it is over several of the classes or slices that the gate checks
 
 
 def check_not_worse(gate: Gate, numbers: Sequence[tuple[Scope, MetricRef]]) -> list[Check]:
     """A check for each number, and under `[*]` one for the mean over classes."""
-    if not numbers[0][1].declared(numbers[0][0].report).better:
+    first_scope, first_ref = numbers[0]
+    if not first_ref.declared(first_scope.report).better:
         problem = f"{gate.metric} is neither better nor worse when it is higher."
         raise gate.error(problem, "Compare it with a number.")
+
     changes = []
     unjudged = []
     for scope, ref in numbers:
@@ -46,15 +52,26 @@ def check_not_worse(gate: Gate, numbers: Sequence[tuple[Scope, MetricRef]]) -> l
         else:
             is_summary = gate.is_on_every_slice and scope.name is None
             changes.append(_change(gate, scope, subject, difference, is_summary))
+
     if gate.margin is not None:
-        return [*(_check_margin(change, float(gate.margin)) for change in changes), *unjudged]
-    if gate.is_on_every_class and not unjudged:
-        for scope in dict.fromkeys(scope for scope, _ in numbers):
-            if len(with_truth(scope.report, gate.metric)) > 1:
-                changes.append(_change(gate, scope, *scope.class_mean(gate), is_summary=True))
-    if gate.is_on_every_class or gate.is_on_every_slice:
-        return [*map(_check_among_many, changes, _corrected(changes)), *unjudged]
-    return [*map(_check_alone, changes), *unjudged]
+        checks = [_check_margin(change, float(gate.margin)) for change in changes]
+    elif gate.is_on_every_class or gate.is_on_every_slice:
+        if gate.is_on_every_class and not unjudged:
+            changes += _class_means(gate, [scope for scope, _ in numbers])
+        checks = list(map(_check_among_many, changes, _corrected_p_values(changes)))
+    else:
+        checks = [_check_alone(change) for change in changes]
+    return checks + unjudged
+
+
+def _class_means(gate: Gate, scopes: list[Scope]) -> list[_Change]:
+    """The change of the mean over classes, in each scope that has several classes."""
+    changes = []
+    for scope in dict.fromkeys(scopes):
+        if len(with_truth(scope.report, gate.metric)) > 1:
+            subject, difference = scope.class_mean(gate)
+            changes.append(_change(gate, scope, subject, difference, is_summary=True))
+    return changes
 
 
 def _why_unjudged(scope: Scope, ref: MetricRef, difference: Difference) -> str | None:
@@ -62,10 +79,11 @@ def _why_unjudged(scope: Scope, ref: MetricRef, difference: Difference) -> str |
         return "is undefined"
     if difference.baseline is None:
         return "is undefined in the baseline"
-    if ref.row is not None and ref.metric != "fp" and not difference.support:
+    if ref.row is not None and needs_truth(ref.metric) and not difference.support:
         return "cannot be judged: the class has no ground truth"
-    reason = missing_evidence(scope.report, ref)
-    return reason and f"cannot be judged: {reason}"
+    if reason := missing_evidence(scope.report, ref):
+        return f"cannot be judged: {reason}"
+    return None
 
 
 def _change(
@@ -87,25 +105,32 @@ def _change(
     return _Change(subject, test, f"went from {before} to {after}", drop, largest_drop, is_summary)
 
 
-def _corrected(changes: list[_Change]) -> list[float | None]:
-    """The corrected p-values. None for a test that could not be significant with any model."""
-    summaries = [n for n, change in enumerate(changes) if change.is_summary]
-    parts = [n for n, change in enumerate(changes) if not change.is_summary]
-    corrected: dict[int, float | None] = {}
+def _corrected_p_values(changes: list[_Change]) -> list[float | None]:
+    """The p-value of each change, corrected for the gate's other tests.
 
-    def correct(family: list[int], share: float) -> None:
-        p_values = [changes[n].test.p_worse / share for n in family]
-        least = [changes[n].test.least_p / share for n in family]
-        corrected.update(zip(family, holm_tarone(p_values, least), strict=True))
-
-    correct(parts, 1 - SUMMARY_SHARE if summaries else 1)
-    are_parts_tested = any(p is not None for p in corrected.values())
-    correct(summaries, SUMMARY_SHARE if are_parts_tested else 1)
+    The single classes or slices are one family of tests, and their summaries are another. The
+    two families split the error rate by the weighted Bonferroni rule. A test that could not be
+    significant with any model gets None.
+    """
+    singles = {n: change.test for n, change in enumerate(changes) if not change.is_summary}
+    summaries = {n: change.test for n, change in enumerate(changes) if change.is_summary}
+    share_of_singles = 1 - SUMMARY_SHARE if summaries else 1
+    corrected = _correct_family(singles, share_of_singles)
+    is_any_single_tested = any(p is not None for p in corrected.values())
+    share_of_summaries = SUMMARY_SHARE if is_any_single_tested else 1
+    corrected |= _correct_family(summaries, share_of_summaries)
     return [corrected[n] for n in range(len(changes))]
 
 
+def _correct_family(tests: dict[int, PairedTest], share: float) -> dict[int, float | None]:
+    """Corrected p-values for a family of tests that has this share of the error rate."""
+    p_values = [test.p_worse / share for test in tests.values()]
+    least_p_values = [test.least_p / share for test in tests.values()]
+    return dict(zip(tests, holm_tarone(p_values, least_p_values), strict=True))
+
+
 def _plain_outcome(change: _Change) -> Check | None:
-    """The check of a change that needs no test: no drop at all, or a collapse."""
+    """The check of a change that needs no test, which is no drop or a collapse. Else None."""
     if change.drop <= SAME:
         return change.subject.check("pass", f"{change.text}, which is no drop", change.drop)
     if change.test.lost_all:
@@ -117,14 +142,15 @@ def _plain_outcome(change: _Change) -> Check | None:
 
 
 def _check_alone(change: _Change) -> Check:
-    """For a gate on one named value, which fails if it dropped and cannot be judged."""
-    subject, test = change.subject, change.test
+    """Check the only number of a gate. A drop fails if there is too little data to test it."""
+    subject = change.subject
+    test = change.test
     if check := _plain_outcome(change):
         return check
     if test.p_worse <= ALPHA:
         message = f"{change.text}, which is more than noise (p = {test.p_worse:.2g})"
         return subject.check("fail", message, change.drop)
-    if test.least_p > 0.5**ENOUGH_SAMPLES:
+    if test.least_p > 0.5**ENOUGH_SAMPLES:  # the least p-value of n samples is 2^-n
         samples = max(round(-math.log2(test.least_p)), 1)
         message = (
             f"{change.text}, on too little data to tell that from noise: the test has {samples} "
@@ -137,7 +163,7 @@ def _check_alone(change: _Change) -> Check:
 
 
 def _check_among_many(change: _Change, p: float | None) -> Check:
-    """For one class or slice of many, with its corrected p-value."""
+    """Check one of a gate's many classes or slices. `p` is its corrected p-value."""
     subject = change.subject
     if check := _plain_outcome(change):
         return check
@@ -155,14 +181,17 @@ def _check_among_many(change: _Change, p: float | None) -> Check:
 
 
 def _check_margin(change: _Change, margin: float) -> Check:
-    """A test of non-inferiority: the interval of the change must exclude a larger drop."""
+    """A test of non-inferiority: the interval must exclude any drop larger than the margin."""
     shortfall = change.largest_drop - margin
     interval = f"the interval of the change ({change.test.lower:+.3g} to {change.test.upper:+.3g})"
     if shortfall <= SAME:
         message = f"{change.text}, and {interval} rules out a drop of over {margin:g}"
         return change.subject.check("pass", message, shortfall)
     message = f"{change.text}, and {interval} does not rule out a drop of over {margin:g}"
-    if margin - change.drop > SAME:  # an interval narrows with the square root of the data
-        factor = ((change.largest_drop - change.drop) / (margin - change.drop)) ** 2
+    room = margin - change.drop
+    if room > SAME:
+        # An interval narrows with the square root of the number of samples.
+        half_width = change.largest_drop - change.drop
+        factor = (half_width / room) ** 2
         message += f". About {math.ceil(factor):,} times as much data would decide"
     return change.subject.check("fail", message, shortfall)

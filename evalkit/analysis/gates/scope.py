@@ -8,6 +8,9 @@ from evalkit.analysis.metric_ref import MetricRef
 from evalkit.report.data import Run, Slice, Statistics, TaskReport
 from evalkit.report.statistics import Check, ClassId, Difference, Status, Value
 
+LEAST_DIGITS = 4
+MOST_DIGITS = 17  # enough to tell any two floats apart
+
 
 class Subject(NamedTuple):
     """One number that a gate checks."""
@@ -24,7 +27,7 @@ class Subject(NamedTuple):
 
 
 class Scope:
-    """The whole report, or one slice of it."""
+    """The whole report or one slice of it, with its intervals, differences and runs."""
 
     def __init__(
         self,
@@ -34,14 +37,16 @@ class Scope:
         runs: Sequence[tuple[str, Run | Slice]],
     ) -> None:
         self.report = report
-        self.name = name
+        self.name = name  # of the slice; None for the whole report
         self._runs = runs
-        self._intervals = {(i.metric, i.class_id): i for i in measured.intervals}
+        self._intervals = {(entry.metric, entry.class_id): entry for entry in measured.intervals}
         self._differences = {}
         self._class_means = {}
         if comparison := measured.comparison:
-            self._differences = {(d.metric, d.class_id): d for d in comparison.differences}
-            self._class_means = {d.metric: d for d in comparison.class_means}
+            for difference in comparison.differences:
+                self._differences[difference.metric, difference.class_id] = difference
+            for mean in comparison.class_means:
+                self._class_means[mean.metric] = mean
 
     @classmethod
     def whole(cls, report: TaskReport, statistics: Statistics) -> "Scope":
@@ -51,12 +56,11 @@ class Scope:
     @classmethod
     def of_slice(cls, report: TaskReport, statistics: Statistics, part: Slice) -> "Scope":
         """The scope of one of the report's slices."""
-        runs = [
-            (run.name, run_slice)
-            for run in statistics.runs
-            for run_slice in run.slices
-            if run_slice.name == part.name
-        ]
+        runs = []
+        for run in statistics.runs:
+            for run_slice in run.slices:
+                if run_slice.name == part.name:
+                    runs.append((run.name, run_slice))
         return cls(report.within(part), part, part.name, runs)
 
     def subject(self, gate: Gate, ref: MetricRef) -> Subject:
@@ -72,7 +76,7 @@ class Scope:
             label += f".{gate.bound}"
         else:
             value = ref.value(self.report)
-        return Subject(self._placed(label), ref.class_id(self.report), value, self.name)
+        return Subject(self._with_slice_name(label), ref.class_id(self.report), value, self.name)
 
     def difference(self, gate: Gate, ref: MetricRef) -> Difference:
         """The change of one number since the baseline."""
@@ -92,10 +96,10 @@ class Scope:
                 "Evaluate again with this gate, and the earlier model's predictions as --baseline.",
             )
         difference = self._class_means[gate.metric]
-        label = self._placed(f"{gate.metric} (mean over classes)")
+        label = self._with_slice_name(f"{gate.metric} (mean over classes)")
         return Subject(label, None, difference.new, self.name), difference
 
-    def _placed(self, label: str) -> str:
+    def _with_slice_name(self, label: str) -> str:
         return f"{label} on {self.name}" if self.name else label
 
     def _interval_end(self, gate: Gate, ref: MetricRef) -> Value:
@@ -111,9 +115,11 @@ class Scope:
         """The lowest or highest value of any run, and the name of that run."""
         if not self._runs:
             raise gate.error(f".{gate.bound} needs several runs.", "Evaluate with --runs.")
-        values = [
-            (value, name) for name, run in self._runs if (value := ref.in_run(run)) is not None
-        ]
+        values = []
+        for name, run in self._runs:
+            value = ref.value(run)
+            if value is not None:
+                values.append((value, name))
         if not values:
             return None, "no run"
         return min(values) if gate.bound == "min" else max(values)
@@ -121,12 +127,15 @@ class Scope:
 
 def told_apart(first: float, second: float) -> tuple[str, str]:
     """Both numbers as text, with enough digits to tell them apart."""
-    for digits in range(4, 18):
-        texts = _with_digits(first, digits), _with_digits(second, digits)
-        if texts[0] != texts[1] or first == second:
+    for digits in range(LEAST_DIGITS, MOST_DIGITS + 1):
+        first_text = _with_digits(first, digits)
+        second_text = _with_digits(second, digits)
+        if first_text != second_text or first == second:
             break
-    return texts
+    return first_text, second_text
 
 
 def _with_digits(number: float, digits: int) -> str:
-    return f"{number:,.0f}" if abs(number) >= 10**digits else f"{number:.{digits}g}"
+    if abs(number) >= 10**digits:  # the format "g" would use an exponent
+        return f"{number:,.0f}"
+    return f"{number:.{digits}g}"

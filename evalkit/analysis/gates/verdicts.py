@@ -19,16 +19,25 @@ def judge(report: TaskReport, statistics: Statistics, gates: Sequence[Gate]) -> 
     for gate in dict.fromkeys(gates):
         scopes = []
         if gate.slice:
-            parts = slices_of(gate, report, statistics.slices)
-            scopes += [Scope.of_slice(report, statistics, part) for part in parts]
+            for part in slices_of(gate, report, statistics.slices):
+                scopes.append(Scope.of_slice(report, statistics, part))
         if is_judged_on_whole(gate):
             scopes.append(whole)
-        checks = _checks(gate, report, scopes)
-        status = max((check.status for check in checks), key=STATUSES.index)
-        verdicts.append(
-            Verdict(gate.text, gate.level, status, status == "pass", checks, gate.source)
-        )
+        verdicts.append(_verdict(gate, _checks(gate, report, scopes)))
     return verdicts
+
+
+def _verdict(gate: Gate, checks: list[Check]) -> Verdict:
+    """A gate has the status of its worst check."""
+    status = max((check.status for check in checks), key=STATUSES.index)
+    return Verdict(
+        gate=gate.text,
+        level=gate.level,
+        status=status,
+        passed=status == "pass",
+        checks=checks,
+        source=gate.source,
+    )
 
 
 def _checks(gate: Gate, report: TaskReport, scopes: list[Scope]) -> list[Check]:
@@ -36,7 +45,8 @@ def _checks(gate: Gate, report: TaskReport, scopes: list[Scope]) -> list[Check]:
     if not numbers:
         label = f"{gate.metric}[{gate.selector}]"
         return [Check(label, None, "fail", None, "no class has any ground truth")]
-    if all(ref.value(scope.report) is not None for scope, ref in numbers):  # else it does fail
+    # An undefined number fails any gate, so such a gate is judged rather than refused.
+    if all(ref.value(scope.report) is not None for scope, ref in numbers):
         refuse_unfailable(gate, report.declared[gate.metric])
     if gate.operator == NOT_WORSE:
         return check_not_worse(gate, numbers)

@@ -1,115 +1,127 @@
-"""The few distributions that intervals and tests need."""
-
-from collections.abc import Sequence
+"""The textbook intervals and tests that the analysis is built from. Intervals are 95% ones."""
 
 import numpy as np
 
-ALPHA = 0.05
+ALPHA = 0.05  # the error rate of an interval or a test
 TAIL = ALPHA / 2
-FEW_SAMPLES = 20  # too few to show by their own spread how uncertain a metric is
+FEW_SAMPLES = 20  # the spread of fewer samples does not show how uncertain a metric is
+MOST_FREEDOM = 1e9  # with so many degrees of freedom, Student's t is the normal distribution
 
 
 def exact_interval(successes: float, trials: float) -> tuple[float, float]:
-    """The Clopper-Pearson interval of a proportion."""
+    """The exact interval of a proportion (Clopper and Pearson, 1934).
+
+    It uses quantiles of the beta distribution, so the counts need not be whole numbers.
+    """
     from scipy.special import betaincinv
 
     failures = trials - successes
-    lower = betaincinv(successes, failures + 1, TAIL) if successes > 0 else 0
-    upper = betaincinv(successes + 1, failures, 1 - TAIL) if failures > 0 else 1
-    return float(lower), float(upper)
+    lower = 0.0
+    upper = 1.0
+    if successes > 0:
+        lower = float(betaincinv(successes, failures + 1, TAIL))
+    if failures > 0:
+        upper = float(betaincinv(successes + 1, failures, 1 - TAIL))
+    return lower, upper
+
+
+def exact_interval_of_rate(rate: float, trials: int) -> tuple[float, float]:
+    """The exact interval of a rate, as if it were a share of so many trials."""
+    return exact_interval(min(rate, 1) * trials, trials)
 
 
 def sign_test(lost: float, gained: float) -> float:
-    """McNemar's exact test, one-sided: the chance of so few gains if both were equally likely."""
+    """The one-sided p-value of McNemar's exact test, which is a sign test of the changed samples.
+
+    It is the chance of so few gains, if a change were as likely to be a gain as a loss.
+    """
     from scipy.special import betainc
 
-    return float(betainc(lost, gained + 1, 0.5)) if lost else 1.0
+    if not lost:
+        return 1.0
+    return float(betainc(lost, gained + 1, 0.5))
 
 
 def paired_interval(lost: float, gained: float, trials: float) -> tuple[float, float]:
-    """The Agresti-Min interval of a paired difference. It adds half a trial to each cell."""
+    """The interval of a difference of two paired proportions (Agresti and Min, 2005).
+
+    It is Wald's interval, after adding half a trial to each of the four cells.
+    """
     total = trials + 2
     centre = (gained - lost) / total
-    margin = critical_t(np.inf) * np.sqrt((lost + gained + 1) / total - centre**2) / np.sqrt(total)
+    deviation = np.sqrt((lost + gained + 1) / total - centre**2)
+    margin = critical_t(np.inf) * deviation / np.sqrt(total)
     return float(max(centre - margin, -1)), float(min(centre + margin, 1))
 
 
 def unpaired_interval(after: float, before: float, trials: int) -> tuple[float, float]:
-    """For a difference of two rates, from the exact interval of each, as Newcombe combines them."""
-    (low, high), (low_before, high_before) = (
-        exact_interval(min(rate, 1) * trials, trials) for rate in (after, before)
-    )
-    change = after - before
-    return (
-        change - float(np.hypot(after - low, high_before - before)),
-        change + float(np.hypot(high - after, before - low_before)),
-    )
+    """The interval of a difference of two independent rates, each over so many trials.
 
-
-def critical_t(freedom: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(min(freedom, 1e9), 1 - TAIL))
-
-
-def t_below(statistic: float, freedom: int) -> float:
-    from scipy.special import stdtr
-
-    return float(stdtr(freedom, statistic))
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """P-values adjusted by Holm's method, which bounds the chance of any false finding."""
-    adjusted, highest = [1.0] * len(p_values), 0.0
-    for rank, n in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[n] = highest = min(max(highest, p_values[n] * (len(p_values) - rank)), 1.0)
-    return adjusted
-
-
-def holm_tarone(p_values: Sequence[float], least: Sequence[float]) -> list[float | None]:
-    """Holm's method, without the tests that Tarone's rule shows can never be significant.
-
-    `least` is the smallest p-value that each test could give. The tests left out get None.
+    It combines their exact intervals by the square-and-add method (Newcombe, 1998).
     """
-    if not p_values:
-        return []
-    floors = np.sort(least)
-    sizes = np.arange(1, len(floors) + 1)
-    able = floors.searchsorted(ALPHA / sizes, side="right")  # at each size of the family
-    size = int(sizes[able <= sizes][0])
-    tested = [n for n, floor in enumerate(least) if floor <= ALPHA / size]
-    unused = [1.0] * (size - len(tested))
-    adjusted = dict(zip(tested, holm([*(p_values[n] for n in tested), *unused]), strict=False))
-    return [adjusted.get(n) for n in range(len(p_values))]
+    lower_after, upper_after = exact_interval_of_rate(after, trials)
+    lower_before, upper_before = exact_interval_of_rate(before, trials)
+    reach_down = float(np.hypot(after - lower_after, upper_before - before))
+    reach_up = float(np.hypot(upper_after - after, before - lower_before))
+    change = after - before
+    return change - reach_down, change + reach_up
 
 
 def shows_rate(
     share: np.ndarray, trials: np.ndarray | float, rate: float, level: float
 ) -> np.ndarray:
-    """Whether so high a share of successes would be rarer than `level` if the rate were lower."""
+    """Whether each observed share shows that the true rate is at least `rate`.
+
+    This is the exact one-sided binomial test, with the error rate `level`.
+    """
     from scipy.special import betainc
 
     successes = share * trials
-    return (successes > 0) & (
-        betainc(np.maximum(successes, 1e-9), trials - successes + 1, rate) <= level
-    )
+    failures = trials - successes
+    # betainc is undefined for no successes, and those show nothing anyway.
+    p_value = betainc(np.maximum(successes, 1e-9), failures + 1, rate)
+    return (successes > 0) & (p_value <= level)
 
 
-def design_effect(sizes: np.ndarray, successes: np.ndarray, wary: bool = False) -> float:
-    """The variance of a share whose entries come in clusters, over that of independent ones.
+def critical_t(freedom: float) -> float:
+    """The 97.5th percentile of Student's t with these degrees of freedom. It is 1.96 for inf."""
+    from scipy.special import stdtrit
 
-    A share of 0 or 1 does not show how alike a cluster's entries are. If `wary`, they count as one.
-    """
-    total, clusters = sizes.sum(), np.count_nonzero(sizes)
-    share, at_worst = successes.sum() / total, float(sizes @ sizes / total)
-    if clusters < FEW_SAMPLES or (wary and share in (0, 1)):
-        return at_worst
-    if share in (0, 1):
-        return 1.0
-    spread = ((successes - share * sizes) ** 2).sum() * clusters / (clusters - 1)
-    return float(np.clip(spread / (total * share * (1 - share)), 1, at_worst))
+    return float(stdtrit(min(freedom, MOST_FREEDOM), 1 - TAIL))
+
+
+def t_below(statistic: float, freedom: int) -> float:
+    """The chance that Student's t with these degrees of freedom lies below the statistic."""
+    from scipy.special import stdtr
+
+    return float(stdtr(freedom, statistic))
 
 
 def small_sample_factor(samples: int) -> float:
     """How much wider an interval is by Student's t than by the normal distribution."""
-    return critical_t(max(samples - 1, 1)) / critical_t(np.inf)
+    freedom = max(samples - 1, 1)
+    return critical_t(freedom) / critical_t(np.inf)
+
+
+def design_effect(sizes: np.ndarray, successes: np.ndarray, wary: bool = False) -> float:
+    """How many times larger the variance of a share is because its entries come in clusters.
+
+    This is Kish's design effect, estimated as by Rao and Scott (1992) from the entries and the
+    successes of each cluster. The entries divided by it are the effective sample size.
+
+    Few clusters cannot show how alike their entries are, so these are taken to be identical. A
+    share of 0 or 1 cannot show it either. Its entries are taken to be identical if `wary`, and
+    independent otherwise.
+    """
+    total = sizes.sum()
+    clusters = np.count_nonzero(sizes)
+    share = successes.sum() / total
+    if_identical = float(sizes @ sizes / total)
+    if clusters < FEW_SAMPLES:
+        return if_identical
+    if share in (0, 1):
+        return if_identical if wary else 1.0
+    residuals = successes - share * sizes
+    clustered_variance = (residuals**2).sum() * clusters / (clusters - 1)
+    binomial_variance = total * share * (1 - share)
+    return float(np.clip(clustered_variance / binomial_variance, 1, if_identical))

@@ -7,62 +7,98 @@ import numpy as np
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.stats import distributions
 from evalkit.analysis.stats.bootstrap import Bootstrap
-from evalkit.analysis.stats.distributions import FEW_SAMPLES
+from evalkit.analysis.stats.distributions import FEW_SAMPLES, TAIL
 from evalkit.report.statistics import Interval
+
+NO_WIDTH = 1e-12  # an interval this narrow means that every resample gave the same value
 
 
 def confidence_intervals(bootstrap: Bootstrap, refs: Sequence[MetricRef]) -> list[Interval]:
-    report, samples = bootstrap.report, bootstrap.samples
-    found: dict[MetricRef, Interval] = {}
+    """An interval for each number. Resamples are drawn only for those that have no formula."""
+    intervals = {}
     for ref in refs:
-        if ref.value(report) is None:
-            found[ref] = Interval(ref.metric, ref.class_id(report), None, None, "exact")
-        elif (trials := samples.trials(*ref)) is not None and bootstrap.groups is not None:
-            bounds = _over_groups(bootstrap.groups[trials.samples], trials.success)
-            found[ref] = Interval(ref.metric, ref.class_id(report), *bounds, "grouped")
-        elif trials is not None:
-            bounds = distributions.exact_interval(int(trials.success.sum()), len(trials.samples))
-            found[ref] = Interval(ref.metric, ref.class_id(report), *bounds, "exact")
-    others = [ref for ref in refs if ref not in found]
-    for ref, draws in zip(others, bootstrap.draws(others), strict=True):
+        interval = _by_formula(bootstrap, ref)
+        if interval is not None:
+            intervals[ref] = interval
+    resampled = [ref for ref in refs if ref not in intervals]
+    for ref, draws in zip(resampled, bootstrap.draws(resampled), strict=True):
         lower, upper = _from_draws(bootstrap, ref, draws[~np.isnan(draws)])
-        found[ref] = Interval(ref.metric, ref.class_id(report), lower, upper, "bootstrap")
-    return [found[ref] for ref in refs]
+        class_id = ref.class_id(bootstrap.report)
+        intervals[ref] = Interval(ref.metric, class_id, lower, upper, "bootstrap")
+    return [intervals[ref] for ref in refs]
 
 
-def _over_groups(group: np.ndarray, success: np.ndarray) -> tuple[float, float]:
-    """The Korn-Graubard interval: the exact interval at the effective sample size."""
+def _by_formula(bootstrap: Bootstrap, ref: MetricRef) -> Interval | None:
+    """The interval of a share of samples, or of an undefined number. None for any other."""
+    class_id = ref.class_id(bootstrap.report)
+    if ref.value(bootstrap.report) is None:
+        return Interval(ref.metric, class_id, None, None, "exact")
+    trials = bootstrap.samples.trials(ref.metric, ref.row)
+    if trials is None:
+        return None
+    if bootstrap.groups is not None:
+        lower, upper = _korn_graubard(bootstrap.groups[trials.samples], trials.success)
+        return Interval(ref.metric, class_id, lower, upper, "grouped")
+    lower, upper = distributions.exact_interval(int(trials.success.sum()), len(trials.samples))
+    return Interval(ref.metric, class_id, lower, upper, "exact")
+
+
+def _korn_graubard(group: np.ndarray, success: np.ndarray) -> tuple[float, float]:
+    """The interval of a share whose trials come in groups (Korn and Graubard, 1998).
+
+    It is the exact interval at the effective sample size. `group` has the group of each trial.
+    """
     if not len(group):
         return 0.0, 1.0
     sizes = np.bincount(group)
-    worth = len(group) / distributions.design_effect(sizes, np.bincount(group, success), wary=True)
-    if (groups := int(np.count_nonzero(sizes))) >= FEW_SAMPLES:  # then the effect was estimated
-        worth /= distributions.small_sample_factor(groups) ** 2
-    return distributions.exact_interval(float(success.mean()) * worth, worth)
+    successes = np.bincount(group, success)
+    effective_size = len(group) / distributions.design_effect(sizes, successes, wary=True)
+    group_count = int(np.count_nonzero(sizes))
+    if group_count >= FEW_SAMPLES:  # the design effect was estimated, so allow for its error
+        effective_size /= distributions.small_sample_factor(group_count) ** 2
+    return distributions.exact_interval(float(success.mean()) * effective_size, effective_size)
 
 
 def _from_draws(
     bootstrap: Bootstrap, ref: MetricRef, draws: np.ndarray
 ) -> tuple[float | None, float | None]:
-    value, samples = ref.value(bootstrap.report), len(bootstrap.involved(ref))
-    is_fraction = ref.declared(bootstrap.report).unit == "fraction"
-    if value is None or not len(draws) or (samples < 2 and not is_fraction):
+    """The bootstrap's interval of one number, from the resamples in which it is defined."""
+    value = ref.value(bootstrap.report)
+    samples = len(bootstrap.involved(ref))
+    unit = ref.declared(bootstrap.report).unit
+    if value is None or not len(draws) or (samples < 2 and unit != "fraction"):
         return None, None
-    # Interpolated AP and ECE read high on a small sample, and higher again on its resamples. So
-    # centre on the value, and reach further by that bias on the side where the truth then lies.
-    bias = float(np.mean(draws)) - value
-    tails = np.quantile(draws, (distributions.TAIL, 1 - distributions.TAIL))
-    reach = tails - np.median(draws)
-    if bootstrap.groups is not None:  # they are usually few, and resamples of few vary too little
-        reach *= distributions.small_sample_factor(samples) * np.sqrt(samples / max(samples - 1, 1))
-    lower, upper = (reach + value).tolist()
-    lower, upper = lower - max(bias, 0), upper - min(bias, 0)
-    if not is_fraction:
-        is_signed = ref.declared(bootstrap.report).unit not in ("measure", "count")
-        return lower if is_signed else max(lower, 0.0), upper
-    if samples < FEW_SAMPLES or upper - lower < 1e-12:
+
+    stretch = 1.0
+    if bootstrap.groups is not None:
+        # Groups are usually few, and resamples of few vary too little. Student's t and Bessel's
+        # correction make up for that.
+        bessel = np.sqrt(samples / max(samples - 1, 1))
+        stretch = distributions.small_sample_factor(samples) * bessel
+    lower, upper = _centred_percentiles(value, draws, stretch)
+
+    if unit in ("measure", "count"):
+        return max(lower, 0.0), upper
+    if unit != "fraction":
+        return lower, upper
+    if samples < FEW_SAMPLES or upper - lower < NO_WIDTH:
         # Three hits out of three are three out of three in every resample. So with few samples,
         # widen the interval to the exact one for that many trials.
-        least, most = distributions.exact_interval(min(value, 1) * samples, samples)
-        lower, upper = min(lower, least), max(upper, most)
+        exact_lower, exact_upper = distributions.exact_interval_of_rate(value, samples)
+        lower = min(lower, exact_lower)
+        upper = max(upper, exact_upper)
     return max(lower, 0.0), min(upper, 1.0)
+
+
+def _centred_percentiles(value: float, draws: np.ndarray, stretch: float) -> tuple[float, float]:
+    """Efron's percentile interval, moved so that the median of the draws lies at the value.
+
+    Interpolated AP and ECE read high on a small sample, and higher again on its resamples. So the
+    interval also reaches further by the bootstrap's estimate of that bias, on the side where the
+    true value then lies. `stretch` multiplies its width before that.
+    """
+    percentiles = np.quantile(draws, (TAIL, 1 - TAIL))
+    reach = (percentiles - np.median(draws)) * stretch
+    lower, upper = (reach + value).tolist()
+    bias = float(np.mean(draws)) - value
+    return lower - max(bias, 0), upper - min(bias, 0)

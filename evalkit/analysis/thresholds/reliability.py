@@ -13,31 +13,33 @@ COLUMNS = [
     Column("accuracy", "Right"),
     Column("gap", "Gap", "number", None),
 ]
-NOTABLE_GAP = 0.02
+NOTABLE_GAP = 0.02  # between the mean score and the share that is right
 
 
 def reliability_table(entries: Confidences) -> Table:
+    """A row for each bin of scores that is not empty, with the expected calibration error."""
     bins = Reliability.of(entries.confidence, entries.right, ranks=entries.ranks)
-    rows = [
-        {
-            "bin": f"{EDGES[n]:.2f} to {EDGES[n + 1]:.2f}",
-            "count": int(count),
-            "confidence": float(bins.confidence[n] / count),
-            "accuracy": float(bins.right[n] / count),
-            "gap": float((bins.confidence[n] - bins.right[n]) / count),
-        }
-        for n, count in enumerate(bins.entries)
-        if count
-    ]
+    rows = [_row(bins, n) for n, count in enumerate(bins.entries) if count]
     if not rows:
-        return Table(
-            "reliability", "Calibration: nothing has a score", COLUMNS, rows, role="explanation"
-        )
+        title = "Calibration: nothing has a score"
+        return Table("reliability", title, COLUMNS, rows, role="explanation")
     note = f"ECE {bins.error():.3f}, over {entries.about}."
-    gap = float(np.sum(bins.confidence - bins.right) / bins.entries.sum())
-    if abs(gap) > NOTABLE_GAP:
+    mean_gap = float(np.sum(bins.confidence - bins.right) / bins.entries.sum())
+    if abs(mean_gap) > NOTABLE_GAP:
+        direction = "high" if mean_gap > 0 else "low"
         note += (
-            f" Scores run {abs(gap):.3f} too {'high' if gap > 0 else 'low'} on average: choose "
+            f" Scores run {abs(mean_gap):.3f} too {direction} on average: choose "
             "thresholds by their results (--thresholds), or recalibrate on other data."
         )
     return Table("reliability", "Calibration", COLUMNS, rows, note, role="explanation")
+
+
+def _row(bins: Reliability, n: int) -> dict[str, str | float]:
+    count = bins.entries[n]
+    return {
+        "bin": f"{EDGES[n]:.2f} to {EDGES[n + 1]:.2f}",
+        "count": int(count),
+        "confidence": float(bins.confidence[n] / count),
+        "accuracy": float(bins.right[n] / count),
+        "gap": float((bins.confidence[n] - bins.right[n]) / count),
+    }

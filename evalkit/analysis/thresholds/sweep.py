@@ -2,127 +2,172 @@
 
 import math
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from evalkit.analysis.explainer import RankedScores
-from evalkit.analysis.stats import distributions
-from evalkit.analysis.stats.distributions import ALPHA
+from evalkit.analysis.stats.distributions import ALPHA, design_effect, shows_rate
 from evalkit.compute.rates import Counts
 
-LEAST_DIGITS = 3  # fewer could reach well below the lowest score in the file
+LEAST_DIGITS = 3  # of a threshold; with fewer, it could lie well below the lowest score
+MOST_DIGITS = 17  # enough for any float
 CUTS_TRIED = 12  # for a confident precision; each one costs some confidence
 
 
 def least_positives(target: float) -> float:
-    """The fewest positives that can show the target with 95% confidence, if none is missed."""
-    return math.ceil(math.log(ALPHA) / math.log(target)) if target < 1 else math.inf
+    """The fewest positives that can show a recall with 95% confidence, if none is missed.
+
+    It is the smallest n with target^n <= 5%, as in a success run test.
+    """
+    if target >= 1:
+        return math.inf
+    return math.ceil(math.log(ALPHA) / math.log(target))
 
 
 class ThresholdSweep:
-    """Every distinct threshold of some ranked scores. Each method picks one, or None."""
+    """The counts at every distinct threshold of some ranked scores.
+
+    A cut is the position of one such threshold, from the highest down. `taken[cut]` is how many
+    candidates it accepts. The methods that choose a cut return None if none meets their target.
+    """
 
     def __init__(self, ranked_scores: RankedScores, groups: np.ndarray | None = None) -> None:
-        """`groups` has the group of each sample, if they are not independent."""
+        """`groups` has the group of each sample, if the samples are not independent."""
         if groups is not None and ranked_scores.samples is not None:
             of_candidate, of_positive = ranked_scores.samples
-            ranked_scores = ranked_scores._replace(
-                samples=(groups[of_candidate], groups[of_positive])
-            )
-        self.ranked_scores, self._grouped = ranked_scores, groups is not None
-        self._hits = np.append(0, np.cumsum(ranked_scores.hit))
-        self.taken = np.flatnonzero(np.diff(ranked_scores.key, append=-np.inf)) + 1
+            grouped = groups[of_candidate], groups[of_positive]
+            ranked_scores = ranked_scores._replace(samples=grouped)
+        self.ranked_scores = ranked_scores
+        self._is_grouped = groups is not None
+        self._hits_among_first = np.append(0, np.cumsum(ranked_scores.hit))
+        last_of_each_score = np.flatnonzero(np.diff(ranked_scores.key, append=-np.inf))
+        self.taken = last_of_each_score + 1
         self.counts = self._counts(self.taken)
 
     def _counts(self, taken: Any) -> Counts:
-        hits = self._hits[taken]
-        return Counts(hits, taken - hits, self.ranked_scores.support - hits)
+        hits = self._hits_among_first[taken]
+        return Counts(tp=hits, fp=taken - hits, fn=self.ranked_scores.support - hits)
 
     def counts_at(self, threshold: float) -> Counts:
-        """What a run with this threshold counts."""
-        key, cutoff = self.ranked_scores.key, self.ranked_scores.cutoff(threshold)
-        return self._counts(len(key) - key[::-1].searchsorted(cutoff))
-
-    def _best(self, merit: np.ndarray) -> int | None:
-        """The highest of the thresholds that have the best value."""
-        return int(merit.argmax()) if merit.any() else None
+        """What a run with this threshold would count."""
+        ascending = self.ranked_scores.key[::-1]
+        rejected = ascending.searchsorted(self.ranked_scores.cutoff(threshold))
+        return self._counts(len(ascending) - rejected)
 
     def best_f(self, beta: float) -> int | None:
-        return self._best(self.counts.f_score(beta))
+        """The cut with the best F-beta score."""
+        return _first_best(self.counts.f_score(beta))
 
     def for_recall(self, target: float) -> int | None:
-        return self._best(self.counts.recall() >= target)
+        """The first cut that reaches the recall."""
+        return _first_best(self.counts.recall() >= target)
 
     def for_precision(self, target: float) -> int | None:
-        return self._best(self.counts.tp * (self.counts.precision() >= target))
+        """The cut with the most true positives among those that reach the precision."""
+        is_precise = self.counts.precision() >= target
+        return _first_best(self.counts.tp * is_precise)
 
     def for_false_positives(self, most: float, samples: int) -> int | None:
-        return self._best(self.counts.tp * (self.counts.fp / samples <= most))
+        """The cut with the most true positives, and at most `most` false ones for each sample."""
+        is_within_budget = self.counts.fp / samples <= most
+        return _first_best(self.counts.tp * is_within_budget)
 
     def surely_for_recall(self, target: float) -> int | None:
-        """The highest threshold whose true recall meets the target with 95% confidence."""
+        """The first cut whose true recall meets the target with 95% confidence.
+
+        This is a distribution-free tolerance limit (Wilks, 1941): the exact binomial test picks
+        one of the positives' sorted scores. Recall only rises, so many cuts need no correction.
+        """
         trials = self.independent_positives(target)
-        cuts = np.flatnonzero(np.diff(self.counts.tp, prepend=0))
-        sure = distributions.shows_rate(self.counts.recall()[cuts], trials, target, ALPHA)
-        return int(cuts[sure.argmax()]) if sure.any() else None
+        cuts_with_new_hits = np.flatnonzero(np.diff(self.counts.tp, prepend=0))
+        is_sure = shows_rate(self.counts.recall()[cuts_with_new_hits], trials, target, ALPHA)
+        if not is_sure.any():
+            return None
+        return int(cuts_with_new_hits[is_sure.argmax()])
 
     def independent_positives(self, recall: float) -> float:
         """The effective number of positives. Objects of one image tend to be missed together."""
-        if self.ranked_scores.samples is None:
-            return self.ranked_scores.support
-        of_candidate, of_positive = self.ranked_scores.samples
-        sizes, found = np.bincount(of_positive), of_candidate[self.ranked_scores.hit]
-        # The few misses at that recall say little, so the correlation is also measured at the
-        # median.
-        return self.ranked_scores.support / max(
-            distributions.design_effect(sizes, np.bincount(found[:count], minlength=len(sizes)))
-            for count in (
-                math.ceil(recall * self.ranked_scores.support),
-                self.ranked_scores.support // 2,
-            )
-        )
+        scores = self.ranked_scores
+        if scores.samples is None:
+            return scores.support
+        of_candidate, of_positive = scores.samples
+        positives_by_sample = np.bincount(of_positive)
+        sample_of_hit = of_candidate[scores.hit]
+
+        def effect_after(hits: int) -> float:
+            hits_by_sample = np.bincount(sample_of_hit[:hits], minlength=len(positives_by_sample))
+            return design_effect(positives_by_sample, hits_by_sample)
+
+        # A high recall has too few misses to show how they cluster, so also look at half recall.
+        at_target = effect_after(math.ceil(recall * scores.support))
+        at_half = effect_after(scores.support // 2)
+        return scores.support / max(at_target, at_half)
 
     def surely_for_precision(self, target: float) -> int | None:
-        """Precision can rise and fall, so a few cuts, chosen by size, share the 5% of error."""
+        """The cut with the most true positives whose precision meets the target with confidence.
+
+        Precision can both rise and fall from cut to cut. So only a few cuts get the exact binomial
+        test, and they share the 5% of error by Bonferroni's rule.
+        """
         if target == 1 or not len(self.taken):
             return None
         level = ALPHA / CUTS_TRIED
-        least, most = math.log(level) / math.log(target), self.ranked_scores.support / target
-        if least > min(most, self.taken[-1]):
+        # Fewer candidates could not show the target even if all were right. More could not reach
+        # it even if they held every positive.
+        fewest = math.log(level) / math.log(target)
+        most = min(self.ranked_scores.support / target, self.taken[-1])
+        if fewest > most:
             return None
-        # Even steps in recall, which is what the choice maximises.
-        sizes = np.linspace(math.ceil(least), min(most, self.taken[-1]), CUTS_TRIED)
+        # Even steps in the number of candidates are about even steps in recall.
+        sizes = np.linspace(math.ceil(fewest), most, CUTS_TRIED)
         cuts = np.unique(self.taken.searchsorted(sizes.astype(int)))
         trials = np.array([self._independent_candidates(taken) for taken in self.taken[cuts]])
-        sure = distributions.shows_rate(self.counts.precision()[cuts], trials, target, level)
-        # Going below the last true positive would only add false positives.
-        return self._best(self.counts.tp[: cuts[sure][-1] + 1]) if sure.any() else None
+        is_sure = shows_rate(self.counts.precision()[cuts], trials, target, level)
+        if not is_sure.any():
+            return None
+        # Step back to the last true positive. Going below it only adds false positives.
+        last_sure = cuts[is_sure][-1]
+        return _first_best(self.counts.tp[: last_sure + 1])
 
     def _independent_candidates(self, taken: int) -> float:
-        if self.ranked_scores.samples is None:
+        """The effective number of the first `taken` candidates."""
+        scores = self.ranked_scores
+        if scores.samples is None:
             return taken
-        sample = self.ranked_scores.samples[0][:taken]
-        return taken / distributions.design_effect(
-            np.bincount(sample), np.bincount(sample, self.ranked_scores.hit[:taken]), self._grouped
-        )
-
-    @cached_property
-    def _floor(self) -> np.ndarray:
-        return np.append(self.ranked_scores.key, -np.inf)
+        of_candidate, _ = scores.samples
+        sample = of_candidate[:taken]
+        candidates_by_sample = np.bincount(sample)
+        hits_by_sample = np.bincount(sample, scores.hit[:taken])
+        return taken / design_effect(candidates_by_sample, hits_by_sample, wary=self._is_grouped)
 
     def threshold(self, cut: int) -> float:
-        """A short decimal that takes just these candidates; if there is none, a few more."""
-        ranked_scores = self.ranked_scores
-        last, first_left = self._floor[self.taken[cut] - 1 : self.taken[cut] + 1].tolist()
-        exact = ranked_scores.threshold(last)
-        for digits in range(LEAST_DIGITS, 18):
+        """The shortest decimal that accepts just the candidates of this cut.
+
+        If no threshold separates them from the next ones, this one accepts a few more.
+        """
+        scores = self.ranked_scores
+        taken = self.taken[cut]
+        last_taken = float(scores.key[taken - 1])
+        first_left = -math.inf
+        if taken < len(scores.key):
+            first_left = float(scores.key[taken])
+        exact = scores.threshold(last_taken)
+        for digits in range(LEAST_DIGITS, MOST_DIGITS + 1):
             for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR):
                 short = float(Context(digits, rounding).create_decimal(exact))
-                if first_left < ranked_scores.cutoff(short) <= last:
+                if first_left < scores.cutoff(short) <= last_taken:
                     return short
+        # Lower it in growing steps until it accepts the last candidate.
         step = math.ulp(exact)
-        while ranked_scores.cutoff(exact) > last and exact > 0:
-            exact, step = max(exact - step, 0.0), step * 2
+        while scores.cutoff(exact) > last_taken and exact > 0:
+            exact = max(exact - step, 0.0)
+            step *= 2
         return exact
+
+
+def _first_best(merit: np.ndarray) -> int | None:
+    """The first cut, and so the highest threshold, with the best merit. None if all have 0."""
+    if not merit.any():
+        return None
+    return int(merit.argmax())

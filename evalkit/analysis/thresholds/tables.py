@@ -7,13 +7,14 @@ import numpy as np
 
 from evalkit.analysis.explainer import Explainer
 from evalkit.analysis.plan import ThresholdTargets
-from evalkit.analysis.thresholds.grid import class_prefixes, threshold_option
+from evalkit.analysis.thresholds.option_text import class_prefixes, threshold_option
 from evalkit.analysis.thresholds.sweep import ThresholdSweep, least_positives
 from evalkit.errors import short_list
 from evalkit.report.data import Column, Table, TaskReport, count_column, text_column
 from evalkit.warning_codes import ReportWarning, make_warning
 
 ROWS_SHOWN = 16
+# The keys of a row that are None if no threshold meets the target.
 VALUES = ("threshold", "precision", "recall", "fbeta", "tp", "fp", "fn", "fp_per_image")
 FITTED_NOTE = (
     "These thresholds are fitted to this data. On new data they miss the target about half the "
@@ -23,41 +24,68 @@ Row = dict[str, Any]
 
 
 class _Target(NamedTuple):
-    name: str
+    """What the thresholds of one table are chosen for."""
+
+    name: str  # of the table
     title: str
     choose: Callable[[ThresholdSweep], int | None]
-    target: float | None = None  # for a rate
-    plain: str | None = None  # for a target with confidence: the same one without
+    rate: float | None = None  # the recall or precision to reach
+    fitted_name: str | None = None  # for a target with confidence, the same target without it
 
 
-def _targets(targets: ThresholdTargets, images: int) -> Iterator[_Target]:
-    def for_rate(
-        rate: str, target: float, plainly: Callable[..., Any], surely: Callable[..., Any]
-    ) -> Iterator[_Target]:
-        name, title = f"target_{rate}", f"Thresholds for {rate} {target:g}"
-        yield _Target(name, title, lambda c: plainly(c, target), target)
-        title += ", with 95% confidence"
-        yield _Target(f"confident_{rate}", title, lambda c: surely(c, target), target, name)
-
-    if (beta := targets.beta) is not None:
-        yield _Target("best_f", f"Thresholds for the best F{beta:g}", lambda c: c.best_f(beta))
-    if (recall := targets.target_recall) is not None:
-        yield from for_rate(
-            "recall", recall, ThresholdSweep.for_recall, ThresholdSweep.surely_for_recall
+def _targets(asked: ThresholdTargets, images: int) -> Iterator[_Target]:
+    beta = asked.beta
+    if beta is not None:
+        title = f"Thresholds for the best F{beta:g}"
+        yield _Target("best_f", title, lambda sweep: sweep.best_f(beta))
+    if asked.target_recall is not None:
+        yield from _rate_targets(
+            "recall",
+            asked.target_recall,
+            ThresholdSweep.for_recall,
+            ThresholdSweep.surely_for_recall,
         )
-    if (precision := targets.target_precision) is not None:
-        yield from for_rate(
+    if asked.target_precision is not None:
+        yield from _rate_targets(
             "precision",
-            precision,
+            asked.target_precision,
             ThresholdSweep.for_precision,
             ThresholdSweep.surely_for_precision,
         )
-    if (most := targets.target_fp_per_image) is not None:
+    most = asked.target_fp_per_image
+    if most is not None:
         title = f"Thresholds for at most {most:g} false positives per image"
-        yield _Target("target_fp_per_image", title, lambda c: c.for_false_positives(most, images))
+        yield _Target(
+            "target_fp_per_image", title, lambda sweep: sweep.for_false_positives(most, images)
+        )
+
+
+def _rate_targets(
+    metric: str,
+    rate: float,
+    choose_fitted: Callable[[ThresholdSweep, float], int | None],
+    choose_surely: Callable[[ThresholdSweep, float], int | None],
+) -> Iterator[_Target]:
+    """Two targets for one rate: to reach it on this data, and to reach it with confidence."""
+    fitted = _Target(
+        name=f"target_{metric}",
+        title=f"Thresholds for {metric} {rate:g}",
+        choose=lambda sweep: choose_fitted(sweep, rate),
+        rate=rate,
+    )
+    yield fitted
+    yield _Target(
+        name=f"confident_{metric}",
+        title=f"{fitted.title}, with 95% confidence",
+        choose=lambda sweep: choose_surely(sweep, rate),
+        rate=rate,
+        fitted_name=fitted.name,
+    )
 
 
 class ThresholdTables:
+    """Builds the tables of all targets, in one pass over the scores of each class."""
+
     def __init__(
         self,
         report: TaskReport,
@@ -65,62 +93,89 @@ class ThresholdTables:
         targets: ThresholdTargets,
         groups: np.ndarray | None,
     ) -> None:
-        self.explainer, self.beta, self.groups = explainer, targets.beta or 1.0, groups
+        self.explainer = explainer
+        self.groups = groups
+        self.beta = targets.beta or 1.0
         self.images = report.counts.get("images")
         self.targets = list(_targets(targets, self.images or 1))
         self.names = {None: "(all)"} | {row["id"]: row["name"] for row in report.classes}
         self.prefixes = class_prefixes(report)
-        self.rows: dict[str, list[Row]] = {aim.name: [] for aim in self.targets}
-        self.saturated: list[str] = []
+        self.rows: dict[str, list[Row]] = {target.name: [] for target in self.targets}
+        self.saturated: list[str] = []  # the classes in which no threshold makes the chosen cut
 
     def build(self) -> tuple[list[Table], list[ReportWarning]]:
-        for ranked_scores in self.explainer.ranked_scores():
-            if ranked_scores.support:
-                sweep = ThresholdSweep(ranked_scores, self.groups)
-                for aim in self.targets:
-                    self.rows[aim.name].append(self._row(aim, sweep))
-        warnings = []
-        if self.saturated:
-            message = (
-                f"The probabilities of {short_list(list(dict.fromkeys(self.saturated)))} are too "
-                "close to 0 or 1 for any threshold to separate them where it should. The metrics "
-                "are those of the threshold shown; divide the logits by a temperature to get "
-                "closer. If they are not logits, pass --scores raw."
-            )
-            warnings.append(make_warning("saturated_scores", message))
-        return list(map(self._table, self.targets)), warnings
+        """A table for each target, and any warning about the scores. Call it only once."""
+        for scores in self.explainer.ranked_scores():
+            if scores.support:
+                sweep = ThresholdSweep(scores, self.groups)
+                for target in self.targets:
+                    self.rows[target.name].append(self._row(target, sweep))
+        tables = [self._table(target) for target in self.targets]
+        return tables, self._warnings()
 
-    def _row(self, aim: _Target, sweep: ThresholdSweep) -> Row:
-        ranked_scores = sweep.ranked_scores
+    def _warnings(self) -> list[ReportWarning]:
+        if not self.saturated:
+            return []
+        classes = short_list(list(dict.fromkeys(self.saturated)))
+        message = (
+            f"The probabilities of {classes} are too close to 0 or 1 for any threshold to separate "
+            "them where it should. The metrics are those of the threshold shown; divide the logits "
+            "by a temperature to get closer. If they are not logits, pass --scores raw."
+        )
+        return [make_warning("saturated_scores", message)]
+
+    def _row(self, target: _Target, sweep: ThresholdSweep) -> Row:
+        scores = sweep.ranked_scores
         row: Row = {
-            "class": self.names[ranked_scores.class_id],
-            "class_id": ranked_scores.class_id,
-            "support": ranked_scores.support,
-            **self._values(sweep, aim.choose(sweep)),
+            "class": self.names[scores.class_id],
+            "class_id": scores.class_id,
+            "support": scores.support,
+            **self._values(sweep, target.choose(sweep)),
         }
-        if good := ranked_scores.good_images:
-            row["false_reject_rate"] = row["fp"] and row["fp"] / good
-        if aim.name == "target_recall":
-            row["highest_recall"] = int(ranked_scores.hit.sum()) / ranked_scores.support
-        if aim.name == "confident_recall" and aim.target:
-            row["effective_support"] = int(sweep.independent_positives(aim.target))
-            row["extra_fp"] = row["fp"] and row["fp"] - self.rows["target_recall"][-1]["fp"]
+        fp = row["fp"]  # None without a threshold, and then so is what follows from it
+        if scores.good_images:
+            row["false_reject_rate"] = fp / scores.good_images if fp else fp
+        if target.name == "target_recall":
+            row["highest_recall"] = int(scores.hit.sum()) / scores.support
+        if target.name == "confident_recall" and target.rate:
+            row["effective_support"] = int(sweep.independent_positives(target.rate))
+            fitted_row = self.rows["target_recall"][-1]
+            row["extra_fp"] = fp - fitted_row["fp"] if fp else fp
         return row
 
     def _values(self, sweep: ThresholdSweep, cut: int | None) -> Row:
-        """They are counted at the threshold as printed, so typing it back gives them again."""
+        """The threshold of a cut, and its metrics.
+
+        They are counted at the threshold as it is printed, so typing it back gives them again.
+        """
         if cut is None:
             return dict.fromkeys(VALUES)
         threshold = sweep.threshold(cut)
         counts = sweep.counts_at(threshold)
         if counts.tp + counts.fp != sweep.taken[cut]:
             self.saturated.append(self.names[sweep.ranked_scores.class_id])
-        rates = map(float, (counts.precision(), counts.recall(), counts.f_score(self.beta)))
-        per_image = int(counts.fp) / self.images if self.images else None
-        return dict(zip(VALUES, (threshold, *rates, *map(int, counts), per_image), strict=True))
+        return {
+            "threshold": threshold,
+            "precision": float(counts.precision()),
+            "recall": float(counts.recall()),
+            "fbeta": float(counts.f_score(self.beta)),
+            "tp": int(counts.tp),
+            "fp": int(counts.fp),
+            "fn": int(counts.fn),
+            "fp_per_image": int(counts.fp) / self.images if self.images else None,
+        }
 
-    def _table(self, aim: _Target) -> Table:
-        rows = self.rows[aim.name]
+    def _table(self, target: _Target) -> Table:
+        rows = self.rows[target.name]
+        columns = self._columns(target, rows)
+        note = " ".join(self._notes(target, rows))
+        if len(rows) > ROWS_SHOWN:  # put the empty rows last, so that they hide no others
+            rows = sorted(rows, key=lambda row: row["threshold"] is None)
+        return Table(
+            target.name, target.title, columns, rows, note, role="explanation", lead=ROWS_SHOWN
+        )
+
+    def _columns(self, target: _Target, rows: list[Row]) -> list[Column]:
         columns = [
             text_column("class", "Class"),
             count_column("support", "Support"),
@@ -128,63 +183,69 @@ class ThresholdTables:
             Column("precision", "Precision"),
             Column("recall", "Recall"),
         ]
-        if aim.name == "best_f":
+        if target.name == "best_f":
             columns.append(Column("fbeta", f"F{self.beta:g}"))
         columns.append(Column("fp", "FP", "count", "lower"))
-        if aim.name == "confident_recall":
+        if target.name == "confident_recall":
             columns.append(Column("extra_fp", "Extra FP", "count", "lower"))
         if rows and "false_reject_rate" in rows[0]:
             columns.append(Column("false_reject_rate", "Good rejected", better="lower"))
         elif self.images:
             columns.append(Column("fp_per_image", "FP/image", "number", "lower"))
-        if aim.plain and aim.target:
-            reached = zip(rows, self.rows[aim.plain], strict=True)
-            unsure = [r for r, plain in reached if r["threshold"] is None and plain["tp"]]
-            notes = [*_why_unsure(aim.target, unsure), *self._flag(rows)]
+        return columns
+
+    def _notes(self, target: _Target, rows: list[Row]) -> Iterator[str]:
+        """The sentences under a table: why rows are empty, and how to apply a threshold."""
+        if target.fitted_name and target.rate:
+            unsure = []  # the rows that reach the target on this data, but not with confidence
+            for row, fitted_row in zip(rows, self.rows[target.fitted_name], strict=True):
+                if row["threshold"] is None and fitted_row["tp"]:
+                    unsure.append(row)
+            yield from _why_unsure(target.rate, unsure)
         else:
-            fitted = aim.target and any(row["tp"] for row in rows)
-            notes = [*_out_of_reach(rows), *([FITTED_NOTE] if fitted else []), *self._flag(rows)]
-        if len(rows) > ROWS_SHOWN:  # so that the visible rows are not all empty
-            rows = sorted(rows, key=lambda row: row["threshold"] is None)
-        return Table(
-            aim.name,
-            aim.title,
-            columns,
-            rows,
-            " ".join(notes),
-            role="explanation",
-            lead=ROWS_SHOWN,
-        )
+            unreached = [_with_highest_recall(row) for row in rows if row["threshold"] is None]
+            if unreached:
+                yield f"No threshold reaches the target for {short_list(unreached)}."
+            if target.rate and any(row["tp"] for row in rows):
+                yield FITTED_NOTE
+        with_threshold = [row for row in rows if row["threshold"] is not None]
+        if with_threshold:
+            yield f"Apply one as {self._example_option(with_threshold)}"
 
-    def _flag(self, rows: list[Row]) -> Iterator[str]:
-        """The option that applies a threshold: the one for all classes, or else for the rarest."""
-        if found := [row for row in rows if row["threshold"] is not None]:
-            row = min(found, key=lambda row: (row["class_id"] is not None, row["support"]))
-            prefix = self.prefixes[row["class_id"]]
-            option = threshold_option(self.explainer.threshold_flag, prefix)
-            yield f"Apply one as {repr(row['threshold']).join(option.rsplit('{}', 1))}"
+    def _example_option(self, rows: list[Row]) -> str:
+        """The option that applies the threshold of all classes, or else that of the rarest."""
+        row = min(rows, key=lambda row: (row["class_id"] is not None, row["support"]))
+        prefix = self.prefixes[row["class_id"]]
+        return threshold_option(self.explainer.threshold_flag, prefix, repr(row["threshold"]))
 
 
-def _out_of_reach(rows: list[Row]) -> Iterator[str]:
-    def described(row: Row) -> str:
-        highest = row.get("highest_recall")
-        return row["class"] + ("" if highest is None else f" (recall ends at {highest:.3f})")
-
-    if names := [described(row) for row in rows if row["threshold"] is None]:
-        yield f"No threshold reaches the target for {short_list(names)}."
-
-
-def _why_unsure(target: float, rows: list[Row]) -> Iterator[str]:
-    def described(row: Row) -> str:
-        worth = row["effective_support"]
-        together = f", which count as {worth:,} because they are not independent"
-        return f"{row['class']} ({row['support']:,}{together if worth < row['support'] else ''})"
-
-    if target == 1:
+def _why_unsure(rate: float, rows: list[Row]) -> Iterator[str]:
+    """The sentences that say why these rows have no threshold with confidence."""
+    if rate == 1:
         yield "No amount of data can show a rate of 1."
         return
-    needed = least_positives(target)
-    if few := [row for row in rows if row.get("effective_support", needed) < needed]:
-        yield f"This needs {needed:,} positives. Too few: {short_list(list(map(described, few)))}."
-    if others := [row["class"] for row in rows if row not in few]:
+    needed = least_positives(rate)
+    too_few = []
+    others = []
+    for row in rows:
+        if "effective_support" in row and row["effective_support"] < needed:
+            too_few.append(_with_support(row))
+        else:
+            others.append(row["class"])
+    if too_few:
+        yield f"This needs {needed:,} positives. Too few: {short_list(too_few)}."
+    if others:
         yield f"There is too little data to be sure for {short_list(others)}."
+
+
+def _with_highest_recall(row: Row) -> str:
+    if "highest_recall" not in row:
+        return row["class"]
+    return f"{row['class']} (recall ends at {row['highest_recall']:.3f})"
+
+
+def _with_support(row: Row) -> str:
+    support = f"{row['support']:,}"
+    if row["effective_support"] < row["support"]:
+        support += f", which count as {row['effective_support']:,} because they are not independent"
+    return f"{row['class']} ({support})"
