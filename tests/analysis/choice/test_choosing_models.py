@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as sk
 
 import evalkit
-from commands import SAMPLES, invoke, refusal, report, table, warnings, write_csv, write_json
+from commands import ROOT, SAMPLES, invoke, refusal, report, table, warnings, write_csv, write_json
 from evalkit.tasks.classification import evaluate
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -301,9 +301,7 @@ def test_slices_of_runs():
 
 def timed(name, latency, **settings):
     """A stored speed report, with other figures."""
-    document = json.loads(
-        (Path(__file__).parent.parent / "fixtures/release_1/reports/speed.json").read_text()
-    )
+    document = json.loads((ROOT / "tests/fixtures/release_1/reports/speed.json").read_text())
     document["metrics"]["latency_p95_ms"] = latency
     document["settings"] |= settings
     return write_json(f"{name}-speed.json", document | {"name": name, "gates": []})

@@ -1,4 +1,4 @@
-"""The gate language, its configuration, and what a failing gate does to a run."""
+"""The gate language, gates with a limit, and what a failing gate does to a run."""
 
 import csv
 import json
@@ -127,42 +127,6 @@ def test_every_command_is_gated():
         ).exit_code
         == 1
     )
-
-
-CONFIG = 'gates = ["accuracy >= 0.9"]\nwarn = ["recall[*] >= 0.9"]\n'
-
-
-@pytest.mark.parametrize(
-    ("name", "table"), [("evalkit.toml", "classify"), ("pyproject.toml", "tool.evalkit.classify")]
-)
-def test_configuration_is_found_from_a_subfolder(classify, name, table, monkeypatch):
-    Path(name).write_text(f"[{table}]\n{CONFIG}")
-    Path("below").mkdir()
-    monkeypatch.chdir("below")
-    command = "classify", "../p.npy", "../l.npy"
-    verdicts = report(*command, "--gate", "mcc > 0")["gates"]
-    assert [(v["level"], v["status"]) for v in verdicts] == [
-        ("fail", "pass"),
-        ("warn", "fail"),
-        ("fail", "pass"),
-    ]
-    assert report(*command, "--config", "none")["gates"] == report(*DETECT)["gates"] == []
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        (f"[clasify]\n{CONFIG}", "Did you mean 'classify'"),
-        ("[detect]\ngate = []", "Did you mean 'gates'"),
-        ("[classify]\ngates = 'accuracy > 0'", "Write gates = ["),
-        ("[classify]\ngates = ['accuracy 0.9']", "c.toml: gate"),
-        (f"[detect]\n{CONFIG}", "no gates for classify"),
-        ("[classify", "not valid TOML"),
-    ],
-)
-def test_bad_configuration(classify, text, said):
-    Path("c.toml").write_text(text)
-    assert said in refusal(*classify, "--config", "c.toml")
 
 
 def test_a_failed_gate_still_writes_every_report(classify, monkeypatch):

@@ -1,4 +1,4 @@
-"""Baselines, paired tests, intervals and saved reports."""
+"""Saved reports: as baselines, gated again, and checked when they are opened."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
-from scipy import stats
 
 from commands import (
     ROOT,
@@ -19,9 +18,7 @@ from commands import (
     warnings,
     write_json,
 )
-from evalkit.analysis.stats.multiple_tests import holm
 from evalkit.render.json import schema
-from scenes import one_image, save
 
 pytestmark = pytest.mark.usefixtures("folder")
 TRUTH, RESULTS = (json.loads((SAMPLES / name).read_text()) for name in ("coco.json", "dets.json"))
@@ -37,127 +34,6 @@ def models(supports, old_misses, new_misses):
     for name, misses in (("old.npy", old_misses), ("new.npy", new_misses)):
         np.save(name, np.where(np.isin(np.arange(len(labels)), misses), 1, labels))
     return "classify", "new.npy", "l.npy", "--baseline", "old.npy", *QUICK
-
-
-def entry(entries, metric, class_id=None):
-    return next(e for e in entries if (e["metric"], e["class_id"]) == (metric, class_id))
-
-
-def test_proportions_have_exact_intervals_and_mcnemars_test():
-    document = report(*models([60, 40], range(3), range(1, 15)), "--intervals")
-    interval, due = (
-        entry(document["intervals"], "recall", 0),
-        stats.binomtest(46, 60).proportion_ci(),
-    )
-    assert (interval["lower"], interval["upper"]) == pytest.approx((due.low, due.high))
-    difference = entry(document["comparison"]["differences"], "recall", 0)
-    assert difference["test"]["p_worse"] == pytest.approx(
-        stats.binomtest(12, 13, alternative="greater").pvalue
-    )
-    assert (difference["baseline"], difference["support"], difference["verdict"]) == (
-        0.95,
-        60,
-        "worse",
-    )
-    assert difference["test"]["lower"] < difference["difference"] < difference["test"]["upper"] < 0
-    flips = document["comparison"]["flips"]
-    assert (flips["worse_count"], flips["better"]) == (
-        12,
-        [{"sample": "0 (0)", "baseline": "1", "new": "0"}],
-    )
-
-
-def test_the_bootstrap_is_seeded_and_agrees_with_the_normal_interval_of_a_mean():
-    p = np.random.default_rng(0).uniform(0.1, 0.9, 2000)
-    np.save("p.npy", p)
-    np.save("l.npy", np.arange(2000) % 2)
-    command = "classify", "p.npy", "l.npy", "--gate", "brier.upper < 1"
-    (interval,), errors = report(*command)["intervals"], (p - np.arange(2000) % 2) ** 2
-    assert interval["upper"] - interval["lower"] == pytest.approx(
-        2 * 1.96 * stats.sem(errors), rel=0.1
-    )
-    assert report(*command)["intervals"] == [interval]
-
-
-def test_holm():
-    assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
-
-
-def test_a_bootstrap_test_can_fail_under_correction_with_few_resamples():
-    command = models([200] * 80, [], range(60))
-    (verdict,) = report(*command, "--gate", "f1[*] not worse", status=1)["gates"]
-    assert [check["class_id"] for check in verdict["checks"] if check["status"] == "fail"] == [
-        0,
-        1,
-        None,
-    ]
-
-
-def test_three_changed_examples_are_no_evidence_for_the_bootstrap_either():
-    command = (
-        *models([200, 200], [], range(3)),
-        "--resamples",
-        "1000",
-        "--gate",
-        "macro_f1 not worse",
-    )
-    test = entry(report(*command)["comparison"]["differences"], "macro_f1")["test"]
-    assert test["p_worse"] == pytest.approx(1 / 8, rel=0.3)
-
-
-def test_not_worse_is_one_sided_and_knows_which_way_is_better():
-    gates = "--gate", "accuracy not worse", "--gate", "fn[0] not worse"
-    assert [v["status"] for v in report(*models([99, 99], range(40), []), *gates)["gates"]] == [
-        "pass"
-    ] * 2
-    assert [
-        v["status"] for v in report(*models([99, 99], [], range(40)), *gates, status=1)["gates"]
-    ] == ["fail"] * 2
-
-
-def test_detectors_are_compared_image_by_image():
-    fewer = write_json(
-        "fewer.json", [d for d in RESULTS if d["category_id"] != 2 or d["image_id"] % 2]
-    )
-    command = "detect", DETECT[1], fewer, "--baseline", DETECT[2], *QUICK
-    verdicts = report(*command, "--gate", "map not worse", "--gate", "ap[*] not worse", status=1)[
-        "gates"
-    ]
-    assert [c["subject"] for v in verdicts for c in v["checks"] if c["status"] != "pass"] == [
-        "map",
-        "ap[car]",
-        "ap (mean over classes)",
-    ]
-    text = invoke(*command).stdout
-    assert all(part in text for part in ("95% interval", "worse", "inconclusive", "street_"))
-    assert max(map(len, text.splitlines())) <= 80
-
-
-def test_many_boxes_in_one_image_are_one_sample():
-    boxes = [[x * 10, y * 10, 8, 8] for x in range(9) for y in range(9)]
-    files = save(*one_image([(1, b) for b in boxes], [(1, b, 0.9) for b in boxes]))
-    assert (
-        report("detect", *files, "--gate", "recall[cat].lower >= 0.1", *QUICK, status=1)["metrics"][
-            "recall"
-        ]
-        == 1
-    )
-
-
-def test_label_maps_are_compared():
-    truth, predicted = SAMPLES / "maps" / "truth", SAMPLES / "maps" / "predicted"
-    document = report(
-        "segment",
-        truth,
-        predicted,
-        "--baseline",
-        truth,
-        "--gate",
-        "miou not worse",
-        *QUICK,
-        status=1,
-    )
-    assert document["comparison"]["flips"]["worse_count"] == 8
 
 
 def test_a_saved_baseline_gives_differences_in_exact_decimals():

@@ -8,7 +8,6 @@ from scipy import stats
 
 import evalkit
 from commands import refusal, report, write_csv, write_json
-from evalkit.analysis.stats.multiple_tests import holm_tarone
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -60,12 +59,6 @@ def test_a_collapse_fails_whichever_metric_shows_it(metric):
 
 def test_classes_that_cannot_be_significant_do_not_dilute_the_test():
     verdict(command([100, 100] + [1] * 200, range(7)), "recall[*] not worse", "fail")
-
-
-def test_tarones_rule():
-    corrected = holm_tarone([0.02, 0.5, 0.03, 0.25], [0.001, 0.5, 0.001, 0.125])
-    assert corrected == [pytest.approx(0.04), None, pytest.approx(0.04), None]
-    assert holm_tarone([0.03] * 3, [0.03] * 3) == [None] * 3
 
 
 @pytest.mark.parametrize("metric", ["recall", "f1"])
