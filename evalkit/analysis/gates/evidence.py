@@ -9,7 +9,7 @@ from evalkit.analysis.gates.vacuous import Range
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.report.data import TaskReport
 
-MISSES = ("fn", "missed_cases")
+COUNTS_MISSES = re.compile(r"fn|missed_.+")
 NEEDS_NEGATIVES = re.compile(r"(.+_)?precision|fp")
 
 
@@ -30,7 +30,7 @@ def possible_values(report: TaskReport, ref: MetricRef) -> Range:
 
 def missing_evidence(report: TaskReport, ref: MetricRef) -> str | None:
     """Why the data cannot show the mistakes that this number is about, or None if it can."""
-    if ref.metric in MISSES and not _positives(report, ref):
+    if COUNTS_MISSES.fullmatch(ref.metric) and not _positives(report, ref):
         return "there is no ground truth to miss"
     if NEEDS_NEGATIVES.fullmatch(ref.metric) and _negatives(report, ref) == 0:
         return "there is no negative sample on which to raise a false alarm"

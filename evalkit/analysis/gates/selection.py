@@ -9,6 +9,8 @@ from evalkit.io.classes.table import Classes
 from evalkit.io.names import case_folded
 from evalkit.report.data import Slice, TaskReport
 
+CALIBRATION_ERROR = "ece"  # the metric that the shared option --calibration measures
+
 
 def check_metric(gate: Gate, overall: Collection[str], per_class: Collection[str]) -> None:
     """Refuse a gate whose metric is not among the given names, and say what to write instead."""
@@ -26,9 +28,11 @@ def check_metric(gate: Gate, overall: Collection[str], per_class: Collection[str
             if average in overall:
                 choices.append(average)
         raise gate.error(f"'{name}' is a per-class metric here.", f"Write {' or '.join(choices)}.")
-    if name == "ece" and "map" in overall:
-        raise gate.error(f"there is no metric '{name}'.", "Evaluate with --calibration.")
-    raise gate.error(f"there is no metric '{name}'.", nearest(name, overall))
+    if name == CALIBRATION_ERROR:
+        fix = "Evaluate with --calibration, if the task has that option."
+    else:
+        fix = nearest(name, overall)
+    raise gate.error(f"there is no metric '{name}'.", fix)
 
 
 def check_class(gate: Gate, classes: Classes) -> int | None:

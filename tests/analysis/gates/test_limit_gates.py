@@ -82,6 +82,11 @@ def test_a_misspelt_metric_is_refused_before_any_file_is_read():
     assert "no intervals" in refusal("speed", "no.py", "--gate", "fps.lower >= 30")
 
 
+def test_a_report_without_calibration_says_how_to_get_it():
+    invoke(*DETECT, "-o", "saved.json")
+    assert "--calibration" in refusal("report", "saved.json", "--gate", "ece <= 0.1")
+
+
 def test_limits_are_exact_decimals():
     gate = parse("latency_p95_ms <= baseline * 1.05")
     assert (gate.factor, gate.offset) == (Fraction(21, 20), 0)

@@ -63,6 +63,15 @@ def test_misses_need_ground_truth():
     report("detect", *files, "--gate", "fp <= 1")
 
 
+def test_missed_cases_need_ground_truth_and_false_cases_do_not():
+    truth = np.eye(4, dtype=int)[None]
+    np.save("truth.npy", truth)
+    np.save("preds.npy", np.where(np.arange(4) == 3, 2, truth))
+    run = "segment", "truth.npy", "preds.npy", "--per-case"
+    assert "no ground truth" in message(*run, "--gate", "missed_cases[2] <= 0")
+    report(*run, "--gate", "false_cases[2] <= 1")
+
+
 def test_false_positives_of_a_class_without_truth_count_under_every_class():
     files = save(*one_image([(1, BOX)], [(1, BOX, 0.9), (2, BOX, 0.9)]))
     report("detect", *files, "--gate", "fp[*] <= 0", status=1)
