@@ -193,14 +193,18 @@ def _standings_by_class(
 def _standings_by_slice(
     candidates: Sequence[Candidate], leader: Candidate, ref: MetricRef
 ) -> list[_Standings]:
-    """The models' values of the ranking number, for each of the leader's slices."""
+    """The models' values of the ranking number, for each of the leader's slices.
+
+    Slices are found by name, since each model's file can have other values in their column.
+    """
     standings = [_Standings(part.name, []) for part in leader.slices]
     for model in candidates:
         (ref_in_model,) = baseline_refs(leader.report, model.report, [ref])
-        for n, of_slice in enumerate(standings):
+        slice_named = {part.name: part for part in model.slices}
+        for of_slice in standings:
             value = None
-            if ref_in_model is not None:
-                value = ref_in_model.value(model.slices[n])
+            if ref_in_model is not None and of_slice.name in slice_named:
+                value = ref_in_model.value(slice_named[of_slice.name])
             of_slice.values.append(value)
     return standings
 

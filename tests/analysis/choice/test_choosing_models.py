@@ -109,6 +109,24 @@ def test_winners_of_classes_and_slices(files):
     assert (first["class"], first["winner"], first["best"]) == ("2", "a", 1)
 
 
+@pytest.mark.parametrize(
+    ("other_names", "winners"),
+    [
+        (("day", "night"), {"light=day": "a", "light=night": "b"}),
+        (("sun", "night"), {"light=day": "a", "light=night": "b"}),
+        (("day", "day"), {"light=day": "a", "light=night": "a"}),
+    ],
+)
+def test_winners_are_found_by_the_names_of_slices(other_names, winners):
+    """`a` leads and makes its one mistake at night. `b` makes two by day."""
+    for model, names, wrong in (("a", ("day", "night"), {39}), ("b", other_names, {0, 1})):
+        rows = [(n % 2, (n + (n in wrong)) % 2, names[n // 20]) for n in range(40)]
+        write_csv(f"{model}.csv", ["label", "pred", "light"], rows)
+    document = report("classify", "a.csv", "b.csv", "--models", "--slice-by", "light")
+    rows = table(document, "slice_winners")["rows"]
+    assert {row["slice"]: row["winner"] for row in rows} == winners
+
+
 @pytest.mark.parametrize("pattern", ["{}", "{}_pred", "pred_{}"])
 def test_one_table_of_models(pattern):
     header = ["age", "label", *map(pattern.format, MODELS)]
