@@ -25,9 +25,19 @@ def exact_interval(successes: float, trials: float) -> tuple[float, float]:
     return lower, upper
 
 
-def exact_interval_of_rate(rate: float, trials: int) -> tuple[float, float]:
-    """The exact interval of a rate, as if it were a share of so many trials."""
-    return exact_interval(min(rate, 1) * trials, trials)
+def exact_interval_of_score(
+    value: float, trials: int, limits: tuple[float, float]
+) -> tuple[float, float]:
+    """The exact interval of a bounded score, as if it were a share of so many trials.
+
+    The share is the value's place between the lowest and the highest possible value. So an MCC
+    of 0.8, on its range from -1 to 1, counts as 90% of the trials.
+    """
+    lowest, highest = limits
+    span = highest - lowest
+    share = min((value - lowest) / span, 1)
+    lower, upper = exact_interval(share * trials, trials)
+    return lowest + lower * span, lowest + upper * span
 
 
 def sign_test(lost: float, gained: float) -> float:
@@ -54,13 +64,15 @@ def paired_interval(lost: float, gained: float, trials: float) -> tuple[float, f
     return float(max(centre - margin, -1)), float(min(centre + margin, 1))
 
 
-def unpaired_interval(after: float, before: float, trials: int) -> tuple[float, float]:
-    """The interval of a difference of two independent rates, each over so many trials.
+def unpaired_interval(
+    after: float, before: float, trials: int, limits: tuple[float, float]
+) -> tuple[float, float]:
+    """The interval of a difference of two independent bounded scores, each over so many trials.
 
     It combines their exact intervals by the square-and-add method (Newcombe, 1998).
     """
-    lower_after, upper_after = exact_interval_of_rate(after, trials)
-    lower_before, upper_before = exact_interval_of_rate(before, trials)
+    lower_after, upper_after = exact_interval_of_score(after, trials, limits)
+    lower_before, upper_before = exact_interval_of_score(before, trials, limits)
     reach_down = float(np.hypot(after - lower_after, upper_before - before))
     reach_up = float(np.hypot(upper_after - after, before - lower_before))
     change = after - before

@@ -1,5 +1,6 @@
 """95% intervals: exact for a share of independent samples, and by the bootstrap otherwise."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -65,8 +66,10 @@ def _from_draws(
     """The bootstrap's interval of one number, from the resamples in which it is defined."""
     value = ref.value(bootstrap.report)
     samples = len(bootstrap.involved(ref))
-    unit = ref.declared(bootstrap.report).unit
-    if value is None or not len(draws) or (samples < 2 and unit != "fraction"):
+    column = ref.declared(bootstrap.report)
+    lowest, highest = column.possible_values
+    is_bounded = math.isfinite(highest - lowest)
+    if value is None or not len(draws) or (samples < 2 and not is_bounded):
         return None, None
 
     stretch = 1.0
@@ -77,17 +80,19 @@ def _from_draws(
         stretch = distributions.small_sample_factor(samples) * bessel
     lower, upper = _centred_percentiles(value, draws, stretch)
 
-    if unit in ("measure", "count"):
-        return max(lower, 0.0), upper
-    if unit != "fraction":
+    if not is_bounded:
+        if column.unit in ("measure", "count"):
+            lower = max(lower, 0.0)
         return lower, upper
     if samples < FEW_SAMPLES or upper - lower < NO_WIDTH:
         # Three hits out of three are three out of three in every resample. So with few samples,
         # widen the interval to the exact one for that many trials.
-        exact_lower, exact_upper = distributions.exact_interval_of_rate(value, samples)
+        exact_lower, exact_upper = distributions.exact_interval_of_score(
+            value, samples, column.possible_values
+        )
         lower = min(lower, exact_lower)
         upper = max(upper, exact_upper)
-    return max(lower, 0.0), min(upper, 1.0)
+    return max(lower, float(lowest)), min(upper, float(highest))
 
 
 def _centred_percentiles(value: float, draws: np.ndarray, stretch: float) -> tuple[float, float]:

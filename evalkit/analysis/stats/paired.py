@@ -158,14 +158,16 @@ def _bootstrap_test(
     margin = distributions.critical_t(freedom) * error
     lower = change - margin
     upper = change + margin
-    lacks_spread = error <= SAME and (samples < FEW_SAMPLES or has_changed)
-    if after.column.unit == "fraction" and samples and (lacks_spread or least_p > TAIL):
-        # The resamples vary too little, so widen the interval to that of two unpaired rates.
-        wide_lower, wide_upper = distributions.unpaired_interval(after.value, before.value, samples)
-        lower = min(lower, wide_lower)
-        upper = max(upper, wide_upper)
     lowest, highest = after.column.possible_values
     largest_change = float(highest - lowest)
+    lacks_spread = error <= SAME and (samples < FEW_SAMPLES or has_changed)
+    if math.isfinite(largest_change) and samples and (lacks_spread or least_p > TAIL):
+        # The resamples vary too little, so widen the interval to that of two unpaired scores.
+        wide_lower, wide_upper = distributions.unpaired_interval(
+            after.value, before.value, samples, after.column.possible_values
+        )
+        lower = min(lower, wide_lower)
+        upper = max(upper, wide_upper)
     return PairedTest(
         method="bootstrap",
         lower=max(lower, -largest_change),

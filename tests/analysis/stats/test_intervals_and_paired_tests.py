@@ -69,6 +69,21 @@ def test_the_bootstrap_is_seeded_and_agrees_with_the_normal_interval_of_a_mean()
     assert report(*command)["intervals"] == [interval]
 
 
+@pytest.mark.parametrize("metric", ["mcc", "cohen_kappa"])
+@pytest.mark.parametrize("examples", [16, 60])
+def test_a_perfect_score_with_a_bounded_range_is_still_uncertain(metric, examples):
+    """With two classes of one size, both metrics are about 2 * accuracy - 1."""
+    run = models([examples // 2] * 2, [], [])
+    (interval,) = report(*run, "--gate", f"{metric}.lower >= 0.99", status=1)["intervals"]
+    accuracy = stats.binomtest(examples, examples).proportion_ci()
+    assert (interval["lower"], interval["upper"]) == pytest.approx((2 * accuracy.low - 1, 1))
+
+
+@pytest.mark.parametrize("metric", ["macro_f1", "mcc"])
+def test_few_perfect_examples_rule_out_no_drop(metric):
+    report(*models([8, 8], [], []), "--gate", f"{metric} not worse by 0.01", status=1)
+
+
 def test_a_bootstrap_test_can_fail_under_correction_with_few_resamples():
     command = models([200] * 80, [], range(60))
     (verdict,) = report(*command, "--gate", "f1[*] not worse", status=1)["gates"]
