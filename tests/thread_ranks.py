@@ -1,7 +1,6 @@
 """Ranks acted by threads, so that a test across ranks need not start torch several times."""
 
 import contextvars
-import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -17,29 +16,24 @@ from evalkit.pipeline.run import run
 
 
 class ThreadRank(ProcessGroup):
-    """What it exchanges is pickled, as between processes. `sent` counts the bytes."""
+    """Its messages go through a list, in place of a socket. `sent` counts their bytes."""
 
     def __init__(self, rank, slots, barrier):
-        self.rank, self.size, self.sent = rank, len(slots), 0
-        self._slots, self._barrier, self._failure = slots, barrier, None
+        self.rank = rank
+        self.size = len(slots)
+        self.sent = 0
+        self._slots = slots
+        self._barrier = barrier
+        self._failure = None
 
-    def exchange(self, value):
-        self._slots[self.rank] = pickle.dumps(value)
-        self.sent += len(self._slots[self.rank])
+    def _swap_messages(self, outgoing):
+        self._slots[self.rank] = outgoing
+        distinct = {id(message): message for message in outgoing}  # one for all ranks counts once
+        self.sent += sum(map(len, distinct.values()))
         self._barrier.wait()
-        values = list(map(pickle.loads, self._slots))
+        incoming = [messages[self.rank] for messages in self._slots]
         self._barrier.wait()
-        return values
-
-    def deal(self, step, values):
-        others = [None if n == self.rank else value for n, value in enumerate(values)]
-        received = [theirs[self.rank] for theirs in self.gather(step, others)]
-        received[self.rank] = values[self.rank]
-        return received
-
-    def total(self, step, counts):
-        first, *others = self.gather((step, counts.shape, counts.dtype.str), counts)
-        return sum(others, first)
+        return incoming
 
 
 def on_ranks(size, work):

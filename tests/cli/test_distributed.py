@@ -115,6 +115,24 @@ def test_accumulators_combine_across_ranks(size):
         assert found == {name: expected[name] for name in found}
 
 
+def test_a_rank_that_exits_right_after_an_exchange_ends_cleanly_and_is_missed():
+    script = """
+import numpy as np
+from torch import distributed
+from evalkit.compute.ranks import ProcessGroup
+
+distributed.init_process_group("gloo")
+ranks = ProcessGroup.current()
+print(ranks.total("counts", np.ones(100_000, int)).sum())
+if ranks.rank == 0:
+    ranks.gather("after the other has ended", None)
+"""
+    first, second = launch(2, "-c", script)
+    assert first[0] == second[0] == "200000\n"
+    assert "lost its connection to another rank" in first[1]
+    assert second[2] == 0
+
+
 def test_a_rank_that_nobody_joins_works_alone():
     arguments = ["detect", str(SAMPLES / "coco.json"), str(SAMPLES / "dets.json")]
     script = (

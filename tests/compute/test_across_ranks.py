@@ -238,3 +238,10 @@ def test_the_gallery_gets_each_image_from_its_owner():
     report(*arguments, "-o", "one.html")
     report_on_ranks(2, *arguments, "-o", "two.html")
     assert Path("one.html").read_text() == Path("two.html").read_text()
+
+
+@pytest.mark.parametrize("shape", [(2,), (7, 143), (1, 1000)])
+def test_a_total_is_the_sum_of_the_ranks_arrays(shape):
+    counts = np.random.default_rng(0).integers(0, 1000, (3, *shape))
+    for total in on_ranks(3, lambda ranks: ranks.total("counts", counts[ranks.rank].T)):
+        np.testing.assert_array_equal(total, counts.sum(0).T, strict=True)
