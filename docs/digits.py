@@ -6,27 +6,42 @@
 import torch
 from torch import nn
 
+EPOCHS = 20
+BATCH_SIZE = 64
+LEARNING_RATE = 3e-3
+BRIGHTEST_PIXEL = 16
+
 example_inputs = torch.zeros(1, 1, 8, 8)
 
 
-def linear():
+def linear() -> nn.Module:
+    """One linear layer."""
     return nn.Sequential(nn.Flatten(), nn.Linear(64, 10))
 
 
-def mlp():
+def mlp() -> nn.Module:
+    """One hidden layer."""
     return nn.Sequential(nn.Flatten(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10))
 
 
-def cnn():
-    first, second = nn.Conv2d(1, 32, 3, padding=1), nn.Conv2d(32, 64, 3, padding=1)
-    head = nn.MaxPool2d(2), nn.Flatten(), nn.Linear(64 * 4 * 4, 10)
-    return nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), *head)
+def cnn() -> nn.Module:
+    """Two convolutions, and a linear layer."""
+    return nn.Sequential(
+        nn.Conv2d(1, 32, 3, padding=1),
+        nn.ReLU(),
+        nn.Conv2d(32, 64, 3, padding=1),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Flatten(),
+        nn.Linear(64 * 4 * 4, 10),
+    )
 
 
-def train(model, images, labels):
-    optimizer = torch.optim.Adam(model.parameters(), 3e-3)
-    for _ in range(20):
-        for batch in torch.randperm(len(images)).split(64):
+def train(model: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> nn.Module:
+    """Train the model with Adam, and return it in eval mode."""
+    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE)
+    for _ in range(EPOCHS):
+        for batch in torch.randperm(len(images)).split(BATCH_SIZE):
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(images[batch]), labels[batch]).backward()
             optimizer.step()
@@ -37,9 +52,10 @@ if __name__ == "__main__":
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    images = torch.tensor(digits.images[:, None] / 16, dtype=torch.float32)
+    images = torch.tensor(digits.images[:, None] / BRIGHTEST_PIXEL, dtype=torch.float32)
     labels = torch.tensor(digits.target)
     for build in (linear, mlp, cnn):
         torch.manual_seed(0)
-        logits = train(build(), images[::2], labels[::2])(images[1::2]).detach()
+        model = train(build(), images[::2], labels[::2])
+        logits = model(images[1::2]).detach()
         torch.save({"logits": logits, "labels": labels[1::2]}, f"{build.__name__}.pt")

@@ -4,10 +4,12 @@ import inspect
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
+from typing import Any
 
 import evalkit
-from docs import reference
+from docs import api_reference, reference
 from evalkit.render.json import schema
 
 ROOT = Path(__file__).parent.parent
@@ -26,40 +28,40 @@ from evalkit.errors import InputError
 
 __version__: str
 '''
+INDENT = "    "
+# The stub imports what the signatures take from these modules.
+MODULE_PREFIX = r"\b(typing|collections\.abc|os|evalkit\.api\.report)\."
+MODULES_WITH_KEYWORDS = ("accumulators", "trainer")  # their classes take a command's options
 
 
-def definition(function, indent=""):
+def definition(function: Any) -> str:
+    """Write a function's entry in the stub, with each of its keywords."""
     signature = str(inspect.signature(function))
-    signature = re.sub(
-        r"\b(typing|collections\.abc|os|evalkit\.api\.report)\.|'(?=nn\.)|(?<=Module)'",
-        "",
-        signature,
-    )
+    signature = re.sub(MODULE_PREFIX, "", signature)
+    signature = signature.replace("'nn.Module'", "nn.Module")
     signature = re.sub(r"Optional\[(Literal\[.*?\])\]", r"\1 | None", signature)
-    doc = (
-        inspect.getdoc(function)
-        .replace("\n", f"\n{indent}    ")
-        .replace(f"\n{indent}    \n", "\n\n")
-    )
-    return f'{indent}def {function.__name__}{signature}:\n{indent}    """{doc}\n{indent}    """\n'
+    docstring = textwrap.indent(f'"""{inspect.getdoc(function)}\n"""\n', INDENT)
+    return f"def {function.__name__}{signature}:\n{docstring}"
 
 
-def stub():
+def stub() -> str:
+    """Write `evalkit/__init__.pyi`, formatted by ruff."""
     parts = [STUB_START, f"__all__ = {evalkit.__all__}"]
     for name in evalkit.__all__:
         value = getattr(evalkit, name)
+        module = value.__module__.removeprefix("evalkit.api.")
         if inspect.isfunction(value):
             parts.append(definition(value))
-        elif (home := value.__module__.removeprefix("evalkit.api.")) in ("accumulators", "trainer"):
-            heading = f'class {name}({home}.{name}):\n    """{value.__doc__}"""\n'
-            parts.append(heading + definition(value.__init__, "    "))
+        elif module in MODULES_WITH_KEYWORDS:
+            heading = f'class {name}({module}.{name}):\n{INDENT}"""{value.__doc__}"""\n'
+            parts.append(heading + textwrap.indent(definition(value.__init__), INDENT))
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "stub.pyi"]
     return subprocess.check_output(command, input="\n".join(parts), text=True, cwd=ROOT)
 
 
 FILES = {
     "evalkit/__init__.pyi": stub,
-    "docs/api.md": reference.api_page,
+    "docs/api.md": api_reference.api_page,
     "docs/metrics.md": reference.metrics_page,
     "docs/options.md": reference.options_page,
     "docs/warnings.md": reference.warnings_page,
@@ -67,5 +69,7 @@ FILES = {
 }
 
 if __name__ == "__main__":
-    for name, text in {name: write() for name, write in FILES.items()}.items():
+    # All are made before any is written, so that an error leaves the files as they were.
+    texts = {name: make() for name, make in FILES.items()}
+    for name, text in texts.items():
         (ROOT / name).write_text(text)

@@ -73,6 +73,8 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
         errors: bool = False,
@@ -84,8 +86,6 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         target_precision: float | None = None,
         target_fp_per_image: float | None = None,
         calibration: bool = False,
-        warn: str | Sequence[str] | None = None,
-        config: str | PathLike[str] | None = None,
         intervals: bool = False,
         groups: str | None = None,
         resamples: int | None = None,
@@ -117,6 +117,8 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
             images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'ap[*] >= 0.3'.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst images.
@@ -128,8 +130,6 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             target_precision: Find thresholds that give this precision.
             target_fp_per_image: Find thresholds that give at most N false positives per image.
             calibration: Show how well the scores match how often the model is right.
-            warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
             groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -165,6 +165,8 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
         negate_scores: bool = False,
         gates: str | Sequence[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
         errors: bool = False,
@@ -175,8 +177,6 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         target_precision: float | None = None,
         calibration: bool = False,
         images: str | PathLike[str] | None = None,
-        warn: str | Sequence[str] | None = None,
-        config: str | PathLike[str] | None = None,
         intervals: bool = False,
         groups: str | None = None,
         resamples: int | None = None,
@@ -200,6 +200,8 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
             negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst examples.
@@ -210,8 +212,6 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             target_precision: Find thresholds that give this precision.
             calibration: Show how well the scores match how often the model is right.
             images: The folder of images, for the gallery in the HTML report.
-            warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
             groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -249,14 +249,14 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         | None = None,
         spacing: str | Sequence[float] | None = None,
         gates: str | Sequence[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
         errors: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
         images: str | PathLike[str] | None = None,
-        warn: str | Sequence[str] | None = None,
-        config: str | PathLike[str] | None = None,
         intervals: bool = False,
         groups: str | None = None,
         resamples: int | None = None,
@@ -282,14 +282,14 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
             spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             images: The folder of images, for the gallery in the HTML report.
-            warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
             groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -328,6 +328,8 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
         images: str | PathLike[str] | None = None,
         gates: str | Sequence[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
         errors: bool = False,
@@ -339,8 +341,6 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         target_precision: float | None = None,
         target_fp_per_image: float | None = None,
         calibration: bool = False,
-        warn: str | Sequence[str] | None = None,
-        config: str | PathLike[str] | None = None,
         intervals: bool = False,
         groups: str | None = None,
         resamples: int | None = None,
@@ -367,6 +367,8 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
             images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst images.
@@ -378,8 +380,6 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             target_precision: Find thresholds that give this precision.
             target_fp_per_image: Find thresholds that give at most N false positives per image.
             calibration: Show how well the scores match how often the model is right.
-            warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
             groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -414,6 +414,8 @@ class TrainerMetrics(trainer.TrainerMetrics):
         negate_scores: bool = False,
         pred_key: str | None = None,
         gates: str | Sequence[str] | None = None,
+        warn: str | Sequence[str] | None = None,
+        config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
         errors: bool = False,
@@ -424,8 +426,6 @@ class TrainerMetrics(trainer.TrainerMetrics):
         target_precision: float | None = None,
         calibration: bool = False,
         images: str | PathLike[str] | None = None,
-        warn: str | Sequence[str] | None = None,
-        config: str | PathLike[str] | None = None,
         intervals: bool = False,
         groups: str | None = None,
         resamples: int | None = None,
@@ -450,6 +450,8 @@ class TrainerMetrics(trainer.TrainerMetrics):
             negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
             pred_key: The dict key or the table columns that hold the predictions.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+            warn: A gate that only warns.
+            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
             name: The model's name. evalkit compare joins the reports that have the same name.
             errors: Show where the model fails, and its worst examples.
@@ -460,8 +462,6 @@ class TrainerMetrics(trainer.TrainerMetrics):
             target_precision: Find thresholds that give this precision.
             calibration: Show how well the scores match how often the model is right.
             images: The folder of images, for the gallery in the HTML report.
-            warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             intervals: Add 95% confidence intervals.
             groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -486,6 +486,8 @@ def anomaly(
     truth_suffix: str | None = None,
     pred_suffix: str | None = None,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     models: bool = False,
     rank_by: str | None = None,
@@ -500,8 +502,6 @@ def anomaly(
     target_recall: float | None = None,
     target_precision: float | None = None,
     images: str | PathLike[str] | None = None,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -527,6 +527,8 @@ def anomaly(
         truth_suffix: Read only the ground truth files with this ending.
         pred_suffix: Read only the predictions with this ending.
         gates: A condition that must hold, such as 'image_auroc[*] >= 0.95'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
@@ -541,8 +543,6 @@ def anomaly(
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
         images: The folder of images, for the gallery in the HTML report.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -580,6 +580,8 @@ def classify(
     label_key: str | None = None,
     id_key: str | None = None,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     models: bool = False,
     rank_by: str | None = None,
@@ -594,8 +596,6 @@ def classify(
     target_precision: float | None = None,
     calibration: bool = False,
     images: str | PathLike[str] | None = None,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -629,6 +629,8 @@ def classify(
         label_key: The dict key or the table columns that hold the labels.
         id_key: The column to join the two files on.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
@@ -643,8 +645,6 @@ def classify(
         target_precision: Find thresholds that give this precision.
         calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -742,6 +742,8 @@ def detect(
     image_ids: Literal["ids", "names"] | None = None,
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     models: bool = False,
     rank_by: str | None = None,
@@ -757,8 +759,6 @@ def detect(
     target_precision: float | None = None,
     target_fp_per_image: float | None = None,
     calibration: bool = False,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -801,6 +801,8 @@ def detect(
         image_ids: Whether the predictions' image ids are the truth's ids or its file names, where they could be both. One of ids or names.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
@@ -816,8 +818,6 @@ def detect(
         target_precision: Find thresholds that give this precision.
         target_fp_per_image: Find thresholds that give at most N false positives per image.
         calibration: Show how well the scores match how often the model is right.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -855,6 +855,8 @@ def evaluate_classifier(
     scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
     negate_scores: bool = False,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
     errors: bool = False,
@@ -865,8 +867,6 @@ def evaluate_classifier(
     target_precision: float | None = None,
     calibration: bool = False,
     images: str | PathLike[str] | None = None,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -893,6 +893,8 @@ def evaluate_classifier(
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
         negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst examples.
@@ -903,8 +905,6 @@ def evaluate_classifier(
         target_precision: Find thresholds that give this precision.
         calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -943,6 +943,8 @@ def evaluate_detector(
     truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     images: str | PathLike[str] | None = None,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
     errors: bool = False,
@@ -954,8 +956,6 @@ def evaluate_detector(
     target_precision: float | None = None,
     target_fp_per_image: float | None = None,
     calibration: bool = False,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -991,6 +991,8 @@ def evaluate_detector(
         truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
@@ -1002,8 +1004,6 @@ def evaluate_detector(
         target_precision: Find thresholds that give this precision.
         target_fp_per_image: Find thresholds that give at most N false positives per image.
         calibration: Show how well the scores match how often the model is right.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -1044,14 +1044,14 @@ def evaluate_segmenter(
     | None = None,
     spacing: str | Sequence[float] | None = None,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     images: str | PathLike[str] | None = None,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -1080,14 +1080,14 @@ def evaluate_segmenter(
         tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
         spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         images: The folder of images, for the gallery in the HTML report.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -1101,10 +1101,10 @@ def load_report(
     path: str | PathLike[str],
     *,
     gates: str | Sequence[str] | None = None,
-    baseline: Any = None,
-    name: str | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
+    baseline: Any = None,
+    name: str | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
 ) -> Report:
@@ -1112,10 +1112,10 @@ def load_report(
 
     Keyword Args:
         gates: A condition that must hold, such as 'map >= baseline - 0.01'.
-        baseline: An earlier model to compare with: its saved report.
-        name: The model's name. evalkit compare joins the reports that have the same name.
         warn: A gate that only warns.
         config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        baseline: An earlier model to compare with: its saved report.
+        name: The model's name. evalkit compare joins the reports that have the same name.
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
     """
@@ -1132,6 +1132,8 @@ def segment(
     resize: bool = False,
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     models: bool = False,
     rank_by: str | None = None,
@@ -1142,8 +1144,6 @@ def segment(
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     images: str | PathLike[str] | None = None,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -1236,6 +1236,8 @@ def segment(
         resize: Scale the predictions to the size of the ground truth.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
@@ -1246,8 +1248,6 @@ def segment(
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         images: The folder of images, for the gallery in the HTML report.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -1312,12 +1312,12 @@ def speed(
     warmup: int | None = None,
     threads: int | None = None,
     gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
     baseline: Any = None,
     models: bool = False,
     rank_by: str | None = None,
     name: str | None = None,
-    warn: str | Sequence[str] | None = None,
-    config: str | PathLike[str] | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
     device: Any = None,
@@ -1342,12 +1342,12 @@ def speed(
         warmup: The number of untimed calls to make first. Default: as many as fit in half a second.
         threads: CPU threads. Default: torch's choice, within the container's quota.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
+        warn: A gate that only warns.
+        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         name: The model's name. evalkit compare joins the reports that have the same name.
-        warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.

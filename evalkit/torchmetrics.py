@@ -40,13 +40,9 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
         super().__init__(sync_on_compute=False, compute_with_cache=False)
         if not isinstance(accumulator, Accumulator):
             raise TypeError("'accumulator' must be one of evalkit's, such as BoxAccumulator()")
-        names = [metrics] if isinstance(metrics, str) else metrics
-        if names is not None and not (
-            isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)
-        ):
-            raise TypeError("'metrics' must be a name, a list of names, or None")
+        self._names = _checked_names(metrics)
+        self._is_scalar = isinstance(metrics, str)
         self._accumulator: Any = copy.deepcopy(accumulator)
-        self._names, self._is_scalar = names and list(names), isinstance(metrics, str)
         self._report: Report | None = None
         self._batches = 0
 
@@ -64,18 +60,16 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
             report = self._accumulator._alone(start).compute()
         except InputError:  # if the batch is bad, and not just empty, `compute` will say so
             values: dict[str, float | None] = dict.fromkeys(self._names or ())
-        else:  # a batch may lack a class, and has no slices
-            values = {
-                name: None if "/" in name and name not in report else report[name]
-                for name in self._names or report.metrics
-            }
+        else:
+            values = {name: _batch_value(report, name) for name in self._names or report.metrics}
         self._forward_cache = self._as_tensors(values)
         return self._forward_cache
 
     def compute(self) -> Values:
         """The metrics over all batches and ranks. Suspected mistakes become Python warnings."""
-        report, accumulator = self.report(), self._accumulator
-        if accumulator._ranks().size > 1 and any(ids is None for _, ids in accumulator._parts):
+        report = self.report()
+        lacks_ids = any(ids is None for _, ids in self._accumulator._parts)
+        if lacks_ids and self._accumulator._ranks().size > 1:
             warnings.warn(NO_IDS, stacklevel=2)
         return self._as_tensors({name: report[name] for name in self._names or report.metrics})
 
@@ -86,7 +80,7 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
                 "this metric is in a compute group, and has missed the group's batches.",
                 fix="Leave it out of compute_groups.",
             )
-        # Another rank may have had a batch since.
+        # Another rank may have had a batch since the report was made.
         is_current = all(self._accumulator._ranks().gather("cached", self._report is not None))
         if self._report is None or not is_current:
             self._report = self._accumulator.compute()
@@ -95,7 +89,8 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
     def reset(self) -> None:
         super().reset()
         self._accumulator.reset()
-        self._report, self._batches = None, 0
+        self._report = None
+        self._batches = 0
 
     def merge_state(self, incoming_state: "EvalkitMetric") -> None:
         """Add another metric's batches after this one's own."""
@@ -106,8 +101,29 @@ class EvalkitMetric(Metric):  # type: ignore[misc]
 
     def _as_tensors(self, values: dict[str, float | None]) -> Values:
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
-        tensors = {
-            name: torch.tensor(math.nan if v is None else v, dtype=dtype, device=self.device)
-            for name, v in values.items()
-        }
-        return next(iter(tensors.values())) if self._is_scalar else tensors
+        tensors = {}
+        for name, value in values.items():
+            number = math.nan if value is None else value
+            tensors[name] = torch.tensor(number, dtype=dtype, device=self.device)
+        if self._is_scalar:
+            (tensor,) = tensors.values()
+            return tensor
+        return tensors
+
+
+def _checked_names(metrics: str | Sequence[str] | None) -> list[str] | None:
+    if metrics is None:
+        return None
+    if isinstance(metrics, str):
+        return [metrics]
+    if isinstance(metrics, Sequence) and metrics and all(isinstance(name, str) for name in metrics):
+        return list(metrics)
+    raise TypeError("'metrics' must be a name, a list of names, or None")
+
+
+def _batch_value(report: Report, name: str) -> float | None:
+    """One batch may lack a class, and has no slices. Such a value is undefined, not an error."""
+    is_of_class_or_slice = "/" in name
+    if is_of_class_or_slice and name not in report:
+        return None
+    return report[name]

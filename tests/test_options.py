@@ -8,7 +8,7 @@ import typer
 
 import evalkit
 from commands import ROOT, SAMPLES, invoke, refusal
-from docs import generate, reference
+from docs import api_reference, generate, reference
 from evalkit.cli.program import program
 
 STREET = SAMPLES / "coco.json", SAMPLES / "dets.json"
@@ -73,7 +73,7 @@ def test_generated_files_are_current(name):
 def test_the_reference_leaves_nothing_unexplained():
     for _, overall, per_class in reference.metric_groups().values():
         assert [metric.name for metric in (*overall, *per_class) if not metric.meaning] == []
-    assert "|  |\n" not in reference.api_page()
+    assert "|  |\n" not in api_reference.api_page()
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,12 @@ SWITCH = "EVALKIT_NATIVE"
 
 
 def enabled() -> bool:
+    """Whether the kernels were compiled, can be loaded, and are not turned off."""
     return not _is_turned_off() and _loading_problem() is None
 
 
 def status() -> str:
+    """Say whether the native core is used, and if not, why."""
     if _is_turned_off():
         return f"native core turned off by {SWITCH}"
     return _loading_problem() or "native core"

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from evalkit.analysis.gates.config import (
     FoundConfig,
@@ -18,54 +17,52 @@ from evalkit.errors import InputError, nearest
 from evalkit.io.arguments import paths_of
 from evalkit.io.classes.table import Classes
 from evalkit.io.source import Source, display_name
-from evalkit.options.shared import SharedOptions
+from evalkit.options.run import RunOptions
+from evalkit.options.run import ThresholdTargets as ThresholdTargets
 from evalkit.report.data import DEVIATION, ReportData
 from evalkit.warning_codes import CODES, ReportWarning, make_warning
 
 
-class ThresholdTargets(Struct, frozen=True, kw_only=True):
-    """What to find thresholds for."""
+class AnalysisPlan(RunOptions, frozen=True, kw_only=True):
+    """The options of a run, with what follows from them and from the configuration file.
 
-    beta: float | None = None  # the best F-beta
-    target_recall: float | None = None
-    target_precision: float | None = None
-    target_fp_per_image: float | None = None
+    `make_plan` settles some of the inherited fields:
 
+    - `baseline`, `strict` and `allow` include the configuration's.
+    - `runs` is true for folds too.
+    - `groups` is None for `--groups none`, and `images` is None if no charts are drawn.
+    """
 
-class AnalysisPlan(Struct, frozen=True, kw_only=True):
-    gates: tuple[Gate, ...] = ()
+    gates: tuple[Gate, ...] = ()  # from the configuration and the options, also those that warn
     replaces_gates: bool = False  # those of a saved report, which are otherwise kept
-    baseline: Source | None = None
-    intervals: bool = False
-    resamples: int = 1000
-    slices: Source | None = None
-    slice_by: tuple[str, ...] = ()
-    groups: str | None = None  # the column that groups dependent samples
-    are_independent: bool = False  # the samples are, as --groups none says
-    name: str | None = None
-    rank_by: str | None = None
-    runs: bool = False  # the report is the mean over several runs
-    errors: bool = False
-    calibration: bool = False
-    targets: ThresholdTargets | None = None
+    are_independent: bool = False  # --groups none says that the samples are
     page: bool = False  # charts will be drawn, so their data is wanted too
-    images: str | None = None  # the folder for a gallery
-    strict: bool = False
-    allow: frozenset[str] = frozenset()
     config: str | None = None  # the file that was read
     configured_device: str | None = None
     warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
 
     @property
+    def targets(self) -> ThresholdTargets | None:
+        """What to find thresholds for, or None. Its `beta` is None without --thresholds."""
+        targets = self.threshold_options
+        if targets.thresholds:
+            return targets
+        targets = replace(targets, beta=None)
+        return None if targets == ThresholdTargets(beta=None) else targets
+
+    @property
     def paths(self) -> list[str]:
-        """Those of the files and folders that it names, as they were typed."""
+        """The paths of the files and folders that the plan names, as they were typed."""
         return [*paths_of([self.baseline, self.slices]), *filter(None, [self.images, self.config])]
 
     @property
     def needs_resampling(self) -> list[str]:
-        """The options and gates that need resampling."""
-        gates = [f"the gate '{gate.text}'" for gate in self.gates if gate.needs_resampling]
-        return [*(["--intervals"] if self.intervals else []), *gates]
+        """The options and gates that need resampling, as messages name them."""
+        reasons = []
+        if self.intervals:
+            reasons.append("--intervals")
+        reasons += [f"the gate '{gate.text}'" for gate in self.gates if gate.needs_resampling]
+        return reasons
 
     @property
     def may_resample(self) -> bool:
@@ -75,7 +72,7 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def needs_samples(self) -> list[str]:
-        """The options and gates that need the samples of a single run."""
+        """The options and gates that need the samples of a single run, as messages name them."""
         asked = {
             "--errors": self.errors,
             "--calibration": self.calibration,
@@ -87,9 +84,15 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
     def check_gates(
         self, overall: Collection[str], per_class: Collection[str], classes: Classes | None
     ) -> None:
-        if self.runs:  # one run may lack a class
-            overall, per_class, classes = with_deviations(overall), with_deviations(per_class), None
-        for gate in (*self.gates, *([parse_target(self.rank_by)] if self.rank_by else [])):
+        """Refuse a gate or --rank-by that a report with these metrics and classes cannot answer."""
+        if self.runs:
+            overall = _with_deviations(overall)
+            per_class = _with_deviations(per_class)
+            classes = None  # one run may lack a class
+        gates = list(self.gates)
+        if self.rank_by:
+            gates.append(parse_target(self.rank_by))
+        for gate in gates:
             if gate.bound in EXTREMES and not self.runs:
                 raise gate.error(f".{gate.bound} needs several runs.", "Pass --runs.")
             check_metric(gate, overall, per_class)
@@ -106,75 +109,84 @@ class AnalysisPlan(Struct, frozen=True, kw_only=True):
                 raise gate.error("it needs a baseline.", "Pass --baseline FILE.")
 
 
-def with_deviations(names: Collection[str]) -> list[str]:
-    return [*names, *(name + DEVIATION for name in names)]
-
-
 def make_plan(
-    options: SharedOptions,
+    options: RunOptions,
     command: str,
     *,
     search: bool = False,
     page: bool = False,
     saved: ReportData | None = None,
 ) -> AnalysisPlan:
-    """With `search`, the nearest configuration file is read if none is named."""
-    named = options.config
-    path, nearer_device, warnings = FoundConfig(named, None, [])
-    if search and not named:
-        path, nearer_device, warnings = find_config(command)
-    path = None if path == "none" else path
-    config = TaskConfig() if path is None else read_config(path, command)
-    try:
-        source = path and display_name(path)
-        gates = tuple(replace(gate, source=source) for gate in _gates(config.gates, config.warn))
-    except InputError as error:
-        raise InputError(error.located, file=str(path), fix=error.fix) from None
-    if named and path and not (gates or config.baseline or config.strict or config.only_devices):
-        raise InputError(
-            f"it has no gates for {command}.", file=path, fix=f"Add them under [{command}]."
-        )
-    strict, allow = options.strict or config.strict, [*config.allow, *options.allow]
+    """Join the options with the command's part of the configuration file.
+
+    With `search`, the nearest configuration file is read if none is named. `page` says that charts
+    will be drawn. `saved` is the report, if one is being judged again.
+    """
+    typed = options.gate_options
+    location = _locate_config(typed.config, command, search)
+    path = location.path
+    config = TaskConfig()
+    configured_gates: tuple[Gate, ...] = ()
+    warnings = list(location.warnings)
     if path is not None:
+        config = read_config(path, command)
+        configured_gates = _configured_gates(config, path)
+        has_effect = configured_gates or config.baseline or config.strict or config.only_devices
+        if typed.config and not has_effect:
+            fix = f"Add them under [{command}]."
+            raise InputError(f"it has no gates for {command}.", file=path, fix=fix)
         warnings += misplaced_gates(path, command)
-    for code in dict.fromkeys(code for code in allow if code not in CODES):
-        message = f"--allow: no warning has the code '{code}'. {nearest(code, CODES)}"
-        warnings.append(make_warning("unknown_code", message))
+
+    allow = tuple(dict.fromkeys([*config.allow, *options.allow]))
+    warnings += [_unknown_code_warning(code) for code in allow if code not in CODES]
     baseline = options.baseline
-    if baseline is None and config.baseline and not (saved and saved.comparison):
+    is_compared_already = saved is not None and saved.comparison
+    if baseline is None and config.baseline and not is_compared_already:
         baseline = Source(config.baseline, options.encoding)
-    targets = ThresholdTargets(
-        beta=options.beta if options.thresholds else None,
-        target_recall=options.target_recall,
-        target_precision=options.target_precision,
-        target_fp_per_image=options.target_fp_per_image,
-    )
     are_independent = (options.groups or "").lower() == "none"
-    return AnalysisPlan(
-        gates=gates + _gates(options.gates, options.warn),
-        replaces_gates=bool(options.gates or (named and gates)),
+
+    return replace(
+        AnalysisPlan(**asdict(options)),
+        gates=configured_gates + _parsed_gates(typed.gates, typed.warn),
+        replaces_gates=bool(typed.gates or (typed.config and configured_gates)),
         baseline=baseline,
-        intervals=options.intervals,
-        resamples=options.resamples,
-        slices=options.slices,
-        slice_by=options.slice_by,
         groups=None if are_independent else options.groups,
         are_independent=are_independent,
-        name=options.name,
-        rank_by=options.rank_by,
         runs=options.runs or options.folds,
-        errors=options.errors,
-        calibration=options.calibration,
-        targets=None if targets == ThresholdTargets() else targets,
         page=page,
         images=options.images if page else None,
-        strict=strict,
-        allow=frozenset(allow),
+        strict=options.strict or config.strict,
+        allow=allow,
         config=path,
-        configured_device=nearer_device or config.device,
+        configured_device=location.device or config.device,
         warnings=tuple(warnings),
     )
 
 
-def _gates(failing: Sequence[str], warning: Sequence[str]) -> tuple[Gate, ...]:
+def _locate_config(named: str | None, command: str, search: bool) -> FoundConfig:
+    if search and not named:
+        return find_config(command)
+    path = None if named == "none" else named
+    return FoundConfig(path, None, [])
+
+
+def _configured_gates(config: TaskConfig, path: str) -> tuple[Gate, ...]:
+    """Parse the gates of a configuration file. They, and any error in them, name the file."""
+    try:
+        gates = _parsed_gates(config.gates, config.warn)
+    except InputError as error:
+        raise InputError(error.located, file=path, fix=error.fix) from None
+    return tuple(replace(gate, source=display_name(path)) for gate in gates)
+
+
+def _parsed_gates(failing: Sequence[str], warning: Sequence[str]) -> tuple[Gate, ...]:
     return (*map(parse, failing), *(parse(text, "warn") for text in warning))
+
+
+def _unknown_code_warning(code: str) -> ReportWarning:
+    message = f"--allow: no warning has the code '{code}'. {nearest(code, CODES)}"
+    return make_warning("unknown_code", message)
+
+
+def _with_deviations(names: Collection[str]) -> list[str]:
+    return [*names, *(name + DEVIATION for name in names)]

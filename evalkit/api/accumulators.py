@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from evalkit.analysis.plan import AnalysisPlan
 from evalkit.api.keywords import Function, with_keywords
 from evalkit.api.report import Report
 from evalkit.compute.fallback import with_cpu_fallback
@@ -40,15 +41,22 @@ MASK_TASKS = [DETECTION_TASKS[name] for name in ("boundary", "masks")]
 
 
 def _keywords_of(tasks: Sequence[Task[Any, Any]]) -> dict[str, Option]:
-    return {k: option for k, option in options_of(tasks).items() if not option.files_only}
+    options = options_of(tasks)
+    return {keyword: option for keyword, option in options.items() if not option.files_only}
 
 
 def takes_keywords_of(*tasks: Task[Any, Any]) -> Callable[[Function], Function]:
+    """Declare as a function's keywords those options of the tasks that an accumulator takes."""
     terms = help_terms(tasks_of(tasks[0].command)) | {"baseline": "its report"}
     return with_keywords(_keywords_of(tasks), terms)
 
 
 class Accumulator:
+    """What all accumulators share. The task's `BatchKeeper` decides what is kept of a batch.
+
+    The loaders and `EvalkitMetric` use its private members, which are private only to users.
+    """
+
     def __init__(
         self,
         tasks: Sequence[Task[Any, Any]],  # the last is used, unless a keyword selects another
@@ -56,89 +64,105 @@ class Accumulator:
         keywords: Mapping[str, Any],
         distributed: bool,
     ) -> None:
-        given = given_values(Report._unwrapping_baseline(keywords), _keywords_of(tasks))
+        given = given_values(Report._with_baseline_data(keywords), _keywords_of(tasks))
         self._distributed = checked_type("distributed", distributed, bool, "")
-        self._job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
-        plan = replace(self._job.plan, allow=self._job.plan.allow.union(NEVER_ASKED))
-        self._job = self._job._replace(plan=plan)
+        job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
+        plan = replace(job.plan, allow=(*job.plan.allow, *NEVER_ASKED))
+        self._job = job._replace(plan=plan)
         check_early(self._job)
-        saved_baseline(self._job.plan, only=True)
-        placement = {k: getattr(self._job.shared, k) for k in ("device", "backend")}
-        self._placement = {k: value for k, value in placement.items() if value is not None}
-        self._keeper = keeper(self._job.options, self._job.shared.backend)
+        saved_baseline(plan, must_be_saved=True)  # refuses predictions as a baseline
+        self._keeper = keeper(job.options, plan.backend)
         self.reset()
 
     def reset(self) -> None:
         """Forget every batch."""
         self._parts: list[tuple[Any, Ids | None]] = []
-        self._error: Exception | None = None
-        self._device, self._merged = "cpu", 1
+        self._error: Exception | None = None  # of a batch, held until `compute`
+        self._device = "cpu"  # or the GPU that a batch was on
+        self._shards = 1  # this accumulator, and those that were merged into it
         self._warnings: list[ReportWarning] = []
 
     def merge(self, *others: Self) -> Self:
         """Add the others' batches after this one's own, and return this one."""
         for other in others:
-            if type(other) is not type(self) or other is self:
-                raise TypeError(f"only another {type(self).__name__} can be merged into this one")
-            for name in self._keeper.applied_options:
-                if getattr(self._job.options, name) != getattr(other._job.options, name):
-                    raise InputError(
-                        f"these accumulators were made with different values of {name}.",
-                        fix="Give all of them the same value.",
-                    )
+            self._check_mergeable(other)
             self._parts += other._parts
-            self._merged += other._merged
+            self._shards += other._shards
             self._error = self._error or other._error
-            self._device = other._device if self._device == "cpu" else self._device
+            if self._device == "cpu":
+                self._device = other._device
         return self
 
     def compute(self) -> Report:
         """The report of all batches so far. Under torch.distributed every rank must call this."""
-        shared, ranks = self._job.shared, self._ranks()
-        runtime = Runtime(shared.device, shared.backend, ranks=ranks, default_device=self._device)
-        return Report._warning(with_cpu_fallback(self._evaluate, runtime))
+        plan = self._job.plan
+        ranks = self._ranks()
+        runtime = Runtime(plan.device, plan.backend, ranks=ranks, default_device=self._device)
+        return Report._with_python_warnings(with_cpu_fallback(self._evaluate, runtime))
+
+    def _check_mergeable(self, other: Self) -> None:
+        if type(other) is not type(self) or other is self:
+            raise TypeError(f"only another {type(self).__name__} can be merged into this one")
+        for name in self._keeper.applied_options:
+            if getattr(self._job.options, name) != getattr(other._job.options, name):
+                raise InputError(
+                    f"these accumulators were made with different values of {name}.",
+                    fix="Give all of them the same value.",
+                )
 
     def _evaluate(self, runtime: Runtime) -> Finished:
         if self._error is not None:
             raise self._error
         ranks = runtime.ranks
-        every = list(chain(*ranks.gather("ids", [ids for _, ids in self._parts])))
-        if not every:
-            raise InputError(
-                f"there are no {self._keeper.noun}s.", fix="Call update before compute."
-            )
-        if len({ids is None for ids in every}) > 1:
-            raise InputError("only some batches have ids.", fix="Give them for all, or for none.")
-        ids = None if every[0] is None else [key for own in every for key in own or ()]
-        shards = ranks.count("shards", self._merged)
+        ids = self._all_ids(ranks)
+        shards = ranks.count("shards", self._shards)
         inputs = self._keeper.join([part for part, _ in self._parts], ids, shards, runtime)
-        warnings = [
-            *dict.fromkeys(chain(*ranks.gather("warnings", self._warnings))),
-            *inputs.warnings,
-        ]
-        return run_once(self._job._replace(inputs=inputs._replace(warnings=warnings)), runtime)
+        batch_warnings = dict.fromkeys(chain(*ranks.gather("warnings", self._warnings)))
+        inputs = inputs._replace(warnings=[*batch_warnings, *inputs.warnings])
+        return run_once(self._job._replace(inputs=inputs), runtime)
+
+    def _all_ids(self, ranks: Ranks) -> Ids | None:
+        """Return the ids of the samples of all ranks, or None if the batches had none."""
+        local_ids = [ids for _, ids in self._parts]
+        ids_by_part = list(chain(*ranks.gather("ids", local_ids)))
+        if not ids_by_part:
+            problem = f"there are no {self._keeper.noun}s."
+            raise InputError(problem, fix="Call update before compute.")
+        given = [ids for ids in ids_by_part if ids is not None]
+        if not given:
+            return None
+        if len(given) < len(ids_by_part):
+            raise InputError("only some batches have ids.", fix="Give them for all, or for none.")
+        return list(chain.from_iterable(given))
 
     def _update(self, preds: Any, truth: Any, ids: Any) -> None:
         def keep(runtime: Runtime) -> None:
-            if failure := runtime.gpu_failure:
-                warning = failure.warning("at least one batch was taken to the CPU")
-                self._warnings = list(dict.fromkeys([*self._warnings, warning]))
-            self._parts += self._keeper.keep(*(on_cpu(batch) if failure else batch))
+            batch = (preds, truth, ids)
+            if runtime.gpu_failure:
+                warning = runtime.gpu_failure.warning("at least one batch was taken to the CPU")
+                if warning not in self._warnings:
+                    self._warnings.append(warning)
+                batch = on_cpu(batch)
+            self._parts += self._keeper.keep(*batch)
 
         with self._deferring_errors():
-            batch = preds, truth, ids
-            gpu = gpu_of(batch[:2])
+            gpu = gpu_of((preds, truth))
             with_cpu_fallback(keep, Runtime(default_device=gpu or "cpu"))
             self._device = gpu or self._device
 
     def _alone(self, start: int) -> "Accumulator":
-        """This rank's parts from `start` on, without the gates and analyses of the whole set."""
+        """Make an accumulator of this rank's parts from `start` on, without gates or analyses."""
         alone = copy.copy(self)
         alone.reset()
-        alone._parts, alone._device, alone._distributed = self._parts[start:], self._device, False
-        plain = make_job(self._job.task, Inputs(None, []), self._placement)
-        any_input = replace(plain.plan, allow=frozenset(CODES))  # one batch shows no mistake
-        alone._job = plain._replace(options=self._job.options, plan=any_input)
+        alone._parts = self._parts[start:]
+        alone._device = self._device
+        alone._distributed = False
+        plain_plan = AnalysisPlan(
+            device=self._job.plan.device,
+            backend=self._job.plan.backend,
+            allow=tuple(CODES),  # one batch is too little to show a mistake
+        )
+        alone._job = self._job._replace(plan=plain_plan)
         return alone
 
     def _ranks(self) -> Ranks:
@@ -228,7 +252,7 @@ class LabelMapAccumulator(Accumulator):
     def __init__(self, *, distributed: bool = True, **keywords: Any) -> None:
         """With `distributed=False`, each rank evaluates only its own batches."""
         super().__init__([LABEL_TENSORS], LabelMapKeeper, keywords, distributed)
-        if self._job.shared.images is not None:
+        if self._job.plan.images is not None:
             problem = "--images does not apply to an accumulator of label maps."
             raise InputError(problem, fix="Leave it out.")
 

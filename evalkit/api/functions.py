@@ -11,17 +11,17 @@ from evalkit.compute.runtime import Runtime
 from evalkit.io.model_names import split_name
 from evalkit.io.source import Source
 from evalkit.options.declaration import given_values
-from evalkit.options.shared import (
+from evalkit.options.saved import (
     COMPARING_OPTIONS,
     COMPARING_TERMS,
     JUDGING_OPTIONS,
-    SAVED_REPORT_TERMS,
+    JUDGING_TERMS,
 )
 from evalkit.options.values import Path, as_list
 from evalkit.pipeline.job import choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.pipeline.run import run
-from evalkit.pipeline.saved import compare_reports
 from evalkit.pipeline.steps import Finished
+from evalkit.report.data import ReportData
 from evalkit.report.storage import read_report
 from evalkit.tasks.base import help_terms, options_of, tasks_of
 
@@ -37,14 +37,18 @@ def _run(
     preds: Any,
     keywords: dict[str, Any],
     truth_is_named: bool = False,
-    **nouns: Any,
+    **gathering: Any,
 ) -> Report:
+    """Run a command on its two arguments. `gathering` is passed on to `gather_inputs`."""
     tasks = tasks_of(command)
-    given = given_values(Report._unwrapping_baseline(keywords), options_of(tasks))
-    inputs = gather_inputs(truth, preds, given, **nouns)
-    inputs = inputs._replace(truth_is_named=inputs.truth_is_named or truth_is_named)
-    job = make_job(choose_task(tasks, inputs.truth, given), inputs, given)
-    return Report._warning(run(job, Runtime(job.shared.device, job.shared.backend)))
+    given = given_values(Report._with_baseline_data(keywords), options_of(tasks))
+    inputs = gather_inputs(truth, preds, given, **gathering)
+    if truth_is_named:
+        inputs = inputs._replace(truth_is_named=True)
+    task = choose_task(tasks, inputs.truth, given)
+    job = make_job(task, inputs, given)
+    finished = run(job, Runtime(job.plan.device, job.plan.backend))
+    return Report._with_python_warnings(finished)
 
 
 def _required(truth: Any) -> Any:
@@ -65,21 +69,13 @@ def classify(
 
     An `EvalPrediction` or `PredictionOutput` of Hugging Face holds both, and -100 is left out.
     """
-    given = [value for value in (*second, labels, truth) if value is not None]
-    if len(given) > 1:
+    truths = [value for value in (*second, labels, truth) if value is not None]
+    if len(truths) > 1:
         raise TypeError("the ground truth is given twice")
     is_named = labels is not None or truth is not None
-    labels = given[0] if given else None
-    preds, keywords = trainer_inputs.unwrapped(preds, labels, keywords)
-    return _run(
-        "classify",
-        labels,
-        preds,
-        keywords,
-        is_named,
-        truth_noun="labels",
-        may_be_text=True,
-    )
+    truth = truths[0] if truths else None
+    preds, keywords = trainer_inputs.unwrapped(preds, truth, keywords)
+    return _run("classify", truth, preds, keywords, is_named, truth_noun="labels", may_be_text=True)
 
 
 @_command("detect")
@@ -106,10 +102,11 @@ def speed(model: Any, **keywords: Any) -> Report:
     return _run("speed", None, model, keywords, noun="model")
 
 
-@with_keywords(JUDGING_OPTIONS, SAVED_REPORT_TERMS)
+@with_keywords(JUDGING_OPTIONS, JUDGING_TERMS)
 def load_report(path: Path, **keywords: Any) -> Report:
     """Open a saved JSON report, and compare or gate it again if the keywords say so."""
-    return Report(Finished(read_report(Source(os.fspath(path)))))._judged(keywords)
+    saved = read_report(Source(os.fspath(path)))
+    return Report(Finished(saved))._judged(keywords)
 
 
 @with_keywords(COMPARING_OPTIONS, COMPARING_TERMS)
@@ -119,14 +116,20 @@ def compare(reports: Any, **keywords: Any) -> Report:
     Reports with one name are joined, so that a model's quality meets its speed. In a dict, a name
     can have a list of reports.
     """
+    from evalkit.pipeline.compare import compare_reports
+
     given = given_values(keywords, COMPARING_OPTIONS)
+    named: list[tuple[str | None, Any]] = []
     if isinstance(reports, Mapping):
-        named: list[tuple[str | None, Any]] = [
-            (str(name), own) for name, listed in reports.items() for own in as_list(listed)
-        ]
+        for name, of_one_model in reports.items():
+            named += [(str(name), report) for report in as_list(of_one_model)]
     else:
-        named = list(map(split_name, as_list(reports)))
-    sources = [
-        (name, own._report if isinstance(own, Report) else os.fspath(own)) for name, own in named
-    ]
+        named += map(split_name, as_list(reports))
+    sources = [(name, _data_or_path(report)) for name, report in named]
     return Report(compare_reports(sources, comparison_plan(given)))
+
+
+def _data_or_path(report: Report | Path) -> ReportData | str:
+    if isinstance(report, Report):
+        return report._report
+    return os.fspath(report)

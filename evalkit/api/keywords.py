@@ -16,21 +16,22 @@ def with_keywords(
 
     def declare(function: Function) -> Function:
         signature = inspect.signature(function)
-        *own, _ = signature.parameters.values()
-        keywords = list(map(_parameter, options.values()))
-        function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
-        lines = (f"    {name}: {option.describe(terms)}" for name, option in options.items())
-        text = inspect.cleandoc(function.__doc__ or "")
-        function.__doc__ = "\n".join([text, "", "Keyword Args:", *lines])
+        parameters = list(signature.parameters.values())[:-1]  # without **keywords
+        parameters += [_parameter(option) for option in options.values()]
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        summary = inspect.cleandoc(function.__doc__ or "")
+        lines = [f"    {name}: {option.describe(terms)}" for name, option in options.items()]
+        function.__doc__ = "\n".join([summary, "", "Keyword Args:", *lines])
         return function
 
     return declare
 
 
 def _parameter(option: Option) -> inspect.Parameter:
-    kind = Literal[option.choices] if option.choices else option.accepts
-    default = False if kind is bool else None
-    kind = kind if kind in (bool, Any) else kind | None
+    annotation = Literal[option.choices] if option.choices else option.accepts
+    default = False if annotation is bool else None
+    if annotation not in (bool, Any):
+        annotation = annotation | None
     return inspect.Parameter(
-        option.keyword, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+        option.keyword, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )

@@ -16,8 +16,9 @@ from evalkit.api import report_parts
 from evalkit.api.report_parts import ConfusionMatrix, GateResult, Interval, Slice
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, nearest
-from evalkit.options.declaration import build, given_values
-from evalkit.options.shared import JUDGING_OPTIONS, SharedOptions
+from evalkit.options.declaration import given_values
+from evalkit.options.run import run_options
+from evalkit.options.saved import JUDGING_OPTIONS
 from evalkit.options.values import Path, Texts, as_list
 from evalkit.pipeline.saved import judge_again
 from evalkit.pipeline.steps import Finished
@@ -28,6 +29,8 @@ from evalkit.render.tables.verdicts import check_lines
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+METRICS_IN_REPR = 3
 
 
 class GateError(AssertionError):
@@ -48,7 +51,8 @@ class Report:
 
     def __init__(self, _evaluated: Finished) -> None:
         """Do not call this. The functions and accumulators return reports."""
-        self._report, self._style = _evaluated.report, RenderOptions(pictures=_evaluated.gallery)
+        self._report = _evaluated.report
+        self._style = RenderOptions(pictures=_evaluated.gallery)
 
     @property
     def task(self) -> str:
@@ -110,7 +114,8 @@ class Report:
 
     def __getitem__(self, name: str) -> float | None:
         """A value by its name in `flat`: `map`, `ap/person`. None where it is undefined."""
-        if name not in (values := self._values()):
+        values = self._values()
+        if name not in values:
             known = values if "/" in str(name) else self._report.metrics
             raise KeyError(f"the report has no metric {name!r}. {nearest(str(name), known)}")
         return values[name]
@@ -140,14 +145,12 @@ class Report:
             raise InputError("there is no gate to check.", fix="Give one, as 'recall[*] >= 0.9'.")
         if baseline is not None and not listed:
             raise InputError("a baseline needs a gate.", fix="Give one, as 'map >= baseline'.")
-        judged = [self, self._judged({"gates": listed, "baseline": baseline})] if listed else [self]
-        if failed := [report for report in judged if not report.passed]:
-            lines = [
-                f"{verdict.gate}: {'; '.join(check_lines(verdict, self._style))}"
-                for report in failed
-                for verdict in report._report.gates
-                if verdict.blocks
-            ]
+        judged = [self]
+        if listed:
+            judged.append(self._judged({"gates": listed, "baseline": baseline}))
+        failed = [report for report in judged if not report.passed]
+        if failed:
+            lines = [line for report in failed for line in report._failure_lines()]
             raise GateError("\n".join(lines), failed[-1])
 
     def save(self, *paths: Path) -> None:
@@ -155,10 +158,10 @@ class Report:
 
         A file that evalkit did not write is never replaced: that raises `InputError`.
         """
-        chosen = {os.fspath(path): formats.of_path(os.fspath(path)) for path in paths}
+        documents = {os.fspath(path): formats.of_path(os.fspath(path)) for path in paths}
         files.write_all(
-            (path, formats.render(name, self._report, self._style).encode())
-            for path, name in chosen.items()
+            (path, formats.render(format_name, self._report, self._style).encode())
+            for path, format_name in documents.items()
         )
 
     def save_plots(self, folder: Path, format: formats.PlotFormat = "png") -> None:
@@ -169,49 +172,65 @@ class Report:
             raise InputError(f"the format is '{format}'.", fix="Choose png or svg.")
         files.write_all(plot_files(self._report, self._style, os.fspath(folder), format))
 
+    def _failure_lines(self) -> list[str]:
+        return [
+            f"{verdict.gate}: {'; '.join(check_lines(verdict, self._style))}"
+            for verdict in self._report.gates
+            if verdict.blocks
+        ]
+
     def _values(self, per_class: bool = True) -> dict[str, float | None]:
+        """Return every value by its name in `flat`, also those that are undefined."""
         report = self._report
-        groups: dict[str, dict[str, Any]] = {"": report.metrics}
-        groups |= {f"/{part.name}": part.metrics for part in report.slices}
-        suffixes = report_parts.class_suffixes(report.classes)
-        for row in report.classes if per_class else ():
-            groups[suffixes[row["id"]]] = {k: row[k] for k in row if k not in ("id", "name")}
+        metrics_by_suffix: dict[str, dict[str, Any]] = {"": report.metrics}
+        for part in report.slices:
+            metrics_by_suffix[f"/{part.name}"] = part.metrics
+        if per_class:
+            suffixes = report_parts.class_suffixes(report.classes)
+            for row in report.classes:
+                metrics = {key: value for key, value in row.items() if key not in ("id", "name")}
+                metrics_by_suffix[suffixes[row["id"]]] = metrics
         return {
-            f"{metric}{suffix}": value
-            for suffix, values in groups.items()
-            for metric, value in values.items()
+            f"{name}{suffix}": value
+            for suffix, metrics in metrics_by_suffix.items()
+            for name, value in metrics.items()
         }
 
     @classmethod
-    def _warning(cls, finished: Finished) -> "Report":
-        """A new report, whose suspected mistakes are raised as Python warnings too."""
+    def _with_python_warnings(cls, finished: Finished) -> "Report":
+        """Make a report, and raise its suspected mistakes as Python warnings too."""
         for warning in finished.report.warnings:
             if warning.suspect and not warning.allowed:
                 text = f"evalkit: {warning.message} [{warning.code}]"
-                warnings.warn(text, stacklevel=_calls_within_evalkit())
+                warnings.warn(text, stacklevel=_stack_level_of_user())
         return cls(finished)
 
     @staticmethod
-    def _unwrapping_baseline(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    def _with_baseline_data(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Replace a baseline that is a `Report` by its data, which the pipeline takes."""
         baseline = keywords.get("baseline")
-        return (
-            {**keywords, "baseline": baseline._report} if isinstance(baseline, Report) else keywords
-        )
+        if isinstance(baseline, Report):
+            return {**keywords, "baseline": baseline._report}
+        return keywords
 
     def _judged(self, keywords: Mapping[str, Any]) -> "Report":
-        options = build(
-            SharedOptions, given_values(self._unwrapping_baseline(keywords), JUDGING_OPTIONS)
-        )
-        plan = make_plan(options, self.task, saved=self._report)
+        """Return this report, judged again under these keywords."""
+        given = given_values(self._with_baseline_data(keywords), JUDGING_OPTIONS)
+        plan = make_plan(run_options(given), self.task, saved=self._report)
         return Report(judge_again(self._report, plan, Runtime("cpu")))
 
     def __repr__(self) -> str:
-        shown = self._report.display.compared[:3]
-        values = (f" {n}={value:.4g}" for n in shown if (value := self.metrics[n]) is not None)
-        verdict = "" if self.passed else ", gates failed"
-        if suspects := self._report.suspected_mistakes:
-            verdict += f", {counted(len(suspects), 'suspected mistake')}"
-        return f"<Report {self.task}{''.join(values)}{verdict}>"
+        text = f"Report {self.task}"
+        for name in self._report.display.compared[:METRICS_IN_REPR]:
+            value = self._report.metrics[name]
+            if value is not None:
+                text += f" {name}={value:.4g}"
+        if not self.passed:
+            text += ", gates failed"
+        suspects = self._report.suspected_mistakes
+        if suspects:
+            text += f", {counted(len(suspects), 'suspected mistake')}"
+        return f"<{text}>"
 
     def __rich_console__(self, console: "Console", options: object) -> Iterator[Any]:
         from evalkit.render import terminal
@@ -238,9 +257,11 @@ class Report:
         return console.export_html(code_format=frame, inline_styles=True)
 
 
-def _calls_within_evalkit() -> int:
-    """The stack level of the user's own call, counted from the function that asks."""
+def _stack_level_of_user() -> int:
+    """Return the `stacklevel` at which the caller's warning points to the user's line."""
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))]
-    inside = [n for n, file in enumerate(files) if file.startswith(package)]
-    return max(inside, default=0) + 2
+    outermost_in_evalkit = 1
+    for level, (frame, _) in enumerate(traceback.walk_stack(sys._getframe(1)), 1):
+        if frame.f_code.co_filename.startswith(package):
+            outermost_in_evalkit = level
+    return outermost_in_evalkit + 1

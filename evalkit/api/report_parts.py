@@ -62,20 +62,31 @@ class ConfusionMatrix:
 
 
 def class_suffixes(classes: Sequence[Mapping[str, Any]]) -> dict[int | str, str]:
-    """By class id, what follows a metric's name: `/person`, with the id if the name is shared."""
+    """Return what follows a metric's name for each class id, such as `/person`.
+
+    A name that several classes share gets the id too: `/person (3)`.
+    """
     uses = Counter(row["name"] for row in classes)
-    return {
-        row["id"]: f"/{row['name']}" + ("" if uses[row["name"]] == 1 else f" ({row['id']})")
-        for row in classes
-    }
+    suffixes = {}
+    for row in classes:
+        suffix = f"/{row['name']}"
+        if uses[row["name"]] > 1:
+            suffix += f" ({row['id']})"
+        suffixes[row["id"]] = suffix
+    return suffixes
 
 
 def gate_result(verdict: statistics.Verdict) -> GateResult:
+    """Make the public form of a stored verdict."""
     checks = [
         GateCheck(
-            subject=c.subject, status=c.status, value=c.value, message=c.message, slice=c.slice
+            subject=check.subject,
+            status=check.status,
+            value=check.value,
+            message=check.message,
+            slice=check.slice,
         )
-        for c in verdict.checks
+        for check in verdict.checks
     ]
     return GateResult(gate=verdict.gate, level=verdict.level, status=verdict.status, checks=checks)
 
@@ -83,16 +94,19 @@ def gate_result(verdict: statistics.Verdict) -> GateResult:
 def intervals_by_name(
     intervals: Iterable[statistics.Interval], classes: Sequence[Mapping[str, Any]]
 ) -> dict[str, Interval]:
+    """Make the public form of stored intervals, by names such as `map` and `ap/person`."""
     suffixes = class_suffixes(classes)
-    return {
-        own.metric + ("" if own.class_id is None else suffixes[own.class_id]): Interval(
-            lower=own.lower, upper=own.upper, method=own.method
-        )
-        for own in intervals
-    }
+    by_name = {}
+    for stored in intervals:
+        name = stored.metric
+        if stored.class_id is not None:
+            name += suffixes[stored.class_id]
+        by_name[name] = Interval(lower=stored.lower, upper=stored.upper, method=stored.method)
+    return by_name
 
 
 def public_slice(part: data.Slice) -> Slice:
+    """Make the public form of a stored slice."""
     return Slice(
         column=part.column,
         value=part.value,
@@ -104,9 +118,11 @@ def public_slice(part: data.Slice) -> Slice:
 
 
 def dense_confusion(confusion: data.Confusion) -> ConfusionMatrix:
+    """Make the whole matrix from the stored cells, which are those that are not zero."""
     import numpy as np
 
-    counts = np.zeros((len(confusion.labels),) * 2, np.int64)
+    size = len(confusion.labels)
+    counts = np.zeros((size, size), np.int64)
     true, predicted, count = np.array(confusion.cells, np.int64).reshape(-1, 3).T
     counts[true, predicted] = count
     return ConfusionMatrix(labels=list(confusion.labels), counts=counts)

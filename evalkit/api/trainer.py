@@ -28,10 +28,11 @@ class TrainerMetrics:
     @with_keywords(KEYWORDS, help_terms([CLASSIFICATION]))
     def __init__(self, *, per_class: bool = False, **keywords: Any) -> None:
         """Each call scores as `classify` does, and returns `report.flat(per_class=per_class)`."""
-        given = given_values(Report._unwrapping_baseline(keywords), KEYWORDS)
+        given = given_values(Report._with_baseline_data(keywords), KEYWORDS)
         job = make_job(CLASSIFICATION, Inputs(None, []), given)
         check_early(job)
-        self._keywords, self._per_class = given, checked_type("per_class", per_class, bool, "")
+        self._keywords = given
+        self._per_class = checked_type("per_class", per_class, bool, "")
         self.report = None
         self.reset()
 
@@ -43,12 +44,14 @@ class TrainerMetrics:
         """Under `batch_eval_metrics` it gets each batch, and `compute_result` with the last."""
         from evalkit.tasks.classification.trainer_output import TrainerOutput, batches_of
 
-        batches, self._batches = self._batches, []  # so that an error leaves none behind
+        batches = self._batches
+        self._batches = []  # so that an error leaves none behind
         batches += batches_of(prediction, "the Trainer's output", self._keywords.get("pred_key"))
         if not compute_result:
             self._batches = batches
             return {}
+        keywords = self._keywords | {"pred_key": None}  # `batches_of` has applied it
+        self.report = None  # an error must not leave the last report in place
         # The Trainer has gathered the ranks' batches already, without their padding.
-        self.report = None
-        self.report = classify(TrainerOutput.of(batches), **self._keywords | {"pred_key": None})
+        self.report = classify(TrainerOutput.of(batches), **keywords)
         return self.report.flat(per_class=self._per_class)

@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
+# File descriptors.
+STDOUT = 1
+STDERR = 2
+
 UNBREAKABLE = r"--[\w-]+ (?:'[^']*'[^ ]*|[^ ]+)|[^ ]+"  # an option with its value, or a word
 
 
 class _StreamProxy(io.StringIO):
-    """Shows rich what a stream can display, so that only this module meets its errors."""
+    """Tells rich what a stream can display. Rich never writes to it, and so meets no errors."""
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__()
@@ -50,18 +54,24 @@ def _console(stderr: bool) -> "Console":
     )
 
 
+def _discard_output(stream: TextIO) -> None:
+    """Point a broken stream at the null device, or flushing it at exit would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 @contextmanager
 def _to_standard_output() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it on exit
+        _discard_output(sys.stdout)
         if not isinstance(error, BrokenPipeError):  # `| head` has seen enough; the status stands
             raise InputError(f"cannot write to standard output: {error.strerror}.") from None
 
 
 def show(report: ReportData, style: RenderOptions) -> None:
+    """Print the report's tables."""
     from evalkit.render.terminal import renderables
 
     console = _console(stderr=False)
@@ -69,7 +79,7 @@ def show(report: ReportData, style: RenderOptions) -> None:
 
 
 def conclude(report: ReportData, style: RenderOptions, stderr: bool) -> None:
-    """The gates' verdicts come last, where a person reading a log looks first."""
+    """Print the gates' verdicts. They come last, where a person reading a log looks first."""
     if report.gates:
         from evalkit.render.terminal import verdicts
 
@@ -90,7 +100,7 @@ def _print(console: "Console", renderables: Iterable[Any]) -> None:
 
 
 def write(document: str) -> None:
-    """As UTF-8, whatever the terminal's encoding."""
+    """Print a document as UTF-8, whatever the terminal's encoding."""
     with _to_standard_output():
         sys.stdout.buffer.write(document.encode())
 
@@ -99,8 +109,9 @@ def write(document: str) -> None:
 def shielded_from_users_code() -> Iterator[None]:
     """Send the user's prints, from Python or C, to standard error, and undo any chdir."""
     sys.stdout.flush()
-    original, folder = os.dup(1), os.getcwd()
-    os.dup2(2, 1)
+    original = os.dup(STDOUT)
+    folder = os.getcwd()
+    os.dup2(STDERR, STDOUT)
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -110,27 +121,29 @@ def shielded_from_users_code() -> Iterator[None]:
         if os.name == "posix":
             import ctypes
 
-            ctypes.CDLL(None).fflush(None)
-        os.dup2(original, 1)
+            ctypes.CDLL(None).fflush(None)  # the buffers of C's printf
+        os.dup2(original, STDOUT)
         os.close(original)
         os.chdir(folder)
 
 
 def _say(text: "Text") -> None:
     console = _console(stderr=True)
+    if _is_watched():
+        text = _wrapped(text, console.width)
     with console.capture() as captured:
-        console.print(_wrapped(text, console.width) if _has_width() else text, soft_wrap=True)
+        console.print(text, soft_wrap=True)
     aside(without_ci_commands(captured.get()))
 
 
-def _has_width() -> bool:
+def _is_watched() -> bool:
     """Whether a person is watching. In a log, one line for each message is easier to search."""
     streams = (sys.stdin, sys.stdout, sys.stderr)
     return "COLUMNS" in os.environ or any(stream and stream.isatty() for stream in streams)
 
 
 def _wrapped(text: "Text", width: int) -> "Text":
-    """Paths stay whole, and so does an option with its value, so that they can be copied."""
+    """Wrap a message. A path, or an option with its value, stays whole and can be copied."""
     from rich.cells import cell_len
 
     lines: list[str] = []
@@ -144,30 +157,35 @@ def _wrapped(text: "Text", width: int) -> "Text":
 
 
 def aside(text: str) -> None:
-    """To standard error. If nobody is reading it, the run's own status stands."""
+    """Write to standard error. If nobody is reading it, the exit status does not change."""
     try:
         sys.stderr.write(text)
         sys.stderr.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        _discard_output(sys.stderr)
 
 
 def warn(warnings: list[ReportWarning]) -> None:
-    if warnings and sys.stdout.isatty():
+    """Print a report's warnings to standard error."""
+    if not warnings:
+        return
+    from evalkit.render.terminal import warning_text
+
+    if sys.stdout.isatty():
         aside("\n")
     for warning in warnings:
-        from evalkit.render.terminal import warning_text
-
         _say(warning_text(warning))
 
 
 def note(message: str) -> None:
+    """Print a note to standard error."""
     from rich.text import Text
 
     _say(Text.assemble(("note: ", "bold"), printable(message)))
 
 
 def error(problem: str, fix: str) -> None:
+    """Print an error, and any advice on fixing it, to standard error."""
     from rich.text import Text
 
     _say(Text.assemble(("error: ", "bold red"), printable(problem)))

@@ -18,14 +18,16 @@ from evalkit.report.data import ReportData
 
 
 class OutputOptions(Struct, frozen=True, kw_only=True):
+    """The options that only the command line has: what to print, and which files to write."""
+
     output: Annotated[
         tuple[str, ...],
         Option(
             "Also write the report to this file: .html, .json, .md, .csv or JUnit .xml.",
             "FILE",
             COMMON,
-            Texts,
-            texts,
+            accepts=Texts,
+            parse=texts,
             flags=("--output", "-o"),
             repeatable=True,
         ),
@@ -53,15 +55,18 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = "counts"
     full: Annotated[
-        bool, Option("Show every row and the whole matrix.", "", OUTPUT, needs=CLASSES)
+        bool, Option("Show every row and the whole matrix.", heading=OUTPUT, needs=CLASSES)
     ] = False
 
     def documents(self) -> dict[str, str]:
-        """The format of each path."""
-        chosen = {path: formats.of_path(path) for path in self.output}
-        if self.errors_csv in chosen:
-            raise InputError("-o writes it too.", file=self.errors_csv, fix="Choose another name.")
-        return chosen if self.errors_csv is None else chosen | {self.errors_csv: "examples_csv"}
+        """Return the format of each file to write, by its path."""
+        documents = {path: formats.of_path(path) for path in self.output}
+        if self.errors_csv is not None:
+            if self.errors_csv in documents:
+                fix = "Choose another name."
+                raise InputError("-o writes it too.", file=self.errors_csv, fix=fix)
+            documents[self.errors_csv] = "examples_csv"
+        return documents
 
     def check(self, inputs: Sequence[object]) -> None:
         """Refuse outputs that cannot be written. `inputs` are sources and options' values."""
@@ -73,34 +78,37 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
 
 
 def present(options: OutputOptions, finished: Finished) -> None:
-    report, style = (
-        finished.report,
-        RenderOptions(options.full, options.confusion, finished.gallery),
-    )
-
-    def contents() -> Iterator[tuple[str, bytes]]:
-        for path, name in options.documents().items():
-            yield path, formats.render(name, report, style).encode()
-        if options.plots is not None:
-            from evalkit.render.figures.plots import plot_files
-
-            yield from plot_files(report, style, options.plots, options.plot_format)
-
-    files.write_all(contents())
-    if options.format == "table":
+    """Write the files, and then print the report, its warnings and the verdicts."""
+    report = finished.report
+    style = RenderOptions(options.full, options.confusion, finished.gallery)
+    files.write_all(_file_contents(options, report, style))
+    prints_table = options.format == "table"
+    if prints_table:
         console.show(report, style)
     else:
         console.write(formats.render(options.format, report, style))
     console.warn(report.warnings)
-    console.conclude(report, style, stderr=options.format != "table")
+    console.conclude(report, style, stderr=not prints_table)
     _tell_github(report, style)
 
 
+def _file_contents(
+    options: OutputOptions, report: ReportData, style: RenderOptions
+) -> Iterator[tuple[str, bytes]]:
+    for path, format_name in options.documents().items():
+        yield path, formats.render(format_name, report, style).encode()
+    if options.plots is not None:
+        from evalkit.render.figures.plots import plot_files
+
+        yield from plot_files(report, style, options.plots, options.plot_format)
+
+
 def _tell_github(report: ReportData, style: RenderOptions) -> None:
-    """Under GitHub Actions: the step summary, and annotations on standard error."""
+    """Under GitHub Actions, print annotations and add to the step summary."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         console.aside(formats.render("github", report, style))
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if summary:
         try:
             with open(summary, "ab") as file:
                 file.write(formats.render("markdown", report, style).encode() + b"\n")

@@ -6,25 +6,31 @@ import numpy as np
 
 from evalkit.compute.backend import Array, Backend
 
-KEY_BITS = 63
-DENSE_CELLS = 1 << 22
+KEY_BITS = 63  # of an int64 that is not negative
+DENSE_CELLS = 1 << 22  # a table of pairs up to this size is counted whole, without sorting
 
 
 def order_by(xp: Backend, *keys: tuple[Array, int]) -> Array:
-    """The stable order of rows by several keys, the most significant first.
+    """Return the stable order of rows by several keys, the most significant first.
 
     Each key is (values, bound), with 0 <= values < bound. As many keys as fit are packed into one
     integer above the row number, because sorting values is several times quicker than argsort.
     """
     count = len(keys[0][0])
     row_bits = count.bit_length()
-    order, pending = None, list(keys)
-    while pending:
-        packed, used = xp.arange(count), row_bits
-        while pending and (used == row_bits or used + pending[-1][1].bit_length() <= KEY_BITS):
-            values, bound = pending.pop()
-            packed |= (values if order is None else values[order]) << used
-            used += bound.bit_length()
+    order = None
+    pending = list(keys)
+    while pending:  # one sort for each batch of keys, the least significant first
+        packed = xp.arange(count)
+        used_bits = row_bits
+        while pending:
+            values, bound = pending[-1]
+            has_key = used_bits > row_bits
+            if has_key and used_bits + bound.bit_length() > KEY_BITS:
+                break
+            pending.pop()
+            packed |= (values if order is None else values[order]) << used_bits
+            used_bits += bound.bit_length()
         step = xp.sort(packed)
         step &= (1 << row_bits) - 1
         order = step if order is None else order[step]
@@ -32,60 +38,69 @@ def order_by(xp: Backend, *keys: tuple[Array, int]) -> Array:
 
 
 def run_flags(xp: Backend, values: Array) -> Array:
-    """True at the first element of each run of equal values."""
+    """Flag the first element of each run of equal values."""
     flags = ~xp.zeros(len(values), "bool")
     flags[1:] = values[1:] != values[:-1]
     return flags
 
 
 def run_lengths(xp: Backend, starts: Array, total: int) -> Array:
-    return xp.concat([starts[1:], starts[:1] * 0 + total]) - starts
+    """Return the length of each run, from where the runs start in `total` elements."""
+    last_stop = starts[:1] * 0 + total  # on the same device, and empty if there is no run
+    return xp.concat([starts[1:], last_stop]) - starts
 
 
 def place_in_run(xp: Backend, values: Array) -> Array:
-    """0, 1, 2... along each run of equal values."""
+    """Number the elements of each run of equal values, from 0."""
     starts = xp.nonzero(run_flags(xp, values))
     return xp.arange(len(values)) - xp.repeat(starts, run_lengths(xp, starts, len(values)))
 
 
 def descending_rank(xp: Backend, values: Array) -> tuple[Array, int]:
-    """A key for `order_by` that puts the largest float first; equal values get equal ranks."""
+    """Make a key for `order_by` that puts the largest float first. Equal values tie."""
     order = xp.argsort(-values)
     distinct = xp.cumsum(run_flags(xp, values[order]))
     rank = xp.zeros(len(values), "int64")
     rank[order] = distinct
-    return rank, int(distinct[-1]) + 1 if len(values) else 1
+    last_rank = int(distinct[-1]) if len(values) else 0
+    return rank, last_rank + 1
 
 
 def prefix_sums(xp: Backend, values: Array) -> Array:
-    """(n + 1,): element i is the total of the integers before position i."""
+    """Return n + 1 totals of n integers. Element i is the total before position i."""
     return xp.concat([xp.zeros(1, "int64"), xp.cumsum(values)])
 
 
 def expand_ranges(xp: Backend, starts: Array, counts: Array) -> tuple[Array, Array]:
-    """Every member of every range [start, start + count), as (range number, member)."""
+    """List the members of all ranges [start, start + count): their range, and their value."""
     owner = xp.repeat(xp.arange(len(counts)), counts)
-    return owner, xp.arange(len(owner)) + (starts + counts - xp.cumsum(counts))[owner]
+    offsets = starts + counts - xp.cumsum(counts)  # from a place in the result to its member
+    return owner, xp.arange(len(owner)) + offsets[owner]
 
 
 def even_blocks(count: int, size: int) -> list[slice]:
-    """Slices of at most `size` rows. There is always one, so results can be concatenated."""
+    """Cut rows into slices of at most `size`. There is at least one, so results can be joined."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 
 def weighted_blocks(costs: np.ndarray, budget: int) -> list[slice]:
-    """Slices whose rows cost about `budget` together. There is always one."""
-    total = np.cumsum(costs)
-    marks = np.arange(budget, total[-1] if len(total) else 0, budget)
-    cuts = sorted({0, *total.searchsorted(marks, "right").tolist()})
+    """Cut rows into slices that each cost about `budget`. There is at least one."""
+    running_cost = np.cumsum(costs)
+    total_cost = running_cost[-1] if len(costs) else 0
+    marks = np.arange(budget, total_cost, budget)
+    cuts = sorted({0, *running_cost.searchsorted(marks, "right").tolist()})
     return [slice(start, stop) for start, stop in pairwise([*cuts, len(costs)])]
 
 
 def count_pairs(
     xp: Backend, rows: Array, columns: Array, size: int, weights: Array | None = None
 ) -> np.ndarray:
-    """(cells, 3) on the host: row, column and count of each pair that occurs, in row order."""
+    """Count the pairs (row, column) that occur, where both are below `size`.
+
+    The result is a host array of shape (pairs, 3), with the row, the column and the count. It is
+    sorted by row and then by column.
+    """
     keys = rows * size + columns
     if size * size <= DENSE_CELLS:
         dense = xp.bincount(keys, size * size, weights)
@@ -93,9 +108,11 @@ def count_pairs(
         counts = dense[cells]
     else:
         order = xp.argsort(keys)
-        opens = run_flags(xp, keys[order])
-        cells = keys[order][opens]
-        counts = xp.bincount(
-            xp.cumsum(opens) - 1, len(cells), None if weights is None else weights[order]
-        )
-    return np.stack([*np.divmod(xp.get(cells), size), xp.get(counts)], axis=1)
+        keys = keys[order]
+        if weights is not None:
+            weights = weights[order]
+        is_first = run_flags(xp, keys)
+        cells = keys[is_first]
+        counts = xp.bincount(xp.cumsum(is_first) - 1, len(cells), weights)
+    cell_rows, cell_columns = np.divmod(xp.get(cells), size)
+    return np.stack([cell_rows, cell_columns, xp.get(counts)], axis=1)

@@ -8,7 +8,7 @@ are made on the host.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -24,6 +24,8 @@ Operation = Callable[..., Array]
 
 
 class NumpyBackend:
+    """The array operations on the CPU. Its docstrings hold for every backend."""
+
     name = "numpy"
     device = "cpu"
     block_size = 1 << 16  # elements to work on at once, few enough to stay in the processor's cache
@@ -43,80 +45,88 @@ class NumpyBackend:
     argsort: Operation = staticmethod(np.argsort)  # ties come in any order
 
     def put(self, host: np.ndarray) -> Array:
-        """A host array on the device. Treat it as read-only: it may share memory."""
+        """Move a host array to the device. Treat the result as read-only: it may share memory."""
         return np.ascontiguousarray(host)
 
     def get(self, array: Array) -> np.ndarray:
+        """Move an array from the device to the host."""
         return array
 
     def arange(self, count: int) -> Array:
+        """Return 0 to `count - 1`, as int64."""
         return np.arange(count, dtype=np.int64)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DType) -> Array:
+        """Return a new array of zeros."""
         return np.zeros(shape, dtype)
 
     def floats(self, array: Array) -> Array:
-        """A fresh, contiguous float64 copy."""
+        """Return a new, contiguous float64 copy."""
         return array.astype(np.float64, order="C")
 
     def ints(self, array: Array) -> Array:
+        """Return the array as int64. It is copied only if it has another type."""
         return array.astype(np.int64, copy=False)
 
     def take(self, array: Array, rows: Array) -> Array:
-        """`array[rows]`, quicker where rows are short."""
+        """Return `array[rows]`. This is quicker than indexing if the rows are short."""
         return array.take(rows, axis=0)
 
     def nonzero(self, mask: Array) -> Array:
-        """The flat positions that are true."""
+        """Return the flat positions that are true."""
         return np.flatnonzero(mask)
 
     def sort(self, array: Array) -> Array:
-        """Ascending along the last axis. It may overwrite its argument."""
+        """Sort in ascending order along the last axis. This may overwrite the argument."""
         array.sort()
         return array
 
     def searchsorted(self, table: Array, values: Array, right: bool = False) -> Array:
+        """Find each value's place in a sorted table: before its equals, or after if `right`."""
         return table.searchsorted(values, "right" if right else "left")
 
     def search_rows(self, table: Array, values: np.ndarray, first: np.ndarray) -> np.ndarray:
-        """(2, values) on the host: `searchsorted` from the left and from the right, row by row.
+        """Search row n of the table for `values[first[n]:first[n + 1]]`.
 
-        Row n of the table is searched for `values[first[n]:first[n + 1]]`.
+        The result is a host array of shape (2, values), with the places that `searchsorted` finds
+        from the left and from the right.
         """
-        found = np.empty((2, len(values)), np.int64)
-        for row, own in zip(table, starmap(slice, pairwise(first.tolist())), strict=True):
-            found[:, own] = row.searchsorted(values[own]), row.searchsorted(values[own], "right")
-        return found
+        places = np.empty((2, len(values)), np.int64)
+        for row, (start, stop) in zip(table, pairwise(first.tolist()), strict=True):
+            places[0, start:stop] = row.searchsorted(values[start:stop], "left")
+            places[1, start:stop] = row.searchsorted(values[start:stop], "right")
+        return places
 
     def cumsum(self, array: Array) -> Array:
-        """Running totals of integers or booleans, as int64."""
+        """Return the running totals of integers or booleans, as int64."""
         return np.cumsum(array.astype(np.int64, copy=False))
 
     def cummax(self, array: Array, reverse: bool = False) -> Array:
-        """Running maxima along the last axis."""
+        """Return the running maxima along the last axis."""
         if reverse:
             return np.maximum.accumulate(array[..., ::-1], axis=-1)[..., ::-1]
         return np.maximum.accumulate(array, axis=-1)
 
     def bincount(self, bins: Array, size: int, weights: Array | None = None) -> Array:
-        """The count, or total integer weight, in each bin, as int64."""
+        """Return the count, or the total integer weight, in each bin, as int64."""
         return np.bincount(bins, weights, size).astype(np.int64, copy=False)
 
     def binmax(self, bins: Array, size: int, values: Array) -> Array:
-        """The largest of the non-negative floats in each bin; 0 in an empty one."""
+        """Return the largest of the non-negative floats in each bin, or 0 if it is empty."""
         largest = np.zeros(size)
         np.maximum.at(largest, bins, values)
         return largest
 
     def sum(self, array: Array, axis: int) -> Array:
+        """Add up along one axis."""
         return array.sum(axis)
 
     def argmax(self, array: Array, axis: int) -> Array:
-        """The position of the first maximum."""
+        """Return the position of the first maximum along one axis."""
         return array.argmax(axis)
 
     def map(self, work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
-        """Work on independent blocks, side by side where that helps; results come in order."""
+        """Work on independent blocks, side by side where that helps. Results come in order."""
         return map_on_threads(work, blocks, self.threads)  # NumPy releases the GIL
 
 

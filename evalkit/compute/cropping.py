@@ -4,10 +4,11 @@ import numpy as np
 
 
 def bounding_slices(mask: np.ndarray) -> tuple[slice, ...] | None:
-    """For each axis, from the mask's first pixel to its last. None if it is empty."""
+    """Return the slices of the smallest box around the mask, or None if the mask is empty."""
     box: tuple[slice, ...] = ()
     for axis in range(mask.ndim):  # each axis searches only what the earlier ones left
-        used = np.flatnonzero(mask[box].any(tuple(n for n in range(mask.ndim) if n != axis)))
+        other_axes = tuple(other for other in range(mask.ndim) if other != axis)
+        used = np.flatnonzero(mask[box].any(other_axes))
         if not len(used):
             return None
         box += (slice(used[0], used[-1] + 1),)

@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 VARIABLE = "EVALKIT_DEVICE"
 NAME = r"auto|cpu|mps|cuda(:[0-9]{1,3})?"
 NO_GPU = ("No CUDA GPUs are available", "Found no NVIDIA driver")  # torch's words
+# A card too full to start a context, and torch's CPU allocator, raise plain RuntimeErrors.
+OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "_ALLOC_FAILED",
+    "bad_alloc",
+    "Failed to allocate",
+)
+CPUINFO_HEAD = 3000  # characters, which cover the first core
 
 
 class GpuStartError(RuntimeError):
@@ -22,7 +31,7 @@ class GpuStartError(RuntimeError):
 
 
 def has_nvidia_driver() -> bool:
-    """A cheap sign that torch might find a GPU."""
+    """Whether torch might find a GPU. This is cheap, and does not import torch."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return False
     windows = os.path.join(os.environ.get("SYSTEMROOT", "/"), "System32", "nvcuda.dll")
@@ -31,15 +40,18 @@ def has_nvidia_driver() -> bool:
 
 
 def is_device_name(device: object) -> bool:
+    """Whether this is a value that --device takes."""
     return isinstance(device, str) and bool(re.fullmatch(NAME, device))
 
 
 def check_device_name(device: str) -> None:
+    """Refuse a value that --device does not take."""
     if not is_device_name(device):
         raise InputError(f"'{device}' is not a device.", fix="Pass --device auto, cpu or cuda[:N].")
 
 
 def device_from_environment() -> str | None:
+    """Return the device that EVALKIT_DEVICE names, if it is set."""
     device = os.environ.get(VARIABLE) or None
     if device is not None and not is_device_name(device):
         fix = "Set it to auto, cpu or cuda[:N], or unset it."
@@ -53,7 +65,7 @@ def needs_cuda(device: str) -> bool:
 
 
 def resolve_device(device: str) -> str:
-    """'cpu' or 'cuda:N', for a device that is really there."""
+    """Return 'cpu' or 'cuda:N'. Refuse a device that is not there."""
     check_device_name(device)
     if device == "mps":
         raise InputError(
@@ -63,21 +75,23 @@ def resolve_device(device: str) -> str:
         return "cpu"
     import torch
 
-    present = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if device == "auto":
-        return f"cuda:{torch.cuda.current_device()}" if present else "cpu"
-    index = int(device.partition(":")[2] or (torch.cuda.current_device() if present else 0))
-    if index >= present:
-        raise InputError(
-            f"the device {device} was asked for, and torch {torch.__version__} finds "
-            f"{counted(present, 'CUDA device')}.",
-            fix=f"Pass --device cpu or auto. That overrides {VARIABLE} and the configuration file.",
-        )
-    return f"cuda:{index}"
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if device == "auto" and not gpus:
+        return "cpu"
+    if gpus:
+        typed_index = device.partition(":")[2]
+        index = int(typed_index) if typed_index else torch.cuda.current_device()
+        if index < gpus:
+            return f"cuda:{index}"
+    raise InputError(
+        f"the device {device} was asked for, and torch {torch.__version__} finds "
+        f"{counted(gpus, 'CUDA device')}.",
+        fix=f"Pass --device cpu or auto. That overrides {VARIABLE} and the configuration file.",
+    )
 
 
 def start_gpu(device: str) -> str:
-    """As `resolve_device`, once a kernel has run there. Raises GpuStartError if none can."""
+    """Resolve the device, and run a kernel there. Raise `GpuStartError` if that fails."""
     try:
         import torch
 
@@ -86,19 +100,20 @@ def start_gpu(device: str) -> str:
             warnings.filterwarnings("ignore", "CUDA initialization")
             if torch.version.cuda and not torch.cuda.is_available():
                 torch.cuda.init()
-        if (found := resolve_device(device)) != "cpu":
-            torch.ones(1, device=found).item()
+        resolved = resolve_device(device)
+        if resolved != "cpu":
+            torch.ones(1, device=resolved).item()
     except (InputError, MemoryError):
         raise
     except Exception as error:  # a missing library or a deferred call raises no RuntimeError
         if str(error).startswith(NO_GPU):
             return resolve_device(device)
         raise GpuStartError(str(error) or type(error).__name__) from error
-    return found
+    return resolved
 
 
 def make_backend(device: str, library: str) -> "Backend":
-    """The backend for a resolved device; `library` is auto, numpy or torch."""
+    """Make the backend for a resolved device. `library` is auto, numpy or torch."""
     if device == "cpu" and library != "torch":
         from evalkit.compute.backend import NumpyBackend
 
@@ -109,26 +124,22 @@ def make_backend(device: str, library: str) -> "Backend":
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    """Whether the error says that memory ran out, on the host or on a GPU."""
     torch = sys.modules.get("torch")
     if isinstance(error, MemoryError) or (torch and isinstance(error, torch.OutOfMemoryError)):
         return True
-    # A card too full to start a context, and torch's CPU allocator, raise plain RuntimeErrors.
-    signs = (
-        "out of memory",
-        "can't allocate memory",
-        "_ALLOC_FAILED",
-        "bad_alloc",
-        "Failed to allocate",
-    )
-    return any(sign in str(error) for sign in signs)
+    return any(sign in str(error) for sign in OUT_OF_MEMORY)
 
 
 def processor_name() -> str:
+    """Return the model name of the CPU, or else its architecture."""
     import platform
 
     try:
         with open("/proc/cpuinfo") as file:
-            named = re.search(r"model name\s*: (.+)", file.read(3000))
+            match = re.search(r"model name\s*: (.+)", file.read(CPUINFO_HEAD))
     except OSError:
-        named = None
-    return named[1] if named else platform.processor() or platform.machine()
+        match = None
+    if match:
+        return match[1]
+    return platform.processor() or platform.machine()

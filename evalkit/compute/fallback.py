@@ -11,11 +11,11 @@ Result = TypeVar("Result")
 
 
 class _GpuFailedError(SharedError):
-    """Its argument is a `GpuFailure`."""
+    """Tells all ranks to start again on the CPU. Its argument is a `GpuFailure`."""
 
 
 def with_cpu_fallback(work: Callable[[Runtime], Result], runtime: Runtime) -> Result:
-    """`work(runtime)`. If a GPU fails, every rank does all of it again on the CPU.
+    """Return `work(runtime)`. If a GPU fails, every rank does all of it again on the CPU.
 
     The second runtime's `gpu_failure` says why. A GPU that the user named is refused instead.
     """
@@ -24,7 +24,7 @@ def with_cpu_fallback(work: Callable[[Runtime], Result], runtime: Runtime) -> Re
             return _noticing_failures(work, runtime)
     except _GpuFailedError as error:
         (failure,) = error.args
-    # Outside the handler, whose traceback holds the GPU's tensors.
+    # This is outside the handler, because its traceback keeps the GPU's tensors alive.
     runtime.ranks.resume()
     with runtime.ranks.together():
         return work(runtime.on_cpu(failure))
@@ -34,6 +34,11 @@ def _noticing_failures(work: Callable[[Runtime], Result], runtime: Runtime) -> R
     try:
         return work(runtime)
     except Exception as error:
-        if (failure := gpu_failure(error, runtime.gpu) if runtime.gpu else None) is None:
+        if not runtime.gpu:
             raise
-        raise (_GpuFailedError(failure) if runtime.may_fall_back else failure.refusal()) from None
+        failure = gpu_failure(error, runtime.gpu)
+        if failure is None:
+            raise
+        if runtime.may_fall_back:
+            raise _GpuFailedError(failure) from None
+        raise failure.refusal() from None

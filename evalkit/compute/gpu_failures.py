@@ -21,29 +21,40 @@ LONGEST_QUOTE = 200
 
 
 class GpuFailure(NamedTuple):
+    """Why a GPU cannot be used."""
+
     problem: str  # a sentence that names the device, without its full stop
     quote: str = ""  # what torch said. Empty where memory ran out: that text varies between runs
 
     def warning(self, outcome: str = "this ran on the CPU, with the same results") -> ReportWarning:
+        """Make the warning for a run that went on without the GPU."""
         message = f"{self.problem}, so {outcome}.{self.quote}"
         if self.quote:
             return make_warning("gpu_unusable", message)
         return make_warning("gpu_out_of_memory", message)
 
     def refusal(self) -> InputError:
+        """Make the error for a GPU that the user asked for by name."""
         return InputError(f"{self.problem}.{self.quote}", fix="Pass --device cpu.")
 
 
 def gpu_failure(error: Exception, device: str) -> GpuFailure | None:
-    """Why `device` cannot be used, or None if the error is not the GPU's fault."""
-    text, at_start = str(error), isinstance(error, GpuStartError)
-    if not isinstance(error, RuntimeError) or (not at_start and any(s in text for s in BUGS)):
+    """Say why `device` cannot be used. Return None if the error is not the GPU's fault."""
+    if not isinstance(error, RuntimeError):
+        return None
+    text = str(error)
+    at_start = isinstance(error, GpuStartError)
+    if not at_start and any(sign in text for sign in BUGS):
         return None
     first_line = text.strip().partition("\n")[0]  # the rest is advice on debugging
-    problem = next((PROBLEMS[sign] for sign in PROBLEMS if sign in first_line), None)
-    if problem is None and is_out_of_memory(error) and "DefaultCPUAllocator" not in text:
+    quote = f" Torch said: {first_line[:LONGEST_QUOTE]}"
+    for sign, problem in PROBLEMS.items():
+        if sign in first_line:
+            return GpuFailure(f"{device} {problem}", quote)
+    if is_out_of_memory(error) and "DefaultCPUAllocator" not in text:
         return GpuFailure(f"{device} ran out of memory")
-    if problem is None and not at_start and not any(sign in first_line for sign in CUDA_ERRORS):
-        return None
-    problem = problem or ("could not be started" if at_start else "failed")
-    return GpuFailure(f"{device} {problem}", f" Torch said: {first_line[:LONGEST_QUOTE]}")
+    if at_start:
+        return GpuFailure(f"{device} could not be started", quote)
+    if any(sign in first_line for sign in CUDA_ERRORS):
+        return GpuFailure(f"{device} failed", quote)
+    return None

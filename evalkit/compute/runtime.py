@@ -20,6 +20,8 @@ Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in al
 
 
 class Runtime:
+    """Places the work of a run on a device, on threads and on ranks."""
+
     def __init__(
         self,
         device: str | None = None,
@@ -30,18 +32,24 @@ class Runtime:
         default_device: str = "auto",  # without a `device`: where an accumulator's tensors are
     ) -> None:
         self.may_fall_back = device in (None, "auto")  # the user did not name the device
-        device, backend = default_device if device is None else str(device), backend or "auto"
+        device = default_device if device is None else str(device)
         devices.check_device_name(device)
-        if backend == "numpy" and device.startswith("cuda") and not self.may_fall_back:
-            raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
-        self.device = "cpu" if backend == "numpy" else device
-        self.backend, self.progress, self.ranks = backend, progress, ranks
+        self.backend = backend or "auto"
+        if self.backend == "numpy":
+            if device.startswith("cuda") and not self.may_fall_back:
+                raise InputError(f"NumPy cannot compute on {device}.", fix="Leave --backend out.")
+            device = "cpu"
+        self.device = device
+        self.progress = progress
+        self.ranks = ranks
         self.threads = thread_count()
-        self.gpu = self.device if self.device.startswith("cuda") else None  # `auto`: once tried
+        # The GPU in use. For `auto` it is set once `xp` has tried to start one.
+        self.gpu = device if device.startswith("cuda") else None
         self.gpu_failure: GpuFailure | None = None  # why this runtime stands in for a GPU's
         self.startup_seconds = 0.0  # spent on importing torch and starting CUDA
 
     def track(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
+        """Yield the results, and report the progress after each."""
         for done, result in enumerate(results, 1):
             self.progress(stage, done, total)
             yield result
@@ -49,11 +57,12 @@ class Runtime:
     def share(
         self, work: Callable[[Sequence[Item]], list[Result]], tasks: Sequence[Item]
     ) -> list[Result]:
-        """`work(tasks)`, with each rank doing some of them. Within `work` nothing is shared.
+        """Return `work(tasks)`, with task n done by rank n % size.
 
-        Task n falls to rank n % size.
+        Within `work`, this runtime acts as a single process.
         """
-        if (ranks := self.ranks).size == 1:
+        ranks = self.ranks
+        if ranks.size == 1:
             return work(tasks)
         self.ranks = ALONE
         outcome: list[Result] | InputError
@@ -76,36 +85,38 @@ class Runtime:
         outline: Callable[[Result], Result],
         sources: Sequence[Item],
     ) -> list[Result]:
-        """Each source is read by one rank. The others get only its `outline`, without its rows."""
+        """Read each source on one rank. The others get only its `outline`, without its rows."""
         ranks = self.ranks
         if ranks.size == 1:
             return list(map(read, sources))
-        own: list[Result] = []
+        read_here: list[Result] = []
 
-        def outlines(some: Sequence[Item]) -> list[Result]:
-            own.extend(map(read, some))
-            return list(map(outline, own))
+        def outlines(local_sources: Sequence[Item]) -> list[Result]:
+            read_here.extend(map(read, local_sources))
+            return list(map(outline, read_here))
 
         results = self.share(outlines, sources)
-        results[ranks.rank :: ranks.size] = own
+        results[ranks.rank :: ranks.size] = read_here
         return results
 
     def map(
         self, stage: str, work: Callable[[Item], Result], tasks: Sequence[Item]
     ) -> list[Result]:
-        """Work on the CPU that releases the GIL, on the ranks and their threads."""
+        """Do work that releases the GIL on all ranks and threads. Results come in order."""
 
-        def own_part(own: Sequence[Item]) -> list[Result]:
-            return list(self.track(stage, map_on_threads(work, own, self.threads), len(own)))
+        def on_this_rank(local_tasks: Sequence[Item]) -> list[Result]:
+            results = map_on_threads(work, local_tasks, self.threads)
+            return list(self.track(stage, results, len(local_tasks)))
 
-        return self.share(own_part, tasks)
+        return self.share(on_this_rank, tasks)
 
     @cached_property
     def xp(self) -> "Backend":
         """The array backend. Finding a GPU imports torch, so it is made only when it is needed."""
         if not devices.needs_cuda(self.device):
             return devices.make_backend(devices.resolve_device(self.device), self.backend)
-        self.gpu, start = self.gpu or "cuda", perf_counter()
+        self.gpu = self.gpu or "cuda"  # a failure to start is then blamed on the GPU
+        start = perf_counter()
         try:
             device = devices.start_gpu(self.device)
         finally:
@@ -114,6 +125,7 @@ class Runtime:
         return devices.make_backend(device, self.backend)
 
     def on_cpu(self, gpu_failure: "GpuFailure | None" = None) -> "Runtime":
+        """Return a runtime like this one, but on the CPU. `gpu_failure` says why."""
         runtime = Runtime("cpu", self.backend, self.progress, self.ranks)
         runtime.gpu_failure = gpu_failure
         return runtime

@@ -18,66 +18,78 @@ VALUES_AT_ONCE = 1 << 20
 
 
 class SpreadRows:
-    """It has the shape of the whole matrix. Every rank must call what reads values, in step."""
+    """A matrix of which this rank holds some rows. `shape` is that of the whole matrix.
+
+    A method that reads values must be called by every rank, in the same order.
+    """
 
     ndim = 2
 
-    def __init__(self, own: Array, rows: np.ndarray | None, count: int, ranks: Ranks) -> None:
-        self.own = own  # a host array, or a tensor of a type that NumPy has
-        self.rows = rows  # the position of each in the whole. None: it is the whole
-        self.shape, self.size, self.ranks = (count, own.shape[1]), count * own.shape[1], ranks
-        self.dtype = np.dtype(str(own.dtype).removeprefix("torch."))
+    def __init__(self, local: Array, rows: np.ndarray | None, count: int, ranks: Ranks) -> None:
+        self.own = local  # this rank's rows: a host array, or a tensor of a type that NumPy has
+        self.rows = rows  # the position of each in the whole. None if they are the whole
+        self.ranks = ranks
+        self.shape = (count, local.shape[1])
+        self.size = count * local.shape[1]
+        self.dtype = np.dtype(str(local.dtype).removeprefix("torch."))
 
     @staticmethod
     def suits(values: Array) -> bool:
+        """Whether these values are a matrix of scores that is worth spreading."""
         return values.ndim == 2 and values.shape[1] >= LEAST_COLUMNS and is_float(values)
 
     @classmethod
     def of(cls, values: "Array | SpreadRows") -> "SpreadRows":
-        """A matrix that this rank has all of, and works on alone."""
-        return values if is_spread(values) else cls(values, None, len(values), ALONE)
+        """Wrap a matrix that this rank has all of, and works on alone, unless it is spread."""
+        if is_spread(values):
+            return values
+        return cls(values, None, len(values), ALONE)
 
     @classmethod
     def dealt(cls, values: np.ndarray, ranks: Ranks) -> "SpreadRows":
-        """A matrix that every rank has, perhaps mapped from disk. Each works on a part."""
-        start, stop = (n * len(values) // ranks.size for n in (ranks.rank, ranks.rank + 1))
+        """Give each rank a part of a matrix that all of them have, perhaps mapped from disk."""
+        start = ranks.rank * len(values) // ranks.size
+        stop = (ranks.rank + 1) * len(values) // ranks.size
         return cls(values[start:stop], np.arange(start, stop), len(values), ranks)
 
     def outline(self) -> "SpreadRows":
-        """Without its rows, for the ranks that do not hold them."""
+        """Return the matrix without its rows, for the ranks that do not hold them."""
         nothing = np.empty((0, self.shape[1]), self.dtype)
         return SpreadRows(nothing, np.empty(0, np.int64), len(self), ALONE)
 
     def among(self, ranks: Ranks) -> "SpreadRows":
-        """A matrix that one rank has, as part of a job of all. The others have its outline."""
+        """Share a matrix that one rank holds, and of which the others have the outline."""
         return SpreadRows(self.own, self._positions, len(self), ranks)
 
     @classmethod
     def joined(cls, parts: Sequence["np.ndarray | SpreadRows"]) -> "np.ndarray | SpreadRows":
-        """The parts, concatenated."""
+        """Concatenate the parts. The result is spread if all of them are, and have one type."""
         spread = [part for part in parts if is_spread(part)]
         if len(spread) < len(parts) or len({part.dtype for part in spread}) > 1:
             return np.concatenate([whole(part) for part in parts])
         *starts, count = accumulate(map(len, spread), initial=0)
-        rows = np.concatenate([p._positions + n for p, n in zip(spread, starts, strict=True)])
+        rows = [part._positions + start for part, start in zip(spread, starts, strict=True)]
         held = [part for part in spread if len(part.own)] or spread[:1]
-        own = held[0].own if len(held) == 1 else np.concatenate([part.host for part in held])
-        return cls(own, rows, count, spread[0].ranks)
+        # A single part stays on its device.
+        local = held[0].own if len(held) == 1 else np.concatenate([part.host for part in held])
+        return cls(local, np.concatenate(rows), count, spread[0].ranks)
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> "SpreadRows":
-        """Rows, by a mask or by positions without repeats; or columns, as `[:, positions]`."""
+        """Select rows, by a mask or by positions without repeats, or columns, as `[:, columns]`."""
         if isinstance(index, tuple):
-            columns = self.own[:, self.xp.put(np.array(index[1]))]
-            return SpreadRows(columns, self.rows, len(self), self.ranks)
-        chosen, place = np.arange(len(self))[index], np.full(len(self), -1)
-        place[chosen] = np.arange(len(chosen))
-        place = self.own_part(place)
-        kept = np.flatnonzero(place >= 0)
-        own = self.own if len(kept) == len(place) else self.xp.take(self.own, self.xp.put(kept))
-        return SpreadRows(own, place[kept], len(chosen), self.ranks)
+            _, columns = index
+            local = self.own[:, self.xp.put(np.array(columns))]
+            return SpreadRows(local, self.rows, len(self), self.ranks)
+        chosen = np.arange(len(self))[index]
+        new_positions = self.own_part(_places_in(chosen, len(self)))
+        kept = np.flatnonzero(new_positions >= 0)
+        local = self.own
+        if len(kept) < len(new_positions):
+            local = self.xp.take(local, self.xp.put(kept))
+        return SpreadRows(local, new_positions[kept], len(chosen), self.ranks)
 
     @property
     def _positions(self) -> np.ndarray:
@@ -94,62 +106,83 @@ class SpreadRows:
 
     @cached_property
     def host(self) -> np.ndarray:
+        """This rank's rows, as a host array."""
         return self.xp.get(self.own)
 
     def own_for(self, xp: Backend) -> Array:
-        """This rank's rows, as `xp.put` takes them."""
+        """Return this rank's rows in a form that `xp.put` takes."""
         return self.own if xp.name == self.xp.name else self.host
 
     def own_part(self, per_row: np.ndarray) -> np.ndarray:
+        """From a value for every row, pick the values of this rank's rows."""
         return per_row if self.rows is None else per_row[self.rows]
 
-    def for_all_rows(self, *own: np.ndarray) -> list[np.ndarray]:
-        """From values for this rank's rows, those for every row."""
+    def for_all_rows(self, *local_columns: np.ndarray) -> list[np.ndarray]:
+        """From each rank's values for its rows, make the values for every row."""
         if self.rows is None:
-            return list(own)
-        rows, *columns = self.ranks.joined("rows", self.rows, *own)
+            return list(local_columns)
+        rows, *columns = self.ranks.joined("rows", self.rows, *local_columns)
         order = np.empty_like(rows)
         order[rows] = np.arange(len(rows))
         return [column[order] for column in columns]
 
     def in_blocks(self, work: Callable[[Array], Any]) -> list[Any]:
-        """For this rank's rows, so that a large file is read once, and on every core."""
-        size = max(VALUES_AT_ONCE, self.xp.block_size) // self.shape[1]
-        return list(self.xp.map(lambda b: work(self.own[b]), even_blocks(len(self.own), size)))
+        """Work on this rank's rows block by block, so a large file is read once, on every core."""
+        block_rows = max(VALUES_AT_ONCE, self.xp.block_size) // self.shape[1]
+        blocks = even_blocks(len(self.own), block_rows)
+        return list(self.xp.map(lambda block: work(self.own[block]), blocks))
 
     def by_row(self, reduce: Callable[[Backend, Array], Array]) -> np.ndarray:
-        """One value for each row of the whole, from a function of some rows."""
+        """Return one value for each row of the whole. `reduce` computes those of a block."""
         parts = self.in_blocks(lambda rows: self.xp.get(reduce(self.xp, rows)))
-        return self.for_all_rows(np.concatenate(parts))[0]
+        (values,) = self.for_all_rows(np.concatenate(parts))
+        return values
 
     def extent(self) -> tuple[float, float]:
-        """The least and the greatest value; NaN if any value is."""
-        own = self.in_blocks(lambda r: [float(r.min()), float(r.max())] if len(r) else [])
-        (ends,) = self.ranks.joined("extent", np.concatenate(own))
-        return float(ends.min()), float(ends.max())
+        """Return the least and the greatest value. Both are NaN if any value is."""
+        local_extremes = np.concatenate(self.in_blocks(_extremes))
+        (extremes,) = self.ranks.joined("extent", local_extremes)
+        return float(extremes.min()), float(extremes.max())
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Single entries, as float64."""
-        xp, held = self.xp, np.arange(len(rows))
-        if self.rows is not None:
-            place = np.full(len(self), -1)
-            place[self.rows] = np.arange(len(self.rows))
-            held = np.flatnonzero(place[rows] >= 0)
-            rows = place[rows]
-        own = xp.get(xp.floats(self.own[xp.put(rows[held]), xp.put(columns[held])]))
-        held, found = self.ranks.joined("entries", held, own)
+        """Return the entries `[rows, columns]`, as float64."""
+        xp = self.xp
+        if self.rows is None:
+            local_rows = rows
+            held = np.arange(len(rows))
+        else:
+            local_rows = _places_in(self.rows, len(self))[rows]
+            held = np.flatnonzero(local_rows >= 0)
+        local_entries = self.own[xp.put(local_rows[held]), xp.put(columns[held])]
+        places, entries = self.ranks.joined("entries", held, xp.get(xp.floats(local_entries)))
         values = np.empty(len(rows))
-        values[held] = found
+        values[places] = entries
         return values
+
+
+def _places_in(chosen: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` rows, return its place in `chosen`, or -1 if it is not there."""
+    places = np.full(count, -1)
+    places[chosen] = np.arange(len(chosen))
+    return places
+
+
+def _extremes(block: Array) -> list[float]:
+    if not len(block):
+        return []
+    return [float(block.min()), float(block.max())]
 
 
 Matrix = np.ndarray | SpreadRows
 
 
 def is_spread(values: object) -> TypeGuard[SpreadRows]:
+    """Whether the values are `SpreadRows`, and not a plain array."""
     return isinstance(values, SpreadRows)
 
 
 def whole(values: Matrix) -> np.ndarray:
-    """On the host of every rank."""
-    return values.for_all_rows(values.host)[0] if isinstance(values, SpreadRows) else values
+    """Return the whole matrix as a host array, on every rank."""
+    if isinstance(values, SpreadRows):
+        return values.for_all_rows(values.host)[0]
+    return values

@@ -15,54 +15,69 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SETTING = "EVALKIT_THREADS"
-MOST_BY_DEFAULT, MOST_THREADS = 16, 1024
+MOST_BY_DEFAULT = 16
+MOST_THREADS = 1024
+LONGEST_SETTING = 8  # digits. int() raises an error for a very long number
 QUEUED_PER_THREAD = 4
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+LARGE_BLOCK_BYTES = 16 << 20
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+# The files that hold a quota and its period, in version 2 and version 1 of control groups.
+QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
 
 
 def thread_count() -> int:
-    """The setting; else the cores that this process may run on, within its container's quota."""
-    if setting := os.environ.get(SETTING, "").strip():
-        if not (setting.isdecimal() and len(setting) < 9 and 1 <= int(setting) <= MOST_THREADS):
-            fix = f"Set it to a number from 1 to {MOST_THREADS}, or unset it."
-            raise InputError(f"{SETTING} is '{setting}'.", fix=fix)
-        return int(setting)
-    return max(math.ceil(min(usable_cores(), MOST_BY_DEFAULT)), 1)
+    """Return the value of EVALKIT_THREADS, or else a thread for each usable core."""
+    setting = os.environ.get(SETTING, "").strip()
+    if not setting:
+        return max(math.ceil(min(usable_cores(), MOST_BY_DEFAULT)), 1)
+    is_number = setting.isdecimal() and len(setting) <= LONGEST_SETTING
+    if not (is_number and 1 <= int(setting) <= MOST_THREADS):
+        fix = f"Set it to a number from 1 to {MOST_THREADS}, or unset it."
+        raise InputError(f"{SETTING} is '{setting}'.", fix=fix)
+    return int(setting)
 
 
 def allowed_cores() -> set[int]:
+    """Return the numbers of the cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return os.sched_getaffinity(0)
     return set(range(os.cpu_count() or 1))
 
 
 def usable_cores() -> float:
-    """A container's quota may be a fraction of a core."""
+    """Count the allowed cores, within a container's quota. That may be a fraction of a core."""
     return min(len(allowed_cores()), cpu_quota(CGROUPS, OWN_CGROUPS))
 
 
 @functools.cache
 def cpu_quota(root: Path, memberships: Path) -> float:
-    """In cores: the lowest limit of this process's control group and of the groups above it."""
+    """Return the lowest limit, in cores, of this process's control group and those above it."""
     return min(map(_quota_in, control_groups(root, memberships)), default=math.inf)
 
 
 def control_groups(root: Path = CGROUPS, memberships: Path = OWN_CGROUPS) -> list[Path]:
-    """The folders of the groups that can limit this process's CPU time."""
+    """List the folders of the control groups that can limit this process's CPU time."""
     folders = []
     with suppress(OSError, ValueError):  # only Linux has control groups
         for line in memberships.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            if not controllers or "cpu" in controllers.split(","):  # version 2, or version 1
-                group, top = PurePosixPath(path.lstrip("/")), root / "cpu" if controllers else root
-                folders += [top / level for level in (group, *group.parents)]
+            if not controllers:  # version 2
+                top = root
+            elif "cpu" in controllers.split(","):  # version 1
+                top = root / "cpu"
+            else:
+                continue
+            group = PurePosixPath(path.lstrip("/"))
+            folders += [top / level for level in (group, *group.parents)]
     return folders
 
 
 def _quota_in(folder: Path) -> float:
-    for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+    for names in QUOTA_FILES:
         with suppress(OSError, ValueError):  # no limit is written as "max", or as -1
-            quota, period = map(int, " ".join((folder / f).read_text() for f in files).split())
+            text = " ".join((folder / name).read_text() for name in names)
+            quota, period = map(int, text.split())
             return quota / period if quota > 0 else math.inf
     return math.inf
 
@@ -70,10 +85,10 @@ def _quota_in(folder: Path) -> float:
 def map_on_threads(
     work: Callable[[Item], Result], tasks: Sequence[Item], threads: int
 ) -> Iterator[Result]:
-    """Results in order. Few tasks are queued at a time, so that an interrupt ends it promptly."""
+    """Yield the results in order. Few tasks are queued, so that an interrupt ends it promptly."""
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise the arrays
     # of each task come fresh from the system, at the price of a fault for every page.
-    bytes(16 << 20)
+    bytes(LARGE_BLOCK_BYTES)
     if threads < 2 or len(tasks) < 2:
         yield from map(work, tasks)
         return
@@ -93,7 +108,7 @@ def map_on_threads(
 
 
 class unlocked_cached_property(Generic[Result]):
-    """For objects that threads do not share.
+    """A cached property for objects that threads do not share.
 
     Before Python 3.12, `functools.cached_property` has one lock for all instances of a class, so
     resamples on different threads would take turns.
@@ -103,5 +118,6 @@ class unlocked_cached_property(Generic[Result]):
         self._compute = compute
 
     def __get__(self, instance: Any, owner: type) -> Result:
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        value = self._compute(instance)
+        vars(instance)[self._compute.__name__] = value
         return value

@@ -8,8 +8,13 @@ import torch
 
 from evalkit.compute.backend import Array, Backend, Block, DType, Result
 
+CPU_BLOCK_SIZE = 1 << 20
+GPU_BLOCK_SIZE = 1 << 24
+
 
 class TorchBackend(Backend):
+    """The operations that `NumpyBackend` documents, on tensors of one device."""
+
     name = "torch"
     where = staticmethod(torch.where)
     minimum = staticmethod(torch.minimum)
@@ -22,8 +27,10 @@ class TorchBackend(Backend):
     argsort = staticmethod(torch.argsort)
 
     def __init__(self, device: str, threads: int = 1) -> None:
-        self.device, self.threads, self.native = device, threads, False
-        self.block_size = 1 << (20 if device == "cpu" else 24)
+        self.device = device
+        self.threads = threads
+        self.native = False
+        self.block_size = CPU_BLOCK_SIZE if device == "cpu" else GPU_BLOCK_SIZE
 
     def put(self, host: Array) -> Array:
         if isinstance(host, torch.Tensor):  # an accumulator's batch
@@ -65,15 +72,16 @@ class TorchBackend(Backend):
         return torch.searchsorted(table.contiguous(), values.contiguous(), right=right)
 
     def search_rows(self, table: Array, values: np.ndarray, first: np.ndarray) -> np.ndarray:
-        """All rows in one search, so each row's values are padded to the longest's."""
+        # All rows are searched at once, so each row's values are padded to the longest's length.
         counts = np.diff(first)
-        row = np.repeat(np.arange(len(counts)), counts)
-        at = self.put(row), self.put(np.arange(len(values)) - first[row])
+        rows = np.repeat(np.arange(len(counts)), counts)
+        columns = np.arange(len(values)) - first[rows]
+        cells = (self.put(rows), self.put(columns))
         padded = self.zeros((len(counts), int(counts.max(initial=0))), "float64")
-        padded[at] = self.put(values)
-        return self.get(
-            torch.stack([self.searchsorted(table, padded, r)[at] for r in (False, True)])
-        )
+        padded[cells] = self.put(values)
+        from_left = self.searchsorted(table, padded)[cells]
+        from_right = self.searchsorted(table, padded, right=True)[cells]
+        return self.get(torch.stack([from_left, from_right]))
 
     def cumsum(self, array: Array) -> Array:
         return torch.cumsum(array, 0, dtype=torch.int64)

@@ -1,4 +1,4 @@
-"""The list of commands that evaluate, with the task packages behind each."""
+"""The names of the commands, and the task packages behind those that evaluate."""
 
 # Where a command has several tasks, the first that recognises the ground truth is used.
 COMMANDS = {
@@ -9,5 +9,6 @@ COMMANDS = {
     "speed": ("speed",),
 }
 
-
-COMPARE = "compare"  # it has gates of its own, and no task
+# These two work on saved reports, and have no task.
+COMPARE = "compare"  # the configuration can hold gates for it
+REPORT = "report"

@@ -1,4 +1,7 @@
-"""The values of options, whether given as Python objects or as text on a command line."""
+"""The values of options, whether given as Python objects or as text on a command line.
+
+A function that takes a value and a flag can be the `parse` of an `Option`.
+"""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +17,8 @@ Texts = str | Sequence[str]
 Integers = int | str | Sequence[int]
 NumberByClass = float | str | Sequence[float | str] | Mapping[str, float] | Mapping[int, float]
 
+ALL_CLASSES = ""  # in place of a class's name
+
 
 class ByClass(Struct, frozen=True):
     """A number for all classes, and numbers for some of them by name or id."""
@@ -23,61 +28,97 @@ class ByClass(Struct, frozen=True):
 
 
 def checked_type(keyword: str, value: Any, accepts: Any, flag: str) -> Any:
-    """Refuse a value of the wrong type, so that "false" for a switch is not read as true."""
+    """Return the value in its plain Python form, or raise TypeError if its type is wrong.
+
+    Without this, the text "false" would turn a switch on.
+    """
     if accepts is Any:
         return value
-    value = value.item() if getattr(value, "ndim", None) == 0 else value  # NumPy's or torch's
-    kinds = set(get_args(accepts) if get_origin(accepts) in (Union, UnionType) else [accepts])
-
-    def wrong(wanted: str, hint: str = "") -> TypeError:
-        return TypeError(f"'{keyword}' takes {wanted}; it was given {short_repr(value)}.{hint}")
-
+    if getattr(value, "ndim", None) == 0:  # a scalar of NumPy or torch
+        value = value.item()
     if accepts is bool:
-        if isinstance(value, int) and value in (0, 1):
-            return bool(value)
-        hint = " To decide at a score, pass threshold= or conf=."
-        raise wrong("True or False", hint if keyword == "thresholds" else "")
+        return _checked_switch(keyword, value)
     if isinstance(value, bool):
-        raise wrong("a value, not True or False")
-    is_several = isinstance(value, Iterable) and not isinstance(value, str)
+        raise _type_error(keyword, value, "a value, not True or False")
     if accepts in (int, float):
-        if isinstance(value, str):
-            return integer(value, flag) if accepts is int else number(value, flag)
-        if is_several or not hasattr(value, "__float__") or (accepts is int and value % 1):
-            raise wrong("a whole number" if accepts is int else "a number")
-        return value if isinstance(value, int) else accepts(value)
-    if accepts == Texts and not all(isinstance(item, str) for item in as_list(value)):
-        raise wrong("text, or a list of texts")
-    if accepts == Path and not isinstance(value, str | os.PathLike):
-        raise wrong("a path")
-    if accepts is str and not isinstance(value, str):
-        raise wrong("text")
-    if isinstance(value, int | float) and not {int, float} & kinds:
-        raise wrong("text or a list")
-    if is_several and kinds == {int, str}:
-        raise wrong("one class")
+        return _checked_number(keyword, value, accepts, flag)
+    wanted = _wanted_instead(value, accepts)
+    if wanted:
+        raise _type_error(keyword, value, wanted)
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _checked_switch(keyword: str, value: Any) -> bool:
+    if isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    hint = ""
+    if keyword == "thresholds":
+        hint = " To decide at a score, pass threshold= or conf=."
+    raise _type_error(keyword, value, "True or False", hint)
+
+
+def _checked_number(keyword: str, value: Any, accepts: type, flag: str) -> float:
+    is_number = hasattr(value, "__float__") and not _is_several(value)
+    if accepts is int:
+        if isinstance(value, str):
+            return integer(value, flag)
+        if not is_number or value % 1:
+            raise _type_error(keyword, value, "a whole number")
+    else:
+        if isinstance(value, str):
+            return number(value, flag)
+        if not is_number:
+            raise _type_error(keyword, value, "a number")
+    return value if isinstance(value, int) else accepts(value)
+
+
+def _wanted_instead(value: Any, accepts: Any) -> str | None:
+    """Say what the option takes, if the value is plainly something else."""
+    is_union = get_origin(accepts) in (Union, UnionType)
+    accepted_types = set(get_args(accepts)) if is_union else {accepts}
+    if accepts == Texts and not all(isinstance(item, str) for item in as_list(value)):
+        return "text, or a list of texts"
+    if accepts == Path and not isinstance(value, str | os.PathLike):
+        return "a path"
+    if accepts is str and not isinstance(value, str):
+        return "text"
+    if isinstance(value, int | float) and not {int, float} & accepted_types:
+        return "text or a list"
+    if _is_several(value) and accepted_types == {int, str}:
+        return "one class"
+    return None
+
+
+def _type_error(keyword: str, value: Any, wanted: str, hint: str = "") -> TypeError:
+    return TypeError(f"'{keyword}' takes {wanted}; it was given {short_repr(value)}.{hint}")
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
 def as_list(value: Any) -> list[Any]:
-    """One value or many, as a list."""
+    """Return one value or many as a list. None gives an empty list."""
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, str) or not isinstance(value, Iterable):
-        return [] if value is None else [value]
-    return list(value)
+    if value is None:
+        return []
+    return list(value) if _is_several(value) else [value]
 
 
 def comma_separated(value: Any) -> list[Any]:
-    """As `as_list`, with text split at commas."""
-    return [
-        part.strip() if isinstance(part, str) else part
-        for item in as_list(value)
-        for part in (item.split(",") if isinstance(item, str) else [item])
-    ]
+    """Return one value or many as a list, with each text split at its commas."""
+    parts = []
+    for item in as_list(value):
+        if isinstance(item, str):
+            parts += [part.strip() for part in item.split(",")]
+        else:
+            parts.append(item)
+    return parts
 
 
 def number(value: Any, flag: str) -> float:
+    """Parse one number."""
     try:
         return float(value)
     except (TypeError, ValueError):
@@ -86,6 +127,7 @@ def number(value: Any, flag: str) -> float:
 
 
 def integer(value: Any, flag: str) -> int:
+    """Parse one whole number."""
     try:
         return int(str(value))
     except ValueError:
@@ -94,40 +136,56 @@ def integer(value: Any, flag: str) -> int:
 
 
 def integers(value: Any, flag: str) -> tuple[int, ...]:
+    """Parse whole numbers, given as a list or separated by commas."""
     return tuple(integer(part, flag) for part in comma_separated(value))
 
 
 def integers_or_none(value: Any, flag: str) -> tuple[int, ...]:
-    """As `integers`; the word none gives no number at all."""
-    return () if str(value).lower() == "none" else integers(value, flag)
+    """Parse whole numbers as `integers` does. The word none gives no number at all."""
+    if str(value).lower() == "none":
+        return ()
+    return integers(value, flag)
 
 
 def texts(value: Any, flag: str) -> tuple[str, ...]:
+    """Parse one text or several. Commas do not separate them."""
     return tuple(as_list(value))
 
 
 def words(value: Any, flag: str) -> tuple[str, ...]:
+    """Parse words, given as a list or separated by commas."""
     return tuple(map(str, comma_separated(value)))
 
 
 def by_class(value: Any, flag: str, last_wins: bool = False) -> ByClass:
-    """VALUE, CLASS=VALUE or a mapping, or a list of these.
+    """Parse VALUE, CLASS=VALUE or a mapping, or a list of these.
 
     With `last_wins`, the value for all classes may be given again.
     """
-    pairs: list[tuple[str, Any]] = []
-    for item in [value] if isinstance(value, Mapping) else as_list(value):
-        if isinstance(item, Mapping):
-            pairs += [(str(name), own) for name, own in item.items()]
-        elif isinstance(item, str):
-            # A name may hold commas, so they separate values only if each part has its own '='.
-            many = all("=" in part for part in item.split(","))
-            pairs += [part.rpartition("=")[::2] for part in (item.split(",") if many else [item])]
-        else:
-            pairs.append(("", item))
+    items = [value] if isinstance(value, Mapping) else as_list(value)
     numbers: dict[str, float] = {}
-    for name, own in pairs:
-        if name.strip() in numbers and (name or not last_wins):
-            raise InputError(f"{flag} is given twice for {name or 'all classes'}.")
-        numbers[name.strip()] = number(own, flag)
-    return ByClass(numbers.pop("", None), numbers)
+    for item in items:
+        for name, class_value in _class_pairs(item):
+            may_repeat = last_wins and name == ALL_CLASSES
+            if name.strip() in numbers and not may_repeat:
+                raise InputError(f"{flag} is given twice for {name or 'all classes'}.")
+            numbers[name.strip()] = number(class_value, flag)
+    overall = numbers.pop(ALL_CLASSES, None)
+    return ByClass(overall, numbers)
+
+
+def _class_pairs(item: Any) -> list[tuple[str, Any]]:
+    """List the (class, value) pairs in one item of `by_class`."""
+    if isinstance(item, Mapping):
+        return [(str(name), value) for name, value in item.items()]
+    if not isinstance(item, str):
+        return [(ALL_CLASSES, item)]
+    # A name may hold commas, so they separate values only if every part has an '='.
+    parts = item.split(",")
+    if not all("=" in part for part in parts):
+        parts = [item]
+    pairs = []
+    for part in parts:
+        name, _, value = part.rpartition("=")
+        pairs.append((name, value))
+    return pairs

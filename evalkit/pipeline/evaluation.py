@@ -16,33 +16,41 @@ from evalkit.warning_codes import ReportWarning
 
 
 class Evaluation:
-    """The ground truth is read once. `baseline` is there once the first model is evaluated."""
+    """Evaluates the models of a job and its baseline, and reads the ground truth only once.
+
+    `baseline` is ready once the first model has been evaluated.
+    """
 
     def __init__(self, job: Job, runtime: Runtime) -> None:
-        self.job, self.runtime = job, runtime
+        self.job = job
+        self.runtime = runtime
         check_gates(job, None)
-        saved = saved_baseline(job.plan, only=SAMPLES not in job.task.traits or job.plan.runs)
-        self.baseline, self._earlier = Baseline.saved(saved), baseline_predictions(job.plan, saved)
+        has_no_samples = SAMPLES not in job.task.traits or job.plan.runs
+        saved = saved_baseline(job.plan, must_be_saved=has_no_samples)
+        self.baseline = Baseline.saved(saved)
+        self._baseline_preds = baseline_predictions(job.plan, saved)
 
-    def warnings(self) -> list[ReportWarning]:
-        """The warnings that were raised before the input was read."""
-        inputs = self.job.inputs
-        shards = (w for sources in inputs.models for w in missing_shard_warnings(sources))
-        return [*self.job.plan.warnings, *inputs.warnings, *shards]
+    def early_warnings(self) -> list[ReportWarning]:
+        """Return the warnings that arose before the input was read."""
+        warnings = [*self.job.plan.warnings, *self.job.inputs.warnings]
+        for shards in self.job.inputs.models:
+            warnings += missing_shard_warnings(shards)
+        return warnings
 
     def each(self, inputs: Inputs) -> Iterator[Computed]:
-        job, runtime, earlier = self.job, self.runtime, self._earlier
-        first, *others = inputs.models
-        sources = [first, *([earlier] if earlier else []), *others]
-        with closing(
-            job.task.read(inputs._replace(models=sources), job.options, runtime)
-        ) as reader:
+        """Yield the result of each model. Only one model's data is in memory at a time."""
+        job = self.job
+        to_read = list(inputs.models)
+        if self._baseline_preds:
+            to_read.insert(1, self._baseline_preds)
+        reader = job.task.read(inputs._replace(models=to_read), job.options, self.runtime)
+        with closing(reader):
             for number in range(len(inputs.models)):
                 data = next(reader)
                 check_gates(job, data)
-                computed = evaluate(job, data, runtime)
-                del data  # so that it need not be in memory beside the next model's
-                if earlier and not number:
+                computed = evaluate(job, data, self.runtime)
+                del data
+                if number == 0 and self._baseline_preds:
                     self.baseline = self._evaluate_baseline(reader)
                 yield computed
                 del computed
@@ -52,11 +60,12 @@ class Evaluation:
             result = evaluate(self.job, next(reader), self.runtime).result
         except InputError as error:
             raise InputError(error.located, file="--baseline", fix=error.fix) from None
-        return Baseline(result, [*result.report.warnings, *missing_shard_warnings(self._earlier)])
+        warnings = [*result.report.warnings, *missing_shard_warnings(self._baseline_preds)]
+        return Baseline(result, warnings)
 
 
 def check_early(job: Job) -> None:
     """Refuse a bad gate or baseline before a model is trained, and not after its first epoch."""
     check_gates(job, None)
     job.plan.check_baseline()
-    saved_baseline(job.plan, only=False)
+    saved_baseline(job.plan, must_be_saved=False)

@@ -15,22 +15,24 @@ from evalkit.io.model_names import named_sources
 from evalkit.io.source import Source
 from evalkit.options.commands import COMPARE
 from evalkit.options.declaration import build, given_encoding, refuse_idle
-from evalkit.options.shared import SharedOptions
+from evalkit.options.run import run_options
 from evalkit.tasks.base import Inputs, Task, options_of
 
+# With one of these options, each file of predictions is evaluated separately.
 SEVERAL = frozenset({"models", "runs", "folds"})
 
 
 class Job(NamedTuple):
+    """Everything that a run needs, before any input is read."""
+
     task: Task[Any, Any]
     inputs: Inputs
-    options: Any  # the task's own
-    shared: SharedOptions
+    options: Any  # of the type `task.options`
     plan: AnalysisPlan
 
     @property
     def paths(self) -> list[str]:
-        """Those of all files and folders that were given, as they were typed."""
+        """The paths of all files and folders that were given, as they were typed."""
         inputs = self.inputs
         sources = [inputs.truth, inputs.table, *inputs.truths, *chain(*inputs.models)]
         options = astuple(self.options)
@@ -43,59 +45,79 @@ class Job(NamedTuple):
 
 def gather_inputs(
     truth: Any,
-    predictions: Any,
+    preds: Any,
     given: Mapping[str, Any],
     *,
     noun: str = "preds",
     truth_noun: str = "truth",
     may_be_text: bool = False,
 ) -> Inputs:
-    """As one model's shards; or, under --models, --runs or --folds, each with its name."""
+    """Turn the two arguments into sources. Messages call data in memory by the two nouns.
+
+    The predictions are the shards of one model, except under --models, --runs or --folds.
+    """
     encoding = given_encoding(given)
-    source = None if truth is None else as_source(truth, truth_noun, encoding)
+    truth_source = None
+    if truth is not None:
+        truth_source = as_source(truth, truth_noun, encoding)
     if not SEVERAL.intersection(given):
-        return Inputs(source, [as_sources(predictions, noun, encoding, may_be_text)])
-    noun = "model" if "models" in given else "run"
-    named = named_sources(predictions, noun, encoding, may_be_text)
-    inputs = Inputs(None, list(named.values()), truth_is_named=True, names=list(named))
-    if "folds" not in given:
-        return inputs._replace(truth=source)
-    truths = (
-        [truth[name] for name in predictions]
-        if isinstance(truth, Mapping)
-        and isinstance(predictions, Mapping)
-        and truth.keys() == predictions.keys()
-        else truth
-    )
-    if not isinstance(truths, list | tuple) or len(truths) != len(named):
-        problem = "--folds needs one ground truth for each fold's predictions."
+        return Inputs(truth_source, [as_sources(preds, noun, encoding, may_be_text)])
+
+    member_noun = "model" if "models" in given else "run"
+    shards_by_name = named_sources(preds, member_noun, encoding, may_be_text)
+    names = list(shards_by_name)
+    inputs = Inputs(truth_source, list(shards_by_name.values()), truth_is_named=True, names=names)
+    if "folds" in given:
+        truths = _truths_of_folds(truth, preds, names, encoding)
+        return inputs._replace(truth=truths[0], truths=truths)
+    return inputs
+
+
+def _truths_of_folds(
+    truth: Any, preds: Any, names: Sequence[str], encoding: str | None
+) -> list[Source]:
+    truths = truth
+    if isinstance(truth, Mapping) and isinstance(preds, Mapping) and truth.keys() == preds.keys():
+        truths = [truth[name] for name in preds]
+    if not isinstance(truths, list | tuple) or len(truths) != len(names):
         raise InputError(
-            problem,
+            "--folds needs one ground truth for each fold's predictions.",
             fix="Give both for each fold. With one ground truth, or files that hold their "
             "labels, pass --runs.",
         )
-    sources = [
-        as_source(own, f"the truth of {name}", encoding)
-        for name, own in zip(named, truths, strict=True)
+    return [
+        as_source(fold_truth, f"the truth of {name}", encoding)
+        for name, fold_truth in zip(names, truths, strict=True)
     ]
-    return inputs._replace(truth=sources[0], truths=sources)
 
 
 def choose_task(
     tasks: Sequence[Task[Any, Any]], truth: Source | None, given: Collection[str]
 ) -> Task[Any, Any]:
-    """By the options that select one, then by what the ground truth holds."""
-    every = options_of(tasks)
-    selecting = {keyword for keyword in given if every[keyword].selects}
-    *others, last = [task for task in tasks if selecting <= task.declared_options().keys()] or tasks
-    source = truth if others and truth is not None else None
-    task = next((task for task in others if source and task.recognises(source)), last)
+    """Pick a task by the options that select one, and then by what the ground truth holds.
+
+    An option that does not apply to that task is refused.
+    """
+    all_options = options_of(tasks)
+    selecting = {keyword for keyword in given if all_options[keyword].selects}
+    selected = [task for task in tasks if selecting <= task.declared_options().keys()]
+    task = _first_to_recognise(selected or tasks, truth)
     for keyword in given:
         if keyword not in task.declared_options():
             owners = [other.name for other in tasks if keyword in other.declared_options()]
-            problem = f"{every[keyword].flag} does not apply to {task.name}."
+            problem = f"{all_options[keyword].flag} does not apply to {task.name}."
             raise InputError(problem, fix=f"Leave it out. It is for {' and '.join(owners)}.")
     return task
+
+
+def _first_to_recognise(tasks: Sequence[Task[Any, Any]], truth: Source | None) -> Task[Any, Any]:
+    """The last task is not asked: it takes whatever the others do not."""
+    *others, last = tasks
+    if truth is not None:
+        for task in others:
+            if task.recognises(truth):
+                return task
+    return last
 
 
 def make_job(
@@ -106,28 +128,34 @@ def make_job(
     search: bool = False,
     page: bool | None = None,
 ) -> Job:
-    """`search` looks for a configuration file. `page` says whether charts will be drawn."""
+    """Make a job from the given values, and refuse any that would have no effect.
+
+    `search` looks for a configuration file. `page` says whether charts will be drawn. By default
+    they are if there is a folder of images.
+    """
     refuse_idle(given, task.declared_options())
-    shared, options = build(SharedOptions, given), build(task.options, given)
-    page = shared.images is not None if page is None else page
-    plan = make_plan(shared, task.command, search=search, page=page)
-    if "resamples" in given and not (shared.models or plan.may_resample):
+    options_of_run = run_options(given)
+    options = build(task.options, given)
+    if page is None:
+        page = options_of_run.images is not None
+    plan = make_plan(options_of_run, task.command, search=search, page=page)
+    if "resamples" in given and not (plan.models or plan.may_resample):
         raise InputError(
             "--resamples has no effect, since nothing is resampled.",
             fix="Add --intervals, or leave it out.",
         )
-    if shared.device is None and shared.backend != "numpy":  # that flag implies the CPU
-        shared = replace(shared, device=device_from_environment() or plan.configured_device)
-    if shared.models and len(inputs.models) == 1:
+    if plan.device is None and plan.backend != "numpy":  # NumPy implies the CPU
+        plan = replace(plan, device=device_from_environment() or plan.configured_device)
+    if plan.models and len(inputs.models) == 1:
         inputs, options = task.models_in(inputs, options)
-    if SEVERAL.intersection(given) and len(inputs.models) < 2:
-        flag = f"--{min(SEVERAL.intersection(given))}"
-        raise InputError(
-            f"{flag} needs at least two, and there is one.", fix="Give a file for each."
-        )
+    several = SEVERAL.intersection(given)
+    if several and len(inputs.models) < 2:
+        problem = f"--{min(several)} needs at least two, and there is one."
+        raise InputError(problem, fix="Give a file for each.")
     inputs, options = task.implied_by(inputs, options)
-    return Job(task, inputs, task.configure(options, plan), shared, plan)
+    return Job(task, inputs, task.configure(options, plan), plan)
 
 
 def comparison_plan(given: Mapping[str, Any], search: bool = False) -> AnalysisPlan:
-    return make_plan(build(SharedOptions, given), COMPARE, search=search)
+    """Make the plan of `compare`, which has no task."""
+    return make_plan(run_options(given), COMPARE, search=search)

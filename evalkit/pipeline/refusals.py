@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from evalkit.analysis.gates.grammar import Gate, parse, parse_target
@@ -15,7 +14,6 @@ from evalkit.warning_codes import (
     ANY_GATE,
     BASELINE_GATE,
     EVERY_CLASS_GATE,
-    LOWER_THE_BAR,
     RESAMPLING,
     TIMES,
     TIMES_AGAINST_BASELINE,
@@ -33,53 +31,54 @@ def refuse_doubts(
 
     The `stored` ones are from saved reports. Those must open, so they stop only new gates.
     """
-    open_doubts = [w for w in warnings if w.code not in plan.allow and not w.allowed]
-    _refuse([w for w in open_doubts if w.asks and w not in stored], "")
-    open_doubts = [
-        replace(w, affects=(ANY_GATE,)) if w.asks and not w.affects else w for w in open_doubts
+    doubts = [
+        warning for warning in warnings if warning.code not in plan.allow and not warning.allowed
     ]
-    subjects_of = {gate.place: _subjects(gate) for gate in plan.gates if gate.level == "fail"}
-    if plan.rank_by:
-        target = parse_target(plan.rank_by)
-        subjects = _subjects(target) - {ANY_GATE}
-        subjects_of[f"the ranking by {plan.rank_by}"] = {ranked_by(target.metric), *subjects}
-    for place, subjects in subjects_of.items():
-        _refuse([w for w in open_doubts if subjects.intersection(w.affects or ())], place)
+    _refuse([doubt for doubt in doubts if doubt.asks and doubt not in stored], place="")
+    for place, subjects in _subjects_by_place(plan).items():
+        _refuse([doubt for doubt in doubts if subjects.intersection(_affected_by(doubt))], place)
     if plan.strict:
-        _refuse([w for w in open_doubts if w.suspect], "--strict")
-
-
-def marked_as_allowed(warnings: Iterable[ReportWarning], plan: AnalysisPlan) -> list[ReportWarning]:
-    """The warnings for the report, which remembers those that --allow has settled."""
-    return [replace(w, allowed=True) if w.code in plan.allow else w for w in warnings]
-
-
-def lowers_the_bar(warning: ReportWarning) -> bool:
-    """Whether a baseline with this note is too easy to beat."""
-    return warning.code in (*LOWER_THE_BAR, "busy_machine")
-
-
-def of_baseline(warning: ReportWarning) -> ReportWarning:
-    """One of the baseline's own warnings, with the gates of this run that it affects."""
-    affects: tuple[str, ...] = ()
-    if warning.asks or warning.code in LOWER_THE_BAR:
-        affects = (BASELINE_GATE,)
-    elif warning.code == "busy_machine":
-        affects = (TIMES_AGAINST_BASELINE,)
-    return replace(warning, affects=affects or UNSET)
+        _refuse([doubt for doubt in doubts if doubt.suspect], place="--strict")
 
 
 def refuse_unmeasured(warnings: Sequence[ReportWarning], verdicts: Sequence[Verdict]) -> None:
-    """A gate on time that fails on a busy machine was not measured. One that passes there holds."""
-    busy = [w for w in warnings if w.code == "busy_machine" and not w.allowed]
+    """Refuse a gate on time that failed on a busy machine. One that passed there holds."""
+    busy = [
+        warning for warning in warnings if warning.code == "busy_machine" and not warning.allowed
+    ]
     for verdict in verdicts:
         gate = parse(verdict.gate)
         if verdict.blocks and is_timing(gate.metric):
-            _refuse(busy, f"{gate.place} was not measured")
+            _refuse(busy, place=f"{gate.place} was not measured")
 
 
-def _subjects(gate: Gate) -> set[str]:
-    """What the gate rests on, in the words of `ReportWarning.affects`."""
+def marked_as_allowed(warnings: Iterable[ReportWarning], plan: AnalysisPlan) -> list[ReportWarning]:
+    """Mark the warnings that --allow has settled, so that the saved report remembers it."""
+    return [
+        replace(warning, allowed=True) if warning.code in plan.allow else warning
+        for warning in warnings
+    ]
+
+
+def _affected_by(warning: ReportWarning) -> tuple[str, ...]:
+    """A warning that asks affects every gate, unless it names what it affects."""
+    if warning.affects:
+        return warning.affects
+    return (ANY_GATE,) if warning.asks else ()
+
+
+def _subjects_by_place(plan: AnalysisPlan) -> dict[str, set[str]]:
+    """Say what each failing gate and the ranking rest on, by their names in messages."""
+    subjects = {gate.place: _subjects_of(gate) for gate in plan.gates if gate.level == "fail"}
+    if plan.rank_by:
+        target = parse_target(plan.rank_by)
+        of_ranking = _subjects_of(target) - {ANY_GATE}
+        subjects[f"the ranking by {plan.rank_by}"] = {ranked_by(target.metric), *of_ranking}
+    return subjects
+
+
+def _subjects_of(gate: Gate) -> set[str]:
+    """Say what the gate rests on, in the words of `ReportWarning.affects`."""
     metric = gate.metric.removesuffix(DEVIATION)
     subjects = {ANY_GATE, metric}
     if gate.selector is None:

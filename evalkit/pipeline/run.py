@@ -14,33 +14,44 @@ from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.job import Job
 from evalkit.pipeline.steps import Finished, analyse, with_grouping
 from evalkit.report.display_names import with_display_names
+from evalkit.tasks.base import Inputs
 
 
 def run(job: Job, runtime: Runtime) -> Finished:
-    """Errors, slices and resamples use the GPU too, so a fallback repeats the whole run."""
+    """Run a job. If the GPU fails, all of it is run again on the CPU."""
     if SAMPLES not in job.task.traits:  # a timing on another device is another result
         return run_once(job, runtime)
     return with_cpu_fallback(partial(run_once, job), runtime)
 
 
 def run_once(job: Job, runtime: Runtime) -> Finished:
-    report, gallery = _finished(job, runtime)
-    inputs = job.inputs
-    sides = {"predictions": chain(*inputs.models), "truth": [inputs.truth, *inputs.truths]}
-    files = {
-        side: list(dict.fromkeys(map(display_name, paths)))
-        for side, sources in sides.items()
-        if (paths := paths_of(sources))
-    }
-    return Finished(with_display_names(replace(report, inputs=files), job.paths), gallery)
+    """Run a job on the runtime's device, and on no other."""
+    report, gallery = _evaluate_and_analyse(job, runtime)
+    report = replace(report, inputs=_file_names(job.inputs))
+    return Finished(with_display_names(report, job.paths), gallery)
 
 
-def _finished(job: Job, runtime: Runtime) -> Finished:
+def _evaluate_and_analyse(job: Job, runtime: Runtime) -> Finished:
     evaluation = Evaluation(job, runtime)
-    if job.shared.models or job.plan.runs:
-        from evalkit.pipeline.several import choose_model, summarise_runs
+    if job.plan.models:
+        from evalkit.pipeline.several_models import choose_model
 
-        return choose_model(evaluation) if job.shared.models else summarise_runs(evaluation)
+        return choose_model(evaluation)
+    if job.plan.runs:
+        from evalkit.pipeline.several_runs import summarise_runs
+
+        return summarise_runs(evaluation)
     (computed,) = evaluation.each(job.inputs)
     computed = with_grouping(computed, job.plan, job.inputs)
-    return analyse(computed, evaluation.baseline, evaluation.warnings(), job.plan, runtime)
+    return analyse(computed, evaluation.baseline, evaluation.early_warnings(), job.plan, runtime)
+
+
+def _file_names(inputs: Inputs) -> dict[str, list[str]]:
+    """Name the files of each side. A side that was given in memory is left out."""
+    sides = {"predictions": chain(*inputs.models), "truth": [inputs.truth, *inputs.truths]}
+    names = {}
+    for side, sources in sides.items():
+        paths = paths_of(sources)
+        if paths:
+            names[side] = list(dict.fromkeys(map(display_name, paths)))
+    return names

@@ -11,29 +11,24 @@ from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
 from evalkit.options.declaration import SAMPLES
 from evalkit.pipeline.baseline import Baseline
+from evalkit.pipeline.inherited_warnings import inherited_from_baseline
 from evalkit.pipeline.input_doubts import input_doubts
 from evalkit.pipeline.job import Job
-from evalkit.pipeline.refusals import (
-    lowers_the_bar,
-    marked_as_allowed,
-    of_baseline,
-    refuse_doubts,
-    refuse_unmeasured,
-)
-from evalkit.report.data import ReportData
+from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts, refuse_unmeasured
+from evalkit.report.data import ReportData, Statistics
 from evalkit.report.statistics import Verdict, worst_of_each
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ReportWarning, make_warning
 
 if TYPE_CHECKING:
+    from evalkit.analysis.explain import Explanation
     from evalkit.analysis.samples import SliceGroup
     from evalkit.report.overlays import GalleryImage
 
 
-NOT_INHERITED = ("other_hardware", "gates_not_run")  # not about its scores
-
-
 class Finished(NamedTuple):
+    """The report of a run, and the pictures for its page, which the report does not store."""
+
     report: ReportData
     gallery: "tuple[GalleryImage, ...]" = ()
 
@@ -47,128 +42,141 @@ class Computed(NamedTuple):
     warnings: list[ReportWarning]
     slices: "Sequence[SliceGroup]" = ()
 
+    @classmethod
+    def bare(cls, result: TaskResult) -> "Computed":
+        """Wrap a result to which there is nothing to add."""
+        return cls(result, settings={}, notes=[], warnings=[])
+
+    @property
+    def all_warnings(self) -> list[ReportWarning]:
+        """The task's warnings, and then those of the pipeline."""
+        return [*self.result.report.warnings, *self.warnings]
+
 
 def check_gates(job: Job, data: Any) -> None:
-    if (job.plan.gates or job.plan.rank_by) and (outline := job.task.outline(data, job.options)):
-        overall, per_class, classes = outline
-        job.plan.check_gates([m.name for m in overall], [m.name for m in per_class], classes)
+    """Refuse a gate that the report will not answer. `data` is None before the input is read."""
+    if not (job.plan.gates or job.plan.rank_by):
+        return
+    outline = job.task.outline(data, job.options)
+    if outline is not None:
+        overall = [metric.name for metric in outline.overall]
+        per_class = [metric.name for metric in outline.per_class]
+        job.plan.check_gates(overall, per_class, outline.classes)
 
 
 def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
+    """Evaluate one model's data, and record where that was computed."""
     result = job.task.evaluate(data, job.options, runtime)
     if SAMPLES not in job.task.traits:
-        return Computed(result, {}, [], [])
-    runtime.ranks.gather(result.report.fingerprint.truth, None)  # each read it from its own disk
-    xp, native, warnings = job.task.backend(data, runtime), _native.enabled(), []
+        return Computed.bare(result)
+    # Each rank read the truth from its disk. A step with another name is refused, so this checks
+    # that they all read the same.
+    runtime.ranks.gather(step=result.report.fingerprint.truth, value=None)
+
+    xp = job.task.backend(data, runtime)
+    warnings = []
     if xp.device == "cpu" and runtime.gpu and not runtime.may_fall_back:
         message = f"{runtime.gpu} was asked for, and not used: this input is counted on the CPU."
         warnings.append(make_warning("gpu_not_used", message))
-    note = f"Computed on {xp.device} with {xp.name}"
-    note += " and the native core" if native else ", without the native core"
-    return Computed(
-        result, {"device": xp.device, "backend": xp.name, "native": native}, [note], warnings
-    )
+    is_native = _native.enabled()
+    core = " and the native core" if is_native else ", without the native core"
+    note = f"Computed on {xp.device} with {xp.name}{core}"
+    settings = {"device": xp.device, "backend": xp.name, "native": is_native}
+    return Computed(result, settings, [note], warnings)
 
 
-def with_grouping(new: Computed, plan: AnalysisPlan, inputs: Inputs) -> Computed:
-    """With the slices and groups of its samples, and any doubts. `inputs` are this model's."""
-    new = new._replace(warnings=[*new.warnings, *input_doubts(new.result, plan, inputs)])
-    samples = new.result.samples
-    if samples is None or (plan.slices is None and not plan.slice_by and not plan.groups):
-        return new
+def with_grouping(computed: Computed, plan: AnalysisPlan, inputs: Inputs) -> Computed:
+    """Add the samples' slices and groups, and any doubts. `inputs` are those of this model."""
+    warnings = [*computed.warnings, *input_doubts(computed.result, plan, inputs)]
+    samples = computed.result.samples
+    is_grouped = plan.slices is not None or plan.slice_by or plan.groups
+    if samples is None or not is_grouped:
+        return computed._replace(warnings=warnings)
     from evalkit.analysis.slices.grouping import find_table
     from evalkit.analysis.slices.reader import read_grouping
 
-    table = find_table(
-        plan, inputs.truth, inputs.models[0] if inputs.table is None else [inputs.table]
-    )
-    slices, groups, warnings = read_grouping(table, plan, samples.keys(), samples.noun)
-    notes = (
-        []
-        if groups is None
-        else [f"Intervals and tests resample {groups.max() + 1:,} groups, by {plan.groups}"]
-    )
-    return Computed(
-        new.result._replace(groups=groups),
-        new.settings | ({"groups": plan.groups} if notes else {}),
-        [*notes, *new.notes],
-        [*new.warnings, *warnings],
-        slices,
-    )
+    table = find_table(plan, inputs.truth, inputs.pred_sources)
+    slices, groups, table_warnings = read_grouping(table, plan, samples.keys(), samples.noun)
+    settings = dict(computed.settings)
+    notes = list(computed.notes)
+    if groups is not None:
+        settings["groups"] = plan.groups
+        count = groups.max() + 1
+        notes.insert(0, f"Intervals and tests resample {count:,} groups, by {plan.groups}")
+    result = computed.result._replace(groups=groups)
+    return Computed(result, settings, notes, [*warnings, *table_warnings], slices)
 
 
 def analyse(
-    new: Computed,
+    computed: Computed,
     baseline: Baseline,
-    before: list[ReportWarning],
+    early_warnings: list[ReportWarning],
     plan: AnalysisPlan,
     runtime: Runtime,
     earlier_verdicts: list[Verdict] | None = None,
 ) -> Finished:
-    """`before` are warnings from before the input was read."""
+    """Explain the result, refuse it if it is in doubt, judge the gates, and build the report.
+
+    `early_warnings` arose before the input was read. `earlier_verdicts` is a list only when a saved
+    report is judged again.
+    """
     from evalkit.analysis.explain import explain
 
-    result, own = new.result, new.result.report
+    result = computed.result
     explanation = explain(result, plan)
-    warnings = [w for w in before if w not in own.warnings]
-    warnings += [*own.warnings, *new.warnings, *explanation.warnings]
-    warnings += [runtime.gpu_failure.warning()] if runtime.gpu_failure else []
-    # What the ground truth causes, both models have. Only the baseline's own doubts are added.
-    # A doubt that lowers the bar counts even if both have it.
-    doubts = [of_baseline(w) for w in baseline.warnings if w not in warnings or lowers_the_bar(w)]
-    doubts = inherited_suspects("In the baseline: ", doubts, warnings)
-    warnings += doubts
-    stored = [] if earlier_verdicts is None else list(own.warnings)
-    if baseline.result and baseline.is_saved:
-        stored += doubts
-    refuse_doubts(warnings, plan, stored)
+
+    warnings = [warning for warning in early_warnings if warning not in result.report.warnings]
+    warnings += [*computed.all_warnings, *explanation.warnings]
+    if runtime.gpu_failure:
+        warnings.append(runtime.gpu_failure.warning())
+    baseline_doubts = inherited_from_baseline(baseline.warnings, warnings)
+    warnings += baseline_doubts
+
+    stored_warnings: list[ReportWarning] = []
+    if earlier_verdicts is not None:
+        stored_warnings += result.report.warnings
+    if baseline.is_saved:
+        stored_warnings += baseline_doubts
+    refuse_doubts(warnings, plan, stored_warnings)
+
     statistics = result.statistics
     verdicts: list[Verdict] = []
-    if plan.gates or plan.baseline or plan.intervals or new.slices:
+    if plan.gates or plan.baseline or plan.intervals or computed.slices:
         from evalkit.analysis.assessment import assess
 
-        statistics, verdicts, found = assess(plan, runtime, result, baseline.result, new.slices)
-        warnings += found
-        refuse_doubts(found, plan)
+        statistics, verdicts, doubts = assess(
+            plan, runtime, result, baseline.result, computed.slices
+        )
+        warnings += doubts
+        refuse_doubts(doubts, plan)
     warnings = marked_as_allowed(warnings, plan)
     refuse_unmeasured(warnings, verdicts)
     if earlier_verdicts is not None:
         verdicts = worst_of_each([*earlier_verdicts, *verdicts])
 
+    report = _build_report(computed, explanation, statistics)
+    report = replace(report, warnings=warnings, gates=verdicts, name=plan.name or report.name)
+    return Finished(report, explanation.gallery)
+
+
+def _build_report(
+    computed: Computed, explanation: "Explanation", statistics: Statistics
+) -> ReportData:
+    """Join the task's report with what the analysis has added."""
+    report = ReportData(**asdict(computed.result.report))
     display = replace(
-        own.display,
-        notes=[*own.display.notes, *new.notes],
-        page_only=[*own.display.page_only, *explanation.page_only],
+        report.display,
+        notes=[*report.display.notes, *computed.notes],
+        page_only=[*report.display.page_only, *explanation.page_only],
     )
-    completed: dict[str, Any] = {
-        "settings": own.settings | new.settings,
-        "warnings": warnings,
-        "gates": verdicts,
-        "intervals": list(statistics.intervals),
-        "comparison": statistics.comparison,
-        "slices": list(statistics.slices),
-        "tables": [*own.tables, *explanation.tables],
-        "display": display,
-        "runs": list(statistics.runs),
-        **({"sweep": explanation.sweep} if explanation.sweep else {}),
-        **({"name": plan.name} if plan.name else {}),
-    }
-    return Finished(ReportData(**asdict(own) | completed), explanation.gallery)
-
-
-def inherited_suspects(
-    prefix: str, theirs: Sequence[ReportWarning], ours: Sequence[ReportWarning]
-) -> list[ReportWarning]:
-    """Another model's suspected mistakes, and the warnings that affect its gates.
-
-    They matter here, because a model whose file was misread loses every comparison.
-    """
-    inherited = (
-        replace(warning, message=prefix + warning.message)
-        for warning in theirs
-        if (warning.suspect or warning.affects)
-        and warning.code not in NOT_INHERITED
-        and warning not in ours
-        and not warning.message.startswith(prefix)
+    return replace(
+        report,
+        settings=report.settings | computed.settings,
+        display=display,
+        tables=[*report.tables, *explanation.tables],
+        sweep=explanation.sweep or report.sweep,
+        intervals=list(statistics.intervals),
+        comparison=statistics.comparison,
+        slices=list(statistics.slices),
+        runs=list(statistics.runs),
     )
-    return [warning for warning in dict.fromkeys(inherited) if warning not in ours]

@@ -1,4 +1,4 @@
-"""What the pipeline needs of a task. Each task package has its own in `task.py`, as `TASKS`.
+"""What the pipeline needs of a task. Each task package lists its tasks in `task.py`, as `TASKS`.
 
 Those modules are loaded for `--help`, and before a COCO file is scanned in the background. So they
 import NumPy and torch only inside their methods.
@@ -16,7 +16,7 @@ from evalkit.compute.runtime import Runtime
 from evalkit.io.source import Source
 from evalkit.options.commands import COMMANDS
 from evalkit.options.declaration import Option, declared_options
-from evalkit.options.shared import SharedOptions
+from evalkit.options.run import RunOptions
 from evalkit.warning_codes import ReportWarning
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ HELP_TERMS = {
 
 
 class Inputs(NamedTuple):
+    """The sources of a run, before any of them is read."""
+
     truth: Source | None  # None if the predictions hold it, or the task has none
     models: list[list[Source]]  # for each model, the shards of its predictions
     truth_is_named: bool = False  # by an option or keyword, not only by its position
@@ -46,13 +48,18 @@ class Inputs(NamedTuple):
     truths: Sequence[Source] = ()  # for folds: the ground truth of each
     table: Source | None = None  # the file that all the models' predictions were taken from
 
+    @property
+    def pred_sources(self) -> list[Source]:
+        """The sources in which the user gave the first model's predictions."""
+        return self.models[0] if self.table is None else [self.table]
+
 
 class Usage(NamedTuple):
     """A task's part of its command's help."""
 
     summary: str  # what it scores
-    truth: str  # what the arguments are; no ground truth is taken if this is empty
-    predictions: str
+    truth: str  # the help of that argument. Empty if the task takes no ground truth
+    predictions: str  # the help of that argument
     examples: Sequence[str]
     terms: Mapping[str, str]  # for the help of shared options: a `gate`, and any of HELP_TERMS
     predictions_first: bool = False
@@ -67,25 +74,29 @@ class Outline(NamedTuple):
 
 
 class Task(ABC, Generic[Options, Data]):
+    """One kind of evaluation. It has options, reads the data of each model, and evaluates it."""
+
     command: str
-    name: str  # for "... does not apply to"
+    name: str  # as in the message "--resize does not apply to masks"
     options: type[Options]
     traits: frozenset[str]  # what options can need
     usage: Usage | None = None
     runs_user_code = False
 
     def declared_options(self) -> dict[str, Option]:
-        return declared_options([self.options, SharedOptions], self.traits)
+        """Return every option that applies to this task, by keyword."""
+        return declared_options([self.options, RunOptions], self.traits)
 
     def recognises(self, truth: Source) -> bool:
+        """Whether the ground truth is for this task, where a command has several."""
         return True
 
     def configure(self, options: Options, plan: AnalysisPlan) -> Options:
-        """The options with whatever the plan needs of the evaluation."""
+        """Return the options, changed to compute whatever the plan needs."""
         return options
 
     def implied_by(self, inputs: Inputs, options: Options) -> tuple[Inputs, Options]:
-        """The options with what a first look at the ground truth settles."""
+        """Return the inputs and options, with what a first look at the ground truth settles."""
         return inputs, options
 
     def reads_images(self, inputs: Inputs, options: Options) -> bool:
@@ -93,24 +104,28 @@ class Task(ABC, Generic[Options, Data]):
         return False
 
     def models_in(self, inputs: Inputs, options: Options) -> tuple[Inputs, Options]:
-        """For --models with one file: the models that it holds, and the options to read them."""
+        """For --models with one file: return the models in it, and the options to read them."""
         return inputs, options
 
     @abstractmethod
     def read(
         self, inputs: Inputs, options: Options, runtime: Runtime
     ) -> Generator[Data, None, None]:
-        """The data of each model in turn. The ground truth is read once."""
+        """Yield the data of each model in turn. The ground truth is read once."""
 
     @abstractmethod
     def outline(self, data: Data | None, options: Options) -> Outline | None:
-        """Asked before the data is read, when the answer may be None, and again after."""
+        """Say what the report will hold.
+
+        This is asked before the data is read, when the answer may be None, and again after.
+        """
 
     @abstractmethod
-    def evaluate(self, data: Data, options: Options, runtime: Runtime) -> "TaskResult": ...
+    def evaluate(self, data: Data, options: Options, runtime: Runtime) -> "TaskResult":
+        """Compute the metrics of one model."""
 
     def backend(self, data: Data, runtime: Runtime) -> "Backend":
-        """What computes this data, as the report says. `runtime.xp` starts the GPU, if any."""
+        """Return the backend that the report names. `runtime.xp` starts the GPU, if any."""
         return runtime.xp
 
 
@@ -121,29 +136,37 @@ class BatchKeeper(ABC, Generic[Options, Part]):
     applied_options: ClassVar[tuple[str, ...]] = ()  # those that `keep` has used already
 
     def __init__(self, options: Options, backend: str) -> None:
-        self.options, self.backend = options, backend
+        self.options = options
+        self.backend = backend
 
     @abstractmethod
     def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[Part, Ids | None]]:
-        """The parts to keep, each with its samples' ids."""
+        """Return the parts to keep of a batch, each with the ids of its samples."""
 
     @abstractmethod
     def join(self, parts: list[Part], ids: Ids | None, shards: int, runtime: Runtime) -> Inputs:
-        """From this rank's parts. `ids` are those of all ranks, which call this in step."""
+        """Make the inputs from this rank's parts and the ids of all ranks. Every rank calls it."""
 
 
 def tasks_of(command: str) -> list[Task[Any, Any]]:
+    """Return the tasks of a command, in the order in which they are tried."""
     modules = (importlib.import_module(f"evalkit.tasks.{name}.task") for name in COMMANDS[command])
     return [task for module in modules for task in module.TASKS if task.command == command]
 
 
 def options_of(tasks: Sequence[Task[Any, Any]]) -> dict[str, Option]:
-    """The options of all these tasks, by keyword."""
+    """Return the options of all these tasks, by keyword. The first task has priority."""
     options: dict[str, Option] = {}
     for task in tasks:
-        options |= {k: o for k, o in task.declared_options().items() if k not in options}
+        for keyword, option in task.declared_options().items():
+            options.setdefault(keyword, option)
     return options
 
 
 def help_terms(tasks: Sequence[Task[Any, Any]]) -> dict[str, str]:
-    return HELP_TERMS | {k: v for task in tasks if task.usage for k, v in task.usage.terms.items()}
+    """Return the words that fill the {terms} in the help of these tasks' options."""
+    terms = dict(HELP_TERMS)
+    for task in tasks:
+        if task.usage:
+            terms.update(task.usage.terms)
+    return terms

@@ -8,6 +8,8 @@ from evalkit.io.tensors import pick
 
 
 class ClassifierConvention(Convention):
+    """The output is a tensor, a dict, an object with `logits`, or a tuple with them first."""
+
     form = "A batch is (inputs, labels), or a dict of the model's arguments and 'labels'."
 
     def predictions(self, output: Any, inputs: Any, truth: Any) -> Any:

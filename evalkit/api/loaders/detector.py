@@ -13,6 +13,8 @@ NO_OBJECTS = {"boxes": np.zeros((0, 4)), "labels": np.zeros(0, int), "masks": []
 
 
 class DetectorConvention(Convention):
+    """The targets and the output have a dict for each image."""
+
     form = (
         "A batch is (images, targets), with a dict of boxes and labels for each image. Give the "
         "DataLoader collate_fn=lambda batch: tuple(zip(*batch))."
@@ -28,9 +30,9 @@ class DetectorConvention(Convention):
                 "rescaled, and lack the crowds.",
                 fix="Give the original boxes and labels, and process only the images.",
             )
-        # torchvision's wrapper of CocoDetection gives an image without objects only its id.
-        targets = [NO_OBJECTS | dict(t) if set(t) == {"image_id"} else t for t in truth]
-        return list(inputs) if isinstance(inputs, tuple) else inputs, targets
+        if isinstance(inputs, tuple):
+            inputs = list(inputs)
+        return inputs, [_completed(target) for target in truth]
 
     def ids(self, batch: Any, truth: Any) -> Any:
         if truth and all(target.get("image_id") is not None for target in truth):
@@ -49,11 +51,20 @@ class DetectorConvention(Convention):
         return output
 
 
+def _completed(target: Mapping[str, Any]) -> Mapping[str, Any]:
+    """torchvision's wrapper of CocoDetection gives an image without objects only its id."""
+    if set(target) == {"image_id"}:
+        return NO_OBJECTS | dict(target)
+    return target
+
+
 def _is_for_training(target: Mapping[str, Any]) -> bool:
-    """As Hugging Face and DETR's own code prepare it, with boxes in fractions of the image."""
+    """Whether Hugging Face or DETR's code made the target, whose boxes are then fractions."""
     if "labels" not in target:
         return "class_labels" in target
-    boxes = on_host(target.get("boxes", ())) if "orig_size" in target else ()
+    if "orig_size" not in target:
+        return False
+    boxes = on_host(target.get("boxes", ()))
     return bool(np.size(boxes) and np.max(boxes) <= 1)
 
 

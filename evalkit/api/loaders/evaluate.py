@@ -14,6 +14,7 @@ from evalkit.api.accumulators import (
     takes_keywords_of,
 )
 from evalkit.api.report import Report
+from evalkit.compute.ranks import Ranks
 from evalkit.errors import InputError
 from evalkit.options.declaration import given_values
 from evalkit.options.values import checked_type
@@ -69,11 +70,14 @@ def evaluate_detector(
     from evalkit.api.loaders.detector import DetectorConvention
 
     masks = checked_type("masks", masks, bool, "")
-    given = given_values(Report._unwrapping_baseline(keywords), options_of(BOX_TASKS + MASK_TASKS))
-    if idle := sorted(given.keys() - options_of(MASK_TASKS if masks else BOX_TASKS).keys()):
+    given = given_values(Report._with_baseline_data(keywords), options_of(BOX_TASKS + MASK_TASKS))
+    applicable = options_of(MASK_TASKS if masks else BOX_TASKS)
+    idle = sorted(given.keys() - applicable.keys())
+    if idle:
         problem = f"{idle[0]} does not apply {'with' if masks else 'without'} masks=True."
         raise InputError(problem, fix="Leave it out.")
-    accumulator = (MaskAccumulator if masks else BoxAccumulator)(distributed=distributed, **given)
+    accumulator_type = MaskAccumulator if masks else BoxAccumulator
+    accumulator = accumulator_type(distributed=distributed, **given)
     return _evaluate(model, loader, DetectorConvention(postprocess), accumulator, progress)
 
 
@@ -107,28 +111,33 @@ def _evaluate(
 ) -> Report:
     from evalkit.api.loaders.run import LoaderRun, checksum_of
 
-    ranks, progress = accumulator._ranks(), checked_type("progress", progress, bool, "")
-    batches = LoaderRun(model, loader, needs_order=accumulator._job.shared.slices is not None)
-    accumulator._warnings = batches.warnings(ranks.size, accumulator._distributed)
-    refuse_doubts(accumulator._warnings, accumulator._job.plan)
-    compares_ranks = ranks.size > 1 and not batches.is_shared
+    progress = checked_type("progress", progress, bool, "")
+    ranks = accumulator._ranks()
+    plan = accumulator._job.plan
+    run = LoaderRun(model, loader, needs_order=plan.slices is not None)
+    accumulator._warnings = run.warnings(ranks.size, accumulator._distributed)
+    refuse_doubts(accumulator._warnings, plan)
+
+    compares_ranks = ranks.size > 1 and not run.is_shared
     checksum = 0
     shown = progress and ranks.rank == 0
-    with batches.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
-        for done, batch in enumerate(batches.predictions(convention), 1):
-            accumulator.update(*batch)
-            checksum += checksum_of(batch[:2]) if compares_ranks else 0
-            advance("Evaluating", done, batches.length() or done + 1)
+    with run.evaluating(), progress_bar(shown) as advance, accumulator._deferring_errors():
+        for done, (preds, truth, ids) in enumerate(run.batches(convention), 1):
+            accumulator.update(preds, truth, ids)
+            if compares_ranks:
+                checksum += checksum_of([preds, truth])
+            advance("Evaluating", done, run.length() or done + 1)
     if compares_ranks:
-        _count_alike_ranks_once(accumulator, len(set(ranks.gather("checksum", checksum))) == 1)
+        _count_alike_ranks_once(accumulator, ranks, checksum)
     return accumulator.compute()
 
 
-def _count_alike_ranks_once(accumulator: Accumulator, are_alike: bool) -> None:
-    """Without a DistributedSampler, each rank may have run the whole set, or a part of its own."""
+def _count_alike_ranks_once(accumulator: Accumulator, ranks: Ranks, checksum: int) -> None:
+    """Without a DistributedSampler, each rank may have run the whole set, or a different part."""
+    are_alike = len(set(ranks.gather("checksum", checksum))) == 1
     if are_alike:
         message = "Every rank had the same examples, so they count once."
-        if accumulator._ranks().rank:
+        if ranks.rank > 0:
             accumulator._parts = []
     else:
         message = "The loader has no DistributedSampler, so the ranks' examples were added up."

@@ -4,7 +4,7 @@ import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,16 +16,30 @@ from evalkit.errors import InputError, counted
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
+class PredictedBatch(NamedTuple):
+    """The arguments of an accumulator's `update`."""
+
+    preds: Any
+    truth: Any
+    ids: Any
+
+
 class LoaderRun:
+    """One pass of a model over a DataLoader, or over any iterable of batches."""
+
     def __init__(self, model: nn.Module, loader: Iterable[Any], needs_order: bool) -> None:
-        """`needs_order`: examples without ids must come in the order of the data set."""
+        """With `needs_order`, examples without ids must come in the order of the data set."""
         if isinstance(model, nn.parallel.DistributedDataParallel):
             model = model.module  # its forward waits for ranks that may have fewer batches
-        self.model, self.loader, self.needs_order = model, loader, needs_order
-        self.batching = getattr(loader, "batch_sampler", None)
-        self.sampler = getattr(self.batching, "sampler", getattr(loader, "sampler", None))
+        self.model = model
+        self.loader = loader
+        self.needs_order = needs_order
+        self.dataset = getattr(loader, "dataset", None)
+        self.batch_sampler = getattr(loader, "batch_sampler", None)
+        self.sampler = getattr(self.batch_sampler, "sampler", getattr(loader, "sampler", None))
 
     def length(self) -> int | None:
+        """Return the number of batches, or None if the loader does not know it."""
         with suppress(TypeError):
             return len(self.loader)  # type: ignore[arg-type]
         return None
@@ -35,32 +49,42 @@ class LoaderRun:
         """Whether a sampler deals the examples out to the ranks."""
         return isinstance(self.sampler, DistributedSampler)
 
-    def predictions(self, convention: Convention) -> Iterator[tuple[Any, Any, Any]]:
-        """The predictions, ground truth and ids of each batch."""
-        model, sampler = self.model, self.sampler
-        device = next(
-            (t.device for t in itertools.chain(model.parameters(), model.buffers())), None
+    @property
+    def _keeps_order(self) -> bool:
+        """Whether each example's position in the data set is known."""
+        return (
+            self.is_shared
+            or self.sampler is None
+            or isinstance(self.sampler, SequentialSampler)
+            or isinstance(self.dataset, IterableDataset)
         )
-        is_shared = self.is_shared
-        indices = iter(self.batching or sampler or ()) if is_shared else None
-        in_order = is_shared or sampler is None or isinstance(sampler, SequentialSampler)
-        in_order = in_order or isinstance(getattr(self.loader, "dataset", None), IterableDataset)
+
+    def batches(self, convention: Convention) -> Iterator[PredictedBatch]:
+        """Run the model on each batch in turn."""
+        device = _device_of(self.model)
+        # A DistributedSampler gives the same indices on a second pass, so they can serve as ids.
+        indices_by_batch: Iterator[Any] = iter(())
+        if self.is_shared:
+            indices_by_batch = iter(self.batch_sampler or self.sampler or ())
         for batch in self.loader:
-            preds, truth = convention.predict(model, batch, device)
-            sampled = _sampled_ids(indices and next(indices, None), truth)
-            own = convention.ids(batch, truth)
-            ids = sampled if own is None else own
-            if ids is None and self.needs_order and not in_order:
+            preds, truth = convention.predict(self.model, batch, device)
+            indices = next(indices_by_batch, None)
+            ids = convention.ids(batch, truth)
+            if ids is None:
+                ids = _sampled_ids(indices, truth)
+            if ids is None and self.needs_order and not self._keeps_order:
                 problem = (
                     "the slices are matched to the examples by position, but this loader changes "
                     "their order."
                 )
                 raise InputError(problem, fix="Do not shuffle, or put an 'id' in each batch.")
-            yield preds, truth, ids
+            yield PredictedBatch(preds, truth, ids)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
+        """Put the model in eval mode without gradients, and then restore each module's mode."""
         model = self.model
+        was_training = model.training
         modes = [(module, module.training) for module in model.modules()]
         try:
             with suppress(NotImplementedError):  # an exported program's mode is fixed
@@ -69,15 +93,16 @@ class LoaderRun:
                 yield
         finally:
             with suppress(NotImplementedError):
-                model.train(modes[0][1])  # an overridden train() may do more than set the flag
+                model.train(was_training)  # an overridden train() may do more than set the flag
             for module, training in modes:
                 module.training = training
 
     def warnings(self, ranks: int, is_distributed: bool) -> list[ReportWarning]:
-        """What shows, before the first batch, that some examples will go unscored."""
+        """Warn, before the first batch, if some examples will go unscored."""
         sampler = self.sampler
         warnings = []
-        if dropped := self._dropped():
+        dropped = self._dropped()
+        if dropped:
             message = (
                 f"The loader or its sampler would drop the last {counted(dropped, 'example')}. Set "
                 "drop_last=False."
@@ -92,28 +117,34 @@ class LoaderRun:
         return warnings
 
     def _dropped(self) -> int:
-        """How many examples drop_last leaves out; 0 if the loader does not know its length."""
-        sampler, dropped = self.sampler, 0
+        """Count the examples that drop_last leaves out, or 0 if the length is unknown."""
+        sampler = self.sampler
+        dropped = 0
         with suppress(TypeError):
             if isinstance(sampler, DistributedSampler) and sampler.drop_last:
                 dropped += len(sampler.dataset) % sampler.num_replicas  # type: ignore[arg-type]
-            if self.batching is not None and getattr(self.batching, "drop_last", False):
-                examples = (
-                    sampler if isinstance(sampler, Sized) else getattr(self.loader, "dataset", None)
-                )
-                dropped += len(examples) % self.batching.batch_size  # type: ignore[arg-type]
+            if self.batch_sampler is not None and getattr(self.batch_sampler, "drop_last", False):
+                examples = sampler if isinstance(sampler, Sized) else self.dataset
+                dropped += len(examples) % self.batch_sampler.batch_size  # type: ignore[arg-type]
         return dropped
 
 
+def _device_of(model: nn.Module) -> torch.device | None:
+    for tensor in itertools.chain(model.parameters(), model.buffers()):
+        return tensor.device
+    return None
+
+
 def _sampled_ids(indices: Any, truth: Any) -> Any:
+    """Make ids from the sampler's indices for one batch."""
     is_batch = getattr(truth, "ndim", 0) > 0 or isinstance(truth, list | tuple)
-    if isinstance(indices, int) and is_batch:  # the data set holds batches
+    if isinstance(indices, int) and is_batch:  # each item of the data set is a whole batch
         return [f"{indices:09}/{row:09}" for row in range(len(truth))]
     return indices
 
 
 def checksum_of(value: Any) -> int:
-    """A sum over the rows of a batch's tensors, which no order of the examples changes."""
+    """Sum a checksum of each row of a batch, so that the order of the examples does not matter."""
     if isinstance(value, Mapping):
         return sum(map(checksum_of, value.values()))
     if isinstance(value, list | tuple):

@@ -13,19 +13,22 @@ OUTPUT_KEYS = ("out", "logits")
 
 
 class SegmenterConvention(Convention):
+    """The targets are label maps, and the output has a score for each class and pixel."""
+
     form = "A batch is (images, label maps), or a dict of the model's arguments and 'labels'."
     id_keys = (*EXAMPLE_KEYS, "image_id")
     other_truth_keys = ("mask", "masks")
 
     def prepared(self, inputs: Any, truth: Any) -> tuple[Any, Any]:
-        is_list = isinstance(truth, list | tuple)
-        if any(isinstance(target, Mapping) for target in (truth if is_list else [truth])):
+        targets = truth if isinstance(truth, list | tuple) else [truth]
+        if any(isinstance(target, Mapping) for target in targets):
             fix = "For instance masks, call evaluate_detector with masks=True."
             raise InputError("a batch's targets are dicts, not label maps.", fix=fix)
         return inputs, truth
 
     def predictions(self, output: Any, inputs: Any, truth: Any) -> Any:
-        if torch.is_tensor(logits := getattr(output, "logits", None)):
+        logits = getattr(output, "logits", None)
+        if torch.is_tensor(logits):
             return _upsampled(logits, inputs, truth)
         scores = output
         if isinstance(output, Mapping):
@@ -40,10 +43,10 @@ class SegmenterConvention(Convention):
 
 
 def _upsampled(logits: torch.Tensor, inputs: Any, truth: Any) -> Any:
-    """Hugging Face's logits cover the whole input, on a coarser grid.
+    """Scale Hugging Face's logits, which cover the input on a coarser grid, to its size.
 
-    Labels of another size than the input may have been cropped or padded since, so they are left
-    to the option `resize`.
+    Labels of another size than the input may have been cropped or padded. That case is left to
+    the option `resize`.
     """
     images = inputs.get("pixel_values") if isinstance(inputs, Mapping) else inputs
     size = _size(images)
