@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from evalkit.analysis.plan import AnalysisPlan
 from evalkit.api.keywords import Function, with_keywords
 from evalkit.api.report import Report
-from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.ranks import ALONE, ProcessGroup, Ranks
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
@@ -23,6 +22,7 @@ from evalkit.options.declaration import Option, given_values
 from evalkit.options.values import checked_type
 from evalkit.pipeline.baseline import saved_baseline
 from evalkit.pipeline.evaluation import check_early
+from evalkit.pipeline.fallback import with_cpu_fallback
 from evalkit.pipeline.job import choose_task, make_job
 from evalkit.pipeline.run import run_once
 from evalkit.pipeline.steps import Finished

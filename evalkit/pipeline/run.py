@@ -5,12 +5,12 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.runtime import Runtime
 from evalkit.io.arguments import paths_of
 from evalkit.io.source import display_name
 from evalkit.options.declaration import SAMPLES
 from evalkit.pipeline.evaluation import Evaluation
+from evalkit.pipeline.fallback import with_cpu_fallback
 from evalkit.pipeline.job import Job
 from evalkit.pipeline.steps import Finished, analyse, with_grouping
 from evalkit.report.display_names import with_display_names

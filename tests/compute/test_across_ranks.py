@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import evalkit
 from commands import SAMPLES, as_written, invoke, report, warnings, write_csv, write_json
-from evalkit.compute.fallback import with_cpu_fallback
 from evalkit.compute.runtime import Runtime
+from evalkit.pipeline.fallback import with_cpu_fallback
 from scenes import coco_numbers, loose_scenes, oracle, per_image, random_scenes
 from thread_ranks import on_ranks, report_on_ranks
 
