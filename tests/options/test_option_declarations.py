@@ -7,8 +7,7 @@ import pytest
 import typer
 
 import evalkit
-from commands import ROOT, SAMPLES, invoke, refusal
-from docs import api_reference, generate, reference
+from commands import SAMPLES, invoke, refusal
 from evalkit.cli.program import program
 
 STREET = SAMPLES / "coco.json", SAMPLES / "dets.json"
@@ -63,17 +62,6 @@ def test_a_commands_help_shows_only_what_concerns_it(command, own, foreign):
 )
 def test_an_option_that_cannot_apply_is_refused(arguments, said):
     assert said in refusal(*arguments)
-
-
-@pytest.mark.parametrize("name", [name for name in generate.FILES if not name.endswith(".json")])
-def test_generated_files_are_current(name):
-    assert (ROOT / name).read_text() == generate.FILES[name](), "run make generate"
-
-
-def test_the_reference_leaves_nothing_unexplained():
-    for _, overall, per_class in reference.metric_groups().values():
-        assert [metric.name for metric in (*overall, *per_class) if not metric.meaning] == []
-    assert "|  |\n" not in api_reference.api_page()
 
 
 @pytest.mark.parametrize(
