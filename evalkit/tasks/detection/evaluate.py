@@ -13,9 +13,10 @@ from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Confusion
-from evalkit.tasks.detection.checks.inputs import input_warnings, lacks_conf
+from evalkit.tasks.detection.checks import inputs
 from evalkit.tasks.detection.checks.readings.doubts import reading_warnings
 from evalkit.tasks.detection.data.instances import DetectionData
+from evalkit.tasks.detection.data.tallies import add_up
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.load.predictions import LoadedModel
 from evalkit.tasks.detection.matching.operating_point import confusion_cells
@@ -25,6 +26,7 @@ from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetric
 from evalkit.tasks.detection.results import layout, metrics
 from evalkit.tasks.detection.results.fingerprint import fingerprint
 from evalkit.tasks.detection.results.samples import DetectionSamples
+from evalkit.warning_codes import ReportWarning
 
 if TYPE_CHECKING:
     from evalkit.analysis.explainer import Explainer
@@ -34,58 +36,71 @@ HIDDEN_CLASS = HiddenClassRule.far_below_headline("ap", least_support=5)
 
 
 def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
-    data, geometry, options = loaded.data, loaded.geometry, loaded.geometry.options
-    read, data = data, apply_rules(xp, data, options)
+    """Match one model's detections under the protocol, and report on them."""
+    geometry = loaded.geometry
+    options = geometry.options
+    as_read = loaded.data
+    scored = apply_rules(xp, as_read, options)
     if options.classes:
-        read, data = only_classes(read, options.classes), only_classes(data, options.classes)
-    options = replace(options, lacks_conf=lacks_conf(data, options))
-    similarity = geometry.similarity(data)
+        as_read = only_classes(as_read, options.classes)
+        scored = only_classes(scored, options.classes)
+    ranks = scored.ranks
+    score_extent = add_up(ranks, "scores", inputs.score_extent(scored.detections))
+    options = replace(options, lacks_conf=inputs.lacks_conf(score_extent, options))
+
+    similarity = geometry.similarity(scored)
     runtime.progress("Matching", 0, 2)
-    outcomes = find_outcomes(xp, data, similarity, options)
+    outcomes = find_outcomes(xp, scored, similarity, options)
     runtime.progress("Matching", 1, 2)
     cache = MatchCache(xp, outcomes, options)
     measured = WeightedMetrics(cache)
     # A thread takes a class, so with few classes the size ranges share the threads.
-    if outcomes.classes < xp.threads and data.ranks.size == 1:
+    if outcomes.classes < xp.threads and ranks.size == 1:
         list(xp.map(measured.aps, range(len(options.ranges))))
-
-    classes = ANY_CLASS if options.class_agnostic else data.classes
-    overall, per_class = metrics.overall_metrics(options), metrics.class_metrics(options)
     cells = confusion_cells(xp, outcomes, cache.point, similarity, options.operating_iou)
-    own = ", or the class's own," if options.conf.classes else ""
-    overlap = f"{options.geometry.measure} {options.operating_iou:g}"
-    at_conf = f"at confidence {options.min_score!r}{own} and {overlap}"
-    settings, counts = _settings(data, geometry), _counts(data, read.detection_count())
-    scores = Scores(overall, per_class, measured, classes)
+
+    classes = ANY_CLASS if options.class_agnostic else scored.classes
+    settings = _settings(scored, geometry)
+    scores = Scores(
+        metrics.overall_metrics(options), metrics.class_metrics(options), measured, classes
+    )
     mean_ap = scores.values["map"]
-    warnings = [
-        *input_warnings(read, outcomes, options),
-        *geometry.warnings(read),
+    input_tally = add_up(ranks, "inputs", inputs.tally_inputs(as_read, outcomes, options))
+    shape_tally = add_up(ranks, "shapes", geometry.tally(as_read))
+    warnings: list[ReportWarning] = [
+        *reading_warnings(loaded, mean_ap or 0, cells),
+        *inputs.input_warnings(as_read, input_tally, options),
+        *geometry.warnings(as_read, shape_tally),
         *HIDDEN_CLASS.warnings(scores, "mAP", mean_ap),
     ]
-    confusion = Confusion.of(f"Confusion {at_conf}", classes.names, cells, background=True)
+
+    counts = _counts(scored, input_tally.detections)
+    confusion = None
+    if not options.lacks_conf:
+        title = f"Confusion at {layout.describe_operating_point(options)}"
+        confusion = Confusion.of(title, classes.names, cells, background=True)
     report = scores.report(
         task=options.geometry.command,
         settings=settings,
-        counts=counts | {f"{noun}_read": count for noun, count in loaded.read.items()},
-        warnings=[*reading_warnings(loaded, mean_ap or 0, cells), *warnings],
+        counts=counts | {f"{noun}_read": count for noun, count in loaded.read_counts.items()},
+        warnings=warnings,
         tables=[layout.size_table(measured), layout.iou_table(measured)],
-        confusion=None if options.lacks_conf else confusion,
+        confusion=confusion,
         curves=layout.curves(measured, classes),
-        fingerprint=fingerprint(xp, data, geometry, settings),
-        display=layout.display(counts, _left_out(loaded), options, at_conf),
+        fingerprint=fingerprint(xp, scored, geometry, settings),
+        display=layout.display(counts, _left_out(loaded), options),
     )
-    images = data.images
+    images = scored.images
     keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)
     samples = DetectionSamples(keys, outcomes, options)
 
     def explainer() -> "Explainer":
         from evalkit.tasks.detection.errors.explainer import DetectionExplainer
 
-        return DetectionExplainer(data, classes, cache, geometry, samples)
+        return DetectionExplainer(scored, classes, cache, geometry, samples)
 
-    named = classes.names if options.classes else loaded.named_classes
-    return TaskResult(report, samples, explainer, named_classes=named)
+    named_classes = classes.names if options.classes else loaded.named_classes
+    return TaskResult(report, samples, explainer, named_classes=named_classes)
 
 
 def _left_out(loaded: LoadedModel) -> dict[str, int]:
@@ -94,18 +109,15 @@ def _left_out(loaded: LoadedModel) -> dict[str, int]:
     kept = {
         "images": len(data.images),
         "objects": len(data.objects),
-        "detections": data.detection_count(),
+        "detections": add_up(data.ranks, "detections", len(data.detections)),
     }
-    return {noun: read - kept[noun] for noun, read in loaded.read.items() if read > kept[noun]}
+    left_out = {noun: count - kept[noun] for noun, count in loaded.read_counts.items()}
+    return {noun: count for noun, count in left_out.items() if count > 0}
 
 
 def _settings(data: DetectionData, geometry: Geometry) -> dict[str, Any]:
     options = geometry.options
-    class_conf = {
-        str(data.classes.ids[data.classes.find(name, "--conf")]): conf
-        for name, conf in options.conf.classes.items()
-    }
-    return {
+    settings = {
         "kind": options.geometry.name,
         "protocol": options.protocol or "coco",
         "iou": options.ap_thresholds,
@@ -115,20 +127,27 @@ def _settings(data: DetectionData, geometry: Geometry) -> dict[str, Any]:
         "conf_iou": options.operating_iou,
         "classes": data.classes.ids if options.classes else None,
         "class_agnostic": options.class_agnostic,
-        **({"class_conf": class_conf} if class_conf else {}),
-        **geometry.settings(),
     }
+    if options.conf.classes:
+        settings["class_conf"] = {
+            str(data.classes.ids[data.classes.find(name, "--conf")]): conf
+            for name, conf in options.conf.classes.items()
+        }
+    return settings | geometry.settings()
 
 
 def _counts(data: DetectionData, detections: int) -> dict[str, int]:
-    assert data.objects.crowd is not None
-    crowd, optional = data.objects.crowd, data.objects.optional
-    crowds, ignored = int(crowd.sum()), 0 if optional is None else int((optional & ~crowd).sum())
-    return {
+    objects = data.objects
+    assert objects.crowd is not None
+    crowds = int(objects.crowd.sum())
+    ignored = 0 if objects.optional is None else int((objects.optional & ~objects.crowd).sum())
+    counts = {
         "images": len(data.images),
         "classes": len(data.classes),
-        "objects": len(data.objects) - crowds - ignored,
+        "objects": len(objects) - crowds - ignored,
         "crowds": crowds,
-        **({"ignored": ignored} if ignored else {}),
-        "detections": detections,
     }
+    if ignored:
+        counts["ignored"] = ignored
+    counts["detections"] = detections
+    return counts

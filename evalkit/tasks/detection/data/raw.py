@@ -198,14 +198,3 @@ class RawAnnotations(Struct):
         """The refusal of one row, which names its file and its place."""
         file, record = self.place(row)
         return InputError(problem, file=file, record=record, fix=fix)
-
-    def first_error(self, wrong: np.ndarray, problem: str, fix: str) -> InputError:
-        """The error for the first bad row. Every rank must call this, whichever has the row."""
-        own = []
-        if wrong.any():
-            row = int(wrong.argmax())
-            own.append(
-                (self.share.position[row] if self.share else row, self.error(row, problem, fix))
-            )
-        found = dict(entry for entries in self.ranks.gather("error", own) for entry in entries)
-        return found[min(found)] if found else InputError(problem, file=self.path, fix=fix)

@@ -13,14 +13,23 @@ import functools
 import re
 from itertools import accumulate
 
+GROUP_BITS = 5
+GROUP_MASK = 31
+SIGN_BIT = 16
 MOST_GROUPS = 6
 MOST_PIXELS = (1 << 29) - 1  # what six groups can hold; the C code has no room for a seventh
 ZERO = ord("0")
 FOLLOWED = ZERO + 32  # characters from this one on are not a number's last
+FIX = "Encode masks at the image's own size with pycocotools.mask.encode, and decode counts to str."
 
 
 class BadMaskError(Exception):
-    """What is wrong with a mask. The caller knows the file and the record."""
+    """What is wrong with a mask, and the fix. The caller knows the file and the record."""
+
+    def __init__(self, problem: str, fix: str = FIX) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.fix = fix
 
 
 def checked_runs(counts: bytes | list[int], height: int, width: int) -> list[int]:
@@ -39,6 +48,7 @@ def checked_runs(counts: bytes | list[int], height: int, width: int) -> list[int
 
 
 def decode(counts: bytes) -> list[int]:
+    """The runs that compressed counts stand for. They may not add up to any mask."""
     if not counts:
         raise BadMaskError("its counts are empty")
     if not re.fullmatch(rb"[0-o]+", counts):
@@ -46,7 +56,8 @@ def decode(counts: bytes) -> list[int]:
     if counts[-1] >= FOLLOWED:
         raise BadMaskError("its counts stop in the middle of a number")
     runs = list(map(_number, re.findall(rb"[P-o]*[0-O]", counts)))
-    runs[1::2], runs[2::2] = accumulate(runs[1::2]), accumulate(runs[2::2])
+    runs[1::2] = accumulate(runs[1::2])
+    runs[2::2] = accumulate(runs[2::2])
     return runs
 
 
@@ -54,12 +65,16 @@ def decode(counts: bytes) -> list[int]:
 def _number(groups: bytes) -> int:
     if len(groups) > MOST_GROUPS:
         raise BadMaskError("it has a run that is too long")
-    value = sum(((char - ZERO) & 31) << 5 * place for place, char in enumerate(groups))
-    is_negative = (groups[-1] - ZERO) & 16
-    return value - (1 << 5 * len(groups)) if is_negative else value
+    value = 0
+    for place, char in enumerate(groups):
+        value |= ((char - ZERO) & GROUP_MASK) << (GROUP_BITS * place)
+    if (groups[-1] - ZERO) & SIGN_BIT:
+        value -= 1 << (GROUP_BITS * len(groups))
+    return value
 
 
 def encode(runs: list[int], height: int, width: int) -> bytes:
+    """The compressed counts of runs that have been checked."""
     from pycocotools.mask import frPyObjects
 
     return frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"]
@@ -69,7 +84,8 @@ def without_empty_runs(runs: list[int]) -> list[int]:
     """The same pixels as an encoder would write them: only the first run may be empty."""
     joined = [0]
     for place, run in enumerate(runs):
-        if place % 2 == (len(joined) - 1) % 2:
+        continues_last = place % 2 == (len(joined) - 1) % 2  # both are background, or neither is
+        if continues_last:
             joined[-1] += run
         elif run:
             joined.append(run)

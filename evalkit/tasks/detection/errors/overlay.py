@@ -19,30 +19,31 @@ from evalkit.tasks.detection.matching.weighted import MatchCache
 def image_overlay(
     data: DetectionData, geometry: Geometry, classes: Classes, cache: MatchCache, image: int
 ) -> Overlay:
-    outcomes, point = cache.outcomes, cache.point
-    objects, detections = outcomes.objects, outcomes.detections
-    true = np.flatnonzero(objects.image == image)
-    predicted = np.flatnonzero((detections.image == image) & outcomes.confident())
-    truth = _panel(
+    """A panel for the truth and one for the predictions, on an image that this rank owns."""
+    objects = cache.outcomes.objects
+    truth = np.flatnonzero(objects.image == image)
+    truth_panel = _panel(
         TRUTH,
         geometry,
         data.objects,
-        objects.row[true],
-        [classes.names[n] for n in objects.label[true]],
-        np.isin(true, point.found),
-        np.isin(true, point.missed),
+        rows=objects.row[truth],
+        labels=[classes.names[label] for label in objects.label[truth]],
+        is_right=np.isin(truth, cache.point.matched),
+        is_wrong=np.isin(truth, cache.point.missed),
     )
-    guesses = _panel(
+    detections = cache.outcomes.detections
+    preds = np.flatnonzero((detections.image == image) & cache.outcomes.confident())
+    pred_panel = _panel(
         PREDICTION,
         geometry,
         data.detections,
-        detections.row[predicted],
-        [f"{classes.names[detections.label[n]]} {detections.score[n]:.2f}" for n in predicted],
-        cache.status.object[predicted] >= 0,
-        cache.status.false[predicted],
+        rows=detections.row[preds],
+        labels=[f"{classes.names[detections.label[n]]} {detections.score[n]:.2f}" for n in preds],
+        is_right=cache.status.object[preds] >= 0,
+        is_wrong=cache.status.false[preds],
     )
     height, width = data.images.size[image].tolist()
-    return Overlay([truth, guesses], (height, width))
+    return Overlay([truth_panel, pred_panel], (height, width))
 
 
 def _panel(
@@ -51,20 +52,18 @@ def _panel(
     instances: Instances,
     rows: np.ndarray,
     labels: list[str],
-    right: np.ndarray,
-    wrong: np.ndarray,
+    is_right: np.ndarray,
+    is_wrong: np.ndarray,
 ) -> OverlayPanel:
-    """What is wrong comes last, to be drawn on top."""
+    """What is ignored comes first and what is wrong comes last, to be drawn on top."""
     shapes: list[OverlayShape] = []
-    regions = None
-    for n in np.argsort(right + 2 * wrong, kind="stable").tolist():
+    regions = None  # for each pixel, the position of the shape that covers it
+    for n in np.argsort(is_right + 2 * is_wrong, kind="stable").tolist():
         box, points, pixels, outline = geometry.draw(instances, rows[n])
         if pixels is not None:
-            regions = np.full(pixels.shape, -1, np.int16) if regions is None else regions
+            if regions is None:
+                regions = np.full(pixels.shape, -1, np.int16)
             regions[pixels] = len(shapes)
-        shapes.append(
-            OverlayShape(
-                labels[n], status_of(right[n], wrong[n], title == TRUTH), box, points, outline
-            )
-        )
+        status = status_of(is_right[n], is_wrong[n], title == TRUTH)
+        shapes.append(OverlayShape(labels[n], status, box, points, outline))
     return OverlayPanel(title, shapes, regions)

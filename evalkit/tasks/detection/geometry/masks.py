@@ -1,5 +1,7 @@
 """Instance masks. They are compared as run lengths, on the CPU whatever the device."""
 
+from typing import Any
+
 import numpy as np
 
 from evalkit import _native
@@ -8,8 +10,13 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.data.masks import RleMasks
-from evalkit.tasks.detection.data.raw import RawAnnotations
-from evalkit.tasks.detection.geometry.base import Drawing, Geometry, JoinedRows, instance_areas
+from evalkit.tasks.detection.geometry.base import (
+    Drawing,
+    Geometry,
+    JoinedRows,
+    as_corners,
+    instance_areas,
+)
 from evalkit.tasks.detection.geometry.mask_hashes import mask_hash_columns
 from evalkit.tasks.detection.geometry.pairs import (
     GroupedRows,
@@ -19,18 +26,29 @@ from evalkit.tasks.detection.geometry.pairs import (
     SweepLine,
 )
 from evalkit.tasks.detection.geometry.segmentations import read_masks_on_images
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.warning_codes import make_warning
 
-FEW_WITHOUT_MASK = 0.01  # of the objects
+FEW_WITHOUT_MASK = 0.01  # as a share of the objects
+NEEDS_MASKS = "Masks are needed here. To score boxes, run evalkit detect."
 
 
 class Masks(Geometry):
-    def measure(self, rows: JoinedRows, runtime: Runtime) -> tuple[Instances, np.ndarray]:
-        raw, keep = rows.raw, rows.known
-        wanted = keep if raw.score is None else rows.image >= 0
-        masks, absent = read_masks_on_images(raw, rows.image, wanted, rows.images, runtime)
-        keep = keep & _usable_masks(raw, masks, absent, keep, rows.warnings)
-        return rows.instances(instance_areas(raw, masks, raw.is_sized_by_shapes()), masks), keep
+    """The shapes are `RleMasks`. A detection with an empty mask is a false positive."""
+
+    def measure(
+        self, rows: JoinedRows, survey: Any, runtime: Runtime
+    ) -> tuple[Instances, np.ndarray]:
+        raw = rows.raw
+        is_scored = rows.known
+        if raw.is_truth:
+            masks, _ = read_masks_on_images(rows, is_scored, runtime)
+            is_scored = _scored_objects(rows, masks)
+        else:
+            masks, is_absent = read_masks_on_images(rows, rows.image >= 0, runtime)
+            if is_absent.any():
+                raise raw.error(int(is_absent.argmax()), "it has no segmentation.", NEEDS_MASKS)
+        area = instance_areas(raw, masks, raw.is_sized_by_shapes())
+        return rows.instances(area, masks), is_scored
 
     def similarity(self, data: DetectionData) -> Similarity:
         return MaskIou(data)
@@ -45,56 +63,50 @@ class Masks(Geometry):
         return instances.shapes.boxes(np.array([row]))[0].tolist()
 
     def corners(self, instances: Instances, rows: np.ndarray) -> np.ndarray:
-        box = instances.shapes.boxes(rows)
-        return np.hstack([box[:, :2], box[:, :2] + box[:, 2:]])
+        return as_corners(instances.shapes.boxes(rows))
 
     def bounds(self, instances: Instances) -> np.ndarray:
         return instances.shapes.bounds
 
     def are_close(
-        self, instances: Instances, ours: np.ndarray, theirs: np.ndarray, share: float
+        self, instances: Instances, rows: np.ndarray, other_rows: np.ndarray, share: float
     ) -> np.ndarray:
         masks: RleMasks = instances.shapes
-        iou = masks.iou(ours, masks, theirs, np.zeros(len(ours), bool))
-        in_only_one = np.rint((masks.area[ours] + masks.area[theirs]) * (1 - iou) / (1 + iou))
-        return in_only_one <= share * masks.area[ours]
+        iou = masks.iou(rows, masks, other_rows, crowd=np.zeros(len(rows), bool))
+        in_only_one = np.rint((masks.area[rows] + masks.area[other_rows]) * (1 - iou) / (1 + iou))
+        return in_only_one <= share * masks.area[rows]
 
 
-def _usable_masks(
-    raw: RawAnnotations,
-    masks: RleMasks,
-    absent: np.ndarray,
-    keep: np.ndarray,
-    warnings: list[ReportWarning],
-) -> np.ndarray:
-    fix = "Masks are needed here. To score boxes, run evalkit detect."
-    if raw.score is not None:
-        if absent.any():
-            raise raw.error(int(absent.argmax()), "it has no segmentation.", fix)
-        return keep  # a detection with an empty mask is a false positive
-    empty = keep & (masks.size[:, 0] == 0)
-    if empty.any() and empty.sum() == keep.sum():
-        raise InputError("no annotation has a segmentation.", file=raw.path, fix=fix)
-    if not empty.any():
-        return keep
+def _scored_objects(rows: JoinedRows, masks: RleMasks) -> np.ndarray:
+    """A few objects without a mask count as missed. If there are many, the user is asked."""
+    path = rows.raw.path
+    is_known = rows.known
+    is_empty = is_known & (masks.size[:, 0] == 0)
+    empty = int(is_empty.sum())
+    if not empty:
+        return is_known
+    if empty == is_known.sum():
+        raise InputError("no annotation has a segmentation.", file=path, fix=NEEDS_MASKS)
     message = (
-        f"{counted(int(empty.sum()), 'annotation')} of {raw.path} have an empty segmentation (the "
-        f"first is [{int(empty.argmax())}])."
+        f"{counted(empty, 'annotation')} of {path} have an empty segmentation (the first is "
+        f"[{int(is_empty.argmax())}])."
     )
-    if empty.sum() < FEW_WITHOUT_MASK * keep.sum():
-        warnings.append(
-            make_warning("empty_segmentation", f"{message} They count as missed.", False)
-        )
-        return keep
+    if empty < FEW_WITHOUT_MASK * is_known.sum():
+        message += " They count as missed."
+        rows.warnings.append(make_warning("empty_segmentation", message, suspect=False))
+        return is_known
     message += " Leaving them out would flatter the model. Draw their masks."
-    warnings.append(make_warning("empty_segmentation", message))
-    return ~empty
+    rows.warnings.append(make_warning("empty_segmentation", message))
+    return is_known & ~is_empty
 
 
 class MaskIou(HostSimilarity):
+    """The `Similarity` of masks."""
+
     def __init__(self, data: DetectionData) -> None:
         assert data.objects.crowd is not None
-        self.predicted, self.true = data.detections.shapes, data.objects.shapes
+        self.preds: RleMasks = data.detections.shapes
+        self.truth: RleMasks = data.objects.shapes
         self.crowd = data.objects.crowd
 
     def host_pairs(
@@ -102,30 +114,39 @@ class MaskIou(HostSimilarity):
     ) -> Pairs:
         if not host.native:
             return self._pairs_by_pycocotools(host, detections, objects, floor)
-        sides = self.predicted, self.true, self.crowd
-        return Pairs(*_native.kernels.mask_pairs(detections, objects, *sides, floor, host.threads))
+        columns = _native.kernels.mask_pairs(
+            detections, objects, self.preds, self.truth, self.crowd, floor, host.threads
+        )
+        return Pairs(*columns)
 
     def _pairs_by_pycocotools(
         self, host: Backend, detections: GroupedRows, objects: GroupedRows, floor: float
     ) -> Pairs:
-        def reach(block: slice) -> tuple[Array, Array]:
-            bounds = self.predicted.bounds[detections.rows[block]]
-            return bounds[:, 0] + 0.5, bounds[:, 2] - 0.5
+        def bounds(block: slice) -> tuple[Array, Array]:
+            """The middles of the first and of the last column of each mask."""
+            left, _, right, _ = self.preds.bounds[detections.rows[block]].T
+            return left + 0.5, right - 0.5
 
         def sift(detection: Array, obj: Array) -> Pairs:
-            limit = self._highest_iou(detections.rows[detection], objects.rows[obj])
-            detection, obj = detection[limit >= floor], obj[limit >= floor]
-            ours, theirs = detections.rows[detection], objects.rows[obj]
-            iou = self.predicted.iou(ours, self.true, theirs, self.crowd[theirs])
+            may_match = self._highest_iou(detections.rows[detection], objects.rows[obj]) >= floor
+            detection = detection[may_match]
+            obj = obj[may_match]
+            pred_rows = detections.rows[detection]
+            truth_rows = objects.rows[obj]
+            iou = self.preds.iou(pred_rows, self.truth, truth_rows, self.crowd[truth_rows])
             return Pairs(detection, obj, iou).select(iou >= floor)
 
-        left, _, right, _ = self.true.bounds[objects.rows].T.astype(float)
-        return SweepLine(host, objects.group, left, right).search(detections.group, reach, sift)
+        left, _, right, _ = self.truth.bounds[objects.rows].T.astype(float)
+        return SweepLine(host, objects.group, left, right).search(detections.group, bounds, sift)
 
-    def _highest_iou(self, detection: np.ndarray, obj: np.ndarray) -> np.ndarray:
+    def _highest_iou(self, pred_rows: np.ndarray, truth_rows: np.ndarray) -> np.ndarray:
         """An upper bound on the IoU of each pair, from their bounding boxes and areas."""
-        ours, theirs = self.predicted.bounds[detection], self.true.bounds[obj]
-        shared = np.minimum(ours[:, 2:], theirs[:, 2:]) - np.maximum(ours[:, :2], theirs[:, :2])
-        own, other = self.predicted.area[detection], self.true.area[obj]
-        common = np.minimum(shared.clip(0).prod(axis=1), np.minimum(own, other))
-        return common / np.maximum(np.where(self.crowd[obj], own, own + other - common), 1)
+        pred_bounds = self.preds.bounds[pred_rows]
+        truth_bounds = self.truth.bounds[truth_rows]
+        low = np.maximum(pred_bounds[:, :2], truth_bounds[:, :2])
+        high = np.minimum(pred_bounds[:, 2:], truth_bounds[:, 2:])
+        pred_area = self.preds.area[pred_rows]
+        truth_area = self.truth.area[truth_rows]
+        common = np.minimum((high - low).clip(0).prod(axis=1), np.minimum(pred_area, truth_area))
+        union = np.where(self.crowd[truth_rows], pred_area, pred_area + truth_area - common)
+        return common / np.maximum(union, 1)

@@ -3,7 +3,7 @@
 The native core reads the usual ones. The rest, or all without it, are read here one at a time.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,27 +11,55 @@ from msgspec import Meta, Struct
 
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import counted, short_repr
+from evalkit.errors import short_repr
 from evalkit.tasks.detection.data import rle
-from evalkit.tasks.detection.data.instances import Images
 from evalkit.tasks.detection.data.masks import RleMasks
 from evalkit.tasks.detection.data.raw import RawAnnotations, SegmentationChunk
 from evalkit.tasks.detection.data.rle import BadMaskError
+from evalkit.tasks.detection.geometry.base import JoinedRows, refuse_wrong_sizes
 
-# pycocotools traces an outline in 32-bit integers, and has no answer beyond such limits. A polygon
-# may leave its image, but not by more than this many image sizes.
-FARTHEST = 10
-LONGEST_OUTLINE, LONGEST_SIDE = 4_000_000, 1 << 20
-FIX = "Encode masks at the image's own size with pycocotools.mask.encode, and decode counts to str."
+# pycocotools traces an outline in 32-bit integers, and has no answer beyond these limits.
+FARTHEST = 10  # how many image sizes from the origin a polygon may reach
+SMALLEST_IMAGE = 100  # for that limit, a smaller image counts as this large
+LONGEST_OUTLINE = 4_000_000
+LONGEST_SIDE = 1 << 20
+TRIANGLE = 6  # the numbers of the smallest polygon
+PASSED_OVER = -1  # as the image size of a row whose mask is not needed
 _Length = Annotated[int, Meta(ge=0, le=rle.MOST_PIXELS)]
 
 
-class Rle(Struct, gc=False):
+class _Rle(Struct, gc=False):
     size: tuple[_Length, _Length]
     counts: str | list[_Length]
 
 
-_decode = msgspec.json.Decoder(list[list[float] | float] | Rle | None, strict=False).decode
+_decode = msgspec.json.Decoder(list[list[float] | float] | _Rle | None, strict=False).decode
+
+
+class _PartlyRead(NamedTuple):
+    masks: RleMasks
+    is_absent: np.ndarray
+    is_unread: np.ndarray
+
+
+def read_masks_on_images(
+    rows: JoinedRows, is_needed: np.ndarray, runtime: Runtime
+) -> tuple[RleMasks, np.ndarray]:
+    """As `read_masks`, for the rows that are needed. Each mask must have its image's size.
+
+    Where the ground truth gives no size, that of the image's masks is filled in.
+    """
+    sizes = rows.images.size
+    image_size = sizes.take(rows.image, axis=0)
+    image_size[~is_needed] = PASSED_OVER
+    masks, is_absent = read_masks(rows.raw, image_size, runtime)
+    has_mask = is_needed & (masks.size[:, 0] > 0)
+    if not sizes.all():
+        gives_size = has_mask & (image_size == 0).any(axis=1)
+        sizes[rows.image[gives_size]] = masks.size[gives_size]
+        image_size = sizes.take(rows.image, axis=0)
+    refuse_wrong_sizes(rows.raw, has_mask, masks.size, image_size)
+    return masks, is_absent
 
 
 def read_masks(
@@ -43,26 +71,27 @@ def read_masks(
     that is absent, passed over or an empty list has size 0 and no encoding.
     """
     chunks = raw.segmentations or []
-    masks, absent, unread = _read_usual(chunks, image_size, runtime.threads)
-    stage, first = f"Checking masks in {raw.path}", 0
-    for chunk in runtime.track(stage, chunks, len(chunks)):
-        for n in np.flatnonzero(unread[first : first + len(chunk.span)]).tolist():
-            text, row = chunk.json(n), first + n
-            absent[row] = text == b"null"
+    masks, is_absent, is_unread = _read_usual(chunks, image_size, runtime.threads)
+    first_row = 0
+    for chunk in runtime.track(f"Checking masks in {raw.path}", chunks, len(chunks)):
+        for n in np.flatnonzero(is_unread[first_row : first_row + len(chunk.span)]).tolist():
+            row = first_row + n
+            text = chunk.json(n)
+            is_absent[row] = text == b"null"
+            height, width = image_size[row].tolist()
             try:
-                if image_size[row, 0] >= 0:
-                    _read_into(masks, row, text, *image_size[row].tolist())
+                if height >= 0:
+                    _read_into(masks, row, text, height, width)
             except BadMaskError as error:
-                problem, fix = (*error.args, FIX)[:2]
-                raise raw.error(row, f"bad mask: {problem}.", fix) from None
-        first += len(chunk.span)
-    return masks, absent
+                raise raw.error(row, f"bad mask: {error.problem}.", error.fix) from None
+        first_row += len(chunk.span)
+    return masks, is_absent
 
 
 def _read_usual(
     chunks: list[SegmentationChunk], image_size: np.ndarray, threads: int
-) -> tuple[RleMasks, np.ndarray, np.ndarray]:
-    """The masks that the native core can read, the absent rows, and the rows still to be read."""
+) -> _PartlyRead:
+    """The masks that the native core can read. Without it, every row is left unread."""
     rows = len(image_size)
     if _native.enabled():
         columns = _native.kernels.read_masks(
@@ -74,9 +103,11 @@ def _read_usual(
             longest_side=LONGEST_SIDE,
             threads=threads,
         )
-        absent, odd = columns.pop("absent"), columns.pop("odd")
-        return RleMasks(**columns, has_empty_runs=np.zeros(rows, bool)), absent, odd
-    empty = RleMasks(
+        is_absent = columns.pop("absent")
+        is_unread = columns.pop("odd")
+        masks = RleMasks(**columns, has_empty_runs=np.zeros(rows, bool))
+        return _PartlyRead(masks, is_absent, is_unread)
+    masks = RleMasks(
         chunks=[b""],
         span=np.zeros((rows, 3), np.int64),
         size=np.zeros((rows, 2), np.int32),
@@ -84,25 +115,25 @@ def _read_usual(
         bounds=np.zeros((rows, 4), np.int32),
         has_empty_runs=np.zeros(rows, bool),
     )
-    return empty, np.zeros(rows, bool), np.ones(rows, bool)
+    return _PartlyRead(masks, is_absent=np.zeros(rows, bool), is_unread=np.ones(rows, bool))
 
 
 def _read_into(masks: RleMasks, row: int, text: bytes, height: int, width: int) -> None:
+    """Fill in one row of `masks` from its JSON, by pycocotools' codec."""
     from pycocotools import mask as codec
 
     segmentation = _parsed(text)
-    if isinstance(segmentation, Rle):
-        (height, width), written = segmentation.size, segmentation.counts
-        given = written.encode() if isinstance(written, str) else written
-        runs = rle.checked_runs(given, height, width)
-        counts = given if isinstance(given, bytes) else rle.encode(runs, height, width)
-        masks.has_empty_runs[row] = 0 in runs[1:]
-    elif parts := _polygons(segmentation or [], height, width):
-        counts = codec.merge(codec.frPyObjects(parts, height, width))["counts"]
+    if isinstance(segmentation, _Rle):
+        height, width = segmentation.size
+        counts, masks.has_empty_runs[row] = _compressed(segmentation)
     else:
-        return
+        polygons = _polygons(segmentation or [], height, width)
+        if not polygons:
+            return
+        counts = codec.merge(codec.frPyObjects(polygons, height, width))["counts"]
     counts = counts.replace(b"\\", b"\\\\")
-    masks.span[row], masks.size[row] = (len(masks.chunks), 0, len(counts)), (height, width)
+    masks.span[row] = len(masks.chunks), 0, len(counts)
+    masks.size[row] = height, width
     masks.chunks.append(counts)
     (mask,) = masks.encoded(np.array([row]))
     left, top, box_width, box_height = codec.toBbox(mask).tolist()
@@ -111,11 +142,24 @@ def _read_into(masks: RleMasks, row: int, text: bytes, height: int, width: int) 
 
 
 def _parsed(text: bytes) -> Any:
+    if text in (b"{}", b'""'):
+        return None
     try:
-        return None if text in (b"{}", b'""') else _decode(text)
+        return _decode(text)
     except (msgspec.DecodeError, ValueError, RecursionError):
-        found = short_repr(text[:80].decode(errors="replace"))
-        raise BadMaskError(f"{found} is neither polygons of finite numbers nor RLE") from None
+        start = short_repr(text[:80].decode(errors="replace"))
+        raise BadMaskError(f"{start} is neither polygons of finite numbers nor RLE") from None
+
+
+def _compressed(mask: _Rle) -> tuple[bytes, bool]:
+    """The mask's checked and compressed counts, and whether any run but the first is empty."""
+    if isinstance(mask.counts, str):
+        counts = mask.counts.encode()
+        runs = rle.checked_runs(counts, *mask.size)
+    else:
+        runs = rle.checked_runs(mask.counts, *mask.size)
+        counts = rle.encode(runs, *mask.size)
+    return counts, 0 in runs[1:]
 
 
 def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
@@ -123,9 +167,9 @@ def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
     if all(type(part) is float for part in parts):
         parts = [parts]  # one polygon, without the list around it
     for part in parts:
-        if type(part) is float or (len(part) % 2 and len(part) > 6):
+        if type(part) is float or (len(part) % 2 and len(part) > TRIANGLE):
             raise BadMaskError(f"the polygon {short_repr(part)} is not a list of x, y pairs")
-    polygons = [part for part in parts if len(part) >= 6]
+    polygons = [part for part in parts if len(part) >= TRIANGLE]
     for polygon in polygons:
         _check_polygon(np.reshape(polygon, (-1, 2)), height, width)
     return polygons
@@ -134,38 +178,13 @@ def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
 def _check_polygon(points: np.ndarray, height: int, width: int) -> None:
     side = max(height, width)
     if not height * width > 0:
-        raise BadMaskError(
-            "a polygon needs its image's width and height", "Add them to the ground truth's images."
-        )
+        fix = "Add them to the ground truth's images."
+        raise BadMaskError("a polygon needs its image's width and height", fix)
     if height * width > rle.MOST_PIXELS or side > LONGEST_SIDE:
         limit = f"the limit is {rle.MOST_PIXELS:,} pixels, and {LONGEST_SIDE:,} a side"
         raise BadMaskError(f"its image is {width} x {height}, and {limit}", "Cut it into tiles.")
-    if not np.abs(points).max() <= FARTHEST * max(side, 100):  # NaN is not
+    if not np.abs(points).max() <= FARTHEST * max(side, SMALLEST_IMAGE):  # this refuses NaN too
         raise BadMaskError(f"a polygon reaches far outside its {width} x {height} image")
-    if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > LONGEST_OUTLINE:
+    outline = np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum()
+    if outline > LONGEST_OUTLINE:
         raise BadMaskError(f"a polygon's outline is over {LONGEST_OUTLINE:,} pixels long")
-
-
-def read_masks_on_images(
-    raw: RawAnnotations, image: np.ndarray, wanted: np.ndarray, images: Images, runtime: Runtime
-) -> tuple[RleMasks, np.ndarray]:
-    due = images.size.take(image, axis=0)
-    due[~wanted] = -1
-    masks, absent = read_masks(raw, due, runtime)
-    drawn = wanted & (masks.size[:, 0] > 0)
-    if not images.size.all():  # where the truth gives no size, the image's masks must agree
-        sizing = drawn & (due == 0).any(axis=1)
-        images.size[image[sizing]] = masks.size[sizing]
-        for theirs in raw.ranks.gather("image sizes", images.size.copy()):
-            images.size[theirs.all(axis=1)] = theirs[theirs.all(axis=1)]
-        due = images.size.take(image, axis=0)
-    wrong = drawn & ((masks.size[:, 0] != due[:, 0]) | (masks.size[:, 1] != due[:, 1]))
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise raw.error(
-            row,
-            f"the mask's size is {masks.size[row].tolist()}, and the image's height and width "
-            f"are {due[row].tolist()} ({counted(int(wrong.sum()), 'mask')} of a wrong size).",
-            "Resize masks to the original image before encoding them.",
-        )
-    return masks, absent

@@ -22,38 +22,43 @@ if TYPE_CHECKING:
 def load_models(
     inputs: Inputs, options: DetectionOptions, runtime: Runtime
 ) -> Generator["LoadedModel", None, None]:
-    def opened(source: Source, name: str | None, truth: Format | None) -> Format:
-        return find_format(source, name)(source, options, runtime, truth)
-
+    """The data of each model in turn."""
     assert inputs.truth is not None
-    truth_reader = opened(inputs.truth, options.truth_format, None)
+    truth_format = find_format(inputs.truth, options.truth_format)
+    truth_reader = truth_format(inputs.truth, options, runtime, None)
     if options.split and "split" not in truth_reader.uses:
         raise InputError(f"--split does not apply to {truth_reader.title}.", fix="Leave it out.")
-    first = inputs.models[0]
-    begun = (
-        [opened(first[0], options.pred_format, truth_reader)] if _is_whole(first, runtime) else []
-    )
 
+    def open_preds(source: Source) -> Format:
+        return find_format(source, options.pred_format)(source, options, runtime, truth_reader)
+
+    begun: list[Format] = []  # the first model's reader, until it is used
+    if _is_whole(inputs.models[0], runtime):
+        begun.append(open_preds(inputs.models[0][0]))
+
+    from evalkit.tasks.detection.load.across_ranks import check_same_truth
     from evalkit.tasks.detection.load.predictions import load_predictions
     from evalkit.tasks.detection.load.truth import load_truth
 
     geometry = load_class("geometry", options.matching.geometry.location)(options.matching)
     truth = load_truth(truth_reader, geometry)
-    runtime.ranks.gather((len(truth.images), len(truth.classes), len(truth.objects)), None)
+    check_same_truth(truth, runtime.ranks)
 
-    def read_one(source: Source) -> "RawAnnotations":
-        return opened(source, options.pred_format, truth_reader).load(truth.raw)
+    def read_source(source: Source) -> "RawAnnotations":
+        reader = begun.pop() if begun else open_preds(source)
+        return reader.load(truth.raw)
 
-    def read(shards: list[Source]) -> "RawAnnotations":
+    def read_model(shards: list[Source]) -> "RawAnnotations":
         if _is_whole(shards, runtime):
-            return begun.pop().load(truth.raw) if begun else read_one(shards[0])
+            return read_source(shards[0])
         from evalkit.tasks.detection.load.shards import read_shards
 
-        return read_shards(shards, read_one, options, runtime)
+        return read_shards(shards, read_source, options, runtime)
 
     for shards in inputs.models:
-        yield load_predictions(truth, read(shards), geometry, options, runtime)
+        yield load_predictions(truth, read_model(shards), geometry, options, runtime)
 
 
 def _is_whole(shards: Sequence[Source], runtime: Runtime) -> bool:
+    """Whether this process reads all of a model's predictions, from one source."""
     return len(shards) == 1 and runtime.ranks.size == 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from evalkit.tasks.detection.data.raw import (
     IdColumn,
     Layout,
     NumberLists,
+    Origin,
     RawAnnotations,
     RawKeypoints,
     RowShare,
@@ -25,30 +26,30 @@ from evalkit.tasks.detection.data.raw import (
 from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.settings.options import DetectionOptions
 
+Shapes = TypeVar("Shapes", RawKeypoints, NumberLists)
 
-class ShardAnnotations(NamedTuple):
+
+class _Shard(NamedTuple):
     raw: RawAnnotations  # without its rows, if another rank has read it
     rows: int
     first_has_box: bool
 
-    @classmethod
-    def of(cls, raw: RawAnnotations) -> "ShardAnnotations":
-        return cls(raw, len(raw), not raw.is_sized_by_shapes())
-
-    def outline(self) -> "ShardAnnotations":
+    def outline(self) -> "_Shard":
         """What the other ranks need: its layout, its tables and the ids that it uses."""
         raw = self.raw
         assert raw.score is not None
-        image, category = (IdColumn(c.codes[:0], c.values) for c in (raw.image, raw.category))
-        points = raw.points and RawKeypoints(*(column[:0] for column in raw.points))
-        numbers = raw.numbers and NumberLists(*(column[:0] for column in raw.numbers))
-        empty = replace(raw, image=image, category=category, box=raw.box[:0], score=raw.score[:0])
-        segmentations: list[SegmentationChunk] | None = None if raw.segmentations is None else []
-        return self._replace(
-            raw=replace(
-                empty, origins=[], segmentations=segmentations, points=points, numbers=numbers
-            )
+        without_rows = replace(
+            raw,
+            image=IdColumn(raw.image.codes[:0], raw.image.values),
+            category=IdColumn(raw.category.codes[:0], raw.category.values),
+            box=raw.box[:0],
+            score=raw.score[:0],
+            origins=[],
+            segmentations=None if raw.segmentations is None else [],
+            points=raw.points and _emptied(raw.points),
+            numbers=raw.numbers and _emptied(raw.numbers),
         )
+        return self._replace(raw=without_rows)
 
 
 def read_shards(
@@ -57,93 +58,133 @@ def read_shards(
     options: DetectionOptions,
     runtime: Runtime,
 ) -> RawAnnotations:
-    """Each rank reads some of the sources, and has the rows of those."""
-    first, is_one = sources[0], len(sources) == 1
-    if isinstance(first, InMemorySource) and first.is_share:
-        sources = [first] * runtime.ranks.size
+    """The sources as one. Each rank reads some of them, and has the rows of those."""
+    is_one_source = len(sources) == 1
+    if isinstance(sources[0], InMemorySource) and sources[0].is_share:
+        sources = [sources[0]] * runtime.ranks.size  # on each rank, it holds that rank's part
 
-    def read_one(source: Source) -> ShardAnnotations:
-        may_lack = not is_one and _is_empty(source)
-        return ShardAnnotations.of(_empty_shard(source, options) if may_lack else read(source))
+    def read_shard(source: Source) -> _Shard:
+        is_empty_shard = not is_one_source and source.kind == "text" and not source.head
+        raw = _empty_shard(source, options) if is_empty_shard else read(source)
+        return _Shard(raw, len(raw), first_has_box=not raw.is_sized_by_shapes())
 
-    parts = runtime.read_own(read_one, ShardAnnotations.outline, sources)
-    joined = join_annotations(parts, runtime.ranks)
-    return replace(joined, path=parts[0].raw.path, shard_starts=[]) if is_one else joined
-
-
-def _is_empty(source: Source) -> bool:
-    return source.kind == "text" and not source.head
+    shards = runtime.read_own(read_shard, _Shard.outline, sources)
+    joined = _joined_shards(shards, runtime.ranks)
+    if is_one_source:
+        return replace(joined, path=shards[0].raw.path, shard_starts=[])
+    return joined
 
 
 def _empty_shard(source: Source, options: DetectionOptions) -> RawAnnotations:
-    raw = Records(str(source), False, options.matching.geometry.field).raw(Layout())
-    return replace(raw, warnings=empty_shard_warnings(source))
+    records = Records(str(source), is_truth=False, field=options.matching.geometry.field)
+    return replace(records.raw(Layout()), warnings=empty_shard_warnings(source))
 
 
-def join_annotations(parts: Sequence[ShardAnnotations], ranks: Ranks) -> RawAnnotations:
-    """In the order given, which is the order that breaks ties."""
-    shards = [part.raw for part in parts]
-    parts = [p for p in parts if p.rows or p.raw.layout.images == "position"] or parts[:1]
-    filled = [part.raw for part in parts]
-    with_rows = [part.raw for part in parts if part.rows] or filled[:1]
-    for shard in with_rows:
-        if shard.layout != with_rows[0].layout:
-            problem = f"its format differs from that of {filled[0].path}."
-            raise InputError(problem, file=shard.path, fix="Save every part in one format.")
-    images = [shard.image for shard in filled]
-    if with_rows[0].layout.images == "position":  # each shard's positions follow the last one's
-        before = accumulate((len(shard.images) for shard in filled), initial=0)
-        images = [
-            IdColumn(c.codes, [n + int(v) for v in c.values])
-            for c, n in zip(images, before, strict=False)
-        ]
-    *starts, total = accumulate((part.rows for part in parts), initial=0)
+def _joined_shards(all_shards: Sequence[_Shard], ranks: Ranks) -> RawAnnotations:
+    """The rows stay in the order given, which is the order that breaks ties."""
+    # A list of images without detections still takes up positions.
+    shards = [s for s in all_shards if s.rows or s.raw.layout.images == "position"]
+    shards = shards or [all_shards[0]]
+    parts = [shard.raw for shard in shards]
+    first = _first_with_rows(shards)
+    *starts, total = accumulate((shard.rows for shard in shards), initial=0)
     share = None
     if ranks.size > 1:
-        dtype = np.min_scalar_type(total)
-        own = [np.arange(n, n + len(s), dtype=dtype) for s, n in zip(filled, starts, strict=True)]
-        first_has_box = next((part.first_has_box for part in parts if part.rows), True)
-        share = RowShare(ranks, _joined(own), total, first_has_box)
-    origins = [
-        origin._replace(first_row=start + origin.first_row)
-        for shard, start in zip(filled, accumulate(map(len, filled), initial=0), strict=False)
-        for origin in shard.origins
-    ]
-    posed = [shard.points for shard in filled if shard.points]
-    listed = [shard.numbers for shard in filled if shard.numbers]
-    with_masks = any(shard.segmentations is not None for shard in filled)
+        first_has_box = first.first_has_box or not first.rows
+        share = RowShare(ranks, _row_positions(parts, starts, total), total, first_has_box)
+    images = [part.image for part in parts]
+    if first.raw.layout.images == "position":
+        images = _continued_positions(parts)
     return replace(
-        with_rows[0],
-        path=short_list([shard.path for shard in shards], 2),
+        first.raw,
+        path=short_list([shard.raw.path for shard in all_shards], 2),
         shard_starts=starts,
         share=share,
         image=_joined_ids(images),
-        category=_joined_ids([shard.category for shard in filled]),
-        box=_joined([shard.box for shard in filled]),
-        score=_joined([shard.score for shard in filled if shard.score is not None]),
-        segmentations=[c for shard in filled for c in _chunks(shard)] if with_masks else None,
-        points=RawKeypoints(*map(np.concatenate, zip(*posed, strict=True))) if posed else None,
-        numbers=NumberLists(*map(np.concatenate, zip(*listed, strict=True))) if listed else None,
-        warnings=[warning for shard in shards for warning in shard.warnings],
-        images=[entry for shard in filled for entry in shard.images],
-        categories=[entry for shard in filled for entry in shard.categories],
-        origins=origins,
+        category=_joined_ids([part.category for part in parts]),
+        box=_concatenated([part.box for part in parts]),
+        score=_concatenated([part.score for part in parts if part.score is not None]),
+        segmentations=_joined_segmentations(parts),
+        points=_joined_shapes([part.points for part in parts if part.points]),
+        numbers=_joined_shapes([part.numbers for part in parts if part.numbers]),
+        warnings=[warning for shard in all_shards for warning in shard.raw.warnings],
+        images=[entry for part in parts for entry in part.images],
+        categories=[entry for part in parts for entry in part.categories],
+        origins=_joined_origins(parts),
     )
 
 
-def _joined(columns: list[np.ndarray]) -> np.ndarray:
-    """A rank often has one file, whose rows need no copy."""
-    filled = [column for column in columns if len(column)]
-    return filled[0] if len(filled) == 1 else np.concatenate(columns)
+def _first_with_rows(shards: list[_Shard]) -> _Shard:
+    """The first shard that has rows, or else the first. All with rows must have its layout."""
+    with_rows = [shard for shard in shards if shard.rows] or shards[:1]
+    for shard in with_rows:
+        if shard.raw.layout != with_rows[0].raw.layout:
+            problem = f"its format differs from that of {shards[0].raw.path}."
+            raise InputError(problem, file=shard.raw.path, fix="Save every part in one format.")
+    return with_rows[0]
+
+
+def _row_positions(parts: list[RawAnnotations], starts: list[int], total: int) -> np.ndarray:
+    """The position among the rows of all files, for each row that this rank has."""
+    dtype = np.min_scalar_type(total)
+    return _concatenated(
+        [np.arange(n, n + len(part), dtype=dtype) for part, n in zip(parts, starts, strict=True)]
+    )
+
+
+def _continued_positions(parts: list[RawAnnotations]) -> list[IdColumn]:
+    """The image columns of lists without ids. Each list's positions follow the last one's."""
+    columns = []
+    images_before = 0
+    for part in parts:
+        positions = [images_before + int(position) for position in part.image.values]
+        columns.append(IdColumn(part.image.codes, positions))
+        images_before += len(part.images)
+    return columns
+
+
+def _joined_origins(parts: list[RawAnnotations]) -> list[Origin]:
+    origins = []
+    rows_before = 0
+    for part in parts:
+        origins += [o._replace(first_row=rows_before + o.first_row) for o in part.origins]
+        rows_before += len(part)
+    return origins
 
 
 def _joined_ids(columns: list[IdColumn]) -> IdColumn:
-    position: dict[Id, int] = {}
-    codes = [c.mapped([position.setdefault(v, len(position)) for v in c.values]) for c in columns]
-    return IdColumn(_joined(codes), list(position))
+    code_of_id: dict[Id, int] = {}
+    codes = []
+    for column in columns:
+        new_codes = [code_of_id.setdefault(value, len(code_of_id)) for value in column.values]
+        codes.append(column.mapped(new_codes))
+    return IdColumn(_concatenated(codes), list(code_of_id))
 
 
-def _chunks(shard: RawAnnotations) -> list[SegmentationChunk]:
-    if shard.segmentations is not None or not len(shard):
-        return shard.segmentations or []
-    return [SegmentationChunk(b"", np.zeros((len(shard), 2), np.int64))]
+def _joined_segmentations(parts: list[RawAnnotations]) -> list[SegmentationChunk] | None:
+    """If only some shards were read with their masks, the rows of the others have none."""
+    if all(part.segmentations is None for part in parts):
+        return None
+    chunks = []
+    for part in parts:
+        if part.segmentations is not None:
+            chunks += part.segmentations
+        elif len(part):
+            chunks.append(SegmentationChunk(b"", np.zeros((len(part), 2), np.int64)))
+    return chunks
+
+
+def _joined_shapes(parts: list[Shapes]) -> Shapes | None:
+    if not parts:
+        return None
+    return type(parts[0])(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+def _emptied(shapes: Shapes) -> Shapes:
+    return type(shapes)(*(column[:0] for column in shapes))
+
+
+def _concatenated(columns: list[np.ndarray]) -> np.ndarray:
+    """A rank often has one file, whose rows then need no copy."""
+    filled = [column for column in columns if len(column)]
+    return filled[0] if len(filled) == 1 else np.concatenate(columns)

@@ -16,8 +16,12 @@ from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 class DetectionSamples(SampleResults[WeightedMetrics]):
+    """The outcomes of matching, from which any slice or resample of the images is scored."""
+
     def __init__(self, keys: SampleKeys, outcomes: MatchOutcomes, options: MatchingOptions) -> None:
-        self._keys, self.outcomes, self.options = keys, outcomes, options
+        self._keys = keys
+        self.outcomes = outcomes
+        self.options = options
         self.count = outcomes.images
         self.overall = metrics.overall_metrics(options)
         self.per_class = metrics.class_metrics(options)
@@ -40,26 +44,23 @@ class DetectionSamples(SampleResults[WeightedMetrics]):
 
     def subset(self, members: np.ndarray) -> "DetectionSamples | None":
         if self.options.calibration and self._cache.judged is None:
-            # the subset's scores could look like probabilities when the full set's are not
+            # The subset's scores could look like probabilities when the full set's are not.
             return None
         outcomes = self._by_image.select(members)
         return DetectionSamples(self._keys.select(members), outcomes, self.options)
 
     @cached_property
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Missed objects and false positives, (images,) each."""
-        point, outcomes = self._cache.point, self.outcomes
-        images = outcomes.objects.image[point.missed], outcomes.detections.image[point.false]
-        own = np.array([np.bincount(image, minlength=self.count) for image in images])
-        missed, false = outcomes.ranks.total("errors", own)
-        return missed, false
+        """The number of missed objects, and that of false positives, on each image."""
+        return self._cache.point.errors_by_image(self.outcomes)
 
     def mistakes(self) -> np.ndarray:
-        return self.errors[0] + self.errors[1]
+        missed, false = self.errors
+        return missed + false
 
     def describe(self, sample: int) -> tuple[str, str]:
-        missed, false = (int(counts[sample]) for counts in self.errors)
-        return self._keys.name(sample), f"{missed} missed, {false} false"
+        missed, false = self.errors
+        return self._keys.name(sample), f"{missed[sample]} missed, {false[sample]} false"
 
     def keys(self) -> SampleKeys:
         return self._keys

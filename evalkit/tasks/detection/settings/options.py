@@ -61,6 +61,7 @@ MATCHING = "Matching"
 AngleUnit = Literal["radians", "degrees", "degrees-ccw"]
 MOST_RANGES = 16
 NO_CAP = 1 << 31
+ROUNDING = 1e-12
 COCO_THRESHOLDS = threshold_range(0.5, 0.95)
 
 
@@ -225,6 +226,13 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     @property
     def ap_thresholds(self) -> list[float]:
         return sorted(set(self.iou or ([self.rules.iou] if self.rules.iou else COCO_THRESHOLDS)))
+
+    def ap_threshold_position(self, iou: float) -> int | None:
+        """Where this IoU is among `ap_thresholds`, up to rounding. None if it is not there."""
+        for position, threshold in enumerate(self.ap_thresholds):
+            if abs(threshold - iou) < ROUNDING:
+                return position
+        return None
 
     @property
     def operating_iou(self) -> float:

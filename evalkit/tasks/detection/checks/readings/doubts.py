@@ -10,7 +10,8 @@ from evalkit.tasks.detection.catalog import SCALES_BOXES
 from evalkit.tasks.detection.checks.readings import linear_fit, named
 from evalkit.tasks.detection.checks.readings.trial import LEAST_FOUND, Reading, Score, Trial
 from evalkit.tasks.detection.data.instances import Instances
-from evalkit.tasks.detection.load.predictions import LoadedModel, OriginalDetections
+from evalkit.tasks.detection.load.original import OriginalDetections
+from evalkit.tasks.detection.load.predictions import LoadedModel
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LOW_MAP = 0.2  # from here on, the files are surely joined rightly

@@ -11,7 +11,7 @@ from evalkit.io.classes.presets import PRESETS
 from evalkit.tasks.detection.checks.readings.linear_fit import Fit
 from evalkit.tasks.detection.checks.readings.trial import Reading, read_truth_as
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
-from evalkit.tasks.detection.load.predictions import OriginalDetections
+from evalkit.tasks.detection.load.original import OriginalDetections
 from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
 
 # Usual sizes of a network's input; and 100 and 1000, for percent and thousandths.
@@ -26,7 +26,7 @@ def box_readings(
 
     What the user has said of the format, or of the scale, is not doubted.
     """
-    box = written.some_boxes(2000, data.ranks)
+    box = written.some_boxes(2000)
     box = box[~np.isnan(box[:, 0])]
     if written.fixed_boxes or not len(box):
         return []
@@ -142,7 +142,7 @@ def class_readings(
         Reading(replace(box, classes_from=first))
         for box, first in product([current, *boxes], starts)
     ]
-    predicted = set(written.category.values)
+    predicted = set(written.category_ids)
     true = set(data.classes.ids)
     return readings + [
         Reading(current, preset=name)

@@ -10,7 +10,7 @@ from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.ranks import ALONE
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.geometry.base import Geometry
-from evalkit.tasks.detection.load.predictions import OriginalDetections
+from evalkit.tasks.detection.load.original import OriginalDetections
 from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
 from evalkit.tasks.detection.settings.box_conventions import (
@@ -57,7 +57,7 @@ class Trial:
         self.images = _sample(len(data.images), written.count)
         is_sampled = np.isin(np.arange(len(data.images)), self.images)
         self.objects = data.objects.select(is_sampled[data.objects.image])
-        self.written = written.on_images(is_sampled, data.ranks)
+        self.written = written.on_images(is_sampled)
         self.current = Reading(written.conventions)
         self.where = "" if is_sampled.all() else f" on {len(self.images)} of the images"
 
@@ -66,7 +66,7 @@ class Trial:
         objects = self.objects
         if reading.truth_format:
             objects = read_truth_as(objects, self.written, reading.truth_format)
-        return objects, self.written.read(reading.conventions, self.data, reading.preset)
+        return objects, self.written.read_as(reading.conventions, self.data, reading.preset)
 
     def score(self, objects: Instances, detections: Instances) -> Score:
         """By COCO's protocol, whatever the run's own is."""

@@ -1,6 +1,7 @@
-"""A geometry is its own modules and its entries in the catalog. No other code names it."""
+"""The seams of detection: a new geometry touches no other code, and few modules know of ranks."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -93,3 +94,13 @@ def test_nothing_branches_on_the_name_of_a_geometry_or_of_a_field():
                 if texts & names and not is_about_a_key:
                     comparisons.append(f"{path.name}: {ast.unparse(node)}")
     assert comparisons == []
+
+
+def test_only_matching_and_the_exchange_of_rows_talk_to_other_ranks():
+    collective = re.compile(r"ranks\.(gather|deal|total|count|extent|joined)\(")
+    callers = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in PACKAGE.rglob("*.py")
+        if collective.search(path.read_text()) and path.parent.name != "matching"
+    }
+    assert callers == {"accumulator.py", "data/tallies.py", "load/across_ranks.py"}
