@@ -1,5 +1,6 @@
 """Which of the ground truth's images each prediction lies on."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.entries import positions_by_id
 from evalkit.io.fields import Id
-from evalkit.io.names import AMBIGUOUS, FILE_SPELLINGS, UNKNOWN, positions_by_name, stem
+from evalkit.io.names import AMBIGUOUS, UNKNOWN, stem
+from evalkit.io.samples.join import RowJoin
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.load.across_ranks import first_error
 from evalkit.tasks.detection.load.join.tables import TwoTables, names_in_table
@@ -21,6 +23,7 @@ NO_OBJECTS = (
     "If they have no objects, pass --images FOLDER, so that their false positives count. If they "
     "are not labelled, pass --skip-unknown-images."
 )
+NAMESAKES = "Give the predictions of one split, and name each image in one way."
 SAMPLE_IDS = 50  # how many ids are compared with their images' file names
 
 
@@ -45,27 +48,27 @@ def join_images(
     if image_ids == "ids":
         return ImageJoin(by_id)
     if image_ids == "names":
-        return ImageJoin(_by_name(ids, truth_names))
+        return ImageJoin(_accepted(_by_name(ids, truth_names), preds))
 
     truth_has_only_names = truth.raw.layout.images != "id" and any(truth_names)
     if preds.layout.images == "file" or (truth_has_only_names and not preds.images):
-        names_or_ids = [entry.name or str(entry.id) for entry in truth.image_entries]
-        by_name = _by_name(ids, names_or_ids)
-        return ImageJoin(_with_fewer_unknown(by_name, by_id))
+        by_name = _by_name(ids, [entry.name or str(entry.id) for entry in truth.image_entries])
+        if by_id.count(UNKNOWN) < _unknown(by_name):
+            return ImageJoin(by_id)
+        return ImageJoin(_accepted(by_name, preds))
 
     pred_names = names_in_table(preds.images, ids, preds.path, "image")
     if pred_names:
-        by_name = _by_name(pred_names, truth_names)
-        tables = TwoTables("images", truth_names, pred_names, by_id, by_name)
-        return ImageJoin(tables.positions(warnings))
+        return ImageJoin(_by_table(preds, pred_names, truth_names, by_id, warnings))
 
     if UNKNOWN not in by_id:
         return ImageJoin(by_id, _other_images(ids, by_id, truth_names))
-    positions = _with_fewer_unknown(by_id, _by_name(ids, truth_names))
-    if positions != by_id:
-        message = f"The image ids in {preds.path} were joined to the truth's file names."
-        warnings.append(make_warning("joined_by_name", message))
-    return ImageJoin(positions)
+    by_name = _by_name(ids, truth_names)
+    if by_id.count(UNKNOWN) <= _unknown(by_name):
+        return ImageJoin(by_id)
+    message = f"The image ids in {preds.path} were joined to the truth's file names."
+    warnings.append(make_warning("joined_by_name", message))
+    return ImageJoin(_accepted(by_name, preds))
 
 
 def refuse_unjoined_images(
@@ -107,15 +110,56 @@ def _refuse_two_files(truth: GroundTruth, preds: RawAnnotations, positions: list
             )
 
 
-def _by_name(keys: Sequence[Id | None], truth_names: Sequence[str | None]) -> list[int]:
-    """The image whose file each key names. A key of None names none."""
-    wanted = [None if key is None else str(key) for key in keys]
-    return positions_by_name(truth_names, wanted, FILE_SPELLINGS)
+def _by_name(keys: Sequence[Id], truth_names: Sequence[str | None]) -> RowJoin:
+    """The image whose file each key names.
+
+    Of several keys that fit one image, `RowJoin` keeps the one that is spelled like it, to tell
+    val/a.jpg from train/a.jpg. A key without a folder, such as a beside a.jpg, is no other image.
+    So those that it drops are joined again on their own.
+    """
+    names = list(map(str, keys))
+    join = RowJoin(names, files=truth_names)
+    unknown = np.flatnonzero(join.position == UNKNOWN).tolist()
+    without_folder = [n for n in unknown if not re.search(r"[/\\]", names[n])]
+    if without_folder and join.matches:
+        again = RowJoin([names[n] for n in without_folder], files=truth_names)
+        join.position[without_folder] = again.position
+    return join
 
 
-def _with_fewer_unknown(preferred: list[int], other: list[int]) -> list[int]:
-    """A name of several images is not unknown. It must be refused, and not read as an id."""
-    return other if other.count(UNKNOWN) < preferred.count(UNKNOWN) else preferred
+def _unknown(join: RowJoin) -> int:
+    """How many keys name no image.
+
+    `RowJoin.matches` would also count against a key that names several. Such a key must be
+    refused, and not give way to an id that happens to fit.
+    """
+    return int((join.position == UNKNOWN).sum())
+
+
+def _accepted(join: RowJoin, preds: RawAnnotations) -> list[int]:
+    """The positions of a join, unless one source has several names that fit the same image.
+
+    Shards may spell an image differently. Folders of label files get `_refuse_two_files`, and a
+    name of several images is refused by its row, both later on.
+    """
+    is_folder = preds.layout.images == "file" and preds.images
+    if not (preds.shard_starts or is_folder or AMBIGUOUS in join.position):
+        join.refuse_ambiguous(preds.path, "image", NAMESAKES)
+    return join.position.tolist()
+
+
+def _by_table(
+    preds: RawAnnotations,
+    pred_names: list[str | None],
+    truth_names: list[str | None],
+    by_id: list[int],
+    warnings: list[ReportWarning],
+) -> list[int]:
+    """Join by the file names that the predictions' own table of images gives their ids."""
+    named = [name for name in pred_names if name is not None]
+    position_of = dict(zip(named, _accepted(_by_name(named, truth_names), preds), strict=True))
+    by_name = [UNKNOWN if name is None else position_of[name] for name in pred_names]
+    return TwoTables("images", truth_names, pred_names, by_id, by_name).positions(warnings)
 
 
 def _other_images(
@@ -127,7 +171,7 @@ def _other_images(
         return None
     if all(name.lstrip("0") == str(i) for name, i in zip(stems, ids, strict=False)):
         return None
-    by_name = _by_name(ids, truth_names)
+    by_name = _by_name(ids, truth_names).position.tolist()
     if min(by_name) < 0 or by_name == by_id:
         return None
     other_images = np.full(len(truth_names), UNKNOWN)
