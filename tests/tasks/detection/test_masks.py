@@ -168,6 +168,29 @@ def test_polygons_are_drawn_byte_for_byte_as_by_pycocotools(seed):
 
 
 def test_runs_that_add_up_only_by_overflowing_are_refused():
-    counts = rle.encode([1 << 28] * 16 + [4], 2, 2).decode()
+    counts = rle.encode([1 << 28] * 16 + [4]).decode()
     with pytest.raises(InputError, match="4,294,967,300"):
         masks_of([{"size": [2, 2], "counts": counts}])
+
+
+@given(st.lists(st.integers(0, 1 << 20), min_size=1, max_size=12).filter(sum))
+def test_runs_are_compressed_byte_for_byte_as_by_pycocotools(runs):
+    size = [1, sum(runs)]
+    assert rle.encode(runs) == codec.frPyObjects({"size": size, "counts": runs}, *size)["counts"]
+
+
+def test_a_few_very_long_runs_do_not_overflow_the_codecs_buffer(core):
+    runs = [38846749, 0, 49415167, 29975577, 268579781, 142182726]
+    record = {
+        "image_id": 1,
+        "category_id": 1,
+        "segmentation": {"size": [23000] * 2, "counts": runs},
+    }
+    truth = {
+        "images": [{"id": 1, "width": 23000, "height": 23000}],
+        "categories": [{"id": 1, "name": "field"}],
+        "annotations": [record],
+    }
+    result = spawn("segment", *save(truth, [record | {"score": 0.5}]), "--format", "json")
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["metrics"]["map"] == pytest.approx(1)

@@ -81,7 +81,7 @@ class RleMasks(Struct, frozen=True):
         counts = self.counts_as_read(rows)
         for n in np.flatnonzero(self.has_empty_runs[rows]):
             runs = rle.without_empty_runs(rle.decode(counts[n]))
-            counts[n] = rle.encode(runs, *self.size[rows[n]].tolist())
+            counts[n] = rle.encode(runs)
         return counts
 
     def encoded(self, rows: np.ndarray) -> list[dict[str, Any]]:

@@ -73,11 +73,22 @@ def _number(groups: bytes) -> int:
     return value
 
 
-def encode(runs: list[int], height: int, width: int) -> bytes:
-    """The compressed counts of runs that have been checked."""
-    from pycocotools.mask import frPyObjects
+def encode(runs: list[int]) -> bytes:
+    """The compressed counts of runs that have been checked.
 
-    return frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"]
+    pycocotools' encoder writes one byte past its buffer when every number takes six groups, which
+    can abort the process. So it is not used here.
+    """
+    text = bytearray()
+    for place, run in enumerate(runs):
+        value = run - runs[place - 2] if place > 2 else run
+        is_last = False
+        while not is_last:
+            group = value & GROUP_MASK
+            value >>= GROUP_BITS
+            is_last = value == (-1 if group & SIGN_BIT else 0)
+            text.append((ZERO if is_last else FOLLOWED) + group)
+    return bytes(text)
 
 
 def without_empty_runs(runs: list[int]) -> list[int]:

@@ -158,7 +158,7 @@ def _compressed(mask: _Rle) -> tuple[bytes, bool]:
         runs = rle.checked_runs(counts, *mask.size)
     else:
         runs = rle.checked_runs(mask.counts, *mask.size)
-        counts = rle.encode(runs, *mask.size)
+        counts = rle.encode(runs)
     return counts, 0 in runs[1:]
 
 
