@@ -45,7 +45,7 @@ def users_code(file: str, doing: str, fix: str) -> Iterator[None]:
 
 def is_users_file(path: str) -> bool:
     """Whether a file belongs neither to Python, nor to evalkit, nor to a library."""
-    ours = f"{Path(__file__).parents[3]}{os.sep}"
+    ours = f"{Path(__file__).parents[1]}{os.sep}"
     installed = "site-packages" in path or "dist-packages" in path
     return (
         os.path.isfile(path)
