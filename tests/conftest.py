@@ -1,3 +1,4 @@
+import sys
 from contextlib import ExitStack
 
 import numpy as np
@@ -90,6 +91,15 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def fresh_imports(folder, monkeypatch):
+    """An empty working directory, whose model files are forgotten after the test."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    for name in ("model", "sibling", "package", "package.model", "package.parts"):
+        sys.modules.pop(name, None)
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,5 @@
-"""Finding and loading a model."""
+"""Finding, loading and running a user's model. Nothing here knows a command or its options.
+
+`model_file.read_model` gives a `Model`, and `device.choose_device` says where to run it.
+`torch_model` then puts it on that device, or `onnx_model` opens a session for it.
+"""

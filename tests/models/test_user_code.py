@@ -2,7 +2,7 @@
 
 import evalkit
 from commands import SAMPLES, refusal
-from evalkit.models.model import is_users_file
+from evalkit.models.user_code import is_users_file
 
 
 def test_a_file_beside_the_package_is_the_users():

@@ -11,24 +11,56 @@ from pathlib import Path
 
 import torch
 
+from evalkit.models.device import is_cuda
+
+SILENT_PROFILER = "6"  # a level of KINETO_LOG_LEVEL above that of every message
+
 
 def stored_bytes(tensors: Iterable[torch.Tensor]) -> int:
-    storages = [t.untyped_storage() for t in tensors if t.layout == torch.strided]
-    return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+    """The memory that these tensors hold. A storage that several of them share counts once."""
+    storages = [tensor.untyped_storage() for tensor in tensors if tensor.layout == torch.strided]
+    bytes_by_address = {storage.data_ptr(): storage.nbytes() for storage in storages}
+    return sum(bytes_by_address.values())
 
 
 def working_bytes(call: Callable[[], object], device: str) -> float:
-    """The most that torch's allocator holds during a call, beyond what it held before."""
-    if device.startswith("cuda"):
-        torch.cuda.synchronize(device)
-        torch.cuda.reset_peak_memory_stats(device)
-        before = torch.cuda.memory_allocated(device)
-        call()
-        return torch.cuda.max_memory_allocated(device) - before
-    if device != "cpu":
-        return math.nan
-    # The CPU allocator keeps no statistics, but it tells the profiler of every change.
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it logs each start and stop
+    """The most that torch's allocator holds during a call, beyond what it held before.
+
+    It is NaN on MPS.
+    """
+    if is_cuda(device):
+        return _cuda_working_bytes(call, device)
+    if device == "cpu":
+        return _cpu_working_bytes(call)
+    return math.nan
+
+
+def available_bytes() -> float:
+    """The memory that this process can still use, or infinity if the system does not say.
+
+    Linux grants more than it has and then kills the process, so this must be asked beforehand.
+    """
+    limits = [math.inf]
+    with suppress(OSError):
+        kilobytes = re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text())
+        if kilobytes:
+            limits.append(int(kilobytes[1]) * 1024)
+    with suppress(OSError, ValueError):  # a container's limit, which is "max" if there is none
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
+def _cuda_working_bytes(call: Callable[[], object], device: str) -> int:
+    torch.cuda.synchronize(device)
+    torch.cuda.reset_peak_memory_stats(device)
+    before = torch.cuda.memory_allocated(device)
+    call()
+    return torch.cuda.max_memory_allocated(device) - before
+
+
+def _cpu_working_bytes(call: Callable[[], object]) -> int:
+    """The CPU's allocator keeps no statistics, but it tells the profiler of every change."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", SILENT_PROFILER)  # or it logs each start and stop
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         with torch.autograd.profiler.profile(profile_memory=True) as profile:
@@ -36,15 +68,5 @@ def working_bytes(call: Callable[[], object], device: str) -> float:
     assert profile.kineto_results is not None
     changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     changes.sort(key=lambda event: event.start_ns())
-    return max(accumulate((event.nbytes() for event in changes), initial=0))
-
-
-def available_bytes() -> float:
-    """Linux grants more than it has and then kills the process, so it must be asked beforehand."""
-    limits = [math.inf]
-    with suppress(OSError):
-        found = re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text())
-        limits += [int(found[1]) * 1024] if found else []
-    with suppress(OSError, ValueError):  # a container's limit; "max" if there is none
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
+    held_over_time = accumulate((event.nbytes() for event in changes), initial=0)
+    return max(held_over_time)

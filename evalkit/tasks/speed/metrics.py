@@ -5,14 +5,23 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from evalkit.analysis.metric import Metric
-from evalkit.tasks.speed.runner import ModelStats
-from evalkit.tasks.speed.timing import Timing
+from evalkit.errors import InputError
+from evalkit.tasks.speed.counting.stats import ModelStats
+from evalkit.tasks.speed.timing import MS_PER_SECOND, Timing
+
+BYTES_PER_MB = 1e6
 
 
 class BatchResult(Struct, frozen=True):
+    """What was measured at one batch size."""
+
     timing: Timing
     peak_bytes: float
-    competition: str | None  # for the cores, while it was timed
+    competition: str | None  # what else used the cores while it was timed, and what to do about it
+
+
+# A batch size has a result, or the model's error, or None if it does not fit in memory.
+BatchOutcome = BatchResult | InputError | None
 
 
 def _cost(
@@ -21,12 +30,12 @@ def _cost(
     return Metric(name, label, compute, "measure", "lower", meaning=meaning)
 
 
-def _percentile(p: int) -> Metric[BatchResult]:
+def _percentile(percent: int) -> Metric[BatchResult]:
     return _cost(
-        f"latency_p{p}_ms",
-        f"p{p} ms",
-        lambda run: run.timing.percentile_ms(p),
-        meaning=f"The {p}th percentile of the time of one call",
+        f"latency_p{percent}_ms",
+        f"p{percent} ms",
+        lambda run: run.timing.percentile_ms(percent),
+        meaning=f"The {percent}th percentile of the time of one call",
     )
 
 
@@ -34,7 +43,7 @@ SIZE: list[Metric[ModelStats]] = [
     Metric(
         "params",
         "Parameters",
-        lambda model: model.params,
+        lambda stats: stats.params,
         "quantity",
         "lower",
         meaning="The number of parameters. Shared ones count once",
@@ -42,7 +51,7 @@ SIZE: list[Metric[ModelStats]] = [
     Metric(
         "macs",
         "MACs",
-        lambda model: model.macs,
+        lambda stats: stats.macs,
         "quantity",
         "lower",
         meaning="Multiply-accumulates for one sample",
@@ -50,7 +59,7 @@ SIZE: list[Metric[ModelStats]] = [
     Metric(
         "flops",
         "FLOPs (2 x MACs)",
-        lambda model: 2 * model.macs,
+        lambda stats: 2 * stats.macs,
         "quantity",
         "lower",
         meaning="Twice `macs`. Many papers print MACs under this name",
@@ -58,7 +67,7 @@ SIZE: list[Metric[ModelStats]] = [
     Metric(
         "thop_macs",
         "MACs by thop",
-        lambda model: model.thop_macs,
+        lambda stats: stats.thop_macs,
         "quantity",
         "lower",
         meaning="MACs as the thop package counts them, which papers often quote",
@@ -83,14 +92,14 @@ SPEED: list[Metric[BatchResult]] = [
     _cost(
         "latency_mean_ms",
         "Mean ms",
-        lambda run: run.timing.seconds.mean() * 1000,
+        lambda run: run.timing.seconds.mean() * MS_PER_SECOND,
         meaning="The mean time of one call, on a whole batch",
     ),
     *map(_percentile, (50, 90, 95, 99)),
     _cost(
         "peak_memory_mb",
         "Peak MB",
-        lambda run: run.peak_bytes / 1e6,
+        lambda run: run.peak_bytes / BYTES_PER_MB,
         meaning="Weights, inputs and working memory of one call, in 10⁶ bytes",
     ),
     Metric(
@@ -106,7 +115,7 @@ COMPILING = [
     _cost(
         "first_call_ms",
         "First call ms",
-        lambda run: run.timing.first_call * 1000,
+        lambda run: run.timing.first_call * MS_PER_SECOND,
         meaning="With `--compile`, the time of the first call, which compiles",
     )
 ]

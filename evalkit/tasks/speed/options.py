@@ -8,48 +8,58 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from evalkit.errors import InputError
+from evalkit.models.model import InputSpec
 from evalkit.options.declaration import COMMON, OUTPUT, Option
 from evalkit.options.values import Integers, Path, Texts, as_list, integers
 
+# Headings in --help.
+MODEL = "Model"
+TIMING = "Timing"
 
-class InputSpec(Struct, frozen=True):
-    shape: tuple[int, ...]
-    dtype: str | None = None  # None: the model's floating-point type
-
-
-DEFAULT_INPUT = InputSpec((1, 3, 224, 224))
-MODEL, TIMING = "Model", "Timing"
-WORDS = {"true": True, "false": False, "none": None, "null": None}
+WORDS = {"true": True, "false": False, "none": None, "null": None}  # values that --arg also reads
+NUMBER_LIMIT = 1 << 31  # sizes and counts must be below this
 
 
 def _input_specs(value: Any, flag: str) -> tuple[InputSpec, ...]:
-    def spec(value: Any) -> InputSpec:
-        shape, _, dtype = ",".join(map(str, as_list(value))).partition(":")
-        sides = re.sub(r"(?<=\d)x(?=\d)", ",", shape.strip("()[] ,"))
-        return InputSpec(integers(sides, flag), dtype.strip() or None)
+    """Read one shape or a list of shapes."""
+    items = as_list(value)
+    is_one_shape = all(isinstance(item, int) for item in items)
+    if is_one_shape:
+        return (_input_spec(items, flag),)
+    return tuple(_input_spec(item, flag) for item in items)
 
-    shapes = as_list(value)
-    return tuple(map(spec, [shapes] if all(isinstance(side, int) for side in shapes) else shapes))
+
+def _input_spec(value: Any, flag: str) -> InputSpec:
+    """Read a sequence of sides, or text such as '1,3,224,224', '1x3x224x224' or '1,50:int64'."""
+    text = ",".join(map(str, as_list(value)))
+    shape, _, dtype = text.partition(":")
+    sides = re.sub(r"(?<=\d)x(?=\d)", ",", shape.strip("()[] ,"))
+    return InputSpec(integers(sides, flag), dtype.strip() or None)
 
 
 def _arguments(value: Any, flag: str) -> dict[str, Any]:
-    """From KEY=VALUE, the value is a Python literal if it reads as one, and text otherwise."""
+    """Read a mapping, or a list of KEY=VALUE."""
     if isinstance(value, Mapping):
         return dict(value)
     arguments = {}
-    for key, equals, text in (str(item).partition("=") for item in as_list(value)):
+    for item in map(str, as_list(value)):
+        key, equals, text = item.partition("=")
         if not equals or not key.strip().isidentifier():
-            raise InputError(
-                f"{flag}: cannot read '{key}{equals}{text}'.", fix="Write it as key=value."
-            )
-        try:
-            arguments[key.strip()] = ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            arguments[key.strip()] = WORDS.get(text.lower(), text)
+            raise InputError(f"{flag}: cannot read '{item}'.", fix="Write it as key=value.")
+        arguments[key.strip()] = _literal_or_text(text)
     return arguments
 
 
+def _literal_or_text(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return WORDS.get(text.lower(), text)
+
+
 class SpeedOptions(Struct, frozen=True, kw_only=True):
+    """The options of `speed`."""
+
     input_shape: Annotated[
         tuple[InputSpec, ...],
         Option(
@@ -115,9 +125,10 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
             MODEL,
         ),
     ] = False
-    channels_last: Annotated[bool, Option("Use the channels-last memory format.", "", MODEL)] = (
-        False
-    )
+    channels_last: Annotated[
+        bool,
+        Option("Use the channels-last memory format.", "", MODEL),
+    ] = False
     compile: Annotated[bool, Option("Time it under torch.compile.", "", MODEL)] = False
     seconds: Annotated[
         float | None, Option("How long to time each batch size. Default: 3.", "NUMBER", TIMING)
@@ -138,6 +149,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
         int | None,
         Option("CPU threads. Default: torch's choice, within the container's quota.", "N", TIMING),
     ] = None
+    # `SpeedTask.configure` sets these.
     has_timing_gate: bool = False
     layers_for_page: bool = False  # the HTML report shows the layers, if the model has any
 
@@ -151,7 +163,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
             "--depth": [self.depth],
         }
         for option, values in positive.items():
-            if any(value is not None and not 0 < value < 1 << 31 for value in values):
+            if any(value is not None and not 0 < value < NUMBER_LIMIT for value in values):
                 raise InputError(f"{option} takes positive numbers.", fix="--help shows its form.")
         if self.batch_axis not in (None, 0, 1):
             raise InputError("--batch-axis is 0, or 1 where the sequence comes first.")

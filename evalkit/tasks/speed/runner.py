@@ -1,57 +1,48 @@
 """What the measurement needs of a model, whichever runtime executes it."""
 
-import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
-from evalkit.errors import short_list
-from evalkit.report.data import Table
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.tasks.speed.counting.stats import ModelStats
 
 SHAPE_FIX = "If the shape is the cause, pass --input-shape, or define example_inputs in the file."
 
 
-class ModelStats(Struct):
-    """The model's size and work. MACs are for one sample; NaN where the runtime cannot tell."""
+class RunnerSettings(Struct, frozen=True, kw_only=True):
+    """How a model is run. Each field is a key of the report's `settings`."""
 
-    params: float = math.nan
-    macs: float = math.nan
-    thop_macs: float = math.nan
-    tables: list[Table] = []
-    warnings: list[ReportWarning] = []
-    notes: list[str] = []
-
-    def set_macs(self, counted: float, uncounted: list[str]) -> None:
-        """Record the MACs. They are unknown if an operator that may be heavy was not counted."""
-        if not uncounted:
-            self.macs = counted
-            return
-        message = (
-            f"MACs and FLOPs are unknown, because these operators are uncounted: "
-            f"{short_list(uncounted, 8)}. The other operators have {counted:,.0f} MACs."
-        )
-        self.warnings.append(make_warning("uncounted_operators", message))
+    device: str
+    device_name: str
+    backend: str
+    threads: int
+    dtype: str
+    autocast: str | None = None
+    tf32: dict[str, bool]  # whether it is allowed for "matmul", and for "convolution"
+    channels_last: bool = False
+    compiled: bool = False
+    versions: dict[str, str]
 
 
 class ModelRunner(Protocol):
-    batch_size: int  # of the inputs as they were given
-    settings: dict[str, Any]
+    """A model on its device, with example inputs."""
 
-    def shapes(self, batch_size: int) -> list[str]: ...
-    def analyse(self) -> ModelStats: ...
+    batch_size: int  # of the example inputs
+    settings: RunnerSettings
+
+    def shapes(self, batch_size: int) -> list[str]:
+        """The shape and type of each input at a batch size, as --input-shape takes them."""
+
+    def analyse(self) -> ModelStats:
+        """Count the model's parameters and work, on the example inputs."""
+
     def ready(self, batch_size: int) -> AbstractContextManager[Callable[[], object]]:
-        """A call on inputs that are on the device already."""
+        """Give a function that runs the model on a batch that is already on the device."""
 
-    def synchronize(self) -> None: ...
-    def peak_bytes(self, call: Callable[[], object]) -> float: ...
+    def synchronize(self) -> None:
+        """Wait until the device has finished its work."""
 
-
-def counting_warning(error: Exception) -> ReportWarning:
-    return make_warning("counting_failed", f"MACs could not be counted: {brief(error)}")
-
-
-def brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"
+    def peak_bytes(self, call: Callable[[], object]) -> float:
+        """The most memory that a call from `ready` needs, or NaN if that is unknown."""

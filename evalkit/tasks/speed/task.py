@@ -1,7 +1,6 @@
 """Measuring a model's speed and size, as a task."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -9,18 +8,21 @@ from evalkit.analysis.plan import AnalysisPlan
 from evalkit.analysis.result import TaskResult
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
+from evalkit.models.model import Model
 from evalkit.options.declaration import COMPUTES
 from evalkit.report.data import is_timing
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.speed.options import SpeedOptions
 
-if TYPE_CHECKING:
-    from evalkit.models.model import Model
 
+class SpeedTask(Task[SpeedOptions, Model]):
+    """The `speed` command. Its data is a model, and it has no ground truth."""
 
-class SpeedTask(Task[SpeedOptions, "Model"]):
-    command, name, options = "speed", "speed", SpeedOptions
-    traits, runs_user_code = frozenset({COMPUTES}), True
+    command = "speed"
+    name = "speed"
+    options = SpeedOptions
+    traits = frozenset({COMPUTES})
+    runs_user_code = True
     usage = Usage(
         summary="a model's speed: FPS, latency, memory, parameters and FLOPs",
         truth="",
@@ -41,11 +43,9 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
     def configure(self, options: SpeedOptions, plan: AnalysisPlan) -> SpeedOptions:
         for gate in plan.gates:
             if gate.needs_resampling:
-                problem = (
-                    "timed calls are not independent samples, so speed has no intervals or tests."
-                )
                 raise gate.error(
-                    problem, "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'."
+                    "timed calls are not independent samples, so speed has no intervals or tests.",
+                    "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'.",
                 )
         for_page = plan.page and not options.layers
         has_timing_gate = any(is_timing(gate.metric) for gate in plan.gates)
@@ -53,12 +53,12 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
 
     def read(
         self, inputs: Inputs, options: SpeedOptions, runtime: Runtime
-    ) -> Generator["Model", None, None]:
+    ) -> Generator[Model, None, None]:
         if runtime.backend == "numpy":
             raise InputError("NumPy cannot run a model.", fix="Leave --backend out.")
-        from evalkit.models.importing import own_import_path
+        from evalkit.models.device import default_threads
+        from evalkit.models.importing import restoring_imports
         from evalkit.models.model_file import read_model
-        from evalkit.tasks.speed.device import default_threads
 
         if any(len(sources) > 1 for sources in inputs.models):
             raise InputError(
@@ -66,15 +66,16 @@ class SpeedTask(Task[SpeedOptions, "Model"]):
                 fix="Pass --models to rank them, each under its own name.",
             )
         for (source,) in inputs.models:
-            with default_threads(), own_import_path():  # one model's file must not affect the next
+            # One model's file must not affect the next.
+            with default_threads(), restoring_imports():
                 yield read_model(source, options.args, options.weights, options.example_inputs)
 
-    def outline(self, data: "Model | None", options: SpeedOptions) -> Outline:
+    def outline(self, data: Model | None, options: SpeedOptions) -> Outline:
         from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED
 
         return Outline([*SIZE, *SPEED, *COMPILING], [])
 
-    def evaluate(self, data: "Model", options: SpeedOptions, runtime: Runtime) -> TaskResult:
+    def evaluate(self, data: Model, options: SpeedOptions, runtime: Runtime) -> TaskResult:
         from evalkit.tasks.speed.evaluate import evaluate
 
         return TaskResult(evaluate(data, options, runtime))

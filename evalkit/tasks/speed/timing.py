@@ -1,25 +1,30 @@
-"""Timing calls one by one, and what a sample of latencies can and cannot say."""
+"""Timing calls one by one, and the statistics of their latencies."""
 
 import gc
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from msgspec import Struct
 
 from evalkit.tasks.speed.options import SpeedOptions
 
+MS_PER_SECOND = 1000
 BUDGET_SECONDS = 3.0
 WARMUP_SECONDS = 0.5
 LEAST_WARMUP_CALLS = 2
 LEAST_CALLS = 5
+# A run is noisy if one of these shares is exceeded.
 NOISY_SPREAD = 0.2  # the interquartile range, over the median
-NOISY_DRIFT = 0.15  # the second half's median against the first's
-NOISY_TAIL = 0.25  # the mean against the median
+NOISY_DRIFT = 0.15  # the change from the first half's median to the second's
+NOISY_TAIL = 0.25  # how far the mean is above the median
 
 
 class Timing(Struct, frozen=True):
+    """The times of the calls at one batch size."""
+
     batch_size: int
     first_call: float  # seconds; with --compile, mostly compiling
     warmup_calls: int
@@ -30,24 +35,31 @@ class Timing(Struct, frozen=True):
         return self.batch_size * len(self.seconds) / float(self.seconds.sum())
 
     def percentile_ms(self, percent: int) -> float:
-        """Undefined until at least one call can be expected to be slower."""
+        """A percentile of the latency, or NaN if the calls are too few for one to lie above it."""
         if len(self.seconds) * (100 - percent) < 100:
             return math.nan
-        return float(np.percentile(self.seconds, percent)) * 1000
+        return float(np.percentile(self.seconds, percent)) * MS_PER_SECOND
 
     def noise(self) -> str | None:
-        """Why the run was too unsteady to trust, if it was."""
+        """Why the run was too unsteady to trust, or None if it was steady or too short to tell."""
         if len(self.seconds) < LEAST_CALLS:
             return None
-        low, median, high = np.percentile(self.seconds, (25, 50, 75))
-        early, late = (np.median(half) for half in np.array_split(self.seconds, 2))
-        if (high - low) / median > NOISY_SPREAD:
-            return f"the middle half of the calls spans {(high - low) / median:.0%} of the median"
-        if abs(late / early - 1) > NOISY_DRIFT:
-            return f"latency changed by {late / early - 1:+.0%} from the first half to the second"
-        if (excess := self.seconds.mean() / median - 1) > NOISY_TAIL:
-            return f"a few slow calls put the mean {excess:.0%} above the median"
+        lower_quartile, median, upper_quartile = np.percentile(self.seconds, (25, 50, 75))
+        spread = (upper_quartile - lower_quartile) / median
+        if spread > NOISY_SPREAD:
+            return f"the middle half of the calls spans {spread:.0%} of the median"
+        first_half, second_half = np.array_split(self.seconds, 2)
+        drift = np.median(second_half) / np.median(first_half) - 1
+        if abs(drift) > NOISY_DRIFT:
+            return f"latency changed by {drift:+.0%} from the first half to the second"
+        tail = self.seconds.mean() / median - 1
+        if tail > NOISY_TAIL:
+            return f"a few slow calls put the mean {tail:.0%} above the median"
         return None
+
+
+def _no_progress(share: float) -> None:
+    """Takes the place of a progress display."""
 
 
 def time_calls(
@@ -55,36 +67,72 @@ def time_calls(
     synchronize: Callable[[], None],
     batch_size: int,
     options: SpeedOptions,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Callable[[float], None] = _no_progress,
     clock: Callable[[], float] = time.perf_counter,
 ) -> Timing:
-    def timed() -> float:
-        synchronize()  # nothing earlier is still queued on the device...
+    """Warm up, and then time each call by itself, for as long as the options say.
+
+    `progress` is given the share of the timed calls that is done.
+    """
+
+    def time_one() -> float:
+        synchronize()  # so that no earlier work is still queued on the device
         start = clock()
         call()
-        synchronize()  # ...and nor is this call's work
+        synchronize()
         return clock() - start
 
-    def repeat(count: int | None, least: int, budget: float, report: bool) -> list[float]:
-        taken: list[float] = []
-        total = 0.0
-        while len(taken) < (least if count is None else count) or (
-            count is None and total < budget
-        ):
-            taken.append(timed())
-            total += taken[-1]
-            if report:
-                progress(min(total / budget if count is None else len(taken) / count, 1))
-        return taken
+    warmup = []
+    if options.compile:  # the call that compiles is never a timed one, whatever --warmup says
+        warmup.append(time_one())
+    if options.warmup is None:
+        warmup += _repeat_for(WARMUP_SECONDS, LEAST_WARMUP_CALLS, time_one)
+    else:
+        warmup += _repeat(options.warmup, time_one)
 
-    # A compiled model's first call is never among the timed ones, whatever --warmup says.
-    first = [timed()] if options.compile else []
-    warm = first + repeat(options.warmup, LEAST_WARMUP_CALLS, WARMUP_SECONDS, False)
-    collecting = gc.isenabled()
-    gc.disable()  # as timeit does
+    with _no_garbage_collection():
+        if options.iterations is None:
+            budget = options.seconds or BUDGET_SECONDS
+            seconds = _repeat_for(budget, LEAST_CALLS, time_one, progress)
+        else:
+            seconds = _repeat(options.iterations, time_one, progress)
+    first_call = warmup[0] if warmup else seconds[0]
+    return Timing(batch_size, first_call, len(warmup), np.array(seconds))
+
+
+def _repeat(
+    calls: int, time_one: Callable[[], float], progress: Callable[[float], None] = _no_progress
+) -> list[float]:
+    seconds = []
+    for _ in range(calls):
+        seconds.append(time_one())
+        progress(len(seconds) / calls)
+    return seconds
+
+
+def _repeat_for(
+    budget: float,
+    least_calls: int,
+    time_one: Callable[[], float],
+    progress: Callable[[float], None] = _no_progress,
+) -> list[float]:
+    """Time calls until they have taken `budget` seconds, and there are at least `least_calls`."""
+    seconds: list[float] = []
+    total = 0.0
+    while len(seconds) < least_calls or total < budget:
+        seconds.append(time_one())
+        total += seconds[-1]
+        progress(min(total / budget, 1))
+    return seconds
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Keep Python's garbage collector out of the timed calls, as timeit does."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
-        seconds = repeat(options.iterations, LEAST_CALLS, options.seconds or BUDGET_SECONDS, True)
+        yield
     finally:
-        if collecting:
+        if was_enabled:
             gc.enable()
-    return Timing(batch_size, [*warm, *seconds][0], len(warm), np.array(seconds))

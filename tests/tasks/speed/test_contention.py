@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from commands import SAMPLES, refusal, report, suspects, warnings
-from evalkit.tasks.speed import contention, device
+from evalkit.models import device
+from evalkit.tasks.speed import contention
 from evalkit.tasks.speed.contention import Waits, competition
 
 START = Waits(10, {"1": 5.0, "2": 7.0}, 3, 4)

@@ -1,8 +1,7 @@
-"""`evalkit speed`: finding the model, and counts that are worked out from the architecture."""
+"""`evalkit speed`: timed calls, and counts that are worked out from the architecture."""
 
 import json
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +9,6 @@ from torch import nn
 
 from commands import (
     SAMPLES,
-    as_written,
     invoke,
     refusal,
     report,
@@ -19,95 +17,9 @@ from commands import (
     warnings,
     write_json,
 )
-from evalkit.compute import devices
-from evalkit.compute.runtime import Runtime
-from evalkit.tasks.speed.device import choose_device
+from model_files import NET, QUICK, forward, measured, model_file
 
-QUICK = "--warmup", "1", "--iterations", "5"
-HEADER = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
-NET = """
-class Part(nn.Linear):
-    def __init__(self): super().__init__(4, 4, bias=False)
-class Net(nn.Module):
-    def __init__(self, width=2):
-        super().__init__()
-        self.part, self.head = Part(), nn.Linear(4, width, bias=False)
-    def forward(self, x): return self.head(self.part(x))
-"""
-
-
-@pytest.fixture(autouse=True)
-def _own_imports(folder, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    yield
-    for name in ("model", "sibling", "package", "package.model", "package.parts"):
-        sys.modules.pop(name, None)
-
-
-def model_file(source):
-    Path("model.py").write_text(HEADER + source)
-    return "model.py"
-
-
-def measured(source, shape="1,4", *flags):
-    return as_written(
-        "speed", model_file(source), *QUICK, *(["--input-shape", shape] if shape else []), *flags
-    )
-
-
-def forward(expression, members="pass"):
-    return f"""
-class Net(nn.Module):
-    def __init__(self):
-        super().__init__()
-        {members}
-    def forward(self, x): return {expression}
-"""
-
-
-@pytest.mark.parametrize(
-    ("source", "name", "params"),
-    [
-        ("", "Net", 24),
-        ("net = Net(3); part = net.part; loss = nn.MSELoss(); act = nn.ReLU()", "Net", 28),
-        ("teacher = Net(9); model = Net(3)", "Net", 28),
-        ("model = nn.Sequential(Net(3))", "model.py", 28),
-        ("def get_model(): return Net(5)\ndef unrelated(): return 1", "Net", 36),
-        ("def tiny():\n    net = Net(1)\n    return net.eval()", "tiny", 20),
-        ("def train():\n    raise SystemExit\n    return Net()", "Net", 24),
-        ("class Scale(nn.Module): pass\npreprocess = Scale()", "Net", 24),
-        ("def load_model(path): return Net(9)\ndef conv(n): return nn.Conv2d(n, n, 1)", "Net", 24),
-        ("class Frozen(Net):\n    def train(self, mode): super().train(mode)", "Frozen", 24),
-        ("small = Net(1)", "small", 20),
-        ("class DiceLoss(nn.Module): pass", "Net", 24),
-        ("if __name__ == '__main__':\n    raise SystemExit", "Net", 24),
-        ("import argparse; argparse.ArgumentParser().parse_args()", "Net", 24),
-    ],
-)
-def test_the_model_is_found(source, name, params):
-    document = measured(NET + source)
-    assert (document["settings"]["model"], document["metrics"]["params"]) == (name, params)
-
-
-def test_an_ambiguous_file_lists_its_candidates_and_a_name_settles_it():
-    file = model_file(NET + "def small(): return Net(1)\ndef large(): return Net(9)")
-    assert "several models: small, large" in refusal("speed", file)
-    assert "Did you mean 'large'" in refusal("speed", "model.py:larg")
-    document = report("speed", "model.py:Net", "--arg", "width=7", "--input-shape", "1,4", *QUICK)
-    assert document["metrics"]["params"] == 44
-
-
-def test_sibling_and_relative_imports():
-    Path("package").mkdir()
-    for name, text in {"__init__": "", "sibling": "WIDTH = 3", "parts": HEADER + NET}.items():
-        Path("package", f"{name}.py").write_text(text)
-    Path("package/model.py").write_text(
-        "from sibling import WIDTH\nfrom .parts import Net\nm = Net(WIDTH)"
-    )
-    assert (
-        report("speed", "package/model.py", "--input-shape", "1,4", *QUICK)["metrics"]["params"]
-        == 28
-    )
+pytestmark = pytest.mark.usefixtures("fresh_imports")
 
 
 def test_the_models_prints_stay_out_of_the_json():
@@ -137,13 +49,6 @@ def test_the_models_prints_stay_out_of_the_json():
 )
 def test_refusals(source, flags, said):
     assert said in refusal("speed", model_file(source), *flags.split())
-
-
-def test_weights_are_loaded_and_must_fit():
-    source = forward("x if self.a.weight.sum() == 16 else 1 / 0", "self.a = nn.Linear(4, 4, False)")
-    torch.save({"epoch": 1, "state_dict": {"module.a.weight": torch.ones(4, 4)}}, "w.pt")
-    assert measured(source, "1,4", "--weights", "w.pt")["metrics"]["macs"] == 0
-    assert "unexpected: a.weight" in refusal("speed", model_file(NET), "--weights", "w.pt")
 
 
 COUNTS = {
@@ -263,14 +168,6 @@ class Spy(Net):
     )
 
 
-def test_channels_last_reaches_weights_and_inputs():
-    check = "all(t.is_contiguous(memory_format=torch.channels_last) for t in (x, self.a.weight))"
-    source = forward(f"self.a(x) if {check} else 1 / 0", "self.a = nn.Conv2d(3, 2, 3)")
-    assert measured(source, "1,3,5,5", "--channels-last", "--batch-size", "2")["settings"][
-        "channels_last"
-    ]
-
-
 def test_compiling_is_not_stopped_by_counting(monkeypatch):
     graphs, compile_ = [], torch.compile
     monkeypatch.setattr(
@@ -358,36 +255,6 @@ def test_one_failing_batch_size_does_not_end_a_sweep():
     command = "speed", "model.py", "--input-shape", "1,4", *QUICK, "--batch-size"
     assert "leave 3 out" in refusal(*command, "3,5")
     assert "leave 3 out" in refusal(*command, "3,4", "--gate", "fps > 0")
-
-
-@pytest.mark.parametrize("flags", [(), ("--dtype", "float16")])
-def test_autocast_leaves_the_weights_alone(flags):
-    due = "float16" if flags else "bfloat16"
-    check = f"(self.a(x).dtype, self.a.weight.dtype) == (torch.{due}, torch.float32)"
-    source = forward(f"x if {check} else 1 / 0", "self.a = nn.Linear(4, 4)")
-    document = measured(source, "1,4", "--autocast", "--device", "cpu", *flags)
-    assert (document["settings"]["autocast"], document["metrics"]["macs"]) == (due, 16)
-    assert "cannot compute in" in refusal("speed", "model.py", "--autocast", "--dtype", "float32")
-
-
-def test_a_model_is_cast_before_it_is_moved():
-    source = """
-steps = []
-class Net(nn.Linear):
-    def to(self, target):
-        steps.append(str(target))
-        return super().to(target)
-model = Net(4, 4).double()
-"""
-    measured(source, "1,4", "--dtype", "float32", "--device", "cpu")
-    assert sys.modules["model"].steps == ["torch.float32", "cpu"]
-
-
-def test_torch_is_asked_for_a_gpu_that_has_no_nvidia_driver(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(devices, "has_nvidia_driver", lambda: False)
-    monkeypatch.setattr(devices, "start_gpu", lambda name: f"{name}:0")
-    assert choose_device(Runtime(), for_onnx=True) == ("cuda:0", [])
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,4 +1,4 @@
-"""The device on which a model is timed, and the number of threads."""
+"""The device on which a model runs, and the number of threads."""
 
 import os
 from collections.abc import Iterator
@@ -14,14 +14,19 @@ from evalkit.errors import InputError
 from evalkit.warning_codes import ReportWarning
 
 
-def choose_device(runtime: Runtime, for_onnx: bool) -> tuple[str, list[ReportWarning]]:
-    """'cpu', 'mps' or 'cuda:N', and why `auto` passed over a GPU if it did."""
+def choose_device(
+    runtime: Runtime, for_onnx: bool, fallback: str = "the model ran on the CPU"
+) -> tuple[str, list[ReportWarning]]:
+    """The device to run on: 'cpu', 'mps' or 'cuda:N'.
+
+    If `auto` passes over a GPU that fails to start, a warning gives the reason and `fallback`.
+    """
     device = runtime.device
     if device in ("auto", "mps") and not for_onnx and torch.backends.mps.is_available():
         return "mps", []
     if device == "mps":
-        finder = "ONNX Runtime" if for_onnx else "torch"
-        problem = f"--device mps was asked for, and {finder} finds none."
+        library = "ONNX Runtime" if for_onnx else "torch"
+        problem = f"--device mps was asked for, and {library} finds none."
         raise InputError(problem, fix="Pass --device cpu.")
     if device == "auto" and torch.cuda.is_available():  # also AMD's cards, under ROCm
         device = "cuda"
@@ -34,14 +39,26 @@ def choose_device(runtime: Runtime, for_onnx: bool) -> tuple[str, list[ReportWar
         assert failure is not None
         if not runtime.may_fall_back:
             raise failure.refusal() from None
-        return "cpu", [failure.warning("the model was timed on the CPU")]
+        return "cpu", [failure.warning(fallback)]
+
+
+def is_cuda(device: str) -> bool:
+    """Whether a device that `choose_device` gave is a CUDA or ROCm GPU."""
+    return device.startswith("cuda")
+
+
+def hardware_name(device: str) -> str:
+    """The name of the GPU, or of the processor for 'cpu' and 'mps'."""
+    if is_cuda(device):
+        return torch.cuda.get_device_name(device)
+    return devices.processor_name()
 
 
 @contextmanager
 def default_threads() -> Iterator[None]:
-    """Torch counts the host's cores, of which a container may have few.
+    """Keep torch's threads within the container's cores, since torch counts those of the host.
 
-    The model's file and --threads can still change the number, until the block ends.
+    Code in the block can still set another number. The earlier one is put back afterwards.
     """
     before = torch.get_num_threads()
     if before > usable_cores() and "OMP_NUM_THREADS" not in os.environ:

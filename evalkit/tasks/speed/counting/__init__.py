@@ -1,0 +1,1 @@
+"""Counting the parameters and multiply-accumulates (MACs) of a model."""
