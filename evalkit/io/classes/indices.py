@@ -16,67 +16,86 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 
 class NumberedClasses(NamedTuple):
+    """The steps that bring the truth's and the predictions' indices into one numbering."""
+
     truth: tuple[Renumbering, ...]  # to be applied in turn
     predictions: tuple[Renumbering, ...]
-    names: dict[int, str]
+    names: dict[int, str]  # by new index
     unmatched: dict[int, str]  # by new index, the model's classes that the truth lacks
 
     @classmethod
     def of(
         cls, maps: ClassMaps, names: dict[int, str], pred_names: dict[int, str]
     ) -> "NumberedClasses":
-        """`names` are those of the truth's indices after it has been mapped."""
-        truth = maps.truth.resolve(Classes.of(names))
-        true_names, unmatched = truth.reported(names), dict[int, str]()
-        predicted = maps.pred.resolve(Classes.of(pred_names or names), Classes.of(true_names))
+        """Work out the steps. `names` are those of the truth's indices after it has been mapped."""
+        truth_step = maps.truth.resolve(Classes.of(names))
+        truth_names = truth_step.reported(names)
+        preds_step = maps.pred.resolve(Classes.of(pred_names or names), Classes.of(truth_names))
+        unmatched: dict[int, str] = {}
         if pred_names:
             if maps.pred.rule:
-                raise InputError(
-                    f"--pred-names and {FLAG} {maps.pred.rule} both number the classes.",
-                    fix="Pass one.",
-                )
-            rest = {n: name for n, name in pred_names.items() if n not in predicted.pairs}
-            by_name, unmatched = _by_name(rest, true_names, is_all=not predicted.pairs)
-            predicted = Renumbering({**by_name, **predicted.pairs}, others=NO_CLASS)
-        both = maps.both.resolve(Classes.of(true_names | unmatched))
-        return cls((truth, both), (predicted, both), both.reported(true_names), unmatched)
+                problem = f"--pred-names and {FLAG} {maps.pred.rule} both number the classes."
+                raise InputError(problem, fix="Pass one.")
+            unmapped = {n: name for n, name in pred_names.items() if n not in preds_step.pairs}
+            by_name, unmatched = _join_by_name(
+                unmapped, truth_names, needs_a_match=not preds_step.pairs
+            )
+            preds_step = Renumbering({**by_name, **preds_step.pairs}, others=NO_CLASS)
+        shared_step = maps.both.resolve(Classes.of(truth_names | unmatched))
+        return cls(
+            truth=(truth_step, shared_step),
+            predictions=(preds_step, shared_step),
+            names=shared_step.reported(truth_names),
+            unmatched=unmatched,
+        )
 
     def unmatched_warnings(self, predicted: Iterable[int]) -> list[ReportWarning]:
-        if not (
-            used := [self.unmatched[n] for n in sorted(self.unmatched.keys() & set(predicted))]
-        ):
+        """Warn if any of the `predicted` indices is a class that the truth lacks."""
+        strays = [self.unmatched[n] for n in sorted(self.unmatched.keys() & set(predicted))]
+        if not strays:
             return []
         message = (
-            f"The ground truth has no class named {short_list(used)}, so those predictions are "
-            f"wrong. To count one as a true class, pass {FLAG} '{used[0]}=CLASS'."
+            f"The ground truth has no class named {short_list(strays)}, so those predictions are "
+            f"wrong. To count one as a true class, pass {FLAG} '{strays[0]}=CLASS'."
         )
         return [make_warning("stray_predictions", message)]
 
 
-def _by_name(
-    pred_names: dict[int, str], names: dict[int, str], is_all: bool
+def _join_by_name(
+    pred_names: dict[int, str], truth_names: dict[int, str], needs_a_match: bool
 ) -> tuple[dict[Id, Id], dict[int, str]]:
-    """The truth's index for each of the model's. Classes that the truth lacks get new indices."""
-    if not names:
+    """Return the truth's index for each of the model's, and the names that got a new index.
+
+    A class gets a new index if the truth lacks it.
+    """
+    if not truth_names:
         problem = "--pred-names joins classes by name, and the true classes have only numbers."
         raise InputError(problem, fix="Name them with --names.")
-    found = positions_by_name(list(names.values()), list(pred_names.values()), CLASS_SPELLINGS)
-    if is_all and max(found) < 0:
-        raise no_common_name(list(pred_names.values()), list(names.values()))
-    ids, fresh = list(names), dict[str, int]()
-    free = (n for n in itertools.count(max(ids) + 1) if n != VOID)
+    declared = list(truth_names.values())
+    wanted = list(pred_names.values())
+    positions = positions_by_name(declared, wanted, CLASS_SPELLINGS)
+    if needs_a_match and max(positions) < 0:
+        raise no_common_name(wanted, declared)
+
+    truth_ids = list(truth_names)
+    free_ids = (n for n in itertools.count(max(truth_ids) + 1) if n != VOID)
+    added: dict[str, int] = {}
     pairs: dict[Id, Id] = {}
-    for (old, name), position in zip(pred_names.items(), found, strict=True):
-        if position < 0 and name not in fresh:
-            fresh[name] = next(free)
-        pairs[old] = ids[position] if position >= 0 else fresh[name]
-    return pairs, {new: name for name, new in fresh.items()}
+    for (old, name), position in zip(pred_names.items(), positions, strict=True):
+        if position >= 0:
+            pairs[old] = truth_ids[position]
+            continue
+        if name not in added:
+            added[name] = next(free_ids)
+        pairs[old] = added[name]
+    return pairs, {new: name for name, new in added.items()}
 
 
-def no_common_name(predicted: list[str], true: list[str]) -> InputError:
+def no_common_name(pred_names: list[str], truth_names: list[str]) -> InputError:
+    """Return the error for --pred-names that name none of the true classes."""
     return InputError(
-        f"none of its names ({short_list(predicted, 3)}) is that of a true class "
-        f"({short_list(true, 3)}).",
+        f"none of its names ({short_list(pred_names, 3)}) is that of a true class "
+        f"({short_list(truth_names, 3)}).",
         file="--pred-names",
         fix="Spell them the same way, name the true classes with --names, or pair them with "
         f"{FLAG}.",
@@ -86,13 +105,15 @@ def no_common_name(predicted: list[str], true: list[str]) -> InputError:
 def renumbered(
     values: np.ndarray, steps: Iterable[Renumbering], file: str, void: Container[int | None] = ()
 ) -> np.ndarray:
-    """Class indices with each step applied. The `void` ones stay, unless a pair names them."""
+    """Apply each step to the class indices. The `void` ones stay, unless a pair names them."""
     distinct, codes = np.unique(values, return_inverse=True)
-    new: list[Id] = [int(value) for value in distinct.tolist()]
+    new_ids: list[Id] = [int(value) for value in distinct.tolist()]
     for step in steps:
-        new = [old if old in void and old not in step.pairs else step(old) for old in new]
-    if NO_CLASS in new:
-        index = distinct[new.index(NO_CLASS)]
+        for position, old in enumerate(new_ids):
+            if old not in void or old in step.pairs:
+                new_ids[position] = step(old)
+    if NO_CLASS in new_ids:
+        index = distinct[new_ids.index(NO_CLASS)]
         problem = f"--pred-names or {FLAG} has no class for its index {index}."
         raise InputError(problem, file=file, fix="Check that they are for this model and data.")
-    return np.array(new, np.int64)[codes].reshape(values.shape)
+    return np.array(new_ids, np.int64)[codes].reshape(values.shape)

@@ -19,7 +19,9 @@ FIX = (
 
 COMMENT = re.compile(r"(#+|//)\s+\S|#{2,}$|[-=]{3,}$")  # a class may be called "#" or "#1"
 EMPTY_ROW = re.compile(r"|[,;\t]{2,}|`{3}\w*")  # a class may be called ","
-MOST_TITLE_LINES = 5
+DELIMITER = re.compile(r"[,;\t]")
+INDEX = re.compile("[0-9]{1,18}")  # short enough for int64
+MOST_TITLE_LINES = 5  # above the header of a table
 NAME_HEADER = re.compile(r"((class|label|category)_?)?names?|class(es)?|labels?|categor(y|ies)")
 SURE_HEADER = re.compile(r"(class|label|category)_?(names?|list)|classes|labels|names|categories")
 POSSIBLE_HEADER = re.compile(
@@ -29,7 +31,7 @@ INDEX_HEADER = re.compile(r"((class|label|category)_?)?(id|idx|index)|")
 
 
 def read_names(given: GivenNames | None, flag: str = "--names") -> dict[int, str]:
-    """Names by class index."""
+    """Return the names by class index, from a file, a mapping, a list or a text such as a,b,c."""
     if given is None:
         return {}
     if isinstance(given, Source):
@@ -41,6 +43,32 @@ def read_names(given: GivenNames | None, flag: str = "--names") -> dict[int, str
     return _by_position(list(map(str, given)), "names")
 
 
+def renaming_warnings(
+    truth_names: Mapping[int, str], given: Mapping[int, str]
+) -> list[ReportWarning]:
+    """Warn if --names replaces the names that the ground truth has.
+
+    The warning is only a note if the new names could be a translation: there are as many, and
+    none of the old names has moved to another class.
+    """
+    if not given:
+        return []
+    changed = [
+        n for n, name in truth_names.items() if case_folded(name) != case_folded(given.get(n, ""))
+    ]
+    if not changed:
+        return []
+    given_classes = Classes.of(given)
+    has_other_ids = truth_names.keys() != given.keys()
+    suspect = has_other_ids or any(given_classes.has(truth_names[n]) for n in changed)
+    pairs = [f"{truth_names[n]} as {given.get(n, 'nothing')}" for n in changed]
+    message = (
+        f"--names renames the ground truth's own classes: {short_list(pairs, 3)}. If these are the "
+        "model's names, pass them as --pred-names, which joins the classes by name."
+    )
+    return [make_warning("truth_renamed", message, suspect)]
+
+
 def _from_file(source: Source) -> dict[int, str]:
     source.content()  # refuses an empty file
     text = source.text().strip()
@@ -49,41 +77,51 @@ def _from_file(source: Source) -> dict[int, str]:
         return yaml_names(read_yaml(source), source.path)
     if name.endswith(".json") or (source.kind == "json" and '"' in text):
         return _from_json(source.json(), source.path)
-    return _from_lines(text, source.path)
+    return _from_text(text, source.path)
 
 
-def renaming_warnings(own: Mapping[int, str], given: Mapping[int, str]) -> list[ReportWarning]:
-    """For --names that replace the names in the ground truth. A translation is not suspect."""
-    changed = [n for n in own if given and case_folded(own[n]) != case_folded(given.get(n, ""))]
-    if not changed:
-        return []
-    moved = Classes.of(given)
-    suspect = own.keys() != given.keys() or any(moved.has(own[n]) for n in changed)
-    pairs = [f"{own[n]} as {given.get(n, 'nothing')}" for n in changed]
-    message = (
-        f"--names renames the ground truth's own classes: {short_list(pairs, 3)}. If these are the "
-        "model's names, pass them as --pred-names, which joins the classes by name."
-    )
-    return [make_warning("truth_renamed", message, suspect)]
+def _from_text(text: str, path: str) -> dict[int, str]:
+    """Read one line of names, a table with a header, or a name on each line."""
+    lines = _content_lines(text)
+    if not lines:
+        return _by_position([], path)
+    if len(lines) == 1:
+        return _by_position(lines[0].split(","), path)
+    header_line = _header_line(lines)
+    if header_line is not None:
+        return _from_table(lines[header_line:], path)
+    return _from_one_column(lines, path)
 
 
-def _from_lines(text: str, path: str) -> dict[int, str]:
+def _content_lines(text: str) -> list[str]:
+    """Return the lines without comments, empty rows and leading titles such as 'Classes:'."""
     lines = [line.strip() for line in re.split(r"[\r\n]+", text)]
     lines = [line for line in lines if not (COMMENT.match(line) or EMPTY_ROW.fullmatch(line))]
-    while len(lines) > 1 and (lines[0].endswith(":") and len(lines[0]) > 2):  # a title
+    while len(lines) > 1 and lines[0].endswith(":") and len(lines[0]) > 2:
         del lines[0]
-    if len(lines) < 2:
-        return _by_position(lines[0].split(",") if lines else [], path)
+    return lines
+
+
+def _header_line(lines: list[str]) -> int | None:
+    """Return where a table of several columns begins, or None if the lines are no such table."""
     for start, line in enumerate(lines[: MOST_TITLE_LINES + 1]):
-        header = re.split(r"[,;\t]", line)
-        has_columns = start == 0 or all(re.search(r"[,;\t]", row) for row in lines[start:])
-        if len(header) > 1 and has_columns and any(map(_heads_names, header)):
-            return _from_table(lines[start:], path)
+        header = DELIMITER.split(line)
+        has_columns = start == 0 or all(DELIMITER.search(row) for row in lines[start:])
+        if len(header) > 1 and has_columns and any(map(_is_name_heading, header)):
+            return start
+    return None
+
+
+def _from_one_column(lines: list[str], path: str) -> dict[int, str]:
+    """Read a name from each line. The first line may be a header."""
     first = column_key(lines[0].strip('"'))
     is_table = path.lower().endswith((".csv", ".tsv"))
-    if SURE_HEADER.fullmatch(first) or (is_table and (first == "0" or _heads_names(first))):
-        is_header = first != "0" or not any(line.isdecimal() for line in lines[1:])  # pandas' own
-        return _by_position(lines[1:] if is_header else lines, path)
+    if is_table and first == "0":
+        # pandas heads an unnamed column with 0. Among other numbers, it is a class.
+        is_class = any(line.isdecimal() for line in lines[1:])
+        return _by_position(lines if is_class else lines[1:], path)
+    if SURE_HEADER.fullmatch(first) or (is_table and _is_name_heading(first)):
+        return _by_position(lines[1:], path)
     if not POSSIBLE_HEADER.search(first):
         return _by_position(lines, path)
     names = NamesWithDoubtfulStart(_by_position(lines, path))
@@ -91,31 +129,34 @@ def _from_lines(text: str, path: str) -> dict[int, str]:
     return names
 
 
-def _heads_names(cell: str) -> bool:
+def _is_name_heading(cell: str) -> bool:
     return bool(NAME_HEADER.fullmatch(column_key(cell.strip().strip('"'))))
 
 
 def _from_table(lines: list[str], path: str) -> dict[int, str]:
-    """With a header, a column of names, and perhaps one of their indices."""
+    """Read a table that has a header, a column of names, and perhaps one of their indices."""
     header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
     rows = [row for row in rows if "".join(row).strip()]
     if not rows or any(len(row) != len(header) for row in rows):
         raise InputError("its rows do not all have the header's columns.", file=path, fix=FIX)
+
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
-    numeric = [
-        key
-        for key, cells in columns.items()
-        if all(re.fullmatch(r"\s*[0-9]{1,18}", c) for c in cells)
-    ]
-    named = [key for key in columns if _heads_names(key) and key not in numeric]
-    indexed = [
-        key for key in numeric if INDEX_HEADER.fullmatch(column_key(key)) or _heads_names(key)
-    ]
-    if len(named) != 1 or len({columns[key] for key in indexed}) > 1:
+    name_columns = []
+    index_columns = []
+    for heading, cells in columns.items():
+        if all(INDEX.fullmatch(cell.lstrip()) for cell in cells):
+            if INDEX_HEADER.fullmatch(column_key(heading)) or _is_name_heading(heading):
+                index_columns.append(cells)
+        elif _is_name_heading(heading):
+            name_columns.append(cells)
+    if len(name_columns) != 1 or len(set(index_columns)) > 1:
         problem = f"it is not clear which columns ({short_list(header)}) hold names and indices."
         raise InputError(problem, file=path, fix=FIX)
-    names = _by_position(list(columns[named[0]]), path)
-    indices = list(map(int, columns[indexed[0]])) if indexed else list(names)
+
+    names = _by_position(list(name_columns[0]), path)
+    if not index_columns:
+        return names
+    indices = list(map(int, index_columns[0]))
     if len(set(indices)) < len(indices):
         raise InputError("two classes have the same index.", file=path, fix=FIX)
     return dict(zip(indices, names.values(), strict=True))
@@ -129,18 +170,23 @@ def _by_position(names: list[str], source: str) -> dict[int, str]:
 
 
 def _from_json(document: object, path: str) -> dict[int, str]:
-    if isinstance(document, dict):
-        is_nnunet = isinstance(document.get("labels"), dict)
-        if is_nnunet and any(isinstance(own, list) for own in document["labels"].values()):
+    """Read a list of names, an object from index to name, or one from name to index."""
+    names = _names_entry(document, path) if isinstance(document, dict) else document
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return _by_position(names, path)
+    if isinstance(names, dict) and names:
+        if all(type(index) is int for index in names.values()):  # torchvision's class_to_idx
+            return {index: name for name, index in names.items()}
+        if all(INDEX.fullmatch(index) and isinstance(name, str) for index, name in names.items()):
+            return {int(index): name for index, name in names.items()}
+    raise InputError(f"{short_repr(names)} is not a set of class names.", file=path, fix=FIX)
+
+
+def _names_entry(document: dict, path: str) -> object:
+    """Find the names in nnU-Net's dataset.json or in a model's configuration."""
+    if isinstance(document.get("labels"), dict):  # nnU-Net
+        document = document["labels"]
+        if any(isinstance(label, list) for label in document.values()):
             problem = "its labels are regions that overlap, which a label map cannot hold."
             raise InputError(problem, file=path, fix="Name the labels themselves, as a,b,c.")
-        document = document["labels"] if is_nnunet else document
-        document = document.get("id2label", document.get("names", document))
-    if isinstance(document, list) and all(isinstance(name, str) for name in document):
-        return _by_position(document, path)
-    if isinstance(document, dict) and document:
-        if all(type(index) is int for index in document.values()):  # torchvision's class_to_idx
-            return {index: name for name, index in document.items()}
-        if all(re.fullmatch("[0-9]{1,18}", k) and isinstance(v, str) for k, v in document.items()):
-            return {int(index): name for index, name in document.items()}
-    raise InputError(f"{short_repr(document)} is not a set of class names.", file=path, fix=FIX)
+    return document.get("id2label", document.get("names", document))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-VOID = 255
+VOID = 255  # the usual label of pixels that belong to no class
 COCO_UNUSED = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 COCO_IDS = [n for n in range(1, 91) if n not in COCO_UNUSED]  # of its 80 classes, in order
 # The labelIds of the 19 classes that Cityscapes evaluates, in the order of their trainIds.
@@ -10,6 +10,8 @@ CITYSCAPES_IDS = [7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 
 
 
 class Preset(NamedTuple):
+    """A map that --class-map knows by name: the new id of each old one."""
+
     pairs: dict[int, int]
     others: int | None = None  # what all other ids become; None if they have no counterpart
 

@@ -39,6 +39,7 @@ class Classes(Struct, frozen=True):
 
     @property
     def are_named(self) -> bool:
+        """Whether any class has a name other than its id."""
         return any(name != str(i) for i, name in zip(self.ids, self.names, strict=True))
 
     @property
@@ -48,28 +49,8 @@ class Classes(Struct, frozen=True):
 
     @classmethod
     def of(cls, names: Mapping[int, str]) -> "Classes":
-        return cls([*names], [*names.values()])
-
-    def has(self, name: str) -> bool:
-        return case_folded(name) in map(case_folded, self.names)
-
-    def find(self, wanted: Id, option: str) -> int:
-        """The position of the class with this name or id."""
-        text = str(wanted)
-        named = [n for n, name in enumerate(self.names) if name == text]
-        numbered = [n for n, class_id in enumerate(self.ids) if str(class_id) == text]
-        if not named and not numbered:
-            named = [
-                n for n, name in enumerate(self.names) if case_folded(name) == case_folded(text)
-            ]
-        if len(named) > 1:
-            ids = " or ".join(str(self.ids[n]) for n in named)
-            raise InputError(f"{option}: several classes are named '{text}'.", fix=f"Pass {ids}.")
-        if not named and not numbered:
-            raise InputError(
-                f"{option}: there is no class '{text}'.", fix=nearest(text, self.names)
-            )
-        return (named or numbered)[0]
+        """Make the table from the name of each id, in the mapping's order."""
+        return cls(list(names), list(names.values()))
 
     @classmethod
     def named(
@@ -81,21 +62,50 @@ class Classes(Struct, frozen=True):
         ignored: Container[int | None] = (),
         used: Iterable[int] | None = None,
     ) -> "Classes":
-        """Classes by index. `exact`: the input fixes their number, so no name may be left over.
+        """Make the table of these indices, and refuse `names` that do not fit them.
 
-        `used` are the indices that occur in the input, if `ids` has more.
+        `exact` says that the input fixes the number of classes, so no name may be left over. The
+        `ignored` indices need no name. `used` are those that occur in the input, if `ids` has more.
         """
         refuse_possible_header(names, used if used is not None else ids)
         unnamed = [i for i in ids if i not in names and i not in ignored]
-        if names and (unnamed or (exact and not set(names) <= set(ids))):
-            raise InputError(
+        has_spare_names = exact and not set(names) <= set(ids)
+        if names and (unnamed or has_spare_names):
+            problem = (
                 f"there are {len(names):,} names (for {short_list(sorted(names), 3)}) and "
                 f"{len(ids):,} classes"
-                + (f"; none is for {short_list(unnamed)}." if unnamed else "."),
-                file="--names",
-                fix="Give one name for each class, in the order of the class indices from 0.",
             )
+            if unnamed:
+                problem += f"; none is for {short_list(unnamed)}"
+            fix = "Give one name for each class, in the order of the class indices from 0."
+            raise InputError(f"{problem}.", file="--names", fix=fix)
         return cls(list(ids), [names.get(i, str(i)) for i in ids])
 
+    def has(self, name: str) -> bool:
+        """Whether a class has this name, in any letter case."""
+        return case_folded(name) in map(case_folded, self.names)
+
+    def find(self, wanted: Id, option: str) -> int:
+        """Return the position of the class with this name or id. Errors name the `option`.
+
+        The exact name is tried first, then the id, and then the name in any letter case.
+        """
+        text = str(wanted)
+        matches = [n for n, name in enumerate(self.names) if name == text]
+        if not matches:
+            for position, class_id in enumerate(self.ids):
+                if str(class_id) == text:
+                    return position
+            folded = case_folded(text)
+            matches = [n for n, name in enumerate(self.names) if case_folded(name) == folded]
+        if not matches:
+            problem = f"{option}: there is no class '{text}'."
+            raise InputError(problem, fix=nearest(text, self.names))
+        if len(matches) > 1:
+            ids = " or ".join(str(self.ids[n]) for n in matches)
+            raise InputError(f"{option}: several classes are named '{text}'.", fix=f"Pass {ids}.")
+        return matches[0]
+
     def select(self, positions: list[int]) -> "Classes":
+        """Return the table of the classes at these positions."""
         return Classes([self.ids[n] for n in positions], [self.names[n] for n in positions])
