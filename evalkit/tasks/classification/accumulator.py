@@ -1,6 +1,5 @@
-"""What a `ClassificationAccumulator` keeps of each batch."""
+"""What a `ClassificationAccumulator` keeps of each batch, and how the batches are joined."""
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from evalkit.io.samples.repeats import first_occurrences
 from evalkit.io.source import InMemorySource
 from evalkit.io.tensors import in_numpy_type, join_batches
 from evalkit.tasks.base import BatchKeeper, Ids, Inputs
+from evalkit.tasks.classification.across_ranks import preds_of_all_ranks, truth_of_all_ranks
 from evalkit.tasks.classification.load.rows.order import rough_decisions
 from evalkit.tasks.classification.load.rows.shards import hashable_rows
 from evalkit.tasks.classification.options import ClassifyOptions
@@ -22,65 +22,75 @@ from evalkit.warning_codes import ReportWarning
 
 
 class ExampleKeeper(BatchKeeper[ClassifyOptions, tuple[Array, Array]]):
+    """Keeps each batch as a pair of arrays: its predictions and its truth."""
+
     noun = "example"
 
     def keep(self, preds: Any, truth: Any, ids: Any) -> list[Any]:
-        preds, labels = kept(preds, "preds"), kept(truth, "labels")
-        if not labels.ndim:  # squeeze() on a batch of one
-            labels = labels[None]
-        if not preds.ndim or (preds.ndim == 1 and len(labels) == 1 < len(preds)):
+        preds = kept(preds, "preds")
+        truth = kept(truth, "labels")
+        # Undo squeeze() on a batch of one example.
+        if not truth.ndim:
+            truth = truth[None]
+        is_one_row_of_scores = preds.ndim == 1 and len(truth) == 1 and len(preds) > 1
+        if not preds.ndim or is_one_row_of_scores:
             preds = preds[None]
-        if len(preds) != len(labels):
+        if len(preds) != len(truth):
             raise InputError(
-                f"a batch has {len(preds)} predictions and {len(labels)} labels.",
+                f"a batch has {len(preds)} predictions and {len(truth)} labels.",
                 fix="Give the predictions first, with one row for each label.",
             )
-        return [((preds, labels), checked_ids(ids, len(labels)))] if len(labels) else []
+        if not len(truth):
+            return []
+        return [((preds, truth), checked_ids(ids, len(truth)))]
 
     def join(self, parts: list[Any], ids: Ids | None, shards: int, runtime: Runtime) -> Inputs:
-        labels = _on_host([part[1] for part in parts], "labels", runtime)
-        sides: dict[str, Any] = {
-            "preds": _predictions([part[0] for part in parts], runtime),
-            "labels": join_batches(list(chain(*runtime.ranks.gather("labels", labels))), "labels"),
-        }
-        named: dict[str, list[str]] = {}
+        local_truth = _on_host([truth for _, truth in parts], "labels", runtime)
+        local_preds = _local_preds([preds for preds, _ in parts], runtime)
+        preds = _joined_preds(preds_of_all_ranks(local_preds, runtime.ranks))
+        truth = join_batches(truth_of_all_ranks(local_truth, runtime.ranks), "labels")
+
+        id_entry: dict[str, list[str]] = {}
         warnings: list[ReportWarning] = []
         if ids is not None:
             rows, warnings = first_occurrences(
                 ids,
                 self.noun,
                 shards,
-                hashable_rows(sides["labels"]),
-                decisions=lambda: rough_decisions(sides["preds"]).tolist(),
+                hashable_rows(truth),
+                decisions=lambda: rough_decisions(preds).tolist(),
             )
             rows.sort(key=lambda row: id_order(ids[row]))  # an order that no batching changes
-            sides = {name: values[rows] for name, values in sides.items()}
-            named = {"id": [str(ids[row]) for row in rows]}
-        preds, truth = (InMemorySource(name, {name: sides[name]} | named) for name in sides)
-        return Inputs(truth, [[preds]], warnings=warnings)
+            preds = preds[rows]
+            truth = truth[rows]
+            id_entry = {"id": [str(ids[row]) for row in rows]}
+        preds_source = InMemorySource("preds", {"preds": preds, **id_entry})
+        truth_source = InMemorySource("labels", {"labels": truth, **id_entry})
+        return Inputs(truth_source, [[preds_source]], warnings=warnings)
 
 
 def _on_host(batches: list[Array], name: str, runtime: Runtime) -> list[np.ndarray]:
-    """As one array, or none if this rank had no batch."""
+    """Return the batches as one array, or as none if this rank had no batch."""
+    if not batches:
+        return []
     arrays = all_on_host(batches, one_by_one=runtime.gpu_failure is not None)
-    arrays = [a.reshape(len(a)) if a.size == len(a) else a for a in arrays]
-    return [join_batches(arrays, name)] if arrays else []
+    arrays = [array.reshape(len(array)) if array.size == len(array) else array for array in arrays]
+    return [join_batches(arrays, name)]
 
 
-def _predictions(batches: list[Array], runtime: Runtime) -> Matrix:
-    """The predictions of all ranks. A matrix of scores stays on its own rank and device."""
-    ranks = runtime.ranks
-    kinds = {(type(b), b.device, b.dtype, b.shape[1:]) for b in batches}
-    are_scores = len(kinds) == 1 and is_tensor(batches[0]) and SpreadRows.suits(batches[0])
-    own: list[Any]
-    if are_scores and runtime.xp.name == "torch" and not runtime.gpu_failure:
-        own = [SpreadRows.of(in_numpy_type(runtime.xp.put(runtime.xp.concat(batches))))]
-    else:
-        own = _on_host(batches, "preds", runtime)
-        own = [SpreadRows.of(a) if SpreadRows.suits(a) else a for a in own]
-    by_rank = ranks.gather("preds", [p.outline() if is_spread(p) else p for p in own])
-    by_rank[ranks.rank] = own
-    parts = [p.among(ranks) if is_spread(p) else p for p in chain(*by_rank)]
+def _local_preds(batches: list[Array], runtime: Runtime) -> list[Matrix]:
+    """Join this rank's predictions. A matrix of scores stays on its device if it is used there."""
+    kinds = {(type(batch), batch.device, batch.dtype, batch.shape[1:]) for batch in batches}
+    are_score_tensors = len(kinds) == 1 and is_tensor(batches[0]) and SpreadRows.suits(batches[0])
+    if are_score_tensors and runtime.xp.name == "torch" and not runtime.gpu_failure:
+        scores = runtime.xp.put(runtime.xp.concat(batches))
+        return [SpreadRows.of(in_numpy_type(scores))]
+    arrays = _on_host(batches, "preds", runtime)
+    return [SpreadRows.of(array) if SpreadRows.suits(array) else array for array in arrays]
+
+
+def _joined_preds(parts: list[Matrix]) -> Matrix:
+    """Concatenate the ranks' predictions. If all are scores of one width, no row is moved."""
     if all(map(is_spread, parts)) and len({part.shape[1] for part in parts}) == 1:
         return SpreadRows.joined(parts)
     return join_batches(list(map(whole, parts)), "preds")

@@ -7,38 +7,41 @@ from msgspec import Struct
 
 from evalkit.analysis.class_warnings import background_warning, sides_note
 from evalkit.compute.ranks import ALONE, Ranks
-from evalkit.compute.score_kinds import is_whole
 from evalkit.compute.spread_rows import Matrix, SpreadRows, whole
-from evalkit.errors import InputError, short_list
+from evalkit.errors import InputError
 from evalkit.io.classes.table import Classes
 from evalkit.options.shared import check_threshold
 from evalkit.tasks.classification.load import input_checks
-from evalkit.tasks.classification.load.positive_class import (
+from evalkit.tasks.classification.load.classes.positive import (
     positive_by_name,
     unknown_positive_warning,
 )
-from evalkit.tasks.classification.load.score_kind import rows_add_up, score_kind
+from evalkit.tasks.classification.load.input_checks import Extent
+from evalkit.tasks.classification.load.scores.indices import holds_indices, stray_index_warnings
+from evalkit.tasks.classification.load.scores.kind import rows_add_up, score_kind
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
 class ClassificationData(Struct, kw_only=True):
+    """One model's checked predictions with their truth. A class is a position in `classes`."""
+
     kind: Literal["binary", "multiclass", "multilabel"]
-    scores: ScoreKind
+    score_kind: ScoreKind
     classes: Classes
-    labels: np.ndarray  # (n,) positions in `classes`; multi-label: (n, classes) booleans
-    # Indices: (n,) positions. Scores, as stored: (n, classes), or (n,) for class 1 alone.
-    predictions: Matrix
+    truth: np.ndarray  # (n,) classes; multi-label: (n, classes) booleans
+    # Indices: (n,) classes. Scores, as stored: (n, classes), or (n,) for class 1 alone.
+    preds: Matrix
     unknown: np.ndarray | None = None  # multi-label: (n, classes), the entries without a label
-    ignored: int | None = None  # the position of the class that enters no average
+    ignored: int | None = None  # the class that enters no average
     ignored_rows: int = 0
-    rows: np.ndarray | None = None  # in the files, if some were left out
+    rows: np.ndarray | None = None  # each example's row in the files, if some were left out
     ids: list[str] | None = None  # of the files' rows
-    index: list[str] | None = None  # likewise, pandas' own
-    positive: int | None = 1  # its position; None if nothing says which class it is
-    is_joined_by_name: bool = False
-    decides: bool = True  # false for raw scores that lack the threshold to decide by
+    index: list[str] | None = None  # likewise, the row index that pandas saved
+    positive: int | None = 1  # of a binary task; None if nothing says which class it is
+    is_joined_by_name: bool = False  # both sides named their classes
+    decides: bool = True  # false for raw scores that lack a threshold to decide by
     warnings: list[ReportWarning] = []
     notes: list[str] = []
 
@@ -46,231 +49,219 @@ class ClassificationData(Struct, kw_only=True):
 def interpret(
     examples: AlignedExamples, options: ClassifyOptions, ranks: Ranks = ALONE
 ) -> ClassificationData:
-    predictions = examples.predictions
-    if not isinstance(predictions, SpreadRows):
-        predictions = input_checks.tidy(predictions, examples.predictions_file)
-        if ranks.size > 1 and SpreadRows.suits(predictions) and options.scores != "raw":
-            predictions = SpreadRows.dealt(predictions, ranks)
-    labels = input_checks.tidy(examples.labels, examples.labels_file)
-    input_checks.check_lengths(predictions, labels, examples)
-    input_checks.finite_range(labels, examples.labels_file)
-    extent = input_checks.finite_range(predictions, examples.predictions_file)
-    unknown = None
-    if labels.ndim == 2:
-        if options.ignore_index not in (None, 0, 1) and (labels == options.ignore_index).any():
-            unknown = labels == options.ignore_index
-            labels = np.where(unknown, 0, labels)
-        labels = input_checks.as_indicators(labels, examples.labels_file)
-        if predictions.ndim == 2 and predictions.shape != labels.shape:
-            raise InputError(
-                f"the columns differ: {examples.predictions_file} has {predictions.shape[1]} and "
-                f"{examples.labels_file} has {labels.shape[1]}.",
-                fix="Both need one column for each class, in the same order.",
-            )
-    if (
-        options.multilabel
-        or unknown is not None
-        or (labels.ndim == 2 and (labels.sum(axis=1) != 1).any())
-    ):
-        problem = _multilabel(predictions, labels, extent, examples, options)
-        if unknown is not None:
-            _leave_out(problem, unknown, examples.labels_file)
-    else:
-        labels = labels.argmax(axis=1) if labels.ndim == 2 else labels
-        problem = _exclusive(predictions, labels, extent, examples, options)
-    problem.warnings[:0], problem.notes = examples.warnings, examples.notes
-    problem.ids, problem.index = examples.ids, examples.index
-    problem.is_joined_by_name = examples.is_joined_by_name
+    """Check the examples, and work out the kind of task, the kind of scores and the classes."""
+    data = _checked_data(examples, options, ranks)
+    data.warnings = examples.warnings + data.warnings
+    data.notes = list(examples.notes)
+    data.ids = examples.ids
+    data.index = examples.index
+    data.is_joined_by_name = examples.is_joined_by_name
+    if data.score_kind == "indices" and examples.truth_file != examples.preds_file:
+        data.notes.append(sides_note(examples.truth_file, examples.preds_file, "second"))
+
+    is_raw = data.score_kind == "raw"
     for threshold in (options.threshold.overall, *options.threshold.classes.values()):
-        check_threshold(threshold, problem.scores == "raw")
-    if problem.scores == "indices" and examples.labels_file != examples.predictions_file:
-        problem.notes = [
-            *problem.notes,
-            sides_note(examples.labels_file, examples.predictions_file, "second"),
-        ]
-    _refuse_idle_options(problem, options)
+        check_threshold(threshold, is_raw)
+    _refuse_idle_options(data, options)
     if options.positive is not None:
-        problem.positive = problem.classes.find(options.positive, "--positive")
-    elif problem.kind == "binary" and not examples.has_given_order:
-        problem.positive = positive_by_name(problem.classes.names)
-        if problem.positive is None:
-            problem.warnings.append(unknown_positive_warning(problem.classes))
-    if problem.scores == "raw" and (problem.kind == "multilabel" or problem.predictions.ndim == 1):
-        problem.decides = options.has_thresholds
-    return problem
+        data.positive = data.classes.find(options.positive, "--positive")
+    elif data.kind == "binary" and not examples.has_given_order:
+        data.positive = positive_by_name(data.classes.names)
+        if data.positive is None:
+            data.warnings.append(unknown_positive_warning(data.classes))
+    if is_raw and (data.kind == "multilabel" or data.preds.ndim == 1):
+        data.decides = options.has_thresholds
+    return data
 
 
-def _multilabel(
-    predictions: Matrix,
-    labels: np.ndarray,
-    extent: tuple[float, float],
+def _checked_data(
+    examples: AlignedExamples, options: ClassifyOptions, ranks: Ranks
+) -> ClassificationData:
+    """Check both sides' shapes and values, and read them as the kind of task that the truth has."""
+    preds = examples.preds
+    if not isinstance(preds, SpreadRows):
+        preds = input_checks.tidy(preds, examples.preds_file)
+        if ranks.size > 1 and SpreadRows.suits(preds) and options.scores != "raw":
+            preds = SpreadRows.dealt(preds, ranks)
+    truth = input_checks.tidy(examples.truth, examples.truth_file)
+    input_checks.check_lengths(preds, truth, examples)
+    input_checks.finite_range(truth, examples.truth_file)
+    extent = input_checks.finite_range(preds, examples.preds_file)
+
+    is_multilabel = options.multilabel
+    unknown = None
+    if truth.ndim == 2:
+        if options.ignore_index not in (None, 0, 1) and (truth == options.ignore_index).any():
+            unknown = truth == options.ignore_index
+            truth = np.where(unknown, 0, truth)
+        truth = input_checks.as_indicators(truth, examples.truth_file)
+        input_checks.check_widths(preds, truth, examples)
+        is_multilabel = is_multilabel or unknown is not None or not input_checks.is_one_hot(truth)
+        if not is_multilabel:
+            truth = truth.argmax(axis=1)
+    if not is_multilabel:
+        return _exclusive_data(preds, truth, extent, examples, options)
+    data = _multilabel_data(preds, truth, extent, examples, options)
+    if unknown is not None:
+        _leave_out_unknown(data, unknown, examples.truth_file)
+    return data
+
+
+def _multilabel_data(
+    preds: Matrix,
+    truth: np.ndarray,
+    extent: Extent,
     examples: AlignedExamples,
     options: ClassifyOptions,
 ) -> ClassificationData:
-    if predictions.ndim != 2 or labels.ndim != 2 or options.scores == "indices":
+    if preds.ndim != 2 or truth.ndim != 2 or options.scores == "indices":
         raise InputError(
             "a multi-label task needs a score and a 0 or 1 label for each example and class; the "
-            f"predictions have shape {predictions.shape} and the labels {labels.shape}.",
+            f"predictions have shape {preds.shape} and the labels {truth.shape}.",
             fix="Give two (examples, classes) arrays. If each example has one class, every "
             "row of one-hot labels has exactly one 1, and --multilabel does not apply.",
         )
-    scores, warnings = score_kind(predictions, extent, False, examples, options)
-    if not options.multilabel and labels.sum(axis=1).max() == 1:
+    kind_of_scores, warnings = score_kind(preds, extent, examples, options, exclusive=False)
+    if not options.multilabel and truth.sum(axis=1).max() == 1:
         message = (
-            f"No row of {examples.labels_file} has two labels, and the task is multi-label only "
-            f"because {(~labels.any(axis=1)).sum():,} have none. If the labels are one-hot, remove "
+            f"No row of {examples.truth_file} has two labels, and the task is multi-label only "
+            f"because {(~truth.any(axis=1)).sum():,} have none. If the labels are one-hot, remove "
             "those rows; if not, pass --multilabel."
         )
-        is_softmax = scores == "probabilities" and rows_add_up(predictions)
+        is_softmax = kind_of_scores == "probabilities" and rows_add_up(preds)
         warnings.append(make_warning("nearly_one_hot", message, suspect=is_softmax))
-    classes = Classes.named(list(range(labels.shape[1])), examples.names, exact=True)
     return ClassificationData(
         kind="multilabel",
-        scores=scores,
-        classes=classes,
-        labels=labels,
-        predictions=predictions,
+        score_kind=kind_of_scores,
+        classes=Classes.named(list(range(truth.shape[1])), examples.names, exact=True),
+        truth=truth,
+        preds=preds,
         warnings=warnings,
     )
 
 
-def _leave_out(problem: ClassificationData, unknown: np.ndarray, file: str) -> None:
-    """Leave out the unknown entries of multi-label truth, and rows in which all are unknown."""
-    kept = ~unknown.all(axis=1)
+def _leave_out_unknown(data: ClassificationData, unknown: np.ndarray, file: str) -> None:
+    """Mark the unknown entries of multi-label truth, and drop the rows in which all are unknown."""
+    kept = np.logical_not(unknown.all(axis=1))
     if not kept.any():
         raise InputError("every label is unknown.", file=file, fix="Check --ignore-index.")
-    problem.labels, problem.predictions = problem.labels[kept], problem.predictions[kept]
-    problem.unknown, problem.ignored_rows = unknown[kept], int((~kept).sum())
-    problem.rows = None if kept.all() else np.flatnonzero(kept)
+    data.unknown = unknown[kept]
+    _keep_rows(data, kept)
 
 
-def _exclusive(
-    predictions: Matrix,
-    labels: np.ndarray,
-    extent: tuple[float, float],
+def _keep_rows(data: ClassificationData, kept: np.ndarray) -> None:
+    data.truth = data.truth[kept]
+    data.preds = data.preds[kept]
+    data.ignored_rows = int((~kept).sum())
+    if data.ignored_rows:
+        data.rows = np.flatnonzero(kept)
+
+
+def _exclusive_data(
+    preds: Matrix,
+    truth: np.ndarray,
+    extent: Extent,
     examples: AlignedExamples,
     options: ClassifyOptions,
 ) -> ClassificationData:
+    """Read a binary or multi-class task, in which each example has exactly one class."""
     ignored = options.ignore_index
     if ignored != -1:
-        input_checks.refuse_signs(predictions, labels, examples)
-    labels = input_checks.as_indices(labels, examples.labels_file, ignored, input_checks.SWAPPED)
-    kept = labels != ignored
+        input_checks.refuse_signs(preds, truth, examples)
+    truth = input_checks.as_indices(truth, examples.truth_file, ignored, input_checks.SWAPPED)
+    kept = truth != ignored
     if not kept.any():
         problem = f"every label is {ignored}, so nothing is left."
-        raise InputError(problem, file=examples.labels_file, fix="Check --ignore-index.")
-    if _holds_indices(predictions, extent, labels[kept], examples, options):
-        fix = "If these are scores, say so with --scores logits, probabilities or raw."
-        predictions = input_checks.as_indices(
-            whole(predictions), examples.predictions_file, ignored, fix
-        )
-        seen = {*np.unique(labels[kept]).tolist(), *np.unique(predictions[kept]).tolist()}
-        ids, used = sorted(seen | set(examples.names)), seen
-        if set(ids) - {ignored} <= {0, 1}:
-            ids = sorted({0, 1, *ids})
-        scores: ScoreKind = "indices"
-        warnings = _stray_index_warnings(predictions[kept], labels, examples)
-        labels, predictions = np.searchsorted(ids, labels), np.searchsorted(ids, predictions)
+        raise InputError(problem, file=examples.truth_file, fix="Check --ignore-index.")
+
+    if holds_indices(preds, extent, truth[kept], examples.preds_file, options):
+        data = _data_of_indices(whole(preds), truth, kept, examples, ignored)
     else:
-        ids = list(range(predictions.shape[1] if predictions.ndim == 2 else 2))
-        used = set(ids)
-        input_checks.check_label_range(labels, kept, len(ids), examples)
-        scores, warnings = score_kind(predictions, extent, True, examples, options)
-    if not kept.all() and ignored is not None and ignored >= 0 and len({*ids, ignored}) == 2:
+        data = _data_of_scores(preds, truth, kept, extent, examples, options)
+    ids = data.classes.ids
+    if ignored is not None and ignored in ids:
+        data.ignored = ids.index(ignored)
+    if kept.all():
+        return data
+    if ignored is not None and ignored >= 0 and len({*ids, ignored}) == 2:
         fix = "Leave the option out, and gate on the classes that matter, as 'recall[1] >= 0.9'."
-        warnings.append(background_warning(ignored, "examples", float(1 - kept.mean()), fix))
-    if not kept.all():
-        labels, predictions = labels[kept], predictions[kept]
-    binary = set(ids) - {ignored} == {0, 1}
+        data.warnings.append(background_warning(ignored, "examples", float(1 - kept.mean()), fix))
+    _keep_rows(data, kept)
+    return data
+
+
+def _data_of_indices(
+    preds: np.ndarray,
+    truth: np.ndarray,
+    kept: np.ndarray,
+    examples: AlignedExamples,
+    ignored: int | None,
+) -> ClassificationData:
+    """The classes are those that have a name, and those that occur in the `kept` rows."""
+    fix = "If these are scores, say so with --scores logits, probabilities or raw."
+    preds = input_checks.as_indices(preds, examples.preds_file, ignored, fix)
+    used = {*np.unique(truth[kept]).tolist(), *np.unique(preds[kept]).tolist()}
+    ids = sorted(used | set(examples.names))
+    if set(ids) - {ignored} <= {0, 1}:
+        ids = sorted({0, 1, *ids})
+    is_binary = set(ids) - {ignored} == {0, 1}
     return ClassificationData(
-        kind="binary" if binary and (scores == "indices" or len(ids) == 2) else "multiclass",
-        scores=scores,
-        classes=Classes.named(
-            ids, examples.names, exact=scores != "indices", ignored=[ignored], used=used
-        ),
-        labels=labels,
-        predictions=predictions,
-        ignored=ids.index(ignored) if ignored in ids else None,
-        ignored_rows=int((~kept).sum()),
-        rows=None if kept.all() else np.flatnonzero(kept),
-        positive=ids.index(1) if binary else 1,
+        kind="binary" if is_binary else "multiclass",
+        score_kind="indices",
+        classes=Classes.named(ids, examples.names, exact=False, ignored=[ignored], used=used),
+        truth=np.searchsorted(ids, truth),
+        preds=np.searchsorted(ids, preds),
+        positive=ids.index(1) if is_binary else 1,
+        warnings=stray_index_warnings(preds[kept], truth, examples.preds_file),
+    )
+
+
+def _data_of_scores(
+    preds: Matrix,
+    truth: np.ndarray,
+    kept: np.ndarray,
+    extent: Extent,
+    examples: AlignedExamples,
+    options: ClassifyOptions,
+) -> ClassificationData:
+    """The classes are the columns of the scores. A single score is for two classes."""
+    count = preds.shape[1] if preds.ndim == 2 else 2
+    input_checks.check_label_range(truth, kept, count, examples)
+    kind_of_scores, warnings = score_kind(preds, extent, examples, options, exclusive=True)
+    ids = list(range(count))
+    is_binary = count == 2 and options.ignore_index not in ids
+    return ClassificationData(
+        kind="binary" if is_binary else "multiclass",
+        score_kind=kind_of_scores,
+        classes=Classes.named(ids, examples.names, exact=True, ignored=[options.ignore_index]),
+        truth=truth,
+        preds=preds,
         warnings=warnings,
     )
 
 
-def _holds_indices(
-    predictions: Matrix,
-    extent: tuple[float, float],
-    labels: np.ndarray,
-    examples: AlignedExamples,
-    options: ClassifyOptions,
-) -> bool:
-    if options.scores == "indices" and predictions.ndim == 2:
+def _refuse_idle_options(data: ClassificationData, options: ClassifyOptions) -> None:
+    """Refuse an option that cannot apply, so that nobody believes that it did."""
+    if data.score_kind == "indices" and (options.top_k or options.has_thresholds):
+        flag = "--top-k" if options.top_k else "--threshold"
+        problem = f"{flag} needs scores, and the predictions are class indices."
+        raise InputError(problem, fix="Save the logits.")
+    if data.kind == "multilabel" and options.top_k:
+        problem = "--top-k needs exactly one true class for each example."
+        raise InputError(problem, fix="Leave it out.")
+    if data.kind == "multiclass" and options.threshold.overall is not None:
         raise InputError(
-            "there must be one class index for each example, but its shape is "
-            f"{predictions.shape}.",
-            file=examples.predictions_file,
-            fix="Keep the first column of a top-k list, or leave --scores out.",
-        )
-    if options.negate_scores:
-        return False
-    if options.scores or isinstance(predictions, SpreadRows) or predictions.ndim == 2:
-        return options.scores == "indices"
-    if predictions.dtype.kind != "f":
-        return True
-    # Floats can be indices too, unless they read as a binary task's logits or probabilities.
-    if not is_whole(predictions):
-        return False
-    low, high = extent
-    if labels.max() > 1:
-        return True
-    mostly_binary = np.isin(predictions, (0, 1)).mean() >= 0.5
-    return bool(high > 1 and (low >= 0 or low == options.ignore_index) and mostly_binary)
-
-
-def _stray_index_warnings(
-    predictions: np.ndarray, labels: np.ndarray, examples: AlignedExamples
-) -> list[ReportWarning]:
-    stray = ~np.isin(predictions, labels)
-    if stray.mean() <= 0.5:
-        return []
-    message = (
-        f"{examples.predictions_file} was read as class indices, and {stray.mean():.0%} of them "
-        f"({short_list(np.unique(predictions[stray]).tolist(), 3)}) never occur among the labels. "
-        "Check that both files number the classes in the same way. If these are scores, pass "
-        "--scores logits or raw."
-    )
-    return [make_warning("stray_predictions", message)]
-
-
-def _refuse_idle_options(problem: ClassificationData, options: ClassifyOptions) -> None:
-    """An option that cannot apply is refused, so that nobody believes that it did."""
-    multilabel, indices = problem.kind == "multilabel", problem.scores == "indices"
-    needs_scores = "needs scores, and the predictions are class indices."
-    for idle, message, fix in (
-        (options.top_k and indices, f"--top-k {needs_scores}", "Save the logits."),
-        (options.has_thresholds and indices, f"--threshold {needs_scores}", "Save the logits."),
-        (
-            options.top_k and multilabel,
-            "--top-k needs exactly one true class for each example.",
-            "Leave it out.",
-        ),
-        (
-            options.threshold.overall is not None and problem.kind == "multiclass",
             "a multi-class model predicts its highest score, so one --threshold cannot apply to "
             "all classes.",
-            "Give it for one class, as --threshold CLASS=VALUE.",
-        ),
-        (
-            options.ignore_index in (0, 1) and multilabel,
+            fix="Give it for one class, as --threshold CLASS=VALUE.",
+        )
+    if data.kind == "multilabel" and options.ignore_index in (0, 1):
+        raise InputError(
             "--ignore-index marks unknown entries of multi-label truth, so it cannot be 0 or 1.",
-            "Mark them with another value, such as -1.",
-        ),
-        (
-            options.positive is not None and problem.kind != "binary",
+            fix="Mark them with another value, such as -1.",
+        )
+    if data.kind != "binary" and options.positive is not None:
+        raise InputError(
             "--positive is for binary tasks.",
-            "Leave it out: every class has its own row in the report.",
-        ),
-    ):
-        if idle:
-            raise InputError(message, fix=fix)
+            fix="Leave it out: every class has its own row in the report.",
+        )

@@ -13,55 +13,75 @@ from evalkit.tasks.classification.options import ClassifyOptions
 
 
 def fingerprint(
-    problem: ClassificationData,
+    data: ClassificationData,
     options: ClassifyOptions,
     samples: SampleKeys,
     settings: dict[str, Any],
 ) -> Fingerprint:
-    labels, classes = problem.labels, problem.classes
-    if problem.unknown is not None:
-        labels = np.where(problem.unknown, -1, labels)
-    numbered = labels if labels.ndim == 2 else np.array(classes.ids)[labels]
-    names = class_keys(classes.names) if classes.are_named else []
-    spellings = {BY_NAME: _by_name(labels, names)} if names else {}
-    spellings[""] = ([], numbered)
+    """Hash the truth, so that another run can tell whether it has the same one.
 
-    views = {}
-    if (identity := samples.identity) is not None:
-        # Rows that share an id stay in their order.
-        order = sorted(range(len(identity)), key=identity.__getitem__)
-        keys, kind = "\n".join([identity[row] for row in order]), BY_ID if samples.ids else BY_INDEX
-        for spelling, (table, values) in spellings.items():
-            views[f"{kind} {spelling}".strip()] = digest([keys, table, values[order]])
+    Further hashes, the views, stay the same if the rows or the classes come in another order.
+    """
+    truth = data.truth
+    if data.unknown is not None:
+        truth = np.where(data.unknown, -1, truth)
+    by_number = truth if truth.ndim == 2 else np.array(data.classes.ids)[truth]
+    names = class_keys(data.classes.names) if data.classes.are_named else []
+    # The ways to write the truth down, each as its class names and its values.
+    spellings = {}
+    if names:
+        spellings[BY_NAME] = _by_name(truth, names)
+    spellings[""] = ([], by_number)
+    views = _views_in_any_row_order(spellings, samples)
     if names:
         views[BY_NAME] = digest(spellings[BY_NAME])
-    # One stray predicted class makes a binary task multi-class, which must not count as a different
-    # setting.
-    compared = ["beta", "thresholds", "ignore_index", *(["positive"] if options.positive else [])]
-    by_name = _settings_by_name(settings, dict(zip(map(str, classes.ids), names, strict=False)))
-    return Fingerprint.of(digest([numbered]), compared, views=views, settings_by_name=by_name)
+
+    # The kind is not compared, since one stray predicted class makes a binary task multi-class.
+    compared = ["beta", "thresholds", "ignore_index"]
+    if options.positive:
+        compared.append("positive")
+    name_of_id = dict(zip(map(str, data.classes.ids), names, strict=False))
+    by_name = _settings_by_name(settings, name_of_id)
+    return Fingerprint.of(digest([by_number]), compared, views=views, settings_by_name=by_name)
 
 
-def _by_name(labels: np.ndarray, names: list[str]) -> tuple[list[str], np.ndarray]:
-    """The names of the classes that the truth uses, sorted, and the labels in that order."""
-    used = range(len(names)) if labels.ndim == 2 else np.unique(labels).tolist()
-    order = sorted(used, key=names.__getitem__)
-    if labels.ndim == 2:
-        return sorted(names), labels[:, order]
+def _views_in_any_row_order(
+    spellings: dict[str, tuple[list[str], np.ndarray]], samples: SampleKeys
+) -> dict[str, str]:
+    """Hash each spelling with its rows sorted by id. Rows that share an id stay in their order."""
+    identity = samples.identity
+    if identity is None:
+        return {}
+    order = sorted(range(len(identity)), key=identity.__getitem__)
+    sorted_ids = "\n".join([identity[row] for row in order])
+    kind_of_id = BY_ID if samples.ids else BY_INDEX
+    return {
+        f"{kind_of_id} {spelling}".strip(): digest([sorted_ids, names, values[order]])
+        for spelling, (names, values) in spellings.items()
+    }
+
+
+def _by_name(truth: np.ndarray, names: list[str]) -> tuple[list[str], np.ndarray]:
+    """Return the sorted names of the classes that the truth uses, and the truth in that order."""
+    if truth.ndim == 2:
+        order = sorted(range(len(names)), key=names.__getitem__)
+        return sorted(names), truth[:, order]
+    order = sorted(np.unique(truth).tolist(), key=names.__getitem__)
     place = np.zeros(len(names), np.int64)
     place[order] = np.arange(len(order))
-    return [names[n] for n in order], place[labels]
+    return [names[n] for n in order], place[truth]
 
 
-def _settings_by_name(settings: dict[str, Any], name_of: dict[str, str]) -> dict[str, Any]:
-    if not name_of:
+def _settings_by_name(settings: dict[str, Any], name_of_id: dict[str, str]) -> dict[str, Any]:
+    """Return the settings that refer to classes, with names in place of the ids."""
+    if not name_of_id:
         return {}
     ignored = settings["ignore_index"]
     by_name = {
-        "thresholds": {name_of[key]: value for key, value in settings["thresholds"].items()},
-        "ignore_index": name_of.get(str(ignored), ignored),
+        "thresholds": {name_of_id[key]: value for key, value in settings["thresholds"].items()},
+        "ignore_index": name_of_id.get(str(ignored), ignored),
     }
     # With the score columns swapped, recall would be another class's.
     if settings["positive"] is not None:
-        by_name["positive"] = name_of[str(settings["positive"])]
+        by_name["positive"] = name_of_id[str(settings["positive"])]
     return by_name

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,78 +19,105 @@ from evalkit.analysis.rate_metrics import (
 )
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
-from evalkit.tasks.classification.load.positive_class import POSITIVE_METRICS
+from evalkit.tasks.classification.load.classes.positive import POSITIVE_METRICS
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.weighted import WeightedExamples
+from evalkit.tasks.classification.scoring.weighted import WeightedExamples
 
 ExampleMetric = Metric[WeightedExamples]
 
-
-def balanced_accuracy(m: WeightedExamples) -> float:
-    return float(mean_defined(ratio(m.decisions.tp, m.support))) if m.exclusive else math.nan
+USUAL_TOP_K = 5  # always reported
 
 
-def _agreement(m: WeightedExamples) -> tuple[int, int, int, int]:
-    """Agreement beyond chance, and n² minus each of true·true, guessed·guessed and true·guessed.
+class _Agreement(NamedTuple):
+    """The terms of MCC and of Cohen's kappa, each times the square of the number of examples.
 
-    In Python's integers: the products outgrow float64 at 100 million examples.
+    They are Python's integers, since the products outgrow float64 at 100 million examples.
     """
-    true, guessed = m.support.astype(object), (m.decisions.tp + m.decisions.fp).astype(object)
-    square, chance = m.total**2, true @ guessed
-    beyond = int(m.decisions.tp.sum()) * m.total - chance
-    return beyond, square - true @ true, square - guessed @ guessed, square - chance
+
+    beyond_chance: int  # the observed agreement, less that expected by chance
+    most_beyond_chance: int  # the same for a perfect model
+    truth_variance: int
+    preds_variance: int
+
+    @classmethod
+    def of(cls, state: WeightedExamples) -> "_Agreement":
+        counts = state.decision_counts
+        support = state.support.astype(object)
+        predicted = (counts.tp + counts.fp).astype(object)
+        square = state.total**2
+        by_chance = support @ predicted
+        return cls(
+            beyond_chance=int(counts.tp.sum()) * state.total - by_chance,
+            most_beyond_chance=square - by_chance,
+            truth_variance=square - support @ support,
+            preds_variance=square - predicted @ predicted,
+        )
 
 
-def mcc(m: WeightedExamples) -> float:
-    if not m.exclusive:
+def balanced_accuracy(state: WeightedExamples) -> float:
+    """Return the mean recall of the classes that have examples."""
+    if not state.is_exclusive:
         return math.nan
-    beyond, true_spread, guessed_spread, _ = _agreement(m)
-    return float(ratio(beyond, math.sqrt(true_spread * guessed_spread), 0.0))
+    return float(mean_defined(ratio(state.decision_counts.tp, state.support)))
 
 
-def cohen_kappa(m: WeightedExamples) -> float:
-    beyond, _, _, room = _agreement(m)
-    return float(ratio(beyond, room)) if m.exclusive else math.nan
-
-
-def calibration_error(m: WeightedExamples) -> float:
-    confidence, right = m.outcomes.confidence, m.outcomes.top_is_right
-    if confidence is None or right is None:
+def mcc(state: WeightedExamples) -> float:
+    """Return the Matthews correlation coefficient, in Gorodkin's form for many classes."""
+    if not state.is_exclusive:
         return math.nan
-    return Reliability.of(confidence, right, m.weights).error()
+    terms = _Agreement.of(state)
+    deviations = math.sqrt(terms.truth_variance * terms.preds_variance)
+    return float(ratio(terms.beyond_chance, deviations, 0.0))
 
 
-def hamming_loss(m: WeightedExamples) -> float:
-    return float(ratio((m.decisions.fp + m.decisions.fn).sum(), m.known.sum()))
+def cohen_kappa(state: WeightedExamples) -> float:
+    """Return Cohen's kappa: (observed - chance agreement) / (1 - chance agreement)."""
+    if not state.is_exclusive:
+        return math.nan
+    terms = _Agreement.of(state)
+    return float(ratio(terms.beyond_chance, terms.most_beyond_chance))
 
 
-def _one_vs_rest(m: WeightedExamples, label: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Which examples are of the class, and which are predicted as it."""
+def calibration_error(state: WeightedExamples) -> float:
+    """Return the expected calibration error of each example's top class."""
+    confidence = state.outcomes.confidence
+    top_is_right = state.outcomes.top_is_right
+    if confidence is None or top_is_right is None:
+        return math.nan
+    return Reliability.of(confidence, top_is_right, state.weights).error()
+
+
+def hamming_loss(state: WeightedExamples) -> float:
+    """Return the share of the known labels that are predicted wrongly."""
+    counts = state.decision_counts
+    return float(ratio((counts.fp + counts.fn).sum(), state.known.sum()))
+
+
+def _positives(state: WeightedExamples, label: int | None) -> np.ndarray:
     assert label is not None
-    labels, predicted = m.outcomes.labels, m.outcomes.predicted
-    if labels.ndim == 2:
-        return labels[:, label], predicted[:, label]
-    return labels == label, m.outcomes.flagged.get(label, predicted == label)
+    is_true, _ = state.outcomes.one_vs_rest(label)
+    return np.flatnonzero(is_true)
 
 
-def _positives(m: WeightedExamples, label: int | None) -> np.ndarray:
-    return np.flatnonzero(_one_vs_rest(m, label)[0])
-
-
-def _true_or_predicted(m: WeightedExamples, label: int | None) -> np.ndarray:
-    return np.flatnonzero(np.logical_or(*_one_vs_rest(m, label)))
+def _true_or_predicted(state: WeightedExamples, label: int | None) -> np.ndarray:
+    assert label is not None
+    is_true, is_predicted = state.outcomes.one_vs_rest(label)
+    return np.flatnonzero(is_true | is_predicted)
 
 
 def _class_trials(
     among: Callable[[np.ndarray, np.ndarray], np.ndarray], paired: bool = True
 ) -> Callable[[WeightedExamples, int | None], Trials]:
-    """For a rate over the examples that `among(true, predicted)` marks."""
+    """Make the `trials` of a rate over the examples that `among(is_true, is_predicted)` marks."""
 
-    def trials(m: WeightedExamples, label: int | None) -> Trials:
-        true, predicted = _one_vs_rest(m, label)
-        known = True if m.problem.unknown is None else ~m.problem.unknown[:, label]
-        rows = np.flatnonzero(among(true, predicted) & known)
-        return Trials(rows, true[rows] == predicted[rows], paired)
+    def trials(state: WeightedExamples, label: int | None) -> Trials:
+        assert label is not None
+        is_true, is_predicted = state.outcomes.one_vs_rest(label)
+        is_trial = among(is_true, is_predicted)
+        if state.data.unknown is not None:
+            is_trial = is_trial & ~state.data.unknown[:, label]
+        rows = np.flatnonzero(is_trial)
+        return Trials(rows, is_true[rows] == is_predicted[rows], paired)
 
     return trials
 
@@ -98,17 +125,23 @@ def _class_trials(
 def _share(
     name: str, label: str, success: Callable[[WeightedExamples], np.ndarray | None], meaning: str
 ) -> ExampleMetric:
-    """The share of all examples that are a success."""
+    """Make the metric that is the share of all examples that are a success."""
 
-    def trials(m: WeightedExamples, label: int | None) -> Trials | None:
-        return None if (flags := success(m)) is None else Trials(np.arange(len(flags)), flags)
+    def trials(state: WeightedExamples, label: int | None) -> Trials | None:
+        is_success = success(state)
+        if is_success is None:
+            return None
+        return Trials(np.arange(len(is_success)), is_success)
 
-    return Metric(name, label, lambda m: m.mean(success(m)), trials=trials, meaning=meaning)
+    return Metric(
+        name, label, lambda state: state.mean(success(state)), trials=trials, meaning=meaning
+    )
 
 
 def _top_k(k: int) -> ExampleMetric:
-    def within_top(m: WeightedExamples) -> np.ndarray | None:
-        return None if m.outcomes.place is None else m.outcomes.place < k
+    def within_top(state: WeightedExamples) -> np.ndarray | None:
+        place = state.outcomes.place
+        return None if place is None else place < k
 
     return _share(
         f"top_{k}_accuracy",
@@ -133,22 +166,25 @@ def _rates(beta: float) -> list[Metric[Counts]]:
 
 
 def _averages(rate: Metric[Counts]) -> list[ExampleMetric]:
-    def weighted(m: WeightedExamples) -> np.ndarray:
-        support = m.averaged.tp + m.averaged.fn
-        return ratio((rate.compute(m.averaged) * support).sum(), support.sum(), 0.0)
+    """Make the macro, micro and weighted average of a rate."""
 
-    name, label = rate.name, rate.label if rate.label[0] == "F" else rate.label.lower()
+    def weighted(state: WeightedExamples) -> np.ndarray:
+        support = state.averaged.tp + state.averaged.fn
+        return ratio((rate.compute(state.averaged) * support).sum(), support.sum(), 0.0)
+
+    name = rate.name
+    label = rate.label if rate.label.startswith("F") else rate.label.lower()  # F1 keeps its capital
     return [
         Metric(
             f"macro_{name}",
             f"Macro {label}",
-            lambda m: mean_defined(rate.compute(m.averaged)),
+            lambda state: mean_defined(rate.compute(state.averaged)),
             meaning=f"The plain mean of `{name}` over the classes",
         ),
         Metric(
             f"micro_{name}",
             f"Micro {label}",
-            lambda m: rate.compute(m.averaged.pooled()),
+            lambda state: rate.compute(state.averaged.pooled()),
             meaning=f"`{name}` from the counts of all classes added up",
         ),
         Metric(
@@ -162,12 +198,12 @@ def _averages(rate: Metric[Counts]) -> list[ExampleMetric]:
 
 def _class_rates(beta: float) -> list[ExampleMetric]:
     def of_class(rate: Metric[Counts], **uncertainty: Any) -> ExampleMetric:
-        return of_counts(rate, lambda m: m.counts, **uncertainty)
+        return of_counts(rate, lambda state: state.counts, **uncertainty)
 
     precision, recall, f1, fbeta = _rates(beta)
-    of_predicted = _class_trials(lambda true, predicted: predicted, paired=False)
-    of_positives = _class_trials(lambda true, predicted: true)
-    of_negatives = _class_trials(lambda true, predicted: ~true)
+    of_predicted = _class_trials(lambda is_true, is_predicted: is_predicted, paired=False)
+    of_positives = _class_trials(lambda is_true, is_predicted: is_true)
+    of_negatives = _class_trials(lambda is_true, is_predicted: ~is_true)
     return [
         of_class(precision, trials=of_predicted, involved=_true_or_predicted),
         of_class(recall, trials=of_positives, involved=_positives),
@@ -202,53 +238,63 @@ RANKING_METRICS: list[ExampleMetric] = [
 
 
 def _where_defined(metrics: list[ExampleMetric]) -> list[ExampleMetric]:
-    """Raw scores without a threshold are only ranked. The metrics of decisions are then null."""
+    """Raw scores without a threshold are only ranked. Make the other metrics null for them."""
+    always_defined = ["support", *metric_names(RANKING_METRICS)]
+    return [metric if metric.name in always_defined else _if_decided(metric) for metric in metrics]
 
-    def if_decided(metric: ExampleMetric) -> ExampleMetric:
-        compute, trials = metric.compute, metric.trials
-        return replace(
-            metric,
-            compute=lambda m: compute(m) if m.problem.decides else compute(m) * np.nan,
-            trials=trials and (lambda m, row: trials(m, row) if m.problem.decides else None),
-        )
 
-    ranked = ["support", *metric_names(RANKING_METRICS)]
-    return [metric if metric.name in ranked else if_decided(metric) for metric in metrics]
+def _if_decided(metric: ExampleMetric) -> ExampleMetric:
+    def compute(state: WeightedExamples) -> Any:
+        value = metric.compute(state)
+        return value if state.data.decides else value * np.nan  # NaN, in the value's shape
+
+    def trials(state: WeightedExamples, label: int | None) -> Trials | None:
+        assert metric.trials is not None
+        return metric.trials(state, label) if state.data.decides else None
+
+    return replace(metric, compute=compute, trials=trials if metric.trials else None)
 
 
 def class_metrics(options: ClassifyOptions) -> list[ExampleMetric]:
+    """Return the metrics that have a value for each class."""
     metrics: list[ExampleMetric] = [
         support_metric(
-            "Support", "The number of examples of the class", lambda m: m.support, _positives
+            "Support",
+            "The number of examples of the class",
+            lambda state: state.support,
+            _positives,
         ),
         *_class_rates(options.beta),
         *RANKING_METRICS,
-        *rate_metrics(COUNTS, lambda m: m.counts, _positives, _true_or_predicted),
+        *rate_metrics(COUNTS, lambda state: state.counts, _positives, _true_or_predicted),
     ]
     return _where_defined(metrics)
 
 
 def _of_positive_class(metric: ExampleMetric, positive: int | None) -> ExampleMetric:
+    """Make the overall metric of a binary task from the one by class."""
     if positive is None and metric.name in POSITIVE_METRICS:
-        return replace(metric, compute=lambda m: math.nan, trials=None, involved=None)
+        return replace(metric, compute=lambda state: math.nan, trials=None, involved=None)
     if positive is None:  # AUROC is the same for both classes
         positive = 1
-    trials, involved = metric.trials, metric.involved
+    trials = metric.trials
+    involved = metric.involved
     return replace(
         metric,
-        compute=lambda m: metric.compute(m)[positive],
-        trials=None if trials is None else lambda m, _: trials(m, positive),
-        involved=None if involved is None else lambda m, _: involved(m, positive),
+        compute=lambda state: metric.compute(state)[positive],
+        trials=None if trials is None else lambda state, _: trials(state, positive),
+        involved=None if involved is None else lambda state, _: involved(state, positive),
     )
 
 
 def _mean_over_classes(metric: ExampleMetric) -> ExampleMetric:
-    return replace(metric, compute=lambda m: mean_defined(metric.compute(m)), involved=None)
+    return replace(metric, compute=lambda state: mean_defined(metric.compute(state)), involved=None)
 
 
 def overall_metrics(
     kind: str, positive: int | None, options: ClassifyOptions
 ) -> list[ExampleMetric]:
+    """Return the overall metrics of this kind of task. `positive` is a binary task's class."""
     if kind == "binary":
         per_class = [*RANKING_METRICS, *_class_rates(options.beta)]
         from_classes = [_of_positive_class(metric, positive) for metric in per_class]
@@ -258,7 +304,7 @@ def overall_metrics(
         _share(
             "accuracy",
             "Accuracy",
-            lambda m: m.right,
+            lambda state: state.right,
             meaning="The share of examples that are predicted correctly",
         ),
         Metric(
@@ -267,7 +313,7 @@ def overall_metrics(
             balanced_accuracy,
             meaning="The mean recall of the classes. Null for multi-label tasks",
         ),
-        *map(_top_k, sorted({5, *options.top_k})),
+        *map(_top_k, sorted({USUAL_TOP_K, *options.top_k})),
         *(metric for rate in _rates(options.beta) for metric in _averages(rate)),
         Metric(
             "mcc",
@@ -289,7 +335,7 @@ def overall_metrics(
         Metric(
             "log_loss",
             "Log loss",
-            lambda m: m.entry_mean(m.outcomes.log_loss),
+            lambda state: state.entry_mean(state.outcomes.log_loss),
             "number",
             "lower",
             meaning="Cross-entropy, with probabilities clipped at float64's epsilon",
@@ -297,7 +343,7 @@ def overall_metrics(
         Metric(
             "brier",
             "Brier",
-            lambda m: m.entry_mean(m.outcomes.brier),
+            lambda state: state.entry_mean(state.outcomes.brier),
             "number",
             "lower",
             bounds=(0, 2),
@@ -316,7 +362,7 @@ def overall_metrics(
             _share(
                 "subset_accuracy",
                 "Subset accuracy",
-                lambda m: m.right,
+                lambda state: state.right,
                 meaning="The share of examples whose labels are all right",
             ),
             Metric(

@@ -23,11 +23,14 @@ from evalkit.options.values import ByClass, Integers, NumberByClass, by_class, i
 
 ScoreKind = Literal["logits", "probabilities", "indices", "raw"]
 
-
-METRICS = "Metrics"
+METRICS = "Metrics"  # a panel of the help
+K_LIMIT = 1 << 31
+LABEL_LIMIT = 1 << 53  # from here on, float64 cannot hold every whole number
 
 
 class ClassifyOptions(Struct, frozen=True, kw_only=True):
+    """The options of `classify`. Each field declares its flag, its keyword and their help."""
+
     names: Annotated[GivenNames | None, NAMES] = None
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
@@ -78,10 +81,7 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
             "in one cell."
         ),
     ] = False
-    scores: Annotated[
-        ScoreKind | None,
-        SCORE_KIND,
-    ] = None
+    scores: Annotated[ScoreKind | None, SCORE_KIND] = None
     negate_scores: Annotated[bool, NEGATE_SCORES] = False
     pred_key: Annotated[str | None, PRED_KEY] = None
     label_key: Annotated[str | None, LABEL_KEY] = None
@@ -90,13 +90,14 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     ] = None
 
     def __post_init__(self) -> None:
-        if any(not 0 < k < 1 << 31 for k in self.top_k):
+        if any(not 0 < k < K_LIMIT for k in self.top_k):
             raise InputError("--top-k takes positive numbers.", fix="For example: --top-k 3,5.")
-        if self.ignore_index is not None and abs(self.ignore_index) >= 1 << 53:
+        if self.ignore_index is not None and abs(self.ignore_index) >= LABEL_LIMIT:
             raise InputError("--ignore-index is too large to be a label.")
         for value in (self.threshold.overall, *self.threshold.classes.values()):
             check_threshold(value, is_raw=self.scores in (None, "raw"))
 
     @property
     def has_thresholds(self) -> bool:
+        """Whether --threshold was given, for all classes or for some."""
         return self.threshold != ByClass()

@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
-    command, name, options = "classify", "classification", ClassifyOptions
+    """The task behind `evalkit classify`."""
+
+    command = "classify"
+    name = "classification"
+    options = ClassifyOptions
     traits = frozenset({COMPUTES, SAMPLES, CLASSES, SCORES, PROBABILITIES})
     usage = Usage(
         summary="a classifier: binary, multi-class or multi-label",
@@ -43,8 +47,8 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
         from evalkit.tasks.classification.load.examples import read_examples
 
         return (
-            interpret(model, options, runtime.ranks)
-            for model in read_examples(inputs, options, runtime)
+            interpret(examples, options, runtime.ranks)
+            for examples in read_examples(inputs, options, runtime)
         )
 
     def outline(

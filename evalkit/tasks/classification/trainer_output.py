@@ -10,7 +10,9 @@ from evalkit.io import tensors
 
 PADDING = -100  # the label that transformers' losses skip, and that the Trainer pads with
 LEAST_VOCABULARY = 50  # fewer classes are taken for tags, never for a language model's tokens
-Batch = tuple[np.ndarray, np.ndarray]  # predictions and labels
+CHANCE_MATCHES = 10  # so many predictions may fit the neighbouring token in any model
+
+Batch = tuple[np.ndarray, np.ndarray]  # the predictions and the truth
 
 
 class TrainerOutput(NamedTuple):
@@ -21,31 +23,44 @@ class TrainerOutput(NamedTuple):
 
     @classmethod
     def of(cls, batches: Sequence[Batch]) -> "TrainerOutput":
-        return cls([batch[0] for batch in batches], [batch[1] for batch in batches])
+        """Split the batches into their two sides."""
+        return cls([preds for preds, _ in batches], [truth for _, truth in batches])
 
 
 def as_examples(output: Any, name: str, given: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """Predictions and labels, to be read with the `ignore_index` that is `given`, or PADDING."""
+    """Return the output's predictions and labels as arrays that `classify` reads.
+
+    `given` are the user's options. Padding is marked with their `ignore_index`, or else PADDING.
+    """
     batches = TrainerOutput.of(batches_of(output, name, given.get("pred_key")))
-    predictions, labels = (_joined(side, name) for side in batches)
+    preds = _joined(batches.predictions, name)
+    truth = _joined(batches.label_ids, name)
     if not given.get("multilabel"):
-        predictions, labels = _one_class_each(predictions, labels, name, given.get("scores"))
-    if (ignored := given.get("ignore_index", PADDING)) != PADDING:
-        labels = np.where(labels == PADDING, np.int64(ignored), labels)
-    return {"predictions": predictions, "labels": labels}
+        preds, truth = _one_class_each(preds, truth, name, given.get("scores"))
+    ignored = given.get("ignore_index", PADDING)
+    if ignored != PADDING:
+        truth = np.where(truth == PADDING, np.int64(ignored), truth)
+    return {"predictions": preds, "labels": truth}
 
 
 def batches_of(output: Any, name: str, key: str | None) -> list[Batch]:
-    """On the host, and without the model's other outputs. `key` is a position among those."""
-    predictions, labels = output.predictions, output.label_ids
-    if predictions is None or labels is None:
+    """Return the output's batches on the host, without the model's other outputs.
+
+    `key` chooses the scores among those outputs, by name or by position.
+    """
+    preds = output.predictions
+    truth = output.label_ids
+    if preds is None or truth is None:
         fix = "Give the data set labels, and name them in TrainingArguments(label_names=...)."
         raise InputError("it lacks predictions or labels.", file=name, fix=fix)
-    if isinstance(labels, list) and labels and not np.isscalar(labels[0]):
-        if len(predictions) != len(labels):
-            raise InputError("its predictions and labels differ in length.", file=name)
-        return [_batch(*pair, name, key) for pair in zip(predictions, labels, strict=True)]
-    return [_batch(predictions, labels, name, key)]
+    is_in_batches = isinstance(truth, list) and truth and not np.isscalar(truth[0])
+    if not is_in_batches:
+        return [_batch(preds, truth, name, key)]
+    if len(preds) != len(truth):
+        raise InputError("its predictions and labels differ in length.", file=name)
+    return [
+        _batch(outputs, labels, name, key) for outputs, labels in zip(preds, truth, strict=True)
+    ]
 
 
 def _batch(outputs: Any, labels: Any, name: str, key: str | None) -> Batch:
@@ -56,33 +71,36 @@ def _batch(outputs: Any, labels: Any, name: str, key: str | None) -> Batch:
             fix="Give one head's scores and labels to classify, as preds= and truth=. For a "
             "detector, call evaluate_detector.",
         )
-    labels = tensors.as_array(labels, name)
-    is_list = isinstance(outputs, list) and outputs and hasattr(outputs[0], "shape")
-    if isinstance(outputs, tuple) or is_list:
-        outputs = _scores_among(outputs, labels.shape, name, key)
+    truth = tensors.as_array(labels, name)
+    is_list_of_arrays = isinstance(outputs, list) and outputs and hasattr(outputs[0], "shape")
+    if isinstance(outputs, tuple) or is_list_of_arrays:
+        scores = _scores_among(outputs, truth.shape, name, key)
     else:
-        outputs = tensors.pick(outputs, name, labels=False, key=key, both=False)
-    return np.atleast_1d(tensors.as_array(outputs, name)), np.atleast_1d(labels)
+        scores = tensors.pick(outputs, name, labels=False, key=key, both=False)
+    return np.atleast_1d(tensors.as_array(scores, name)), np.atleast_1d(truth)
 
 
-def _scores_among(outputs: Sequence[Any], due: tuple[int, ...], name: str, key: str | None) -> Any:
-    """The first output, where no other has a shape that fits the labels' as well."""
+def _scores_among(
+    outputs: Sequence[Any], truth_shape: tuple[int, ...], name: str, key: str | None
+) -> Any:
+    """Return the output at position `key`; or else the first, if only its shape fits the truth."""
     shapes = [tuple(getattr(output, "shape", ())) for output in outputs]
-    fitting = [n for n, shape in enumerate(shapes) if due in (shape, shape[:-1])]
+    fitting = [n for n, shape in enumerate(shapes) if truth_shape in (shape, shape[:-1])]
     if key is None and fitting == [0]:
         return outputs[0]
     if key and key.isdecimal() and int(key) < len(outputs):
         return outputs[int(key)]
     listed = ", ".join(f"{n}: {shape or 'no array'}" for n, shape in enumerate(shapes))
     raise InputError(
-        f"it is not clear which of the model's outputs ({listed}) scores labels of shape {due}.",
+        f"it is not clear which of the model's outputs ({listed}) scores labels of shape "
+        f"{truth_shape}.",
         file=name,
         fix="Give its position, as pred_key='0'.",
     )
 
 
 def _joined(batches: list[np.ndarray], name: str) -> np.ndarray:
-    """Sequences are padded to the longest, as the Trainer does when it joins them itself."""
+    """Concatenate the batches. Sequences are padded to the longest, as the Trainer would do."""
     if len(batches) == 1:
         return batches[0]
     if all(batch.ndim > 1 for batch in batches):
@@ -98,39 +116,38 @@ def _padded(batch: np.ndarray, length: int) -> np.ndarray:
     return np.concatenate([batch, padding], axis=1)
 
 
-def _one_class_each(
-    predictions: np.ndarray, labels: np.ndarray, name: str, scores: str | None
-) -> Batch:
-    """Tell tokens from labels with a column for each class, when multilabel was not given."""
-    if labels.ndim != 2 or labels.shape[1] == 1:
-        return predictions, labels
-    if predictions.shape[:2] != labels.shape:
+def _one_class_each(preds: np.ndarray, truth: np.ndarray, name: str, scores: str | None) -> Batch:
+    """Prepare a truth that has a class for each token. Any other is returned as it is."""
+    if truth.ndim != 2 or truth.shape[1] == 1:
+        return preds, truth
+    if preds.shape[:2] != truth.shape:
         raise InputError(
-            f"its predictions have the shape {predictions.shape}, and its labels {labels.shape}.",
+            f"its predictions have the shape {preds.shape}, and its labels {truth.shape}.",
             file=name,
             fix="Each label needs one prediction. Generated text cannot be scored as classes.",
         )
-    kept = labels != PADDING
-    if predictions.ndim == 2 and not _are_tokens(predictions, labels, name, scores):
-        return predictions, labels
-    if kept.any() and not kept.all():
-        # What was padded must not decide whether the scores are logits or probabilities.
-        predictions = predictions.copy()
-        predictions[~kept] = predictions[np.unravel_index(kept.argmax(), kept.shape)]
-    _refuse_language_model(predictions, labels, name)
-    if predictions.ndim == 3 and predictions.shape[2] > 1:
-        return predictions, labels
-    return predictions.ravel(), labels.ravel()
+    if preds.ndim == 2 and not _are_tokens(preds, truth, name, scores):
+        return preds, truth
+    is_token = truth != PADDING
+    if is_token.any() and not is_token.all():
+        # The padding must not decide whether the scores are logits or probabilities.
+        first_token = np.unravel_index(is_token.argmax(), is_token.shape)
+        preds = preds.copy()
+        preds[~is_token] = preds[first_token]
+    _refuse_language_model(preds, truth, name)
+    if preds.ndim == 3 and preds.shape[2] > 1:
+        return preds, truth
+    return preds.ravel(), truth.ravel()
 
 
-def _are_tokens(predictions: np.ndarray, labels: np.ndarray, name: str, scores: str | None) -> bool:
+def _are_tokens(preds: np.ndarray, truth: np.ndarray, name: str, scores: str | None) -> bool:
     """Whether two arrays of the same shape hold one class for each token."""
-    are_whole = predictions.dtype.kind != "f"
-    if scores == "indices" or (are_whole and labels.max() > 1):
+    are_integers = preds.dtype.kind != "f"
+    if scores == "indices" or (are_integers and truth.max() > 1):
         return True
-    if are_whole or (labels == PADDING).any():
+    if are_integers or (truth == PADDING).any():
         raise InputError(
-            f"its predictions and labels both have the shape {labels.shape}, so they could be "
+            f"its predictions and labels both have the shape {truth.shape}, so they could be "
             "tokens or multi-label.",
             file=name,
             fix="Pass multilabel=True; or scores='indices' for the class of each token. Scores of "
@@ -139,17 +156,22 @@ def _are_tokens(predictions: np.ndarray, labels: np.ndarray, name: str, scores: 
     return False
 
 
-def _refuse_language_model(predictions: np.ndarray, labels: np.ndarray, name: str) -> None:
-    """A causal model's loss shifts the labels by one token; the Trainer's are not shifted."""
-    are_scores = predictions.ndim == 3
-    if (predictions.shape[2] if are_scores else labels.max()) < LEAST_VOCABULARY:
+def _refuse_language_model(preds: np.ndarray, truth: np.ndarray, name: str) -> None:
+    """Refuse predictions that are one token ahead of the truth, or one behind.
+
+    A causal model's loss shifts the labels by one token, and the Trainer's labels are not shifted.
+    """
+    are_scores = preds.ndim == 3
+    vocabulary = preds.shape[2] if are_scores else truth.max()
+    if vocabulary < LEAST_VOCABULARY:
         return
-    chosen = predictions.argmax(axis=2) if are_scores else predictions
-    kept = labels != PADDING
-    pairs = kept[:, :-1] & kept[:, 1:]
-    ahead, behind = chosen[:, :-1] == labels[:, 1:], chosen[:, 1:] == labels[:, :-1]
-    aligned = (chosen == labels)[kept].sum()
-    if max(ahead[pairs].sum(), behind[pairs].sum()) > 2 * aligned + 10:
+    decisions = preds.argmax(axis=2) if are_scores else preds
+    is_token = truth != PADDING
+    are_neighbours = is_token[:, :-1] & is_token[:, 1:]
+    fit_same = (decisions == truth)[is_token].sum()
+    fit_next = (decisions[:, :-1] == truth[:, 1:])[are_neighbours].sum()
+    fit_previous = (decisions[:, 1:] == truth[:, :-1])[are_neighbours].sum()
+    if max(fit_next, fit_previous) > 2 * fit_same + CHANCE_MATCHES:
         raise InputError(
             "its predictions fit the neighbouring token far better than their own, as a language "
             "model's do.",

@@ -9,13 +9,14 @@ from sklearn import metrics as sk
 
 from evalkit.compute.runtime import Runtime
 from evalkit.options.values import ByClass
-from evalkit.tasks.classification import metrics, ranking
+from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.data import interpret
 from evalkit.tasks.classification.evaluate import evaluate
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.tasks.classification.outcomes import find_outcomes
-from evalkit.tasks.classification.weighted import WeightedExamples
+from evalkit.tasks.classification.scoring import ranking
+from evalkit.tasks.classification.scoring.outcomes import find_outcomes
+from evalkit.tasks.classification.scoring.weighted import WeightedExamples
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 seeds = st.integers(0, 2**32)

@@ -1,7 +1,7 @@
-"""A classifier's predictions and labels, before and after they are lined up."""
+"""A classifier's predictions and truth, before and after they are lined up."""
 
 import shlex
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -9,56 +9,106 @@ from msgspec import Struct
 from evalkit.errors import InputError
 from evalkit.warning_codes import ReportWarning
 
-
-class AlignedExamples(Struct, frozen=True):
-    predictions: Any  # a `Matrix`
-    labels: np.ndarray
-    predictions_file: str = "predictions"
-    labels_file: str = "labels"
-    names: dict[int, str] = {}  # by class index
-    warnings: list[ReportWarning] = []
-    notes: list[str] = []  # how they were read
-    ids: list[str] | None = None
-    index: list[str] | None = None  # pandas' own
-    # Whether the user numbered the classes. If not, their order is the alphabet's or the columns'.
-    has_given_order: bool = True
-    is_joined_by_name: bool = False  # both sides name their classes
-    id_key: str = ""  # the column that the ids are from
-    # For --class-map and --pred-names:
-    pred_names: dict[int, str] = {}  # the predictions' own classes, if they are not `names`
-    numbers: list[int] = []  # what the files call each class, if its index is not that number
+MOST_SPELLED_OUT = 20  # class names in a suggested --names
 
 
 class ExampleValues(Struct):
-    """Predictions or labels, before the two are lined up."""
+    """One side, the predictions or the truth. The steps that line the two up change it in place."""
 
     path: str
     values: Any  # a `Matrix` of numbers; or, for class names, text of shape (n,)
     ids: list[str] | None = None
-    index: list[str] | None = None  # pandas' own
+    index: list[str] | None = None  # the row index that pandas saved
     columns: list[str] | None = None  # the columns' names, if they could be class names
-    names: np.ndarray | None = None  # the same predictions as class names, if the file has both
-    source: str = ""  # the columns that were chosen
+    as_names: np.ndarray | None = None  # the same predictions as class names, if the file has both
+    read_from: str = ""  # the chosen columns, as messages list them
     lists_names: bool = False  # each row listed its classes, so one never listed is all zeros
     is_by_score: bool = False  # each row listed its classes by score, so they have no numbers
-    # How several columns came to be taken for scores, if no option named them.
+    # Why several columns were taken for scores, if no option named them: they are named like
+    # scores, or they were left over when all others had a role.
     found_by: Literal["prefix", "leftover"] | None = None
     id_key: str = ""  # the column that the ids are from
     is_folder: bool = False  # the classes are folders, and the rows their files
 
     @property
     def is_text(self) -> bool:
+        """Whether the values are class names."""
         return self.values.dtype.kind == "U"
 
     @property
+    def class_columns(self) -> list[str]:
+        """The columns' names if there is a column for each class; otherwise an empty list."""
+        if self.values.ndim == 2 and self.columns:
+            return self.columns
+        return []
+
+    @property
     def columns_name_classes(self) -> bool:
-        """Whether there is a column for each class, under a name that is no number."""
-        names = self.columns if self.values.ndim == 2 else None
-        return not all(name.removeprefix("-").isdecimal() for name in names or ())
+        """Whether there is a column for each class, and some name among them is no number."""
+        return not all(map(is_integer, self.class_columns))
+
+
+class StoredSide(NamedTuple):
+    """A side whose values are still as the file holds them, such as a list of batches."""
+
+    side: ExampleValues
+    stored: Any
+
+    @classmethod
+    def of(cls, side: ExampleValues) -> "StoredSide":
+        """Wrap a side whose values are an array already."""
+        return cls(side, side.values)
+
+
+class AlignedExamples(Struct, frozen=True):
+    """Both sides, with their rows in one order and their classes as indices."""
+
+    preds: Any  # a `Matrix`
+    truth: np.ndarray
+    preds_file: str = "predictions"
+    truth_file: str = "labels"
+    names: dict[int, str] = {}  # by class index
+    warnings: list[ReportWarning] = []
+    notes: list[str] = []  # how they were read
+    ids: list[str] | None = None
+    index: list[str] | None = None  # the row index that pandas saved
+    # Whether the user numbered the classes. If not, their order is the alphabet's or the columns'.
+    has_given_order: bool = True
+    is_joined_by_name: bool = False  # both sides name their classes
+    id_key: str = ""  # the column that the ids are from
+    # For --class-map and --pred-names:
+    pred_names: dict[int, str] = {}  # the model's classes, if they are not `names`
+    numbers: list[int] = []  # what the files call each class, if its index is not that number
+
+
+def is_integer(name: str) -> bool:
+    """Whether a class's name is a whole number, such as 3 or -1."""
+    return name.removeprefix("-").isdecimal()
+
+
+def as_name(value: object) -> str:
+    """Return a class or an id as text. The float 3.0 is the same as the integer 3."""
+    return str(value).removesuffix(".0")
+
+
+def index_names(count: int) -> list[str]:
+    """Return '0', '1' and so on: what rows and columns are called if they are only counted."""
+    return list(map(str, range(count)))
+
+
+def are_index_names(names: list[str]) -> bool:
+    """Whether the names are the numbers from 0, in any order."""
+    return sorted(names) == sorted(index_names(len(names)))
+
+
+def no_id_key_error(id_key: str) -> InputError:
+    """Return the error for a file that lacks the column that --id-key names."""
+    return InputError(f"--id-key: both files need a column '{id_key}'.", fix="Leave it out.")
 
 
 def by_name_and_number(path: str, names: list[str]) -> InputError:
-    listed = shlex.quote(",".join(names)) if len(names) <= 20 else "FILE"
+    """Return the error for a file that names its classes, beside one that numbers them."""
+    listed = shlex.quote(",".join(names)) if len(names) <= MOST_SPELLED_OUT else "FILE"
     return InputError(
         "it gives classes by name, and the other file gives them by number.",
         file=path,

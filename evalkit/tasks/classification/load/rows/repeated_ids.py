@@ -1,4 +1,4 @@
-"""An id that one file has twice counts once, as a sampler's padding should."""
+"""Ids that one file has twice. They count once, as a sampler's padding should."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,39 +14,46 @@ SAME_WITHIN = 0.02  # in another batch, and in half precision, an example's scor
 
 
 def without_repeats(examples: AlignedExamples) -> AlignedExamples:
-    """The examples without the rows that repeat an earlier one, id and all."""
+    """Leave out the rows that have the id, the label and the prediction of an earlier row.
+
+    If an id comes again with other values, all rows are kept, and a warning asks about it.
+    """
     ids = examples.ids
-    if not ids or len(set(ids)) == len(ids) or len(examples.predictions) != len(ids):
+    if not ids or len(set(ids)) == len(ids) or len(examples.preds) != len(ids):
         return examples
     first_row: dict[str, int] = {}
     first = np.array([first_row.setdefault(key, row) for row, key in enumerate(ids)])
     repeats = np.flatnonzero(first != np.arange(len(ids)))
-    predictions = whole(examples.predictions)
-    differs = np.zeros(len(repeats), bool)
-    for values in (examples.labels, predictions):
-        are_close = np.isclose(
-            values[repeats], values[first[repeats]], SAME_WITHIN, SAME_WITHIN / 10
-        )
-        differs |= ~are_close.reshape(len(repeats), -1).all(axis=1)
-    is_of_images = examples.id_key in IMAGE_KEYS  # an image may hold several examples
-    if is_of_images and (differs.any() or predictions.dtype.kind != "f"):
+    originals = first[repeats]
+    preds = whole(examples.preds)
+    differs = _differ(examples.truth, repeats, originals) | _differ(preds, repeats, originals)
+
+    # An image may hold several examples. Only equal scores show that a row is a repeat.
+    if examples.id_key in IMAGE_KEYS and (differs.any() or preds.dtype.kind != "f"):
         return examples
     if differs.any():
         message = (
-            f"In {examples.predictions_file}, {counted(int(differs.sum()), 'id')} came again with "
+            f"In {examples.preds_file}, {counted(int(differs.sum()), 'id')} came again with "
             f"another label or prediction ({short_list([ids[n] for n in repeats[differs]], 3)}). "
             "Save several models in a file each and pass --models, or name the column that tells "
             "the examples apart with --id-key."
         )
-        return replace(
-            examples, warnings=[*examples.warnings, make_warning("repeated_samples", message)]
-        )
+        warning = make_warning("repeated_samples", message)
+        return replace(examples, warnings=[*examples.warnings, warning])
     kept = list(first_row.values())
     return replace(
         examples,
-        predictions=predictions[kept],
-        labels=examples.labels[kept],
+        preds=preds[kept],
+        truth=examples.truth[kept],
         ids=list(first_row),
         index=None,
         warnings=[*examples.warnings, repeat_warning(len(repeats), "example")],
     )
+
+
+def _differ(values: np.ndarray, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:
+    """For each pair of rows, whether they differ by more than rounding."""
+    are_close = np.isclose(
+        values[rows], values[other_rows], rtol=SAME_WITHIN, atol=SAME_WITHIN / 10
+    )
+    return ~are_close.reshape(len(rows), -1).all(axis=1)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from evalkit.compute.runtime import Runtime
 from evalkit.compute.spread_rows import SpreadRows
 from evalkit.errors import InputError, short_list
 from evalkit.io.samples.join import RowJoin
 from evalkit.io.samples.repeats import first_occurrences
+from evalkit.io.source import Source
 from evalkit.tasks.classification.load.rows.order import rough_decisions
 from evalkit.tasks.classification.load.rows.same_examples import same_examples_warnings
 from evalkit.tasks.classification.load.values import ExampleValues
@@ -17,86 +19,112 @@ from evalkit.warning_codes import ReportWarning
 
 
 class Shard(NamedTuple):
-    predictions: ExampleValues
-    labels: ExampleValues | None
+    """The predictions for some or all of the examples, with their truth if it has been read."""
+
+    preds: ExampleValues
+    truth: ExampleValues | None
     warnings: list[ReportWarning]
 
     def with_scores(self, change: Callable[[SpreadRows], SpreadRows]) -> "Shard":
-        """Only a matrix of scores is changed, if it is one that can stay on its rank."""
-        side = self.predictions
-        if side.columns or side.found_by or not SpreadRows.suits(side.values):
+        """Apply `change` to the predictions, if they are a matrix that can stay on its rank."""
+        preds = self.preds
+        if preds.columns or preds.found_by or not SpreadRows.suits(preds.values):
             return self
-        return self._replace(predictions=replace(side, values=change(SpreadRows.of(side.values))))
+        scores = change(SpreadRows.of(preds.values))
+        return self._replace(preds=replace(preds, values=scores))
 
     def is_apart_from(self, other: "Shard") -> bool:
-        """Whether the two cannot be of the same examples. Padding repeats one of two shards'."""
-        ours, theirs = self.predictions, other.predictions
-        if ours.ids and theirs.ids:
-            return RowJoin(theirs.ids, ours.ids).matches <= min(1, len(ours.ids) - 1)
-        return len(ours.values) != len(theirs.values)
+        """Whether the two cannot be of the same examples."""
+        if self.preds.ids and other.preds.ids:
+            # A sampler pads one of two shards with at most one example of the other.
+            most_shared = min(1, len(self.preds.ids) - 1)
+            return RowJoin(other.preds.ids, self.preds.ids).matches <= most_shared
+        return len(self.preds.values) != len(other.preds.values)
+
+
+def read_shards(
+    read: Callable[[Source], Shard], sources: Sequence[Source], runtime: Runtime
+) -> list[Shard]:
+    """Read each source on one rank. A matrix of scores stays there; all else goes to every rank."""
+    ranks = runtime.ranks
+    shards = runtime.read_own(read, lambda shard: shard.with_scores(SpreadRows.outline), sources)
+    if ranks.size == 1:
+        return shards
+    return [shard.with_scores(lambda scores: scores.among(ranks)) for shard in shards]
 
 
 def join_shards(shards: Sequence[Shard]) -> Shard:
-    """An id that an earlier file has counts once."""
+    """Concatenate the shards. An id that an earlier shard has counts once."""
     warnings = [warning for shard in shards for warning in shard.warnings]
-    shards = [shard for shard in shards if shard.predictions.values.size] or shards[:1]
-    predictions = _joined([shard.predictions for shard in shards])
-    labelled = [shard.labels for shard in shards if shard.labels is not None]
-    labels = _joined(labelled) if labelled else None
-    for shard in shards:
-        if shard.labels is not None and len(shard.labels.values) != len(shard.predictions.values):
+    filled = [shard for shard in shards if shard.preds.values.size] or shards[:1]
+    pred_parts = [shard.preds for shard in filled]
+    truth_parts = [shard.truth for shard in filled if shard.truth is not None]
+    preds = _concatenated(pred_parts)
+    truth = _concatenated(truth_parts) if truth_parts else None
+    for shard in filled:
+        if shard.truth is not None and len(shard.truth.values) != len(shard.preds.values):
             problem = "its predictions and labels differ in length."
-            raise InputError(problem, file=shard.labels.path, fix="Give one of each for a row.")
-    if predictions.ids is None:
-        if len(labelled) > 1:
-            warnings += same_examples_warnings([shard.predictions for shard in shards], labelled)
-        return Shard(predictions, labels, warnings)
-    shard_of = [n for n, shard in enumerate(shards) for _ in range(len(shard.predictions.values))]
-    truth = None if labels is None else hashable_rows(labels.values)
-    rows, repeats = first_occurrences(
-        predictions.ids,
+            raise InputError(problem, file=shard.truth.path, fix="Give one of each for a row.")
+    if preds.ids is None:
+        if len(truth_parts) > 1:
+            warnings += same_examples_warnings(pred_parts, truth_parts)
+        return Shard(preds, truth, warnings)
+
+    shard_of_row = [n for n, part in enumerate(pred_parts) for _ in range(len(part.values))]
+    rows, repeat_warnings = first_occurrences(
+        preds.ids,
         "example",
-        len(shards),
-        truth,
-        shard_of,
-        predictions.path,
-        lambda: rough_decisions(predictions.values).tolist(),
+        len(filled),
+        truth=None if truth is None else hashable_rows(truth.values),
+        shard=shard_of_row,
+        source=preds.path,
+        decisions=lambda: rough_decisions(preds.values).tolist(),
     )
-    if repeats:
-        predictions, labels = _rows(predictions, rows), labels and _rows(labels, rows)
-    return Shard(predictions, labels, warnings + repeats)
+    if repeat_warnings:
+        preds = _only_rows(preds, rows)
+        if truth is not None:
+            truth = _only_rows(truth, rows)
+    return Shard(preds, truth, warnings + repeat_warnings)
 
 
-def hashable_rows(labels: np.ndarray) -> list[Hashable]:
-    return labels.tolist() if labels.ndim == 1 else [row.tobytes() for row in labels]
+def hashable_rows(truth: np.ndarray) -> list[Hashable]:
+    """Return a value for each row, which is equal where the rows' labels are."""
+    if truth.ndim == 1:
+        return truth.tolist()
+    return [row.tobytes() for row in truth]
 
 
-def _joined(sides: list[ExampleValues]) -> ExampleValues:
-    first = sides[0]
-
-    def form(side: ExampleValues) -> tuple[object, ...]:
-        return side.values.shape[1:], side.values.dtype.kind == "U", side.columns, side.ids is None
-
-    for side in sides:
-        if not side.values.ndim or form(side) != form(first):
+def _concatenated(parts: list[ExampleValues]) -> ExampleValues:
+    first = parts[0]
+    for part in parts:
+        if not part.values.ndim or not _have_same_form(part, first):
             raise InputError(
-                f"its shape {side.values.shape}, its columns or its ids are unlike those of "
+                f"its shape {part.values.shape}, its columns or its ids are unlike those of "
                 f"{first.path}, of shape {first.values.shape}.",
-                file=side.path,
+                file=part.path,
                 fix="Save every shard in the same way. A file of labels goes after --labels.",
             )
-    named = [side.names for side in sides if side.names is not None]
+    as_names = [part.as_names for part in parts if part.as_names is not None]
     return replace(
         first,
-        path=short_list([side.path for side in sides], 2),
-        values=SpreadRows.joined([side.values for side in sides]),
-        ids=first.ids and [key for side in sides for key in side.ids or ()],
+        path=short_list([part.path for part in parts], 2),
+        values=SpreadRows.joined([part.values for part in parts]),
+        ids=first.ids and [key for part in parts for key in part.ids or ()],
         index=None,
-        names=np.concatenate(named) if len(named) == len(sides) else None,
+        as_names=np.concatenate(as_names) if len(as_names) == len(parts) else None,
     )
 
 
-def _rows(side: ExampleValues, keep: list[int]) -> ExampleValues:
-    ids = side.ids and [side.ids[row] for row in keep]
-    names = None if side.names is None else side.names[keep]
-    return replace(side, values=side.values[keep], ids=ids, names=names)
+def _have_same_form(first: ExampleValues, second: ExampleValues) -> bool:
+    return (
+        first.values.shape[1:] == second.values.shape[1:]
+        and first.is_text == second.is_text
+        and first.columns == second.columns
+        and (first.ids is None) == (second.ids is None)
+    )
+
+
+def _only_rows(side: ExampleValues, rows: list[int]) -> ExampleValues:
+    ids = side.ids and [side.ids[row] for row in rows]
+    as_names = None if side.as_names is None else side.as_names[rows]
+    return replace(side, values=side.values[rows], ids=ids, as_names=as_names)

@@ -7,15 +7,22 @@ from evalkit.io.keys import column_key
 from evalkit.warning_codes import ReportWarning, make_warning, overall
 
 NO_AND_YES = (
-    *(("0", "1"), ("-1", "1"), ("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y")),
-    *(("negative", "positive"), ("neg", "pos"), ("label_0", "label_1")),
+    ("0", "1"),
+    ("-1", "1"),
+    ("false", "true"),
+    ("f", "t"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("negative", "positive"),
+    ("neg", "pos"),
+    ("label_0", "label_1"),
 )
 # The overall metrics of a binary task that are those of its positive class.
 POSITIVE_METRICS = ("precision", "recall", "f1", "fbeta", "specificity", "average_precision")
 
 
 def positive_by_name(names: list[str]) -> int | None:
-    """The position of the name that says yes, where the other says no. Otherwise None."""
+    """Return the position of the name that says yes, if the other says no; or else None."""
     keys = tuple(map(column_key, names))
     if keys in NO_AND_YES:
         return 1
@@ -25,7 +32,7 @@ def positive_by_name(names: list[str]) -> int | None:
 
 
 def unknown_positive_warning(classes: Classes) -> ReportWarning:
-    """For two classes that nothing but the alphabet puts in order."""
+    """Return the warning for two classes that nothing but the alphabet puts in order."""
     first, second = map(shlex.quote, classes.names[:2])
     message = (
         f"Nothing says whether {first} or {second} is the positive class, so precision, recall, "

@@ -1,0 +1,1 @@
+"""Warnings that come from the results."""

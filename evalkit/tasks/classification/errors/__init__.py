@@ -1,0 +1,1 @@
+"""Explaining a result on request: mistakes, thresholds and calibration."""

@@ -1,0 +1,1 @@
+"""Classes: their names, their order, and --class-map."""

@@ -1,0 +1,1 @@
+"""From scores to decisions, counts and rankings, from which the metrics follow."""
