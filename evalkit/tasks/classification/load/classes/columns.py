@@ -50,13 +50,13 @@ def take_column_names(preds: ExampleValues) -> dict[int, str]:
 
 
 def order_columns(
-    preds: ExampleValues, truth: ExampleValues, names: dict[int, str]
+    preds: ExampleValues, truth: ExampleValues, names: dict[int, str], has_pred_names: bool
 ) -> tuple[list[str], list[ReportWarning]]:
     """Bring both sides' columns into the order of the classes, and return the columns' names.
 
-    There are no names if the columns have none, or are only numbered from 0.
+    There are no names if the columns have none, or are only numbered from 0. With
+    `has_pred_names`, the predictions keep the model's order, which those names refer to.
     """
-    tables = [side for side in (truth, preds) if side.values.ndim == 2]
     warnings = []
     if preds.class_columns and truth.class_columns:
         warnings += _match_columns(preds, truth)
@@ -71,8 +71,10 @@ def order_columns(
         if truth.class_columns:
             warnings += renaming_warnings(dict(enumerate(columns)), names)
         return columns, warnings
-    for side in tables:
-        side.values = side.values[:, order]
+    sides = [truth] if has_pred_names else [truth, preds]
+    for side in sides:
+        if side.values.ndim == 2:
+            side.values = side.values[:, order]
     if are_indices:
         return [], warnings
     return wanted, warnings

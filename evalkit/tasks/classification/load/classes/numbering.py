@@ -72,7 +72,7 @@ def align_classes(
     elif columns_need_a_join(preds, truth, names, mapped):
         pred_names = take_column_names(preds)
 
-    columns, warnings = order_columns(preds, truth, names)
+    columns, warnings = order_columns(preds, truth, names, has_pred_names=bool(pred_names))
     # The columns are named for class numbers that are not their positions, such as 1, 2 and 3.
     are_numbered = bool(columns) and all(map(is_integer, columns))
     if not are_numbered and not pred_names:
