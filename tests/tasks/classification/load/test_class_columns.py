@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from commands import report, write_csv
+from commands import refusal, report, write_csv
 from small_classifier import ACCURACY, LOGITS, NAMES, PROBS, TRUE
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -21,3 +21,12 @@ def test_pred_names_hold_when_names_reorder_the_truth(model_order):
     metrics = report("classify", "logits.npy", one_hot_truth([1, 0, 2]), *flags)["metrics"]
     assert metrics["accuracy"] == ACCURACY
     assert metrics["log_loss"] == pytest.approx(sk.log_loss(TRUE, PROBS))
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_scores_of_another_width_are_refused(width):
+    np.save("logits.npy", np.column_stack([LOGITS, np.full(60, 9.0)])[:, :width])
+    message = refusal(
+        "classify", "logits.npy", one_hot_truth([0, 1, 2]), "--names", ",".join(NAMES)
+    )
+    assert f"the columns differ: logits.npy has {width} and truth.csv has 3" in message

@@ -73,7 +73,7 @@ def order_columns(
         return columns, warnings
     sides = [truth] if has_pred_names else [truth, preds]
     for side in sides:
-        if side.values.ndim == 2:
+        if side.values.shape[1:] == (len(order),):  # any other width is refused later
             side.values = side.values[:, order]
     if are_indices:
         return [], warnings
