@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evalkit.errors import InputError
 from evalkit.tasks.classification.load.classes.numbering import align_classes, take_pred_names
 from evalkit.tasks.classification.load.classes.tags import split_tags
 from evalkit.tasks.classification.load.rows.join import join_rows
@@ -21,6 +22,8 @@ def align(
     --class-map is applied later. Here, the classes that it mentions are only let through, even if
     the other side lacks them.
     """
+    for side in (preds, truth):
+        _refuse_matrix_of_names(side)
     pred_names = take_pred_names(preds, options)
     _prefer_names(preds, truth)
     warnings = join_rows(preds, truth)
@@ -49,6 +52,15 @@ def align(
         pred_names=classes.pred_names,
         numbers=classes.numbers,
     )
+
+
+def _refuse_matrix_of_names(side: ExampleValues) -> None:
+    if side.is_text and side.values.ndim > 1:
+        raise InputError(
+            f"there must be one class name for each example, but its shape is {side.values.shape}.",
+            file=side.path,
+            fix="Save the names as one list, as with ravel().",
+        )
 
 
 def _prefer_names(preds: ExampleValues, truth: ExampleValues) -> None:

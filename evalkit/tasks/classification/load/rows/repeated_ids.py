@@ -19,8 +19,10 @@ def without_repeats(examples: AlignedExamples) -> AlignedExamples:
     If an id comes again with other values, all rows are kept, and a warning asks about it.
     """
     ids = examples.ids
-    if not ids or len(set(ids)) == len(ids) or len(examples.preds) != len(ids):
+    if not ids or len(set(ids)) == len(ids):
         return examples
+    if len(examples.preds) != len(ids) or len(examples.truth) != len(ids):
+        return examples  # the lengths are refused later
     first_row: dict[str, int] = {}
     first = np.array([first_row.setdefault(key, row) for row, key in enumerate(ids)])
     repeats = np.flatnonzero(first != np.arange(len(ids)))
