@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from sklearn import metrics as sk
+from small_classifier import ACCURACY, LOGITS, NAMES, PROBS, TRUE
 
 from commands import refusal, report, write_csv
-from small_classifier import ACCURACY, LOGITS, NAMES, PROBS, TRUE
 
 pytestmark = pytest.mark.usefixtures("folder")
 

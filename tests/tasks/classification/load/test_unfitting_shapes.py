@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from small_classifier import FILES, GUESS, LOGITS, NAMES, TRUE, table
 
 from commands import refusal
-from small_classifier import FILES, GUESS, LOGITS, NAMES, TRUE, table
 
 pytestmark = pytest.mark.usefixtures("folder")
 
