@@ -16,7 +16,7 @@ from evalkit.tasks.classification.load.classes.positive import (
     positive_by_name,
     unknown_positive_warning,
 )
-from evalkit.tasks.classification.load.input_checks import Extent
+from evalkit.tasks.classification.load.input_checks import LowAndHigh
 from evalkit.tasks.classification.load.scores.indices import holds_indices, stray_index_warnings
 from evalkit.tasks.classification.load.scores.kind import rows_add_up, score_kind
 from evalkit.tasks.classification.load.values import AlignedExamples
@@ -110,7 +110,7 @@ def _checked_data(
 def _multilabel_data(
     preds: Matrix,
     truth: np.ndarray,
-    extent: Extent,
+    extent: LowAndHigh,
     examples: AlignedExamples,
     options: ClassifyOptions,
 ) -> ClassificationData:
@@ -160,7 +160,7 @@ def _keep_rows(data: ClassificationData, kept: np.ndarray) -> None:
 def _exclusive_data(
     preds: Matrix,
     truth: np.ndarray,
-    extent: Extent,
+    extent: LowAndHigh,
     examples: AlignedExamples,
     options: ClassifyOptions,
 ) -> ClassificationData:
@@ -220,7 +220,7 @@ def _data_of_scores(
     preds: Matrix,
     truth: np.ndarray,
     kept: np.ndarray,
-    extent: Extent,
+    extent: LowAndHigh,
     examples: AlignedExamples,
     options: ClassifyOptions,
 ) -> ClassificationData:

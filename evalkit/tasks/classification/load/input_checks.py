@@ -13,7 +13,7 @@ from evalkit.tasks.classification.options import LABEL_LIMIT
 SWAPPED = "The predictions come first, then the labels: are the arguments swapped?"
 
 
-class Extent(NamedTuple):
+class LowAndHigh(NamedTuple):
     """The lowest and the highest of some values."""
 
     low: float
@@ -46,10 +46,10 @@ def as_matrix(array: Matrix) -> SpreadRows:
     return SpreadRows.of(whole(array)[:, None])
 
 
-def finite_range(array: Matrix, file: str) -> Extent:
+def finite_range(array: Matrix, file: str) -> LowAndHigh:
     """Return the lowest and the highest value. NaN and infinity are refused."""
     matrix = as_matrix(array)
-    extent = Extent(*matrix.extent())
+    extent = LowAndHigh(*matrix.extent())
     if np.isfinite(extent).all():
         return extent
     # For each row, the first value that is not finite; or any value, if all are.

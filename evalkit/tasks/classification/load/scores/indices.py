@@ -5,7 +5,7 @@ import numpy as np
 from evalkit.compute.score_kinds import is_whole
 from evalkit.compute.spread_rows import Matrix, SpreadRows
 from evalkit.errors import InputError, short_list
-from evalkit.tasks.classification.load.input_checks import Extent
+from evalkit.tasks.classification.load.input_checks import LowAndHigh
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -13,7 +13,7 @@ MOST_STRAY = 0.5  # the share of the predictions that may be classes without any
 
 
 def holds_indices(
-    preds: Matrix, extent: Extent, truth: np.ndarray, file: str, options: ClassifyOptions
+    preds: Matrix, extent: LowAndHigh, truth: np.ndarray, file: str, options: ClassifyOptions
 ) -> bool:
     """Whether the predictions in `file` are class indices, by --scores or else by their values."""
     if options.scores == "indices" and preds.ndim == 2:

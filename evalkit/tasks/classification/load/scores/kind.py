@@ -7,7 +7,7 @@ from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_ran
 from evalkit.compute.spread_rows import Matrix, SpreadRows
 from evalkit.errors import InputError
 from evalkit.tasks.classification.across_ranks import holds_on_all_ranks
-from evalkit.tasks.classification.load.input_checks import Extent, as_matrix
+from evalkit.tasks.classification.load.input_checks import LowAndHigh, as_matrix
 from evalkit.tasks.classification.load.values import AlignedExamples
 from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -22,7 +22,7 @@ TOP_K_ROWS = 1000  # checked for being top-k indices
 
 def score_kind(
     scores: Matrix,
-    extent: Extent,
+    extent: LowAndHigh,
     examples: AlignedExamples,
     options: ClassifyOptions,
     *,
@@ -91,7 +91,7 @@ def rows_add_up(scores: Matrix) -> bool:
 
 
 def _top_k_warnings(
-    scores: Matrix, extent: Extent, examples: AlignedExamples
+    scores: Matrix, extent: LowAndHigh, examples: AlignedExamples
 ) -> list[ReportWarning]:
     """Warn if each row holds distinct class numbers. Votes and quantised logits would repeat."""
     if scores.dtype.kind == "f" or extent.low < 0:
@@ -114,7 +114,7 @@ def _rows_are_distinct(scores: SpreadRows) -> bool:
 
 
 def _independent_score_kind(
-    scores: Matrix, extent: Extent, file: str
+    scores: Matrix, extent: LowAndHigh, file: str
 ) -> tuple[ScoreKind, list[ReportWarning]]:
     """Return the kind of scores that go beyond 0 and 1, and each decide one label alone."""
     low, high = extent
