@@ -12,8 +12,13 @@ from evalkit.tasks.detection.data.raw import RawAnnotations
 def with_image_folder(
     raw: RawAnnotations, folder: str | None, adds_images: bool
 ) -> list[ImageEntry]:
-    """The ground truth's images. Those that the folder lacks stay as they are."""
-    if folder is None or not (adds_images or any(not (i.height and i.width) for i in raw.images)):
+    """The ground truth's images, with their missing sizes read from the files in the folder.
+
+    With `adds_images`, the folder's other images follow. Those that it lacks stay as they are.
+    """
+    if folder is None:
+        return raw.images
+    if not adds_images and all(image.height and image.width for image in raw.images):
         return raw.images
     paths = files_under(folder, IMAGE_SUFFIXES)
     names = relative_paths(paths, folder)

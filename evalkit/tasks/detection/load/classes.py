@@ -1,7 +1,6 @@
 """The table of the ground truth's classes: from --names or the objects, and through --class-map."""
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -17,50 +16,54 @@ from evalkit.tasks.detection.data.raw import RawAnnotations, id_column
 
 
 def add_categories(truth: RawAnnotations, given: dict[int, str]) -> None:
-    """From --names, from any names that the format found, or else from the objects."""
-    own = {int(entry.id): str(entry.name) for entry in truth.categories}
+    """Give the truth a table of classes, if its format declares none.
+
+    The names are the `given` ones of --names, else any that the format came across, such as those
+    of a data.yaml. Without either, the classes are those that the objects have.
+    """
+    from_format = {int(entry.id): str(entry.name) for entry in truth.categories}
     if truth.layout.classes == "name":
-        _number_classes(truth, given, own)
+        _number_classes(truth, given, from_format)
         return
-    if Classes.of(own).are_named:
-        truth.warnings = [*truth.warnings, *renaming_warnings(own, given)]
-    names, used = given or own, truth.category.values
+    if Classes.of(from_format).are_named:
+        truth.warnings = [*truth.warnings, *renaming_warnings(from_format, given)]
+    names = given or from_format
+    used = truth.category.values
     refuse_possible_header(names, used)
     ids: list[Id] = list(names) or [*used]
     if not ids:
         problem = "it has no objects, and so no classes."
         raise InputError(problem, file=truth.path, fix="Name them with --names.")
-    if truth.layout.classes == "index" and not names and (last := int(max(used))) < MOST_CATEGORIES:
-        ids = list(range(last + 1))
+    if truth.layout.classes == "index" and not names and int(max(used)) < MOST_CATEGORIES:
+        ids = list(range(int(max(used)) + 1))  # also the indices that no object has
     truth.categories = [CategoryEntry(i, names.get(i) if isinstance(i, int) else None) for i in ids]
 
 
-def _number_classes(truth: RawAnnotations, given: dict[int, str], own: dict[int, str]) -> None:
+def _number_classes(
+    truth: RawAnnotations, given: dict[int, str], from_format: dict[int, str]
+) -> None:
     """Classes that have only names get ids: those of --names or the file, else alphabetical."""
-    used, declared = [str(value) for value in truth.category.values], given or own
-    uses = Counter(
-        dict(
-            zip(used, np.bincount(truth.category.codes, minlength=len(used)).tolist(), strict=True)
-        )
-    )
+    declared = given or from_format
+    used = [str(value) for value in truth.category.values]
+    object_counts = np.bincount(truth.category.codes, minlength=len(used)).tolist()
+    uses = dict(zip(used, object_counts, strict=True))
     usual, warnings = usual_spellings(uses, f"the classes of {truth.path}", declared.values())
-    unknown = sorted(set(usual.values()) - set(declared.values()))
-    if given and unknown:
+    undeclared = sorted(set(usual.values()) - set(declared.values()))
+    if given and undeclared:
+        problem = f"--names lacks its classes {short_list(undeclared)}."
         fix = "Add them. If these are the model's names, pass them as --pred-names."
-        raise InputError(
-            f"--names lacks its classes {short_list(unknown)}.", file=truth.path, fix=fix
-        )
-    declared = declared | dict(enumerate(unknown, len(declared)))
-    number = {name: n for n, name in declared.items()}
-    truth.category = id_column(truth.category.codes, [number[usual[name]] for name in used], "")
-    truth.categories = [CategoryEntry(n, name) for n, name in declared.items()]
+        raise InputError(problem, file=truth.path, fix=fix)
+    names = declared | dict(enumerate(undeclared, len(declared)))
+    id_of = {name: class_id for class_id, name in names.items()}
+    truth.category = id_column(truth.category.codes, [id_of[usual[name]] for name in used], "")
+    truth.categories = [CategoryEntry(class_id, name) for class_id, name in names.items()]
     truth.warnings = [*truth.warnings, *warnings]
 
 
 def mapped_categories(
     categories: list[CategoryEntry], class_map: ClassMap
 ) -> tuple[list[CategoryEntry], list[int]]:
-    """The table after the map, and where each category went."""
+    """The table after the map, and the position in it of each of the `categories`."""
     if not class_map:
         return categories, list(range(len(categories)))
     table = classes_of(categories)
@@ -70,8 +73,8 @@ def mapped_categories(
 
 
 def followed(labels: list[int], positions: list[int]) -> list[int]:
-    """Positions in a table as those in the table that it was mapped to."""
-    return [positions[n] if n >= 0 else n for n in labels]
+    """The labels after their table has been mapped to these positions. Negative ones stay."""
+    return [positions[label] if label >= 0 else label for label in labels]
 
 
 def with_stray_classes(
@@ -95,5 +98,8 @@ def with_stray_classes(
             new_id = next(unused)
         taken.add(new_id)
         ids.append(new_id)
-        names.append(name_of.get(stray) or str(stray) if are_named else str(new_id))
+        if are_named:
+            names.append(name_of.get(stray) or str(stray))
+        else:
+            names.append(str(new_id))
     return Classes(ids, names)

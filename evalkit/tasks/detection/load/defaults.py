@@ -22,106 +22,129 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 def conventions_for(
     truth: GroundTruth,
-    results: RawAnnotations,
+    preds: RawAnnotations,
     options: DetectionOptions,
     warnings: list[ReportWarning],
 ) -> tuple[BoxConventions, ClassMap]:
-    """It also gives the predictions a table of classes, where their names are known."""
-    given, is_fixed = options.conventions, results.layout.boxes is None
-    if is_fixed and replace(given, classes_from=None) != BoxConventions():
-        problem = "its format fixes how boxes are written, so box options do not apply."
-        raise InputError(problem, file=results.path, fix="Leave them out.")
-    if not truth.raw.in_pixels and not (is_fixed or given.normalized or given.resized):
-        problem = "its labels are fractions, and no images were found to size them."
-        fix = f"{NEEDS_SIZES} If the predictions are fractions too, pass --normalized."
-        raise InputError(problem, file=truth.raw.path, fix=fix)
-    values, classes_from = results.category.values, given.classes_from
-    if results.layout.classes == "name":
-        results.categories = [CategoryEntry(name, str(name)) for name in values]
-    # Beside a ground truth with its own table of classes, --names are the predictions'.
-    if typed := options.pred_names or (options.names if truth.reader.declares_classes else None):
-        if options.pred_names and results.layout.classes == "name":
-            raise has_names_error(results.path)
-        first, names, classes_from = classes_from or 0, read_names(typed), None
-        refuse_possible_header(names, (i - first for i in values if isinstance(i, int)))
-        results.categories = [CategoryEntry(n + first, name) for n, name in names.items()]
-    if options.pred_names:
-        _check_names(truth, results, options)
+    """How to read the predictions' boxes and classes: as the user says, or as the formats imply.
+
+    This also gives the predictions a table of classes, where their names are known.
+    """
+    given = options.conventions
+    _check_box_options(truth, preds, given)
+    has_given_names = _add_class_names(truth, preds, options)
+    classes_from = None if has_given_names else given.classes_from
     class_map = options.class_map.pred
-    if class_map and given.classes_from is not None and not typed:
+    if class_map and classes_from is not None:
         raise InputError("--classes-from and --class-map both number the classes.", fix="Pass one.")
-    numbered = all(isinstance(value, int) for value in values)
-    if (
-        classes_from is None
-        and not results.categories
-        and numbered
-        and results.total_rows()
-        and not class_map.rule
-    ):
-        if _has_coco_ids(truth, results):
+    if classes_from is None and not class_map.rule and _has_only_numbers(preds):
+        if _has_coco_ids(truth, preds):
             class_map = replace(class_map, rule="coco91-to-80")
             message = (
-                f"The classes in {results.path} were taken for COCO's 91 ids, as Ultralytics "
+                f"The classes in {preds.path} were taken for COCO's 91 ids, as Ultralytics "
                 "writes them."
             )
             warnings.append(make_warning("classes_counted_from", message, suspect=False))
         else:
-            classes_from = _first_class(truth, results, warnings)
-    box_format = given.box_format or results.layout.boxes
+            classes_from = _first_class(truth, preds)
+            if classes_from is not None:
+                warnings.append(_counted_from_warning(truth, preds, classes_from))
+    box_format = given.box_format or preds.layout.boxes
     return replace(given, box_format=box_format, classes_from=classes_from), class_map
 
 
-def _check_names(truth: GroundTruth, results: RawAnnotations, options: DetectionOptions) -> None:
+def _check_box_options(truth: GroundTruth, preds: RawAnnotations, given: BoxConventions) -> None:
+    is_fixed = preds.layout.boxes is None
+    if is_fixed and given.describes_boxes:
+        problem = "its format fixes how boxes are written, so box options do not apply."
+        raise InputError(problem, file=preds.path, fix="Leave them out.")
+    if not truth.raw.in_pixels and not (is_fixed or given.normalized or given.resized):
+        problem = "its labels are fractions, and no images were found to size them."
+        fix = f"{NEEDS_SIZES} If the predictions are fractions too, pass --normalized."
+        raise InputError(problem, file=truth.raw.path, fix=fix)
+
+
+def _add_class_names(truth: GroundTruth, preds: RawAnnotations, options: DetectionOptions) -> bool:
+    """Set `preds.categories` from the names that are known, and say whether an option gave them."""
+    ids = preds.category.values
+    if preds.layout.classes == "name":
+        if options.pred_names:
+            raise has_names_error(preds.path)
+        preds.categories = [CategoryEntry(name, str(name)) for name in ids]
+    given_names = options.pred_names
+    if not given_names and truth.reader.declares_classes:
+        given_names = options.names  # such a ground truth needs none, so they are the predictions'
+    if not given_names:
+        return False
+    names = read_names(given_names)
+    first = options.conventions.classes_from or 0
+    refuse_possible_header(names, (i - first for i in ids if isinstance(i, int)))
+    preds.categories = [CategoryEntry(n + first, name) for n, name in names.items()]
+    if options.pred_names:
+        _check_pred_names(truth, preds, options)
+    return True
+
+
+def _check_pred_names(truth: GroundTruth, preds: RawAnnotations, options: DetectionOptions) -> None:
     """With --pred-names, no class falls back on its number."""
-    true, own = (
-        [c.name for c in truth.categories if c.name],
-        [str(c.name) for c in results.categories],
-    )
-    if not options.class_map.pred and max(positions_by_name(true, own, CLASS_SPELLINGS)) < 0:
-        raise no_common_name(own, true or ["it has only numbers"])
-    if unnamed := sorted(
-        set(results.category.values) - {c.id for c in results.categories}, key=id_order
-    ):
-        problem = f"--pred-names has no name for its classes {short_list(unnamed)}."
-        raise InputError(
-            problem, file=results.path, fix="If they count from 1, add --classes-from 1."
-        )
+    truth_names = [entry.name for entry in truth.categories if entry.name]
+    pred_names = [str(entry.name) for entry in preds.categories]
+    if not options.class_map.pred:
+        positions = positions_by_name(truth_names, pred_names, CLASS_SPELLINGS)
+        if max(positions) < 0:
+            raise no_common_name(pred_names, truth_names or ["it has only numbers"])
+    unnamed = set(preds.category.values) - {entry.id for entry in preds.categories}
+    if unnamed:
+        listed = short_list(sorted(unnamed, key=id_order))
+        problem = f"--pred-names has no name for its classes {listed}."
+        fix = "If they count from 1, add --classes-from 1."
+        raise InputError(problem, file=preds.path, fix=fix)
 
 
-def _has_coco_ids(truth: GroundTruth, results: RawAnnotations) -> bool:
-    """Against COCO's 80 classes in YOLO's numbering, only its 91 ids go beyond 80."""
-    names, ids = [entry.name for entry in truth.categories], results.category.values
-    is_coco = len(names) == len(COCO_IDS) and (names[0], names[-1]) == ("person", "toothbrush")
-    are_91 = set(ids) <= set(COCO_IDS) and max(map(int, ids)) > len(COCO_IDS)
-    return is_coco and truth.categories[0].id == 0 and are_91
+def _has_only_numbers(preds: RawAnnotations) -> bool:
+    """Whether there are detections, and nothing but a number says what their classes are."""
+    if preds.categories or not preds.total_rows():
+        return False
+    return all(isinstance(value, int) for value in preds.category.values)
 
 
-def _first_class(
-    loaded: GroundTruth, results: RawAnnotations, warnings: list[ReportWarning]
-) -> Literal[0, 1] | None:
-    truth = loaded.raw
-    ids = [entry.id for entry in truth.categories]
+def _has_coco_ids(truth: GroundTruth, preds: RawAnnotations) -> bool:
+    """Whether the truth has COCO's 80 classes counted from 0, and the predictions its 91 ids."""
+    categories = truth.categories
+    if len(categories) != len(COCO_IDS) or categories[0].id != 0:
+        return False
+    if (categories[0].name, categories[-1].name) != ("person", "toothbrush"):
+        return False
+    ids = preds.category.values
+    return set(ids) <= set(COCO_IDS) and max(map(int, ids)) > len(COCO_IDS)
+
+
+def _first_class(truth: GroundTruth, preds: RawAnnotations) -> Literal[0, 1] | None:
+    """The number of the first true class in the predictions, or None if they use its ids."""
+    truth_layout = truth.raw.layout.classes
+    ids = [entry.id for entry in truth.raw.categories]
     counts_from_zero = set(ids) == set(range(len(ids)))
-    first: Literal[0, 1] | None = 0 if results.layout.classes == "index" else None
-    is_named = truth.layout.classes == "name"
-    if first is not None and counts_from_zero and not is_named:
+    if preds.layout.classes == "index":
+        are_the_ids = counts_from_zero and truth_layout != "name"
+        return None if are_the_ids else 0
+    if truth_layout == "id" or not counts_from_zero:
         return None
-    if first is None:
-        if truth.layout.classes == "id" or not counts_from_zero:
-            return None
-        # Ultralytics counts from 1 since December 2024, and from 0 before.
-        first = 0 if 0 in results.category.values else 1
-    is_guess = is_named and not loaded.lists_classes and len(ids) > 1
+    # Ultralytics counts from 1 since December 2024, and from 0 before.
+    return 0 if 0 in preds.category.values else 1
+
+
+def _counted_from_warning(truth: GroundTruth, preds: RawAnnotations, first: int) -> ReportWarning:
+    has_only_names = truth.raw.layout.classes == "name" and not truth.lists_classes
+    is_guess = has_only_names and len(truth.raw.categories) > 1
     message = (
-        f"The class numbers in {results.path} are read as positions in the list of true classes, "
-        f"starting at {first}"
+        f"The class numbers in {preds.path} are read as positions in the list of true classes, "
+        f"starting at {first}."
     )
     if is_guess:
         message += (
-            ". The ground truth has only names, and their alphabetical order is a guess. Give the "
+            " The ground truth has only names, and their alphabetical order is a guess. Give the "
             "model's names in its own order with --pred-names."
         )
     else:
-        message += ". If that is wrong, pass --classes-from."
-    warnings.append(make_warning("classes_counted_from", message, suspect=is_guess))
-    return first
+        message += " If that is wrong, pass --classes-from."
+    return make_warning("classes_counted_from", message, suspect=is_guess)

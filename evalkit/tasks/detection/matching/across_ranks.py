@@ -31,9 +31,10 @@ Columns = TypeVar("Columns", bound=Struct)
 
 
 def accumulators(xp: Backend, outcomes: MatchOutcomes) -> Accumulators:
+    """What makes a `PRAccumulator` of the outcomes of all ranks."""
     if outcomes.ranks.size == 1:
         return partial(pr_accumulator, xp, outcomes)
-    return partial(SharedPRAccumulator, xp, SharedMatches(outcomes))
+    return partial(_SharedPRAccumulator, xp, _SharedMatches(outcomes))
 
 
 class _Matched(NamedTuple):
@@ -44,181 +45,205 @@ class _Matched(NamedTuple):
     matches: Matches
 
     def of_classes(self, first: int, stop: int) -> "_Matched":
+        """The part about the classes from `first` up to `stop`."""
         detections, objects, matches = self
         low, high = detections.label.searchsorted([first, stop]).tolist()
-        made = slice(*matches.detection.searchsorted([low, high]))
-        kept = (objects.label >= first) & (objects.label < stop)
+        match_rows = slice(*matches.detection.searchsorted([low, high]))
+        is_kept = (objects.label >= first) & (objects.label < stop)
+        new_object_position = is_kept.cumsum() - 1
         return _Matched(
             RankedDetections(*(column[..., low:high] for column in astuple(detections))),
-            GroupedObjects(*(column.compress(kept, axis=-1) for column in astuple(objects))),
+            objects.select(np.flatnonzero(is_kept)),
             Matches(
-                matches.detection[made].astype(np.int64) - low,
-                (kept.cumsum() - 1)[matches.object[made]],
-                matches.threshold_bits[:, made],
+                detection=matches.detection[match_rows].astype(np.int64) - low,
+                object=new_object_position[matches.object[match_rows]],
+                threshold_bits=matches.threshold_bits[:, match_rows],
             ),
         )
 
     @classmethod
     def joined(cls, parts: list["_Matched"]) -> "_Matched":
-        """The parts, concatenated, with integers widened to int64 again."""
-        sizes = np.array([[len(astuple(side)[0]) for side in part] for part in parts])
-        before = sizes.cumsum(axis=0) - sizes
-        detections, objects, matches = (_joined(sides) for sides in zip(*parts, strict=True))
-        matches.detection[:] += np.repeat(before[:, 0], sizes[:, 2])
-        matches.object[:] += np.repeat(before[:, 1], sizes[:, 2])
-        return cls(detections, objects, matches)
+        """The parts, one after the other, with their integers widened to int64 again."""
+        matches = _concatenated([part.matches for part in parts])
+        match_counts = [len(part.matches.detection) for part in parts]
+
+        def offsets(lengths: list[int]) -> np.ndarray:
+            """For each match, how many rows the parts before its own have."""
+            return np.repeat(np.cumsum(lengths) - lengths, match_counts)
+
+        matches.detection[:] += offsets([len(part.detections.row) for part in parts])
+        matches.object[:] += offsets([len(part.objects.row) for part in parts])
+        detections = _concatenated([part.detections for part in parts])
+        return cls(detections, _concatenated([part.objects for part in parts]), matches)
 
 
-class SharedMatches:
+class _SharedMatches:
     """The matches of this rank's classes, from all ranks, in the order that one process gives them.
 
     In `outcomes`, a stand-in comes before each matched detection. It is a false positive on an
     image of its own, so that this image's weight can say how many detections it stands for.
     """
 
-    def __init__(self, own: MatchOutcomes) -> None:
-        self.own, ranks = own, own.ranks
-        opens = run_flags(HOST, own.matches.detection)
-        matched = own.matches.detection[opens]
-        matches = replace(own.matches, detection=opens.cumsum() - 1)
-        sides = map(_narrow, (own.detections.select(matched), own.objects, matches))
-        parts = ranks.gather("matches", _Matched._make(sides))
-
-        self._is_unmatched = np.ones(len(own.detections.row), bool)
+    def __init__(self, local: MatchOutcomes) -> None:
+        self.local = local
+        ranks = local.ranks
+        is_first_match = run_flags(HOST, local.matches.detection)
+        matched = local.matches.detection[is_first_match]
+        self._is_unmatched = np.ones(len(local.detections.row), bool)
         self._is_unmatched[matched] = False
-        self._ahead = np.concatenate(
+        sent = _Matched(
+            _narrowed(local.detections.select(matched)),
+            _narrowed(local.objects),
+            _narrowed(replace(local.matches, detection=is_first_match.cumsum() - 1)),
+        )
+        parts = ranks.gather("matches", sent)
+
+        # For each matched detection of any rank: the local detections of its class that rank
+        # ahead of it lie from `_class_start` up to `_rows_ahead`.
+        label = np.concatenate([part.detections.label for part in parts], dtype=np.int64)
+        self._class_start = local.detections.label.searchsorted(np.arange(local.classes))[label]
+        self._rows_ahead = np.concatenate(
             [
-                matched if rank == ranks.rank else _rows_ahead(own.detections, part.detections)
+                matched if rank == ranks.rank else _rows_ahead(local.detections, part.detections)
                 for rank, part in enumerate(parts)
             ]
         )
-        label = np.concatenate([part.detections.label for part in parts], dtype=np.int64)
-        self._class_start = own.detections.label.searchsorted(np.arange(own.classes))[label]
-        self.classes = _even_share(
-            np.bincount(label, minlength=own.classes), ranks.rank, ranks.size
-        )
 
-        first, stop = self.classes.start, self.classes.stop
-        ours = _Matched.joined([part.of_classes(first, stop) for part in parts])
-        order = _ranked(ours.detections, own)
-        self._entries = np.flatnonzero((label >= first) & (label < stop))[order]
-        self._opens_class = run_flags(HOST, ours.detections.label[order])
-        self.outcomes = _with_stand_ins(ours, order, own)
+        matched_per_class = np.bincount(label, minlength=local.classes)
+        self.classes = _even_share(matched_per_class, ranks.rank, ranks.size)
+        first = self.classes.start
+        stop = self.classes.stop
+        share = _Matched.joined([part.of_classes(first, stop) for part in parts])
+        order = _ranked(share.detections, local)
+        self._share_positions = np.flatnonzero((label >= first) & (label < stop))[order]
+        self._is_first_of_class = run_flags(HOST, share.detections.label[order])
+        self.outcomes = _with_stand_ins(share, order, local)
 
-    def weights(self, area: int, cap: int, weights: np.ndarray | None) -> np.ndarray:
-        """Those of the images, and then those of the stand-ins."""
-        detections = self.own.detections
-        false = detections.counts[area] & self._is_unmatched & (detections.rank < cap)
-        totals = np.zeros(len(false) + 1, np.int32 if weights is None else np.int64)
-        totals[1:] = false if weights is None else false * weights[detections.image]
-        totals.cumsum(out=totals)
-        own = (totals[self._ahead] - totals[self._class_start]).astype(np.int64)
-        ahead = self.own.ranks.total(("ahead", area), own)[self._entries]
-        between = np.where(self._opens_class, ahead, np.diff(ahead, prepend=0))
-        return np.append(
-            np.ones(self.own.images, np.int64) if weights is None else weights, between
-        )
+    def weights(self, area: int, cap: int, image_weights: np.ndarray | None) -> np.ndarray:
+        """The weights of the images, and then those of the stand-ins."""
+        detections = self.local.detections
+        is_false = detections.counts[area] & self._is_unmatched & (detections.rank < cap)
+        if image_weights is None:
+            image_weights = np.ones(self.local.images, np.int64)
+            running = np.zeros(len(is_false) + 1, np.int32)
+            running[1:] = is_false
+        else:
+            running = np.zeros(len(is_false) + 1, np.int64)
+            running[1:] = is_false * image_weights[detections.image]
+        running.cumsum(out=running)
+        local_ahead = (running[self._rows_ahead] - running[self._class_start]).astype(np.int64)
+        ahead = self.local.ranks.total(("ahead", area), local_ahead)[self._share_positions]
+        since_last_match = np.where(self._is_first_of_class, ahead, np.diff(ahead, prepend=0))
+        return np.append(image_weights, since_last_match)
 
 
-class SharedPRAccumulator:
+class _SharedPRAccumulator:
     """A `PRAccumulator` over all ranks, which must call it in step."""
 
     def __init__(
-        self, xp: Backend, matches: SharedMatches, thresholds: list[int], area: int, cap: int
+        self, xp: Backend, matches: _SharedMatches, thresholds: list[int], area: int, cap: int
     ) -> None:
         self._accumulator = pr_accumulator(xp, matches.outcomes, thresholds, area, cap)
-        self._matches, self._weights = matches, partial(matches.weights, area, cap)
-        self._stand_ins = np.zeros(matches.outcomes.images - matches.own.images, np.int64)
-
-    def _padded(self, weights: np.ndarray | None) -> np.ndarray | None:
-        return None if weights is None else np.append(weights, self._stand_ins)
-
-    def _of_all_classes(self, step: str, values: np.ndarray) -> np.ndarray:
-        """The classes are the second axis."""
-        own = values[:, self._matches.classes]
-        return np.concatenate(self._matches.own.ranks.gather(step, own), axis=1)
+        self._matches = matches
+        self._with_stand_ins = partial(matches.weights, area, cap)
+        self._stand_in_zeros = np.zeros(matches.outcomes.images - matches.local.images, np.int64)
 
     def support(self, weights: np.ndarray | None) -> np.ndarray:
-        own = self._accumulator.support(self._padded(weights))
-        return self._of_all_classes("support", own[None])[0]
+        support = self._accumulator.support(self._padded(weights))
+        return self._of_all_classes("support", support[None])[0]
 
     def found(self, cap: int, weights: np.ndarray | None) -> np.ndarray:
         return self._of_all_classes("found", self._accumulator.found(cap, self._padded(weights)))
 
     def precision(self, grid: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        own = self._accumulator.precision(grid, self._weights(weights))
-        return self._of_all_classes("precision", own)
+        curves = self._accumulator.precision(grid, self._with_stand_ins(weights))
+        return self._of_all_classes("precision", curves)
 
     def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
-        own = self._accumulator.precision_sums(self._weights(weights))
-        return self._of_all_classes("precision sums", own)
+        sums = self._accumulator.precision_sums(self._with_stand_ins(weights))
+        return self._of_all_classes("precision sums", sums)
+
+    def _padded(self, weights: np.ndarray | None) -> np.ndarray | None:
+        """For what false positives do not affect, the stand-ins need no real weights."""
+        return None if weights is None else np.append(weights, self._stand_in_zeros)
+
+    def _of_all_classes(self, step: str, values: np.ndarray) -> np.ndarray:
+        """Each rank's values for its share of the classes, which are the second axis."""
+        share = values[:, self._matches.classes]
+        return np.concatenate(self._matches.local.ranks.gather(step, share), axis=1)
 
 
-def _narrow(side: Columns) -> Columns:
-    """With whole numbers, none of which is negative, in the fewest bytes."""
+def _narrowed(table: Columns) -> Columns:
+    """The columns with their integers, none of which is negative, in the fewest bytes."""
 
     def narrow(column: np.ndarray) -> np.ndarray:
-        is_whole = column.dtype.kind == "i"
-        return column.astype(np.min_scalar_type(column.max(initial=0))) if is_whole else column
+        if column.dtype.kind != "i":
+            return column
+        return column.astype(np.min_scalar_type(column.max(initial=0)))
 
-    return type(side)(*map(narrow, astuple(side)))
+    return type(table)(*map(narrow, astuple(table)))
 
 
-def _joined(sides: tuple[Columns, ...]) -> Columns:
-    def joined(columns: tuple[np.ndarray, ...]) -> np.ndarray:
+def _concatenated(tables: list[Columns]) -> Columns:
+    """The rows of all tables, with narrowed integers as int64."""
+
+    def concatenate(columns: tuple[np.ndarray, ...]) -> np.ndarray:
         dtype = np.int64 if columns[0].dtype.kind == "u" else None
         return np.concatenate(columns, axis=-1, dtype=dtype, casting="unsafe")
 
-    return type(sides[0])(*map(joined, zip(*map(astuple, sides), strict=True)))
+    return type(tables[0])(*map(concatenate, zip(*map(astuple, tables), strict=True)))
 
 
-def _even_share(work: np.ndarray, rank: int, size: int) -> slice:
-    """Consecutive classes, with about as much work for each rank."""
-    middle = 2 * work.cumsum() - work
-    owner = np.minimum(middle * size // max(2 * int(work.sum()), 1), size - 1)
+def _even_share(work: np.ndarray, rank: int, ranks: int) -> slice:
+    """This rank's consecutive classes, such that each rank has about as much work."""
+    twice_middle = 2 * work.cumsum() - work
+    twice_total = max(2 * int(work.sum()), 1)
+    owner = np.minimum(twice_middle * ranks // twice_total, ranks - 1)
     return slice(*owner.searchsorted([rank, rank + 1]).tolist())
 
 
-def _rows_ahead(own: RankedDetections, others: RankedDetections) -> np.ndarray:
-    """For each of `others`, how many of `own` come first by class, falling score and image."""
+def _rows_ahead(local: RankedDetections, others: RankedDetections) -> np.ndarray:
+    """For each of `others`, how many of `local` come first by class, falling score and image."""
 
-    def keys(side: RankedDetections, rows: slice) -> np.ndarray:
+    def keys(detections: RankedDetections, rows: slice) -> np.ndarray:
         # Complex numbers are ordered by their real part, and then by their imaginary one.
         key = np.empty(rows.stop - rows.start, complex)
-        key.real, key.imag = -side.score[rows], side.image[rows]
+        key.real = -detections.score[rows]
+        key.imag = detections.image[rows]
         return key
 
     classes = np.arange(int(others.label.max(initial=0)) + 2)
-    starts, theirs = (side.label.searchsorted(classes).tolist() for side in (own, others))
+    local_starts = local.label.searchsorted(classes).tolist()
+    other_starts = others.label.searchsorted(classes).tolist()
     ahead = np.empty(len(others.row), np.int64)
-    for label in np.flatnonzero(np.diff(theirs)).tolist():
-        ours, wanted = slice(*starts[label : label + 2]), slice(*theirs[label : label + 2])
-        ahead[wanted] = ours.start + keys(own, ours).searchsorted(keys(others, wanted))
+    for label in np.flatnonzero(np.diff(other_starts)).tolist():
+        local_rows = slice(local_starts[label], local_starts[label + 1])
+        other_rows = slice(other_starts[label], other_starts[label + 1])
+        within_class = keys(local, local_rows).searchsorted(keys(others, other_rows))
+        ahead[other_rows] = local_rows.start + within_class
     return ahead
 
 
-def _ranked(detections: RankedDetections, like: MatchOutcomes) -> np.ndarray:
+def _ranked(detections: RankedDetections, local: MatchOutcomes) -> np.ndarray:
     """The order by class, falling score and image. An image's detections are in order already."""
-    rows = order_by(HOST, (detections.image, like.images))
-    return rows[order_by_score(HOST, detections.label[rows], like.classes, detections.score[rows])]
+    rows = order_by(HOST, (detections.image, local.images))
+    return rows[order_by_score(HOST, detections.label[rows], local.classes, detections.score[rows])]
 
 
-def _with_stand_ins(matched: _Matched, order: np.ndarray, like: MatchOutcomes) -> MatchOutcomes:
-    count, matches = len(order), matched.matches
+def _with_stand_ins(matched: _Matched, order: np.ndarray, local: MatchOutcomes) -> MatchOutcomes:
+    """Outcomes with the matched detections at the odd positions, and their stand-ins before."""
+    count = len(order)
     detections = matched.detections.select(order.repeat(2))
-    detections.image[::2] = like.images + np.arange(count)
-    detections.counts[:, ::2], detections.rank[::2] = True, 0
-    place = np.empty_like(order)
-    place[order] = 2 * np.arange(count) + 1
-    detection = place[matches.detection]
-    rows = order_by(HOST, (detection, 2 * count))
+    detections.image[::2] = local.images + np.arange(count)
+    detections.counts[:, ::2] = True
+    detections.rank[::2] = 0
+    new_position = np.empty_like(order)
+    new_position[order] = 2 * np.arange(count) + 1
     return replace(
-        like,
-        images=like.images + count,
+        local,
+        images=local.images + count,
         detections=detections,
         objects=matched.objects,
-        matches=Matches(
-            detection[rows], matches.object[rows], matches.threshold_bits.take(rows, 1)
-        ),
+        matches=matched.matches.moved_to(new_position[matched.matches.detection], 2 * count),
         ranks=ALONE,
     )

@@ -2,7 +2,7 @@
 
 In order of score, a detection takes the most similar free object. One that counts in the size
 range comes before one that does not, and among equals the last in the file wins, as in
-pycocotools. A set of thresholds is the bits of an integer, and each size range has a row of them.
+pycocotools. A set of thresholds is the bits of an integer, and each size range has such a set.
 """
 
 from itertools import pairwise
@@ -14,52 +14,58 @@ from evalkit.compute.arrays import descending_rank, order_by, place_in_run, run_
 from evalkit.compute.backend import Array, Backend
 from evalkit.tasks.detection.geometry.pairs import Pairs
 
-HIGHEST_THRESHOLD = 1 - 1e-10  # so that a perfect overlap still passes 1.0 after rounding
+HIGHEST_THRESHOLD = 1 - 1e-10
 
 
 def effective(threshold: float) -> float:
+    """The threshold as it is applied, so that a perfect overlap passes 1.0 despite rounding."""
     return min(threshold, HIGHEST_THRESHOLD)
 
 
 def match(
     xp: Backend, pairs: Pairs, group: Array, thresholds: list[float], counts: Array, reusable: Array
 ) -> Array:
-    """(pairs, ranges): the thresholds, as bits, at which each pair is a match.
+    """(pairs, ranges) the thresholds, as bits, at which each pair is a match.
 
     group: (detections,) with each group's members together, the highest score first.
     counts: (objects, ranges) whether the object counts in that range.
     reusable: (objects,) whether it can absorb any number of detections, as a crowd does.
     """
-    passed = xp.put(np.array([effective(threshold) for threshold in thresholds]))
+    applied = xp.put(np.array([effective(threshold) for threshold in thresholds]))
     if xp.native:
-        return _native.kernels.match(pairs, group, passed, counts, reusable, xp.threads)
-    won = xp.zeros((len(pairs.detection), counts.shape[1]), "int64")
-    if not len(won):
-        return won
+        return _native.kernels.match(pairs, group, applied, counts, reusable, xp.threads)
+    matched = xp.zeros((len(pairs.detection), counts.shape[1]), "int64")
+    if not len(matched):
+        return matched
+
     order, rounds = _schedule(xp, pairs, group, len(counts))
     objects = pairs.object[order]
-    passes = xp.put((1 << np.arange(len(thresholds) + 1)) - 1)[
-        xp.searchsorted(passed, pairs.similarity[order], right=True)
-    ]
+    lowest_bits = xp.put((1 << np.arange(len(thresholds) + 1)) - 1)  # entry n has n bits set
+    passed = lowest_bits[xp.searchsorted(applied, pairs.similarity[order], right=True)]
     choice = place_in_run(xp, pairs.detection[order])  # 0 for a detection's favourite
-    owner = xp.cumsum(choice == 0) - 1
-    last_choice = xp.searchsorted(owner, owner, right=True) - 1
-    counting, exclusive = -xp.ints(counts), -xp.ints(~reusable)  # all bits set, or none
-    widest = xp.get(choice)
+    host_choice = xp.get(choice)
+    detection = xp.cumsum(choice == 0) - 1
+    last_choice = xp.searchsorted(detection, detection, right=True) - 1  # of the pair's detection
+    # Negating a 1 sets all bits, so these two serve as masks for every threshold.
+    counting = -xp.ints(counts)
+    exclusive = -xp.ints(~reusable)
 
     taken = xp.zeros(tuple(counts.shape), "int64")
     for now in rounds:
-        contested, width = objects[now], int(widest[now].max()) + 1
+        contested = objects[now]
         occupied = xp.take(taken, contested)
-        free = passes[now, None] & ~occupied
-        if width > 1:
-            preferred = free & xp.take(counting, contested)
-            first, found = _first_of_each(xp, preferred, choice[now], width)
-            satisfied = xp.take(found, last_choice[now] - now.start)
-            free = first | _first_of_each(xp, free & ~satisfied, choice[now], width)[0]
-        won[order[now]] = free
-        taken[contested] = occupied | (free & exclusive[contested][:, None])
-    return won
+        won = passed[now, None] & ~occupied
+        most_choices = int(host_choice[now].max()) + 1
+        if most_choices > 1:
+            # An object that does not count is won only where the detection wins none that does.
+            preferred = won & xp.take(counting, contested)
+            first, so_far = _first_of_each(xp, preferred, choice[now], most_choices)
+            satisfied = xp.take(so_far, last_choice[now] - now.start)
+            fallback, _ = _first_of_each(xp, won & ~satisfied, choice[now], most_choices)
+            won = first | fallback
+        matched[order[now]] = won
+        taken[contested] = occupied | (won & exclusive[contested][:, None])
+    return matched
 
 
 def _schedule(xp: Backend, pairs: Pairs, group: Array, objects: int) -> tuple[Array, list[slice]]:
@@ -68,24 +74,28 @@ def _schedule(xp: Backend, pairs: Pairs, group: Array, objects: int) -> tuple[Ar
     No two detections of a round share an object, so a round is decided all at once. A detection's
     pairs lie together, in its order of preference.
     """
-    opens = run_flags(xp, pairs.detection)
-    turn = place_in_run(xp, group[pairs.detection[opens]])[xp.cumsum(opens) - 1]
-    turns = int(turn.max()) + 1
+    is_first_pair = run_flags(xp, pairs.detection)
+    round_of_detection = place_in_run(xp, group[pairs.detection[is_first_pair]])
+    round_of_pair = round_of_detection[xp.cumsum(is_first_pair) - 1]
+    rounds = int(round_of_pair.max()) + 1
     order = order_by(
         xp,
-        (turn, turns),
+        (round_of_pair, rounds),
         (pairs.detection, len(group)),
         descending_rank(xp, pairs.similarity),
         (objects - 1 - pairs.object, objects),
     )
-    stops = xp.get(xp.cumsum(xp.bincount(turn, turns))).tolist()
+    stops = xp.get(xp.cumsum(xp.bincount(round_of_pair, rounds))).tolist()
     return order, [slice(start, stop) for start, stop in pairwise([0, *stops])]
 
 
-def _first_of_each(xp: Backend, bits: Array, choice: Array, width: int) -> tuple[Array, Array]:
-    """Each bit kept only in a detection's first pair that has it; and the running OR."""
-    running, step = bits | 0, 1
-    while step < width:  # doubling the step covers `width` pairs in a few passes
+def _first_of_each(
+    xp: Backend, bits: Array, choice: Array, most_choices: int
+) -> tuple[Array, Array]:
+    """Each bit only in a detection's first pair that has it; and the running OR of its pairs."""
+    running = bits | 0  # a copy, in either library
+    step = 1
+    while step < most_choices:  # doubling the step covers them in a few passes
         running[step:] |= running[:-step] * (choice[step:, None] >= step)
         step *= 2
     first = bits | 0

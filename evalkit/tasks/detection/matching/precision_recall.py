@@ -1,7 +1,7 @@
 """Precision and recall from the outcomes, touching only the detections that were matched."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,21 +24,22 @@ class PRAccumulator(Protocol):
         """(classes,) the objects to find."""
 
     def found(self, cap: int, weights: np.ndarray | None) -> np.ndarray:
-        """(thresholds, classes) those found by at most `cap` detections an image and class."""
+        """(thresholds, classes) the objects found by the best `cap` detections of their group."""
 
     def precision(self, grid: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """(thresholds, classes, grid): the best precision at that recall or above.
+        """(thresholds, classes, grid) the best precision at each recall or above.
 
-        The grid rises from 0.
+        The `grid` of recalls rises from 0.
         """
 
     def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
-        """(thresholds, classes): the sum, over the hits, of the best precision from each on."""
+        """(thresholds, classes) the sum, over the hits, of the best precision at or after each."""
 
 
 def pr_accumulator(
     xp: Backend, outcomes: MatchOutcomes, thresholds: list[int], area: int, cap: int
 ) -> PRAccumulator:
+    """The matches in one size range, under a cap. `thresholds` are the positions of their bits."""
     if xp.native:
         return _native.kernels.PRAccumulator(outcomes, np.array(thresholds), area, cap, xp.threads)
     return ArrayPRAccumulator(xp, outcomes, thresholds, area, cap)
@@ -47,118 +48,147 @@ def pr_accumulator(
 def average_precision(
     accumulator: PRAccumulator, weights: np.ndarray | None, how: Interpolation
 ) -> np.ndarray:
-    """(thresholds, classes)"""
+    """(thresholds, classes) the area under the interpolated precision-recall curve."""
     if how == "all points":
         return ratio(accumulator.precision_sums(weights), accumulator.support(weights))
     return accumulator.precision(GRIDS[how], weights).mean(axis=2)
 
 
+class _ImagesToWeigh(NamedTuple):
+    """Whose weight each entry adds to a running total: 1 + its image, or 0 for none.
+
+    Each array starts with an extra 0, so that its running totals do.
+    """
+
+    chargeable: Array  # for each detection
+    spared: Array  # for each event
+    hit: Array  # for each hit
+
+
 class ArrayPRAccumulator:
-    """A `PRAccumulator` in array code, laid out threshold by threshold and class by class."""
+    """A `PRAccumulator` in array code.
+
+    A detection is *chargeable* if it is a false positive unless it is matched. An *event* is a
+    match at one threshold. It spares a chargeable detection, or is a *hit* on an object that
+    counts, or both. Events lie in order of threshold and class, and those of one threshold and
+    class form a *segment*.
+    """
 
     def __init__(
         self, xp: Backend, outcomes: MatchOutcomes, thresholds: list[int], area: int, cap: int
-    ):
-        detections, objects, matches = outcomes.detections, outcomes.objects, outcomes.matches
-        self.xp, self.shape = xp, (len(thresholds), outcomes.classes)
-        within_cap = detections.rank < cap
-        chargeable = detections.counts[area] & within_cap
-        self._chargeable, self._image = xp.put(chargeable), detections.image
+    ) -> None:
+        detections = outcomes.detections
+        objects = outcomes.objects
+        matches = outcomes.matches
+        self.xp = xp
+        self._classes = outcomes.classes
+        self._shape = len(thresholds), outcomes.classes
+        self._segments = len(thresholds) * outcomes.classes
         self._object_image = objects.image[objects.counts[area]]
         self._object_label = objects.label[objects.counts[area]]
+        self._image = detections.image
+        within_cap = detections.rank < cap
+        chargeable = detections.counts[area] & within_cap
+        self._chargeable = xp.put(chargeable)
 
-        # A match makes a hit, or spares its detection from being a false positive, or both.
         is_hit = objects.counts[area][matches.object] & within_cap[matches.detection]
         useful = np.flatnonzero(is_hit | chargeable[matches.detection])
         bits = xp.put(matches.threshold_bits[area][useful])
         by_threshold = [xp.nonzero((bits & (1 << position)) != 0) for position in thresholds]
-        event = xp.concat(by_threshold)
-        position = xp.repeat(
-            xp.arange(len(thresholds)), xp.put(np.array([len(part) for part in by_threshold]))
-        )
-        self._detection = xp.put(matches.detection[useful])[event]
+        event = xp.concat(by_threshold)  # positions in `useful`
+        event_counts = xp.put(np.array([len(events) for events in by_threshold]))
+        threshold = xp.repeat(xp.arange(len(thresholds)), event_counts)
         label = xp.put(detections.label[matches.detection[useful]])[event]
-        segment = position * outcomes.classes + label  # ascending
-        self._spared = self._chargeable[self._detection]
+        segment = threshold * outcomes.classes + label  # ascending
+        self._event_detection = xp.put(matches.detection[useful])[event]
+        self._spared = self._chargeable[self._event_detection]
 
-        self._hits = xp.nonzero(xp.put(is_hit[useful])[event])
-        self._hit_detection = self._detection[self._hits]
-        self._hit_segment, self._hit_label = segment[self._hits], label[self._hits]
+        self._hits = xp.nonzero(xp.put(is_hit[useful])[event])  # positions among the events
+        self._hit_detection = self._event_detection[self._hits]
+        self._hit_segment = segment[self._hits]
+        self._hit_label = label[self._hits]
         self._hit_rank = xp.put(detections.rank)[self._hit_detection]
-        segments = xp.arange(self.shape[0] * self.shape[1])
-        self._first_event = xp.searchsorted(segment, segments)
-        self._first_hit = xp.searchsorted(self._hit_segment, segments)
-        self._first_detection = xp.put(
-            np.tile(detections.label.searchsorted(np.arange(outcomes.classes)), len(thresholds))
-        )
+
+        all_segments = xp.arange(self._segments)
+        self._first_event = xp.searchsorted(segment, all_segments)
+        self._first_hit = xp.searchsorted(self._hit_segment, all_segments)
+        class_starts = detections.label.searchsorted(np.arange(outcomes.classes))
+        self._first_detection = xp.put(np.tile(class_starts, len(thresholds)))
 
     def support(self, weights: np.ndarray | None) -> np.ndarray:
         per_object = None if weights is None else weights[self._object_image]
-        return np.bincount(self._object_label, per_object, self.shape[1]).astype(np.int64)
+        return np.bincount(self._object_label, per_object, self._classes).astype(np.int64)
 
     def found(self, cap: int, weights: np.ndarray | None) -> np.ndarray:
         xp = self.xp
-        kept = self._hit_rank < cap
+        per_hit = self._hit_rank < cap
         if weights is not None:
-            kept = kept * xp.put(weights[self._image])[self._hit_detection]
-        found = xp.bincount(self._hit_segment, self.shape[0] * self.shape[1], kept)
-        return xp.get(found).reshape(self.shape)
-
-    def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
-        xp, segments = self.xp, self.shape[0] * self.shape[1]
-        precision = self._precision_at_hits(weights)[1]
-        # Ranks in place of values let one running maximum restart at each class, exactly.
-        rank, bound = descending_rank(xp, precision)
-        best = xp.cummax((segments - self._hit_segment) * bound - rank, reverse=True)
-        value = xp.zeros(bound, "float64")
-        value[rank] = precision
-        envelope = xp.get(value[-best % bound])
-        if weights is not None:
-            envelope = envelope * weights[self._image[xp.get(self._hit_detection)]]
-        return np.bincount(xp.get(self._hit_segment), envelope, segments).reshape(self.shape)
-
-    def _precision_at_hits(self, weights: np.ndarray | None) -> tuple[Array, Array]:
-        """The true positives so far, and the precision."""
-        true, false = map(self.xp.floats, self._counts_at_hits(weights))
-        return true, true / (false + true + float(np.spacing(1)))
+            per_hit = per_hit * xp.put(weights[self._image])[self._hit_detection]
+        return xp.get(xp.bincount(self._hit_segment, self._segments, per_hit)).reshape(self._shape)
 
     def precision(self, grid: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        xp, support = self.xp, self.support(weights)
-        true, precision = self._precision_at_hits(weights)
-        recall = true / xp.take(xp.put(np.maximum(support, 1).astype(float)), self._hit_label)
+        xp = self.xp
+        support = self.support(weights)
+        true_positives, precision = self._precision_at_hits(weights)
+        divisor = xp.put(np.maximum(support, 1).astype(float))
+        recall = true_positives / xp.take(divisor, self._hit_label)
         points = len(grid)
         point = xp.searchsorted(xp.put(grid), recall, right=True) - 1  # the last that it reaches
-        cells = self.shape[0] * self.shape[1] * points
-        best = xp.binmax(self._hit_segment * points + point, cells, precision)
-        curves = xp.get(xp.cummax(best.reshape(*self.shape, points), reverse=True))
+        best = xp.binmax(self._hit_segment * points + point, self._segments * points, precision)
+        curves = xp.get(xp.cummax(best.reshape(*self._shape, points), reverse=True))
         curves[:, support == 0] = np.nan
         return curves
 
-    @cached_property
-    def _weighed(self) -> tuple[Array, Array, Array]:
-        """The image whose weight each detection, event and hit adds, from 1; 0 stands for none.
-
-        Each list starts with a 0, so that its running totals do.
-        """
+    def precision_sums(self, weights: np.ndarray | None) -> np.ndarray:
         xp = self.xp
-        image, nothing = xp.put(self._image) + 1, xp.zeros(1, "int64")
-        charged = image * self._chargeable
-        lists = charged, charged[self._detection], image[self._hit_detection]
-        charged, spared, hit = (xp.concat([nothing, images]) for images in lists)
-        return charged, spared, hit
+        _, precision = self._precision_at_hits(weights)
+        # One running maximum serves all segments, if each earlier one has greater keys. The keys
+        # hold ranks in place of the precisions, so that nothing is lost to rounding.
+        rank, distinct = descending_rank(xp, precision)
+        keys = (self._segments - self._hit_segment) * distinct - rank
+        best_rank = -xp.cummax(keys, reverse=True) % distinct
+        precision_of_rank = xp.zeros(distinct, "float64")
+        precision_of_rank[rank] = precision
+        envelope = xp.get(precision_of_rank[best_rank])
+        if weights is not None:
+            envelope = envelope * weights[self._image[xp.get(self._hit_detection)]]
+        return np.bincount(xp.get(self._hit_segment), envelope, self._segments).reshape(self._shape)
+
+    def _precision_at_hits(self, weights: np.ndarray | None) -> tuple[Array, Array]:
+        """For each hit, the true positives so far, and the precision as pycocotools has it."""
+        true, false = map(self.xp.floats, self._counts_at_hits(weights))
+        return true, true / (false + true + float(np.spacing(1)))
 
     def _counts_at_hits(self, weights: np.ndarray | None) -> tuple[Array, Array]:
-        """The true and the false positives of its class and threshold, down to each hit."""
+        """The true and the false positives of its segment, down to each hit.
+
+        Each is a running total over all segments, less its value where the segment begins.
+        """
         xp = self.xp
         if weights is None:
-            charged, spared = prefix_sums(xp, self._chargeable), prefix_sums(xp, self._spared)
-            true = xp.arange(len(self._hits) + 1)
+            charged = prefix_sums(xp, self._chargeable)
+            spared = prefix_sums(xp, self._spared)
+            hits = xp.arange(len(self._hits) + 1)
         else:
-            table = xp.put(np.append(0, weights))
-            charged, spared, true = (xp.cumsum(xp.take(table, rows)) for rows in self._weighed)
+            weight_of = xp.put(np.append(0, weights))
+            charged = xp.cumsum(xp.take(weight_of, self._images_to_weigh.chargeable))
+            spared = xp.cumsum(xp.take(weight_of, self._images_to_weigh.spared))
+            hits = xp.cumsum(xp.take(weight_of, self._images_to_weigh.hit))
+        false_before_segment = charged[self._first_detection] - spared[self._first_event]
         false = xp.take(charged[1:], self._hit_detection)
         false -= xp.take(spared[1:], self._hits)
-        false -= xp.take(
-            charged[self._first_detection] - spared[self._first_event], self._hit_segment
+        false -= xp.take(false_before_segment, self._hit_segment)
+        true = hits[1:] - xp.take(hits[self._first_hit], self._hit_segment)
+        return true, false
+
+    @cached_property
+    def _images_to_weigh(self) -> _ImagesToWeigh:
+        xp = self.xp
+        image = xp.put(self._image) + 1
+        charged_image = image * self._chargeable
+        zero = xp.zeros(1, "int64")
+        return _ImagesToWeigh(
+            chargeable=xp.concat([zero, charged_image]),
+            spared=xp.concat([zero, charged_image[self._event_detection]]),
+            hit=xp.concat([zero, image[self._hit_detection]]),
         )
-        return true[1:] - xp.take(true[self._first_hit], self._hit_segment), false

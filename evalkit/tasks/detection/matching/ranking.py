@@ -12,13 +12,15 @@ from evalkit.tasks.detection.settings.options import MatchingOptions
 
 
 class DetectionOrder(Struct, frozen=True, kw_only=True):
-    # By class, falling score, image and file order.
+    """The same detections in two orders."""
+
+    # For the curves: by class, falling score, image and file order.
     row: np.ndarray  # in DetectionData.detections
     image: np.ndarray
     label: np.ndarray
     score: np.ndarray
     rank: np.ndarray  # 0 for the best of its image and class
-    # The same ones by image, class and falling score. The first two stay on the device.
+    # For matching: by image, class and falling score. The first two stay on the device.
     grouped_row: Array
     group: Array
     position: np.ndarray  # in the first order
@@ -28,8 +30,9 @@ def order_detections(
     xp: Backend, data: DetectionData, options: MatchingOptions, cap: int
 ) -> DetectionOrder:
     """The detections that are among the best `cap` of their image and class."""
-    detections, given_rank = data.detections, data.detections.rank
+    detections = data.detections
     assert detections.score is not None
+    given_rank = detections.rank
     if given_rank is None and options.rules.federated:  # no image reaches any cap
         given_rank = np.zeros(len(detections), np.int64)
     if xp.native:
@@ -47,12 +50,16 @@ def order_detections(
         return DetectionOrder(**columns)
 
     classes = 1 if options.class_agnostic else len(data.classes)
-    by_score, scores = descending_rank(xp, xp.put(detections.score))
-    side = grouped(xp, data, detections, classes, (by_score, scores))
-    rank = place_in_run(xp, side.group) if given_rank is None else xp.put(given_rank)[side.rows]
-    kept = rank < cap
-    rows, group = side.rows[kept], side.group[kept]
-    order = order_by(xp, (group % classes, classes), (by_score[rows], scores))
+    score_rank, distinct_scores = descending_rank(xp, xp.put(detections.score))
+    by_group = grouped(xp, data, detections, classes, (score_rank, distinct_scores))
+    if given_rank is None:
+        rank = place_in_run(xp, by_group.group)
+    else:
+        rank = xp.put(given_rank)[by_group.rows]
+    is_kept = rank < cap
+    rows = by_group.rows[is_kept]
+    group = by_group.group[is_kept]
+    order = order_by(xp, (group % classes, classes), (score_rank[rows], distinct_scores))
     position = xp.zeros(len(order), "int64")
     position[order] = xp.arange(len(order))
     row = xp.get(rows[order])
@@ -62,7 +69,7 @@ def order_detections(
         image=image,
         label=label,
         score=detections.score[row],
-        rank=xp.get(rank[kept][order]),
+        rank=xp.get(rank[is_kept][order]),
         grouped_row=rows,
         group=group,
         position=xp.get(position),
@@ -72,12 +79,17 @@ def order_detections(
 def grouped(
     xp: Backend, data: DetectionData, instances: Instances, classes: int, *keys: tuple[Array, int]
 ) -> GroupedRows:
-    """In order of image and class, then of `keys`, then of the file."""
-    image, label = xp.put(instances.image), xp.put(instances.label)
+    """The instances in order of image and class, then of `keys`, then of the file.
+
+    `classes` is 1 where all classes are treated as one.
+    """
+    image = xp.put(instances.image)
+    label = xp.put(instances.label)
     if classes == len(data.classes):
         group = image * classes + label
-    else:  # class-agnostic: pycocotools lists an image's instances class by class, deciding ties
-        group, keys = image, (*keys, (label, len(data.classes)))
+    else:
+        group = image
+        keys = (*keys, (label, len(data.classes)))  # pycocotools breaks ties by class then
     rows = order_by(xp, (group, len(data.images) * classes), *keys)
     return GroupedRows(rows, group[rows])
 

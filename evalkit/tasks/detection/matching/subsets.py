@@ -5,10 +5,12 @@ from msgspec.structs import replace
 
 from evalkit.compute.arrays import expand_ranges, order_by, prefix_sums
 from evalkit.compute.backend import NumpyBackend
-from evalkit.tasks.detection.matching.outcomes import GroupedObjects, Matches, MatchOutcomes
+from evalkit.tasks.detection.matching.outcomes import Matches, MatchOutcomes
 
 
 class OutcomesByImage:
+    """Outcomes with an index of each image's detections, objects and matches."""
+
     def __init__(self, outcomes: MatchOutcomes) -> None:
         self.outcomes = outcomes
         image = outcomes.detections.image
@@ -17,25 +19,22 @@ class OutcomesByImage:
         self._matches = _RowsByImage(image[outcomes.matches.detection], outcomes.images)
 
     def select(self, images: np.ndarray) -> MatchOutcomes:
-        """`images` ascend, and are numbered from 0 in the result."""
+        """The outcomes on the images at these ascending positions, which are numbered anew."""
         whole = self.outcomes
-        predicted, true = self._detections.rows_of(images), self._objects.rows_of(images)
-        matched = self._matches.rows_of(images)
-        detections = whole.detections.select(predicted)
+        detection_rows = self._detections.rows_of(images)
+        object_rows = self._objects.rows_of(images)
+        match_rows = self._matches.rows_of(images)
+        detections = whole.detections.select(detection_rows)
+        objects = whole.objects.select(object_rows)
         return replace(
             whole,
             images=len(images),
             detections=replace(detections, image=images.searchsorted(detections.image)),
-            objects=GroupedObjects(
-                whole.objects.row[true],
-                images.searchsorted(whole.objects.image[true]),
-                whole.objects.label[true],
-                whole.objects.counts.take(true, axis=1),
-            ),
+            objects=replace(objects, image=images.searchsorted(objects.image)),
             matches=Matches(
-                predicted.searchsorted(whole.matches.detection[matched]),
-                true.searchsorted(whole.matches.object[matched]),
-                whole.matches.threshold_bits.take(matched, axis=1),
+                detection=detection_rows.searchsorted(whole.matches.detection[match_rows]),
+                object=object_rows.searchsorted(whole.matches.object[match_rows]),
+                threshold_bits=whole.matches.threshold_bits.take(match_rows, axis=1),
             ),
         )
 
@@ -48,6 +47,6 @@ class _RowsByImage:
         self._first = prefix_sums(self._xp, self._count)
 
     def rows_of(self, images: np.ndarray) -> np.ndarray:
-        """Ascending."""
+        """The rows that lie on these images, ascending."""
         _, places = expand_ranges(self._xp, self._first[images], self._count[images])
         return np.sort(self._order[places])

@@ -57,15 +57,20 @@ from evalkit.tasks.detection.settings.ranges import (
     threshold_range,
 )
 
-MATCHING = "Matching"
+MATCHING = "Matching"  # a heading of --help
 AngleUnit = Literal["radians", "degrees", "degrees-ccw"]
 MOST_RANGES = 16
 NO_CAP = 1 << 31
 ROUNDING = 1e-12
+LARGEST_SIGMA = 1e3
+USUAL_CONF = 0.25
+USUAL_CONF_IOU = 0.5
 COCO_THRESHOLDS = threshold_range(0.5, 0.95)
 
 
 class MatchingOptions(Struct, frozen=True, kw_only=True):
+    """How detections are matched and scored. An empty value stands for the protocol's own."""
+
     conf: Annotated[
         ByClass,
         Option(
@@ -173,12 +178,8 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     lacks_conf: bool = False  # the scores are no probabilities, so the default --conf means nothing
 
     def __post_init__(self) -> None:
-        for flag, values in (("--iou", self.ap_thresholds), ("--conf-iou", [self.operating_iou])):
-            if len(values) > MOST_THRESHOLDS or not all(0 < value <= 1 for value in values):
-                raise InputError(
-                    f"{flag} is {', '.join(f'{value:g}' for value in values)}.",
-                    fix=f"Thresholds lie above 0 and up to 1; give at most {MOST_THRESHOLDS}.",
-                )
+        _check_thresholds("--iou", self.ap_thresholds)
+        _check_thresholds("--conf-iou", [self.operating_iou])
         if not all(0 < cap < NO_CAP for cap in self.max_dets):
             raise InputError("--max-dets takes positive numbers.", fix="For example: 1,10,300.")
         for conf in (self.min_score, *self.conf.classes.values()):
@@ -187,7 +188,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
         if self.conf.classes and self.class_agnostic:
             problem = "--conf names a class, and --class-agnostic has none."
             raise InputError(problem, fix="Give one value.")
-        if not all(0 < sigma < 1e3 for sigma in self.sigmas):
+        if not all(0 < sigma < LARGEST_SIGMA for sigma in self.sigmas):
             raise InputError("--sigmas takes positive numbers.", fix="COCO's are 0.025 to 0.107.")
         if self.class_agnostic and self.rules.federated:
             raise InputError("LVIS's rules go by class.", fix="Leave --class-agnostic out.")
@@ -195,14 +196,16 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
 
     def _check_area_ranges(self) -> None:
         names = [area.name for area in self.area_ranges]
-        taken = [ALL_AREAS.name, *(FREQUENCIES if self.rules.federated else ())]
+        taken = [ALL_AREAS.name]
+        if self.rules.federated:
+            taken += FREQUENCIES
         if len(names) > MOST_RANGES:
             raise InputError(f"--area-ranges takes at most {MOST_RANGES} ranges.")
         for area in self.area_ranges:
             # The name becomes the end of a metric's name, which must not clash with map_50 or
             # mar_100.
-            valid = re.fullmatch("[a-z][a-z0-9_]*", area.name) and area.name not in taken
-            if not valid or names.count(area.name) > 1:
+            is_valid = re.fullmatch("[a-z][a-z0-9_]*", area.name) and area.name not in taken
+            if not is_valid or names.count(area.name) > 1:
                 raise InputError(
                     f"--area-ranges: '{area.name}' cannot name a range.",
                     fix="Use each name once. It must be in lower case and start with a "
@@ -216,16 +219,20 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
 
     @property
     def rules(self) -> BenchmarkProtocol:
+        """The protocol that applies."""
         return self.geometry.protocol or PROTOCOLS[self.protocol or "coco"]
 
     @property
     def min_score(self) -> float:
         """The confidence threshold of the classes that have none of their own."""
-        return 0.25 if self.conf.overall is None else self.conf.overall
+        return USUAL_CONF if self.conf.overall is None else self.conf.overall
 
     @property
     def ap_thresholds(self) -> list[float]:
-        return sorted(set(self.iou or ([self.rules.iou] if self.rules.iou else COCO_THRESHOLDS)))
+        """The thresholds that AP and AR are averaged over, ascending."""
+        if self.iou:
+            return sorted(set(self.iou))
+        return [self.rules.iou] if self.rules.iou else list(COCO_THRESHOLDS)
 
     def ap_threshold_position(self, iou: float) -> int | None:
         """Where this IoU is among `ap_thresholds`, up to rounding. None if it is not there."""
@@ -236,10 +243,10 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
 
     @property
     def operating_iou(self) -> float:
-        """For precision and recall. A protocol with one threshold uses it for everything."""
+        """The threshold for precision and recall. A protocol that has only one uses it here too."""
         if self.conf_iou is not None:
             return self.conf_iou
-        return self.iou[0] if self.rules.iou and len(self.iou) == 1 else 0.5
+        return self.iou[0] if self.rules.iou and len(self.iou) == 1 else USUAL_CONF_IOU
 
     @property
     def iou_thresholds(self) -> list[float]:
@@ -248,15 +255,26 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
 
     @property
     def caps(self) -> list[int]:
+        """The values of --max-dets, ascending. There are none under a protocol without a cap."""
         return sorted(set(self.max_dets or self.rules.max_dets))
 
     @property
     def cap(self) -> int:
+        """The largest cap, which is the one that AP uses."""
         return max(self.caps, default=NO_CAP)
 
     @property
     def ranges(self) -> tuple[AreaRange, ...]:
+        """The range of all sizes, and then those of --area-ranges."""
         return (ALL_AREAS, *self.area_ranges)
+
+
+def _check_thresholds(flag: str, values: list[float]) -> None:
+    if len(values) > MOST_THRESHOLDS or not all(0 < value <= 1 for value in values):
+        raise InputError(
+            f"{flag} is {', '.join(f'{value:g}' for value in values)}.",
+            fix=f"Thresholds lie above 0 and up to 1; give at most {MOST_THRESHOLDS}.",
+        )
 
 
 def _format_option(side: str) -> Option:
@@ -265,6 +283,8 @@ def _format_option(side: str) -> Option:
 
 
 class DetectionOptions(Struct, frozen=True, kw_only=True):
+    """All the options of the task. Those that are declared here say how to read its input."""
+
     matching: MatchingOptions = MatchingOptions()
     conventions: BoxConventions = BoxConventions()
     names: Annotated[GivenNames | None, NAMES] = None
@@ -299,7 +319,10 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     one_box_format: bool = False  # `box_format` was taken for the ground truth's too
 
     def with_one_box_format(self) -> Self:
-        """As an accumulator has it: both sides are written alike, unless the user says not."""
+        """The options with `box_format` for the truth too, unless that has its own.
+
+        An accumulator reads both sides in this way.
+        """
         if self.truth_box_format is not None:
             return self
         return replace(self, truth_box_format=self.conventions.box_format, one_box_format=True)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +14,11 @@ from evalkit.io.source import Source
 from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.tasks.detection.formats.base import files_by_stem, same_name
 from evalkit.tasks.detection.formats.label_files import is_number, label_files
+from evalkit.tasks.detection.settings.options import LARGEST_SIGMA
 from evalkit.warning_codes import ReportWarning
 
-DATASETS = "datasets"
+DATASETS = "datasets"  # the folder in which Ultralytics also looks for a data set
+NEAR_LEVELS = 3  # a folder of labels, as labels/val, and the two above it
 
 
 class Skeleton(NamedTuple):
@@ -39,103 +40,200 @@ class Skeleton(NamedTuple):
 
 
 class YoloDataset(NamedTuple):
-    """Files are by the key that `files_by_key` gives them."""
+    """The files of one split, by the key that `files_by_key` gives each image."""
 
     images: dict[str, str]
     labels: dict[str, str]
     file_names: dict[str, str]  # of the images, within the split's folder
-    names: dict[int, str]
+    names: dict[int, str]  # of the classes
     skeleton: Skeleton
     warnings: list[ReportWarning]
 
 
 def description_of(source: Source) -> str | None:
-    """The data.yaml that a source is, or holds."""
+    """The path of the data.yaml that a source is, or holds. None if there is none."""
     if source.kind == "folder":
-        return path if os.path.exists(path := os.path.join(source.path, "data.yaml")) else None
-    is_one = re.search(r"^(names|nc|val|train|path)\s*:", source.head, re.MULTILINE)
-    return source.path if is_one else None
+        path = os.path.join(source.path, "data.yaml")
+        return path if os.path.exists(path) else None
+    has_keys = re.search(r"^(names|nc|val|train|path)\s*:", source.head, re.MULTILINE)
+    return source.path if has_keys else None
 
 
 def find_dataset(
-    source: Source, own_labels: list[str], split: str | None, image_folder: str | None
+    source: Source, held_labels: list[str], split: str | None, image_folder: str | None
 ) -> YoloDataset:
-    """From a data.yaml; from a folder of labels or images; or from one label file."""
-    if description := description_of(source):
+    """The data set of a data.yaml, of a folder of labels or of images, or of one label file.
+
+    `held_labels` are the label files that the source itself is or holds.
+    """
+    description = description_of(source)
+    if description:
         return _described(source.at(description), split or "val")
     if split:
         raise InputError("--split needs a data.yaml.", file=source.path, fix="Leave it out.")
-    path = source.path if source.kind == "folder" else os.path.dirname(source.path) or os.curdir
-    beside = swap_folder(path, "labels", "images")
-    found = files_under(image_folder or (beside if os.path.isdir(beside) else path), IMAGE_SUFFIXES)
-    labels = own_labels or label_files(source.at(swap_folder(path, "images", "labels")))
-    if source.kind != "folder":
-        found = [image for image in found if stem(image) == stem(source.path)]
-    images = files_by_key(found)
-    by_key = (
-        files_by_key(labels) if not any("/" in key for key in images) else _beside(images, labels)
-    )
-    if images and (orphans := sorted(set(by_key) - set(images))):
+    is_folder = source.kind == "folder"
+    folder = source.path if is_folder else os.path.dirname(source.path) or os.curdir
+    image_files = files_under(image_folder or _image_folder_for(folder), IMAGE_SUFFIXES)
+    label_paths = held_labels or label_files(source.at(_swap_folder(folder, "images", "labels")))
+    if not is_folder:
+        image_files = [image for image in image_files if stem(image) == stem(source.path)]
+    images = files_by_key(image_files)
+    labels = _labels_by_key(label_paths, images)
+    orphans = sorted(labels.keys() - images.keys())
+    if images and orphans:
         problem = f"there is no image for the labels {short_list(orphans)}."
-        raise InputError(
-            problem, file=source.path, fix="Add the images, or name their folder with --images."
-        )
-    near = next(_files_near(path, ["data.yaml"], levels=3), None)
-    skeleton = _skeleton(read_yaml(source.at(near)), near) if near else Skeleton()
-    return _dataset(
-        source.path, images, by_key, names_near(source.at(path), levels=3), skeleton, []
-    )
+        fix = "Add the images, or name their folder with --images."
+        raise InputError(problem, file=source.path, fix=fix)
+    skeleton = Skeleton()
+    description = _file_near(folder, ["data.yaml"], NEAR_LEVELS)
+    if description:
+        skeleton = _skeleton(read_yaml(source.at(description)), description)
+    names = names_near(source.at(folder), NEAR_LEVELS)
+    file_names = _file_names(images, labels, source.path)
+    return YoloDataset(images, labels, file_names, names, skeleton, warnings=[])
 
 
-def _beside(images: dict[str, str], labels: list[str]) -> dict[str, str]:
-    """The label files by the key of the image beside each, or else by their own path."""
-    key_of = {os.path.abspath(label_file(image)): key for key, image in images.items()}
+def files_by_key(files: list[str]) -> dict[str, str]:
+    """The files by stem; or, if subfolders repeat a stem, by their path without its ending."""
+    if len(set(map(stem, files))) == len(set(files)):
+        return files_by_stem(files)
+    by_key: dict[str, str] = {}
+    for file, path in zip(files, _within_folder(files), strict=True):
+        first = by_key.setdefault(os.path.splitext(path)[0], file)
+        if first != file:
+            raise same_name(file, first)
+    return by_key
+
+
+def names_near(folder: Source, levels: int) -> dict[int, str]:
+    """The class names of a classes.txt or data.yaml in this folder, or in those above it."""
+    file = _file_near(folder.path, ["classes.txt", "data.yaml"], levels)
+    if file is None:
+        return {}
+    return dict(read_names(folder.at(file)))  # a tool wrote it, so its first line is a class
+
+
+def _described(description: Source, split: str) -> YoloDataset:
+    """The split that a data.yaml describes."""
+    path = description.path
+    document = read_yaml(description)
+    names = yaml_names(document, path)
+    image_files, image_folders = _split_images(document, description, split)
+    images = files_by_key(image_files)
+    expected_labels = {key: _label_file(image) for key, image in images.items()}
+    labels = {key: file for key, file in expected_labels.items() if os.path.exists(file)}
+    warnings = _orphan_warnings(description, image_folders, labels)
+    skeleton = _skeleton(document, path)
+    return YoloDataset(images, labels, _file_names(images, labels, path), names, skeleton, warnings)
+
+
+def _orphan_warnings(
+    description: Source, image_folders: list[str], labels: dict[str, str]
+) -> list[ReportWarning]:
+    """Warn of the label files beside these folders that belong to no image."""
+    used = set(map(os.path.abspath, labels.values()))
+    orphans = []
+    for image_folder in image_folders:
+        folder = _swap_folder(image_folder, "images", "labels")
+        if os.path.isdir(folder):
+            files = label_files(description.at(folder))
+            orphans += [file for file in files if os.path.abspath(file) not in used]
+    reason = "no image has that name, so those objects were not scored"
+    return unused_file_warnings(orphans, reason, "Add or rename the images, or delete the labels.")
+
+
+def _split_images(
+    document: dict[Any, Any], description: Source, split: str
+) -> tuple[list[str], list[str]]:
+    """The split's images, and the folders all of whose images are among them."""
+    path = description.path
+    images = []
+    folders = []
+    for entry in _split_entries(document, split, path):
+        place = _locate(entry, document, path)
+        if place is None:
+            problem = f"its {split} images are not at {short_repr(entry)}."
+            raise InputError(problem, file=path, fix=f"Correct 'path' or '{split}'.")
+        if place.is_dir():
+            images += files_under(str(place), IMAGE_SUFFIXES)
+            folders.append(str(place))
+        else:
+            images += _listed_images(description.at(str(place)))
+    if not images:
+        raise InputError(f"its {split} split has no images.", file=path, fix="Check the folder.")
+    return images, folders
+
+
+def _split_entries(document: dict[Any, Any], split: str, path: str) -> list[str]:
+    """The folders of images, or the lists of them, as the data.yaml writes them."""
+    keys = (split, "valid", "validation") if split == "val" else (split,)
+    entries = next(filter(None, map(document.get, keys)), None)
+    if isinstance(entries, str):
+        return [entries]
+    if isinstance(entries, list) and all(isinstance(entry, str) for entry in entries):
+        return entries
+    splits = [key for key in ("train", "val", "test") if document.get(key)]
+    fix = f"Pass --split {short_list(splits) or 'NAME'}."
+    raise InputError(f"it has no '{split}' split.", file=path, fix=fix)
+
+
+def _locate(entry: str, document: dict[Any, Any], path: str) -> Path | None:
+    """Where an entry of the data.yaml at `path` lies: under its 'path', or else beside it."""
+    here = Path(path).parent
+    roots = []
+    if isinstance(document.get("path"), str):
+        bases = here, Path(), here / DATASETS, Path(DATASETS), here / os.pardir / DATASETS
+        roots = [base / document["path"] for base in bases]
+    roots.append(here)
+    # Roboflow writes ../valid/images for a folder that lies beside the file.
+    for spelling in (entry.removeprefix("../"), entry):
+        for root in roots:
+            if os.path.exists(root / spelling):
+                return root / spelling
+    return None
+
+
+def _listed_images(listing: Source) -> list[str]:
+    """A text file's paths. Each is taken from the file's folder, if it exists there."""
+    folder = Path(listing.path).parent
+    lines = filter(None, map(str.strip, listing.text().splitlines()))
+    return [str(folder / line) if os.path.exists(folder / line) else line for line in lines]
+
+
+def _skeleton(document: dict[Any, Any], path: str) -> Skeleton:
+    shape = document.get("kpt_shape") or ["0", "0"]
+    shape_text = " ".join(map(str, shape)) if isinstance(shape, list) else ""
+    if not re.fullmatch(r"[0-9]{1,5} [023]", shape_text):
+        problem = f"its kpt_shape is {short_repr(shape)}."
+        raise InputError(problem, file=path, fix="Write the points and their values, as [17, 3].")
+    sigmas = document.get("kpt_oks_sigmas") or []
+    if not isinstance(sigmas, list) or not all(map(_is_sigma, sigmas)):
+        problem = f"its kpt_oks_sigmas are {short_repr(sigmas)}."
+        fix = "Write a list with a positive number for each point."
+        raise InputError(problem, file=path, fix=fix)
+    return Skeleton(int(shape[0]), int(shape[1]), tuple(map(float, sigmas)))
+
+
+def _is_sigma(value: Any) -> bool:
+    return bool(is_number(str(value))) and 0 < float(value) < LARGEST_SIGMA
+
+
+def _labels_by_key(labels: list[str], images: dict[str, str]) -> dict[str, str]:
+    """Where the images' keys have subfolders, a label file gets its image's key, else its path."""
+    if not any("/" in key for key in images):
+        return files_by_key(labels)
+    key_of = {os.path.abspath(_label_file(image)): key for key, image in images.items()}
     return {key_of.get(os.path.abspath(label), label): label for label in labels}
 
 
-def _described(source: Source, split: str) -> YoloDataset:
-    path = source.path
-    document = read_yaml(source)
-    names, (found, folders) = yaml_names(document, path), split_images(document, source, split)
-    images = files_by_key(found)
-    labels = {
-        key: file for key, image in images.items() if os.path.exists(file := label_file(image))
-    }
-    used = set(map(os.path.abspath, labels.values()))
-    label_folders = filter(os.path.isdir, (swap_folder(f, "images", "labels") for f in folders))
-    orphans = [
-        f
-        for folder in label_folders
-        for f in label_files(source.at(folder))
-        if os.path.abspath(f) not in used
-    ]
-    reason = "no image has that name, so those objects were not scored"
-    warnings = unused_file_warnings(
-        orphans, reason, "Add or rename the images, or delete the labels."
-    )
-    return _dataset(path, images, labels, names, _skeleton(document, path), warnings)
-
-
-def _dataset(
-    path: str,
-    images: dict[str, str],
-    labels: dict[str, str],
-    names: dict[int, str],
-    skeleton: Skeleton,
-    warnings: list[ReportWarning],
-) -> YoloDataset:
+def _file_names(images: dict[str, str], labels: dict[str, str], path: str) -> dict[str, str]:
+    """The name of each image. Without images, they are named after the labels, which must exist."""
     if not labels:
         fix = "They belong in labels/, beside images/."
         raise InputError("no label files were found.", file=path, fix=fix)
-    file_names = dict(zip(images, _within_folder(list(images.values())), strict=True))
-    return YoloDataset(
-        images,
-        labels,
-        file_names or {key: f"{key}.jpg" for key in labels},
-        names,
-        skeleton,
-        warnings,
-    )
+    if not images:
+        return {key: f"{key}.jpg" for key in labels}
+    return dict(zip(images, _within_folder(list(images.values())), strict=True))
 
 
 def _within_folder(files: list[str]) -> list[str]:
@@ -145,104 +243,32 @@ def _within_folder(files: list[str]) -> list[str]:
     return [path[start:] for path in paths]
 
 
-def files_by_key(files: list[str]) -> dict[str, str]:
-    """By stem; or, if subfolders repeat a stem, by the path without its ending."""
-    if len(set(map(stem, files))) == len(set(files)):
-        return files_by_stem(files)
-    found: dict[str, str] = {}
-    for file, path in zip(files, _within_folder(files), strict=True):
-        if (other := found.setdefault(os.path.splitext(path)[0], file)) != file:
-            raise same_name(file, other)
-    return found
+def _file_near(folder: str, names: list[str], levels: int) -> str | None:
+    """The nearest file with one of these names, in the folder or in those above it."""
+    for level in range(levels):
+        for name in names:
+            path = os.path.join(folder, *[os.pardir] * level, name)
+            if os.path.isfile(path):
+                return path
+    return None
 
 
-def _skeleton(document: dict[Any, Any], path: str) -> Skeleton:
-    shape, sigmas = document.get("kpt_shape") or ["0", "0"], document.get("kpt_oks_sigmas") or []
-    if not isinstance(shape, list) or not re.fullmatch(
-        r"[0-9]{1,5} [023]", " ".join(map(str, shape))
-    ):
-        problem = f"its kpt_shape is {short_repr(shape)}."
-        raise InputError(problem, file=path, fix="Write the points and their values, as [17, 3].")
-    if not isinstance(sigmas, list) or not all(
-        is_number(str(s)) and 0 < float(s) < 1e3 for s in sigmas
-    ):
-        problem = f"its kpt_oks_sigmas are {short_repr(sigmas)}."
-        raise InputError(
-            problem, file=path, fix="Write a list with a positive number for each point."
-        )
-    return Skeleton(int(shape[0]), int(shape[1]), tuple(map(float, sigmas)))
+def _image_folder_for(folder: str) -> str:
+    """images/val for labels/val, if that exists. Otherwise the images lie among the labels."""
+    beside = _swap_folder(folder, "labels", "images")
+    return beside if os.path.isdir(beside) else folder
 
 
-def _files_near(folder: str, names: list[str], levels: int) -> Iterator[str]:
-    paths = (
-        os.path.join(folder, *[os.pardir] * level, name)
-        for level in range(levels)
-        for name in names
-    )
-    return filter(os.path.isfile, paths)
+def _label_file(image: str) -> str:
+    return os.path.splitext(_swap_folder(image, "images", "labels"))[0] + ".txt"
 
 
-def names_near(folder: Source, levels: int) -> dict[int, str]:
-    file = next(_files_near(folder.path, ["classes.txt", "data.yaml"], levels), None)
-    if file is None:
-        return {}
-    return dict(read_names(folder.at(file)))  # a tool wrote it, so its first line is a class
-
-
-def split_images(
-    document: dict[Any, Any], source: Source, split: str
-) -> tuple[list[str], list[str]]:
-    """The images, and the folders all of whose images are among them."""
-    path = source.path
-    keys = (split, "valid", "validation") if split == "val" else (split,)
-    entries = next(filter(None, map(document.get, keys)), None)
-    entries = [entries] if isinstance(entries, str) else entries
-    if not isinstance(entries, list) or not entries or not all(isinstance(e, str) for e in entries):
-        splits = [key for key in ("train", "val", "test") if document.get(key)]
-        raise InputError(
-            f"it has no '{split}' split.",
-            file=path,
-            fix=f"Pass --split {short_list(splits) or 'NAME'}.",
-        )
-    here, root = Path(path).parent, document.get("path")
-    roots = [here]
-    if isinstance(root, str):  # Ultralytics also looks in its datasets folder
-        roots[:0] = [
-            base / root
-            for base in (here, Path(), here / DATASETS, Path(DATASETS), here / os.pardir / DATASETS)
-        ]
-    images, folders = [], []
-    for entry in entries:
-        # Roboflow writes ../valid/images for a folder that lies beside the file.
-        places = [base / text for text in (entry.removeprefix("../"), entry) for base in roots]
-        found = next((place for place in places if os.path.exists(place)), None)
-        if found is None:
-            raise InputError(
-                f"its {split} images are not at {short_repr(entry)}.",
-                file=path,
-                fix=f"Correct 'path' or '{split}'.",
-            )
-        if found.is_dir():
-            images += files_under(str(found), IMAGE_SUFFIXES)
-            folders.append(str(found))
-        else:
-            lines = filter(None, map(str.strip, source.at(str(found)).text().splitlines()))
-            images += [
-                str(found.parent / n) if os.path.exists(found.parent / n) else n for n in lines
-            ]
-    if not images:
-        raise InputError(f"its {split} split has no images.", file=path, fix="Check the folder.")
-    return images, folders
-
-
-def swap_folder(path: str, old: str, new: str) -> str:
-    """With the last folder called `old` renamed; unchanged if there is none."""
+def _swap_folder(path: str, old: str, new: str) -> str:
+    """The path with its last folder called `old` renamed. It is unchanged if there is none."""
     parts = list(Path(os.path.abspath(path)).parts)
     if old not in parts:
         return path
-    parts[len(parts) - 1 - parts[::-1].index(old)] = new
-    return os.path.join(*parts) if os.path.isabs(path) else os.path.relpath(os.path.join(*parts))
-
-
-def label_file(image: str) -> str:
-    return os.path.splitext(swap_folder(image, "images", "labels"))[0] + ".txt"
+    last = len(parts) - 1 - parts[::-1].index(old)
+    parts[last] = new
+    swapped = os.path.join(*parts)
+    return swapped if os.path.isabs(path) else os.path.relpath(swapped)
