@@ -1,6 +1,7 @@
 """`evalkit detect`, through the command."""
 
 import json
+import os
 
 import pytest
 
@@ -155,3 +156,21 @@ def test_the_same_input_gives_the_same_bytes():
 )
 def test_bad_options(flags, said):
     assert said in refusal("detect", *FILES, *flags.split())
+
+
+def test_a_closed_standard_output():
+    result = spawn(
+        "detect",
+        *FILES,
+        "--gate",
+        "map >= 1",
+        "-o",
+        "a.json",
+        stdout=None,
+        preexec_fn=lambda: os.close(1),
+    )
+    assert (result.returncode, "Traceback" in result.stderr, os.path.exists("a.json")) == (
+        1,
+        False,
+        True,
+    )
