@@ -14,7 +14,6 @@ from evalkit.report.overlays import Overlay
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.data.tallies import add_up
 from evalkit.tasks.detection.errors.overlay import image_overlay
-from evalkit.tasks.detection.errors.tables import ErrorTables
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.matching.gathered import from_owner, gathered_detections
 from evalkit.tasks.detection.matching.outcomes import ANY_SIZE
@@ -48,6 +47,8 @@ class DetectionExplainer:
         self.options = cache.options
 
     def errors(self) -> ErrorAnalysis:
+        from evalkit.tasks.detection.errors.tables import ErrorTables
+
         tables = ErrorTables(self.data, self.classes, self.cache, self.geometry, self.samples)
         return tables.analysis()
 

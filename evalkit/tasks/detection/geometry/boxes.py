@@ -39,8 +39,9 @@ class Boxes(Geometry):
         lacks_boxes = survey > 0
         masks = None
         if raw.segmentations is None:
-            if lacks_boxes and raw.boxless().any():
-                raise raw.error(int(raw.boxless().argmax()), "it has no box.", "Add one.")
+            is_boxless = raw.boxless()
+            if is_boxless.any():
+                raise raw.error(int(is_boxless.argmax()), "it has no box.", "Add one.")
         elif raw.is_truth or lacks_boxes:
             masks = _masks_to_measure(rows, lacks_boxes, runtime)
         by_mask = raw.is_sized_by_shapes()  # asked before the missing boxes are filled in

@@ -65,7 +65,9 @@ class Keypoints(Geometry):
             self.options = replace(self.options, sigmas=self.options.sigmas or raw.sigmas)
             raw.box[boxless] = _boxes_around(points[boxless], points[boxless, :, 2] > 0)
         else:
-            points = _point_table(raw, 3 * rows.truth.shapes.shape[1], lacks_visibility=not survey)
+            are_all_pairs = survey == 0
+            true_length = 3 * rows.truth.shapes.shape[1]
+            points = _point_table(raw, true_length, lacks_visibility=are_all_pairs)
             boxless |= raw.is_sized_by_shapes()
             raw.box[boxless] = _boxes_around(points[boxless], True)
         return rows.instances(instance_areas(raw), points), rows.known

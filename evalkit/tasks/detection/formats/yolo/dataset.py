@@ -72,7 +72,9 @@ def find_dataset(
     if split:
         raise InputError("--split needs a data.yaml.", file=source.path, fix="Leave it out.")
     is_folder = source.kind == "folder"
-    folder = source.path if is_folder else os.path.dirname(source.path) or os.curdir
+    folder = source.path
+    if not is_folder:
+        folder = os.path.dirname(source.path) or os.curdir
     image_files = files_under(image_folder or _image_folder_for(folder), IMAGE_SUFFIXES)
     label_paths = held_labels or label_files(source.at(_swap_folder(folder, "images", "labels")))
     if not is_folder:
