@@ -94,7 +94,9 @@ def split_batch(batch: Array, kind: MapKind, file: str, volumes: bool) -> list[A
     axes = spatial_axes(volumes)
     if not axes <= batch.ndim <= MOST_AXES or 0 in batch.shape:
         raise _shape_error(tuple(batch.shape), kind, file)
-    return [batch] if batch.ndim == axes else list(batch)
+    if batch.ndim == axes:
+        return [batch]
+    return list(batch)
 
 
 def squeezed(

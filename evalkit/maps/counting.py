@@ -162,7 +162,9 @@ def _for_native_core(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray
 
 def _with_contiguous_rows(labels: np.ndarray, dtype: type) -> np.ndarray:
     labels = np.require(labels, dtype, "A")
-    return labels if labels.strides[1] == labels.itemsize else np.ascontiguousarray(labels)
+    if labels.strides[1] == labels.itemsize:
+        return labels
+    return np.ascontiguousarray(labels)
 
 
 def _count_runs(

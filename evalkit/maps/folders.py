@@ -73,7 +73,9 @@ def list_shards(
 
 def without_extension(suffix: str) -> str:
     """The part of --truth-suffix or --pred-suffix that comes before any file type."""
-    return bare_name(suffix) if suffix.lower().endswith(MAP_ENDINGS) else suffix
+    if suffix.lower().endswith(MAP_ENDINGS):
+        return bare_name(suffix)
+    return suffix
 
 
 def _has_suffix(name: str, suffix: str | None) -> bool:

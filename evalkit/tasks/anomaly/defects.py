@@ -1,5 +1,6 @@
 """The first pass: what each mask shows, and the scores of the defective pixels."""
 
+import math
 from typing import NamedTuple
 
 import deflate
@@ -28,142 +29,168 @@ MASK_FIX = "Defects are the pixels that are not 0. If they are black, pass --bla
 
 
 class Defect(NamedTuple):
-    """The defective pixels of one image."""
+    """The defective pixels of one image. A good image has none."""
 
-    size: tuple[int, ...] | None  # of the image
-    bits: bytes  # the mask, packed and compressed, so that its file is decoded once
-    scores: np.ndarray
-    region_sizes: np.ndarray  # for each pixel
+    size: tuple[int, ...] | None  # of the image, if it is known
+    scores: np.ndarray  # of each pixel
+    region_sizes: np.ndarray  # for each pixel, that of the connected region that it is in
     regions: int = 0
     levels: MaskLevels = MaskLevels()
-    checksum: int = 0  # of the packed mask, and of any void
-    void_bits: bytes = b""  # the unlabelled pixels, if it has any
+    checksum: int = 0  # of the packed mask and void. The report's fingerprint is made of it
+    # The masks are kept packed and compressed, so that their file is decoded only once.
+    defect_bits: bytes = b""
+    void_bits: bytes = b""
 
     def mask(self) -> np.ndarray:
         """Which pixels are defective."""
-        return self._unpacked(self.bits)
+        return self._unpacked(self.defect_bits)
 
     def void(self) -> np.ndarray:
         """Which pixels are unlabelled."""
         return self._unpacked(self.void_bits)
 
-    def _unpacked(self, stored: bytes) -> np.ndarray:
+    def _unpacked(self, compressed: bytes) -> np.ndarray:
         assert self.size is not None
-        height, width = self.size
-        if not stored:
+        if not compressed:
             return np.zeros(self.size, bool)
-        packed = deflate.deflate_decompress(stored, -(-height * width // 8))
-        bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=height * width)
+        pixels = math.prod(self.size)
+        packed = deflate.deflate_decompress(compressed, math.ceil(pixels / 8))
+        bits = np.unpackbits(np.frombuffer(packed, np.uint8), count=pixels)
         return bits.view(bool).reshape(self.size)
 
 
 class Defects(Struct, frozen=True):
+    """The defects of all images."""
+
     data: AnomalyData
     resize: bool
     of_image: list[Defect]
-    kind: np.ndarray  # (images,) a position in `kinds`, or GOOD
+    kind: np.ndarray  # of each image: a position in `kinds`, or GOOD
     kinds: Classes
     warnings: list[ReportWarning]
 
-    def scores(self, image: int) -> tuple[np.ndarray, float]:
-        """The image's map at the size of its ground truth, and its maximum as stored."""
-        stored = self.data.images[image].read_map()
-        fitted = fitted_map(self.data.images[image], stored, self.of_image[image].size, self.resize)
-        return fitted, float(stored.max())
+    def scores(self, image: int) -> np.ndarray:
+        """The image's map, at the size of its ground truth."""
+        return self._fitted(image, self.data.images[image].read_map())
 
     def good_scores(self, image: int) -> tuple[np.ndarray, float]:
-        """The scores of the image's good pixels."""
-        scores, highest = self.scores(image)
+        """The scores of the image's good pixels, and the maximum of its map.
+
+        That is the maximum before any resizing, or that of the labelled pixels if some are void.
+        """
+        stored = self.data.images[image].read_map()
+        scores = self._fitted(image, stored)
         defect = self.of_image[image]
         if defect.void_bits:
-            labelled = ~defect.void()
-            return scores[labelled & ~defect.mask()], float(
-                scores[labelled].max(initial=scores.min())
-            )
-        return scores.ravel() if self.kind[image] == GOOD else scores[~defect.mask()], highest
+            is_labelled = ~defect.void()
+            maximum = scores[is_labelled].max(initial=scores.min())
+            return scores[is_labelled & ~defect.mask()], float(maximum)
+        good = scores.ravel() if self.kind[image] == GOOD else scores[~defect.mask()]
+        return good, float(stored.max())
+
+    def _fitted(self, image: int, stored: np.ndarray) -> np.ndarray:
+        return fitted_map(self.data.images[image], stored, self.of_image[image].size, self.resize)
 
 
 def find_defects(data: AnomalyData, options: AnomalyOptions, runtime: Runtime) -> Defects:
-    resize = options.resize
+    """Read every mask, and the maps of the images whose masks show a defect."""
     images = data.images
-    found = runtime.map("Reading masks", lambda image: _defect(image, options), images)
-    if unknown := [n for n, defect in enumerate(found) if defect.size is None]:
-        sizes = {defect.size for defect in found} - {None}
-        if len(sizes) > 1 and resize:
-            problem = (
-                "it has no mask and the other masks differ in size, so --resize cannot tell "
-                "which size to use."
-            )
-            raise InputError(problem, file=images[unknown[0]].map_file, fix="Add an empty mask.")
-        for n in unknown if len(sizes) == 1 else ():
-            found[n] = found[n]._replace(size=next(iter(sizes)))
-    kinds = [
-        image.kind if defect.regions else None for image, defect in zip(images, found, strict=True)
-    ]
-    names = sorted({kind for kind in kinds if kind is not None})
+    defects = runtime.map("Reading masks", lambda image: _read_defect(image, options), images)
+    defects = _with_sizes(images, defects, options.resize)
+    pairs = list(zip(images, defects, strict=True))
+    names = sorted({image.kind for image, defect in pairs if defect.regions})
     if not names:
         raise InputError("no mask shows a defect.", fix=MASK_FIX)
     position = {name: n for n, name in enumerate(names)}
+    kind = [position[image.kind] if defect.regions else GOOD for image, defect in pairs]
     return Defects(
-        data,
-        resize,
-        found,
-        np.array([GOOD if kind is None else position[kind] for kind in kinds]),
-        Classes(list(range(len(names))), names),
-        _warnings(images, found, options),
+        data=data,
+        resize=options.resize,
+        of_image=defects,
+        kind=np.array(kind),
+        kinds=Classes(list(range(len(names))), names),
+        warnings=_mask_warnings(images, defects, options),
     )
 
 
-def _defect(image: AnomalyImage, options: AnomalyOptions) -> Defect:
-    nothing = Defect(image.size, b"", np.zeros(0, np.float32), np.zeros(0, np.uint32))
+def _read_defect(image: AnomalyImage, options: AnomalyOptions) -> Defect:
+    no_defect = Defect(image.size, np.zeros(0, np.float32), np.zeros(0, np.uint32))
     if image.read_mask is None:
-        return nothing
+        return no_defect
     mask, void, levels = read_levels(image.read_mask(), options)
     packed_void = b"" if void is None else np.packbits(void).tobytes()
-    void_bits = packed_void and bytes(deflate.deflate_compress(packed_void, 1))
-    if (box := bounding_slices(mask)) is None:
-        checksum = deflate.crc32(packed_void)
-        return nothing._replace(
-            size=mask.shape, levels=levels, checksum=checksum, void_bits=void_bits
+    box = bounding_slices(mask)
+    if box is None:
+        return no_defect._replace(
+            size=mask.shape,
+            levels=levels,
+            checksum=deflate.crc32(packed_void),
+            void_bits=_compressed(packed_void),
         )
     if is_in_good_folder(f"{image.kind}/"):
         problem = "it shows a defect, and lies in a folder of good images."
         raise InputError(problem, file=image.mask_file, fix=MASK_FIX)
-    inside = mask[box]
-    numbered, regions = ndimage.label(inside, EIGHT_NEIGHBOURS)
-    region = numbered[inside]
+    cropped = mask[box]
+    numbered, regions = ndimage.label(cropped, EIGHT_NEIGHBOURS)
+    region = numbered[cropped]
+    scores = fitted_map(image, image.read_map(), mask.shape, options.resize)
     packed = np.packbits(mask).tobytes()
     return Defect(
-        mask.shape,
-        bytes(deflate.deflate_compress(packed, 1)),
-        fitted_map(image, image.read_map(), mask.shape, options.resize)[box][inside],
-        np.bincount(region).astype(np.uint32)[region],
-        regions,
-        levels,
-        deflate.crc32(packed + packed_void),
-        void_bits,
+        size=mask.shape,
+        scores=scores[box][cropped],
+        region_sizes=np.bincount(region).astype(np.uint32)[region],
+        regions=regions,
+        levels=levels,
+        checksum=deflate.crc32(packed + packed_void),
+        defect_bits=_compressed(packed),
+        void_bits=_compressed(packed_void),
     )
 
 
-def _warnings(
-    images: list[AnomalyImage], found: list[Defect], options: AnomalyOptions
+def _compressed(packed: bytes) -> bytes:
+    if packed:
+        return bytes(deflate.deflate_compress(packed, 1))
+    return b""
+
+
+def _with_sizes(images: list[AnomalyImage], defects: list[Defect], resize: bool) -> list[Defect]:
+    """An image without a mask gets the size of the others, if they all have the same one."""
+    unknown = [n for n, defect in enumerate(defects) if defect.size is None]
+    sizes = {defect.size for defect in defects} - {None}
+    if unknown and len(sizes) > 1 and resize:
+        problem = (
+            "it has no mask and the other masks differ in size, so --resize cannot tell "
+            "which size to use."
+        )
+        raise InputError(problem, file=images[unknown[0]].map_file, fix="Add an empty mask.")
+    if not unknown or len(sizes) != 1:
+        return defects
+    (size,) = sizes
+    return [defect._replace(size=size) for defect in defects]
+
+
+def _mask_warnings(
+    images: list[AnomalyImage], defects: list[Defect], options: AnomalyOptions
 ) -> list[ReportWarning]:
-    pairs, warnings = list(zip(images, found, strict=True)), []
-    sorted_by_kind = any(is_in_good_folder(image.name) for image in images)
+    names = [image.name for image in images]
+    warnings = []
     empty = [
         image.name
-        for image, defect in pairs
-        if sorted_by_kind
-        and not defect.regions
-        and image.kind not in ("", ANY_DEFECT)
-        and not is_in_good_folder(image.name)
+        for image, defect in zip(images, defects, strict=True)
+        if not defect.regions and _is_in_defect_folder(image)
     ]
-    if empty:
+    # Only a folder of good images shows that the other folders are those of defects.
+    if empty and any(map(is_in_good_folder, names)):
         message = (
             f"The masks of {short_list(empty)} are empty, though they lie in a folder of defects. "
             "As good images, their misses would not count. Draw their masks, or move them."
         )
         warnings.append(make_warning("empty_masks", message))
-    names = [image.name for image in images]
-    levels = [defect.levels for defect in found]
-    return [*warnings, *level_warnings(names, levels, [d.regions for d in found], options)]
+    levels = [defect.levels for defect in defects]
+    regions = [defect.regions for defect in defects]
+    warnings += level_warnings(names, levels, regions, options)
+    return warnings
+
+
+def _is_in_defect_folder(image: AnomalyImage) -> bool:
+    return image.kind not in ("", ANY_DEFECT) and not is_in_good_folder(image.name)

@@ -12,21 +12,25 @@ from evalkit.report.data import Curve, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.report.statistics import Value
+from evalkit.tasks.anomaly import metrics
 from evalkit.tasks.anomaly.data import AnomalyData
 from evalkit.tasks.anomaly.defects import Defects, find_defects
 from evalkit.tasks.anomaly.explainer import AnomalyExplainer
 from evalkit.tasks.anomaly.input_checks import input_warnings
 from evalkit.tasks.anomaly.options import AnomalyOptions
-from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes
+from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes, WeightedImages
 from evalkit.tasks.anomaly.samples import AnomalySamples
 from evalkit.warning_codes import ReportWarning
 
-GOOD_RESULT, FAILING_RESULT = 0.8, 0.7
+# A headline as high as the first hides a kind of defect that is as low as the second.
+GOOD_RESULT = 0.8
+FAILING_RESULT = 0.7
 
 
 def evaluate(
     xp: Backend, data: AnomalyData, options: AnomalyOptions, runtime: Runtime
 ) -> TaskResult:
+    """Score one model's anomaly maps."""
     defects = find_defects(data, options, runtime)
     outcomes = AnomalyOutcomes(xp, defects, options, runtime)
     samples = AnomalySamples(outcomes)
@@ -41,7 +45,6 @@ def evaluate(
         "pixels": outcomes.pixels.pixels,
         "anomalous_pixels": sum(len(defect.scores) for defect in defects.of_image),
     }
-    rankings = {kind: state.ranked_images(kind) for kind in state.kinds}
     report = scores.report(
         task="anomaly",
         settings={
@@ -57,11 +60,21 @@ def evaluate(
             *input_warnings(outcomes, values),
             *_hidden_kinds(scores),
         ],
-        curves=[Curve("roc", kind, *own.roc()) for kind, own in rankings.items() if own.good],
+        curves=_roc_curves(state),
         fingerprint=Fingerprint.of(_truth_digest(defects), ["fpr_limit"]),
         display=_display(data, options, counts, values),
     )
     return TaskResult(report, samples, partial(AnomalyExplainer, samples))
+
+
+def _roc_curves(state: WeightedImages) -> list[Curve]:
+    """The ROC curve of the images for each kind of defect, if there are good images."""
+    curves = []
+    for kind in state.kinds:
+        ranked = state.ranked_images(kind)
+        if ranked.good:
+            curves.append(Curve("roc", kind, *ranked.roc()))
+    return curves
 
 
 def _truth_digest(defects: Defects) -> str:
@@ -80,29 +93,31 @@ def _display(
     )
     source = "its map's maximum" if data.scores is None else "from --image-scores"
     reading = f"An image's score is {source}; AUPRO up to FPR {options.fpr_limit:g}"
-    pixel, image = (
-        [f"{level}_{name}" for name in ("auroc", "average_precision", "f1_max")]
-        for level in ("pixel", "image")
-    )
-    summary = [MetricView("", image), MetricView("", ["aupro", *pixel])]
-    by_kind, decided = ["support", "image_auroc", "pixel_auroc", "aupro"], []
     notes = [size, *data.notes, reading]
+    summary = [
+        MetricView("", [figure.name for figure in metrics.IMAGE_FIGURES]),
+        MetricView("", [figure.name for figure in metrics.PIXEL_FIGURES]),
+    ]
+    by_kind = ["support", "image_auroc", "pixel_auroc", "aupro"]
+    headline = ["aupro"] if values["image_auroc"] is None else ["image_auroc", "aupro"]
+    compared = [*headline, "pixel_auroc"]
+    compared_by_kind = list(headline)
     if options.threshold is None:
         notes.append("--target-recall 0.95 finds a threshold, and --threshold VALUE applies one")
     else:
-        decided = ["recall", "false_reject_rate"]
         title = f"Rejecting images that score {options.threshold:g} or more"
         summary.append(MetricView(title, ["recall", "precision", "false_reject_rate", "fn", "fp"]))
         by_kind += ["recall", "fn"]
-    headline = ["aupro"] if values["image_auroc"] is None else ["image_auroc", "aupro"]
+        compared += ["recall", "false_reject_rate"]
+        compared_by_kind.append("recall")
     return Display(
         title="Anomaly detection",
         notes=notes,
         summary=summary,
         class_views=[MetricView("By kind of defect", by_kind)],
         weakest_by=headline[0],
-        compared=[*headline, "pixel_auroc", *decided],
-        compared_by_class=[*headline, *decided[:1]],
+        compared=compared,
+        compared_by_class=compared_by_kind,
     )
 
 
@@ -114,6 +129,7 @@ def _hidden_kinds(scores: Scores) -> list[ReportWarning]:
             continue
         rule = HiddenClassRule({name: FAILING_RESULT}, GOOD_RESULT)
         advice = f"Gate on every kind of defect, as '{name}[*] >= 0.9'."
-        if warnings := rule.warnings(scores, labels[name], scores.values[name], advice):
+        warnings = rule.warnings(scores, labels[name], scores.values[name], advice)
+        if warnings:
             return warnings
     return []

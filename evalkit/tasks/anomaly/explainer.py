@@ -22,7 +22,8 @@ from evalkit.report.overlays import TRUTH, Overlay, OverlayPanel, OverlayShape
 from evalkit.tasks.anomaly.samples import AnomalySamples
 from evalkit.warning_codes import ReportWarning
 
-IMAGE, SCORE = text_column("image", "Image"), Column("score", "Score", "measure", None)
+IMAGE = text_column("image", "Image")
+SCORE = Column("score", "Score", "measure", None)
 MISSED_COLUMNS = [
     IMAGE,
     text_column("kind", "Defect"),
@@ -33,80 +34,79 @@ MISSED_COLUMNS = [
 
 
 class AnomalyExplainer:
+    """It explains the decisions about whole images, at the samples' threshold."""
+
     threshold_flag = "--threshold"
 
     def __init__(self, samples: AnomalySamples) -> None:
-        self.samples, self.outcomes, self.defects = (
-            samples,
-            samples.outcomes,
-            samples.outcomes.defects,
-        )
+        self.samples = samples
+        self.outcomes = samples.outcomes
+        self.defects = samples.outcomes.defects
 
     def errors(self) -> ErrorAnalysis:
-        scores, defective, wrong = (
-            self.outcomes.scores,
-            self.outcomes.is_defective,
-            self.samples.mistakes(),
-        )
-        missed = ranked(-scores, np.flatnonzero(wrong & defective))
-        alarms = ranked(scores, np.flatnonzero(wrong & ~defective))
-        good = np.sort(scores[~defective])
+        defects = self.defects
+        scores = self.outcomes.scores
+        is_defective = self.outcomes.is_defective
+        is_wrong = self.samples.mistakes()
+        missed = ranked(-scores, np.flatnonzero(is_wrong & is_defective))
+        alarms = ranked(scores, np.flatnonzero(is_wrong & ~is_defective))
+        caught = ranked(-scores, np.flatnonzero(~is_wrong & is_defective))  # the narrowest first
+        good_scores = np.sort(scores[~is_defective])
 
-        def alarm(n: int) -> dict[str, Any]:
-            return {"image": self.samples.names[n], "score": float(scores[n])}
+        def image_row(image: int) -> dict[str, Any]:
+            return {"image": self.samples.names[image], "score": float(scores[image])}
 
-        def miss(n: int) -> dict[str, Any]:
-            return alarm(n) | {
-                "kind": self.defects.kinds.names[self.defects.kind[n]],
-                "pixels": len(self.defects.of_image[n].scores),
-                "good_above": len(good) - int(good.searchsorted(scores[n])),
+        def miss_row(image: int) -> dict[str, Any]:
+            return image_row(image) | {
+                "kind": defects.kinds.names[defects.kind[image]],
+                "pixels": len(defects.of_image[image].scores),
+                "good_above": len(good_scores) - int(good_scores.searchsorted(scores[image])),
             }
 
         note = f"At threshold {self.samples.threshold:.6g}"
         note += ", which has the best image F1." if self.outcomes.options.threshold is None else "."
         missed_table = example_table(
-            "missed_defects", "Missed defects", MISSED_COLUMNS, ListedRows.of(missed, miss), note
+            "missed_defects",
+            "Missed defects",
+            MISSED_COLUMNS,
+            ListedRows.of(missed, miss_row),
+            note,
         )
-        tables = [
-            replace(missed_table, class_columns=["kind"]),
-            example_table(
-                "false_alarms", "False alarms", [IMAGE, SCORE], ListedRows.of(alarms, alarm), note
-            ),
-        ]
-        narrowly_caught = ranked(-scores, np.flatnonzero(defective & ~wrong))
-        worst = np.concatenate([missed, alarms, narrowly_caught]).tolist()
-        kinds, kind = self.defects.kinds.ids, np.asarray(self.defects.kind)
-        return ErrorAnalysis(
-            tables, worst, by_class_table(MISSED_COLUMNS, kinds, missed, [kind], miss)
+        alarm_table = example_table(
+            "false_alarms", "False alarms", [IMAGE, SCORE], ListedRows.of(alarms, image_row), note
         )
+        tables = [replace(missed_table, class_columns=["kind"]), alarm_table]
+        worst = np.concatenate([missed, alarms, caught]).tolist()
+        by_kind = by_class_table(
+            MISSED_COLUMNS, defects.kinds.ids, missed, [defects.kind], miss_row
+        )
+        return ErrorAnalysis(tables, worst, by_kind)
 
     def ranked_scores(self) -> Iterator[RankedScores]:
-        scores, defective, kinds = (
-            self.outcomes.scores,
-            self.outcomes.is_defective,
-            len(self.defects.kinds),
+        yield self._ranked_images(None)
+        if len(self.defects.kinds) > 1:
+            yield from map(self._ranked_images, range(len(self.defects.kinds)))
+
+    def _ranked_images(self, kind: int | None) -> RankedScores:
+        """The good images, and those with this kind of defect or with any."""
+        scores = self.outcomes.scores
+        images = ranked(scores, np.flatnonzero(self.samples.state(None).weights_of(kind)))
+        is_defective = self.outcomes.is_defective[images]
+        return RankedScores(
+            class_id=kind,
+            key=scores[images],
+            hit=is_defective,
+            support=int(is_defective.sum()),
+            cutoff=self.outcomes.cutoff,
+            samples=(images, images[is_defective]),
+            good_images=int((~is_defective).sum()),
         )
-        for kind in (None, *range(kinds if kinds > 1 else 0)):
-            images = ranked(scores, np.flatnonzero(self.samples.state(None).weights_of(kind)))
-            hit = defective[images]
-            cutoff = self.outcomes.cutoff
-            yield RankedScores(
-                kind,
-                scores[images],
-                hit,
-                int(hit.sum()),
-                cutoff,
-                float,
-                (images, images[hit]),
-                int((~hit).sum()),
-            )
 
     def candidates(self) -> Candidates:
         scores = self.outcomes.scores
-        extent = float(scores.min()), float(scores.max())
-        return Candidates(
-            self.ranked_scores(), extent, float(self.samples.threshold), by_class=False
-        )
+        extent = (float(scores.min()), float(scores.max()))
+        threshold = float(self.samples.threshold)
+        return Candidates(self.ranked_scores(), extent, threshold, by_class=False)
 
     def confidences(self) -> Confidences:
         raise InputError(
@@ -118,17 +118,26 @@ class AnomalyExplainer:
         return []
 
     def overlay(self, sample: int) -> Overlay:
-        """The threshold is in the middle of every heat map's colours."""
-        scores, defect = self.defects.scores(sample)[0], self.defects.of_image[sample]
-        low, middle = float(np.median(scores)), self.samples.threshold
-        if self.defects.data.scores is not None:  # those may be in other units than the maps
-            middle = self.outcomes.pixels.overall.f1_max_threshold
-        low = low if low < middle else float(scores.min())
-        heat = (
-            np.clip((scores - low) / (2 * (middle - low)), 0, 1) if low < middle else scores * 0 + 1
-        )
+        defects = self.defects
+        defect = defects.of_image[sample]
         truth = OverlayPanel(TRUTH, [])
         if defect.regions:
-            shape = OverlayShape(self.defects.kinds.names[self.defects.kind[sample]], 0)
+            shape = OverlayShape(defects.kinds.names[defects.kind[sample]], 0)
             truth = OverlayPanel(TRUTH, [shape], defect.mask().astype(np.int8) - 1)
-        return Overlay([truth, OverlayPanel("Anomaly map", [], heat=heat)], scores.shape)
+        threshold = self.samples.threshold
+        if defects.data.scores is not None:  # those may be in other units than the maps
+            threshold = self.outcomes.pixels.overall.f1_max_threshold
+        scores = defects.scores(sample)
+        heat_map = OverlayPanel("Anomaly map", [], heat=_heat(scores, threshold))
+        return Overlay([truth, heat_map], scores.shape)
+
+
+def _heat(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """The scores scaled to run from 0 to 1, with the threshold in the middle.
+
+    The scale begins at their median, or at their minimum if the median reaches the threshold.
+    """
+    for low in (float(np.median(scores)), float(scores.min())):
+        if low < threshold:
+            return np.clip((scores - low) / (2 * (threshold - low)), 0, 1)
+    return np.ones_like(scores)

@@ -9,10 +9,14 @@ from evalkit.report.statistics import Value
 from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes
 from evalkit.warning_codes import ReportWarning, make_warning
 
-INVERTED_AUROC, POOR_AUROC = 0.1, 0.3  # an untrained autoencoder can lie between these
+# An untrained autoencoder can lie between these two.
+INVERTED_AUROC = 0.1
+POOR_AUROC = 0.3
+PLAINLY_INVERTED_AUROC = INVERTED_AUROC / 4  # of pixels, even in a single image
 LEAST_IMAGES = 8  # good and defective ones, for their scores to show an inversion
 LEAST_DEFECTIVE = 4  # images, for their pixels to show one
 FAIR_AUROC = 0.85  # above it, no flip could gain enough
+CERTAIN_AGREEMENT = 0.99  # no untrained model reaches it
 
 
 def input_warnings(
@@ -26,60 +30,66 @@ def input_warnings(
         )
         yield make_warning("single_class", message)
     yield from _inversion_warnings(outcomes, values)
-    has_image_scores = outcomes.defects.data.scores is not None
     if outcomes.are_rescaled:
-        message = (
-            f"Every map has the maximum {outcomes.pixels.maxima[0]:g}, as if each had been scaled "
-            "on its own. Scores of different images cannot be compared then. "
-        )
-        if has_image_scores:
-            message += "So the metrics of pixels are null."
-        else:
-            message += "Save the maps unscaled, or give each image's score with --image-scores."
-        yield make_warning("maps_rescaled", message, suspect=not has_image_scores)
-    if INVERTED_AUROC <= (values["pixel_auroc"] or 1) < FAIR_AUROC:
+        yield _rescaling_warning(outcomes)
+    pixel_auroc = values["pixel_auroc"]
+    if pixel_auroc is not None and INVERTED_AUROC <= pixel_auroc < FAIR_AUROC:
         defects = outcomes.defects
         images = sample_of(np.flatnonzero(outcomes.is_defective).tolist())
-        pairs = [(defects.of_image[n].mask(), defects.scores(n)[0]) for n in images]
-        yield from orientation_warnings(pairs, _rank_agreement, certain=0.99)
+        pairs = [(defects.of_image[n].mask(), defects.scores(n)) for n in images]
+        yield from orientation_warnings(pairs, _rank_agreement, certain=CERTAIN_AGREEMENT)
+
+
+def _rescaling_warning(outcomes: AnomalyOutcomes) -> ReportWarning:
+    has_image_scores = outcomes.defects.data.scores is not None
+    message = (
+        f"Every map has the maximum {outcomes.pixels.maxima[0]:g}, as if each had been scaled "
+        "on its own. Scores of different images cannot be compared then. "
+    )
+    if has_image_scores:
+        message += "So the metrics of pixels are null."
+    else:
+        message += "Save the maps unscaled, or give each image's score with --image-scores."
+    return make_warning("maps_rescaled", message, suspect=not has_image_scores)
 
 
 def _inversion_warnings(
     outcomes: AnomalyOutcomes, values: Mapping[str, Value]
-) -> Iterator[ReportWarning]:
-    defects, options = outcomes.defects, outcomes.options
-    defective = int(outcomes.is_defective.sum())
-    white = sum(len(defect.scores) for defect in defects.of_image) / outcomes.pixels.pixels
-    for level in ("pixel", "image") if defects.data.scores is not None else ("pixel",):
-        auroc = values[f"{level}_auroc"]
-        if auroc is None or auroc >= POOR_AUROC:
-            continue
-        message = f"Defective {level}s mostly score lower than good ones (AUROC {auroc:.3f}). "
-        if level == "pixel" and white > 0.5:
-            message += (
-                f"The masks mark {white:.0%} of the pixels. If the defects are black, pass "
+) -> list[ReportWarning]:
+    """A warning if defects score low: by their pixels, or else by the given image scores."""
+    defects = outcomes.defects
+    pixel_auroc = values["pixel_auroc"]
+    image_auroc = values["image_auroc"]
+    defective_images = int(outcomes.is_defective.sum())
+    good_images = outcomes.count - defective_images
+    advice = "If low scores mean a defect, pass --negate-scores."
+    if pixel_auroc is not None and pixel_auroc < POOR_AUROC:
+        level = "pixel"
+        auroc = pixel_auroc
+        is_telling = defective_images >= LEAST_DEFECTIVE or auroc < PLAINLY_INVERTED_AUROC
+        marked = sum(len(defect.scores) for defect in defects.of_image) / outcomes.pixels.pixels
+        if marked > 0.5:
+            advice = (
+                f"The masks mark {marked:.0%} of the pixels. If the defects are black, pass "
                 "--black-defects."
             )
-        else:
-            message += "If low scores mean a defect, pass --negate-scores."
-        if level == "pixel":
-            is_telling = defective >= LEAST_DEFECTIVE or auroc < INVERTED_AUROC / 4
-        else:
-            is_telling = min(defective, outcomes.count - defective) >= LEAST_IMAGES
-        is_settled = options.negate_scores or options.black_defects
-        yield make_warning(
-            "scores_inverted",
-            message,
-            suspect=auroc < INVERTED_AUROC and is_telling and not is_settled,
-        )
-        return
+    elif defects.data.scores is not None and image_auroc is not None and image_auroc < POOR_AUROC:
+        level = "image"
+        auroc = image_auroc
+        is_telling = min(defective_images, good_images) >= LEAST_IMAGES
+    else:
+        return []
+    message = f"Defective {level}s mostly score lower than good ones (AUROC {auroc:.3f}). {advice}"
+    is_settled = outcomes.options.negate_scores or outcomes.options.black_defects
+    suspect = auroc < INVERTED_AUROC and is_telling and not is_settled
+    return [make_warning("scores_inverted", message, suspect=suspect)]
 
 
 def _rank_agreement(is_defect: np.ndarray, scores: np.ndarray) -> float:
-    """Twice AUROC, minus 1."""
+    """Twice AUROC minus 1, which is the rank-biserial correlation."""
     good = np.sort(scores[~is_defect])
     defective = scores[is_defect]
     if not len(good) or not len(defective):
         return 0.0
-    below = good.searchsorted(defective) + good.searchsorted(defective, "right")
-    return float(below.mean() / len(good) - 1)
+    twice_below = good.searchsorted(defective) + good.searchsorted(defective, "right")
+    return float(twice_below.mean() / len(good) - 1)

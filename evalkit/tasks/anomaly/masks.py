@@ -12,44 +12,62 @@ from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 MOST_LEVELS = 30  # in a mask that numbers its kinds of defect
+SOFT_THRESHOLD = 0.5  # as a share of white
 
 
 class MaskLevels(NamedTuple):
     """What the values of one mask look like."""
 
-    values: frozenset[int] = frozenset()  # above 0; none of a mask that was cut at a threshold
-    was_cut: bool = False  # by default, because it is soft
+    values: frozenset[int] = frozenset()  # those above 0. Empty if it was cut at a threshold
+    was_cut: bool = False  # because it is soft, and not because of --mask-threshold
 
 
 class Mask(NamedTuple):
+    """The defective and the unlabelled pixels of one image."""
+
     defects: np.ndarray
-    void: np.ndarray | None
+    void: np.ndarray | None  # None if there are none
     levels: MaskLevels
 
 
 def read_levels(values: np.ndarray, options: AnomalyOptions) -> Mask:
     """A mask's values, as the options and the values themselves say to read them."""
-    void = np.isin(values, options.ignore_index) if options.ignore_index else None
-    if void is not None and not void.any():
-        void = None
-    marked = values != 0 if void is None else (values != 0) & ~void
-    shown = values[marked]
-    levels = MaskLevels(frozenset(map(int, shown[:1])))
-    threshold = options.mask_threshold
-    if len(shown) and shown.min() != shown.max():
-        distinct, pixels = np.unique(shown, return_counts=True)
-        levels = MaskLevels(frozenset(map(int, distinct)))
-        with_black = np.append(0, distinct), np.append(values.size - len(shown), pixels)
-        if threshold is None and is_blurred(*with_black):
-            threshold = 0.5
-            levels = MaskLevels(was_cut=True)
-    if threshold is not None and len(shown):
-        white = 1 if values.dtype == bool else white_of(shown)
-        marked &= values >= threshold * white
-        levels = levels._replace(values=frozenset())
+    void = _void_pixels(values, options)
+    is_marked = values != 0
+    if void is not None:
+        is_marked &= ~void
+    marked_values = values[is_marked]
+    levels = MaskLevels()
+    if len(marked_values):
+        levels = _levels_of(marked_values, values.size, options)
+        threshold = SOFT_THRESHOLD if levels.was_cut else options.mask_threshold
+        if threshold is not None:
+            white = 1 if values.dtype == bool else white_of(marked_values)
+            is_marked &= values >= threshold * white
+    defects = is_marked
     if options.black_defects:
-        marked = ~marked if void is None else ~marked & ~void
-    return Mask(marked, void, levels)
+        defects = ~is_marked if void is None else ~is_marked & ~void
+    return Mask(defects, void, levels)
+
+
+def _void_pixels(values: np.ndarray, options: AnomalyOptions) -> np.ndarray | None:
+    if not options.ignore_index:
+        return None
+    void = np.isin(values, options.ignore_index)
+    return void if void.any() else None
+
+
+def _levels_of(marked_values: np.ndarray, pixel_count: int, options: AnomalyOptions) -> MaskLevels:
+    """The levels of a mask with so many pixels, from those that are neither 0 nor void."""
+    if options.mask_threshold is not None:
+        return MaskLevels()
+    if marked_values.min() == marked_values.max():  # the usual mask, which needs no sorting
+        return MaskLevels(frozenset({int(marked_values[0])}))
+    distinct, pixels = np.unique(marked_values, return_counts=True)
+    black_pixels = pixel_count - len(marked_values)
+    if is_blurred(np.append(0, distinct), np.append(black_pixels, pixels)):
+        return MaskLevels(was_cut=True)
+    return MaskLevels(frozenset(map(int, distinct)))
 
 
 def level_warnings(
@@ -58,8 +76,9 @@ def level_warnings(
     regions: Sequence[int],
     options: AnomalyOptions,
 ) -> Iterator[ReportWarning]:
-    """What the masks' values leave open. The three lists have an entry for each image."""
-    if cut := [name for name, mask in zip(names, levels, strict=True) if mask.was_cut]:
+    """Warnings for masks whose values are ambiguous. The lists have an entry for each image."""
+    cut = [name for name, mask in zip(names, levels, strict=True) if mask.was_cut]
+    if cut:
         message = (
             f"The masks of {short_list(cut, 3)} are soft, so a defect is from half of white. "
             "--mask-threshold sets another level."

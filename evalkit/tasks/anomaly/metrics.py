@@ -1,8 +1,9 @@
 """The metrics of anomaly maps: over pixels, over images, and of the decisions at a threshold."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.metric import Metric, Trials
 from evalkit.analysis.rate_metrics import (
@@ -14,181 +15,188 @@ from evalkit.analysis.rate_metrics import (
     support_metric,
 )
 from evalkit.compute.rates import Counts, ratio
+from evalkit.tasks.anomaly.curves import CurveSummary
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.outcomes import WeightedImages
 
 AnomalyMetric = Metric[WeightedImages]
-SUMMARIES = [  # of a curve: the field, its label and its meaning
-    ("auroc", "AUROC", "The area under the ROC curve"),
-    ("average_precision", "AP", "Average precision"),
-    ("f1_max", "F1 max", "The best F1 at any threshold"),
-]
-# A metric's name, label and meaning, the curve that it is of, and its field in the summary.
-CURVE_METRICS = [
-    ("aupro", "AUPRO", "The area under the per-region overlap curve", "pixel", "aupro"),
-    *(
-        (
-            f"{level}_{field}",
-            f"{level.capitalize()} {label}",
-            f"{meaning}, over {level}s",
-            level,
-            field,
+
+
+class CurveFigure(NamedTuple):
+    """A metric that is one field of a `CurveSummary`."""
+
+    name: str
+    label: str
+    meaning: str
+    level: str  # what is ranked: "pixel" or "image"
+    field: str
+
+
+def _figures_of(level: str) -> list[CurveFigure]:
+    """The figures that pixels and images both have."""
+
+    def figure(field: str, label: str, meaning: str) -> CurveFigure:
+        return CurveFigure(
+            name=f"{level}_{field}",
+            label=f"{level.capitalize()} {label}",
+            meaning=f"{meaning}, over {level}s",
+            level=level,
+            field=field,
         )
-        for level in ("pixel", "image")
-        for field, label, meaning in SUMMARIES
-    ),
+
+    return [
+        figure("auroc", "AUROC", "The area under the ROC curve"),
+        figure("average_precision", "AP", "Average precision"),
+        figure("f1_max", "F1 max", "The best F1 at any threshold"),
+    ]
+
+
+PIXEL_FIGURES = [
+    CurveFigure("aupro", "AUPRO", "The area under the per-region overlap curve", "pixel", "aupro"),
+    *_figures_of("pixel"),
 ]
+IMAGE_FIGURES = _figures_of("image")
 
 
-def _defective(m: WeightedImages, kind: int | None) -> np.ndarray:
-    return np.flatnonzero(m.outcomes.is_defective if kind is None else m.defects.kind == kind)
+def _defective(state: WeightedImages, kind: int | None) -> np.ndarray:
+    """The images with this kind of defect, or with any."""
+    if kind is None:
+        return np.flatnonzero(state.outcomes.is_defective)
+    return np.flatnonzero(state.defects.kind == kind)
 
 
-def _scarcer(m: WeightedImages, kind: int | None) -> np.ndarray:
+def _scarcer(state: WeightedImages, kind: int | None) -> np.ndarray:
     """The defective or the good images, whichever are fewer. They limit the precision."""
-    return min(_defective(m, kind), np.flatnonzero(~m.outcomes.is_defective), key=len)
+    return min(_defective(state, kind), np.flatnonzero(~state.outcomes.is_defective), key=len)
 
 
 INVOLVED = {"pixel": _defective, "image": _scarcer}
 
 
-def _overall(curve: str, field: str) -> Callable[[WeightedImages], float]:
-    return lambda m: getattr(getattr(m, curve), field)
+def _summary(state: WeightedImages, level: str) -> CurveSummary:
+    return state.pixel if level == "pixel" else state.image
 
 
-def _by_kind(curve: str, field: str) -> Callable[[WeightedImages], np.ndarray]:
-    return lambda m: np.array([getattr(own, field) for own in getattr(m, f"{curve}_by_kind")])
+def _overall_metric(figure: CurveFigure) -> AnomalyMetric:
+    def compute(state: WeightedImages) -> float:
+        return getattr(_summary(state, figure.level), figure.field)
+
+    involved = INVOLVED[figure.level]
+    return Metric(figure.name, figure.label, compute, involved=involved, meaning=figure.meaning)
 
 
-def _caught(m: WeightedImages, kind: int | None) -> Trials:
-    images = _defective(m, kind)
-    return Trials(images, m.rejected[images])
+def _kind_metric(figure: CurveFigure) -> AnomalyMetric:
+    def compute(state: WeightedImages) -> np.ndarray:
+        summaries = state.pixel_by_kind if figure.level == "pixel" else state.image_by_kind
+        return np.array([getattr(summary, figure.field) for summary in summaries])
+
+    return replace(_overall_metric(figure), compute=compute)
 
 
-def _rightly_rejected(m: WeightedImages, kind: int | None) -> Trials:
-    return Trials(np.flatnonzero(m.rejected), m.outcomes.is_defective[m.rejected], paired=False)
+def _best_threshold(level: str) -> AnomalyMetric:
+    return Metric(
+        f"{level}_f1_max_threshold",
+        f"{level.capitalize()} threshold",
+        lambda state: _summary(state, level).f1_max_threshold,
+        unit="exact",
+        better=None,
+        meaning=f"The score at which the F1 of {level}s is highest",
+    )
 
 
-def _wrongly_rejected(m: WeightedImages, kind: int | None) -> Trials:
+def _caught(state: WeightedImages, kind: int | None) -> Trials:
+    images = _defective(state, kind)
+    return Trials(images, state.rejected[images])
+
+
+def _rightly_rejected(state: WeightedImages, kind: int | None) -> Trials:
+    rejected = state.rejected
+    return Trials(np.flatnonzero(rejected), state.outcomes.is_defective[rejected], paired=False)
+
+
+def _wrongly_rejected(state: WeightedImages, kind: int | None) -> Trials:
     # McNemar's test takes a success for the better outcome, so changes go to the bootstrap.
-    good = ~m.outcomes.is_defective
-    return Trials(np.flatnonzero(good), m.rejected[good], paired=False)
+    is_good = ~state.outcomes.is_defective
+    return Trials(np.flatnonzero(is_good), state.rejected[is_good], paired=False)
 
 
-def _decisions(m: WeightedImages) -> Counts:
-    return m.decisions
+def _decisions(state: WeightedImages) -> Counts:
+    return state.decisions
 
 
-def _false_reject_rate(m: WeightedImages) -> np.ndarray:
-    return ratio(m.decisions.fp, m.weights[~m.outcomes.is_defective].sum())
+def _false_reject_rate(state: WeightedImages) -> np.ndarray:
+    return ratio(state.decisions.fp, state.weights[~state.outcomes.is_defective].sum())
+
+
+# The metrics of the decisions at --threshold.
+RECALL: AnomalyMetric = Metric(
+    "recall",
+    "Recall",
+    lambda state: ratio(state.decisions.tp, state.by_kind().sum()),
+    trials=_caught,
+    involved=_defective,
+    meaning="The share of defective images that are rejected",
+)
+CAUGHT = of_counts(
+    TP,
+    _decisions,
+    label="Caught",
+    involved=_defective,
+    meaning="The number of defective images that are rejected",
+)
+MISSED = of_counts(
+    FN,
+    _decisions,
+    label="Missed",
+    involved=_defective,
+    meaning="The number of defective images that pass",
+)
+DECISIONS: list[AnomalyMetric] = [
+    RECALL,
+    of_counts(
+        PRECISION,
+        _decisions,
+        trials=_rightly_rejected,
+        meaning="The share of rejected images that are defective",
+    ),
+    Metric(
+        "false_reject_rate",
+        "Good rejected",
+        _false_reject_rate,
+        better="lower",
+        trials=_wrongly_rejected,
+        meaning="The share of good images that are rejected",
+    ),
+    CAUGHT,
+    of_counts(
+        FP,
+        _decisions,
+        label="False alarms",
+        meaning="The number of good images that are rejected",
+    ),
+    MISSED,
+]
+DECISIONS_BY_KIND: list[AnomalyMetric] = [
+    replace(RECALL, compute=lambda state: ratio(state.by_kind(state.rejected), state.by_kind())),
+    replace(CAUGHT, compute=lambda state: state.by_kind(state.rejected)),
+    replace(MISSED, compute=lambda state: state.by_kind(~state.rejected)),
+]
 
 
 def overall_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
-    metrics = [
-        Metric(name, label, _overall(curve, field), involved=INVOLVED[curve], meaning=meaning)
-        for name, label, meaning, curve, field in CURVE_METRICS
-    ]
-    for curve in ("pixel", "image"):
-        compute, label = _overall(curve, "f1_max_threshold"), f"{curve.capitalize()} threshold"
-        metrics.append(
-            Metric(
-                f"{curve}_f1_max_threshold",
-                label,
-                compute,
-                "exact",
-                None,
-                meaning=f"The score at which the F1 of {curve}s is highest",
-            )
-        )
-    if options.threshold is None:
-        return metrics
-    return [
-        *metrics,
-        Metric(
-            "recall",
-            "Recall",
-            lambda m: ratio(m.decisions.tp, m.by_kind().sum()),
-            trials=_caught,
-            involved=_defective,
-            meaning="The share of defective images that are rejected",
-        ),
-        of_counts(
-            PRECISION,
-            _decisions,
-            trials=_rightly_rejected,
-            meaning="The share of rejected images that are defective",
-        ),
-        Metric(
-            "false_reject_rate",
-            "Good rejected",
-            _false_reject_rate,
-            better="lower",
-            trials=_wrongly_rejected,
-            meaning="The share of good images that are rejected",
-        ),
-        of_counts(
-            TP,
-            _decisions,
-            label="Caught",
-            involved=_defective,
-            meaning="The number of defective images that are rejected",
-        ),
-        of_counts(
-            FP,
-            _decisions,
-            label="False alarms",
-            meaning="The number of good images that are rejected",
-        ),
-        of_counts(
-            FN,
-            _decisions,
-            label="Missed",
-            involved=_defective,
-            meaning="The number of defective images that pass",
-        ),
-    ]
+    """The metrics of all images."""
+    metrics = [_overall_metric(figure) for figure in PIXEL_FIGURES + IMAGE_FIGURES]
+    metrics += [_best_threshold("pixel"), _best_threshold("image")]
+    if options.threshold is not None:
+        metrics += DECISIONS
+    return metrics
 
 
 def kind_metrics(options: AnomalyOptions) -> list[AnomalyMetric]:
-    metrics: list[AnomalyMetric] = [
-        support_metric(
-            "Images",
-            "The number of images with this kind of defect",
-            lambda m: m.by_kind(),
-            _defective,
-        ),
-        *(
-            Metric(name, label, _by_kind(curve, field), involved=INVOLVED[curve], meaning=meaning)
-            for name, label, meaning, curve, field in CURVE_METRICS
-        ),
-    ]
-    if options.threshold is None:
-        return metrics
-    return [
-        *metrics,
-        Metric(
-            "recall",
-            "Recall",
-            lambda m: ratio(m.by_kind(m.rejected), m.by_kind()),
-            trials=_caught,
-            involved=_defective,
-            meaning="The share of defective images that are rejected",
-        ),
-        Metric(
-            "tp",
-            "Caught",
-            lambda m: m.by_kind(m.rejected),
-            "count",
-            involved=_defective,
-            meaning="The number of defective images that are rejected",
-        ),
-        Metric(
-            "fn",
-            "Missed",
-            lambda m: m.by_kind(~m.rejected),
-            "count",
-            "lower",
-            involved=_defective,
-            meaning="The number of defective images that pass",
-        ),
-    ]
+    """The metrics of each kind of defect."""
+    meaning = "The number of images with this kind of defect"
+    metrics = [support_metric("Images", meaning, WeightedImages.by_kind, _defective)]
+    metrics += [_kind_metric(figure) for figure in PIXEL_FIGURES + IMAGE_FIGURES]
+    if options.threshold is not None:
+        metrics += DECISIONS_BY_KIND
+    return metrics

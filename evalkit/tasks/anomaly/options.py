@@ -20,10 +20,14 @@ from evalkit.options.shared import (
 )
 from evalkit.options.values import Integers, integers_or_none
 
-IN_FOLDERS, IN_TENSORS = "folders", "tensors"  # traits
+# The traits of tasks, which say how the maps are stored. Some options need one.
+IN_FOLDERS = "folders"
+IN_TENSORS = "tensors"
 
 
 class AnomalyOptions(Struct, frozen=True, kw_only=True):
+    """How to read and score masks and anomaly maps."""
+
     threshold: Annotated[
         float | None,
         Option(

@@ -17,29 +17,32 @@ QUANTILES = 512
 
 
 class PixelHistograms:
+    """Each image's scores, counted in bins that all images share."""
+
     def __init__(self, defects: Defects, runtime: Runtime) -> None:
         scores = np.sort(np.concatenate([defect.scores for defect in defects.of_image]))
         levels = scores[np.linspace(0, len(scores) - 1, QUANTILES).round().astype(int)]
         # Each quantile has a bin of its own, which keeps the ties of 8-bit maps exact.
         self.edges = np.unique(np.concatenate([[-np.inf], levels, np.nextafter(levels, np.inf)]))
         images = range(len(defects.of_image))
-        found = map_on_threads(lambda n: self._of_image(defects, n), images, runtime.threads)
-        self.counts = np.stack(list(runtime.track("Binning pixels", found, len(images))))
+        histograms = map_on_threads(lambda n: self._of_image(defects, n), images, runtime.threads)
+        self.counts = np.stack(list(runtime.track("Binning pixels", histograms, len(images))))
 
     def _of_image(self, defects: Defects, image: int) -> np.ndarray:
-        """(3, bins) the defective pixels, the good ones, and the shares of regions."""
+        """Three histograms: the defective pixels, the good ones, and the shares of regions."""
         defect = defects.of_image[image]
-        good = sorted_scores(NumpyBackend(), defects.good_scores(image)[0].copy())
-        bins, size = self.edges.searchsorted(defect.scores, "right") - 1, len(self.edges)
-        starts = good.astype(np.float64).searchsorted(self.edges)
-        return np.stack(
-            [
-                np.bincount(bins, minlength=size),
-                np.diff(starts, append=len(good)),
-                np.bincount(bins, 1 / defect.region_sizes, size),
-            ]
-        )
+        bin_count = len(self.edges)
+        bins = self.edges.searchsorted(defect.scores, "right") - 1
+        defective = np.bincount(bins, minlength=bin_count)
+        overlap = np.bincount(bins, 1 / defect.region_sizes, bin_count)
+
+        good_scores, _ = defects.good_scores(image)
+        ranked = sorted_scores(NumpyBackend(), good_scores.copy())
+        starts = ranked.astype(np.float64).searchsorted(self.edges)
+        good = np.diff(starts, append=len(ranked))
+        return np.stack([defective, good, overlap])
 
     def summary(self, weights: np.ndarray, fpr_limit: float) -> CurveSummary:
-        totals = np.einsum("i,ijk->jk", weights.astype(np.float64), self.counts)
-        return from_histograms(self.edges, *totals).summary(fpr_limit)
+        """The approximate results, with each image repeated as often as its weight says."""
+        defective, good, overlap = np.einsum("i,ijk->jk", weights.astype(np.float64), self.counts)
+        return from_histograms(self.edges, defective, good, overlap).summary(fpr_limit)

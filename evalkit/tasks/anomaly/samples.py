@@ -11,8 +11,11 @@ from evalkit.tasks.anomaly.outcomes import AnomalyOutcomes, WeightedImages
 
 
 class AnomalySamples(SampleResults[WeightedImages]):
+    """A sample is an image. It is a mistake if it is wrongly rejected or wrongly accepted."""
+
     def __init__(self, outcomes: AnomalyOutcomes) -> None:
-        self.outcomes, self.count = outcomes, outcomes.count
+        self.outcomes = outcomes
+        self.count = outcomes.count
         self.names = [image.name for image in outcomes.defects.data.images]
         self.overall = metrics.overall_metrics(outcomes.options)
         self.per_class = metrics.kind_metrics(outcomes.options)
@@ -22,23 +25,30 @@ class AnomalySamples(SampleResults[WeightedImages]):
 
     def keys(self) -> SampleKeys:
         data = self.outcomes.defects.data
+        rows = np.arange(self.count)
         if not data.named:
-            return SampleKeys(np.arange(self.count), self.count)
+            return SampleKeys(rows, self.count)
         files = [image.picture or f"{image.name}.png" for image in data.images]
-        return SampleKeys(np.arange(self.count), self.count, self.names, files, self.names)
+        return SampleKeys(rows, self.count, ids=self.names, files=files, identity=self.names)
 
     @cached_property
     def threshold(self) -> float:
         """What mistakes are judged by: --threshold, or else the one with the best image F1."""
-        given = self.outcomes.options.threshold
-        best = self.state(None).image.f1_max_threshold if given is None else given
-        return float(self.outcomes.scores.min()) if math.isnan(best) else best
+        if self.outcomes.options.threshold is not None:
+            return self.outcomes.options.threshold
+        best = self.state(None).image.f1_max_threshold
+        if math.isnan(best):  # there are no good images
+            return float(self.outcomes.scores.min())
+        return best
 
     def mistakes(self) -> np.ndarray:
         return self.outcomes.rejected(self.threshold) != self.outcomes.is_defective
 
     def describe(self, sample: int) -> tuple[str, str]:
-        score, is_defective = self.outcomes.scores[sample], self.outcomes.is_defective[sample]
+        score = self.outcomes.scores[sample]
         is_rejected = score >= self.outcomes.cutoff(self.threshold)
-        verdicts = ("missed", "caught") if is_defective else ("accepted", "false alarm")
-        return self.names[sample], f"{verdicts[bool(is_rejected)]}, score {score:.4g}"
+        if self.outcomes.is_defective[sample]:
+            verdict = "caught" if is_rejected else "missed"
+        else:
+            verdict = "false alarm" if is_rejected else "accepted"
+        return self.names[sample], f"{verdict}, score {score:.4g}"

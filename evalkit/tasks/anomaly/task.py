@@ -26,10 +26,14 @@ USAGE = Usage(
 
 
 class AnomalyTask(Task[AnomalyOptions, "AnomalyData"]):
-    command, options = "anomaly", AnomalyOptions
+    """Anomaly maps that are stored in one way: IN_FOLDERS or IN_TENSORS."""
+
+    command = "anomaly"
+    options = AnomalyOptions
 
     def __init__(self, name: str, storage: str, usage: Usage | None = None) -> None:
-        self.name, self.usage = name, usage
+        self.name = name
+        self.usage = usage
         self.traits = frozenset({COMPUTES, SAMPLES, CLASSES, SCORES, storage})
 
     def recognises(self, truth: Source) -> bool:

@@ -20,53 +20,32 @@ from evalkit.tasks.panoptic.data import PanopticData
 from evalkit.tasks.panoptic.explainer import SegmentExplainer
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes, find_outcomes
 from evalkit.tasks.panoptic.samples import SegmentSamples
+from evalkit.warning_codes import ReportWarning
 
 HIDDEN_CLASS = HiddenClassRule.far_below_headline("pq", least_support=5)
 
 
 def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) -> TaskResult:
+    """Score one model's panoptic segments."""
     pixels = count_all(xp, data.load, len(data.image_ids), resize, runtime)
     outcomes = find_outcomes(pixels, data)
-    totals, true, cells = metrics.measure(outcomes), data.truth, _confusion_cells(outcomes)
+    scores = Scores(metrics.OVERALL, metrics.PER_CLASS, metrics.measure(outcomes), data.classes)
+    cells = _confusion_cells(outcomes)
     counts = {
         "images": len(data.image_ids),
         "classes": len(data.classes),
-        "segments": int((~true.crowd).sum()),
-        "crowds": int(true.crowd.sum()),
+        "segments": int((~data.truth.crowd).sum()),
+        "crowds": int(data.truth.crowd.sum()),
         "predictions": len(data.preds.id),
     }
-    nouns = "image", "class", "segment", "crowd", "prediction"
-    listed = unordered([true.image, true.id, true.label, true.crowd])
-    overall = metric_names(metrics.OVERALL)
-    scores = Scores(metrics.OVERALL, metrics.PER_CLASS, totals, data.classes)
-    matched = cells_of_objects(cells, data.classes.ids)
     report = scores.report(
         task="segment",
         settings={"kind": "panoptic", "protocol": "coco", "resize": resize},
         counts=counts,
-        warnings=[
-            *data.warnings,
-            *outcomes.warnings,
-            *(numbering_warnings(matched, "segments", data.classes.by_id) if matched else ()),
-            *HIDDEN_CLASS.warnings(scores, "PQ", scores.values["pq"]),
-        ],
+        warnings=_warnings(outcomes, cells, scores),
         confusion=Confusion.of("Confusion of segments", data.classes.names, cells, background=True),
-        fingerprint=Fingerprint.of(
-            digest([pixels.checksums, listed, data.classes.ids, data.is_thing]),
-            ["kind", "protocol"],
-        ),
-        display=Display(
-            title="Panoptic segmentation",
-            notes=[
-                ", ".join(map(counted, counts.values(), nouns)),
-                "COCO panoptic protocol, IoU above 0.5",
-            ],
-            summary=[MetricView("", overall[:3]), MetricView("", overall[3:])],
-            class_views=[MetricView("By class", ["support", "pq", "sq", "rq", "tp", "fp", "fn"])],
-            weakest_by="pq",
-            compared=["pq", "sq", "rq", "pq_things", "pq_stuff"],
-            compared_by_class=["pq"],
-        ),
+        fingerprint=Fingerprint.of(_truth_digest(data, pixels.checksums), ["kind", "protocol"]),
+        display=_display(counts),
     )
     samples = SegmentSamples(outcomes)
     return TaskResult(report, samples, lambda: SegmentExplainer(samples))
@@ -74,10 +53,47 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
 
 def _confusion_cells(outcomes: SegmentOutcomes) -> np.ndarray:
     """A class's row adds up to TP + FN, and its column to TP + FP."""
-    data, true, predicted = outcomes.data, outcomes.true, outcomes.predicted
+    data = outcomes.data
+    truth = outcomes.truth
+    preds = outcomes.preds
     background = len(data.classes)
-    guessed = np.where(predicted.right | predicted.wrong, data.preds.label, background)
-    counting, stray = true.right | true.wrong, predicted.wrong & (predicted.partner < 0)
-    rows = np.append(data.truth.label[counting], np.full(stray.sum(), background))
-    columns = np.append(np.append(guessed, background)[true.partner[counting]], guessed[stray])
+    pred_label = np.where(preds.right | preds.wrong, data.preds.label, background)
+    partner_label = np.append(pred_label, background)[truth.partner]  # -1 gives the background
+    is_scored = truth.right | truth.wrong
+    is_stray = preds.wrong & (preds.partner < 0)
+    rows = np.append(data.truth.label[is_scored], np.full(is_stray.sum(), background))
+    columns = np.append(partner_label[is_scored], pred_label[is_stray])
     return count_pairs(NumpyBackend(), rows, columns, background + 1)
+
+
+def _warnings(outcomes: SegmentOutcomes, cells: np.ndarray, scores: Scores) -> list[ReportWarning]:
+    classes = outcomes.data.classes
+    warnings = outcomes.data.warnings + outcomes.warnings
+    matched = cells_of_objects(cells, classes.ids)
+    if matched:
+        warnings += numbering_warnings(matched, "segments", classes.by_id)
+    warnings += HIDDEN_CLASS.warnings(scores, "PQ", scores.values["pq"])
+    return warnings
+
+
+def _truth_digest(data: PanopticData, checksums: list[int]) -> str:
+    truth = data.truth
+    segments = unordered([truth.image, truth.id, truth.label, truth.crowd])
+    return digest([checksums, segments, data.classes.ids, data.is_thing])
+
+
+def _display(counts: dict[str, int]) -> Display:
+    nouns = ("image", "class", "segment", "crowd", "prediction")
+    size = ", ".join(map(counted, counts.values(), nouns))
+    return Display(
+        title="Panoptic segmentation",
+        notes=[size, "COCO panoptic protocol, IoU above 0.5"],
+        summary=[
+            MetricView("", metric_names(metrics.OF_ALL_CLASSES)),
+            MetricView("", metric_names(metrics.OF_GROUPS)),
+        ],
+        class_views=[MetricView("By class", ["support", "pq", "sq", "rq", "tp", "fp", "fn"])],
+        weakest_by="pq",
+        compared=["pq", "sq", "rq", "pq_things", "pq_stuff"],
+        compared_by_class=["pq"],
+    )

@@ -26,7 +26,7 @@ from evalkit.tasks.panoptic.data import Segments
 from evalkit.tasks.panoptic.outcomes import SegmentStatus
 from evalkit.tasks.panoptic.samples import SegmentSamples
 
-SAME_SHAPE = 0.9
+SAME_SHAPE = 0.9  # the IoU from which a wrong class casts doubt on the label
 COLUMNS = [
     text_column("image", "Image"),
     text_column("truth", "Truth"),
@@ -38,61 +38,68 @@ SUSPECT_NOTE = "The model has the right outline for these segments, but gives th
 
 
 class SegmentExplainer(WithoutScores):
+    """It explains panoptic results segment by segment."""
+
     def __init__(self, samples: SegmentSamples) -> None:
-        self.samples, self.data, self.outcomes = (
-            samples,
-            samples.data,
-            samples.outcomes,
-        )
+        self.samples = samples
+        self.data = samples.data
+        self.outcomes = samples.outcomes
 
     def errors(self) -> ErrorAnalysis:
-        data, true, predicted = self.data, self.outcomes.true, self.outcomes.predicted
-        # Entries are the true segments, then the predicted. A wrong class is listed once.
-        image, label, area, iou = map(
-            np.append,
-            (data.truth.image, data.truth.label, true.area, true.iou),
-            (data.preds.image, data.preds.label, predicted.area, predicted.iou),
-        )
-        wrong = np.append(true.wrong, predicted.wrong & (predicted.partner < 0))
+        data = self.data
+        samples = self.samples
+        true_status = self.outcomes.truth
+        pred_status = self.outcomes.preds
+        # The entries are the true segments, and then the predicted ones.
+        image = np.append(data.truth.image, data.preds.image)
+        label = np.append(data.truth.label, data.preds.label)
+        area = np.append(true_status.area, pred_status.area)
+        iou = np.append(true_status.iou, pred_status.iou)
+        # A wrong class is listed once, with the true segment.
+        is_listed = np.append(true_status.wrong, pred_status.wrong & (pred_status.partner < 0))
 
-        def mistake(n: int) -> dict[str, Any]:
-            own, is_true = data.classes.names[label[n]], n < len(true.area)
-            partner = true.partner[n] if is_true else -1
-            other = None if partner < 0 else data.classes.names[data.preds.label[partner]]
+        def mistake_row(entry: int) -> dict[str, Any]:
+            true_name, pred_name = self._class_names(entry)
             return {
-                "image": data.image_names[image[n]],
-                "truth": own if is_true else None,
-                "predicted": other if is_true else own,
-                "pixels": int(area[n]),
-                "iou": float(iou[n]) or None,
+                "image": data.image_names[image[entry]],
+                "truth": true_name,
+                "predicted": pred_name,
+                "pixels": int(area[entry]),
+                "iou": float(iou[entry]) or None,
             }
 
-        largest = ranked(area, np.flatnonzero(wrong))
-        objects = np.bincount(data.truth.image[~data.truth.crowd], minlength=self.samples.count)
-        worst, table = worst_images_table(
-            self.samples.keys(),
-            objects,
-            self.samples.missed,
-            self.samples.false,
-        )
-        suspect = largest[iou[largest] >= SAME_SHAPE]
+        largest = ranked(area, np.flatnonzero(is_listed))
+        suspects = largest[iou[largest] >= SAME_SHAPE]
         tables = mistake_tables(
             "Largest mistakes",
             COLUMNS,
-            ListedRows.of(largest, mistake),
-            ListedRows.of(suspect, mistake),
+            ListedRows.of(largest, mistake_row),
+            ListedRows.of(suspects, mistake_row),
             SUSPECT_NOTE,
         )
-        by_class = by_class_table(COLUMNS, data.classes.ids, largest, [label], mistake)
+        objects = np.bincount(data.truth.image[~data.truth.crowd], minlength=samples.count)
+        worst, table = worst_images_table(samples.keys(), objects, samples.missed, samples.false)
+        by_class = by_class_table(COLUMNS, data.classes.ids, largest, [label], mistake_row)
         return ErrorAnalysis([*tables, table], worst, by_class)
 
+    def _class_names(self, entry: int) -> tuple[str | None, str | None]:
+        """The true and the predicted class of an entry. A side that has no segment gives None."""
+        data = self.data
+        names = data.classes.names
+        true_count = len(data.truth.id)
+        if entry >= true_count:
+            return None, names[data.preds.label[entry - true_count]]
+        partner = self.outcomes.truth.partner[entry]
+        pred_name = names[data.preds.label[partner]] if partner >= 0 else None
+        return names[data.truth.label[entry]], pred_name
+
     def overlay(self, sample: int) -> Overlay:
-        true, predicted = (side.values for side in self.data.load(sample))
+        truth, preds = self.data.load(sample)
         panels = [
-            self._panel(TRUTH, true, self.data.truth, self.outcomes.true, sample),
-            self._panel(PREDICTION, predicted, self.data.preds, self.outcomes.predicted, sample),
+            self._panel(TRUTH, truth.values, self.data.truth, self.outcomes.truth, sample),
+            self._panel(PREDICTION, preds.values, self.data.preds, self.outcomes.preds, sample),
         ]
-        return Overlay(panels, true.shape)
+        return Overlay(panels, truth.values.shape)
 
     def _panel(
         self, title: str, ids: np.ndarray, segments: Segments, status: SegmentStatus, image: int
@@ -100,13 +107,16 @@ class SegmentExplainer(WithoutScores):
         shapes: list[OverlayShape] = []
         regions = np.full(ids.shape, -1, np.int32)
         for n in np.flatnonzero((segments.image == image) & (status.area > 0)):
-            regions[inside := ids == segments.id[n]] = len(shapes)
-            (top, bottom), (left, right) = (
-                np.flatnonzero(inside.any(axis))[[0, -1]].tolist() for axis in (1, 0)
-            )
+            inside = ids == segments.id[n]
+            regions[inside] = len(shapes)
             name = self.data.classes.names[segments.label[n]]
-            box = [left, top, right - left + 1, bottom - top + 1]
-            shapes.append(
-                OverlayShape(name, status_of(status.right[n], status.wrong[n], title == TRUTH), box)
-            )
+            shown_as = status_of(status.right[n], status.wrong[n], title == TRUTH)
+            shapes.append(OverlayShape(name, shown_as, _box_around(inside)))
         return OverlayPanel(title, shapes, regions)
+
+
+def _box_around(mask: np.ndarray) -> list[int]:
+    """The left, top, width and height of a mask that is not empty."""
+    top, bottom = np.flatnonzero(mask.any(axis=1))[[0, -1]].tolist()
+    left, right = np.flatnonzero(mask.any(axis=0))[[0, -1]].tolist()
+    return [left, top, right - left + 1, bottom - top + 1]

@@ -50,7 +50,9 @@ class PanopticFile:
     def entries(self, key: str, read: Callable[[Any], Any]) -> list[Any]:
         """What `read` makes of each item in the list of this name. The file may lack the list."""
         items = self.document.get(key)
-        return read_each(items, read, self.path, key) if isinstance(items, list) else []
+        if isinstance(items, list):
+            return read_each(items, read, self.path, key)
+        return []
 
     def annotations(self, label_of: dict[Id, int]) -> list[PanopticAnnotation]:
         """The annotation of each image. `label_of` has the class's position for each category."""

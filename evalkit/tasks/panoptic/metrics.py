@@ -1,4 +1,7 @@
-"""Panoptic quality, and its parts: how well matches overlap (SQ), and how many there are (RQ)."""
+"""Panoptic quality, and its parts: how well matches overlap (SQ), and how many there are (RQ).
+
+The definitions are those of Kirillov et al. (2019), "Panoptic Segmentation".
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,96 +22,128 @@ from evalkit.tasks.panoptic.outcomes import SegmentOutcomes
 
 
 class SegmentTotals(NamedTuple):
-    """The first two are per class."""
+    """What the metrics are computed from, under one weighting of the images."""
 
-    counts: Counts
-    iou: np.ndarray  # summed over the matches
+    counts: Counts  # for each class
+    iou: np.ndarray  # for each class, summed over its matches
     outcomes: SegmentOutcomes
 
 
 def measure(outcomes: SegmentOutcomes, weights: np.ndarray | None = None) -> SegmentTotals:
-    data, true = outcomes.data, outcomes.true
+    """The totals over all images. An image's weight is a whole number, and acts as repetition."""
+    data = outcomes.data
 
-    def total(segments: Segments, values: np.ndarray) -> np.ndarray:
+    def by_class(segments: Segments, values: np.ndarray) -> np.ndarray:
         weighted = values if weights is None else values * weights[segments.image]
         return np.bincount(segments.label, weighted, len(data.classes))
 
-    sums = (
-        total(data.truth, true.right),
-        total(data.preds, outcomes.predicted.wrong),
-        total(data.truth, true.wrong),
-    )
-    counts = Counts(*(values.astype(np.int64) for values in sums))
-    return SegmentTotals(counts, total(data.truth, true.iou * true.right), outcomes)
+    tp = by_class(data.truth, outcomes.truth.right).astype(np.int64)
+    fp = by_class(data.preds, outcomes.preds.wrong).astype(np.int64)
+    fn = by_class(data.truth, outcomes.truth.wrong).astype(np.int64)
+    iou = by_class(data.truth, outcomes.truth.iou * outcomes.truth.right)
+    return SegmentTotals(Counts(tp, fp, fn), iou, outcomes)
 
 
-def _halved(t: SegmentTotals) -> np.ndarray:
-    return t.counts.tp + (t.counts.fp + t.counts.fn) / 2
+def _denominator(totals: SegmentTotals) -> np.ndarray:
+    """TP + FP / 2 + FN / 2, by which PQ and RQ are divided."""
+    return totals.counts.tp + (totals.counts.fp + totals.counts.fn) / 2
+
+
+def _panoptic_quality(totals: SegmentTotals) -> np.ndarray:
+    return ratio(totals.iou, _denominator(totals))
+
+
+def _segmentation_quality(totals: SegmentTotals) -> np.ndarray:
+    """It is 0 for a class that occurs and has no match, as in panopticapi."""
+    return np.where(_denominator(totals) > 0, ratio(totals.iou, totals.counts.tp, 0.0), np.nan)
+
+
+def _recognition_quality(totals: SegmentTotals) -> np.ndarray:
+    return ratio(totals.counts.tp, _denominator(totals))
 
 
 QUALITIES: dict[str, Callable[[SegmentTotals], np.ndarray]] = {
-    "pq": lambda t: ratio(t.iou, _halved(t)),
-    "sq": lambda t: np.where(_halved(t) > 0, ratio(t.iou, t.counts.tp, 0.0), np.nan),
-    "rq": lambda t: ratio(t.counts.tp, _halved(t)),
-}
-GROUPS: dict[str, Callable[[SegmentTotals], np.ndarray | slice]] = {
-    "": lambda t: slice(None),
-    "things": lambda t: t.outcomes.data.is_thing,
-    "stuff": lambda t: ~t.outcomes.data.is_thing,
+    "pq": _panoptic_quality,
+    "sq": _segmentation_quality,
+    "rq": _recognition_quality,
 }
 
 
-def _mean(quality: str, group: str) -> Metric[SegmentTotals]:
-    name, label = f"{quality}_{group}".rstrip("_"), f"{quality.upper()} {group}".rstrip()
+def _mean_of_all(quality: str) -> Metric[SegmentTotals]:
     return Metric(
-        name,
-        label,
-        lambda t: mean_defined(QUALITIES[quality](t)[GROUPS[group](t)]),
-        meaning=f"The mean `{quality}` of {f'the classes of {group}' if group else 'all classes'}",
+        quality,
+        quality.upper(),
+        lambda totals: mean_defined(QUALITIES[quality](totals)),
+        meaning=f"The mean `{quality}` of all classes",
     )
 
 
-def _images_with_class(t: SegmentTotals, label: int | None) -> np.ndarray:
-    true = t.outcomes.data.truth
-    return np.unique(true.image[(true.label == label) & ~true.crowd])
+def _mean_of_group(quality: str, group: str) -> Metric[SegmentTotals]:
+    """The `group` is "things" or "stuff"."""
+
+    def compute(totals: SegmentTotals) -> np.ndarray:
+        is_thing = totals.outcomes.data.is_thing
+        in_group = is_thing if group == "things" else ~is_thing
+        return mean_defined(QUALITIES[quality](totals)[in_group])
+
+    return Metric(
+        f"{quality}_{group}",
+        f"{quality.upper()} {group}",
+        compute,
+        meaning=f"The mean `{quality}` of the classes of {group}",
+    )
 
 
-def _true_or_false(t: SegmentTotals, label: int | None) -> np.ndarray:
-    predicted = t.outcomes.data.preds
-    false = predicted.image[(predicted.label == label) & t.outcomes.predicted.wrong]
-    return np.union1d(_images_with_class(t, label), false)
+def _images_with_class(totals: SegmentTotals, label: int | None) -> np.ndarray:
+    """The images that have a true segment of this class."""
+    truth = totals.outcomes.data.truth
+    return np.unique(truth.image[(truth.label == label) & ~truth.crowd])
 
 
-OVERALL = [_mean(quality, group) for group in GROUPS for quality in QUALITIES]
+def _true_or_false(totals: SegmentTotals, label: int | None) -> np.ndarray:
+    """The images that have a true or a false segment of this class."""
+    preds = totals.outcomes.data.preds
+    with_false = preds.image[(preds.label == label) & totals.outcomes.preds.wrong]
+    return np.union1d(_images_with_class(totals, label), with_false)
+
+
+OF_ALL_CLASSES = [_mean_of_all(quality) for quality in QUALITIES]
+OF_GROUPS = [
+    _mean_of_group(quality, group) for group in ("things", "stuff") for quality in QUALITIES
+]
+OVERALL = OF_ALL_CLASSES + OF_GROUPS
 PER_CLASS: list[Metric[SegmentTotals]] = [
     support_metric(
         "Segments",
         "The number of true segments, without crowds",
-        lambda t: t.counts.tp + t.counts.fn,
+        lambda totals: totals.counts.tp + totals.counts.fn,
         _true_or_false,
     ),
     Metric(
         "pq",
         "PQ",
-        QUALITIES["pq"],
+        _panoptic_quality,
         involved=_true_or_false,
         meaning="Panoptic quality: SQ times RQ",
     ),
     Metric(
         "sq",
         "SQ",
-        QUALITIES["sq"],
+        _segmentation_quality,
         involved=_images_with_class,
         meaning="Segmentation quality: the mean IoU of the matched segments",
     ),
     Metric(
         "rq",
         "RQ",
-        QUALITIES["rq"],
+        _recognition_quality,
         involved=_true_or_false,
         meaning="Recognition quality: the F1 of the segments",
     ),
     *rate_metrics(
-        (PRECISION, RECALL, *COUNTS), lambda t: t.counts, _images_with_class, _true_or_false
+        (PRECISION, RECALL, *COUNTS),
+        lambda totals: totals.counts,
+        _images_with_class,
+        _true_or_false,
     ),
 ]

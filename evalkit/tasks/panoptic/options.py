@@ -18,17 +18,19 @@ from evalkit.options.shared import (
 )
 from evalkit.options.values import Path
 
-PANOPTIC = "Panoptic segments"
+PANOPTIC = "Panoptic segments"  # the heading in the help
 
 
 class PanopticOptions(Struct, frozen=True, kw_only=True):
+    """Where the PNGs are, and how to join the predictions to the ground truth."""
+
     truth_pngs: Annotated[
         str | None,
         Option(
             "The ground truth's PNGs. Default: the folder named like its JSON.",
             "FOLDER",
             PANOPTIC,
-            Path,
+            accepts=Path,
         ),
     ] = None
     pred_pngs: Annotated[
@@ -37,7 +39,7 @@ class PanopticOptions(Struct, frozen=True, kw_only=True):
             "The predictions' PNGs. Default: the folder named like their JSON.",
             "FOLDER",
             PANOPTIC,
-            Path,
+            accepts=Path,
         ),
     ] = None
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None

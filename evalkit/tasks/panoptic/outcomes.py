@@ -4,6 +4,7 @@ Segments do not overlap, so at most one passes IoU 0.5 with another, and no two 
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -13,108 +14,144 @@ from evalkit.maps.counting import PixelCounts
 from evalkit.tasks.panoptic.data import VOID, PanopticData, Segments
 from evalkit.warning_codes import ReportWarning, make_warning
 
-HALF = 0.5
+MATCH_IOU = 0.5  # a match has more than this
+EXCUSED_SHARE = 0.5  # a prediction is ignored if more than this lies on void or in a crowd
 
 
 class SegmentStatus(Struct, frozen=True):
-    """A row for each segment of one side."""
+    """A row for each segment of one side. A segment that is neither right nor wrong is ignored."""
 
     area: np.ndarray
-    partner: np.ndarray  # the other side's segment with IoU above a half, of any class; or -1
-    iou: np.ndarray  # with that
-    right: np.ndarray  # the partner has its class
-    wrong: np.ndarray  # missed, or false; neither, if ignored
+    partner: np.ndarray  # the other side's segment with IoU above a half, of any class, or -1
+    iou: np.ndarray  # with the partner
+    right: np.ndarray  # the partner has the same class
+    wrong: np.ndarray  # a true segment is missed, or a predicted one is false
 
 
 class SegmentOutcomes(Struct, frozen=True):
+    """What became of the segments of both sides."""
+
     data: PanopticData
-    true: SegmentStatus
-    predicted: SegmentStatus
+    truth: SegmentStatus
+    preds: SegmentStatus
     warnings: list[ReportWarning]
 
 
+class _Partners(NamedTuple):
+    """The pairs of segments that overlap enough to match, as one side sees them."""
+
+    segment: np.ndarray
+    partner: np.ndarray
+    iou: np.ndarray
+    same_class: np.ndarray
+
+
 def find_outcomes(counts: PixelCounts, data: PanopticData) -> SegmentOutcomes:
+    """Match the segments, from the pixels that each true id shares with each predicted id."""
+    truth = data.truth
+    preds = data.preds
     image, cell, pixels = counts.entries()
-    true_id, predicted_id = counts.values()[:, cell]
-    ours, theirs = data.preds.find(image, predicted_id), data.truth.find(image, true_id)
+    true_id, pred_id = counts.values()[:, cell]
+    true_segment = truth.find(image, true_id)
+    pred_segment = preds.find(image, pred_id)
+    true_area = _total_by_segment(truth, true_segment, pixels)
+    pred_area = _total_by_segment(preds, pred_segment, pixels)
+    on_void = _total_by_segment(preds, pred_segment, pixels * (true_id == VOID))
 
-    def totals(segments: Segments, rows: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
-        return np.bincount(rows + 1, pixels * among, len(segments.id) + 1)[1:]
+    is_unlisted_pred = (pred_segment < 0) & (pred_id != VOID)
+    _check_predictions(data, image[is_unlisted_pred], pred_id[is_unlisted_pred], pred_area)
+    is_unlisted_truth = (true_segment < 0) & (true_id != VOID)
+    warnings = list(_truth_warnings(data, image[is_unlisted_truth], true_area))
 
-    own_area, true_area = totals(data.preds, ours), totals(data.truth, theirs)
-    _check_predictions(data, image, predicted_id, ours, own_area)
-    on_void = totals(data.preds, ours, true_id == VOID)
+    # From here on, a row is a true and a predicted segment that overlap.
+    overlaps = (true_segment >= 0) & (pred_segment >= 0)
+    true = true_segment[overlaps]
+    predicted = pred_segment[overlaps]
+    shared = pixels[overlaps]
+    iou = shared / (pred_area[predicted] + true_area[true] - shared - on_void[predicted])
+    same_class = preds.label[predicted] == truth.label[true]
 
-    both = np.flatnonzero((ours >= 0) & (theirs >= 0))
-    guess, target, common = ours[both], theirs[both], pixels[both]
-    iou = common / (own_area[guess] + true_area[target] - common - on_void[guess])
-    paired = (iou > HALF) & ~data.truth.crowd[target]
-    same = data.preds.label[guess] == data.truth.label[target]
-    in_crowd = same & _last_crowds(data)[target]
-    excused = on_void + np.bincount(guess[in_crowd], common[in_crowd], len(own_area))
+    in_crowd = same_class & _is_last_crowd(data)[true]
+    excused = on_void + np.bincount(predicted[in_crowd], shared[in_crowd], len(pred_area))
+    is_pred_scored = excused <= EXCUSED_SHARE * pred_area
 
-    def status(
-        area: np.ndarray, rows: np.ndarray, others: np.ndarray, counts: np.ndarray
-    ) -> SegmentStatus:
-        partner, overlap, right = (
-            np.full(len(area), -1),
-            np.zeros(len(area)),
-            np.zeros(len(area), bool),
-        )
-        partner[rows[paired]], overlap[rows[paired]] = others[paired], iou[paired]
-        right[rows[paired & same]] = True
-        return SegmentStatus(area, partner, overlap, right, counts & ~right)
-
+    paired = (iou > MATCH_IOU) & ~truth.crowd[true]
+    of_truth = _Partners(true[paired], predicted[paired], iou[paired], same_class[paired])
+    of_preds = of_truth._replace(segment=of_truth.partner, partner=of_truth.segment)
     return SegmentOutcomes(
         data,
-        status(true_area, target, guess, ~data.truth.crowd),
-        status(own_area, guess, target, excused <= HALF * own_area),
-        list(_truth_warnings(data, image[(theirs < 0) & (true_id != VOID)], true_area)),
+        truth=_status(true_area, of_truth, is_scored=~truth.crowd),
+        preds=_status(pred_area, of_preds, is_scored=is_pred_scored),
+        warnings=warnings,
     )
 
 
-def _last_crowds(data: PanopticData) -> np.ndarray:
+def _total_by_segment(segments: Segments, position: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The pixels of each segment. Those at position -1 are left out."""
+    return np.bincount(position + 1, pixels, len(segments.id) + 1)[1:]
+
+
+def _status(area: np.ndarray, pairs: _Partners, is_scored: np.ndarray) -> SegmentStatus:
+    partner = np.full(len(area), -1)
+    partner[pairs.segment] = pairs.partner
+    iou = np.zeros(len(area))
+    iou[pairs.segment] = pairs.iou
+    right = np.zeros(len(area), bool)
+    right[pairs.segment[pairs.same_class]] = True
+    return SegmentStatus(area, partner, iou, right, wrong=is_scored & ~right)
+
+
+def _is_last_crowd(data: PanopticData) -> np.ndarray:
     """Of several crowds of one class in an image, only the last one listed is used."""
-    rows = np.flatnonzero(data.truth.crowd)[::-1]
-    keys = data.truth.image[rows] * len(data.classes) + data.truth.label[rows]
-    return np.isin(np.arange(len(data.truth.id)), rows[np.unique(keys, return_index=True)[1]])
+    truth = data.truth
+    crowds = np.flatnonzero(truth.crowd)[::-1]
+    keys = truth.image[crowds] * len(data.classes) + truth.label[crowds]
+    _, first = np.unique(keys, return_index=True)
+    return np.isin(np.arange(len(truth.id)), crowds[first])
 
 
 def _check_predictions(
-    data: PanopticData, image: np.ndarray, ids: np.ndarray, rows: np.ndarray, area: np.ndarray
+    data: PanopticData, unlisted_images: np.ndarray, unlisted_ids: np.ndarray, area: np.ndarray
 ) -> None:
-    table, unlisted = data.preds, (rows < 0) & (ids != VOID)
-    for images, segments, problem in (
-        (image[unlisted], ids[unlisted], "is in its PNG, and not in segments_info"),
-        (table.image[area == 0], table.id[area == 0], "is in segments_info, and not in its PNG"),
-    ):
-        if len(images):
-            raise InputError(
-                f"segment {segments[0]} {problem}.",
-                file=table.files[images[0]],
-                record=f"image {data.image_ids[images[0]]!r}",
-                fix="Write both from one prediction. An id is R + 256 G + 256² B; OpenCV has BGR.",
-            )
+    """The predictions' PNGs and their lists of segments must hold the same ids."""
+    preds = data.preds
+    absent = np.flatnonzero(area == 0)
+    if len(unlisted_ids):
+        image = unlisted_images[0]
+        problem = f"segment {unlisted_ids[0]} is in its PNG, and not in segments_info."
+    elif len(absent):
+        image = preds.image[absent[0]]
+        problem = f"segment {preds.id[absent[0]]} is in segments_info, and not in its PNG."
+    else:
+        return
+    raise InputError(
+        problem,
+        file=preds.files[image],
+        record=f"image {data.image_ids[image]!r}",
+        fix="Write both from one prediction. An id is R + 256 G + 256² B; OpenCV has BGR.",
+    )
 
 
 def _truth_warnings(
-    data: PanopticData, unlisted: np.ndarray, area: np.ndarray
+    data: PanopticData, unlisted_images: np.ndarray, area: np.ndarray
 ) -> Iterator[ReportWarning]:
-    table = data.truth
-    if len(unlisted):
+    """Warnings for a ground truth whose PNGs disagree with its lists of segments."""
+    truth = data.truth
+    if len(unlisted_images):
+        images = counted(len(set(unlisted_images.tolist())), "image")
         message = (
-            f"The truth's PNGs of {counted(len(set(unlisted.tolist())), 'image')} (first "
-            f"{data.image_ids[unlisted[0]]!r}) hold ids that segments_info lacks. As in "
-            "panopticapi, those pixels are not void, so predictions on them would be false. List "
-            "them, or paint them 0."
+            f"The truth's PNGs of {images} (first {data.image_ids[unlisted_images[0]]!r}) hold "
+            "ids that segments_info lacks. As in panopticapi, those pixels are not void, so "
+            "predictions on them would be false. List them, or paint them 0."
         )
         yield make_warning("unlisted_segments", message)
-    if len(rows := np.flatnonzero((area == 0) | (np.abs(table.area - area) >= 1))):
-        first = rows[0]
+    differing = np.flatnonzero((area == 0) | (np.abs(truth.area - area) >= 1))
+    if len(differing):
+        first = differing[0]
         message = (
-            f"The ground truth's PNGs disagree with {counted(len(rows), 'segment')}: "
-            f"{table.id[first]} on image {data.image_ids[table.image[first]]!r} has "
-            f"{area[first]:,.0f} pixels, and area {table.area[first]:g}. The pixels were used, "
+            f"The ground truth's PNGs disagree with {counted(len(differing), 'segment')}: "
+            f"{truth.id[first]} on image {data.image_ids[truth.image[first]]!r} has "
+            f"{area[first]:,.0f} pixels, and area {truth.area[first]:g}. The pixels were used, "
             "where panopticapi uses the area."
         )
         yield make_warning("segment_areas_differ", message)

@@ -8,15 +8,18 @@ from evalkit.tasks.panoptic.outcomes import SegmentOutcomes
 
 
 class SegmentSamples(SampleResults[metrics.SegmentTotals]):
-    overall, per_class = metrics.OVERALL, metrics.PER_CLASS
+    """A sample is an image, and its mistakes are its missed and its false segments."""
+
+    overall = metrics.OVERALL
+    per_class = metrics.PER_CLASS
 
     def __init__(self, outcomes: SegmentOutcomes) -> None:
-        self.outcomes, self.data = outcomes, outcomes.data
-        self.count = len(self.data.image_ids)
-        self.missed = np.bincount(self.data.truth.image[outcomes.true.wrong], minlength=self.count)
-        self.false = np.bincount(
-            self.data.preds.image[outcomes.predicted.wrong], minlength=self.count
-        )
+        data = outcomes.data
+        self.outcomes = outcomes
+        self.data = data
+        self.count = len(data.image_ids)
+        self.missed = np.bincount(data.truth.image[outcomes.truth.wrong], minlength=self.count)
+        self.false = np.bincount(data.preds.image[outcomes.preds.wrong], minlength=self.count)
 
     def state(self, weights: np.ndarray | None) -> metrics.SegmentTotals:
         return metrics.measure(self.outcomes, weights)
@@ -29,6 +32,5 @@ class SegmentSamples(SampleResults[metrics.SegmentTotals]):
         return name, f"{self.missed[sample]} missed, {self.false[sample]} false"
 
     def keys(self) -> SampleKeys:
-        return SampleKeys(
-            np.arange(self.count), self.count, self.data.image_ids, self.data.image_names
-        )
+        rows = np.arange(self.count)
+        return SampleKeys(rows, self.count, ids=self.data.image_ids, files=self.data.image_names)

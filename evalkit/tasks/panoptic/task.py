@@ -18,22 +18,29 @@ FIRST_ANNOTATION_BYTES = 1 << 16
 
 
 class PanopticTask(Task[PanopticOptions, "PanopticData"]):
-    command, name, options = "segment", "panoptic segments", PanopticOptions
+    """Segments in COCO's panoptic format."""
+
+    command = "segment"
+    name = "panoptic segments"
+    options = PanopticOptions
     traits = frozenset({COMPUTES, SAMPLES, CLASSES})
     usage = Usage(
-        "panoptic segments (PQ)",
-        "For panoptic segments, COCO panoptic JSON",
-        "For panoptic segments, COCO panoptic JSON",
-        [],
-        {},
+        summary="panoptic segments (PQ)",
+        truth="For panoptic segments, COCO panoptic JSON",
+        predictions="For panoptic segments, COCO panoptic JSON",
+        examples=[],
+        terms={},
     )
 
     def recognises(self, truth: Source) -> bool:
         if truth.kind == "json":  # the first annotation may follow megabytes of images
             return truth.has_key("segments_info", "annotations", FIRST_ANNOTATION_BYTES)
-        listed = truth.value.get("annotations") if isinstance(truth.value, Mapping) else None
-        first = listed[0] if isinstance(listed, list) and listed else None
-        return isinstance(first, Mapping) and "segments_info" in first
+        if not isinstance(truth.value, Mapping):
+            return False
+        annotations = truth.value.get("annotations")
+        if not isinstance(annotations, list) or not annotations:
+            return False
+        return isinstance(annotations[0], Mapping) and "segments_info" in annotations[0]
 
     def read(
         self, inputs: Inputs, options: PanopticOptions, runtime: Runtime

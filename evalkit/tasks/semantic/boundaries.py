@@ -1,5 +1,6 @@
-"""The boundary IoU of label maps."""
+"""The pixel counts behind the Boundary IoU (Cheng et al., 2021) of label maps."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +19,25 @@ class BoundaryCounts(NamedTuple):
 
 
 def count_boundaries(structures: Structures, ratio: float, runtime: Runtime) -> BoundaryCounts:
+    """Compare the bands along the outlines. Their width is `ratio` of the image's diagonal."""
     from evalkit.compute.boundaries import boundary
 
     if structures.maps.volumes:
-        raise InputError(
-            "--boundary is for images, not volumes.", fix="Pass --per-case --tolerance."
-        )
+        fix = "Pass --per-case --tolerance."
+        raise InputError("--boundary is for images, not volumes.", fix=fix)
 
-    def count(image: int) -> list[tuple[int, int]]:
-        bands = (
-            [boundary(mask, ratio) for mask in masks] for _, *masks in structures.load(image)[1]
-        )
-        return [(int(np.count_nonzero(a & b)), int(np.count_nonzero(a | b))) for a, b in bands]
+    def count_image(image: int) -> list[tuple[int, int]]:
+        _, masks_of_image = structures.load(image)
+        counts = []
+        for masks in masks_of_image:
+            true_band = boundary(masks.true, ratio)
+            pred_band = boundary(masks.predicted, ratio)
+            in_both = int(np.count_nonzero(true_band & pred_band))
+            in_either = int(np.count_nonzero(true_band | pred_band))
+            counts.append((in_both, in_either))
+        return counts
 
-    counted = runtime.map("Measuring boundaries", count, range(len(structures.maps.images)))
-    return BoundaryCounts(
-        structures, *np.array([own for image in counted for own in image]).reshape(-1, 2).T
-    )
+    images = range(len(structures.maps.images))
+    by_image = runtime.map("Measuring boundaries", count_image, images)
+    both, either = np.array(list(chain.from_iterable(by_image))).reshape(-1, 2).T
+    return BoundaryCounts(structures, both, either)

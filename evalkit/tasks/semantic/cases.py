@@ -1,4 +1,4 @@
-"""Dice and surface distances for each case and class."""
+"""Dice and surface distances for each class in each case, which is an image or a volume."""
 
 import math
 from typing import Any
@@ -13,7 +13,6 @@ from evalkit.maps.stored import PixelMap
 from evalkit.report.data import Column, Table, defined, text_column
 from evalkit.report.table_charts import DotPerCase
 from evalkit.tasks.semantic.options import SemanticOptions
-from evalkit.tasks.semantic.outcomes import PixelOutcomes
 from evalkit.tasks.semantic.structures import Structures
 
 WORST_SHOWN = 5
@@ -30,52 +29,69 @@ MEASURES = {  # each with its meaning
     ),
     Column("nsd", "Surface Dice"): "Surface Dice: the share of those points within `--tolerance`",
 }
+NAME_COLUMNS = [
+    text_column("case", "Case"),
+    text_column("class", "Class"),
+    text_column("state", "State"),
+]
 
 
 class CaseResults(Struct, frozen=True):
+    """The measures of every structure."""
+
     structures: Structures
     values: dict[str, np.ndarray]  # for each structure, by the names of MEASURES
     spacings: list[tuple[float, ...]]  # of each case
-    tolerances: np.ndarray  # (scored classes,) NaN where there is none
+    tolerances: np.ndarray  # of each scored class, or NaN where there is none
 
     @property
     def has_tolerance(self) -> bool:
+        """Whether surface Dice was measured."""
         return not np.isnan(self.tolerances).all()
+
+    @property
+    def measures(self) -> list[Column]:
+        """The measures that have values."""
+        return [column for column in MEASURES if self.has_tolerance or column.name != "nsd"]
 
 
 def measure_cases(
     structures: Structures, options: SemanticOptions, runtime: Runtime
 ) -> CaseResults:
+    """Load each case again, and measure its structures."""
     from evalkit.tasks.semantic.surfaces import SurfaceDistances, surface_distances
 
-    true, predicted, cases = (
-        structures.true_pixels,
-        structures.predicted_pixels,
-        len(structures.maps.images),
-    )
-    tolerances = _tolerances(structures.outcomes, options, structures.label)
-    threads = max(runtime.threads // cases, 1)
+    cases = range(len(structures.maps.images))
+    tolerances = _tolerances(structures, options)
+    is_on_both_sides = (structures.true_pixels > 0) & (structures.predicted_pixels > 0)
+    threads = max(runtime.threads // len(cases), 1)
 
-    def measure(number: int) -> tuple[tuple[float, ...], list[SurfaceDistances]]:
-        truth, masks = structures.load(number)
-        spacing, found = _spacing(truth, options), []
+    def measure(case: int) -> tuple[tuple[float, ...], list[SurfaceDistances]]:
+        truth, masks = structures.load(case)
+        spacing = _spacing(truth, options)
         diagonal = float(np.linalg.norm(np.multiply(truth.values.shape, spacing)))
-        for n, ours, theirs in masks:
-            tolerance = tolerances[structures.label[n]]
-            if true[n] and predicted[n]:
-                found.append(surface_distances(ours, theirs, np.array(spacing), tolerance, threads))
-            else:  # so that a miss cannot improve a mean
-                found.append(SurfaceDistances(diagonal, diagonal, diagonal, 0 * tolerance))
-        return spacing[::-1] if truth.spacing else spacing, found  # NIfTI's in its own order
+        rows = []
+        for number, true, predicted in masks:
+            tolerance = tolerances[structures.label[number]]
+            if is_on_both_sides[number]:
+                row = surface_distances(true, predicted, np.array(spacing), tolerance, threads)
+            else:  # the worst values, so that a miss cannot improve a mean
+                surface_dice = math.nan if math.isnan(tolerance) else 0.0
+                row = SurfaceDistances(diagonal, diagonal, diagonal, surface_dice)
+            rows.append(row)
+        if truth.spacing:  # a NIfTI file's is reported in the order of its header
+            spacing = spacing[::-1]
+        return spacing, rows
 
-    measured = runtime.map("Measuring surfaces", measure, range(cases))
-    distances = np.array([own for _, found in measured for own in found]).reshape(-1, 4)
-    values = dict(zip(SurfaceDistances._fields, distances.T, strict=True))
+    measured = runtime.map("Measuring surfaces", measure, cases)
+    names = SurfaceDistances._fields
+    distances = np.array([row for _, rows in measured for row in rows]).reshape(-1, len(names))
+    dice = ratio(2 * structures.shared_pixels, structures.true_pixels + structures.predicted_pixels)
     return CaseResults(
         structures,
-        {"case_dice": ratio(2 * structures.shared_pixels, true + predicted)} | values,
-        [spacing for spacing, _ in measured],
-        tolerances[structures.outcomes.scored],
+        values={"case_dice": dice} | dict(zip(names, distances.T, strict=True)),
+        spacings=[spacing for spacing, _ in measured],
+        tolerances=tolerances[structures.outcomes.scored],
     )
 
 
@@ -91,52 +107,53 @@ def _spacing(truth: PixelMap, options: SemanticOptions) -> tuple[float, ...]:
     return spacing
 
 
-def _tolerances(outcomes: PixelOutcomes, options: SemanticOptions, used: np.ndarray) -> np.ndarray:
-    """(classes,)"""
-    classes, given = outcomes.classes, options.tolerance
+def _tolerances(structures: Structures, options: SemanticOptions) -> np.ndarray:
+    """The tolerance of each class, or NaN."""
+    classes = structures.outcomes.classes
+    given = options.tolerance
     tolerances = np.full(len(classes), np.nan if given.overall is None else given.overall)
     for name, value in given.classes.items():
         tolerances[classes.find(name, "--tolerance")] = value
-    lacking = [classes.names[n] for n in np.unique(used) if np.isnan(tolerances[n])]
+    lacking = [classes.names[n] for n in np.unique(structures.label) if np.isnan(tolerances[n])]
     if given.classes and lacking:
         problem = f"--tolerance has no value for {short_list(lacking)}."
         raise InputError(problem, fix="Add --tolerance VALUE for the other classes.")
     return tolerances
 
 
-def case_table(cases: CaseResults, images: list[str], names: list[str]) -> Table:
-    """The table of all cases, the worst first."""
-    columns = [
-        text_column("case", "Case"),
-        text_column("class", "Class"),
-        text_column("state", "State"),
-    ]
+def case_table(cases: CaseResults, images: list[str], class_names: list[str]) -> Table:
+    """The table of all structures, the worst first. `class_names` are those of scored classes."""
     structures = cases.structures
-    shown = [c for c in MEASURES if c.name != "hd" and (cases.has_tolerance or c.name != "nsd")]
-    values = {name: own.tolist() for name, own in cases.values.items()}
+    true_pixels = structures.true_pixels.tolist()
+    pred_pixels = structures.predicted_pixels.tolist()
+    values = {name: column.tolist() for name, column in cases.values.items()}
     rows: list[dict[str, Any]] = [
         {
             "case": images[structures.image[n]],
-            "class": names[structures.row[n]],
-            "state": "false" if not true else "both" if predicted else "missed",
-            **{name: defined(own[n]) for name, own in values.items()},
-            "true_pixels": true,
-            "predicted_pixels": predicted,
+            "class": class_names[structures.row[n]],
+            "state": _state(true_pixels[n], pred_pixels[n]),
+            **{name: defined(column[n]) for name, column in values.items()},
+            "true_pixels": true_pixels[n],
+            "predicted_pixels": pred_pixels[n],
         }
-        for n, (true, predicted) in enumerate(
-            zip(structures.true_pixels.tolist(), structures.predicted_pixels.tolist(), strict=True)
-        )
+        for n in range(len(true_pixels))
     ]
     rows.sort(key=lambda row: (row["case_dice"], -row["hd95"]))
-    note = "For a missed or false structure, each distance is the image's diagonal."
+    shown = [column for column in cases.measures if column.name != "hd"]
     return Table(
         "cases",
         "Worst cases",
-        [*columns, *shown],
+        NAME_COLUMNS + shown,
         rows,
-        note,
+        "For a missed or false structure, each distance is the image's diagonal.",
         lead=WORST_SHOWN,
         role="explanation",
         chart=DotPerCase(group="class", value="case_dice", state="state", bad_state="missed"),
         per_case=True,
     )
+
+
+def _state(true_pixels: int, pred_pixels: int) -> str:
+    if not true_pixels:
+        return "false"
+    return "both" if pred_pixels else "missed"

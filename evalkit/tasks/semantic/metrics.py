@@ -1,7 +1,6 @@
 """The metrics of label maps: from pixel counts summed over all images, and case by case."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,8 @@ FOREGROUND = ("iou", "dice")  # the metrics that lead where there are two classe
 
 
 class PixelTotals(NamedTuple):
+    """What the metrics are computed from, under one weighting of the images."""
+
     counts: Counts  # for each scored class
     outcomes: PixelOutcomes
     cases: CaseResults | None
@@ -40,73 +41,81 @@ def measure(
     boundaries: BoundaryCounts | None,
     weights: np.ndarray | None = None,
 ) -> PixelTotals:
-    """Weights are whole numbers per image, and act as repeating it."""
+    """The totals over all images. An image's weight is a whole number, and acts as repetition."""
     pixels = outcomes.counts.totals(weights)[outcomes.cell]
-    right = pixels * (outcomes.true == outcomes.predicted)
-    tp, support, guessed = (
-        np.bincount(bins, counts, len(outcomes.classes)).astype(np.int64)[outcomes.scored]
-        for bins, counts in (
-            (outcomes.true, right),
-            (outcomes.true, pixels),
-            (outcomes.predicted, pixels),
-        )
-    )
-    return PixelTotals(Counts(tp, guessed - tp, support - tp), outcomes, cases, boundaries, weights)
+
+    def by_class(labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.bincount(labels, counts, len(outcomes.classes)).astype(np.int64)[outcomes.scored]
+
+    tp = by_class(outcomes.true, pixels * (outcomes.true == outcomes.predicted))
+    fp = by_class(outcomes.predicted, pixels) - tp
+    fn = by_class(outcomes.true, pixels) - tp
+    return PixelTotals(Counts(tp, fp, fn), outcomes, cases, boundaries, weights)
 
 
-def support(t: PixelTotals) -> np.ndarray:
-    return t.counts.tp + t.counts.fn
+def support(totals: PixelTotals) -> np.ndarray:
+    """The true pixels of each class."""
+    return totals.counts.tp + totals.counts.fn
 
 
-def iou(t: PixelTotals) -> np.ndarray:
-    return ratio(t.counts.tp, support(t) + t.counts.fp)
+def iou(totals: PixelTotals) -> np.ndarray:
+    """The Jaccard index of each class."""
+    return ratio(totals.counts.tp, support(totals) + totals.counts.fp)
 
 
-def dice(t: PixelTotals) -> np.ndarray:
-    return ratio(2 * t.counts.tp, support(t) + t.counts.tp + t.counts.fp)
+def dice(totals: PixelTotals) -> np.ndarray:
+    """The Dice coefficient of each class."""
+    return ratio(2 * totals.counts.tp, support(totals) + totals.counts.tp + totals.counts.fp)
 
 
-def _mean(t: PixelTotals, by_class: np.ndarray) -> np.ndarray:
-    return mean_defined(by_class[t.outcomes.averaged])
+def _mean(totals: PixelTotals, by_class: np.ndarray) -> np.ndarray:
+    return mean_defined(by_class[totals.outcomes.averaged])
 
 
-def _weighted_iou(t: PixelTotals) -> np.ndarray:
-    weights = support(t) * t.outcomes.averaged
-    return ratio(np.nansum(iou(t) * weights), weights.sum())
+def _weighted_iou(totals: PixelTotals) -> np.ndarray:
+    weights = support(totals) * totals.outcomes.averaged
+    return ratio(np.nansum(iou(totals) * weights), weights.sum())
 
 
-def _images_with_class(t: PixelTotals, row: int | None, predicted: bool = False) -> np.ndarray:
-    outcomes = t.outcomes
+def _images_with_class(totals: PixelTotals, row: int | None) -> np.ndarray:
+    """The images whose ground truth has the scored class at this position."""
+    outcomes = totals.outcomes
     label = np.flatnonzero(outcomes.scored)[row]
-    cells = (outcomes.true == label) | (predicted & (outcomes.predicted == label))
-    return np.flatnonzero(outcomes.pixels_by_image(cells))
+    return np.flatnonzero(outcomes.pixels_by_image(outcomes.true == label))
 
 
-_true_or_predicted = partial(_images_with_class, predicted=True)
+def _true_or_predicted(totals: PixelTotals, row: int | None) -> np.ndarray:
+    """The images that have this class on either side."""
+    outcomes = totals.outcomes
+    label = np.flatnonzero(outcomes.scored)[row]
+    has_class = (outcomes.true == label) | (outcomes.predicted == label)
+    return np.flatnonzero(outcomes.pixels_by_image(has_class))
+
+
 PIXEL_ACCURACY: Metric[PixelTotals] = Metric(
     "pixel_accuracy",
     "Pixel accuracy",
-    lambda t: ratio(t.counts.tp.sum(), support(t).sum()),
+    lambda totals: ratio(totals.counts.tp.sum(), support(totals).sum()),
     meaning="The share of pixels that are right, without the ignored ones",
 )
 OVERALL: list[Metric[PixelTotals]] = [
     Metric(
         "miou",
         "mIoU",
-        lambda t: _mean(t, iou(t)),
+        lambda totals: _mean(totals, iou(totals)),
         meaning="Mean IoU over the classes that are in the ground truth or the predictions",
     ),
     Metric(
         "mean_dice",
         "Mean Dice",
-        lambda t: _mean(t, dice(t)),
+        lambda totals: _mean(totals, dice(totals)),
         meaning="Mean Dice over the same classes as `miou`",
     ),
     PIXEL_ACCURACY,
     Metric(
         "mean_accuracy",
         "Mean accuracy",
-        lambda t: _mean(t, ratio(t.counts.tp, support(t))),
+        lambda totals: _mean(totals, ratio(totals.counts.tp, support(totals))),
         meaning="Mean recall over the classes that are in the ground truth",
     ),
     Metric(
@@ -133,23 +142,29 @@ PER_CLASS: list[Metric[PixelTotals]] = [
         meaning="The Dice coefficient: 2 TP / (2 TP + FP + FN)",
     ),
     *rate_metrics(
-        (PRECISION, RECALL, *COUNTS), lambda t: t.counts, _images_with_class, _true_or_predicted
+        (PRECISION, RECALL, *COUNTS),
+        lambda totals: totals.counts,
+        _images_with_class,
+        _true_or_predicted,
     ),
 ]
 
 
-def _boundary_iou(t: PixelTotals) -> np.ndarray:
-    assert t.boundaries is not None
-    structures, *counts = t.boundaries
-    both, either = (structures.by_class(own, t.weights) for own in counts)
-    return ratio(both, either)
+def _boundary_iou(totals: PixelTotals) -> np.ndarray:
+    assert totals.boundaries is not None
+    structures, both, either = totals.boundaries
+    weights = totals.weights
+    return ratio(structures.by_class(both, weights), structures.by_class(either, weights))
 
 
 def _case_mean(column: Column, meaning: str) -> Metric[PixelTotals]:
-    def compute(t: PixelTotals) -> np.ndarray:
-        assert t.cases is not None
-        total = partial(t.cases.structures.by_class, weights=t.weights)
-        return ratio(total(t.cases.values[column.name]), total(1))
+    """The metric that is each class's mean of one measure, over its cases."""
+
+    def compute(totals: PixelTotals) -> np.ndarray:
+        assert totals.cases is not None
+        structures = totals.cases.structures
+        sums = structures.by_class(totals.cases.values[column.name], totals.weights)
+        return ratio(sums, structures.by_class(1, totals.weights))
 
     return Metric(
         column.name,
@@ -165,13 +180,16 @@ def _case_mean(column: Column, meaning: str) -> Metric[PixelTotals]:
 def _case_count(
     name: str,
     label: str,
-    marks: Callable[[Structures], np.ndarray | int],
+    is_counted: Callable[[Structures], np.ndarray | int],
     better: Direction,
     meaning: str,
 ) -> Metric[PixelTotals]:
-    def compute(t: PixelTotals) -> np.ndarray:
-        assert t.cases is not None
-        return t.cases.structures.by_class(marks(t.cases.structures), t.weights).astype(np.int64)
+    """The metric that counts some of each class's cases."""
+
+    def compute(totals: PixelTotals) -> np.ndarray:
+        assert totals.cases is not None
+        structures = totals.cases.structures
+        return structures.by_class(is_counted(structures), totals.weights).astype(np.int64)
 
     return Metric(
         name, label, compute, "count", better, involved=_true_or_predicted, meaning=meaning
@@ -179,7 +197,10 @@ def _case_count(
 
 
 def _over_classes(metric: Metric[PixelTotals]) -> Metric[PixelTotals]:
-    return replace(metric, compute=lambda t: _mean(t, metric.compute(t)), involved=None)
+    """The overall metric that is the mean of one for each class."""
+    return replace(
+        metric, compute=lambda totals: _mean(totals, metric.compute(totals)), involved=None
+    )
 
 
 BOUNDARY_IOU: Metric[PixelTotals] = Metric(
@@ -194,39 +215,42 @@ CASE_COUNTS = [
     _case_count(
         "cases",
         "Cases",
-        lambda cases: 1,
+        lambda structures: 1,
         None,
         meaning="The number of cases with the class in the ground truth or the prediction",
     ),
     _case_count(
         "missed_cases",
         "Missed",
-        lambda cases: cases.predicted_pixels == 0,
+        lambda structures: structures.predicted_pixels == 0,
         "lower",
         meaning="The number of cases with the class only in the ground truth",
     ),
     _case_count(
         "false_cases",
         "False",
-        lambda cases: cases.true_pixels == 0,
+        lambda structures: structures.true_pixels == 0,
         "lower",
         meaning="The number of cases with the class only in the prediction",
     ),
 ]
 
 
-def _class_means(options: SemanticOptions) -> list[Metric[PixelTotals]]:
-    return [
-        *([BOUNDARY_IOU] if options.boundary else []),
-        *(CASE_MEANS if options.per_case else []),
-    ]
+def _optional_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
+    """The metrics that options add for each class, and whose means they add overall."""
+    metrics = []
+    if options.boundary:
+        metrics.append(BOUNDARY_IOU)
+    if options.per_case:
+        metrics += CASE_MEANS
+    return metrics
 
 
 def _of_foreground(metric: Metric[PixelTotals], row: int) -> Metric[PixelTotals]:
     return replace(
         metric,
-        compute=lambda t: metric.compute(t)[row],
-        involved=lambda t, _: _true_or_predicted(t, row),
+        compute=lambda totals: metric.compute(totals)[row],
+        involved=lambda totals, _: _true_or_predicted(totals, row),
         meaning=f"With two classes, the `{metric.name}` of the foreground",
     )
 
@@ -234,12 +258,20 @@ def _of_foreground(metric: Metric[PixelTotals], row: int) -> Metric[PixelTotals]
 def overall_metrics(
     options: SemanticOptions, foreground: int | None = 1
 ) -> list[Metric[PixelTotals]]:
-    """`foreground` is its position among the scored classes; None unless there are just two."""
-    metrics = [*OVERALL, *map(_over_classes, _class_means(options))]
+    """The metrics of the whole. With just two classes, those of the foreground come first.
+
+    `foreground` is then its position among the scored classes, and otherwise None.
+    """
+    metrics = [*OVERALL, *map(_over_classes, _optional_metrics(options))]
     if foreground is None:
         return metrics
-    return [*(_of_foreground(m, foreground) for m in PER_CLASS if m.name in FOREGROUND), *metrics]
+    leading = [metric for metric in PER_CLASS if metric.name in FOREGROUND]
+    return [_of_foreground(metric, foreground) for metric in leading] + metrics
 
 
 def class_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
-    return [*PER_CLASS, *_class_means(options), *(CASE_COUNTS if options.per_case else [])]
+    """The metrics of each class."""
+    metrics = PER_CLASS + _optional_metrics(options)
+    if options.per_case:
+        metrics += CASE_COUNTS
+    return metrics

@@ -40,8 +40,14 @@ from evalkit.options.values import (
     number,
 )
 
-MAPS, CASES = "Label maps", "Cases and volumes"
-IN_FOLDERS, IN_IMAGES, IN_TENSORS = "folders", "images", "tensors"  # traits
+# Headings in the help.
+MAPS = "Label maps"
+CASES = "Cases and volumes"
+
+# The traits of tasks, which say how the maps are stored. Some options need one.
+IN_FOLDERS = "folders"
+IN_IMAGES = "images"
+IN_TENSORS = "tensors"
 
 
 def _spacing(value: Any, flag: str) -> tuple[float, ...]:
@@ -53,6 +59,8 @@ def _spacing(value: Any, flag: str) -> tuple[float, ...]:
 
 
 class SemanticOptions(Struct, frozen=True, kw_only=True):
+    """How to read and score label maps."""
+
     names: Annotated[GivenNames | None, NAMES] = None
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
@@ -64,8 +72,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             "masks are binary.",
             "LABELS",
             MAPS,
-            Integers,
-            integers_or_none,
+            accepts=Integers,
+            parse=integers_or_none,
             may_be_empty=True,
         ),
     ] = None
@@ -89,8 +97,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             "a mistake. Default: none, or 0 with --per-case.",
             "CLASS",
             MAPS,
-            int | str,
-            lambda value, flag: str(value),
+            accepts=int | str,
+            parse=lambda value, flag: str(value),
         ),
     ] = None
     per_case: Annotated[
@@ -106,8 +114,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             "CLASS=VALUE for one class.",
             "VALUE",
             CASES,
-            NumberByClass,
-            by_class,
+            accepts=NumberByClass,
+            parse=by_class,
             repeatable=True,
             requires="per_case",
         ),
@@ -119,8 +127,8 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             "volume. Default: the NIfTI header's, or 1.",
             "A,B[,C]",
             CASES,
-            str | Sequence[float],
-            _spacing,
+            accepts=str | Sequence[float],
+            parse=_spacing,
         ),
     ] = ()
     colors: Annotated[
@@ -129,7 +137,7 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             "For RGB masks: a file with a line 'name R G B' for each class.",
             "FILE",
             MAPS,
-            Path,
+            accepts=Path,
             open=source_called("colors"),
             needs=IN_IMAGES,
         ),
@@ -152,4 +160,5 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
 
     @property
     def says_volumes(self) -> bool:
+        """Whether --spacing says that the arrays are volumes."""
         return len(self.spacing) == 3

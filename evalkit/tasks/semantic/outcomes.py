@@ -1,4 +1,6 @@
-"""From raw pixel values to classes: what is ignored, and what 255 means in this data."""
+"""From the counts of stored values to a confusion matrix of classes."""
+
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,42 +13,54 @@ from evalkit.io.classes.table import Classes
 from evalkit.maps.counting import PixelCounts
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.options import SemanticOptions
-from evalkit.tasks.semantic.other_readings import numbering_doubts
-from evalkit.tasks.semantic.special_values import (
-    binary_sides,
+from evalkit.tasks.semantic.readings.cells import CellValues, SideReading, distinct
+from evalkit.tasks.semantic.readings.numbering import numbering_doubts
+from evalkit.tasks.semantic.readings.special_values import (
     cut_soft_masks,
     ignored_labels,
+    read_white_as_foreground,
     void_doubts,
 )
 from evalkit.warning_codes import ReportWarning
 
 
+class ClassEntries(NamedTuple):
+    """A row for each cell in each image, without the ignored cells. Classes are positions."""
+
+    image: np.ndarray
+    true: np.ndarray
+    predicted: np.ndarray
+    pixels: np.ndarray
+
+
 class PixelOutcomes(Struct, frozen=True, kw_only=True):
-    """The confusion matrix, as one row for each cell that is not ignored."""
+    """The confusion matrix, and how the stored values were read to get it."""
 
     counts: PixelCounts
+    # These four have a row for each cell that is not ignored.
     cell: np.ndarray  # position in `counts`
     true: np.ndarray  # position in `classes`
     predicted: np.ndarray
     pixels: np.ndarray
+
     classes: Classes
-    scored: np.ndarray  # (classes,) false for an ignored value that was predicted
+    scored: np.ndarray  # for each class. It is false for an ignored value that was predicted
     background: int | None  # the position of the class that enters no mean
     ignored: list[int]
     ignored_pixels: int
-    stored: np.ndarray  # (2, all cells) the true and the predicted value in the files
-    read_as: np.ndarray  # likewise, the class index or ignored label that it stands for
+    truth_reading: SideReading
+    pred_reading: SideReading
     notes: list[str]
     warnings: list[ReportWarning]
 
     @property
     def averaged(self) -> np.ndarray:
-        """(scored classes,) those that enter means."""
+        """For each scored class, whether it enters the means."""
         return np.flatnonzero(self.scored) != self.background
 
     @property
     def foreground(self) -> int | None:
-        """Its position among the scored classes, if there are only it and the background."""
+        """The foreground's position among the scored classes, if there is only one other."""
         scored = np.flatnonzero(self.scored).tolist()
         background = self.background
         if background is None and 0 in self.classes.ids:
@@ -55,79 +69,114 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
             return None
         return 1 - scored.index(background)
 
-    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Image, true class, predicted class and pixels, for each kept cell of each image."""
+    def entries(self) -> ClassEntries:
+        """The confusion matrix, image by image."""
         image, cell, pixels = self.counts.entries()
         kept = np.isin(cell, self.cell)
-        cell = self.cell.searchsorted(cell[kept])
-        return image[kept], self.true[cell], self.predicted[cell], pixels[kept]
+        row = self.cell.searchsorted(cell[kept])
+        return ClassEntries(image[kept], self.true[row], self.predicted[row], pixels[kept])
 
-    def pixels_by_image(self, cells: np.ndarray) -> np.ndarray:
-        """(images,) the pixels in the cells that are marked."""
-        return self.counts.by_image(self.cell[cells])
+    def pixels_by_image(self, rows: np.ndarray) -> np.ndarray:
+        """The pixels that each image has in the marked rows of the confusion matrix."""
+        return self.counts.by_image(self.cell[rows])
 
 
 def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions) -> PixelOutcomes:
-    (true, predicted), pixels = counts.values(), counts.totals()
-    notes, warnings = [], []
+    """Decide which class each stored value is, and which values are ignored."""
+    stored_true, stored_pred = counts.values()
+    cells = CellValues(stored_true, stored_pred, counts.totals())
+    notes: list[str] = []
     if maps.numbering:
-        true = renumbered(true, maps.numbering.truth, "the ground truth", [VOID])
-        predicted = renumbered(predicted, maps.numbering.predictions, "the predictions", [VOID])
-        is_void = np.isin(true, (VOID, *(options.ignore_index or ())))
-        warnings = maps.numbering.unmatched_warnings(predicted[~is_void].tolist())
-        strays = {n: name for n, name in maps.numbering.unmatched.items() if n in predicted}
-        maps = replace(maps, names=maps.names | strays, channels=None)
+        cells, maps, warnings = _apply_numbering(cells, maps, options)
     else:
-        warnings += cut_soft_masks(true, predicted, pixels, maps)
-    if not maps.numbering and (sides := binary_sides(true, predicted, maps, options)):
-        for side in sides.values():
-            side[side >= VOID] = 1
-        notes.append(f"Binary masks: white in the {' and '.join(sides)} is the foreground, class 1")
-    ignored, void_notes = ignored_labels(true, predicted, maps, options)
-    warnings += [*void_notes, *void_doubts(true, predicted, pixels, ignored, maps, options)]
-    kept = ~np.isin(true, ignored)
+        cells, warnings = cut_soft_masks(cells, maps)
+        cells, notes = read_white_as_foreground(cells, maps, options)
+
+    ignored, void_warnings = ignored_labels(cells, maps, options)
+    warnings += void_warnings
+    warnings += void_doubts(cells, ignored, maps, options)
+    kept = ~np.isin(cells.true, ignored)
     if not kept.any():
         raise InputError("every pixel of the truth is ignored.", fix="Check --ignore-index.")
     if not maps.numbering and not any(warning.asks for warning in warnings):
-        warnings += numbering_doubts(counts, true, predicted, kept, maps)
-    _check_range(counts, kept, (true, predicted), maps, ignored)
+        warnings += numbering_doubts(counts, cells, kept, maps)
+    _check_range(counts, cells, kept, maps, ignored)
+    _check_name_count(maps, ignored)
 
     declared = {*maps.names, *range(maps.channels or 0)} - set(ignored)
-    ids = sorted({*np.unique(true[kept]).tolist(), *np.unique(predicted[kept]).tolist(), *declared})
-    used = {*_values(true), *_values(predicted), *range(maps.channels or 0)}
-    if (
-        maps.channels
-        and max(maps.names, default=0) >= maps.channels
-        and max(maps.names) not in ignored
-    ):
-        problem = f"there are {len(maps.names)} names, and scores for {maps.channels} classes."
-        raise InputError(problem, file="--names", fix="Give one name for each class.")
-    classes = _classes(ids, maps, ignored, used, warnings)
+    ids = sorted(distinct(cells.true[kept]) | distinct(cells.predicted[kept]) | declared)
+    classes = _named_classes(ids, cells, maps, ignored, warnings)
     return PixelOutcomes(
         counts=counts,
         cell=np.flatnonzero(kept),
-        true=np.searchsorted(ids, true[kept]),
-        predicted=np.searchsorted(ids, predicted[kept]),
-        pixels=pixels[kept],
+        true=np.searchsorted(ids, cells.true[kept]),
+        predicted=np.searchsorted(ids, cells.predicted[kept]),
+        pixels=cells.pixels[kept],
         classes=classes,
-        background=_background(classes, ignored, options),
         scored=~np.isin(ids, ignored),
+        background=_background(classes, ignored, options),
         ignored=ignored,
-        ignored_pixels=int(pixels[~kept].sum()),
-        stored=counts.values(),
-        read_as=np.stack([true, predicted]),
+        ignored_pixels=int(cells.pixels[~kept].sum()),
+        truth_reading=SideReading(stored_true, cells.true),
+        pred_reading=SideReading(stored_pred, cells.predicted),
         notes=notes,
         warnings=warnings,
     )
 
 
-def _classes(
+def _apply_numbering(
+    cells: CellValues, maps: LabelMaps, options: SemanticOptions
+) -> tuple[CellValues, LabelMaps, list[ReportWarning]]:
+    """Renumber by --pred-names and --class-map. The maps get the names of any stray classes."""
+    numbering = maps.numbering
+    assert numbering is not None
+    true = renumbered(cells.true, numbering.truth, "the ground truth", [VOID])
+    predicted = renumbered(cells.predicted, numbering.predictions, "the predictions", [VOID])
+    is_void = np.isin(true, (VOID, *(options.ignore_index or ())))
+    warnings = numbering.unmatched_warnings(predicted[~is_void].tolist())
+    strays = {label: name for label, name in numbering.unmatched.items() if label in predicted}
+    maps = replace(maps, names=maps.names | strays, channels=None)
+    return CellValues(true, predicted, cells.pixels), maps, warnings
+
+
+def _check_range(
+    counts: PixelCounts, cells: CellValues, kept: np.ndarray, maps: LabelMaps, ignored: list[int]
+) -> None:
+    """Refuse a label that is negative, or beyond the classes that there are scores for."""
+    for side, values in enumerate((cells.true, cells.predicted)):
+        is_out_of_range = (values < 0) | (values >= (maps.channels or np.inf))
+        is_wrong = kept & is_out_of_range & ~np.isin(values, ignored)
+        if not is_wrong.any():
+            continue
+        cell = int(is_wrong.argmax())
+        culprit = maps.load(counts.first_image(cell))[side]
+        problem = f"label {values[cell]} is not a class index"
+        if maps.channels:
+            problem += f"; the scores are for classes 0 to {maps.channels - 1}"
+        raise InputError(
+            f"{problem}.",
+            file=culprit.file,
+            record=culprit.record,
+            fix=f"If it marks unlabelled pixels, pass --ignore-index {values[cell]}. If the two "
+            "sides number the classes differently, pass --class-map.",
+        )
+
+
+def _check_name_count(maps: LabelMaps, ignored: list[int]) -> None:
+    highest = max(maps.names, default=0)
+    if maps.channels and highest >= maps.channels and highest not in ignored:
+        problem = f"there are {len(maps.names)} names, and scores for {maps.channels} classes."
+        raise InputError(problem, file="--names", fix="Give one name for each class.")
+
+
+def _named_classes(
     ids: list[int],
+    cells: CellValues,
     maps: LabelMaps,
     ignored: list[int],
-    used: set[int],
     warnings: list[ReportWarning],
 ) -> Classes:
+    used = distinct(cells.true) | distinct(cells.predicted) | set(range(maps.channels or 0))
     try:
         return Classes.named(ids, maps.names, exact=False, ignored=ignored, used=used)
     except InputError as error:  # another numbering, or soft masks, may be the real cause
@@ -136,46 +185,14 @@ def _classes(
 
 
 def _background(classes: Classes, ignored: list[int], options: SemanticOptions) -> int | None:
+    """The position of the class that enters no mean. With --per-case, the default is class 0."""
     if options.background is None:
-        is_zero = options.per_case and 0 in classes.ids and 0 not in ignored
-        return classes.ids.index(0) if is_zero else None
+        if options.per_case and 0 in classes.ids and 0 not in ignored:
+            return classes.ids.index(0)
+        return None
     if options.background.lower() == "none" and not classes.has("none"):
         return None
     if options.background in map(str, ignored):
         problem = f"{options.background} is both the background and ignored."
         raise InputError(problem, fix="Leave it out of --ignore-index.")
     return classes.find(options.background, "--background")
-
-
-def _values(side: np.ndarray) -> set[int]:
-    return set(np.unique(side).tolist())
-
-
-def _check_range(
-    counts: PixelCounts,
-    kept: np.ndarray,
-    sides: tuple[np.ndarray, ...],
-    maps: LabelMaps,
-    ignored: list[int],
-) -> None:
-    for side, values in enumerate(sides):
-        wrong = (
-            kept
-            & ((values < 0) | (values >= (maps.channels or np.inf)))
-            & ~np.isin(values, ignored)
-        )
-        if wrong.any():
-            value, source = (
-                values[wrong][0],
-                maps.load(counts.first_image(int(wrong.argmax())))[side],
-            )
-            limit = (
-                f"; the scores are for classes 0 to {maps.channels - 1}" if maps.channels else ""
-            )
-            raise InputError(
-                f"label {value} is not a class index{limit}.",
-                file=source.file,
-                record=source.record,
-                fix=f"If it marks unlabelled pixels, pass --ignore-index {value}. If the two "
-                "sides number the classes differently, pass --class-map.",
-            )

@@ -14,6 +14,8 @@ from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 
 class MapSamples(SampleResults[metrics.PixelTotals]):
+    """A sample is an image or a volume, and its mistakes are its wrong pixels."""
+
     def __init__(
         self,
         maps: LabelMaps,
@@ -22,8 +24,12 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
         cases: CaseResults | None,
         boundaries: BoundaryCounts | None,
     ) -> None:
-        self.images, self.outcomes, self.count = maps.images, outcomes, len(maps.images)
-        self._named, self.cases, self.boundaries = maps.named, cases, boundaries
+        self.images = maps.images
+        self.count = len(maps.images)
+        self._named = maps.named
+        self.outcomes = outcomes
+        self.cases = cases
+        self.boundaries = boundaries
         self.overall = metrics.overall_metrics(options, outcomes.foreground)
         self.per_class = metrics.class_metrics(options)
         self.positions = np.flatnonzero(outcomes.averaged).tolist()
@@ -36,17 +42,18 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
         names = self.images if self._named else None
         # The truth is recognised by its pixels, in any order and under any names.
         identity = list(map(str, self.outcomes.counts.checksums))
-        return SampleKeys(np.arange(self.count), self.count, names, names, identity)
+        rows = np.arange(self.count)
+        return SampleKeys(rows, self.count, ids=names, files=names, identity=identity)
 
     def state(self, weights: np.ndarray | None) -> metrics.PixelTotals:
         return metrics.measure(self.outcomes, self.cases, self.boundaries, weights)
 
     @cached_property
-    def _wrong(self) -> np.ndarray:
+    def _wrong_pixels(self) -> np.ndarray:
         return self.outcomes.pixels_by_image(self.outcomes.true != self.outcomes.predicted)
 
     def mistakes(self) -> np.ndarray:
-        return self._wrong
+        return self._wrong_pixels
 
     def describe(self, sample: int) -> tuple[str, str]:
-        return self.images[sample], f"{self._wrong[sample]:,} wrong pixels"
+        return self.images[sample], f"{self._wrong_pixels[sample]:,} wrong pixels"

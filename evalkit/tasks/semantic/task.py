@@ -31,12 +31,17 @@ USAGE = Usage(
 
 
 class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
-    command, options = "segment", SemanticOptions
+    """Label maps whose ground truth is of one of these `kinds` of source."""
+
+    command = "segment"
+    options = SemanticOptions
 
     def __init__(
         self, name: str, kinds: Collection[Kind], *traits: str, usage: Usage | None = None
     ) -> None:
-        self.name, self.kinds, self.usage = name, kinds, usage
+        self.name = name
+        self.kinds = kinds
+        self.usage = usage
         self.traits = frozenset({COMPUTES, SAMPLES, CLASSES, *traits})
 
     def recognises(self, truth: Source) -> bool:
@@ -52,12 +57,8 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
     def outline(self, data: "LabelMaps | None", options: SemanticOptions) -> Outline:
         from evalkit.tasks.semantic.metrics import class_metrics, overall_metrics
 
-        names = data.names if data else {}
-        return Outline(
-            overall_metrics(options),
-            class_metrics(options),
-            Classes.of(names) if names else None,
-        )
+        classes = Classes.of(data.names) if data and data.names else None
+        return Outline(overall_metrics(options), class_metrics(options), classes)
 
     def evaluate(
         self, data: "LabelMaps", options: SemanticOptions, runtime: Runtime
@@ -68,7 +69,9 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
 
     def backend(self, data: "LabelMaps", runtime: Runtime) -> "Backend":
         """After an accumulator has counted the pixels, nothing is left for a GPU to do."""
-        return make_backend(data.counted_on, runtime.backend) if data.counts else runtime.xp
+        if data.counts:
+            return make_backend(data.counted_on, runtime.backend)
+        return runtime.xp
 
 
 LABEL_TENSORS = SemanticTask("label maps in tensors", ARRAY_KINDS, IN_TENSORS)

@@ -92,4 +92,6 @@ def classes_first(scores: Array, size: tuple[int, ...]) -> Array:
 
 def channel_count(scores: Array, size: tuple[int, ...]) -> int | None:
     """The number of classes that a prediction has scores for, or None if a pixel has one value."""
-    return len(classes_first(scores, size)) if scores.ndim > len(size) else None
+    if scores.ndim > len(size):
+        return len(classes_first(scores, size))
+    return None

@@ -124,7 +124,9 @@ def _cells(column: "TableColumn") -> list[Any]:
     """The column's cells, with 7.0 as 7."""
     values = column.numbers()[0]
     is_whole = (abs(values) < 1e9).all() and not column.has_fractions()
-    return values.astype(int).tolist() if is_whole else column.cells
+    if is_whole:
+        return values.astype(int).tolist()
+    return column.cells
 
 
 def _from_lines(source: Source) -> list[_ColorEntry]:

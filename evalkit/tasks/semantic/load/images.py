@@ -42,7 +42,10 @@ def open_images(
             preds.cutoff = threshold
             notes.append(f"Soft predictions: foreground from {threshold:g} of white")
         if truth.are_soft():
-            truth.cutoff = HALF if preds.cutoff is not None or has_scores else threshold
+            if preds.cutoff is not None or has_scores:
+                truth.cutoff = HALF
+            else:
+                truth.cutoff = threshold
             notes.append(f"Soft ground truth: foreground from {truth.cutoff:g} of white")
 
     all_preds = map(preds.values, range(len(pred_files)))

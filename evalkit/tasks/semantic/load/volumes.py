@@ -57,4 +57,6 @@ def _check_has_header(stored: StoredMap, partner: StoredMap) -> None:
 def _compact(labels: np.ndarray) -> np.ndarray:
     """Labels are often stored as floats, which are slow to count."""
     fits = is_float(labels) and labels.min() >= 0 and labels.max() <= 255 and is_whole(labels)
-    return labels.astype(np.uint8) if fits else labels
+    if fits:
+        return labels.astype(np.uint8)
+    return labels
