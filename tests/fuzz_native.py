@@ -23,6 +23,7 @@ import zlib
 from collections import Counter
 from unittest import mock
 
+import fuzz_files
 import numpy as np
 from PIL import Image
 from pycocotools import mask as codec
@@ -267,7 +268,15 @@ def without_the_core_named(report):
     return report
 
 
-TARGETS = [scanner, run_lengths, polygons, png_rows, whole_evaluation]
+def lines(rng):
+    return fuzz_files.lines_of_words(rng, number)
+
+
+def image_headers(rng):
+    return fuzz_files.image_header(rng, damaged)
+
+
+TARGETS = [scanner, run_lengths, polygons, png_rows, lines, image_headers, whole_evaluation]
 
 
 def main(folder, seconds):

@@ -136,5 +136,6 @@ void bind_detection(py::module_& module);
 void bind_label_maps(py::module_& module);
 void bind_classification(py::module_& module);
 void bind_anomaly(py::module_& module);
+void bind_files(py::module_& module);
 
 }  // namespace evalkit

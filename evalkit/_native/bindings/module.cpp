@@ -7,4 +7,5 @@ PYBIND11_MODULE(kernels, module) {
     evalkit::bind_label_maps(module);
     evalkit::bind_classification(module);
     evalkit::bind_anomaly(module);
+    evalkit::bind_files(module);
 }

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "decimals.hpp"
+#include "../support/decimals.hpp"
 
 namespace evalkit {
 

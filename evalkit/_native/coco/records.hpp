@@ -5,7 +5,7 @@
 #include <array>
 #include <limits>
 
-#include "ids.hpp"
+#include "../support/ids.hpp"
 #include "json.hpp"
 
 namespace evalkit {

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "../support/arrays.hpp"
+#include "arrays.hpp"
 
 namespace evalkit {
 

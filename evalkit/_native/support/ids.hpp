@@ -5,13 +5,13 @@
 #include <string>
 #include <string_view>
 
-#include "../support/arrays.hpp"
+#include "arrays.hpp"
 
 namespace evalkit {
 
 class IdTable {
    public:
-    // The ids as JSON text, in the order of their first use.
+    // The ids as they are written, in the order of their first use.
     const std::vector<std::string>& texts() const { return texts_; }
 
     // The position of this text in texts().

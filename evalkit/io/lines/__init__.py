@@ -1,0 +1,1 @@
+"""Folders of small text files, and the words on their lines."""
