@@ -44,20 +44,11 @@ def render(report: ReportData, style: RenderOptions) -> str:
         verdicts=heading.verdicts(report, style),
         summary=heading.tiles(report),
         sections=sections,
-        cards=_gallery_cards(style),
         styles=_asset("page.css"),
         data=_as_json(script_data(report, sections)),
         script=script,
         script_hash=_policy_hash(script),
     )
-
-
-def _gallery_cards(style: RenderOptions) -> list[dict[str, Any]]:
-    if not style.pictures:
-        return []
-    from evalkit.render.page.gallery import card  # it loads matplotlib and Pillow
-
-    return [card(picture) for picture in style.pictures]
 
 
 def _policy_hash(script: str) -> str:

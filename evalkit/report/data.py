@@ -76,6 +76,7 @@ class Table(Struct, frozen=True):
     per_case: bool = False  # it has its own section on the page, and is what a CSV file holds
     # The columns that name a class, besides those in CLASS_COLUMNS.
     class_columns: list[str] = []
+    section: str | UnsetType = UNSET  # its heading on the page, in place of that of its role
 
     def column(self, name: str) -> Column:
         """The column with this name. Raises `KeyError` if there is none."""

@@ -5,11 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-ShapeStatus = Literal["right", "missed", "false alarm", "wrong", "ignored"]
+ShapeStatus = Literal["right", "missed", "false alarm", "wrong", "ignored", "label", "model"]
 
 # The titles of panels.
 TRUTH = "Ground truth"
 PREDICTION = "Prediction"
+GALLERY = "Gallery"  # the section of the page that shows the worst samples
 
 
 class OverlayShape(NamedTuple):
@@ -29,6 +30,7 @@ class OverlayPanel(NamedTuple):
     shapes: list[OverlayShape]
     regions: np.ndarray | None = None  # (height, width) a position in `shapes`, or -1
     heat: np.ndarray | None = None  # (height, width) from 0 to 1
+    pixels: np.ndarray | None = None  # another picture, to show in place of the image
 
 
 class Overlay(NamedTuple):
@@ -45,6 +47,7 @@ class GalleryImage(NamedTuple):
     caption: str
     pixels: np.ndarray  # (height, width, 3), reduced
     overlay: Overlay
+    section: str = GALLERY  # the heading on the page that it stands under
 
 
 def status_of(right: bool, wrong: bool, is_truth: bool) -> ShapeStatus:

@@ -35,6 +35,8 @@ STROKES = {  # by a shape's status
     "false alarm": Stroke("#ff5a3c", "12 3 2 3"),
     "wrong": Stroke("#ff5a3c"),
     "ignored": Stroke("#b8bec8", "2 4"),
+    "label": Stroke("#ffd23f"),
+    "model": Stroke("#3cc8ff", "9 5"),
 }
 MISTAKES = ("missed", "false alarm")
 REGION_OPACITY = 0.5
@@ -47,16 +49,13 @@ JPEG_QUALITY = 80
 
 def card(image: GalleryImage) -> dict[str, Any]:
     """What the template needs to show one image: its caption, panels and legend."""
-    height, width = image.overlay.size
     panels = image.overlay.panels
     heat_legend = []
     if any(panel.heat is not None for panel in panels):
         heat_legend = [to_hex(colormaps[HEAT_COLOURS](stop)) for stop in HEAT_LEGEND_STOPS]
     return {
         "caption": printable(image.caption),
-        "height": height,
-        "width": width,
-        "panels": [_panel(image.pixels, panel) for panel in panels],
+        "panels": [_panel(image, panel) for panel in panels],
         "legend": _legend(panels),
         "heat": heat_legend,
     }
@@ -83,14 +82,21 @@ def _legend(panels: list[OverlayPanel]) -> dict[str, LegendEntry]:
     return legend
 
 
-def _panel(pixels: np.ndarray, panel: OverlayPanel) -> dict[str, Any]:
+def _panel(image: GalleryImage, panel: OverlayPanel) -> dict[str, Any]:
     """Heat and regions are painted into the picture. The template draws the boxes over it."""
+    pixels = image.pixels
+    height, width = image.overlay.size
+    if panel.pixels is not None:
+        pixels = panel.pixels
+        height, width = pixels.shape[:2]
     if panel.heat is not None:
         pixels = _with_heat(pixels, panel.heat)
     if panel.regions is not None and panel.shapes:
         pixels = _with_regions(pixels, panel.regions, panel.shapes)
     return {
         "title": printable(panel.title),
+        "height": height,
+        "width": width,
         "source": _data_url(pixels),
         "shapes": [_drawn_shape(shape) for shape in panel.shapes if shape.box],
     }

@@ -1,7 +1,8 @@
 """The sections of the page, each with its charts and tables."""
 
+import re
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -32,6 +33,7 @@ class Section(NamedTuple):
     charts: Sequence[Chart] = ()
     tables: Sequence[PageTable] = ()
     view: Literal["", "class", "threshold"] = ""  # the interactive view that the script puts there
+    cards: Sequence[dict[str, Any]] = ()  # of its pictures
 
 
 def page_sections(report: ReportData, style: RenderOptions) -> list[Section]:
@@ -50,8 +52,9 @@ def page_sections(report: ReportData, style: RenderOptions) -> list[Section]:
         builder.details(),
         builder.of_tables("errors", "Errors and scores", _with_role(report, "explanation")),
         builder.of_tables("examples", "Worst examples", _with_role(report, "examples")),
+        *builder.declared(),
     ]
-    return [section for section in sections if section.charts or section.tables or section.view]
+    return [part for part in sections if part.charts or part.tables or part.view or part.cards]
 
 
 def _has_one_threshold(report: ReportData) -> bool:
@@ -63,7 +66,8 @@ def _has_one_threshold(report: ReportData) -> bool:
 
 
 def _with_role(report: ReportData, role: Role) -> list[Table]:
-    return [table for table in report.tables if table.role == role and not table.per_case]
+    placed_by_role = [table for table in report.tables if not table.per_case and not table.section]
+    return [table for table in placed_by_role if table.role == role]
 
 
 class _SectionBuilder:
@@ -76,6 +80,25 @@ class _SectionBuilder:
         """A section with some of the report's tables, and the charts that they declare."""
         shown = [self.linker.of_table(table) for table in tables if not table.chart_only]
         return Section(section_id, title, list(table_charts(tables)), shown)
+
+    def declared(self) -> list[Section]:
+        """The sections that tables and pictures name for themselves."""
+        titles = [table.section for table in self.report.tables if table.section]
+        titles += [picture.section for picture in self.style.pictures]
+        sections = []
+        for title in dict.fromkeys(titles):
+            tables = [table for table in self.report.tables if table.section == title]
+            section = self.of_tables(re.sub(r"\W+", "-", title.lower()), title, tables)
+            sections.append(section._replace(cards=self._cards(title)))
+        return sections
+
+    def _cards(self, title: str) -> list[dict[str, Any]]:
+        pictures = [picture for picture in self.style.pictures if picture.section == title]
+        if not pictures:
+            return []
+        from evalkit.render.page.gallery import card  # it loads matplotlib and Pillow
+
+        return [card(picture) for picture in pictures]
 
     def choice(self) -> Section:
         title = "Models" if self.report.leaderboard else "Runs"
