@@ -1,13 +1,10 @@
-"""The memory that one call's tensors take, and how much the machine has left."""
+"""The memory that one call's tensors take."""
 
 import math
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from itertools import accumulate
-from pathlib import Path
 
 import torch
 
@@ -33,21 +30,6 @@ def working_bytes(call: Callable[[], object], device: str) -> float:
     if device == "cpu":
         return _cpu_working_bytes(call)
     return math.nan
-
-
-def available_bytes() -> float:
-    """The memory that this process can still use, or infinity if the system does not say.
-
-    Linux grants more than it has and then kills the process, so this must be asked beforehand.
-    """
-    limits = [math.inf]
-    with suppress(OSError):
-        kilobytes = re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text())
-        if kilobytes:
-            limits.append(int(kilobytes[1]) * 1024)
-    with suppress(OSError, ValueError):  # a container's limit, which is "max" if there is none
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
 
 
 def _cuda_working_bytes(call: Callable[[], object], device: str) -> int:

@@ -49,6 +49,14 @@ SIZE: list[Metric[ModelStats]] = [
         meaning="The number of parameters. Shared ones count once",
     ),
     Metric(
+        "weights_mb",
+        "Weights MB",
+        lambda stats: stats.weight_bytes / BYTES_PER_MB,
+        "measure",
+        "lower",
+        meaning="The size of the parameters and buffers in the type that was timed, in 10⁶ bytes",
+    ),
+    Metric(
         "macs",
         "MACs",
         lambda stats: stats.macs,

@@ -39,10 +39,11 @@ class OnnxRunner:
         stats = ModelStats()
         feed = self._model.feed(self._example)
         try:
-            from evalkit.tasks.speed.counting import onnx_counts
+            from evalkit.tasks.speed.counting import onnx_counts, onnx_weights
 
             proto = onnx_counts.load(self._model.file)
-            stats.params = onnx_counts.count_parameters(proto.graph)
+            stats.params = onnx_weights.count_parameters(proto.graph)
+            stats.weight_bytes = onnx_weights.weight_bytes(proto.graph)
             macs, uncounted = onnx_counts.count_macs(proto, feed)
         except ImportError:
             return uncountable("Counting parameters and MACs needs the onnx package. Install it.")

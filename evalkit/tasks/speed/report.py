@@ -22,7 +22,10 @@ from evalkit.warning_codes import ReportWarning
 HISTOGRAM_BINS = 40
 HISTOGRAM_MARGIN = 1e-3  # on the log scale. It gives the bins a width even if all calls are equal
 SHORTEST_SECONDS = 1e-9  # takes the place of 0, which has no logarithm
-COMPARED_METRICS = ("params", "macs", "fps", "latency_p50_ms", "latency_p95_ms", "peak_memory_mb")
+COMPARED_METRICS = (
+    *("params", "weights_mb", "macs"),
+    *("fps", "latency_p50_ms", "latency_p95_ms", "peak_memory_mb"),
+)
 TIMING_NOTE = (
     "FPS is samples per second at that batch size. Latency is for one call on a whole batch."
 )

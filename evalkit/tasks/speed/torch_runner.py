@@ -18,8 +18,9 @@ from evalkit.tasks.speed import memory
 from evalkit.tasks.speed.batch_axis import call_and_check_batch_axis
 from evalkit.tasks.speed.counting.layers import layer_table
 from evalkit.tasks.speed.counting.stats import ModelStats, uncountable
-from evalkit.tasks.speed.counting.torch_counts import count_parameters
 from evalkit.tasks.speed.counting.torch_stats import add_macs, add_thop_macs
+from evalkit.tasks.speed.counting.torch_weights import count_parameters, weight_bytes
+from evalkit.tasks.speed.free_memory import available_bytes
 from evalkit.tasks.speed.options import SpeedOptions
 from evalkit.tasks.speed.runner import SHAPE_FIX
 from evalkit.tasks.speed.torch_settings import torch_settings
@@ -67,7 +68,7 @@ class TorchRunner:
 
     @contextmanager
     def ready(self, batch_size: int) -> Iterator[Callable[[], object]]:
-        if self._bytes_per_sample * batch_size > memory.available_bytes():
+        if self._bytes_per_sample * batch_size > available_bytes():
             raise MemoryError("out of memory")
         gc.collect()  # an earlier batch that ran out of memory may still hold some
         if is_cuda(self._device):
@@ -91,8 +92,8 @@ class TorchRunner:
             torch.mps.synchronize()
 
     def peak_bytes(self, call: Callable[[], object]) -> float:
-        weights = [*self._network.parameters(), *self._network.buffers()]
-        stored = memory.stored_bytes([*weights, *inputs.tensors(self._current_batch)])
+        stored = weight_bytes(self._network)
+        stored += memory.stored_bytes(inputs.tensors(self._current_batch))
         return stored + memory.working_bytes(call, self._device)
 
     def _placed_example(self, model: Model, dtype: torch.dtype) -> ModelInputs:
@@ -139,7 +140,7 @@ class TorchRunner:
                 "freezing."
             )
 
-        stats = ModelStats(params=count_parameters(network))
+        stats = ModelStats(params=count_parameters(network), weight_bytes=weight_bytes(network))
         if axis_warning and options.batch_axis is None:
             stats.warnings.append(axis_warning)
         if self._kind == "exported" and _was_exported_in_training_mode(network):

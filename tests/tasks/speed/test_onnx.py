@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 import torch
 from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_value_info
+from onnx.numpy_helper import from_array
 from torch import nn
 
 import evalkit
@@ -28,9 +30,9 @@ def export(network, x):
     )
 
 
-def save_graph(*nodes):
+def save_graph(*nodes, initializers=()):
     x, y = (make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n", 6]) for name in "xy")
-    graph = make_graph(nodes, "g", [x], [y])
+    graph = make_graph(nodes, "g", [x], [y], initializers)
     opsets = [make_opsetid("", 17), make_opsetid("com.microsoft", 1)]
     onnx.save(make_model(graph, ir_version=8, opset_imports=opsets), "m.onnx")
 
@@ -87,3 +89,21 @@ def test_operators_without_a_formula_are_named():
     save_graph(make_node("FusedMatMul", ["x", "x"], ["y"], domain="com.microsoft", transA=1))
     document = report("speed", "m.onnx", "--input-shape", "6,6", *QUICK)
     assert "com.microsoft.FusedMatMul" in warnings(document)["uncounted_operators"]
+
+
+def test_weights_in_constant_nodes_count_beside_initializers():
+    def constant(name, *shape):
+        return make_node("Constant", [], [name], value=from_array(np.ones(shape, np.float32)))
+
+    save_graph(
+        *(constant("stored", 4, 6), constant("bias", 4), constant("mask", 6)),
+        make_node("Transpose", ["stored"], ["weight"]),
+        make_node("MatMul", ["x", "weight"], ["product"]),
+        make_node("Add", ["product", "bias"], ["hidden"]),
+        make_node("MatMul", ["hidden", "last"], ["output"]),
+        make_node("Mul", ["output", "mask"], ["y"]),
+        initializers=[from_array(np.ones((4, 6), np.float32), "last")],
+    )
+    metrics = report("speed", "m.onnx", *QUICK)["metrics"]
+    assert metrics["params"] == 24 + 4 + 24
+    assert metrics["weights_mb"] == pytest.approx((24 + 4 + 24 + 6) * 4e-6)

@@ -1,10 +1,7 @@
-"""The parameters and MACs of an ONNX graph.
+"""The MACs of an ONNX graph.
 
 Shape inference gives up on the reshapes that exporters write, so the shapes come from one real run.
 """
-
-import math
-from collections.abc import Iterator
 
 import numpy as np
 import onnx
@@ -12,25 +9,11 @@ import onnx.inliner
 import onnxruntime
 
 from evalkit.models.onnx_model import CPU_PROVIDER
-from evalkit.tasks.speed.counting.onnx_formulas import FORMULAS, Shape, attribute_of
+from evalkit.tasks.speed.counting.onnx_formulas import FORMULAS, Shape
+from evalkit.tasks.speed.counting.onnx_weights import subgraphs
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 HEAVY_WITHOUT_FORMULA = ("DeformConv", "DFT", "STFT", "Det")
-WEIGHT_TYPES = ("float", "bfloat", "int8", "uint8", "int4", "uint4")
-# The positions of the inputs that hold statistics, scales and limits. torch does not count those
-# as parameters.
-NOT_WEIGHTS = {
-    "BatchNormalization": (3, 4),
-    "Resize": (1, 2),
-    "Upsample": (1,),
-    "Clip": (1, 2),
-    "QuantizeLinear": (1, 2),
-    "DequantizeLinear": (1, 2),
-    "ConvInteger": (2, 3),
-    "MatMulInteger": (2, 3),
-    "QLinearConv": (1, 2, 4, 5, 6, 7),
-    "QLinearMatMul": (1, 2, 4, 5, 6, 7),
-}
 LOG_ONLY_FATAL = 4  # one of ONNX Runtime's severity levels
 OMITTED_INPUT = ""  # the name of an optional input that is left out
 
@@ -41,24 +24,6 @@ def load(path: str) -> onnx.ModelProto:
     if model.functions:
         return onnx.inliner.inline_local_functions(model)
     return model
-
-
-def count_parameters(graph: onnx.GraphProto) -> int:
-    """The number of weights. Scalars, shapes and indices are not counted."""
-    graphs = [graph, *_subgraphs(graph)]
-    nodes = [node for inner in graphs for node in inner.node]
-    stored = {tensor.name: tensor for inner in graphs for tensor in inner.initializer}
-    if not stored:  # some exporters write every weight as a node
-        constants = (node for node in nodes if node.op_type == "Constant")
-        stored = {node.output[0]: attribute_of(node, "value") for node in constants}
-    # torch stores equal weights once, and copies them with Identity. Each copy is counted.
-    original_of = {node.output[0]: node.input[0] for node in nodes if node.op_type == "Identity"}
-    total = 0
-    for name in _possible_weights(nodes):
-        tensor = stored.get(original_of.get(name, name))
-        if tensor and _is_weight(tensor):
-            total += math.prod(tensor.dims)
-    return total
 
 
 def count_macs(model: onnx.ModelProto, feed: dict[str, np.ndarray]) -> tuple[int, list[str]]:
@@ -79,29 +44,10 @@ def count_macs(model: onnx.ModelProto, feed: dict[str, np.ndarray]) -> tuple[int
     return total, sorted(uncounted)
 
 
-def _possible_weights(nodes: list[onnx.NodeProto]) -> set[str]:
-    """The names of the values that a node uses in a place where a weight can stand."""
-    names = set()
-    for node in nodes:
-        if node.op_type == "Identity":
-            continue
-        for position, name in enumerate(node.input):
-            if position not in NOT_WEIGHTS.get(node.op_type, ()):
-                names.add(name)
-    return names
-
-
-def _is_weight(tensor: onnx.TensorProto) -> bool:
-    if not tensor.dims:
-        return False
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
-    return dtype.name.startswith(WEIGHT_TYPES)
-
-
 def _uncountable_operators(graph: onnx.GraphProto) -> set[str]:
     """The operators that may be heavy, and have no formula or may run any number of times."""
     operators = {_operator(node) for node in graph.node if _may_be_heavy(node)} - set(FORMULAS)
-    for subgraph in _subgraphs(graph):
+    for subgraph in subgraphs(graph):
         for node in subgraph.node:
             if _may_be_heavy(node):
                 operators.add(f"{_operator(node)} in a loop or branch")
@@ -117,15 +63,6 @@ def _operator(node: onnx.NodeProto) -> str:
 def _may_be_heavy(node: onnx.NodeProto) -> bool:
     is_known_heavy = node.op_type in FORMULAS or node.op_type in HEAVY_WITHOUT_FORMULA
     return is_known_heavy or node.domain not in STANDARD_DOMAINS
-
-
-def _subgraphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    """The bodies of the graph's loops and branches, at any depth."""
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield attribute.g
-                yield from _subgraphs(attribute.g)
 
 
 def _shapes_in_a_run(

@@ -17,6 +17,7 @@ class ModelStats(Struct):
     """The model's size and work. MACs are for one sample, and a count that is unknown is NaN."""
 
     params: float = math.nan
+    weight_bytes: float = math.nan
     macs: float = math.nan
     thop_macs: float = math.nan
     versions: dict[str, str] = {}  # of the libraries that counted

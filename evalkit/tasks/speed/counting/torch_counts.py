@@ -1,4 +1,4 @@
-"""A torch model's parameters, and the MACs of the operators that one real forward pass runs."""
+"""The MACs of the operators that one real forward pass of a torch model runs."""
 
 import math
 import re
@@ -29,15 +29,6 @@ QUANTISED_LIGHT = re.compile(
     r"quantized\.(add|mul|cat|[a-z]+_norm|max_pool|(leaky_|p)?relu|c?elu|hardswish|sigmoid|softmax"
     r"|dropout)\w*"
 )
-
-
-def count_parameters(network: nn.Module) -> int:
-    """The parameters, and the weights that quantised layers hold packed in their place."""
-    count = sum(parameter.numel() for parameter in network.parameters())
-    for module in network.modules():
-        if _is_quantised_layer(module):
-            count += _packed_parameters(module)
-    return count
 
 
 class MacCounter:
@@ -94,19 +85,6 @@ def _may_be_heavy(operator: str) -> bool:
     if LIGHT.search(name):
         return False
     return namespace not in TORCH_NAMESPACES or bool(HEAVY.search(name))
-
-
-def _is_quantised_layer(module: nn.Module) -> bool:
-    if "PackedParams" in type(module).__name__:  # this holds the weights of the layer above it
-        return False
-    return hasattr(module, "_packed_params") and hasattr(module, "weight")
-
-
-def _packed_parameters(layer: Any) -> int:
-    tensors = [layer.weight()]
-    if hasattr(layer, "bias"):
-        tensors.append(layer.bias())
-    return sum(tensor.numel() for tensor in tensors if tensor is not None)
 
 
 def _unpacked_weight(packed: Any, operator: str) -> torch.Tensor:

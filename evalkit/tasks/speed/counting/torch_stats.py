@@ -29,10 +29,12 @@ def add_macs(
     except Exception as error:  # the model itself has just run, so the timing can go ahead
         stats.add_counting_error(error)
         return
-    has_unknown_quantised = any(name.startswith("quantized") for name in uncounted)
+    has_custom_quantised = any(name.startswith("quantized") for name in uncounted)
+    runs_quantised = counter.has_packed_weights or any("quantized" in name for name in uncounted)
     is_scripted = isinstance(network, torch.jit.ScriptModule)
-    if has_unknown_quantised or (is_scripted and counter.has_packed_weights):
-        stats.params = math.nan  # `count_parameters` cannot see those packed weights
+    if has_custom_quantised or (is_scripted and runs_quantised):  # its packed weights are hidden
+        stats.params = math.nan
+        stats.weight_bytes = math.nan
 
 
 def add_thop_macs(
