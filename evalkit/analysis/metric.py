@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
 from evalkit.report.data import Column, Direction, Unit, defined
+from evalkit.report.metric_roles import MetricRole
 from evalkit.report.statistics import Value
 
 State = TypeVar("State")  # a task's outcomes, under one weighting of its samples
@@ -37,11 +38,12 @@ class Metric(Struct, Generic[State], frozen=True):
     involved: Callable[[State, int | None], np.ndarray] | None = None  # by default, all samples
     bounds: tuple[float, float] | UnsetType = UNSET  # for a bounded metric that is no fraction
     meaning: str = ""  # its definition, for the manual
+    role: MetricRole | None = None  # tells a gate when the data cannot show a mistake
 
     @property
     def column(self) -> Column:
         """How the report labels and shows it."""
-        return Column(self.name, self.label, self.unit, self.better, self.bounds)
+        return Column(self.name, self.label, self.unit, self.better, self.bounds, self.role)
 
 
 def metric_names(metrics: Sequence[Metric[State]]) -> list[str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.analysis.metric import Metric, State
 from evalkit.compute.rates import Counts
+from evalkit.report.metric_roles import FalseAlarms, Hits, Misses, Precision
 
 Involved = Callable[[State, int | None], np.ndarray]
 
@@ -17,6 +18,7 @@ PRECISION: Metric[Counts] = Metric(
     "Precision",
     Counts.precision,
     meaning="The share of the predictions that are right: TP / (TP + FP)",
+    role=Precision(),
 )
 RECALL: Metric[Counts] = Metric(
     "recall",
@@ -28,10 +30,16 @@ F1: Metric[Counts] = Metric(
     "f1", "F1", Counts.f_score, meaning="The harmonic mean of precision and recall"
 )
 TP: Metric[Counts] = Metric(
-    "tp", "TP", attrgetter("tp"), "count", meaning="The number of true positives"
+    "tp", "TP", attrgetter("tp"), "count", meaning="The number of true positives", role=Hits()
 )
 FP: Metric[Counts] = Metric(
-    "fp", "FP", attrgetter("fp"), "count", "lower", meaning="The number of false positives"
+    "fp",
+    "FP",
+    attrgetter("fp"),
+    "count",
+    "lower",
+    meaning="The number of false positives",
+    role=FalseAlarms(),
 )
 FN: Metric[Counts] = Metric(
     "fn",
@@ -40,6 +48,7 @@ FN: Metric[Counts] = Metric(
     "count",
     "lower",
     meaning="The number of false negatives, or misses",
+    role=Misses(),
 )
 COUNTS = (TP, FP, FN)
 OF_TRUTH_ALONE = (RECALL, TP, FN)  # a false positive does not change these

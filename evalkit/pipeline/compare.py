@@ -43,7 +43,7 @@ def compare_reports(
         warnings += inherited_suspects(name, report.warnings, warnings)
     stored_warnings = [warning for warning in warnings if warning not in plan.warnings]
     ranking_plan = replace(plan, rank_by=plan.rank_by or best.display.headline)
-    refuse_doubts(warnings, ranking_plan, stored_warnings)
+    refuse_doubts(warnings, ranking_plan, best.declared, stored_warnings)
 
     metric, _ = leaderboard.ranking_metric(best, plan.rank_by)
     costs = [best.declared[name] for name in saved.COSTS if name in best.metrics]

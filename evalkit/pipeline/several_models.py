@@ -111,7 +111,8 @@ class _Contest:
         statistics, verdicts, doubts = assess(
             plan, self._evaluation.runtime, computed.result, baseline, computed.slices
         )
-        refuse_doubts([doubt for doubt in doubts if doubt.affects], plan)
+        about_gates = [doubt for doubt in doubts if doubt.affects]
+        refuse_doubts(about_gates, plan, computed.result.report.declared)
         warnings = marked_as_allowed(computed.all_warnings, plan)
         report = replace(computed.result.report, warnings=warnings)
         return candidate(name, report, metric, verdicts)._replace(slices=statistics.slices)

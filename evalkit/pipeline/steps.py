@@ -137,7 +137,7 @@ def analyse(
         stored_warnings += result.report.warnings
     if baseline.is_saved:
         stored_warnings += baseline_doubts
-    refuse_doubts(warnings, plan, stored_warnings)
+    refuse_doubts(warnings, plan, result.report.declared, stored_warnings)
 
     statistics = result.statistics
     verdicts: list[Verdict] = []
@@ -148,9 +148,9 @@ def analyse(
             plan, runtime, result, baseline.result, computed.slices
         )
         warnings += doubts
-        refuse_doubts(doubts, plan)
+        refuse_doubts(doubts, plan, result.report.declared)
     warnings = marked_as_allowed(warnings, plan)
-    refuse_unmeasured(warnings, verdicts)
+    refuse_unmeasured(warnings, verdicts, result.report.timing_metrics)
     if earlier_verdicts is not None:
         verdicts = worst_of_each([*earlier_verdicts, *verdicts])
 

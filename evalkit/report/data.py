@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.io.classes.table import Classes
 from evalkit.report.fingerprint import Fingerprint
+from evalkit.report.metric_roles import FalseAlarms, MachineTime, MetricRole
 from evalkit.report.statistics import ClassId, Comparison, Interval, Value, Verdict
 from evalkit.report.table_charts import TableChart
 from evalkit.warning_codes import ReportWarning
@@ -32,6 +33,17 @@ class Column(Struct, frozen=True):
     unit: Unit = "fraction"
     better: Direction = "higher"
     bounds: tuple[float, float] | UnsetType = UNSET  # of a metric whose unit does not imply them
+    role: MetricRole | None = None  # of a metric
+
+    @property
+    def depends_on_machine(self) -> bool:
+        """Whether a faster machine would give the metric another value."""
+        return isinstance(self.role, MachineTime)
+
+    @property
+    def needs_truth(self) -> bool:
+        """Whether a class needs ground truth to be judged by the metric."""
+        return not isinstance(self.role, FalseAlarms)
 
     @property
     def sign(self) -> int:
@@ -274,7 +286,7 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     @property
     def timing_metrics(self) -> list[str]:
         """The metrics that depend on the machine's speed."""
-        return [name for name in self.metrics if is_timing(name)]
+        return [metric.name for metric in self.definitions if metric.depends_on_machine]
 
     @property
     def class_table(self) -> Classes:
@@ -328,11 +340,6 @@ class ReportData(TaskReport, frozen=True, kw_only=True):
     def gates_worst_first(self) -> list[Verdict]:
         """The gates that fail the run, then the others that did not pass, then the rest."""
         return sorted(self.gates, key=lambda verdict: (not verdict.blocks, verdict.passed))
-
-
-def is_timing(metric: str) -> bool:
-    """Whether the metric with this name depends on the machine's speed."""
-    return metric == "fps" or metric.endswith("_ms")
 
 
 def defined(value: Any) -> Value:

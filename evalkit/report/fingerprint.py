@@ -24,6 +24,7 @@ class Fingerprint(Struct, frozen=True):
     # input has those. The most exact comes first.
     views: dict[str, str] = {}
     settings_by_name: dict[str, Any] = {}  # those that hold class ids, with names in their place
+    fixes: dict[str, str] = {}  # what to do if one of these settings differs
 
     @classmethod
     def of(cls, truth: str, settings: list[str], **others: Any) -> "Fingerprint":

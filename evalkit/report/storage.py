@@ -1,5 +1,6 @@
 """Reading a JSON report that an earlier run wrote, also one of an earlier release."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -9,6 +10,16 @@ from evalkit.errors import InputError, short_repr
 from evalkit.io.source import Source
 from evalkit.report.consistency import check_consistency
 from evalkit.report.data import SCHEMA_VERSION, ReportData
+from evalkit.report.metric_roles import (
+    FalseAlarms,
+    Hits,
+    MachineTime,
+    MetricRole,
+    Misses,
+    Negatives,
+    Precision,
+    TopK,
+)
 from evalkit.report.table_charts import (
     BarPerRow,
     DotPerCase,
@@ -35,6 +46,7 @@ OLD_TABLE_FIELDS: dict[str, dict[str, Any]] = {
     "cases": {"chart": DotPerCase("class", "case_dice", "state", "missed"), "per_case": True},
     "missed_defects": {"class_columns": ["kind"]},
 }
+OLD_FIXES = {"positive": "Name the positive class with --positive, in the baseline's run too."}
 
 
 def is_report(source: Source) -> bool:
@@ -59,6 +71,7 @@ def read_report(source: Source) -> ReportData:
     try:
         report = msgspec.convert(document, ReportData)
         report = _with_table_declarations(report, document.get("tables", []))
+        report = _with_metric_roles(report, document["definitions"])
         check_consistency(report)
     except (msgspec.ValidationError, LookupError) as error:
         reason = f"it lacks {error}" if isinstance(error, LookupError) else str(error)
@@ -70,10 +83,46 @@ def _with_table_declarations(report: ReportData, stored_tables: list[dict[str, A
     """Give the tables of earlier releases, which have no `chart` key, their charts and places."""
     tables = []
     for table, stored in zip(report.tables, stored_tables, strict=True):
-        if "chart" not in stored:
+        # One release stored the calibration's table with a null chart.
+        if "chart" not in stored or (table.name == "reliability" and not table.chart):
             table = replace(table, **OLD_TABLE_FIELDS.get(table.name, {}))
         tables.append(table)
     return replace(report, tables=tables)
+
+
+def _with_metric_roles(report: ReportData, stored_definitions: list[dict[str, Any]]) -> ReportData:
+    """Give the metrics of earlier releases, which have no `role` key, the roles of their names."""
+    if any("role" in stored for stored in stored_definitions):
+        return report
+    definitions = [
+        replace(metric, role=_role_by_name(metric.name, report)) for metric in report.definitions
+    ]
+    fingerprint = replace(report.fingerprint, fixes=OLD_FIXES)
+    return replace(report, definitions=definitions, fingerprint=fingerprint)
+
+
+def _role_by_name(name: str, report: ReportData) -> MetricRole | None:
+    negatives: Negatives = None
+    if report.sample_noun == "examples":
+        negatives = "other_classes"
+    elif "image_auroc" in report.metrics and not name.startswith("pixel_"):
+        negatives = "no_class"
+
+    if name == "tp":
+        return Hits()
+    if name == "fn":
+        return Misses()
+    if name.startswith("missed_"):
+        return Misses(out_of=())
+    if name == "fp":
+        return FalseAlarms(negatives)
+    if name == "precision" or name.endswith("_precision"):
+        return Precision(negatives)
+    if top_k := re.fullmatch(r"top_(\d+)_accuracy", name):
+        return TopK(int(top_k[1]))
+    if name == "fps" or name.endswith("_ms"):
+        return MachineTime()
+    return None
 
 
 def _with_float_dtype(report: ReportData) -> ReportData:

@@ -71,3 +71,12 @@ def test_a_new_fingerprint_hashes_the_pixels_and_not_their_spelling(tmp_path, co
     moved = hashed([45, 5, 16, 2, 532])  # within the same bounds, and of the same area
     assert (plain["version"], plain["truth"]) == (2, padded["truth"])
     assert plain["truth"] != moved["truth"]
+
+
+@each_kind
+def test_its_metrics_get_the_roles_that_a_new_report_declares(kind):
+    opened = report("report", path_of(kind))
+    old = {metric["name"]: metric["role"] for metric in opened["definitions"]}
+    new = {metric["name"]: metric["role"] for metric in evaluate(kind)["definitions"]}
+    assert any(old.values())
+    assert old == {name: new[name] for name in old}

@@ -1,60 +1,58 @@
-"""What a report's ground truth can show. A gate does not pass where no mistake was possible.
+"""What a report's ground truth can show. A gate does not pass where no mistake was possible."""
 
-A `Column` does not say which kind of mistake its metric counts, so this goes by metrics' names.
-"""
-
-import re
+from collections.abc import Sequence
 
 from evalkit.analysis.gates.vacuous import Range
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.report.data import TaskReport
-
-COUNTS_MISSES = re.compile(r"fn|missed_.+")
-NEEDS_NEGATIVES = re.compile(r"(.+_)?precision|fp")
+from evalkit.report.metric_roles import FalseAlarms, Hits, Misses, Negatives, Precision, TopK
 
 
 def possible_values(report: TaskReport, ref: MetricRef) -> Range:
     """The values that any model could get for this number, on the report's ground truth."""
-    low, high = ref.declared(report).possible_values
-    if ref.metric in ("tp", "fn"):
-        return low, _positives(report, ref)
-    if ref.metric == "fp":
-        negatives = _negatives(report, ref)
-        if negatives is not None:
-            return low, negatives
-    top_k = re.fullmatch(r"top_(\d+)_accuracy", ref.metric)
-    if top_k and int(top_k[1]) >= len(report.classes):
-        return high, high
+    metric = ref.declared(report)
+    low, high = metric.possible_values
+    match metric.role:
+        case Hits(out_of) | Misses(out_of) if out_of:
+            return low, _total(report, ref, out_of)
+        case FalseAlarms(negatives) if negatives:
+            return low, _negative_count(report, ref, negatives)
+        case TopK(k) if k >= len(report.classes):
+            return high, high
     return low, high
 
 
 def missing_evidence(report: TaskReport, ref: MetricRef) -> str | None:
     """Why the data cannot show the mistakes that this number is about, or None if it can."""
-    if COUNTS_MISSES.fullmatch(ref.metric) and not _positives(report, ref):
-        return "there is no ground truth to miss"
-    if NEEDS_NEGATIVES.fullmatch(ref.metric) and _negatives(report, ref) == 0:
-        return "there is no negative sample on which to raise a false alarm"
+    match ref.declared(report).role:
+        case Misses(out_of) if not _total(report, ref, out_of or ["support"]):
+            return "there is no ground truth to miss"
+        case FalseAlarms(negatives) | Precision(negatives) if negatives:
+            if _negative_count(report, ref, negatives) == 0:
+                return "there is no negative sample on which to raise a false alarm"
     return None
 
 
-def _supports(report: TaskReport, ref: MetricRef) -> list[float]:
-    """The support of the number's class, or of every class for an overall number."""
-    if ref.row is None:
-        return [row["support"] for row in report.classes]
-    return [report.classes[ref.row]["support"]]
+def _values(report: TaskReport, ref: MetricRef, name: str) -> list[float]:
+    """A count of the number's class. For an overall number it is overall too, or every class's."""
+    if ref.row is not None:
+        rows = [report.classes[ref.row]]
+    elif name in report.metrics:
+        rows = [report.metrics]
+    else:
+        rows = report.classes
+    return [row.get(name) or 0 for row in rows]
 
 
-def _positives(report: TaskReport, ref: MetricRef) -> float:
-    return sum(_supports(report, ref))
+def _total(report: TaskReport, ref: MetricRef, names: Sequence[str]) -> float:
+    return sum(sum(_values(report, ref, name)) for name in names)
 
 
-def _negatives(report: TaskReport, ref: MetricRef) -> float | None:
-    """How many samples could be false positives. None for shapes and pixels, which set no limit."""
-    if report.sample_noun == "examples":
-        # Each example of another class is a negative, so the rarest class has the most.
-        supports = [support for support in _supports(report, ref) if support]
-        return report.counts["examples"] - min(supports, default=0)
-    if "image_auroc" in report.metrics and not ref.metric.startswith("pixel_"):
-        # Whole images are judged, and each one that belongs to no class is a negative.
-        return report.counts["images"] - sum(row["support"] for row in report.classes)
-    return None
+def _negative_count(report: TaskReport, ref: MetricRef, negatives: Negatives) -> float:
+    """How many samples could be false alarms."""
+    samples = report.counts[report.sample_noun]
+    if negatives == "no_class":
+        return samples - sum(row["support"] for row in report.classes)
+    # Each sample of another class is a negative, so the rarest class has the most.
+    supports = [support for support in _values(report, ref, "support") if support]
+    return samples - min(supports, default=0)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from evalkit.analysis.gates.evidence import missing_evidence
 from evalkit.analysis.gates.grammar import Gate
 from evalkit.analysis.gates.scope import Scope, Subject, told_apart
-from evalkit.analysis.gates.selection import needs_truth
 from evalkit.analysis.metric_ref import MetricRef, with_truth
 from evalkit.analysis.stats.distributions import ALPHA
 from evalkit.analysis.stats.multiple_tests import holm_tarone
@@ -79,7 +78,7 @@ def _why_unjudged(scope: Scope, ref: MetricRef, difference: Difference) -> str |
         return "is undefined"
     if difference.baseline is None:
         return "is undefined in the baseline"
-    if ref.row is not None and needs_truth(ref.metric) and not difference.support:
+    if ref.row is not None and ref.declared(scope.report).needs_truth and not difference.support:
         return "cannot be judged: the class has no ground truth"
     if reason := missing_evidence(scope.report, ref):
         return f"cannot be judged: {reason}"

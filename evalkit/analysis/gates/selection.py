@@ -45,17 +45,12 @@ def check_class(gate: Gate, classes: Classes) -> int | None:
     return classes.find(gate.selector, gate.place)
 
 
-def needs_truth(metric: str) -> bool:
-    """Whether a class needs ground truth to be judged. False positives count without any."""
-    return metric != "fp"
-
-
 def refs_of(gate: Gate, report: TaskReport) -> list[MetricRef]:
     """The numbers of the report that a gate checks."""
     check_metric(gate, report.metrics, class_metric_names(report))
     if not gate.is_on_every_class:
         return [MetricRef(gate.metric, check_class(gate, report.class_table))]
-    if needs_truth(gate.metric):
+    if report.declared[gate.metric].needs_truth:
         return with_truth(report, gate.metric)
     return [MetricRef(gate.metric, row) for row in range(len(report.classes))]
 
@@ -67,9 +62,11 @@ def slices_of(gate: Gate, report: TaskReport, slices: Sequence[Slice]) -> list[S
     of_column = _slices_by(column, gate, slices)
     if value != EVERY_CLASS:
         return _slices_with(value, gate, of_column)
-    if gate.selector is None or not needs_truth(gate.metric):
+    if gate.selector is None:
         return of_column
     rows = [ref.row for ref in refs_of(gate, report) if ref.row is not None]
+    if not report.declared[gate.metric].needs_truth:
+        return of_column
     return [part for part in of_column if any(part.classes[row]["support"] for row in rows)]
 
 

@@ -9,6 +9,7 @@ from evalkit.report.fingerprint import BY_ID, BY_NAME
 from evalkit.warning_codes import TIMES_AGAINST_BASELINE, ReportWarning, make_warning
 
 OTHER_TRUTH = "it was evaluated on different ground truth"
+USE_SAME_OPTIONS = "Use the same options, or make the baseline again with these."
 EVALUATE_AGAIN = (
     "Scores on different data cannot be compared. Evaluate the earlier model on this ground truth."
 )
@@ -51,13 +52,15 @@ def _check_settings(report: TaskReport, baseline: TaskReport, path: str) -> None
     # A setting that holds class ids is compared by the classes' names, if both runs have them.
     by_name = sorted(new.settings_by_name.keys() & old.settings_by_name.keys())
     by_value = sorted({*new.settings, *old.settings}.difference(by_name))
-    differences = differing(report.settings, baseline.settings, by_value)
-    differences += differing(new.settings_by_name, old.settings_by_name, by_name)
-    if not differences:
+    here = {key: report.settings.get(key) for key in by_value}
+    here |= {key: new.settings_by_name[key] for key in by_name}
+    there = {key: baseline.settings.get(key) for key in by_value}
+    there |= {key: old.settings_by_name[key] for key in by_name}
+    changed = [key for key in here if here[key] != there[key]]
+    if not changed:
         return
-    fix = "Use the same options, or make the baseline again with these."
-    if any(text.startswith("positive") for text in differences):
-        fix = "Name the positive class with --positive, in the baseline's run too."
+    differences = differing(here, there, changed)
+    fix = next((new.fixes[key] for key in changed if key in new.fixes), USE_SAME_OPTIONS)
     problem = f"it was made with different settings: {short_list(differences)}."
     raise InputError(problem, file=path, fix=fix)
 

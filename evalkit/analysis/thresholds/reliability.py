@@ -5,6 +5,7 @@ import numpy as np
 from evalkit.analysis.explainer import Confidences
 from evalkit.compute.calibration import EDGES, Reliability
 from evalkit.report.data import Column, Table, count_column, text_column
+from evalkit.report.table_charts import ReliabilityDiagram
 
 COLUMNS = [
     text_column("bin", "Score"),
@@ -13,6 +14,7 @@ COLUMNS = [
     Column("accuracy", "Right"),
     Column("gap", "Gap", "number", None),
 ]
+CHART = ReliabilityDiagram(score="confidence", right="accuracy", count="count")
 NOTABLE_GAP = 0.02  # between the mean score and the share that is right
 
 
@@ -22,7 +24,7 @@ def reliability_table(entries: Confidences) -> Table:
     rows = [_row(bins, n) for n, count in enumerate(bins.entries) if count]
     if not rows:
         title = "Calibration: nothing has a score"
-        return Table("reliability", title, COLUMNS, rows, role="explanation")
+        return Table("reliability", title, COLUMNS, rows, role="explanation", chart=CHART)
     note = f"ECE {bins.error():.3f}, over {entries.about}."
     mean_gap = float(np.sum(bins.confidence - bins.right) / bins.entries.sum())
     if abs(mean_gap) > NOTABLE_GAP:
@@ -31,7 +33,7 @@ def reliability_table(entries: Confidences) -> Table:
             f" Scores run {abs(mean_gap):.3f} too {direction} on average: choose "
             "thresholds by their results (--thresholds), or recalibrate on other data."
         )
-    return Table("reliability", "Calibration", COLUMNS, rows, note, role="explanation")
+    return Table("reliability", "Calibration", COLUMNS, rows, note, role="explanation", chart=CHART)
 
 
 def _row(bins: Reliability, n: int) -> dict[str, str | float]:

@@ -116,7 +116,7 @@ def _evaluate(
     plan = accumulator._job.plan
     run = LoaderRun(model, loader, needs_order=plan.slices is not None)
     accumulator._warnings = run.warnings(ranks.size, accumulator._distributed)
-    refuse_doubts(accumulator._warnings, plan)
+    refuse_doubts(accumulator._warnings, plan, declared={})
 
     compares_ranks = ranks.size > 1 and not run.is_shared
     checksum = 0

@@ -16,7 +16,6 @@ from evalkit.report.table_charts import (
     LogHistogram,
     NestedBars,
     ReliabilityDiagram,
-    TableChart,
 )
 
 MOST_DOTS = 200  # in one group
@@ -30,7 +29,7 @@ def table_charts(tables: Iterable[Table]) -> Iterator[Chart]:
     for table in tables:
         if not table.rows:
             continue
-        match _declaration(table):
+        match table.chart:
             case BarPerRow() as declared:
                 yield _bars(table, declared)
             case NestedBars() as declared:
@@ -41,12 +40,6 @@ def table_charts(tables: Iterable[Table]) -> Iterator[Chart]:
                 yield _reliability(table, declared)
             case DotPerCase() as declared:
                 yield _dots(table, declared)
-
-
-def _declaration(table: Table) -> TableChart | None:
-    if table.chart is None and table.name == "reliability":  # analysis does not declare its chart
-        return ReliabilityDiagram(score="confidence", right="accuracy", count="count")
-    return table.chart
 
 
 def _bars(table: Table, declared: BarPerRow) -> RowChart:

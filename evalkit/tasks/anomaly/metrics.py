@@ -15,6 +15,7 @@ from evalkit.analysis.rate_metrics import (
     support_metric,
 )
 from evalkit.compute.rates import Counts, ratio
+from evalkit.report.metric_roles import FalseAlarms, Precision
 from evalkit.tasks.anomaly.curves import CurveSummary
 from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.tasks.anomaly.outcomes import WeightedImages
@@ -71,6 +72,7 @@ def _scarcer(state: WeightedImages, kind: int | None) -> np.ndarray:
 
 
 INVOLVED = {"pixel": _defective, "image": _scarcer}
+PRECISION_ROLES = {"pixel": Precision(), "image": Precision("no_class")}
 
 
 def _summary(state: WeightedImages, level: str) -> CurveSummary:
@@ -82,7 +84,10 @@ def _overall_metric(figure: CurveFigure) -> AnomalyMetric:
         return getattr(_summary(state, figure.level), figure.field)
 
     involved = INVOLVED[figure.level]
-    return Metric(figure.name, figure.label, compute, involved=involved, meaning=figure.meaning)
+    role = PRECISION_ROLES[figure.level] if figure.field == "average_precision" else None
+    return Metric(
+        figure.name, figure.label, compute, involved=involved, meaning=figure.meaning, role=role
+    )
 
 
 def _kind_metric(figure: CurveFigure) -> AnomalyMetric:
@@ -157,6 +162,7 @@ DECISIONS: list[AnomalyMetric] = [
         PRECISION,
         _decisions,
         trials=_rightly_rejected,
+        role=PRECISION_ROLES["image"],
         meaning="The share of rejected images that are defective",
     ),
     Metric(
@@ -172,6 +178,7 @@ DECISIONS: list[AnomalyMetric] = [
         FP,
         _decisions,
         label="False alarms",
+        role=FalseAlarms("no_class"),
         meaning="The number of good images that are rejected",
     ),
     MISSED,

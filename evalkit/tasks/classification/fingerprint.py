@@ -42,7 +42,10 @@ def fingerprint(
         compared.append("positive")
     name_of_id = dict(zip(map(str, data.classes.ids), names, strict=False))
     by_name = _settings_by_name(settings, name_of_id)
-    return Fingerprint.of(digest([by_number]), compared, views=views, settings_by_name=by_name)
+    fixes = {"positive": "Name the positive class with --positive, in the baseline's run too."}
+    return Fingerprint.of(
+        digest([by_number]), compared, views=views, settings_by_name=by_name, fixes=fixes
+    )
 
 
 def _views_in_any_row_order(

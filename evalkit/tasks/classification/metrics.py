@@ -9,16 +9,19 @@ from msgspec.structs import replace
 
 from evalkit.analysis.metric import Metric, Trials, metric_names
 from evalkit.analysis.rate_metrics import (
-    COUNTS,
     F1,
+    FN,
+    FP,
     PRECISION,
     RECALL,
+    TP,
     of_counts,
     rate_metrics,
     support_metric,
 )
 from evalkit.compute.calibration import Reliability
 from evalkit.compute.rates import Counts, mean_defined, ratio
+from evalkit.report.metric_roles import FalseAlarms, Precision, TopK
 from evalkit.tasks.classification.load.classes.positive import POSITIVE_METRICS
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.classification.scoring.weighted import WeightedExamples
@@ -26,6 +29,8 @@ from evalkit.tasks.classification.scoring.weighted import WeightedExamples
 ExampleMetric = Metric[WeightedExamples]
 
 USUAL_TOP_K = 5  # always reported
+OF_EXAMPLES = Precision("other_classes")  # the role of every kind of precision
+COUNTS = (TP, replace(FP, role=FalseAlarms("other_classes")), FN)
 
 
 class _Agreement(NamedTuple):
@@ -143,17 +148,18 @@ def _top_k(k: int) -> ExampleMetric:
         place = state.outcomes.place
         return None if place is None else place < k
 
-    return _share(
+    metric = _share(
         f"top_{k}_accuracy",
         f"Top-{k}",
         within_top,
         meaning=f"The share of examples whose true class is among the {k} highest scores",
     )
+    return replace(metric, role=TopK(k))
 
 
 def _rates(beta: float) -> list[Metric[Counts]]:
     return [
-        PRECISION,
+        replace(PRECISION, role=OF_EXAMPLES),
         RECALL,
         F1,
         Metric(
@@ -180,18 +186,21 @@ def _averages(rate: Metric[Counts]) -> list[ExampleMetric]:
             f"Macro {label}",
             lambda state: mean_defined(rate.compute(state.averaged)),
             meaning=f"The plain mean of `{name}` over the classes",
+            role=rate.role,
         ),
         Metric(
             f"micro_{name}",
             f"Micro {label}",
             lambda state: rate.compute(state.averaged.pooled()),
             meaning=f"`{name}` from the counts of all classes added up",
+            role=rate.role,
         ),
         Metric(
             f"weighted_{name}",
             f"Weighted {label}",
             weighted,
             meaning=f"The mean of `{name}` over the classes, weighted by their support",
+            role=rate.role,
         ),
     ]
 
@@ -233,6 +242,7 @@ RANKING_METRICS: list[ExampleMetric] = [
         WeightedExamples.average_precision,
         involved=_positives,
         meaning="The area under the precision-recall curve, without interpolation",
+        role=OF_EXAMPLES,
     ),
 ]
 

@@ -16,6 +16,7 @@ from evalkit.analysis.rate_metrics import (
 )
 from evalkit.compute.rates import Counts, mean_defined, ratio
 from evalkit.report.data import Column, Direction
+from evalkit.report.metric_roles import MetricRole, Misses
 from evalkit.tasks.semantic.boundaries import BoundaryCounts
 from evalkit.tasks.semantic.cases import MEASURES, CaseResults
 from evalkit.tasks.semantic.options import SemanticOptions
@@ -183,6 +184,7 @@ def _case_count(
     is_counted: Callable[[Structures], np.ndarray | int],
     better: Direction,
     meaning: str,
+    role: MetricRole | None = None,
 ) -> Metric[PixelTotals]:
     """The metric that counts some of each class's cases."""
 
@@ -192,7 +194,14 @@ def _case_count(
         return structures.by_class(is_counted(structures), totals.weights).astype(np.int64)
 
     return Metric(
-        name, label, compute, "count", better, involved=_true_or_predicted, meaning=meaning
+        name,
+        label,
+        compute,
+        "count",
+        better,
+        involved=_true_or_predicted,
+        meaning=meaning,
+        role=role,
     )
 
 
@@ -225,6 +234,7 @@ CASE_COUNTS = [
         lambda structures: structures.predicted_pixels == 0,
         "lower",
         meaning="The number of cases with the class only in the ground truth",
+        role=Misses(out_of=()),
     ),
     _case_count(
         "false_cases",

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from evalkit.analysis.metric import Metric
 from evalkit.errors import InputError
+from evalkit.report.metric_roles import MachineTime
 from evalkit.tasks.speed.counting.stats import ModelStats
 from evalkit.tasks.speed.timing import MS_PER_SECOND, Timing
 
@@ -24,14 +25,14 @@ class BatchResult(Struct, frozen=True):
 BatchOutcome = BatchResult | InputError | None
 
 
-def _cost(
+def _time(
     name: str, label: str, compute: Callable[[BatchResult], float], meaning: str
 ) -> Metric[BatchResult]:
-    return Metric(name, label, compute, "measure", "lower", meaning=meaning)
+    return Metric(name, label, compute, "measure", "lower", meaning=meaning, role=MachineTime())
 
 
 def _percentile(percent: int) -> Metric[BatchResult]:
-    return _cost(
+    return _time(
         f"latency_p{percent}_ms",
         f"p{percent} ms",
         lambda run: run.timing.percentile_ms(percent),
@@ -96,18 +97,21 @@ SPEED: list[Metric[BatchResult]] = [
         lambda run: run.timing.fps(),
         "measure",
         meaning="Samples divided by the total time",
+        role=MachineTime(),
     ),
-    _cost(
+    _time(
         "latency_mean_ms",
         "Mean ms",
         lambda run: run.timing.seconds.mean() * MS_PER_SECOND,
         meaning="The mean time of one call, on a whole batch",
     ),
     *map(_percentile, (50, 90, 95, 99)),
-    _cost(
+    Metric(
         "peak_memory_mb",
         "Peak MB",
         lambda run: run.peak_bytes / BYTES_PER_MB,
+        "measure",
+        "lower",
         meaning="Weights, inputs and working memory of one call, in 10⁶ bytes",
     ),
     Metric(
@@ -120,7 +124,7 @@ SPEED: list[Metric[BatchResult]] = [
     ),
 ]
 COMPILING = [
-    _cost(
+    _time(
         "first_call_ms",
         "First call ms",
         lambda run: run.timing.first_call * MS_PER_SECOND,

@@ -10,7 +10,6 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.models.model import Model
 from evalkit.options.declaration import COMPUTES
-from evalkit.report.data import is_timing
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.speed.options import SpeedOptions
 
@@ -48,7 +47,11 @@ class SpeedTask(Task[SpeedOptions, Model]):
                     "Allow a margin, as in 'latency_p50_ms <= baseline * 1.05'.",
                 )
         for_page = plan.page and not options.layers
-        has_timing_gate = any(is_timing(gate.metric) for gate in plan.gates)
+        gated = {gate.metric for gate in plan.gates}
+        metrics = self.outline(None, options).overall if gated else []
+        has_timing_gate = any(
+            metric.name in gated and metric.column.depends_on_machine for metric in metrics
+        )
         return replace(options, layers_for_page=for_page, has_timing_gate=has_timing_gate)
 
     def read(
