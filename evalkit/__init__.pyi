@@ -77,6 +77,8 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
+        commit: str | None = None,
+        date: str | None = None,
         errors: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
@@ -118,9 +120,11 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'ap[*] >= 0.3'.
             warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
+            commit: The commit that was evaluated. It labels the run in evalkit history.
+            date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -169,6 +173,8 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
+        commit: str | None = None,
+        date: str | None = None,
         errors: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
@@ -201,9 +207,11 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
+            commit: The commit that was evaluated. It labels the run in evalkit history.
+            date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst examples.
             slices: Show metrics for each group in this table of examples.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -253,6 +261,8 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
+        commit: str | None = None,
+        date: str | None = None,
         errors: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
@@ -283,9 +293,11 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
+            commit: The commit that was evaluated. It labels the run in evalkit history.
+            date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -332,6 +344,8 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
+        commit: str | None = None,
+        date: str | None = None,
         errors: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
@@ -368,9 +382,11 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
             gates: A condition that must hold, such as 'recall[*] >= 0.8'.
             warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its report.
             name: The model's name. evalkit compare joins the reports that have the same name.
+            commit: The commit that was evaluated. It labels the run in evalkit history.
+            date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst images.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -418,6 +434,8 @@ class TrainerMetrics(trainer.TrainerMetrics):
         config: str | PathLike[str] | None = None,
         baseline: Any = None,
         name: str | None = None,
+        commit: str | None = None,
+        date: str | None = None,
         errors: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
@@ -451,9 +469,11 @@ class TrainerMetrics(trainer.TrainerMetrics):
             pred_key: The dict key or the table columns that hold the predictions.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             warn: A gate that only warns.
-            config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+            config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
             baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
             name: The model's name. evalkit compare joins the reports that have the same name.
+            commit: The commit that was evaluated. It labels the run in evalkit history.
+            date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst examples.
             slices: Show metrics for each group in this table of examples.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -494,6 +514,8 @@ def anomaly(
     runs: bool = False,
     folds: bool = False,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -528,13 +550,15 @@ def anomaly(
         pred_suffix: Read only the predictions with this ending.
         gates: A condition that must hold, such as 'image_auroc[*] >= 0.95'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
         folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -588,6 +612,8 @@ def classify(
     runs: bool = False,
     folds: bool = False,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -630,13 +656,15 @@ def classify(
         id_key: The column to join the two files on.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
         folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst examples.
         slices: Show metrics for each group in this table of examples.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -674,7 +702,7 @@ def compare(
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
     """
@@ -750,6 +778,8 @@ def detect(
     runs: bool = False,
     folds: bool = False,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -802,13 +832,15 @@ def detect(
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
         folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -859,6 +891,8 @@ def evaluate_classifier(
     config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -894,9 +928,11 @@ def evaluate_classifier(
         negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst examples.
         slices: Show metrics for each group in this table of examples.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -947,6 +983,8 @@ def evaluate_detector(
     config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -992,9 +1030,11 @@ def evaluate_detector(
         images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
         gates: A condition that must hold, such as 'ap[*] >= 0.3'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -1048,6 +1088,8 @@ def evaluate_segmenter(
     config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -1081,9 +1123,11 @@ def evaluate_segmenter(
         spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its report.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -1105,6 +1149,8 @@ def load_report(
     config: str | PathLike[str] | None = None,
     baseline: Any = None,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
 ) -> Report:
@@ -1113,9 +1159,11 @@ def load_report(
     Keyword Args:
         gates: A condition that must hold, such as 'map >= baseline - 0.01'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
     """
@@ -1140,6 +1188,8 @@ def segment(
     runs: bool = False,
     folds: bool = False,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     errors: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
@@ -1237,13 +1287,15 @@ def segment(
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
         folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
@@ -1318,6 +1370,8 @@ def speed(
     models: bool = False,
     rank_by: str | None = None,
     name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
     strict: bool = False,
     allow: str | Sequence[str] | None = None,
     device: Any = None,
@@ -1343,11 +1397,13 @@ def speed(
         threads: CPU threads. Default: torch's choice, within the container's quota.
         gates: A condition that must hold, such as 'latency_p95_ms <= 20'.
         warn: A gate that only warns.
-        config: A TOML file of gates, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
         baseline: An earlier model to compare with: its saved report.
         models: Each file is a model. Rank them, and recommend the best that passes the gates.
         rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
         name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.

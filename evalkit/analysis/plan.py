@@ -4,13 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import asdict, replace
 
-from evalkit.analysis.gates.config import (
-    FoundConfig,
-    TaskConfig,
-    find_config,
-    misplaced_gates,
-    read_config,
-)
+from evalkit.analysis.gates.config import TaskConfig
 from evalkit.analysis.gates.grammar import EXTREMES, Gate, parse, parse_target
 from evalkit.analysis.gates.selection import check_class, check_metric
 from evalkit.errors import InputError, nearest
@@ -39,6 +33,7 @@ class AnalysisPlan(RunOptions, frozen=True, kw_only=True):
     page: bool = False  # charts will be drawn, so their data is wanted too
     config: str | None = None  # the file that was read
     configured_device: str | None = None
+    configured: tuple[str, ...] = ()  # the keys of that file that set an input or an option
     warnings: tuple[ReportWarning, ...] = ()  # about the input, from before it was read
 
     @property
@@ -110,33 +105,15 @@ class AnalysisPlan(RunOptions, frozen=True, kw_only=True):
 
 
 def make_plan(
-    options: RunOptions,
-    command: str,
-    *,
-    search: bool = False,
-    page: bool = False,
-    saved: ReportData | None = None,
+    options: RunOptions, config: TaskConfig, *, page: bool = False, saved: ReportData | None = None
 ) -> AnalysisPlan:
-    """Join the options with the command's part of the configuration file.
+    """Join the options with the gates and the general settings of the configuration.
 
-    With `search`, the nearest configuration file is read if none is named. `page` says that charts
-    will be drawn. `saved` is the report, if one is being judged again.
+    `page` says that charts will be drawn. `saved` is the report, if one is being judged again.
     """
     typed = options.gate_options
-    location = _locate_config(typed.config, command, search)
-    path = location.path
-    config = TaskConfig()
-    configured_gates: tuple[Gate, ...] = ()
-    warnings = list(location.warnings)
-    if path is not None:
-        config = read_config(path, command)
-        configured_gates = _configured_gates(config, path)
-        has_effect = configured_gates or config.baseline or config.strict or config.only_devices
-        if typed.config and not has_effect:
-            fix = f"Add them under [{command}]."
-            raise InputError(f"it has no gates for {command}.", file=path, fix=fix)
-        warnings += misplaced_gates(path, command)
-
+    configured_gates = _configured_gates(config)
+    warnings = list(config.warnings)
     allow = tuple(dict.fromkeys([*config.allow, *options.allow]))
     warnings += [_unknown_code_warning(code) for code in allow if code not in CODES]
     baseline = options.baseline
@@ -157,26 +134,19 @@ def make_plan(
         images=options.images if page else None,
         strict=options.strict or config.strict,
         allow=allow,
-        config=path,
-        configured_device=location.device or config.device,
+        config=config.path or None,
+        configured_device=config.device,
         warnings=tuple(warnings),
     )
 
 
-def _locate_config(named: str | None, command: str, search: bool) -> FoundConfig:
-    if search and not named:
-        return find_config(command)
-    path = None if named == "none" else named
-    return FoundConfig(path, None, [])
-
-
-def _configured_gates(config: TaskConfig, path: str) -> tuple[Gate, ...]:
+def _configured_gates(config: TaskConfig) -> tuple[Gate, ...]:
     """Parse the gates of a configuration file. They, and any error in them, name the file."""
     try:
         gates = _parsed_gates(config.gates, config.warn)
     except InputError as error:
-        raise InputError(error.located, file=path, fix=error.fix) from None
-    return tuple(replace(gate, source=display_name(path)) for gate in gates)
+        raise InputError(error.located, file=config.path, fix=error.fix) from None
+    return tuple(replace(gate, source=display_name(config.path)) for gate in gates)
 
 
 def _parsed_gates(failing: Sequence[str], warning: Sequence[str]) -> tuple[Gate, ...]:

@@ -21,6 +21,7 @@ from evalkit.io.batches import gpu_of, on_cpu
 from evalkit.options.declaration import Option, given_values
 from evalkit.options.values import checked_type
 from evalkit.pipeline.baseline import saved_baseline
+from evalkit.pipeline.configuration import load_configuration, with_configured
 from evalkit.pipeline.evaluation import check_early
 from evalkit.pipeline.fallback import with_cpu_fallback
 from evalkit.pipeline.job import choose_task, make_job
@@ -66,7 +67,9 @@ class Accumulator:
     ) -> None:
         given = given_values(Report._with_baseline_data(keywords), _keywords_of(tasks))
         self._distributed = checked_type("distributed", distributed, bool, "")
-        job = make_job(choose_task(tasks, None, given), Inputs(None, []), given)
+        config = load_configuration(tasks[0].command, given)
+        given = with_configured(given, config, _keywords_of(tasks))
+        job = make_job(choose_task(tasks, None, given), Inputs(None, []), given, config)
         plan = replace(job.plan, allow=(*job.plan.allow, *NEVER_ASKED))
         self._job = job._replace(plan=plan)
         check_early(self._job)

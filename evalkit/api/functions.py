@@ -8,9 +8,10 @@ from evalkit.api import trainer_inputs
 from evalkit.api.keywords import Function, with_keywords
 from evalkit.api.report import Report
 from evalkit.compute.runtime import Runtime
+from evalkit.io.arguments import paths_of
 from evalkit.io.model_names import split_name
 from evalkit.io.source import Source
-from evalkit.options.declaration import given_values
+from evalkit.options.declaration import given_encoding, given_values
 from evalkit.options.saved import (
     COMPARING_OPTIONS,
     COMPARING_TERMS,
@@ -18,6 +19,7 @@ from evalkit.options.saved import (
     JUDGING_TERMS,
 )
 from evalkit.options.values import Path, as_list
+from evalkit.pipeline.configuration import load_configuration, with_configured
 from evalkit.pipeline.job import choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.pipeline.run import run
 from evalkit.pipeline.steps import Finished
@@ -42,11 +44,16 @@ def _run(
     """Run a command on its two arguments. `gathering` is passed on to `gather_inputs`."""
     tasks = tasks_of(command)
     given = given_values(Report._with_baseline_data(keywords), options_of(tasks))
+    config = load_configuration(command, given)
+    given = with_configured(given, config, options_of(tasks))
     inputs = gather_inputs(truth, preds, given, **gathering)
+    if truth is None and config.truth and paths_of(inputs.pred_sources):
+        inputs = inputs._replace(truth=Source(config.truth, given_encoding(given)))
+        truth_is_named = True
     if truth_is_named:
         inputs = inputs._replace(truth_is_named=True)
     task = choose_task(tasks, inputs.truth, given)
-    job = make_job(task, inputs, given)
+    job = make_job(task, inputs, given, config)
     finished = run(job, Runtime(job.plan.device, job.plan.backend))
     return Report._with_python_warnings(finished)
 

@@ -20,6 +20,7 @@ from evalkit.options.declaration import given_values
 from evalkit.options.run import run_options
 from evalkit.options.saved import JUDGING_OPTIONS
 from evalkit.options.values import Path, Texts, as_list
+from evalkit.pipeline.configuration import load_configuration
 from evalkit.pipeline.saved import judge_again
 from evalkit.pipeline.steps import Finished
 from evalkit.render import files, formats
@@ -216,7 +217,8 @@ class Report:
     def _judged(self, keywords: Mapping[str, Any]) -> "Report":
         """Return this report, judged again under these keywords."""
         given = given_values(self._with_baseline_data(keywords), JUDGING_OPTIONS)
-        plan = make_plan(run_options(given), self.task, saved=self._report)
+        config = load_configuration(self.task, given)
+        plan = make_plan(run_options(given), config, saved=self._report)
         return Report(judge_again(self._report, plan, Runtime("cpu")))
 
     def __repr__(self) -> str:

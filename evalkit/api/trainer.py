@@ -7,6 +7,7 @@ from evalkit.api.keywords import with_keywords
 from evalkit.api.report import Report
 from evalkit.options.declaration import given_values
 from evalkit.options.values import checked_type
+from evalkit.pipeline.configuration import load_configuration, with_configured
 from evalkit.pipeline.evaluation import check_early
 from evalkit.pipeline.job import make_job
 from evalkit.tasks.base import Inputs, help_terms
@@ -29,7 +30,9 @@ class TrainerMetrics:
     def __init__(self, *, per_class: bool = False, **keywords: Any) -> None:
         """Each call scores as `classify` does, and returns `report.flat(per_class=per_class)`."""
         given = given_values(Report._with_baseline_data(keywords), KEYWORDS)
-        job = make_job(CLASSIFICATION, Inputs(None, []), given)
+        config = load_configuration(CLASSIFICATION.command, given)
+        given = with_configured(given, config, KEYWORDS)
+        job = make_job(CLASSIFICATION, Inputs(None, []), given, config)
         check_early(job)
         self._keywords = given
         self._per_class = checked_type("per_class", per_class, bool, "")

@@ -9,7 +9,7 @@ from msgspec import Struct
 from evalkit.cli import console
 from evalkit.errors import InputError
 from evalkit.io.arguments import paths_of
-from evalkit.options.declaration import CLASSES, COMMON, OUTPUT, Option
+from evalkit.options.declaration import CLASSES, COMMON, GATES, OUTPUT, Option
 from evalkit.options.values import Texts, texts
 from evalkit.pipeline.steps import Finished
 from evalkit.render import files, formats
@@ -56,6 +56,10 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
     ] = "counts"
     full: Annotated[
         bool, Option("Show every row and the whole matrix.", heading=OUTPUT, needs=CLASSES)
+    ] = False
+    update_baseline: Annotated[
+        bool,
+        Option("Store this run's report as the baseline, unless a gate fails.", heading=GATES),
     ] = False
 
     def documents(self) -> dict[str, str]:

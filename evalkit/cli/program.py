@@ -58,6 +58,7 @@ def options_for(command: str) -> dict[str, Option]:
     if command == COMPARE:
         output_options = declared_options([OutputOptions], {CLASSES})
         del output_options["errors_csv"]
+        del output_options["update_baseline"]
         return COMPARING_OPTIONS | output_options
     tasks = tasks_of(command)
     traits = {trait for task in tasks for trait in task.traits}
@@ -94,7 +95,8 @@ def _arguments(usages: Sequence[Usage]) -> list[Argument]:
     if usages[0].truth:
         return [
             Argument("truth", str, "TRUTH", truth_help),
-            Argument("preds", list[str], "PREDS...", preds_help),
+            # With a configured ground truth there may be only one path, which Typer calls TRUTH.
+            Argument("preds", list[str], "PREDS...", preds_help, is_required=False),
         ]
     return [Argument("preds", list[str], "MODEL", preds_help)]
 

@@ -10,9 +10,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalkit.analysis.plan import make_plan
+from evalkit.analysis.gates.config import TaskConfig
+from evalkit.analysis.plan import AnalysisPlan, make_plan
 from evalkit.cli import console, ranks, statuses
 from evalkit.cli.arguments import parse_inputs, parse_options
+from evalkit.cli.baseline_update import BaselineUpdate, refuse_missing_baseline
 from evalkit.cli.outputs import OutputOptions, present
 from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.compute.runtime import Runtime
@@ -21,6 +23,11 @@ from evalkit.io.model_names import split_name
 from evalkit.io.source import Source
 from evalkit.options.declaration import Option
 from evalkit.options.run import run_options
+from evalkit.pipeline.configuration import (
+    load_configuration,
+    naming_configured_options,
+    with_configured,
+)
 from evalkit.pipeline.job import Job, choose_task, comparison_plan, make_job
 from evalkit.pipeline.run import run
 from evalkit.pipeline.saved import judge_again
@@ -45,8 +52,17 @@ def evaluate_files(
 
     def work(group: Ranks = ALONE) -> int:
         with group.together():
-            given, output = parse_options(values, options)
-            return _evaluate(tasks, parse_inputs(given, **paths), given, output, group)
+            typed, output = parse_options(values, options)
+            config = load_configuration(tasks[0].command, typed, search=True)
+            with naming_configured_options(config, typed):
+                given = with_configured(typed, config, options)
+                inputs = parse_inputs(given, config, **paths)
+                if group.rank == 0:  # only it writes, so the others need not have its folders
+                    output.check([inputs.truth, *inputs.truths, *chain(*inputs.models)])
+                    output.check(list(given.values()))
+                job = job_for_output(tasks, inputs, given, config, output)
+                evaluate = partial(run_job, job, group=group)
+                return _conclude(evaluate, job.plan, config, output, group)
 
     if not tasks[0].runs_user_code and ranks.is_one_of_several():
         return status_of(partial(_work_as_rank, work))
@@ -61,12 +77,12 @@ def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, 
         options_of_run = run_options(given)
         output.check([path])
         report = read_report(Source(path))
-        runtime = Runtime()
-        plan = make_plan(options_of_run, report.task, search=True, saved=report)
-        output.check([plan.baseline])
-        finished = judge_again(report, plan, runtime)
-        present(output, finished)
-        return _gate_status(finished)
+        config = load_configuration(report.task, given, search=True)
+        # An update must be judged against the baseline that it replaces.
+        saved = None if output.update_baseline else report
+        plan = make_plan(options_of_run, config, saved=saved)
+        judge = partial(judge_again, report, runtime=Runtime())
+        return _conclude(judge, plan, config, output)
 
     return status_of(work)
 
@@ -123,43 +139,59 @@ def _work_as_rank(work: Callable[[Ranks], int]) -> int:
         return status
 
 
-def _evaluate(
-    tasks: Sequence[Task[Any, Any]],
-    inputs: Inputs,
-    given: dict[str, Any],
+def _conclude(
+    evaluate: Callable[[AnalysisPlan], Finished],
+    plan: AnalysisPlan,
+    config: TaskConfig,
     output: OutputOptions,
-    group: Ranks,
+    group: Ranks = ALONE,
 ) -> int:
-    start = perf_counter()
-    is_first_rank = group.rank == 0  # only it writes, so the others need not have its folders
+    """Evaluate by the plan, present the report, and update the baseline if that was asked for."""
+    is_first_rank = group.rank == 0
     if is_first_rank:
-        output.check([inputs.truth, *inputs.truths, *chain(*inputs.models), *given.values()])
-    task = choose_task(tasks, inputs.truth, given)
-    job = _job_for_output(task, inputs, given, output)
-    if is_first_rank:
-        output.check([job.plan.baseline])
-
-    shield = console.shielded_from_users_code() if task.runs_user_code else nullcontext()
-    with progress_bar(shown=is_first_rank) as progress, shield:
-        runtime = Runtime(job.plan.device, job.plan.backend, progress, group)
-        finished = run(job, runtime)
-    if group.size == 1:
-        _note_slow_start(runtime, perf_counter() - start)
+        output.check([plan.baseline])
+    update = None
+    if output.update_baseline:
+        update = BaselineUpdate(plan, output.documents())
+        finished = update.run(evaluate)
+    else:
+        refuse_missing_baseline(plan, config.baseline)
+        finished = evaluate(plan)
     if is_first_rank:
         present(output, finished)
+        if update:
+            update.store(finished.report)
     return _gate_status(finished)
 
 
-def _job_for_output(
-    task: Task[Any, Any], inputs: Inputs, given: dict[str, Any], output: OutputOptions
+def run_job(job: Job, plan: AnalysisPlan, group: Ranks = ALONE) -> Finished:
+    """Run a job by this plan, with a progress bar."""
+    start = perf_counter()
+    shield = console.shielded_from_users_code() if job.task.runs_user_code else nullcontext()
+    with progress_bar(shown=group.rank == 0) as progress, shield:
+        runtime = Runtime(plan.device, plan.backend, progress, group)
+        finished = run(job._replace(plan=plan), runtime)
+    if group.size == 1:
+        _note_slow_start(runtime, perf_counter() - start)
+    return finished
+
+
+def job_for_output(
+    tasks: Sequence[Task[Any, Any]],
+    inputs: Inputs,
+    given: dict[str, Any],
+    config: TaskConfig,
+    output: OutputOptions,
 ) -> Job:
     """Make a job that prepares charts and a gallery only if the output shows them."""
+    task = choose_task(tasks, inputs.truth, given)
     writes_html = "html" in output.documents().values()
     draws_charts = writes_html or output.plots is not None
-    job = make_job(task, inputs, given, search=True, page=draws_charts)
+    job = make_job(task, inputs, given, config, page=draws_charts)
     if writes_html:
         return job
-    if "images" in given and not task.reads_images(inputs, job.options):
+    asks_for_images = "images" in given and "images" not in job.plan.configured
+    if asks_for_images and not task.reads_images(inputs, job.options):
         problem = "--images has no effect here: it is for the gallery of the HTML report."
         raise InputError(problem, fix="Add -o report.html, or leave it out.")
     return job._replace(plan=replace(job.plan, images=None))

@@ -28,6 +28,7 @@ class Argument(NamedTuple):
     annotation: Any  # str, or list[str]
     metavar: str
     help: str
+    is_required: bool = True
 
 
 def help_position(option: Option) -> int:
@@ -56,7 +57,8 @@ def declare_parameters(
 
 
 def _argument_parameter(argument: Argument) -> inspect.Parameter:
-    info = typer.Argument(..., metavar=argument.metavar, help=argument.help, show_default=False)
+    default = ... if argument.is_required else None
+    info = typer.Argument(default, metavar=argument.metavar, help=argument.help, show_default=False)
     return _parameter(argument.name, argument.annotation, info)
 
 

@@ -55,6 +55,23 @@ def _parse_model_name(value: str, flag: str) -> str:
     return value.strip()
 
 
+def _parse_commit(value: str, flag: str) -> str:
+    if not value.strip():
+        raise InputError(f"{flag} is empty.", fix="Check the variable that it came from.")
+    return value.strip()
+
+
+def _parse_date(value: str, flag: str) -> str:
+    from datetime import datetime
+
+    try:
+        datetime.fromisoformat(value)
+    except ValueError:
+        fix = "Write 2026-03-31 or 2026-03-31T14:05:00Z, as git show -s --format=%cI prints it."
+        raise InputError(f"{flag} is '{value}'.", fix=fix) from None
+    return value
+
+
 def _parse_device(value: Any, flag: str) -> str:
     return str(value)  # it may be a torch.device
 
@@ -93,8 +110,8 @@ class GateOptions(Struct, frozen=True, kw_only=True):
     config: Annotated[
         str | None,
         Option(
-            "A TOML file of gates, or the word none. By default, the command line uses the "
-            "nearest evalkit.toml or pyproject.toml.",
+            "A TOML file of gates and options, or the word none. By default, the command line "
+            "uses the nearest evalkit.toml or pyproject.toml.",
             "FILE",
             GATES,
             accepts=Path,
@@ -216,6 +233,24 @@ class RunOptions(Struct, frozen=True, kw_only=True):
             "NAME",
             CHOICE,
             parse=_parse_model_name,
+        ),
+    ] = None
+    commit: Annotated[
+        str | None,
+        Option(
+            "The commit that was evaluated. It labels the run in evalkit history.",
+            "TEXT",
+            GATES,
+            parse=_parse_commit,
+        ),
+    ] = None
+    date: Annotated[
+        str | None,
+        Option(
+            "The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.",
+            "DATE",
+            GATES,
+            parse=_parse_date,
         ),
     ] = None
 

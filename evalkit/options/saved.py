@@ -7,7 +7,7 @@ JUDGING_OPTIONS = declared_options([RunOptions], traits=())
 COMPARING_OPTIONS = {"rank_by": borrowed_option(RunOptions, "rank_by")} | {
     keyword: option
     for keyword, option in JUDGING_OPTIONS.items()
-    if keyword not in ("baseline", "name")
+    if keyword not in ("baseline", "name", "commit", "date")
 }
 
 # The terms that their help is filled in with.

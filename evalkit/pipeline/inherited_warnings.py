@@ -16,6 +16,12 @@ from evalkit.warning_codes import (
 )
 
 NOT_INHERITED = ("other_hardware", "gates_not_run")  # these are not about the model's scores
+BASELINE = "the baseline"  # as an origin of warnings
+
+
+def origin_prefix(origin: str) -> str:
+    """Return the words with which a warning that was inherited from `origin` begins."""
+    return f"In {origin}: "
 
 
 def inherited_suspects(
@@ -25,7 +31,7 @@ def inherited_suspects(
 
     Each message begins with "In `origin`: ". Warnings that are `present` already are left out.
     """
-    prefix = f"In {origin}: "
+    prefix = origin_prefix(origin)
     inherited = []
     for warning in warnings:
         matters = (warning.suspect or warning.affects) and warning.code not in NOT_INHERITED
@@ -48,7 +54,7 @@ def inherited_from_baseline(
         for warning in warnings
         if warning not in present or _lowers_the_bar(warning)
     ]
-    return inherited_suspects("the baseline", doubts, present)
+    return inherited_suspects(BASELINE, doubts, present)
 
 
 def _lowers_the_bar(warning: ReportWarning) -> bool:

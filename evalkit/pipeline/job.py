@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import astuple, replace
 
+from evalkit.analysis.gates.config import TaskConfig
 from evalkit.analysis.plan import AnalysisPlan, make_plan
 from evalkit.compute.devices import device_from_environment
 from evalkit.errors import InputError
@@ -16,6 +17,8 @@ from evalkit.io.source import Source
 from evalkit.options.commands import COMPARE
 from evalkit.options.declaration import build, given_encoding, refuse_idle
 from evalkit.options.run import run_options
+from evalkit.options.saved import COMPARING_OPTIONS
+from evalkit.pipeline.configuration import load_configuration, with_configured
 from evalkit.tasks.base import Inputs, Task, options_of
 
 # With one of these options, each file of predictions is evaluated separately.
@@ -124,13 +127,13 @@ def make_job(
     task: Task[Any, Any],
     inputs: Inputs,
     given: Mapping[str, Any],
+    config: TaskConfig,
     *,
-    search: bool = False,
     page: bool | None = None,
 ) -> Job:
     """Make a job from the given values, and refuse any that would have no effect.
 
-    `search` looks for a configuration file. `page` says whether charts will be drawn. By default
+    `given` includes the configured options. `page` says whether charts will be drawn. By default
     they are if there is a folder of images.
     """
     refuse_idle(given, task.declared_options())
@@ -138,8 +141,10 @@ def make_job(
     options = build(task.options, given)
     if page is None:
         page = options_of_run.images is not None
-    plan = make_plan(options_of_run, task.command, search=search, page=page)
-    if "resamples" in given and not (plan.models or plan.may_resample):
+    plan = make_plan(options_of_run, config, page=page)
+    plan = replace(plan, configured=_keys_in_use(config, inputs, given))
+    asks_for_resamples = "resamples" in given and "resamples" not in plan.configured
+    if asks_for_resamples and not (plan.models or plan.may_resample):
         raise InputError(
             "--resamples has no effect, since nothing is resampled.",
             fix="Add --intervals, or leave it out.",
@@ -156,6 +161,15 @@ def make_job(
     return Job(task, inputs, task.configure(options, plan), plan)
 
 
+def _keys_in_use(config: TaskConfig, inputs: Inputs, given: Mapping[str, Any]) -> tuple[str, ...]:
+    """List the configured options that the run has, with "truth" if it has that ground truth."""
+    keys = [key for key, value in config.options.items() if given.get(key) is value]
+    if config.truth in paths_of([inputs.truth]):
+        keys.insert(0, "truth")
+    return tuple(keys)
+
+
 def comparison_plan(given: Mapping[str, Any], search: bool = False) -> AnalysisPlan:
     """Make the plan of `compare`, which has no task."""
-    return make_plan(run_options(given), COMPARE, search=search)
+    config = load_configuration(COMPARE, given, search)
+    return make_plan(run_options(with_configured(given, config, COMPARING_OPTIONS)), config)

@@ -28,6 +28,11 @@ def run_once(job: Job, runtime: Runtime) -> Finished:
     """Run a job on the runtime's device, and on no other."""
     report, gallery = _evaluate_and_analyse(job, runtime)
     report = replace(report, inputs=_file_names(job.inputs))
+    report = replace(report, commit=job.plan.commit, date=job.plan.date)
+    if job.plan.config and job.plan.configured:
+        note = f"Set by {display_name(job.plan.config)}: {', '.join(job.plan.configured)}"
+        display = replace(report.display, notes=[*report.display.notes, note])
+        report = replace(report, display=display)
     return Finished(with_display_names(report, job.paths), gallery)
 
 

@@ -36,6 +36,7 @@ def judge_again(report: ReportData, plan: AnalysisPlan, runtime: Runtime) -> Fin
     judged = analyse(computed, baseline, early_warnings, plan, runtime, kept_verdicts).report
     if report.leaderboard and plan.gates:
         judged = _with_models_judged(judged, report, plan, baseline)
+    judged = replace(judged, commit=plan.commit or report.commit, date=plan.date or report.date)
     return Finished(with_display_names(judged, plan.paths))
 
 

@@ -24,7 +24,17 @@ FIRST_FIELDS = (
     "slices",
 )
 # Earlier releases wrote the same schema version without these, so the schema does not require them.
-LATER_FIELDS = ("slices", "name", "leaderboard", "models", "runs", "inputs", "sweep")
+LATER_FIELDS = (
+    "slices",
+    "name",
+    "leaderboard",
+    "models",
+    "runs",
+    "inputs",
+    "sweep",
+    "commit",
+    "date",
+)
 
 
 class VerdictSummary(msgspec.Struct):

@@ -320,6 +320,8 @@ class ReportData(TaskReport, frozen=True, kw_only=True):
     runs: list[Run] = []
     inputs: dict[str, list[str]] = {}  # file names: "predictions" and "truth", or "reports"
     sweep: Sweep | None = None
+    commit: str | None = None  # as --commit gave it
+    date: str | None = None  # as --date gave it, in ISO 8601
 
     @property
     def statistics(self) -> Statistics:

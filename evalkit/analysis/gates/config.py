@@ -3,10 +3,11 @@
 import functools
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalkit.analysis.gates.grammar import parse
 from evalkit.compute.devices import is_device_name
@@ -22,11 +23,14 @@ TASK_TABLES = (*COMMANDS, COMPARE)
 GATE_KEYS = ("gates", "gate", "warn")  # where a user may have put gates
 DEEPEST_TABLE = 8  # how far down to look for misplaced gates
 FOR_ALL_TASKS = ("strict", "allow", "device")  # these may also stand above the tasks' tables
-# Each key of a task's table, with the value that errors show as an example.
+PATH_KEYS = ("baseline", "truth")
+# The keys of a task's table that are read here, each with the value that errors show as an example.
+# Any other key is an option of the task, which `pipeline/configuration.py` checks.
 EXAMPLES = {
     "gates": '["f1[*] >= 0.8"]',
     "warn": '["f1[*] >= 0.8"]',
     "baseline": '"reports/main.json"',
+    "truth": '"data/val.json"',
     "strict": "true",
     "allow": '["detection_cap"]',
     "device": '"cpu"',
@@ -34,15 +38,20 @@ EXAMPLES = {
 
 
 class TaskConfig(Struct, frozen=True):
-    """What a configuration file sets for one task."""
+    """What a configuration file sets for one task. Its paths start from the working folder."""
 
+    path: str = ""  # of the file; empty if there is none
     gates: list[str] = []
     warn: list[str] = []
     baseline: str | None = None
+    truth: str | None = None
     strict: bool = False
     allow: list[str] = []
     device: str | None = None
     only_devices: bool = False  # the whole file sets nothing else, so it was not meant to gate
+    options_by_table: dict[str, dict[str, Any]] = {}  # as written, for each task that has any
+    options: dict[str, Any] = {}  # those of this task, once they are checked
+    warnings: list[ReportWarning] = []  # about gates that will not run
 
 
 class FoundConfig(NamedTuple):
@@ -51,6 +60,18 @@ class FoundConfig(NamedTuple):
     path: str | None  # of the file whose gates and settings apply
     device: str | None  # from a nearer file that sets nothing else
     warnings: list[ReportWarning]  # about gates that will not run
+
+
+def locate_and_read(task: str, named: str | None, search: bool) -> TaskConfig:
+    """The task's settings in the file that is named or, with `search`, in the nearest one."""
+    location = FoundConfig(None if named == "none" else named, None, [])
+    if search and not named:
+        location = find_config(task)
+    if not location.path:
+        return TaskConfig(device=location.device, warnings=location.warnings)
+    config = read_config(location.path, task)
+    warnings = [*location.warnings, *misplaced_gates(location.path, task)]
+    return replace(config, device=location.device or config.device, warnings=warnings)
 
 
 def read_config(path: str, task: str) -> TaskConfig:
@@ -63,18 +84,30 @@ def read_config(path: str, task: str) -> TaskConfig:
         raise InputError(
             "it has no [tool.evalkit] table.", file=path, fix=f"Add [tool.evalkit.{task}]."
         )
-    _check_keys(settings, (*TASK_TABLES, *FOR_ALL_TASKS), path, "")
+    _check_is_table(settings, path, "")
+    _check_top_keys(settings, path)
     common = {key: settings[key] for key in FOR_ALL_TASKS if key in settings}
     _check_values(common, path, "")
-    for name in settings.keys() & TASK_TABLES:
-        _check_keys(settings[name], EXAMPLES, path, f"[{name}]")
-        _check_values(settings[name], path, f"[{name}]")
+    options_by_table = {}
+    for name in TASK_TABLES:
+        table = settings.get(name, {})
+        _check_is_table(table, path, f"[{name}]")
+        _check_values(_general_keys(table), path, f"[{name}]")
+        options = {key: value for key, value in table.items() if key not in EXAMPLES}
+        if options:
+            options_by_table[name] = options
 
-    table = common | settings.get(task, {})
+    table = common | _general_keys(settings.get(task, {}))
     table["allow"] = [*common.get("allow", []), *table.get("allow", [])]
-    if "baseline" in table:
-        table["baseline"] = os.path.join(os.path.dirname(path), table["baseline"])
-    return TaskConfig(**table, only_devices=_sets_only_devices(settings))
+    for key in PATH_KEYS:
+        if key in table:
+            table[key] = os.path.join(os.path.dirname(path), table[key])
+    only_devices = _sets_only_devices(settings)
+    return TaskConfig(path, **table, only_devices=only_devices, options_by_table=options_by_table)
+
+
+def _general_keys(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key in EXAMPLES}
 
 
 def _sets_only_devices(settings: dict[str, Any]) -> bool:
@@ -84,7 +117,7 @@ def _sets_only_devices(settings: dict[str, Any]) -> bool:
     return keys.difference(TASK_TABLES) == {"device"}
 
 
-def _check_keys(table: Any, known: Iterable[str], path: str, place: str) -> None:
+def _check_is_table(table: Any, path: str, place: str) -> None:
     if not isinstance(table, dict):
         raise InputError(
             f"{short_repr(table)} is no table.",
@@ -92,11 +125,16 @@ def _check_keys(table: Any, known: Iterable[str], path: str, place: str) -> None
             record=place,
             fix="Write [classify], then gates = [...].",
         )
-    for key in table:
+
+
+def _check_top_keys(settings: dict[str, Any], path: str) -> None:
+    known = (*TASK_TABLES, *FOR_ALL_TASKS)
+    for key, value in settings.items():
         if key not in known:
-            raise InputError(
-                f"there is no key '{key}'.", file=path, record=place, fix=nearest(key, known)
-            )
+            fix = nearest(key, known)
+            if not isinstance(value, dict) and not fix.startswith("Did you mean"):
+                fix = "Put it under a command's table, such as [detect]."
+            raise InputError(f"there is no key '{key}'.", file=path, fix=fix)
 
 
 def _check_values(table: dict[str, Any], path: str, place: str) -> None:
@@ -107,8 +145,8 @@ def _check_values(table: dict[str, Any], path: str, place: str) -> None:
 
 
 def _is_valid(key: str, value: Any) -> bool:
-    if key == "baseline":
-        return isinstance(value, str)
+    if key in PATH_KEYS:
+        return isinstance(value, str) and value != ""
     if key == "strict":
         return isinstance(value, bool)
     if key == "device":
