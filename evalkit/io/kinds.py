@@ -30,7 +30,7 @@ SIGNATURES: dict[Kind, bytes] = {
     "safetensors": rb"....\0\0\0\0\{",
     "parquet": rb"PAR1",
     "nifti": rb".{344}n\+1\0|....n\+2\0",
-    "image": rb"\x89PNG|II\*\0|MM\0\*|GIF8|\xff\xd8\xff|BM....\0\0\0\0|RIFF....WEBP",
+    "image": rb"\x89PNG|II[*+]\0|MM\0[*+]|GIF8|\xff\xd8\xff|BM....\0\0\0\0|RIFF....WEBP",
 }
 DESCRIPTIONS: dict[Kind, str] = {
     "memory": "data in memory",

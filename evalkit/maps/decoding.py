@@ -18,6 +18,7 @@ LOSSLESS_FORMATS = ("PNG", "TIFF", "BMP", "GIF")
 LOSSY_FORMATS = ("JPEG", "WEBP")
 REFUSED_MODES = ("CMYK", "LAB", "YCbCr")
 
+TIFF_MARKS = (b"II*", b"MM\0*", b"II+", b"MM\0+")  # the last two are BigTIFF's
 PALETTE_ENTRIES = 256
 LOSSY_FIX = "Save label maps as PNG. For black and white masks, pass --threshold 0.5."
 
@@ -32,6 +33,7 @@ class DecodedMap(NamedTuple):
     values: np.ndarray
     is_image: bool
     palette: list[int] | None = None  # red, green and blue of each index in turn
+    is_volume: bool = False  # if the file itself says so
 
     @property
     def is_rgb(self) -> bool:
@@ -65,8 +67,17 @@ def is_image_file(source: Source) -> bool:
 
 
 def decode_image(source: Source, lossy: bool = False) -> DecodedMap:
-    """The pixels of an image file, without alpha. With `lossy`, JPEG is read too, as grey."""
+    """The pixels of an image file, without alpha. With `lossy`, JPEG is read too, as grey.
+
+    A TIFF file may also hold an array, such as a volume.
+    """
     content = bytes(source.content())
+    if content.startswith(TIFF_MARKS):
+        from evalkit.maps.tiff import read_tiff
+
+        array = read_tiff(content, source.path)
+        if array is not None:
+            return DecodedMap(array.values, is_image=False, is_volume=array.is_volume)
     png = decode_usual_png(content) if _native.enabled() else None
     if png is not None:
         return DecodedMap(png.pixels, is_image=True, palette=png.palette)
@@ -83,7 +94,8 @@ def _decode_with_pillow(
     try:
         with Image.open(io.BytesIO(content), formats=LOSSLESS_FORMATS + LOSSY_FORMATS) as stored:
             is_lossy = stored.format not in LOSSLESS_FORMATS
-            pages = getattr(stored, "n_frames", 1)
+            # The further pages of a TIFF that is one picture are its thumbnails.
+            pages = 1 if stored.format == "TIFF" else getattr(stored, "n_frames", 1)
             image = stored.convert("L") if is_lossy else stored
             pixels = np.asarray(image)
             mode = image.mode
@@ -92,8 +104,8 @@ def _decode_with_pillow(
         problem = f"it has over {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels, which is the limit."
         raise InputError(problem, file=path, fix="Cut it into tiles.") from None
     except Exception as error:  # Pillow's decoders fail in many ways
-        reason = "it is no PNG" if isinstance(error, UnidentifiedImageError) else error
-        problem = f"it cannot be read as a label map: {str(reason).rstrip('.')}."
+        reason = "it is no PNG or TIFF" if isinstance(error, UnidentifiedImageError) else error
+        problem = f"it cannot be read as an image: {str(reason).rstrip('.')}."
         raise InputError(problem, file=path, fix="Save it again, as a PNG.") from None
     if is_lossy and not lossy:
         raise lossy_error(path)

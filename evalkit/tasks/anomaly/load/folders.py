@@ -1,4 +1,4 @@
-"""Folders of masks and maps: plain ones, or the layouts of MVTec AD and VisA.
+"""Folders of masks and maps: plain ones, or the layouts of MVTec AD, MVTec AD 2 and VisA.
 
 Subfolders are the kinds of defect. An image needs no mask if its folder says that it is good.
 """
@@ -11,7 +11,7 @@ from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import names_under
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import bare_name
-from evalkit.io.source import Source
+from evalkit.io.source import Source, display_name
 from evalkit.maps.folders import list_folder, list_shards
 from evalkit.maps.pairing import FileNames, pair_by_name
 from evalkit.maps.stored import StoredMap
@@ -22,6 +22,8 @@ from evalkit.tasks.anomaly.options import AnomalyOptions
 # The folders within a category.
 MVTEC_MASKS = "ground_truth"
 MVTEC_PICTURES = "test"
+MVTEC_2_SPLIT = "test_public"  # holds the masks' folder beside the folders of pictures
+MVTEC_2_PICTURES = ("good/", "bad/")
 VISA_MASKS = os.path.join("Data", "Masks")
 
 PAIRING_FIX = (
@@ -40,12 +42,9 @@ class FolderTruth:
         self.mask_names = FileNames(list(self.masks), folder, options.truth_suffix)
         _check_one_category(self.mask_names)
 
-        self.picture_folder = os.path.normpath(os.path.join(folder, os.pardir, MVTEC_PICTURES))
+        self.picture_folder, pictures = _pictures_beside(folder)
         self.picture_of_mask: dict[str, str] = {}
         self.good_pictures: list[str] = []
-        pictures = []
-        if os.path.basename(folder) == MVTEC_MASKS and os.path.isdir(self.picture_folder):
-            pictures = names_under(self.picture_folder, IMAGE_SUFFIXES)
         if pictures:
             with_mask, self.good_pictures = _split_off_good(pictures, self.mask_names.names)
             picture_names = FileNames(with_mask, self.picture_folder)
@@ -113,10 +112,24 @@ class FolderTruth:
 def _mask_folder(path: str) -> str:
     """The folder of masks in a category of MVTec AD or VisA, or else this folder itself."""
     folder = os.path.normpath(path)
-    for name in (MVTEC_MASKS, VISA_MASKS):
+    for name in (MVTEC_MASKS, os.path.join(MVTEC_2_SPLIT, MVTEC_MASKS), VISA_MASKS):
         if os.path.isdir(os.path.join(folder, name)):
             return os.path.join(folder, name)
     return folder
+
+
+def _pictures_beside(mask_folder: str) -> tuple[str, list[str]]:
+    """The folder of photographs in MVTec's layouts, and their names. Other layouts have none."""
+    parent = os.path.normpath(os.path.join(mask_folder, os.pardir))
+    if os.path.basename(mask_folder) != MVTEC_MASKS:
+        return parent, []
+    if display_name(parent) == MVTEC_2_SPLIT:
+        names = names_under(parent, IMAGE_SUFFIXES)
+        return parent, [name for name in names if name.startswith(MVTEC_2_PICTURES)]
+    folder = os.path.normpath(os.path.join(parent, MVTEC_PICTURES))
+    if os.path.isdir(folder):
+        return folder, names_under(folder, IMAGE_SUFFIXES)
+    return folder, []
 
 
 def _check_one_category(masks: FileNames) -> None:

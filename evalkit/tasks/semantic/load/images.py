@@ -83,6 +83,8 @@ class _MapFiles:
         decoded = decode_map(stored, self.kind, self.lossy)
         if decoded.is_image:
             return labels_of_image(decoded, self.colors, stored.file)
+        if decoded.is_volume and self.kind.is_truth:
+            return one_map(decoded.values, self.kind, stored.file, is_volume=True)
         if not self.volumes and _is_picture(decoded.values):
             return labels_of_rgb(decoded.values, self.colors, stored.file)
         return one_map(decoded.values, self.kind, stored.file, self.volumes)
