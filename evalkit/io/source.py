@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import stat
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -18,6 +19,9 @@ from evalkit.io.json_text import parse_json
 from evalkit.io.kinds import DESCRIPTIONS, Kind, binary_kind, text_kind
 
 PEEK_BYTES = 1 << 14
+CHANGED_FIX = "Wait until the step that writes it has finished, and run evalkit again."
+
+Version = tuple[int, int]  # a file's size, and when it was last written
 
 
 class Source:
@@ -30,6 +34,7 @@ class Source:
         self.path = path
         self.encoding = encoding
         self._piped: bytes | None = None  # a pipe can be read only once
+        self._versions: dict[str, Version] = {}  # of this file and those it holds, when first read
 
     def __str__(self) -> str:
         return self.path
@@ -41,7 +46,18 @@ class Source:
 
     def at(self, path: str) -> "Source":
         """A file that this source holds or points to. It has the same encoding."""
-        return self if path == self.path else Source(path, self.encoding)
+        if path == self.path:
+            return self
+        inner = Source(path, self.encoding)
+        inner._versions = self._versions
+        return inner
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that was written since it was first read, as it may be in use still."""
+        version = _version_of(self.path)
+        if version is not None and self._versions.setdefault(self.path, version) != version:
+            problem = "it changed while evalkit was reading it."
+            raise InputError(problem, file=self.path, fix=CHANGED_FIX)
 
     def is_same(self, other: "Source") -> bool:
         """Whether the two are one file, or one object."""
@@ -161,6 +177,7 @@ class Source:
         """A mapping is not kept, since each holds a file descriptor."""
         if self._piped is not None:
             return self._piped
+        self.check_unchanged()
         content = stored_bytes(self.path)
         if isinstance(content, bytes) and not os.path.isfile(self.path):
             self._piped = content
@@ -185,6 +202,9 @@ class InMemorySource(Source):
         """Its name."""
         return self.path
 
+    def check_unchanged(self) -> None:
+        """There is no file to check."""
+
     def json(self) -> Any:
         """The value, which is parsed already."""
         return self.value
@@ -193,3 +213,14 @@ class InMemorySource(Source):
 def display_name(path: str) -> str:
     """The last part of a path, whichever system wrote it."""
     return re.split(r"[/\\]", os.path.abspath(path).rstrip("/\\"))[-1]
+
+
+def _version_of(path: str) -> Version | None:
+    """What changes when a file is written or replaced. Anything but a file on disk has none."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_size, status.st_mtime_ns

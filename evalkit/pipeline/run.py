@@ -26,7 +26,12 @@ def run(job: Job, runtime: Runtime) -> Finished:
 
 def run_once(job: Job, runtime: Runtime) -> Finished:
     """Run a job on the runtime's device, and on no other."""
-    report, gallery = _evaluate_and_analyse(job, runtime)
+    try:
+        report, gallery = _evaluate_and_analyse(job, runtime)
+    except Exception:
+        _check_unchanged(job.inputs)  # which would explain the failure
+        raise
+    _check_unchanged(job.inputs)
     report = replace(report, inputs=_file_names(job.inputs))
     report = replace(report, commit=job.plan.commit, date=job.plan.date)
     if job.plan.config and job.plan.configured:
@@ -49,6 +54,13 @@ def _evaluate_and_analyse(job: Job, runtime: Runtime) -> Finished:
     (computed,) = evaluation.each(job.inputs)
     computed = with_grouping(computed, job.plan, job.inputs)
     return analyse(computed, evaluation.baseline, evaluation.early_warnings(), job.plan, runtime)
+
+
+def _check_unchanged(inputs: Inputs) -> None:
+    """The values of a mapped file change with the file, for as long as the run uses them."""
+    for source in (inputs.truth, *inputs.truths, *chain(*inputs.models)):
+        if source is not None:
+            source.check_unchanged()
 
 
 def _file_names(inputs: Inputs) -> dict[str, list[str]]:

@@ -7,8 +7,9 @@ import numpy as np
 from evalkit.compute.score_kinds import is_float, is_whole
 from evalkit.errors import InputError
 from evalkit.maps.stored import MapPair, PixelMap, StoredMap
+from evalkit.tasks.semantic.load.alignment import aligned
 from evalkit.tasks.semantic.load.arrays import TRUE_MAPS, one_map
-from evalkit.tasks.semantic.load.nifti import aligned, read_nifti
+from evalkit.tasks.semantic.load.nifti import read_nifti
 from evalkit.tasks.semantic.load.scores import PixelDecoding, PredictedValues, decide
 from evalkit.tasks.semantic.options import SemanticOptions
 
@@ -37,8 +38,9 @@ def _read_pair(truth_file: StoredMap, pred_file: StoredMap, spacing: tuple[float
     _check_has_header(pred_file, truth_file)
     truth = read_nifti(truth_file.source())
     true = truth.values.T
-    predicted = aligned(read_nifti(pred_file.source()), truth).T
-    spacing = spacing or truth.spacing
+    prediction = aligned(read_nifti(pred_file.source()), truth)
+    predicted = prediction.values.T
+    spacing = spacing or prediction.true_spacing
     is_volume = truth.values.shape[2] > 1
     if not is_volume and predicted.shape[-3] == 1:  # a single slice is an image
         true = true[..., 0, :, :]
