@@ -31,7 +31,8 @@ class HiddenClassRule(NamedTuple):
         rows = [row for row in scores.rows if row["support"] >= self.least_support]
         failures: dict[Any, str] = {}
         for metric, limit in self.limits.items():
-            failing = [row for row in rows if row[metric] <= limit * scale]
+            measured = [row for row in rows if row[metric] is not None]
+            failing = [row for row in measured if row[metric] <= limit * scale]
             for row in sorted(failing, key=lambda row: (row[metric], -row["support"])):
                 failures.setdefault(row["id"], _failure(row, metric, scores))
         if not failures:

@@ -1,5 +1,7 @@
 """Telling class indices, probabilities and logits apart by their values."""
 
+from typing import Any
+
 import numpy as np
 
 from evalkit.compute.backend import Array
@@ -7,6 +9,7 @@ from evalkit.errors import InputError
 
 RANGE_TOLERANCE = 1e-3  # by which a probability may lie outside 0 to 1
 SUM_TOLERANCE = 1e-2  # by which a row of probabilities may miss a sum of 1
+STORED_TYPE = "stored_type"  # a key of a dtype's metadata
 
 
 def is_float(array: Array) -> bool:
@@ -31,12 +34,31 @@ def within_unit_range(low: float, high: float) -> bool:
     return bool(float(low) >= -RANGE_TOLERANCE and float(high) <= 1 + RANGE_TOLERANCE)
 
 
-def as_stored(threshold: float, dtype: np.dtype) -> float:
+def widened_dtype(stored_type: str) -> np.dtype:
+    """float32, with a record of the narrower type that the values had, such as "bfloat16".
+
+    Views, selections and copies of an array keep the record, which `as_stored` reads.
+    """
+    return np.dtype(np.float32, metadata={STORED_TYPE: stored_type})
+
+
+def as_stored(threshold: float, dtype: Any) -> float:
     """Round a threshold as the scores were rounded when they were stored.
 
-    A stored 0.7 must reach a threshold of 0.7, though float32 holds it as 0.69999999.
+    A stored 0.7 must reach a threshold of 0.7, though float32 holds it as 0.69999999. `dtype` is
+    NumPy's or torch's.
     """
-    fits = dtype.kind == "f" and abs(threshold) <= float(np.finfo(dtype).max)
-    if not fits:
+    record = getattr(dtype, "metadata", None) or {}
+    name = record.get(STORED_TYPE) or str(dtype).removeprefix("torch.")
+    if "float" not in name:
         return threshold
-    return float(dtype.type(threshold))
+    if hasattr(np, name):
+        fits = abs(threshold) <= float(np.finfo(name).max)
+        return float(np.dtype(name).type(threshold)) if fits else threshold
+
+    import torch  # the scores came from it
+
+    narrow_type = getattr(torch, name)
+    if abs(threshold) > torch.finfo(narrow_type).max:
+        return threshold
+    return float(torch.tensor(threshold, dtype=torch.float64, device="cpu").to(narrow_type))

@@ -31,7 +31,9 @@ class SpreadRows:
         self.ranks = ranks
         self.shape = (count, local.shape[1])
         self.size = count * local.shape[1]
-        self.dtype = np.dtype(str(local.dtype).removeprefix("torch."))
+        self.dtype: np.dtype = local.dtype
+        if not isinstance(local, np.ndarray):
+            self.dtype = np.dtype(str(local.dtype).removeprefix("torch."))
 
     @staticmethod
     def suits(values: Array) -> bool:

@@ -45,7 +45,10 @@ class TorchBackend(Backend):
             return torch.from_numpy(host).to(self.device)
 
     def get(self, array: Array) -> np.ndarray:
-        return array.cpu().numpy()
+        host = array.cpu()
+        if host.dtype == torch.bfloat16:  # which NumPy lacks
+            host = host.float()
+        return host.numpy()
 
     def arange(self, count: int) -> Array:
         return torch.arange(count, device=self.device)

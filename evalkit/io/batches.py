@@ -18,6 +18,13 @@ def is_tensor(value: Any) -> bool:
     return hasattr(value, "detach")
 
 
+def has_kernels(tensor: Any) -> bool:
+    """Whether torch computes in its type. It only stores float8, and unsigned types over a byte."""
+    if tensor.is_floating_point():
+        return tensor.itemsize > 1
+    return tensor.itemsize == 1 or tensor.dtype.is_signed
+
+
 def kept(value: Any, name: str) -> Array:
     """A copy of the value, since training loops reuse their buffers."""
     if is_tensor(value):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evalkit.compute.score_kinds import widened_dtype
 from evalkit.errors import InputError, nearest, short_list, short_repr
 from evalkit.io.files import MOST_BYTES
 from evalkit.io.keys import LABEL_KEYS, PREDICTION_KEYS
@@ -174,9 +175,13 @@ def _from_tensor(tensor: Any, path: str) -> np.ndarray:
     try:
         tensor = tensor.detach().cpu()  # first, since a full GPU has no room to convert it
         tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
-        return in_numpy_type(tensor).numpy(force=True)
+        converted = in_numpy_type(tensor)
+        array = converted.numpy(force=True)
     except (RuntimeError, TypeError, NotImplementedError) as error:
         raise damaged(path, error) from None
+    if converted.dtype == tensor.dtype:
+        return array
+    return array.view(widened_dtype(str(tensor.dtype).removeprefix("torch.")))
 
 
 def in_numpy_type(tensor: Any) -> Any:
@@ -199,4 +204,8 @@ def join_batches(batches: list[np.ndarray], path: str) -> np.ndarray:
                 record=f"batch [{number}]",
                 fix="Save batches that differ only in length, or one tensor.",
             )
-    return np.concatenate(batches)
+    joined = np.concatenate(batches)
+    # Concatenation drops the record of a narrower type.
+    if all(batch.dtype.metadata == batches[0].dtype.metadata for batch in batches):
+        return joined.view(batches[0].dtype) if batches[0].dtype.metadata else joined
+    return joined

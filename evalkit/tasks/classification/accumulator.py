@@ -46,7 +46,8 @@ class ExampleKeeper(BatchKeeper[ClassifyOptions, tuple[Array, Array]]):
 
     def join(self, parts: list[Any], ids: Ids | None, shards: int, runtime: Runtime) -> Inputs:
         local_truth = _on_host([truth for _, truth in parts], "labels", runtime)
-        local_preds = _local_preds([preds for preds, _ in parts], runtime)
+        has_thresholds = any(truth.ndim > 1 for truth in local_truth)
+        local_preds = _local_preds([preds for preds, _ in parts], has_thresholds, runtime)
         preds = _joined_preds(preds_of_all_ranks(local_preds, runtime.ranks))
         truth = join_batches(truth_of_all_ranks(local_truth, runtime.ranks), "labels")
 
@@ -78,10 +79,13 @@ def _on_host(batches: list[Array], name: str, runtime: Runtime) -> list[np.ndarr
     return [join_batches(arrays, name)]
 
 
-def _local_preds(batches: list[Array], runtime: Runtime) -> list[Matrix]:
+def _local_preds(batches: list[Array], has_thresholds: bool, runtime: Runtime) -> list[Matrix]:
     """Join this rank's predictions. A matrix of scores stays on its device if it is used there."""
     kinds = {(type(batch), batch.device, batch.dtype, batch.shape[1:]) for batch in batches}
     are_score_tensors = len(kinds) == 1 and is_tensor(batches[0]) and SpreadRows.suits(batches[0])
+    # Only a host array records that it was bfloat16, which matters where a threshold decides.
+    if are_score_tensors and has_thresholds:
+        are_score_tensors = in_numpy_type(batches[0]).dtype == batches[0].dtype
     if are_score_tensors and runtime.xp.name == "torch" and not runtime.gpu_failure:
         scores = runtime.xp.put(runtime.xp.concat(batches))
         return [SpreadRows.of(in_numpy_type(scores))]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.compute.score_kinds import check_finite, is_whole
+from evalkit.compute.score_kinds import check_finite, is_whole, widened_dtype
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.maps.arrays import squeezed
 from evalkit.maps.decoding import decode_map, is_colored
@@ -62,4 +62,6 @@ def read_map(stored: StoredMap) -> np.ndarray:
     scores = decoded.values[..., 0] if decoded.is_rgb else decoded.values
     scores = squeezed(scores, ANOMALY_MAPS, stored.file, stored.record)
     check_finite(scores, stored.file, stored.record)
+    if scores.dtype == np.float16:
+        return scores.astype(widened_dtype("float16"))
     return scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)

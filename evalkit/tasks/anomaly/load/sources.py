@@ -38,7 +38,8 @@ def read_anomaly_data(
 
 def _negated(data: AnomalyData) -> AnomalyData:
     def read_negated(image: AnomalyImage) -> np.ndarray:
-        return -image.read_map()
+        scores = image.read_map()
+        return np.negative(scores).view(scores.dtype)  # which may record a narrower type
 
     images = [replace(image, read_map=partial(read_negated, image)) for image in data.images]
     scores = None if data.scores is None else -data.scores

@@ -28,7 +28,8 @@ class SortKeys(Struct, frozen=True):
     @classmethod
     def of_one_score(cls, scores: np.ndarray, scale: Scale) -> "SortKeys":
         """Make the keys of two classes from the score of class 1. Class 0 gets its negative."""
-        return cls(SpreadRows.of(np.stack([-scores, scores], axis=1)), scale)
+        keys = np.stack([-scores, scores], axis=1)
+        return cls(SpreadRows.of(keys.view(scores.dtype)), scale)  # it may record a narrower type
 
     @property
     def is_raw(self) -> bool:
