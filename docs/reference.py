@@ -18,7 +18,7 @@ from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.tasks.detection.results import metrics as detection
 from evalkit.tasks.detection.settings.options import MatchingOptions
 from evalkit.tasks.panoptic import metrics as panoptic
-from evalkit.tasks.semantic import metrics as semantic
+from evalkit.tasks.semantic.measures import catalog as semantic
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.speed import metrics as speed
 from evalkit.warning_codes import ASKS, NOTES, READS, SUSPECT_NOTES
@@ -82,7 +82,7 @@ def _listed(commands: Sequence[str]) -> str:
 def metric_groups() -> dict[str, MetricGroup]:
     """Return every metric that a report can hold, by the title of its section."""
     classify = ClassifyOptions()
-    maps = SemanticOptions(per_case=True, boundary=True)
+    maps = SemanticOptions(per_case=True, per_object=True, boundary=True)
     protocols = [
         MatchingOptions(calibration=True, protocol=name) for name in (None, "lvis", "voc12")
     ]
@@ -108,7 +108,9 @@ def metric_groups() -> dict[str, MetricGroup]:
         "Label maps": MetricGroup(
             "Pixels are counted over all images together. `boundary_iou` needs `--boundary`. The "
             "metrics of cases and surfaces\nneed [`--per-case`](segment.md#case-by-case), and are "
-            "averaged over a class's cases and then over the classes.",
+            "averaged over a class's cases and then over the classes.\nThose of objects "
+            "need [`--per-object` or `--instance-ids`](segment.md#object-by-object). Overall, "
+            "their rates are means over the classes, and their counts are sums.",
             semantic.overall_metrics(maps),
             semantic.class_metrics(maps),
         ),

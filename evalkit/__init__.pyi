@@ -247,6 +247,11 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         scores: Literal["logits", "probabilities", "raw"] | None = None,
         background: int | str | None = None,
         per_case: bool = False,
+        per_object: bool = False,
+        instance_ids: bool = False,
+        iou: float | str | None = None,
+        min_size: int | None = None,
+        object_sizes: str | Sequence[float] | None = None,
         boundary: bool = False,
         boundary_ratio: float | None = None,
         tolerance: float
@@ -285,8 +290,13 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             resize: Scale the predictions to the size of the ground truth.
             threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
-            background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
+            background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case or --per-object.
             per_case: Add Dice and surface distances for each image or volume.
+            per_object: Count the connected pieces of each class, such as lesions. They match at --iou, which is then one value, by default 0.5.
+            instance_ids: Each value but 0 is one object, as Cellpose and StarDist write them. Match and count those.
+            iou: The IoU that a match of two objects needs. 0 accepts any overlap. Default: 0.5.
+            min_size: Leave out the objects of fewer pixels, on both sides.
+            object_sizes: The sizes at which medium and large objects begin: in pixels, or as an area or volume where there is a spacing. Default: 100,1000.
             boundary: Score the outlines too, by boundary IoU.
             boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
             tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
@@ -1074,6 +1084,11 @@ def evaluate_segmenter(
     scores: Literal["logits", "probabilities", "raw"] | None = None,
     background: int | str | None = None,
     per_case: bool = False,
+    per_object: bool = False,
+    instance_ids: bool = False,
+    iou: float | str | None = None,
+    min_size: int | None = None,
+    object_sizes: str | Sequence[float] | None = None,
     boundary: bool = False,
     boundary_ratio: float | None = None,
     tolerance: float
@@ -1115,8 +1130,13 @@ def evaluate_segmenter(
         resize: Scale the predictions to the size of the ground truth.
         threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
-        background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
+        background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case or --per-object.
         per_case: Add Dice and surface distances for each image or volume.
+        per_object: Count the connected pieces of each class, such as lesions. They match at --iou, which is then one value, by default 0.5.
+        instance_ids: Each value but 0 is one object, as Cellpose and StarDist write them. Match and count those.
+        iou: The IoU that a match of two objects needs. 0 accepts any overlap. Default: 0.5.
+        min_size: Leave out the objects of fewer pixels, on both sides.
+        object_sizes: The sizes at which medium and large objects begin: in pixels, or as an area or volume where there is a spacing. Default: 100,1000.
         boundary: Score the outlines too, by boundary IoU.
         boundary_ratio: The width of a boundary, as a share of the image's diagonal. Default: 0.02.
         tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
@@ -1262,6 +1282,10 @@ def segment(
     scores: Literal["logits", "probabilities", "raw"] | None = None,
     background: int | str | None = None,
     per_case: bool = False,
+    per_object: bool = False,
+    instance_ids: bool = False,
+    min_size: int | None = None,
+    object_sizes: str | Sequence[float] | None = None,
     tolerance: float
     | str
     | Sequence[float | str]
@@ -1333,8 +1357,12 @@ def segment(
         ignore_index: The labels to leave out, such as 0,255, or the word none. Default: 255, unless the masks are binary.
         threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
-        background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case.
+        background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case or --per-object.
         per_case: Add Dice and surface distances for each image or volume.
+        per_object: Count the connected pieces of each class, such as lesions. They match at --iou, which is then one value, by default 0.5.
+        instance_ids: Each value but 0 is one object, as Cellpose and StarDist write them. Match and count those.
+        min_size: Leave out the objects of fewer pixels, on both sides.
+        object_sizes: The sizes at which medium and large objects begin: in pixels, or as an area or volume where there is a spacing. Default: 100,1000.
         tolerance: Add surface Dice, for which two surfaces agree within this distance. Write CLASS=VALUE for one class.
         spacing: The size of a pixel along each axis, such as 3,0.7,0.7. Three values make an array a volume. Default: the NIfTI header's, or 1.
         colors: For RGB masks: a file with a line 'name R G B' for each class.

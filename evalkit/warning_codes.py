@@ -96,6 +96,7 @@ SUSPECT_NOTES = {
     "no_detections": "There are no detections to score",
     "no_objects": "The ground truth has no objects",
     "shard_sized_gap": "About a shard's worth of images have no detections",
+    "single_instance_id": "Under `--instance-ids`, one side looks like plain masks",
     "stray_predictions": "Predicted classes are no example's label",
     "training_mode": "An exported program has dropout or batch norm in training mode",
     "unsliced_samples": "The table of slices has no row for some samples",

@@ -39,6 +39,7 @@ class Metric(Struct, Generic[State], frozen=True):
     bounds: tuple[float, float] | UnsetType = UNSET  # for a bounded metric that is no fraction
     meaning: str = ""  # its definition, for the manual
     role: MetricRole | None = None  # tells a gate when the data cannot show a mistake
+    hits: str = "tp"  # the metric that counts the successes behind it, which shows a collapse
 
     @property
     def column(self) -> Column:

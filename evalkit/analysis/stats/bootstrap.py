@@ -90,7 +90,8 @@ class Bootstrap:
     def _hits(self, ref: MetricRef, trials: Trials | None) -> Value:
         if trials is not None and ref.declared(self.report).better == "higher":
             return int(trials.success.sum())
-        return MetricRef("tp", ref.row).value(self.report)
+        hits = self.samples.metric(ref.metric, ref.row).hits
+        return MetricRef(hits, ref.row).value(self.report)
 
     def _weights(self, seed: int) -> np.ndarray:
         """How often one resample holds each sample."""

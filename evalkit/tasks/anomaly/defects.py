@@ -6,12 +6,11 @@ from typing import NamedTuple
 import deflate
 import numpy as np
 from msgspec import Struct
-from scipy import ndimage
 
-from evalkit.compute.cropping import bounding_slices
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, short_list
 from evalkit.io.classes.table import Classes
+from evalkit.maps.objects import connected_objects
 from evalkit.tasks.anomaly.data import (
     ANY_DEFECT,
     AnomalyData,
@@ -24,7 +23,6 @@ from evalkit.tasks.anomaly.options import AnomalyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
 GOOD = -1  # in place of a kind
-EIGHT_NEIGHBOURS = np.ones((3, 3), bool)
 MASK_FIX = "Defects are the pixels that are not 0. If they are black, pass --black-defects."
 
 
@@ -34,12 +32,17 @@ class Defect(NamedTuple):
     size: tuple[int, ...] | None  # of the image, if it is known
     scores: np.ndarray  # of each pixel
     region_sizes: np.ndarray  # for each pixel, that of the connected region that it is in
-    regions: int = 0
+    region_peaks: np.ndarray = np.zeros(0)  # the highest score in each region
     levels: MaskLevels = MaskLevels()
     checksum: int = 0  # of the packed mask and void. The report's fingerprint is made of it
     # The masks are kept packed and compressed, so that their file is decoded only once.
     defect_bits: bytes = b""
     void_bits: bytes = b""
+
+    @property
+    def regions(self) -> int:
+        """The number of connected regions."""
+        return len(self.region_peaks)
 
     def mask(self) -> np.ndarray:
         """Which pixels are defective."""
@@ -119,8 +122,7 @@ def _read_defect(image: AnomalyImage, options: AnomalyOptions) -> Defect:
         return no_defect
     mask, void, levels = read_levels(image.read_mask(), options)
     packed_void = b"" if void is None else np.packbits(void).tobytes()
-    box = bounding_slices(mask)
-    if box is None:
+    if not mask.any():
         return no_defect._replace(
             size=mask.shape,
             levels=levels,
@@ -130,16 +132,17 @@ def _read_defect(image: AnomalyImage, options: AnomalyOptions) -> Defect:
     if is_in_good_folder(f"{image.kind}/"):
         problem = "it shows a defect, and lies in a folder of good images."
         raise InputError(problem, file=image.mask_file, fix=MASK_FIX)
-    cropped = mask[box]
-    numbered, regions = ndimage.label(cropped, EIGHT_NEIGHBOURS)
-    region = numbered[cropped]
-    scores = fitted_map(image, image.read_map(), mask.shape, options.resize)
+    regions = connected_objects(mask)
+    region = regions.owner_of_pixels()
+    scores = fitted_map(image, image.read_map(), mask.shape, options.resize)[mask]
+    peaks = np.full(regions.total, scores.min())
+    np.maximum.at(peaks, region, scores)
     packed = np.packbits(mask).tobytes()
     return Defect(
         size=mask.shape,
-        scores=scores[box][cropped],
-        region_sizes=np.bincount(region).astype(np.uint32)[region],
-        regions=regions,
+        scores=scores,
+        region_sizes=regions.sizes.astype(np.uint32)[region],
+        region_peaks=peaks,
         levels=levels,
         checksum=deflate.crc32(packed + packed_void),
         defect_bits=_compressed(packed),

@@ -106,7 +106,10 @@ def _display(
         notes.append("--target-recall 0.95 finds a threshold, and --threshold VALUE applies one")
     else:
         title = f"Rejecting images that score {options.threshold:g} or more"
-        summary.append(MetricView(title, ["recall", "precision", "false_reject_rate", "fn", "fp"]))
+        decisions = ["recall", "precision", "false_reject_rate", "fn", "fp"]
+        if values["region_recall"] is not None:
+            decisions.append("region_recall")
+        summary.append(MetricView(title, decisions))
         by_kind += ["recall", "fn"]
         compared += ["recall", "false_reject_rate"]
         compared_by_kind.append("recall")

@@ -133,7 +133,19 @@ def _false_reject_rate(state: WeightedImages) -> np.ndarray:
     return ratio(state.decisions.fp, state.weights[~state.outcomes.is_defective].sum())
 
 
+def _region_recall(state: WeightedImages, kind: int | None = None) -> np.ndarray:
+    weights = state.weights_of(kind)
+    return ratio(weights @ state.outcomes.found_regions, weights @ state.outcomes.regions)
+
+
 # The metrics of the decisions at --threshold.
+REGION_RECALL: AnomalyMetric = Metric(
+    "region_recall",
+    "Regions found",
+    _region_recall,
+    involved=_defective,
+    meaning="The share of defect regions in which a pixel reaches the threshold",
+)
 RECALL: AnomalyMetric = Metric(
     "recall",
     "Recall",
@@ -182,11 +194,16 @@ DECISIONS: list[AnomalyMetric] = [
         meaning="The number of good images that are rejected",
     ),
     MISSED,
+    REGION_RECALL,
 ]
 DECISIONS_BY_KIND: list[AnomalyMetric] = [
     replace(RECALL, compute=lambda state: ratio(state.by_kind(state.rejected), state.by_kind())),
     replace(CAUGHT, compute=lambda state: state.by_kind(state.rejected)),
     replace(MISSED, compute=lambda state: state.by_kind(~state.rejected)),
+    replace(
+        REGION_RECALL,
+        compute=lambda state: np.array([_region_recall(state, kind) for kind in state.kinds]),
+    ),
 ]
 
 

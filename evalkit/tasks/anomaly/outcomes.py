@@ -61,6 +61,23 @@ class AnomalyOutcomes:
         """For each image, whether its score reaches the threshold."""
         return self.scores >= self.cutoff(threshold)
 
+    @unlocked_cached_property
+    def regions(self) -> np.ndarray:
+        """For each image, the number of its defect regions."""
+        return np.array([defect.regions for defect in self.defects.of_image])
+
+    @unlocked_cached_property
+    def found_regions(self) -> np.ndarray:
+        """For each image, the regions in which a pixel reaches --threshold.
+
+        It is NaN with --image-scores, since the threshold is then not in the units of the maps.
+        """
+        assert self.options.threshold is not None
+        if self.defects.data.scores is not None:
+            return np.full(self.count, np.nan)
+        cutoff = np.float64(self.cutoff(self.options.threshold))
+        return np.array([(defect.region_peaks >= cutoff).sum() for defect in self.defects.of_image])
+
     def exact(self, images: np.ndarray) -> PixelResults:
         """The exact results of these images.
 

@@ -31,6 +31,7 @@ from evalkit.tasks.semantic.load.arrays import (
     classes_first,
     map_of_batch,
 )
+from evalkit.tasks.semantic.load.instances import object_or_background
 from evalkit.tasks.semantic.load.scores import (
     PixelDecoding,
     PredictedValues,
@@ -39,6 +40,7 @@ from evalkit.tasks.semantic.load.scores import (
     cutoffs,
     decide,
 )
+from evalkit.tasks.semantic.measures.catalog import SWITCHES, wanted_measures
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.warning_codes import ReportWarning
 
@@ -56,8 +58,12 @@ class PackedLabels(NamedTuple):
     @classmethod
     def of(cls, labels: np.ndarray) -> "PackedLabels":
         """Compress the labels."""
-        fits_a_byte = labels.min() >= 0 and labels.max() < 256
-        labels = labels.astype(np.uint8 if fits_a_byte else np.int32)
+        lowest = int(labels.min())
+        highest = int(labels.max())
+        if lowest >= 0:
+            labels = labels.astype(np.min_scalar_type(highest))
+        else:
+            labels = labels.astype(np.int64)
         return cls(labels.shape, labels.dtype.str, zlib.compress(labels.tobytes(), 1))
 
     def labels(self) -> np.ndarray:
@@ -75,14 +81,14 @@ class CountedMap(NamedTuple):
     channels: int | None
     value_range: ValueRange | None  # of the prediction, if a pixel has one value
     is_volume: bool
-    packed: tuple[PackedLabels, ...]  # both sides, for `per_case` and `boundary`
+    packed: tuple[PackedLabels, ...]  # both sides, for the measures of structures
     device: str  # where it was counted
 
 
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
     """It counts each batch on the batch's own device, and joins the counts at the end."""
 
-    applied_options = ("threshold", "resize", "scores", "per_case", "boundary")
+    applied_options = ("threshold", "resize", "scores", *SWITCHES)
 
     def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[CountedMap, Ids | None]]:
         if not len(truth) and not len(preds):
@@ -143,9 +149,14 @@ def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
         value_range = value_range._replace(is_whole=False)
     xp = backend_of(predicted if is_tensor(predicted) else true)
     labels = label_pair(xp, truth, prediction, options.resize)
-    cells, checksum = count_labels(xp, labels, truth, prediction)
+    classes = labels
+    if options.instance_ids:
+        true_ids, pred_ids = map(xp.ints, labels)
+        ignored = options.ignore_index or ()
+        classes = object_or_background(true_ids, ignored), object_or_background(pred_ids, ignored)
+    cells, checksum = count_labels(xp, classes, truth, prediction)
     packed: tuple[PackedLabels, ...] = ()
-    if options.per_case or options.boundary:
+    if wanted_measures(options):
         packed = tuple(PackedLabels.of(xp.get(side)) for side in labels)
     return CountedMap(cells, checksum, channels, value_range, true.ndim == 3, packed, xp.device)
 

@@ -15,6 +15,7 @@ class LabelMaps(Struct, frozen=True, kw_only=True):
 
     images: list[str]
     load: Callable[[int], MapPair]  # it may be called from threads
+    load_ids: Callable[[int], MapPair] | None = None  # the maps as stored, under --instance-ids
     named: bool = True  # false if `images` are only their positions
     volumes: bool = False
     notes: list[str] = []  # how the input was read
@@ -27,3 +28,8 @@ class LabelMaps(Struct, frozen=True, kw_only=True):
     pred_jpeg: str = ""
     counts: PixelCounts | None = None  # where an accumulator has counted them already
     counted_on: str = "cpu"  # the device that gave `counts`
+
+    @property
+    def pixel_noun(self) -> str:
+        """The word for what is counted."""
+        return "voxel" if self.volumes else "pixel"

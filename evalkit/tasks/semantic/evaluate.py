@@ -1,6 +1,5 @@
 """From pairs of label maps to the report."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -13,21 +12,18 @@ from evalkit.compute.arrays import count_pairs
 from evalkit.compute.backend import Backend, NumpyBackend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.fields import Id
 from evalkit.maps.counting import count_all
 from evalkit.report.data import Confusion
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
-from evalkit.tasks.semantic.boundaries import count_boundaries
-from evalkit.tasks.semantic.cases import case_table, measure_cases
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
-from evalkit.tasks.semantic.layout import display_of, pixel_noun
+from evalkit.tasks.semantic.layout import display_of
+from evalkit.tasks.semantic.measures.catalog import AnyMeasure, measure_structures, wanted_measures
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes, find_outcomes
 from evalkit.tasks.semantic.readings.flips import flip_doubts
 from evalkit.tasks.semantic.samples import MapSamples
-from evalkit.tasks.semantic.structures import Structures
 from evalkit.warning_codes import ReportWarning
 
 HIDDEN_CLASS = HiddenClassRule.far_below_headline("iou", least_support=1)
@@ -37,10 +33,15 @@ def evaluate(
     xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime
 ) -> TaskResult:
     """Score one model's label maps."""
-    if options.spacing and not (options.per_case or options.says_volumes):
-        raise InputError("--spacing has no effect without --per-case.", fix="Add --per-case.")
-    samples = _measure(xp, maps, options, runtime)
-    outcomes = samples.outcomes
+    uses_spacing = any(kind.uses_spacing for kind in wanted_measures(options))
+    if options.spacing and not (uses_spacing or options.says_volumes):
+        problem = "--spacing has no effect without --per-case or --per-object."
+        raise InputError(problem, fix="Add one of them.")
+    images = len(maps.images)
+    pixel_counts = maps.counts or count_all(xp, maps.load, images, options.resize, runtime)
+    outcomes = find_outcomes(pixel_counts, maps, options)
+    measures = measure_structures(xp, maps, outcomes, options, runtime)
+    samples = MapSamples(maps, outcomes, options, measures)
     scored = outcomes.classes.select(np.flatnonzero(outcomes.scored).tolist())
     state = samples.state(None)
     scores = Scores(samples.overall, samples.per_class, state, scored, outcomes.averaged.tolist())
@@ -49,15 +50,17 @@ def evaluate(
         raise InputError(problem, fix="Check the labels, or pass --background none.")
 
     counts = {
-        "images": len(maps.images),
+        "images": images,
         "classes": len(scores.rows),
         "pixels": int(outcomes.pixels.sum()),
         "ignored": outcomes.ignored_pixels,
     }
-    optional_settings = _optional_settings(samples, scored.ids, options)
+    optional_settings = _optional_settings(outcomes, measures)
+    warnings = _warnings(maps, outcomes, scores, options.resize)
     tables = []
-    if samples.cases:
-        tables.append(case_table(samples.cases, maps.images, scored.names))
+    for measure in measures:
+        warnings += measure.warnings()
+        tables += measure.tables()
     report = scores.report(
         task="segment",
         settings={
@@ -68,13 +71,13 @@ def evaluate(
             **optional_settings,
         },
         counts=counts,
-        warnings=_warnings(maps, outcomes, scores, options.resize),
+        warnings=warnings,
         tables=tables,
         confusion=_confusion(maps, outcomes),
         fingerprint=Fingerprint.of(
-            _truth_digest(maps, outcomes), ["kind", "ignore_index", *optional_settings]
+            _truth_digest(maps, outcomes, measures), ["kind", "ignore_index", *optional_settings]
         ),
-        display=display_of(maps, outcomes, samples.cases, counts, options.boundary),
+        display=display_of(maps, outcomes, [measure.layout() for measure in measures], counts),
     )
     return TaskResult(
         report,
@@ -83,23 +86,6 @@ def evaluate(
         named_classes=list(maps.names.values()),
         sides_are_alike=not maps.channels,
     )
-
-
-def _measure(
-    xp: Backend, maps: LabelMaps, options: SemanticOptions, runtime: Runtime
-) -> MapSamples:
-    """Count the pixels, and measure the boundaries and the cases if the options ask for them."""
-    counts = maps.counts or count_all(xp, maps.load, len(maps.images), options.resize, runtime)
-    outcomes = find_outcomes(counts, maps, options)
-    boundaries = None
-    cases = None
-    if options.boundary or options.per_case:
-        structures = Structures(maps, outcomes, options.resize)
-        if options.boundary:
-            boundaries = count_boundaries(structures, options.boundary_ratio, runtime)
-        if options.per_case:
-            cases = measure_cases(structures, options, runtime)
-    return MapSamples(maps, outcomes, options, cases, boundaries)
 
 
 def _warnings(
@@ -124,46 +110,25 @@ def _confusion(maps: LabelMaps, outcomes: PixelOutcomes) -> Confusion:
     cells = count_pairs(
         NumpyBackend(), outcomes.true, outcomes.predicted, len(classes), outcomes.pixels
     )
-    return Confusion.of(f"Confusion in {pixel_noun(maps)}s", classes.names, cells)
+    return Confusion.of(f"Confusion in {maps.pixel_noun}s", classes.names, cells)
 
 
-def _optional_settings(
-    samples: MapSamples, class_ids: list[Id], options: SemanticOptions
-) -> dict[str, Any]:
+def _optional_settings(outcomes: PixelOutcomes, measures: list[AnyMeasure]) -> dict[str, Any]:
     """The settings that a baseline must share if they are in use. Unused ones are left out."""
-    outcomes = samples.outcomes
     settings: dict[str, Any] = {}
     if outcomes.background is not None:
         settings["background"] = outcomes.classes.ids[outcomes.background]
-    if samples.cases:
-        spacings = {_rounded(spacing) for spacing in samples.cases.spacings}
-        settings["spacings"] = [list(spacing) for spacing in sorted(spacings)]
-        settings["tolerance"] = _tolerance_setting(class_ids, samples.cases.tolerances)
-    if samples.boundaries:
-        settings["boundary_ratio"] = options.boundary_ratio
+    for measure in measures:
+        settings |= measure.settings()
     return settings
 
 
-def _rounded(spacing: tuple[float, ...]) -> tuple[float, ...]:
-    """The spacing without the noise of a header's 32-bit floats."""
-    return tuple(float(f"{size:.6g}") for size in spacing)
-
-
-def _tolerance_setting(
-    class_ids: list[Id], tolerances: np.ndarray
-) -> dict[str, float] | float | None:
-    """The tolerance of each class, or one number if they are all the same."""
-    pairs = zip(class_ids, tolerances.tolist(), strict=True)
-    by_class = {str(class_id): value for class_id, value in pairs if not math.isnan(value)}
-    if len(set(by_class.values())) > 1:
-        return by_class
-    return next(iter(by_class.values()), None)
-
-
-def _truth_digest(maps: LabelMaps, outcomes: PixelOutcomes) -> str:
+def _truth_digest(maps: LabelMaps, outcomes: PixelOutcomes, measures: list[AnyMeasure]) -> str:
     """The checksums are of the stored labels, so any that --class-map changed are hashed too."""
     parts: list[Any] = [sorted(outcomes.counts.checksums)]
     stored, read_as = outcomes.truth_reading
     if maps.numbering and (stored != read_as).any():
         parts.append(np.unique(np.column_stack([stored, read_as]), axis=0))
+    for measure in measures:
+        parts += measure.truth_parts()
     return digest(parts)

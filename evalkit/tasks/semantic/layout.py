@@ -6,74 +6,55 @@ from evalkit.analysis.metric import metric_names
 from evalkit.errors import counted, short_list
 from evalkit.report.data import Display, MetricView
 from evalkit.tasks.semantic import metrics
-from evalkit.tasks.semantic.cases import CaseResults
 from evalkit.tasks.semantic.data import LabelMaps
+from evalkit.tasks.semantic.measures.base import MeasureLayout
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
 TITLE = "Semantic label maps"
 BY_CLASS = ["support", "iou", "dice", "precision", "recall"]
 
 
-def pixel_noun(maps: LabelMaps) -> str:
-    """The word for what is counted."""
-    return "voxel" if maps.volumes else "pixel"
-
-
 def display_of(
-    maps: LabelMaps,
-    outcomes: PixelOutcomes,
-    cases: CaseResults | None,
-    counts: dict[str, int],
-    boundary: bool,
+    maps: LabelMaps, outcomes: PixelOutcomes, layouts: list[MeasureLayout], counts: dict[str, int]
 ) -> Display:
-    """The layout of the report. If there are results for each case, they lead."""
+    """The layout of the report. `layouts` are those of the measures, which may lead it."""
     notes = _notes(maps, outcomes, counts)
+    notes += [note for layout in layouts for note in layout.notes]
+    leading = [layout for layout in reversed(layouts) if layout.weakest_by]
+    trailing = [layout for layout in layouts if not layout.weakest_by]
     pooled = metric_names(metrics.OVERALL)
-    boundary_names = []
-    boundary_views = []
-    if boundary:
-        boundary_names.append(metrics.BOUNDARY_IOU.name)
-        boundary_views.append(MetricView("", boundary_names))
     foreground_names: list[str] = []
     foreground_views = []
     if outcomes.foreground is not None:
         name = outcomes.classes.names[np.flatnonzero(outcomes.scored)[outcomes.foreground]]
         foreground_names += metrics.FOREGROUND
         foreground_views.append(MetricView(f"Foreground: {name}", foreground_names))
-    class_view = MetricView("By class", BY_CLASS + boundary_names)
+    if leading:
+        pixel_views = [MetricView(f"Over all {maps.pixel_noun}s", pooled), *foreground_views]
+        pixel_layout = MeasureLayout(pixel_views, ["miou", "mean_dice"], "iou")
+    else:
+        pixel_views = [*foreground_views, MetricView("", pooled)]
+        pixel_layout = MeasureLayout(pixel_views, foreground_names + pooled, "iou")
 
-    if cases is None:
-        return Display(
-            title=TITLE,
-            notes=notes,
-            summary=[*foreground_views, MetricView("", pooled), *boundary_views],
-            class_views=[class_view],
-            weakest_by="iou",
-            compared=foreground_names + pooled + boundary_names,
-            compared_by_class=["iou"],
-        )
-    means = [column.name for column in cases.measures]
-    by_case = metric_names(metrics.CASE_COUNTS) + [name for name in means if name != "hd"]
+    in_order = [*leading, pixel_layout, *trailing]
+    by_class = BY_CLASS + [name for layout in layouts for name in layout.beside_pixels]
+    further_class_views = [view for layout in in_order for view in layout.class_views]
+    weakest_by = [layout.weakest_by for layout in in_order if layout.weakest_by]
     return Display(
         title=TITLE,
-        notes=[*notes, _distance_note(maps, cases)],
-        summary=[
-            MetricView("Means over cases", means),
-            MetricView(f"Over all {pixel_noun(maps)}s", pooled),
-            *foreground_views,
-            *boundary_views,
-        ],
-        class_views=[class_view, MetricView("By class, over its cases", by_case)],
-        weakest_by="case_dice",
-        compared=[*means, "miou", "mean_dice", *boundary_names],
-        compared_by_class=["case_dice"],
+        notes=notes,
+        summary=[view for layout in in_order for view in layout.summary],
+        class_views=[MetricView("By class", by_class), *further_class_views],
+        weakest_by=weakest_by[0],
+        compared=[name for layout in in_order for name in layout.compared],
+        compared_by_class=weakest_by[:1],
     )
 
 
 def _notes(maps: LabelMaps, outcomes: PixelOutcomes, counts: dict[str, int]) -> list[str]:
     images = counted(counts["images"], "volume" if maps.volumes else "image")
     classes = counted(counts["classes"], "class")
-    pixels = counted(counts["pixels"], pixel_noun(maps))
+    pixels = counted(counts["pixels"], maps.pixel_noun)
     size = f"{images}, {classes}, {pixels}"
     if outcomes.ignored_pixels:
         size += f" ({outcomes.ignored_pixels:,} labelled {short_list(outcomes.ignored)} left out)"
@@ -82,13 +63,3 @@ def _notes(maps: LabelMaps, outcomes: PixelOutcomes, counts: dict[str, int]) -> 
         background = outcomes.classes.ids[outcomes.background]
         notes.append(f"The background, class {background}, is left out of the means")
     return notes
-
-
-def _distance_note(maps: LabelMaps, cases: CaseResults) -> str:
-    if all(size == 1 for spacing in cases.spacings for size in spacing):
-        note = f"Distances in {pixel_noun(maps)}s"
-    else:
-        note = "Distances in the spacing's unit (mm for NIfTI)"
-    if not cases.has_tolerance:
-        note += "; --tolerance adds surface Dice"
-    return note

@@ -1,7 +1,7 @@
-"""The metrics of label maps: from pixel counts summed over all images, and case by case."""
+"""The metrics of label maps that come from pixel counts, summed over all images."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,15 +15,11 @@ from evalkit.analysis.rate_metrics import (
     support_metric,
 )
 from evalkit.compute.rates import Counts, mean_defined, ratio
-from evalkit.report.data import Column, Direction
-from evalkit.report.metric_roles import MetricRole, Misses
-from evalkit.tasks.semantic.boundaries import BoundaryCounts
-from evalkit.tasks.semantic.cases import MEASURES, CaseResults
-from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
-from evalkit.tasks.semantic.structures import Structures
 
 FOREGROUND = ("iou", "dice")  # the metrics that lead where there are two classes
+
+Measure = TypeVar("Measure")
 
 
 class PixelTotals(NamedTuple):
@@ -31,16 +27,19 @@ class PixelTotals(NamedTuple):
 
     counts: Counts  # for each scored class
     outcomes: PixelOutcomes
-    cases: CaseResults | None
-    boundaries: BoundaryCounts | None
+    measures: Sequence[object]  # of structures, as far as the options ask for them
     weights: np.ndarray | None
 
+    def measure(self, kind: type[Measure]) -> Measure:
+        """The measure of this kind, with its results."""
+        return next(measure for measure in self.measures if isinstance(measure, kind))
 
-def measure(
-    outcomes: PixelOutcomes,
-    cases: CaseResults | None,
-    boundaries: BoundaryCounts | None,
-    weights: np.ndarray | None = None,
+
+MapMetric = Metric[PixelTotals]
+
+
+def pixel_totals(
+    outcomes: PixelOutcomes, measures: Sequence[object], weights: np.ndarray | None = None
 ) -> PixelTotals:
     """The totals over all images. An image's weight is a whole number, and acts as repetition."""
     pixels = outcomes.counts.totals(weights)[outcomes.cell]
@@ -51,7 +50,7 @@ def measure(
     tp = by_class(outcomes.true, pixels * (outcomes.true == outcomes.predicted))
     fp = by_class(outcomes.predicted, pixels) - tp
     fn = by_class(outcomes.true, pixels) - tp
-    return PixelTotals(Counts(tp, fp, fn), outcomes, cases, boundaries, weights)
+    return PixelTotals(Counts(tp, fp, fn), outcomes, measures, weights)
 
 
 def support(totals: PixelTotals) -> np.ndarray:
@@ -85,7 +84,7 @@ def _images_with_class(totals: PixelTotals, row: int | None) -> np.ndarray:
     return np.flatnonzero(outcomes.pixels_by_image(outcomes.true == label))
 
 
-def _true_or_predicted(totals: PixelTotals, row: int | None) -> np.ndarray:
+def true_or_predicted(totals: PixelTotals, row: int | None) -> np.ndarray:
     """The images that have this class on either side."""
     outcomes = totals.outcomes
     label = np.flatnonzero(outcomes.scored)[row]
@@ -93,13 +92,13 @@ def _true_or_predicted(totals: PixelTotals, row: int | None) -> np.ndarray:
     return np.flatnonzero(outcomes.pixels_by_image(has_class))
 
 
-PIXEL_ACCURACY: Metric[PixelTotals] = Metric(
+PIXEL_ACCURACY: MapMetric = Metric(
     "pixel_accuracy",
     "Pixel accuracy",
     lambda totals: ratio(totals.counts.tp.sum(), support(totals).sum()),
     meaning="The share of pixels that are right, without the ignored ones",
 )
-OVERALL: list[Metric[PixelTotals]] = [
+OVERALL: list[MapMetric] = [
     Metric(
         "miou",
         "mIoU",
@@ -126,162 +125,53 @@ OVERALL: list[Metric[PixelTotals]] = [
         meaning="Mean IoU, weighted by each class's true pixels",
     ),
 ]
-PER_CLASS: list[Metric[PixelTotals]] = [
-    support_metric("Pixels", "The number of true pixels", support, _true_or_predicted),
+PER_CLASS: list[MapMetric] = [
+    support_metric("Pixels", "The number of true pixels", support, true_or_predicted),
     Metric(
         "iou",
         "IoU",
         iou,
-        involved=_true_or_predicted,
+        involved=true_or_predicted,
         meaning="Intersection over union: TP / (TP + FP + FN)",
     ),
     Metric(
         "dice",
         "Dice",
         dice,
-        involved=_true_or_predicted,
+        involved=true_or_predicted,
         meaning="The Dice coefficient: 2 TP / (2 TP + FP + FN)",
     ),
     *rate_metrics(
         (PRECISION, RECALL, *COUNTS),
         lambda totals: totals.counts,
         _images_with_class,
-        _true_or_predicted,
+        true_or_predicted,
     ),
 ]
 
 
-def _boundary_iou(totals: PixelTotals) -> np.ndarray:
-    assert totals.boundaries is not None
-    structures, both, either = totals.boundaries
-    weights = totals.weights
-    return ratio(structures.by_class(both, weights), structures.by_class(either, weights))
-
-
-def _case_mean(column: Column, meaning: str) -> Metric[PixelTotals]:
-    """The metric that is each class's mean of one measure, over its cases."""
-
-    def compute(totals: PixelTotals) -> np.ndarray:
-        assert totals.cases is not None
-        structures = totals.cases.structures
-        sums = structures.by_class(totals.cases.values[column.name], totals.weights)
-        return ratio(sums, structures.by_class(1, totals.weights))
-
-    return Metric(
-        column.name,
-        column.label,
-        compute,
-        column.unit,
-        column.better,
-        involved=_true_or_predicted,
-        meaning=meaning,
-    )
-
-
-def _case_count(
-    name: str,
-    label: str,
-    is_counted: Callable[[Structures], np.ndarray | int],
-    better: Direction,
-    meaning: str,
-    role: MetricRole | None = None,
-) -> Metric[PixelTotals]:
-    """The metric that counts some of each class's cases."""
-
-    def compute(totals: PixelTotals) -> np.ndarray:
-        assert totals.cases is not None
-        structures = totals.cases.structures
-        return structures.by_class(is_counted(structures), totals.weights).astype(np.int64)
-
-    return Metric(
-        name,
-        label,
-        compute,
-        "count",
-        better,
-        involved=_true_or_predicted,
-        meaning=meaning,
-        role=role,
-    )
-
-
-def _over_classes(metric: Metric[PixelTotals]) -> Metric[PixelTotals]:
+def over_classes(metric: MapMetric) -> MapMetric:
     """The overall metric that is the mean of one for each class."""
     return replace(
         metric, compute=lambda totals: _mean(totals, metric.compute(totals)), involved=None
     )
 
 
-BOUNDARY_IOU: Metric[PixelTotals] = Metric(
-    "boundary_iou",
-    "Boundary IoU",
-    _boundary_iou,
-    involved=_true_or_predicted,
-    meaning="The IoU of the bands along the outlines",
-)
-CASE_MEANS = [_case_mean(column, meaning) for column, meaning in MEASURES.items()]
-CASE_COUNTS = [
-    _case_count(
-        "cases",
-        "Cases",
-        lambda structures: 1,
-        None,
-        meaning="The number of cases with the class in the ground truth or the prediction",
-    ),
-    _case_count(
-        "missed_cases",
-        "Missed",
-        lambda structures: structures.predicted_pixels == 0,
-        "lower",
-        meaning="The number of cases with the class only in the ground truth",
-        role=Misses(out_of=()),
-    ),
-    _case_count(
-        "false_cases",
-        "False",
-        lambda structures: structures.true_pixels == 0,
-        "lower",
-        meaning="The number of cases with the class only in the prediction",
-    ),
-]
-
-
-def _optional_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
-    """The metrics that options add for each class, and whose means they add overall."""
-    metrics = []
-    if options.boundary:
-        metrics.append(BOUNDARY_IOU)
-    if options.per_case:
-        metrics += CASE_MEANS
-    return metrics
-
-
-def _of_foreground(metric: Metric[PixelTotals], row: int) -> Metric[PixelTotals]:
+def _of_foreground(metric: MapMetric, row: int) -> MapMetric:
     return replace(
         metric,
         compute=lambda totals: metric.compute(totals)[row],
-        involved=lambda totals, _: _true_or_predicted(totals, row),
+        involved=lambda totals, _: true_or_predicted(totals, row),
         meaning=f"With two classes, the `{metric.name}` of the foreground",
     )
 
 
-def overall_metrics(
-    options: SemanticOptions, foreground: int | None = 1
-) -> list[Metric[PixelTotals]]:
+def overall_metrics(foreground: int | None) -> list[MapMetric]:
     """The metrics of the whole. With just two classes, those of the foreground come first.
 
     `foreground` is then its position among the scored classes, and otherwise None.
     """
-    metrics = [*OVERALL, *map(_over_classes, _optional_metrics(options))]
     if foreground is None:
-        return metrics
+        return list(OVERALL)
     leading = [metric for metric in PER_CLASS if metric.name in FOREGROUND]
-    return [_of_foreground(metric, foreground) for metric in leading] + metrics
-
-
-def class_metrics(options: SemanticOptions) -> list[Metric[PixelTotals]]:
-    """The metrics of each class."""
-    metrics = PER_CLASS + _optional_metrics(options)
-    if options.per_case:
-        metrics += CASE_COUNTS
-    return metrics
+    return [_of_foreground(metric, foreground) for metric in leading] + OVERALL

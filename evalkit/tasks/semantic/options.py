@@ -43,6 +43,14 @@ from evalkit.options.values import (
 # Headings in the help.
 MAPS = "Label maps"
 CASES = "Cases and volumes"
+OBJECTS = "Objects in label maps"
+
+USUAL_IOU = 0.5
+USUAL_OBJECT_SIZES = (100.0, 1000.0)
+
+# The options that need objects, and those that need the values to be classes or scores.
+OF_OBJECTS = ("iou", "min_size", "object_sizes")
+OF_CLASSES = ("pred_names", "class_map", "threshold", "scores", "background", "colors")
 
 # The traits of tasks, which say how the maps are stored. Some options need one.
 IN_FOLDERS = "folders"
@@ -54,6 +62,22 @@ def _spacing(value: Any, flag: str) -> tuple[float, ...]:
     sizes = tuple(number(part, flag) for part in comma_separated(value))
     if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
         fix = "Give a positive size for each axis: two for images, three for volumes."
+        raise InputError(f"{flag} is {short_list(list(sizes))}.", fix=fix)
+    return sizes
+
+
+def _least_iou(value: Any, flag: str) -> float:
+    values = [number(part, flag) for part in comma_separated(value)]
+    if len(values) != 1 or not 0 <= values[0] <= 1:
+        fix = "For label maps, give one value from 0 to 1, such as 0.5."
+        raise InputError(f"{flag} is {short_list(values)}.", fix=fix)
+    return values[0]
+
+
+def _object_sizes(value: Any, flag: str) -> tuple[float, ...]:
+    sizes = tuple(number(part, flag) for part in comma_separated(value))
+    if len(sizes) != 2 or not 0 < sizes[0] < sizes[1] < math.inf:
+        fix = "Give the sizes at which medium and large objects begin, such as 100,1000."
         raise InputError(f"{flag} is {short_list(list(sizes))}.", fix=fix)
     return sizes
 
@@ -94,7 +118,7 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
         str | None,
         Option(
             "A class to leave out of the means. Confusing it with another class still counts as "
-            "a mistake. Default: none, or 0 with --per-case.",
+            "a mistake. Default: none, or 0 with --per-case or --per-object.",
             "CLASS",
             MAPS,
             accepts=int | str,
@@ -105,6 +129,47 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
         bool,
         Option("Add Dice and surface distances for each image or volume.", heading=CASES),
     ] = False
+    per_object: Annotated[
+        bool,
+        Option(
+            "Count the connected pieces of each class, such as lesions. They match at --iou, "
+            "which is then one value, by default 0.5.",
+            heading=OBJECTS,
+        ),
+    ] = False
+    instance_ids: Annotated[
+        bool,
+        Option(
+            "Each value but 0 is one object, as Cellpose and StarDist write them. Match and count "
+            "those.",
+            heading=OBJECTS,
+        ),
+    ] = False
+    iou: Annotated[
+        float | None,
+        Option(
+            "The IoU that a match of two objects needs. 0 accepts any overlap. Default: 0.5.",
+            "VALUE",
+            OBJECTS,
+            accepts=float | str,
+            parse=_least_iou,
+        ),
+    ] = None
+    min_size: Annotated[
+        int | None,
+        Option("Leave out the objects of fewer pixels, on both sides.", "PIXELS", OBJECTS),
+    ] = None
+    object_sizes: Annotated[
+        tuple[float, ...] | None,
+        Option(
+            "The sizes at which medium and large objects begin: in pixels, or as an area or volume "
+            "where there is a spacing. Default: 100,1000.",
+            "A,B",
+            OBJECTS,
+            accepts=str | Sequence[float],
+            parse=_object_sizes,
+        ),
+    ] = None
     boundary: Annotated[bool, BOUNDARY] = False
     boundary_ratio: Annotated[float, BOUNDARY_RATIO] = USUAL_BOUNDARY_RATIO
     tolerance: Annotated[
@@ -157,6 +222,49 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
         for value in (self.tolerance.overall, *self.tolerance.classes.values()):
             if value is not None and not 0 <= value < math.inf:
                 raise InputError(f"--tolerance is {value:g}.", fix="Give a distance, such as 2.")
+        if self.min_size is not None and self.min_size < 0:
+            raise InputError(f"--min-size is {self.min_size}.", fix="Give a number of pixels.")
+        if not self.counts_objects and (flag := self._first_given(OF_OBJECTS)):
+            problem = f"{flag} has no effect without --per-object or --instance-ids."
+            raise InputError(problem, fix="Add one of them.")
+        if self.instance_ids:
+            self._check_instance_ids()
+
+    def _first_given(self, keywords: Sequence[str]) -> str | None:
+        """The flag of the first of these options that is set."""
+        for keyword in keywords:
+            value = getattr(self, keyword)
+            if value is not None and value is not False and value != ClassMaps():
+                return "--" + keyword.replace("_", "-")
+        return None
+
+    def _check_instance_ids(self) -> None:
+        if flag := self._first_given(OF_CLASSES):
+            problem = f"{flag} does not apply to --instance-ids, whose values are no classes."
+            raise InputError(problem, fix="Leave it out.")
+        if {0, 1} & set(self.ignore_index or ()):
+            problem = "under --instance-ids, 0 is the background and 1 is an object."
+            raise InputError(problem, fix="Mark the pixels to ignore with another value.")
+
+    @property
+    def counts_objects(self) -> bool:
+        """Whether objects are matched and counted."""
+        return self.per_object or self.instance_ids
+
+    @property
+    def least_iou(self) -> float:
+        """The IoU that a match of two objects needs."""
+        return USUAL_IOU if self.iou is None else self.iou
+
+    @property
+    def least_pixels(self) -> int:
+        """The size of the smallest object that counts."""
+        return max(self.min_size or 1, 1)
+
+    @property
+    def size_limits(self) -> tuple[float, ...]:
+        """The sizes at which medium and large objects begin."""
+        return self.object_sizes or USUAL_OBJECT_SIZES
 
     @property
     def says_volumes(self) -> bool:

@@ -86,7 +86,9 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
     stored_true, stored_pred = counts.values()
     cells = CellValues(stored_true, stored_pred, counts.totals())
     notes: list[str] = []
-    if maps.numbering:
+    if options.instance_ids:
+        warnings: list[ReportWarning] = []  # the values are 0, 1 and those that are ignored
+    elif maps.numbering:
         cells, maps, warnings = _apply_numbering(cells, maps, options)
     else:
         cells, warnings = cut_soft_masks(cells, maps)
@@ -185,9 +187,9 @@ def _named_classes(
 
 
 def _background(classes: Classes, ignored: list[int], options: SemanticOptions) -> int | None:
-    """The position of the class that enters no mean. With --per-case, the default is class 0."""
+    """The position of the class that enters no mean. For cases and objects, that is class 0."""
     if options.background is None:
-        if options.per_case and 0 in classes.ids and 0 not in ignored:
+        if (options.per_case or options.counts_objects) and 0 in classes.ids and 0 not in ignored:
             return classes.ids.index(0)
         return None
     if options.background.lower() == "none" and not classes.has("none"):

@@ -6,9 +6,8 @@ import numpy as np
 
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.tasks.semantic import metrics
-from evalkit.tasks.semantic.boundaries import BoundaryCounts
-from evalkit.tasks.semantic.cases import CaseResults
 from evalkit.tasks.semantic.data import LabelMaps
+from evalkit.tasks.semantic.measures.catalog import AnyMeasure, class_metrics, overall_metrics
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
 
@@ -21,17 +20,15 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
         maps: LabelMaps,
         outcomes: PixelOutcomes,
         options: SemanticOptions,
-        cases: CaseResults | None,
-        boundaries: BoundaryCounts | None,
+        measures: list[AnyMeasure],
     ) -> None:
         self.images = maps.images
         self.count = len(maps.images)
         self._named = maps.named
         self.outcomes = outcomes
-        self.cases = cases
-        self.boundaries = boundaries
-        self.overall = metrics.overall_metrics(options, outcomes.foreground)
-        self.per_class = metrics.class_metrics(options)
+        self.measures = measures
+        self.overall = overall_metrics(options, outcomes.foreground)
+        self.per_class = class_metrics(options)
         self.positions = np.flatnonzero(outcomes.averaged).tolist()
 
     def keys(self) -> SampleKeys:
@@ -46,7 +43,7 @@ class MapSamples(SampleResults[metrics.PixelTotals]):
         return SampleKeys(rows, self.count, ids=names, files=names, identity=identity)
 
     def state(self, weights: np.ndarray | None) -> metrics.PixelTotals:
-        return metrics.measure(self.outcomes, self.cases, self.boundaries, weights)
+        return metrics.pixel_totals(self.outcomes, self.measures, weights)
 
     @cached_property
     def _wrong_pixels(self) -> np.ndarray:

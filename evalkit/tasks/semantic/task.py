@@ -25,6 +25,7 @@ USAGE = Usage(
         "segment truth/ predicted/ --names classes.txt",
         "segment labels.pt logits.pt --background 0 --resize",
         "segment labelsTs/ predictions/ --names dataset.json --per-case --tolerance 2",
+        "segment labelsTs/ predictions/ --per-object --min-size 10",
     ],
     terms={"gate": "recall[*] >= 0.8"},
 )
@@ -55,7 +56,7 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
         return read_label_maps(inputs, options)
 
     def outline(self, data: "LabelMaps | None", options: SemanticOptions) -> Outline:
-        from evalkit.tasks.semantic.metrics import class_metrics, overall_metrics
+        from evalkit.tasks.semantic.measures.catalog import class_metrics, overall_metrics
 
         classes = Classes.of(data.names) if data and data.names else None
         return Outline(overall_metrics(options), class_metrics(options), classes)

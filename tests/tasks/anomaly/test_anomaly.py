@@ -298,3 +298,21 @@ def test_slices_of_only_good_or_only_defective_images_and_runs():
     assert parts["crack"]["aupro"] == pytest.approx(aupro(masks[:4], maps[:4], 0.3))
     mean = evalkit.anomaly(masks, [maps, maps + masks], runs=True).metrics["aupro"]
     assert mean == pytest.approx((aupro(masks, maps, 0.3) + aupro(masks, maps + masks, 0.3)) / 2)
+
+
+def test_a_region_is_found_if_one_of_its_pixels_reaches_the_threshold():
+    rng = np.random.default_rng(0)
+    masks = rng.random((5, 14, 15)) < 0.15
+    masks[0] = False
+    maps = rng.integers(0, 10, masks.shape).astype(np.float32) / 10
+    peaks = []
+    for mask, scores in zip(masks[1:], maps[1:], strict=True):
+        regions, count = ndimage.label(mask, np.ones((3, 3)))
+        peaks += list(ndimage.maximum(scores, regions, range(1, count + 1)))
+    result = evalkit.anomaly(masks, maps, threshold=0.7)
+    share = pytest.approx(np.mean(np.array(peaks) > 0.65))
+    assert (
+        result.metrics["region_recall"] == result.to_dict()["classes"][0]["region_recall"] == share
+    )
+    apart = evalkit.anomaly(masks, maps, threshold=0.7, image_scores=np.arange(5.0))
+    assert apart.metrics["region_recall"] is None

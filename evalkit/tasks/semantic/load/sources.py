@@ -14,6 +14,7 @@ from evalkit.io.source import Source
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.files import FileTruth
+from evalkit.tasks.semantic.load.instances import as_instances
 from evalkit.tasks.semantic.load.stacks import TensorTruth
 from evalkit.tasks.semantic.options import SemanticOptions
 
@@ -54,6 +55,8 @@ def _kind(source: Source) -> str:
 def _with_classes(maps: LabelMaps, options: SemanticOptions) -> LabelMaps:
     """The maps with the names and the numbering that the options give their classes."""
     given_names = read_names(options.names)
+    if options.instance_ids:
+        return as_instances(maps, given_names, options)
     pred_names = read_names(options.pred_names, "--pred-names")
     warnings = list(maps.warnings)
     if Classes.of(maps.names).are_named:

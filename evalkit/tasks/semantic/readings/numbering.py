@@ -42,8 +42,7 @@ def numbering_doubts(
     if not maps.channels and _are_object_numbers(entries, maps):
         message = (
             "Each value seems to be one object with its own number, as Cellpose and StarDist write "
-            "instances, and not a class. Save each pixel's class, or give instance masks as COCO "
-            "JSON."
+            "instances, and not a class. Pass --instance-ids."
         )
         return [make_warning("instance_ids", message)]
     scored = CellValues(cells.true[kept], cells.predicted[kept], cells.pixels[kept])

@@ -105,8 +105,8 @@ def ignored_labels(
     cells: CellValues, maps: LabelMaps, options: SemanticOptions
 ) -> tuple[list[int], list[ReportWarning]]:
     """The labels to leave out, and a warning for those that --ignore-index does not list."""
-    if options.ignore_index == ():
-        return [], []
+    if options.ignore_index == () or options.instance_ids:
+        return sorted(set(options.ignore_index or ())), []
     ignored = set(options.ignore_index or ())
     if options.ignore_index is None and maps.names.keys() != {0, VOID}:
         ignored = {VOID}
