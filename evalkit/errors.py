@@ -55,6 +55,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def class_phrase(name: str) -> str:
+    """A class as a sentence names it. A bare number would be taken for a value."""
+    return f"class {name}" if name.lstrip("-").isdigit() else name
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """Return a sentence that suggests the likeliest known name, or else lists the known names."""
     import difflib

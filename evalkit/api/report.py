@@ -246,7 +246,7 @@ class Report:
         from rich.console import Console
 
         console = Console(file=io.StringIO(), record=True, force_jupyter=False, **settings)
-        console.print(self)
+        console.print(self, crop=False)
         return console
 
     def __str__(self) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
 # File descriptors.
 STDOUT = 1
 STDERR = 2
-
-UNBREAKABLE = r"--[\w-]+ (?:'[^']*'[^ ]*|[^ ]+)|[^ ]+"  # an option with its value, or a word
 
 
 class _StreamProxy(io.StringIO):
@@ -79,11 +76,11 @@ def show(report: ReportData, style: RenderOptions) -> None:
 
 
 def conclude(report: ReportData, style: RenderOptions, stderr: bool) -> None:
-    """Print the gates' verdicts. They come last, where a person reading a log looks first."""
+    """Print each gate's result. They come last, where a person reading a log looks first."""
     if report.gates:
         from evalkit.render.terminal import verdicts
 
-        _print(_console(stderr), verdicts(report, style))
+        _print(_console(stderr), verdicts(report, style, alone=stderr))
 
 
 def _print(console: "Console", renderables: Iterable[Any]) -> None:
@@ -143,16 +140,11 @@ def _is_watched() -> bool:
 
 
 def _wrapped(text: "Text", width: int) -> "Text":
-    """Wrap a message. A path, or an option with its value, stays whole and can be copied."""
-    from rich.cells import cell_len
+    """Wrap a message. The paths that were typed stay whole, even if they have spaces."""
+    from evalkit.render.wrapping import wrapped
 
-    lines: list[str] = []
-    for word in re.findall(UNBREAKABLE, text.plain):
-        if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    text.plain = "\n".join(lines)
+    typed = [*sys.argv[1:], *map(os.path.basename, sys.argv[1:])]
+    text.plain = "\n".join(wrapped(text.plain, width, typed))
     return text
 
 

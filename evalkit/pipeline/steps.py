@@ -15,7 +15,7 @@ from evalkit.pipeline.inherited_warnings import inherited_from_baseline
 from evalkit.pipeline.input_doubts import input_doubts
 from evalkit.pipeline.job import Job
 from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts, refuse_unmeasured
-from evalkit.report.data import ReportData, Statistics
+from evalkit.report.data import BACKEND_NOTE, ReportData, Statistics
 from evalkit.report.statistics import Verdict, worst_of_each
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -80,7 +80,7 @@ def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
         warnings.append(make_warning("gpu_not_used", message))
     is_native = _native.enabled()
     core = " and the native core" if is_native else ", without the native core"
-    note = f"Computed on {xp.device} with {xp.name}{core}"
+    note = f"{BACKEND_NOTE} {xp.device} with {xp.name}{core}"
     settings = {"device": xp.device, "backend": xp.name, "native": is_native}
     return Computed(result, settings, [note], warnings)
 

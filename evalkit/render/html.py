@@ -14,7 +14,7 @@ from evalkit.render.options import RenderOptions
 from evalkit.render.page import heading
 from evalkit.render.page.script_data import script_data
 from evalkit.render.page.sections import page_sections
-from evalkit.render.tables.conclusion import conclusion
+from evalkit.render.tables.lead import lead_sentences
 from evalkit.render.tables.metrics import printable
 from evalkit.render.tables.summary import title_of
 from evalkit.render.tables.verdicts import gate_sources, overall_status, verdict_line
@@ -37,7 +37,7 @@ def render(report: ReportData, style: RenderOptions) -> str:
         report=report,
         title=printable(title_of(report)),
         evaluated=heading.what_was_evaluated(report),
-        conclusion=conclusion(report),
+        conclusion=" ".join(lead_sentences(report)),
         headline=verdict_line(report) if report.gates else "",
         tone=overall_status(report) if report.gates else "",
         sources=gate_sources(report),

@@ -34,6 +34,7 @@ LATER_FIELDS = (
     "sweep",
     "commit",
     "date",
+    "advice",
 )
 
 

@@ -17,6 +17,7 @@ class RenderOptions(Struct, frozen=True):
     full: bool = False  # every class and the whole matrix, however large
     confusion: Normalisation = "counts"
     pictures: "tuple[GalleryImage, ...]" = ()  # for the page's gallery
+    weakest_classes: int = 15  # how many are shown, where there are too many to show all
 
     def limit(self, usual: int | None) -> int | None:
         """How many rows or items to show: the usual number, or with `full`, None for all."""

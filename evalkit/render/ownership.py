@@ -15,11 +15,12 @@ TITLE = (
     r"(Binary|Multi-class|Multi-label) classification|(Object|Anomaly) detection|Oriented boxes|"
     r"Keypoints|Instance (masks|boundaries)|Semantic label maps|Panoptic segmentation|Speed of "
 )
+VERDICT = r"[\d,]+ of [\d,]+ gates? (passed|failed)|No gate failed|Gates (passed|failed)"
 PATTERNS = {  # by file ending, for the start of the file
     ".html": r"(?s)<!doctype html>.{0,600}<title>[^<]* · evalkit</title>",
     ".xml": r'<\?xml[^>]*>\s*<testsuites name="evalkit\b',
     ".md": (
-        r"## (Gates passed|Gates failed|No gate failed|The run was refused)\b[^\n]*\s+\*\*"
+        rf"## ({VERDICT}|The run was refused)\b[^\n]*\s+\*\*"
         rf"|## ({TITLE})[^\n]*\n\r?\n(\*\*[^\n]*\s+)?"
         r"([\d,]+ (example|image|volume)s?\b|Input |Means over |\s+[>|*])"
     ),

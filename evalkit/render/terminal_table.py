@@ -12,6 +12,7 @@ from rich.segment import Segment, Segments
 from rich.text import Text
 
 from evalkit.render.tables.text_table import TextTable
+from evalkit.render.wrapping import is_file_name, wrapped
 
 LEAST_NAME_WIDTH = 14
 HEADER_ROW = -1
@@ -73,13 +74,30 @@ def _column_widths(table: TextTable, room: int) -> list[int]:
         longest_words = [max(map(cell_len, heading.split()), default=1) for heading in table.header]
         widths = list(map(max, body_widths, longest_words))
 
-    while table.text_columns and _excess(table, widths, room) > 0:
-        widest = max(range(table.text_columns), key=lambda column: widths[column])
-        if widths[widest] <= LEAST_NAME_WIDTH:
+    if _excess(table, widths, room) <= 0:
+        return widths
+    if table.text_columns and any(is_file_name(row[0]) for row in table.rows):
+        # File names that take lines of their own leave the room to the other columns.
+        spare = widths[0] - _excess(table, widths, room)
+        fitting = [cell_len(row[0]) for row in table.rows if cell_len(row[0]) <= spare]
+        widths[0] = max([cell_len(table.header[0]), 1, *fitting])
+    least_widths = [_least_width(table, column) for column in range(table.text_columns)]
+    while _excess(table, widths, room) > 0:
+        narrowable = [n for n, least in enumerate(least_widths) if widths[n] > least]
+        if not narrowable:
             break
-        cut = max(_excess(table, widths, room) // table.text_columns, 1)
-        widths[widest] = max(widths[widest] - cut, LEAST_NAME_WIDTH)
+        widest = max(narrowable, key=lambda column: widths[column])
+        cut = max(_excess(table, widths, room) // len(narrowable), 1)
+        widths[widest] = max(widths[widest] - cut, least_widths[widest])
     return widths
+
+
+def _least_width(table: TextTable, column: int) -> int:
+    """How narrow a column of text may get. A long name in the first column has its own line."""
+    if column == 0:
+        return LEAST_NAME_WIDTH
+    file_names = [row[column] for row in table.rows if is_file_name(row[column])]
+    return max([LEAST_NAME_WIDTH, *map(cell_len, file_names)])
 
 
 def _panels(table: TextTable, widths: list[int], room: int) -> list[list[int]]:
@@ -123,18 +141,28 @@ def _draw_panel(table: TextTable, widths: dict[int, int], console: Console) -> S
 def _row_segments(
     table: TextTable, row: int, cells: list[str], widths: dict[int, int], console: Console
 ) -> Iterator[Segment]:
-    """One row, on several lines if a cell wraps. Headings align at the bottom, cells at the top."""
-    wrapped = {column: _wrapped(cells[column], width, console) for column, width in widths.items()}
-    height = max(map(len, wrapped.values()))
-    for column, lines in wrapped.items():
+    """One row, on several lines if a cell wraps. Headings align at the bottom, cells at the top.
+
+    A name that is too long for the first column stands whole, above the rest of its row.
+    """
+    name = cells[0]
+    if row != HEADER_ROW and table.text_columns and cell_len(name) > widths[0]:
+        for text in [name] if is_file_name(name) else wrapped(name, console.width):
+            yield Segment(text)
+            yield Segment.line()
+        cells = ["", *cells[1:]]
+
+    lines_of = {column: wrapped(cells[column], width) for column, width in widths.items()}
+    height = max(map(len, lines_of.values()))
+    for column, lines in lines_of.items():
         blanks = [""] * (height - len(lines))
         if row == HEADER_ROW:
-            wrapped[column] = blanks + lines
+            lines_of[column] = blanks + lines
         else:
-            wrapped[column] = lines + blanks
+            lines_of[column] = lines + blanks
 
     for line in range(height):
-        for place, (column, lines) in enumerate(wrapped.items()):
+        for place, (column, lines) in enumerate(lines_of.items()):
             if place > 0:
                 yield Segment(" ")
             text = lines[line]
@@ -143,12 +171,6 @@ def _row_segments(
             style = _cell_style(table, row, column)
             yield Segment(aligned, console.get_style(style) if style else None)
         yield Segment.line()
-
-
-def _wrapped(text: str, width: int, console: Console) -> list[str]:
-    if cell_len(text) <= width:
-        return [text]
-    return [line.plain.rstrip() for line in Text(text).wrap(console, width, overflow="fold")]
 
 
 def _cell_style(table: TextTable, row: int, column: int) -> str:

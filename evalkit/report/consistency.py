@@ -1,6 +1,7 @@
 """Checks that a stored report's parts agree with each other, which its schema cannot express."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,7 +41,9 @@ def _check_metrics(report: ReportData) -> None:
     declared = report.declared
     display = report.display
 
-    overall = {*report.metrics, *display.compared}
+    overall = {*report.metrics, *display.compared, *re.findall(r"\{(\w+)\}", display.opening)}
+    if display.ranked_by:
+        overall.add(display.ranked_by)
     for view in display.summary:
         overall.update(view.columns)
     _check_values([declared[name] for name in overall], [report.metrics])

@@ -17,6 +17,7 @@ from evalkit.warning_codes import ReportWarning
 SCHEMA_VERSION = 1
 SLICE_METRICS = 5  # how many of a report's `compared` metrics are shown for each slice
 DEVIATION = "_std"  # ends the name of a metric's standard deviation over runs
+BACKEND_NOTE = "Computed on"  # begins the note on the device and the backend, which --full shows
 CLASS_COLUMNS = ("class", "truth", "predicted")  # in any table, these hold the names of classes
 
 # How a value is written. `render/tables/metrics.py` has the digits of each unit.
@@ -88,6 +89,8 @@ class Table(Struct, frozen=True):
     per_case: bool = False  # it has its own section on the page, and is what a CSV file holds
     # The columns that name a class, besides those in CLASS_COLUMNS.
     class_columns: list[str] = []
+    full_only: bool = False  # the terminal and Markdown show it only with --full
+    total_first: bool = False  # its first row repeats overall metrics, so only --full shows that
     section: str | UnsetType = UNSET  # its heading on the page, in place of that of its role
 
     def column(self, name: str) -> Column:
@@ -146,6 +149,7 @@ class MetricView(Struct, frozen=True):
     title: str
     columns: list[str]
     averages: list[str] = []  # rows under the classes: "macro" shows each `macro_<column>` metric
+    full_only: bool = False  # the terminal and Markdown show it only with --full
 
 
 class Display(Struct, frozen=True):
@@ -160,6 +164,14 @@ class Display(Struct, frozen=True):
     compared_by_class: list[str] = []
     page_only: list[str] = []  # the tables that were made for pictures, not asked for
     ranked_by: str | None = None  # the metric that ranks models, if not the first of `compared`
+    # The report's first sentence, in which {name} stands for a metric. By default it gives the
+    # headline's value.
+    opening: str = ""
+
+    @property
+    def has_headline(self) -> bool:
+        """Whether any metric ranks models."""
+        return bool(self.ranked_by or self.compared)
 
     @property
     def headline(self) -> str:
@@ -272,6 +284,7 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     fingerprint: Fingerprint = Fingerprint()
     definitions: list[Column]  # of every key in `metrics` and `classes`
     display: Display
+    advice: str = ""  # a sentence on the step that would gain most
 
     @property
     def sample_noun(self) -> str:

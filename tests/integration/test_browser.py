@@ -206,7 +206,7 @@ def test_the_verdict_and_the_tables_need_no_script(show, eighty):
         "--allow=classes_without_truth",
         java_script_enabled=False,
     )
-    expect(page.get_by_role("heading", name="Gates failed")).to_be_visible()
+    expect(page.get_by_role("heading", name="gate failed")).to_be_visible()
     expect(page.locator("#class")).to_be_hidden()
     page.emulate_media(media="print")
     assert len(column(page, "#classes-1")) == 80

@@ -173,7 +173,7 @@ def test_a_pass_beside_a_suspected_mistake_says_so_in_every_format():
     result = invoke(*DOUBTFUL, "--gate", "recall[1] > 0", *outputs, GITHUB_ACTIONS="true")
     assert result.exit_code == 0
     for text in (result.stdout, result.stderr, *(Path(name).read_text() for name in files)):
-        assert "Gates passed, but beside 1 suspected mistake" in " ".join(text.split())
+        assert "1 of 1 gate passed, but beside 1 suspected mistake" in " ".join(text.split())
 
 
 @pytest.mark.parametrize("mistake", [("missing.npz",), ("run.npz", "--no-such-option")])

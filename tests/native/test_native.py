@@ -178,7 +178,7 @@ def test_the_version_and_the_report_say_which_core_runs(core):
     due = "(native core)" if is_native else "(native core turned off by EVALKIT_NATIVE)"
     assert invoke("--version").stdout.strip().endswith(due)
     assert NumpyBackend().native == report(*STREET)["settings"]["native"] == is_native
-    assert ("without the native core" in invoke(*STREET).stdout) != is_native
+    assert ("without the native core" in invoke(*STREET, "--full").stdout) != is_native
 
 
 def test_without_the_extension():

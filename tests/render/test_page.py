@@ -116,7 +116,8 @@ def test_users_text_stays_text_in_every_output(folder):
     assert len(page.all("figure")) == 5
     assert set(NAMES) <= set(page.texts)
     assert all(result.stdout.count(name) > 5 for name in NAMES)
-    assert not re.search(r"<script|\[bold|\$x", Path("page.md").read_text())
+    outside_code = re.sub("`[^`]*`", "", Path("page.md").read_text())
+    assert not re.search(r"<script|\[bold|\$x", outside_code)
     with open("worst.csv") as file:
         cells = {cell for row in csv.reader(file) for cell in row}
     assert "'=1+1" in cells
@@ -134,7 +135,7 @@ def test_the_verdict_comes_first_and_a_saved_report_gives_the_same_page(folder):
         == 1
     )
     texts = Page("a.html").texts
-    assert texts.index("Gates failed: 1 failed") < texts.index("mAP")
+    assert texts.index("1 of 1 gate failed") < texts.index("mAP")
     invoke("report", "a.json", "-o", "b.html")
     assert Path("a.html").read_text() == Path("b.html").read_text()
 

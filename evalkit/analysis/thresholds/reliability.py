@@ -23,7 +23,7 @@ def reliability_table(entries: Confidences) -> Table:
     bins = Reliability.of(entries.confidence, entries.right, ranks=entries.ranks)
     rows = [_row(bins, n) for n, count in enumerate(bins.entries) if count]
     if not rows:
-        title = "Calibration: nothing has a score"
+        title = f"Calibration: there is nothing among {entries.about}"
         return Table("reliability", title, COLUMNS, rows, role="explanation", chart=CHART)
     note = f"ECE {bins.error():.3f}, over {entries.about}."
     mean_gap = float(np.sum(bins.confidence - bins.right) / bins.entries.sum())

@@ -7,9 +7,10 @@ from evalkit.render.tables.metrics import cell, printable
 from evalkit.render.tables.text_table import TextTable
 from evalkit.report.data import Column, MetricView, ReportData
 
-# Without --full, a table of more than MOST_ROWS classes or slices shows only the weakest.
+# Without --full, a table of more than MOST_ROWS slices or changes shows only the weakest.
 MOST_ROWS = 30
 WEAKEST_SHOWN = 15
+MOST_CLASSES = 20  # likewise, for the classes of a report
 
 
 def class_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
@@ -17,10 +18,23 @@ def class_tables(report: ReportData, style: RenderOptions) -> list[TextTable]:
     shown, caption = shown_classes(report, style)
     if not shown:
         return []
-    tables = [_class_table(report, view, shown) for view in report.display.class_views]
+    views = [view for view in report.display.class_views if style.full or not view.full_only]
+    tables = [_class_table(report, view, shown) for view in views]
     if tables:
         tables[-1].caption = caption
     return tables
+
+
+def weakest_classes(report: ReportData) -> list[dict[str, Any]]:
+    """The rows of the classes that occur, the weakest first. Those without truth come last."""
+    assert report.display.weakest_by
+    metric = report.declared[report.display.weakest_by]
+
+    def order(row: dict[str, Any]) -> tuple[bool, float, float]:
+        support = row["support"] or 0
+        return not support, metric.sign * (row[metric.name] or 0), -support
+
+    return sorted((row for row in report.classes if row["support"] or row.get("fp")), key=order)
 
 
 def shown_classes(report: ReportData, style: RenderOptions) -> tuple[list[dict[str, Any]], str]:
@@ -29,21 +43,16 @@ def shown_classes(report: ReportData, style: RenderOptions) -> tuple[list[dict[s
     if style.full or weakest_by is None:
         return sorted(report.classes, key=lambda row: not row["support"]), ""
 
-    occurring = [row for row in report.classes if row["support"] or row.get("fp")]
-    rest = "--full shows all, and so does -o report.json."
-    if len(occurring) > MOST_ROWS:
-        occurring.sort(key=lambda row: (not row["support"], row[weakest_by] or 0, -row["support"]))
+    rows = weakest_classes(report)
+    if len(rows) > MOST_CLASSES:
         label = report.declared[weakest_by].label
-        caption = (
-            f"These are the {WEAKEST_SHOWN} weakest of {len(report.classes):,} classes by {label}; "
-            f"{rest}"
-        )
-        return occurring[:WEAKEST_SHOWN], caption
+        shown = f"The {style.weakest_classes} weakest of {len(report.classes):,} classes by {label}"
+        return rows[: style.weakest_classes], f"{shown}; --full shows all."
 
-    absent = len(report.classes) - len(occurring)
+    absent = len(report.classes) - len(rows)
     if absent:
-        return occurring, f"Classes that never occur ({absent:,}) are not shown; {rest}"
-    return occurring, ""
+        return rows, f"Classes that never occur ({absent:,}) are not shown; --full shows all."
+    return rows, ""
 
 
 def _class_table(report: ReportData, view: MetricView, shown: list[dict[str, Any]]) -> TextTable:

@@ -13,6 +13,7 @@ from evalkit.render.tables.text_table import TextTable
 from evalkit.report.data import Confusion
 
 PAIRS_SHOWN = 10
+BRIEF_PAIRS = 4  # in the terminal
 MOST_DRAWN = 300  # classes; beyond this the grid is of no use to a person, even on request
 EMPTY = "."
 CAPTIONS = {
@@ -159,5 +160,5 @@ def pairs_table(
 def _too_large_caption(size: int) -> str:
     problem = f"The {size:,} x {size:,} matrix does not fit here"
     if size <= MOST_DRAWN:
-        return f"{problem}; --full draws it, and -o report.json has it."
+        return f"{problem}; --full draws it."
     return f"{problem}; -o report.json has it."

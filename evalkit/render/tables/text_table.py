@@ -1,8 +1,9 @@
 """A table of text cells, which the terminal, Markdown and the page each lay out in their way."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evalkit.render.tables.metrics import cell, printable
+from evalkit.render.tables.metrics import UNDEFINED, cell, printable
 from evalkit.report.data import Table
 from evalkit.report.statistics import ClassId
 
@@ -55,6 +56,22 @@ def without_empty_columns(
     """The header and the rows without the columns in which every cell is empty."""
     used = [n for n in range(len(header)) if any(row[n] for row in rows)]
     return [header[n] for n in used], [[row[n] for n in used] for row in rows]
+
+
+def without_undefined_columns(table: TextTable) -> TextTable:
+    """The table without the columns in which no row has a value, unless that is all of them."""
+    rows = table.rows + table.footer
+    blank = ("", UNDEFINED)
+    used = [n for n in range(len(table.header)) if any(row[n] not in blank for row in rows)]
+    if not used:
+        return table
+    return replace(
+        table,
+        header=[table.header[n] for n in used],
+        rows=[[row[n] for n in used] for row in table.rows],
+        footer=[[row[n] for n in used] for row in table.footer],
+        text_columns=sum(n < table.text_columns for n in used),
+    )
 
 
 def shortened_caption(shown: int, total: int) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from evalkit.errors import counted, short_list
 from evalkit.render.options import RenderOptions
@@ -23,19 +24,25 @@ def status_label(verdict: Verdict) -> str:
 
 
 def verdict_line(report: ReportData) -> str:
-    """The outcome of all gates in one line, such as "Gates passed: 2 passed"."""
+    """The outcome of all gates in one line, such as "1 of 2 gates failed"."""
     labels = Counter(status_label(verdict) for verdict in report.gates)
-    tally = ", ".join(
-        f"{labels[label]} {word}" for label, word in LABEL_WORDS.items() if label in labels
-    )
+    gates = counted(len(report.gates), "gate")
     if "FAIL" in labels:
-        return f"Gates failed: {tally}"
-    opening = "Gates passed" if set(labels) == {"PASS"} else "No gate failed"
+        opening = f"{labels['FAIL']:,} of {gates} failed"
+        return ", ".join([opening, *_tally(labels, ["WARN", "UNDECIDED"])])
+
+    doubt = ""
     suspects = report.suspected_mistakes
-    if not suspects:
-        return f"{opening}: {tally}"
-    doubt = f"{counted(len(suspects), 'suspected mistake')} ({short_list(suspects, 3)})"
-    return f"{opening}, but beside {printable(doubt)}: {tally}"
+    if suspects:
+        mistakes = counted(len(suspects), "suspected mistake")
+        doubt = printable(f", but beside {mistakes} ({short_list(suspects, 3)})")
+    if set(labels) == {"PASS"}:
+        return f"{labels['PASS']:,} of {gates} passed{doubt}"
+    return f"No gate failed{doubt}: {', '.join(_tally(labels, LABEL_WORDS))}"
+
+
+def _tally(labels: Counter[str], wanted: Iterable[str]) -> list[str]:
+    return [f"{labels[label]:,} {LABEL_WORDS[label]}" for label in wanted if label in labels]
 
 
 def overall_status(report: ReportData) -> str:

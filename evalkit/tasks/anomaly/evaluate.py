@@ -13,6 +13,7 @@ from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 from evalkit.report.statistics import Value
 from evalkit.tasks.anomaly import metrics
+from evalkit.tasks.anomaly.advice import advice
 from evalkit.tasks.anomaly.data import AnomalyData
 from evalkit.tasks.anomaly.defects import Defects, find_defects
 from evalkit.tasks.anomaly.explainer import AnomalyExplainer
@@ -63,6 +64,7 @@ def evaluate(
         curves=_roc_curves(state),
         fingerprint=Fingerprint.of(_truth_digest(defects), ["fpr_limit"]),
         display=_display(data, options, counts, values),
+        advice=advice(scores.rows),
     )
     return TaskResult(report, samples, partial(AnomalyExplainer, samples))
 

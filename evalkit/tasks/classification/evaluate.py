@@ -9,6 +9,7 @@ from evalkit.compute.backend import Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.report.data import Confusion
 from evalkit.tasks.classification import metrics
+from evalkit.tasks.classification.advice import confusion_advice, multilabel_advice
 from evalkit.tasks.classification.checks.headline import headline_warnings
 from evalkit.tasks.classification.checks.other_readings import other_reading_warnings
 from evalkit.tasks.classification.data import ClassificationData
@@ -57,6 +58,7 @@ def evaluate(
         curves=list(state.ranking.curves(data.classes)) if state.ranking else [],
         fingerprint=fingerprint(data, options, samples.keys(), settings),
         display=display(data, options, len(scores.rows)),
+        advice=_advice(data, confusion, scores),
     )
 
     def explainer() -> "Explainer":
@@ -71,6 +73,15 @@ def evaluate(
         named_classes=_named_classes(data, options),
         sides_are_alike=data.score_kind == "indices",
     )
+
+
+def _advice(data: ClassificationData, confusion: Confusion | None, scores: Scores) -> str:
+    has_scores = data.score_kind != "indices"
+    if not data.decides:
+        return ""
+    if confusion:
+        return confusion_advice(confusion, has_scores)
+    return multilabel_advice(scores.rows, has_scores)
 
 
 def _named_classes(data: ClassificationData, options: ClassifyOptions) -> list[str]:

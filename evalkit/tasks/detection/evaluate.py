@@ -24,6 +24,7 @@ from evalkit.tasks.detection.matching.outcomes import find_outcomes
 from evalkit.tasks.detection.matching.rules import apply_rules, only_classes
 from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
 from evalkit.tasks.detection.results import layout, metrics
+from evalkit.tasks.detection.results.advice import advice
 from evalkit.tasks.detection.results.fingerprint import fingerprint
 from evalkit.tasks.detection.results.samples import DetectionSamples
 from evalkit.warning_codes import ReportWarning
@@ -89,6 +90,7 @@ def evaluate(xp: Backend, loaded: LoadedModel, runtime: Runtime) -> TaskResult:
         curves=layout.curves(measured, classes),
         fingerprint=fingerprint(xp, scored, geometry, settings),
         display=layout.display(counts, _left_out(loaded), options),
+        advice=advice(measured, cells, score_extent.low),
     )
     images = scored.images
     keys = SampleKeys(np.arange(len(images)), len(images), images.ids, images.file_names)

@@ -16,6 +16,7 @@ from evalkit.report.data import Confusion, Display, MetricView
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest, unordered
 from evalkit.tasks.panoptic import metrics
+from evalkit.tasks.panoptic.advice import advice
 from evalkit.tasks.panoptic.data import PanopticData
 from evalkit.tasks.panoptic.explainer import SegmentExplainer
 from evalkit.tasks.panoptic.outcomes import SegmentOutcomes, find_outcomes
@@ -46,6 +47,7 @@ def evaluate(xp: Backend, data: PanopticData, resize: bool, runtime: Runtime) ->
         confusion=Confusion.of("Confusion of segments", data.classes.names, cells, background=True),
         fingerprint=Fingerprint.of(_truth_digest(data, pixels.checksums), ["kind", "protocol"]),
         display=_display(counts),
+        advice=advice(scores.rows),
     )
     samples = SegmentSamples(outcomes)
     return TaskResult(report, samples, lambda: SegmentExplainer(samples))

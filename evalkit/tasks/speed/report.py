@@ -12,6 +12,7 @@ from evalkit.models.model import Model
 from evalkit.report.data import Column, Display, MetricView, Table, TaskReport, count_column
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.table_charts import BarPerRow, LogHistogram
+from evalkit.tasks.speed.advice import advice
 from evalkit.tasks.speed.counting.stats import ModelStats
 from evalkit.tasks.speed.metrics import COMPILING, SIZE, SPEED, BatchOutcome, BatchResult
 from evalkit.tasks.speed.runner import ModelRunner, RunnerSettings
@@ -25,6 +26,10 @@ SHORTEST_SECONDS = 1e-9  # takes the place of 0, which has no logarithm
 COMPARED_METRICS = (
     *("params", "weights_mb", "macs"),
     *("fps", "latency_p50_ms", "latency_p95_ms", "peak_memory_mb"),
+)
+OPENING = (
+    "At batch size {batch_size}, a call takes {latency_p50_ms} ms (median), and the model runs "
+    "{fps} samples a second."
 )
 TIMING_NOTE = (
     "FPS is samples per second at that batch size. Latency is for one call on a whole batch."
@@ -77,7 +82,9 @@ def speed_report(
             ranked_by="latency_p50_ms",
             compared=list(COMPARED_METRICS),
             page_only=page_only,
+            opening=OPENING,
         ),
+        advice=advice(batch_sizes, timing.batch_size, stats.tables),
     )
 
 

@@ -141,7 +141,7 @@ def test_a_failed_gate_still_writes_every_report(classify, monkeypatch):
     files = [flag for suffix in ("json", "md", "xml", "csv") for flag in ("-o", f"r.{suffix}")]
     result = invoke(*classify[:-1], "ok,=1+1<script>\n::x", *gates, *files)
     assert result.exit_code == 1
-    assert "Gates failed: 1 failed, 1 warned, 1 passed" in result.stdout
+    assert "1 of 3 gates failed, 1 warned" in result.stdout
     annotation = next(line for line in result.stderr.splitlines() if line.startswith("::error"))
     assert annotation.startswith("::error title=evalkit recall[*] >= 0.9::")
     assert r"recall[=1+1<script>\n::x] is 0.3" in annotation
@@ -153,8 +153,8 @@ def test_a_failed_gate_still_writes_every_report(classify, monkeypatch):
 
     markdown = Path("r.md").read_text()
     assert Path("summary").read_text() == markdown + "\n"
-    assert markdown.startswith("## Gates failed")
-    assert markdown.index("**FAIL**") < markdown.index("**PASS**") < markdown.index("| Class |")
+    assert markdown.startswith("## 1 of 3 gates failed")
+    assert markdown.index("**FAIL**") < markdown.index("**PASS**") < markdown.index("| Class ")
     assert "<script>" not in markdown
     suites = ElementTree.parse("r.xml").getroot()
     assert [suites.get(key) for key in ("tests", "failures", "skipped")] == ["4", "1", "1"]
@@ -171,5 +171,5 @@ def test_markdown_fits_a_pull_request_comment():
         "classify", "p.npy", "l.npy", "--gate", "f1[*] > 1", "--full", "--format", "markdown"
     ).stdout
     assert len(text.encode()) <= 65_536
-    assert text.startswith("## Gates failed")
+    assert text.startswith("## 1 of 1 gate failed")
     assert "Cut here" in text

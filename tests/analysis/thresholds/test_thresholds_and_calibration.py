@@ -151,7 +151,19 @@ def test_a_detectors_calibration_leaves_out_what_a_crowd_absorbs(folder):
     detections = [(1, box, 0.9), (1, box, 0.88), (2, box, 0.1), (1, [60, 60, 9, 9], 0.5)]
     files = save(*one_image([(1, box), (1, crowd, True)], detections))
     document = report("detect", *files, "--gate", "ece <= 0.2", status=1)
+    assert document["metrics"]["ece"] == pytest.approx(0.78 / 2)
+    document = report("detect", *files, "--calibration", "--conf", 0)
     assert document["metrics"]["ece"] == pytest.approx((0.78 + 0.1) / 3)
+
+
+def test_detections_near_score_zero_do_not_swamp_a_detectors_ece(folder):
+    box = [0, 0, 10, 10]
+    overconfident = [(1, box, 0.95), (1, [30, 30, 9, 9], 0.95)]
+    clutter = [(1, [60, n, 9, 9], 0.001) for n in range(90)]
+    files = save(*one_image([(1, box)], overconfident + clutter))
+    document = report("detect", *files, "--calibration", "--gate", "ece <= 0.05", status=1)
+    assert document["metrics"]["ece"] == pytest.approx(0.45)
+    assert [row["count"] for row in table(document, "reliability")["rows"]] == [2]
 
 
 def test_what_cannot_apply_is_refused(folder):

@@ -66,7 +66,7 @@ def test_the_real_program(backend):
     pixels = ([np.array(Image.open(path)) for path in sorted(side.iterdir())] for side in sides)
     assert json.loads(result.stdout)["metrics"] == due(*pixels)
     assert "hides 1 failing class" in result.stderr
-    assert invoke("segment", *sides).stdout.startswith("Semantic label maps")
+    assert "\nSemantic label maps\n" in invoke("segment", *sides).stdout
 
 
 @settings(max_examples=30)

@@ -18,10 +18,11 @@ from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.matching.gathered import from_owner, gathered_detections
 from evalkit.tasks.detection.matching.outcomes import ANY_SIZE
 from evalkit.tasks.detection.matching.weighted import MatchCache
+from evalkit.tasks.detection.results.advice import CUT_FROM
+from evalkit.tasks.detection.results.layout import describe_operating_point
 from evalkit.tasks.detection.results.samples import DetectionSamples
 from evalkit.warning_codes import ReportWarning, make_warning
 
-CUT_FROM = 0.02  # a detector that saves everything has scores below this
 LEAST_CUT_DETECTIONS = 20
 
 
@@ -111,10 +112,7 @@ class DetectionExplainer:
                 f"{scores.high:.4g}."
             )
             raise InputError(problem, fix="Save probabilities.")
-        about = (
-            f"every detection in the file, right if it matches at {self.options.geometry.measure} "
-            f"{self.options.operating_iou:g}"
-        )
+        about = f"the detections at {describe_operating_point(self.options)}"
         return Confidences(judged.score, judged.hit, about, self.outcomes.ranks)
 
     def score_warnings(self) -> list[ReportWarning]:

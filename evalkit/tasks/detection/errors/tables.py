@@ -18,6 +18,7 @@ from evalkit.analysis.explainer import (
 from evalkit.compute.rates import ratio
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Column, Table, count_column, defined, text_column
+from evalkit.report.statistics import Value
 from evalkit.report.table_charts import BarPerRow
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.data.tallies import add_up
@@ -25,7 +26,8 @@ from evalkit.tasks.detection.errors import tide
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.matching import gathered
 from evalkit.tasks.detection.matching.outcomes import ANY_SIZE
-from evalkit.tasks.detection.matching.weighted import MatchCache
+from evalkit.tasks.detection.matching.weighted import MatchCache, WeightedMetrics
+from evalkit.tasks.detection.results.advice import mean_ap_losses
 from evalkit.tasks.detection.results.samples import DetectionSamples
 
 Row = dict[str, Any]
@@ -206,19 +208,39 @@ class ErrorTables:
             }
             for kind in tide.KINDS
         ]
-        note = ""
-        costliest = max(tide.KINDS, key=lambda kind: losses[kind] or 0)
-        if losses[costliest]:
-            name, advice = ERROR_KINDS[costliest]
-            note = (
-                f"Each loss is what fixing only that kind of error would add to {mean_ap:.3f}. The "
-                f"largest is {name}: {advice}."
-            )
+        note = f"{self._loss_note(mean_ap, losses)} {self._missed_note(count[tide.MISSED])}".strip()
         options = self.cache.options
         title = f"Errors at {options.geometry.measure} {options.operating_iou:g} (TIDE)"
         chart = BarPerRow(label="error", value="ap_lost")
         return Table(
             "errors", title, list(KIND_COLUMNS), rows, note, role="explanation", chart=chart
+        )
+
+    def _loss_note(self, mean_ap: float, losses: list[Value]) -> str:
+        """What the losses mean. It gives advice only where loose shapes do not cost more."""
+        costliest = max(tide.KINDS, key=lambda kind: losses[kind] or 0)
+        largest = losses[costliest]
+        if not largest:
+            return ""
+        note = f"Each loss is what fixing only that kind of error would add to {mean_ap:.3f}."
+        options = self.cache.options
+        lost = mean_ap_losses(WeightedMetrics(self.cache))
+        if lost and lost.loose == max(lost):
+            shapes = options.geometry.field.noun
+            measure = options.geometry.measure
+            return f"{note} Loose {shapes} cost mAP at a stricter {measure}, and are not listed."
+        name, advice = ERROR_KINDS[costliest]
+        return f"{note} The largest is {name}: {advice}."
+
+    def _missed_note(self, missed: int) -> str:
+        """Why this table has fewer missed objects than there are false negatives."""
+        false_negatives = add_up(self.outcomes.ranks, "unmatched", len(self.cache.point.missed))
+        others = false_negatives - missed
+        if self.cache.options.lacks_conf or not others:
+            return ""
+        return (
+            f"FN is {false_negatives:,}: the {missed:,} missed, and {others:,} detected only below "
+            "--conf, as the wrong class or in a poor location."
         )
 
     def _kind_counts(self) -> np.ndarray:

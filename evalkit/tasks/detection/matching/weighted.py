@@ -58,13 +58,17 @@ class MatchCache:
 
     @cached_property
     def judged(self) -> ScoredDetections | None:
-        """This rank's scored detections. None unless the scores can be probabilities."""
+        """This rank's detections for calibration. None unless the scores can be probabilities.
+
+        They are those that reach --conf. Thousands near score 0 would all be rightly unsure, and
+        would hide how far off the scores are that anyone acts on.
+        """
         scores = self.score_extent
         if not scores.is_empty and not within_unit_range(scores.low, scores.high):
             return None
         detections = self.outcomes.detections
         is_hit = self.status.is_hit
-        rows = np.flatnonzero(is_hit | self.status.false)
+        rows = np.flatnonzero((is_hit | self.status.false) & self.outcomes.confident())
         return ScoredDetections(detections.score[rows], is_hit[rows], detections.image[rows])
 
     @cached_property

@@ -53,7 +53,7 @@ def size_table(measured: WeightedMetrics) -> Table:
         Column("mar", "mAR"),
     ]
     chart = BarPerRow(label="size", value="map")
-    return Table("by_size", "By object size", columns, rows, chart=chart)
+    return Table("by_size", "By object size", columns, rows, chart=chart, total_first=True)
 
 
 def _describe_range(size: AreaRange) -> str:
@@ -71,7 +71,7 @@ def iou_table(measured: WeightedMetrics) -> Table:
     ]
     measure = options.geometry.measure
     columns = [Column("iou", measure, "setting", None), Column("map", "mAP")]
-    return Table("by_iou", f"By {measure} threshold", columns, rows, sideways=True)
+    return Table("by_iou", f"By {measure} threshold", columns, rows, sideways=True, full_only=True)
 
 
 def curves(measured: WeightedMetrics, classes: Classes) -> list[Curve]:
@@ -118,7 +118,9 @@ def display(counts: dict[str, int], left_out: dict[str, int], options: MatchingO
     if not options.lacks_conf:
         operating_point = describe_operating_point(options)
         summary.append(MetricView(f"At {operating_point}", list(AT_CONF)))
-        class_views.append(MetricView(f"Classes at {operating_point}", list(AT_CONF)))
+        is_conf_given = options.conf.overall is not None or bool(options.conf.classes)
+        title = f"Classes at {operating_point}"
+        class_views.append(MetricView(title, list(AT_CONF), full_only=not is_conf_given))
         compared += ["precision", "recall", "f1"]
         compared_by_class.append("recall")
 

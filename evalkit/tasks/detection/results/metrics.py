@@ -180,5 +180,5 @@ ECE: DetectionMetric = Metric(
     _calibration_error,
     better="lower",
     involved=_images_with_objects_or_false_positives,
-    meaning="Expected calibration error of the scores. It needs `--calibration`",
+    meaning="Expected calibration error of scores that reach `--conf`. It needs `--calibration`",
 )

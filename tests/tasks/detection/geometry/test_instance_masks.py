@@ -42,7 +42,7 @@ def test_the_real_program(sample, backend):
     document = json.loads(spawn("segment", *FILES, "--format", "json", "--backend", backend).stdout)
     assert_equals_pycocotools(document, *sample)
     assert (document["task"], document["settings"]["kind"]) == ("segment", "masks")
-    assert invoke("segment", *FILES).stdout.startswith("Instance masks")
+    assert "\nInstance masks\n" in invoke("segment", *FILES).stdout
 
 
 @settings(max_examples=15)
