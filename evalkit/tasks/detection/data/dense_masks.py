@@ -9,8 +9,10 @@ from evalkit.compute.score_kinds import is_float
 from evalkit.io.batches import backend_of
 from evalkit.io.fields import FieldError
 from evalkit.io.tensors import as_array
+from evalkit.tasks.detection.data import rle
 
 INSIDE_ABOVE = 0.5  # a pixel with a greater value belongs to the mask
+LONG_RUN = 1 << 24  # pixels. With runs this long, pycocotools' encoder can overrun its buffer
 
 
 def stacked_masks(masks: Any, path: str) -> np.ndarray:
@@ -22,15 +24,20 @@ def stacked_masks(masks: Any, path: str) -> np.ndarray:
 
 def encoded_masks(masks: np.ndarray) -> list[dict[str, Any]]:
     """Each mask as the `segmentation` of a COCO record."""
-    from pycocotools.mask import encode
-
     if masks.ndim and not len(masks):
         return []
-    segmentations = []
-    for pixels in _checked(masks):
-        mask = encode(np.asfortranarray(pixels > INSIDE_ABOVE, np.uint8))
-        segmentations.append({"size": list(mask["size"]), "counts": mask["counts"].decode()})
-    return segmentations
+    return [encoded_mask(pixels > INSIDE_ABOVE) for pixels in _checked(masks)]
+
+
+def encoded_mask(inside: np.ndarray) -> dict[str, Any]:
+    """The (height, width) booleans as the `segmentation` of a COCO record."""
+    from pycocotools.mask import encode
+
+    if inside.size < LONG_RUN:
+        mask = encode(np.asfortranarray(inside).view(np.uint8))
+    else:
+        (mask,) = RunMasks.of(inside[None]).encoded()
+    return {"size": list(mask["size"]), "counts": mask["counts"].decode()}
 
 
 class RunMasks(NamedTuple):
@@ -58,11 +65,13 @@ class RunMasks(NamedTuple):
         count, height, width = self.shape
         pixels = height * width
         starts = self.changes.searchsorted(np.arange(1, count) * pixels)
-        masks = []
+        masks: list[dict[str, Any]] = []
         for changes in np.split(self.changes % pixels, starts):
             runs = np.diff(changes, prepend=0, append=pixels).tolist()
             masks.append({"size": [height, width], "counts": runs})
-        return frPyObjects(masks, height, width)
+        if pixels < LONG_RUN:
+            return frPyObjects(masks, height, width)
+        return [{**mask, "counts": rle.encode(mask["counts"])} for mask in masks]
 
 
 def _checked(masks: Array) -> Array:

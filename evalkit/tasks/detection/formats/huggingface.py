@@ -4,17 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from evalkit.errors import TRUTH_FIRST
+from evalkit.errors import TRUTH_FIRST, short_list
 from evalkit.io.entries import ImageEntry
-from evalkit.io.fields import FieldError, Id, as_id, required
+from evalkit.io.fields import FieldError, Id, as_id, as_number, required
 from evalkit.io.keys import ID_KEYS
 from evalkit.io.source import Source
+from evalkit.tasks.detection.catalog import BOX, CORNERS
 from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
 from evalkit.tasks.detection.fields.records import Records
 from evalkit.tasks.detection.formats.base import Format
 
 PIPELINE_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 ULTRALYTICS_CORNERS = ("x1", "y1", "x2", "y2")
+FURTHER_CORNERS = ("x3", "y3", "x4", "y4")
 PLACEHOLDER = re.compile(r"LABEL_(\d+)")  # what a model without id2label calls its classes
 FORM = "Save {file name: pipeline(image)}, or a list with pipeline(image) for each image."
 ImageObjects = tuple[Id, list[Any]]
@@ -25,6 +27,7 @@ class PipelineFormat(Format):
 
     title = "the output of a Hugging Face pipeline"
     kinds = ("memory", "json")
+    fields = (BOX, CORNERS)
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
@@ -72,11 +75,23 @@ def _record(item: Any, is_truth: bool) -> dict[str, Any]:
     scores = [item[key] for key in ("score", "confidence") if key in item]
     if is_truth and scores:
         raise FieldError("it has a score.", TRUTH_FIRST)
-    corners = ULTRALYTICS_CORNERS if isinstance(box, dict) and "x1" in box else PIPELINE_CORNERS
-    record = {"category_id": label, "bbox": [required(box, corner) for corner in corners]}
+    record = {"category_id": label, **_shape_fields(box)}
     if scores:
         record["score"] = scores[0]
     return record
+
+
+def _shape_fields(box: Any) -> dict[str, Any]:
+    """An upright box has two corners. Ultralytics gives all four of an oriented one."""
+    if not isinstance(box, Mapping) or "x1" not in box:
+        return {"bbox": [required(box, corner) for corner in PIPELINE_CORNERS]}
+    if box.keys().isdisjoint(FURTHER_CORNERS):
+        return {"bbox": [required(box, corner) for corner in ULTRALYTICS_CORNERS]}
+    keys = ULTRALYTICS_CORNERS + FURTHER_CORNERS
+    corners = [as_number(required(box, key), key) for key in keys]
+    xs = corners[::2]
+    ys = corners[1::2]
+    return {"bbox": [min(xs), min(ys), max(xs), max(ys)], "poly": corners}
 
 
 def _holds_box(value: Any, depth: int) -> bool:
@@ -111,7 +126,8 @@ def _objects(entry: dict[str, Any]) -> list[Any]:
     """An entry is an object itself, or holds its image's list of them under any key."""
     if "box" in entry:
         return [entry]
-    for value in entry.values():
-        if isinstance(value, list) and _holds_box(value, depth=1):
-            return value
-    return []
+    lists = {key: value for key, value in entry.items() if isinstance(value, list)}
+    keys = [key for key, value in lists.items() if _holds_box(value, depth=1)]
+    if len(keys) > 1:
+        raise FieldError(f"an image has several lists of objects ({short_list(keys)}).", FORM)
+    return lists[keys[0]] if keys else []

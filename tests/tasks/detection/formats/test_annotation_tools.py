@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,6 +27,8 @@ from bolts import (
     predictions,
 )
 from commands import (
+    as_written,
+    refusal,
     report,
     suspects,
     warnings,
@@ -32,6 +36,7 @@ from commands import (
     write_json,
     write_text,
 )
+from evalkit.tasks.detection.formats.tools.shapes import Bitmap
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -197,3 +202,79 @@ def test_shapes_that_are_no_regions_are_counted():
     document = report("detect", cvat(lambda image: line), predictions())
     assert not suspects(document)
     assert "4 x polyline" in warnings(document)["shapes_left_out"]
+
+
+def minimal_tasks():
+    return json.loads(Path(label_studio_minimal()).read_text())
+
+
+@pytest.mark.parametrize("key", ["annotation_id", "annotator"])
+def test_an_unlabelled_minimal_task_is_no_empty_image(key):
+    tasks = [*minimal_tasks(), {"image": "later.jpg", key: None}]
+    document = report("detect", write_json("export.json", tasks), predictions())
+    assert document["counts"]["images"] == len(IMAGES)
+    assert "1 task" in warnings(document)["rows_left_out"]
+
+
+def test_minimal_tasks_with_separate_labels_and_no_annotation_id():
+    tasks = minimal_tasks()
+    for task in tasks:
+        del task["annotation_id"]
+        names = [region.pop("rectanglelabels") for region in task["label"]]
+        task["kind"] = [r | {"labels": n} for r, n in zip(task["label"], names, strict=True)][::-1]
+        task["thumbnail"] = "/small/picture.png"
+    assert mean_ap(write_json("export.json", tasks), predictions()) == expected_map()
+
+
+@pytest.mark.parametrize("as_list", [True, False])
+def test_a_task_of_several_images(as_list):
+    data = {f"view{n}": f"/data/{image}.jpg" for n, image in enumerate(IMAGES)}
+    results = []
+    for n, image in enumerate(IMAGES):
+        place = {"to_name": "views", "item_index": n} if as_list else {"to_name": f"view{n}"}
+        results += [studio_result(row) | place for row in on(image, OBJECTS)]
+        results.append(studio_result(OBJECTS[0]) | place | {"value": {"x": 1, "y": 1}})
+    if as_list:
+        data = {"views": list(data.values())}
+    task = {"data": data, "annotations": [{"result": results}]}
+    truth = write_json("export.json", [task])
+    assert mean_ap(truth, predictions()) == expected_map()
+
+    regions = [result["value"] | {"original_width": 9, "original_height": 9} for result in results]
+    truth = write_json("export.json", [data | {"label": regions, "annotation_id": 1}])
+    assert "not JSON-MIN" in refusal("detect", truth, predictions())
+
+
+def test_labelmes_ignore_label_is_no_class():
+    folder = Path(labelme())
+    document = json.loads((folder / "a.json").read_text())
+    document["shapes"].append({"label": "__ignore__", "points": [[0, 0], [9, 0], [9, 9]]})
+    write_json(folder / "a.json", document)
+    assert mean_ap(str(folder), predictions()) == expected_map()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_bitmaps_box_and_pixels_come_from_its_runs(seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.random((4, 5)) < rng.choice([0.1, 0.6])
+    pixels[2, 2] = True
+    left, top = rng.integers(-6, 9, 2).tolist()
+    bitmap = Bitmap.of(pixels, left, top)
+    points = np.argwhere(pixels)[:, ::-1] + np.array([left, top])
+    assert np.array_equal(bitmap.outermost_points(), [points.min(0), points.max(0) + 1])
+    canvas = np.zeros((7, 8), bool)
+    bitmap.paint(canvas)
+    inside = points[((points >= 0) & (points < (8, 7))).all(1)]
+    assert np.array_equal(np.argwhere(canvas)[:, ::-1], inside)
+
+
+def test_cvat_masks_are_not_expanded_for_their_boxes():
+    side = 20_000
+    element = f'<mask label="bolt" rle="1,{side**2 - 1}" left="0" top="0" width="{side}" '
+    truth = cvat(lambda image: f'{element}height="{side}"/>')
+    tracemalloc.start()
+    try:
+        as_written("detect", truth, predictions())
+        assert tracemalloc.get_traced_memory()[1] < side**2 / 4
+    finally:
+        tracemalloc.stop()

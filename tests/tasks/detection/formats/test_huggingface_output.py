@@ -17,6 +17,7 @@ from bolts import (
     summaries,
 )
 from commands import (
+    refusal,
     write_json,
     write_text,
 )
@@ -61,3 +62,19 @@ def unnamed_classes():
 )
 def test_predictions(write, core):
     assert mean_ap(write_json("truth.json", TRUTH), write()) == expected_map()
+
+
+def test_ultralytics_summary_of_oriented_boxes():
+    diamond = [50, 10, 90, 50, 70, 70, 30, 30]
+    record = {"image_id": 1, "category_id": 1, "bbox": [30, 10, 60, 60], "poly": diamond}
+    truth = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 100, "height": 100}],
+        "categories": [{"id": 1, "name": "ship"}],
+        "annotations": [record],
+    }
+    box = dict(zip([f"{axis}{n}" for n in "1234" for axis in "xy"], diamond, strict=True))
+    preds = {"a.jpg": [{"name": "ship", "class": 0, "confidence": 0.9, "box": box}]}
+    files = write_json("truth.json", truth), write_json("pred.json", preds)
+    assert mean_ap(*files, "--oriented") == pytest.approx(1)
+    assert mean_ap(*files, "--allow", "rotated_boxes") == pytest.approx(1)
+    assert "--oriented" in refusal("detect", *files)

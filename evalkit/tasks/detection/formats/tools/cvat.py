@@ -99,15 +99,14 @@ def _shape(tag: str, attributes: dict[str, str]) -> shapes.Shape | None:
         return shapes.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
     if tag == "mask":
         left, top, width, height = map(int, numbers("left", "top", "width", "height"))
-        return shapes.Bitmap(_mask_pixels(required(attributes, "rle"), height, width), left, top)
+        return shapes.Bitmap(_runs(required(attributes, "rle"), height, width), width, left, top)
     return None
 
 
-def _mask_pixels(text: str, height: int, width: int) -> np.ndarray:
+def _runs(text: str, height: int, width: int) -> np.ndarray:
     """The runs go row by row through the mask's own box, and the first is background."""
     runs = [int(as_number(run, "rle")) for run in text.split(",")]
     pixels = height * width
     if min(*runs, height, width) < 0 or sum(runs) != pixels or not 0 < pixels <= MOST_PIXELS:
         raise FieldError(f"its runs do not fill its {width} x {height} pixels.", "Export it again.")
-    is_foreground = np.arange(len(runs)) % 2 == 1
-    return np.repeat(is_foreground, runs).reshape(height, width)
+    return np.array(runs)

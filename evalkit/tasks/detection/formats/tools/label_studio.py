@@ -1,21 +1,25 @@
 """Label Studio's JSON export, full or minimal. Its coordinates are percentages of the image."""
 
 import re
+from collections import Counter
+from collections.abc import Hashable
 from typing import Any
-from urllib.parse import unquote
 
 from evalkit.errors import counted, short_repr
-from evalkit.io.fields import FieldError, as_number, required
+from evalkit.io.fields import FieldError, as_number, read_each, required
 from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.tools import shapes
 from evalkit.tasks.detection.formats.tools.objects import DRAWN_FIELDS, DrawnObjects, FilePlace
+from evalkit.tasks.detection.formats.tools.task_images import Region, regions_by_image
 from evalkit.warning_codes import make_warning
 
-IMAGE_ENDING = re.compile(r"\.(jpe?g|png|bmp|tiff?|webp|gif|avif)($|\?)", re.IGNORECASE)
-UPLOAD_PREFIX = re.compile(r"^.*/upload/(\d+/)?[0-9a-f]{8}-")  # added to an uploaded file's name
-Region = dict[str, Any]  # the image's size, the shape's coordinates, its labels and its score
+TASK_KEYS = re.compile(r'"(data|annotation_id|from_name)"\s*:')
+REGION_LABELS = re.compile(r'"(rectangle|polygon|ellipse|brush|keypoint|)labels"\s*:\s*\[\s*"')
+GEOMETRY_KEYS = ("x", "y", "width", "height", "radiusX", "radiusY", "rotation", "points", "rle")
+# What a region takes from its result, besides the result's value.
+RESULT_KEYS = ("original_width", "original_height", "score", "to_name", "item_index")
 
 
 class LabelStudioFormat(Format):
@@ -29,28 +33,40 @@ class LabelStudioFormat(Format):
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
-        is_task = re.search(r'"(data|annotation_id|from_name)"\s*:', source.head)
-        return bool(is_task) and source.has_key("original_width")
+        head = source.head
+        has_regions = REGION_LABELS.search(head) and '"original_width"' in head
+        return bool(TASK_KEYS.search(head) or has_regions) and source.has_key("original_width")
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
+        tasks = read_each(_as_list(self.source.json()), _mapping, self.path, "task")
+        all_regions = read_each(tasks, self._regions, self.path, "task")
+        targets = {region["to_name"] for regions in all_regions for region in regions or ()}
         objects = DrawnObjects(self.path, self.is_truth, self.field)
-        unlabelled = 0
-        for number, task in enumerate(_as_list(self.source.json())):
+        for number, (task, regions) in enumerate(zip(tasks, all_regions, strict=True)):
+            if regions is None:
+                continue
             place = FilePlace(self.path, f"task [{number}]")
             try:
-                regions = _regions(_mapping(task), self.is_truth)
-                if regions is None:
-                    unlabelled += 1
-                else:
-                    _add_task(objects, _image_name(task), regions, place)
+                data = _mapping(task.get("data", task))
+                for image, on_image in regions_by_image(data, regions, targets):
+                    _add_image(objects, image, on_image, place)
             except FieldError as error:
                 raise error.at(*place) from None
         raw = objects.raw()
+        unlabelled = all_regions.count(None)
         if unlabelled and self.is_truth:
-            tasks = counted(unlabelled, "task")
-            message = f"Left out {tasks} of {self.path} without an annotation."
+            message = (
+                f"Left out {counted(unlabelled, 'task')} of {self.path} without an annotation."
+            )
             raw.warnings.append(make_warning("rows_left_out", message))
         return raw
+
+    def _regions(self, task: dict[str, Any]) -> list[Region] | None:
+        """The regions of a task, or None if nobody has labelled it."""
+        if "data" not in task:
+            return _minimal_regions(task)
+        annotation = _only_annotation(task, self.is_truth)
+        return None if annotation is None else _annotated_regions(annotation)
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -67,42 +83,36 @@ def _mappings(value: Any) -> list[dict[str, Any]]:
     return [_mapping(item) for item in _as_list(value or [])]
 
 
-def _image_name(task: dict[str, Any]) -> str:
-    """An uploaded file's own name; for any other, its name with the folder that it lies in."""
-    data = _mapping(task.get("data", task))
-    url = data.get("image")
-    if not isinstance(url, str):
-        urls = [
-            text for text in data.values() if isinstance(text, str) and IMAGE_ENDING.search(text)
-        ]
-        if not urls:
-            raise FieldError("its data names no image.", "Export the project with its data.")
-        url = urls[0]
-    path = unquote(url.rpartition("?d=")[2].partition("?")[0])  # local files are served as ?d=PATH
-    if UPLOAD_PREFIX.match(path):
-        return UPLOAD_PREFIX.sub("", path)
-    return "/".join(path.split("/")[-2:])
-
-
-def _regions(task: dict[str, Any], is_truth: bool) -> list[Region] | None:
-    """The regions of a task, or None if nobody has labelled it."""
-    if "data" not in task:  # the minimal export
-        items = (item for value in task.values() if isinstance(value, list) for item in value)
-        return [item for item in items if isinstance(item, dict) and "original_width" in item]
-    annotation = _only_annotation(task, is_truth)
-    if annotation is None:
-        return None
-    # With <Rectangle> and <Labels> apart, a region and its labels are two results with one id.
+def _annotated_regions(annotation: dict[str, Any]) -> list[Region]:
+    """With <Rectangle> and <Labels> apart, a region and its labels are two results with one id."""
     regions: dict[str, Region] = {}
     for number, result in enumerate(_mappings(annotation.get("result"))):
         if "original_width" not in result:
             continue
         region_id = str(result.get("id", number))
         region = regions.setdefault(region_id, {"score": annotation.get("score")})
-        for key, value in result.items():
-            if key.startswith("original_") or key == "score":
-                region[key] = value
         region |= _mapping(result.get("value"))
+        region |= {key: result[key] for key in RESULT_KEYS if key in result}
+        region["to_name"] = str(region.get("to_name", ""))
+    return list(regions.values())
+
+
+def _minimal_regions(task: dict[str, Any]) -> list[Region] | None:
+    """The minimal export has a list for each tool, and no ids. Equal shapes are one region."""
+    regions: dict[Hashable, Region] = {}
+    for items in task.values():
+        if not isinstance(items, list):
+            continue
+        repeats = Counter[str]()  # within one list, equal shapes are different regions
+        for item in items:
+            if isinstance(item, dict) and "original_width" in item:
+                geometry = repr([item.get(key) for key in GEOMETRY_KEYS])
+                repeats[geometry] += 1
+                region = regions.setdefault((geometry, repeats[geometry]), {})
+                region |= {**item, "to_name": ""}
+    annotation = task.get("annotation_id", task.get("annotator", "not recorded"))
+    if not regions and annotation in (None, ""):
+        return None
     return list(regions.values())
 
 
@@ -114,7 +124,11 @@ def _only_annotation(task: dict[str, Any], is_truth: bool) -> dict[str, Any] | N
         key = "completions"
     else:
         key = "annotations"
-    entries = [entry for entry in _mappings(task.get(key)) if not entry.get("was_cancelled")]
+    entries = [
+        entry
+        for entry in _mappings(task.get(key))
+        if not entry.get("was_cancelled") and not entry.get("skipped")
+    ]
     marked = [entry for entry in entries if entry.get("ground_truth")]
     entries = marked or entries
     if len(entries) > 1:
@@ -123,7 +137,7 @@ def _only_annotation(task: dict[str, Any], is_truth: bool) -> dict[str, Any] | N
     return entries[0] if entries else None
 
 
-def _add_task(objects: DrawnObjects, image: str, regions: list[Region], place: FilePlace) -> None:
+def _add_image(objects: DrawnObjects, image: str, regions: list[Region], place: FilePlace) -> None:
     sized = regions[0] if regions else {}
     objects.start_image(
         image, sized.get("original_height"), sized.get("original_width"), place.file

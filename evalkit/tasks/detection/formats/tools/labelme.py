@@ -14,7 +14,12 @@ from evalkit.io.source import Source
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.tasks.detection.formats.base import Format
 from evalkit.tasks.detection.formats.tools import shapes
-from evalkit.tasks.detection.formats.tools.objects import DRAWN_FIELDS, DrawnObjects, FilePlace
+from evalkit.tasks.detection.formats.tools.objects import (
+    DRAWN_FIELDS,
+    IGNORED_LABEL,
+    DrawnObjects,
+    FilePlace,
+)
 
 POLYGON_KINDS = ("polygon", "rotation", "oriented_rectangle")
 SAMPLE_FILES = 20  # how many of a folder's files are looked at to recognise it
@@ -63,6 +68,9 @@ def _add_image(objects: DrawnObjects, image: str, file: Source) -> None:
 
 def _add_item(objects: DrawnObjects, item: Any, place: FilePlace) -> None:
     label = required(item, "label")
+    if label == IGNORED_LABEL:
+        objects.leave_out(IGNORED_LABEL)
+        return
     kind = str(item.get("shape_type") or "polygon")
     shape = _shape(kind, item)
     if shape is None:
@@ -86,7 +94,7 @@ def _shape(kind: str, item: dict[str, Any]) -> shapes.Shape | None:
         return shapes.ellipse(points[0].tolist(), [radius, radius])
     if kind == "mask":
         left, top = map(int, points[0])
-        return shapes.Bitmap(_mask_pixels(required(item, "mask")), left, top)
+        return shapes.Bitmap.of(_mask_pixels(required(item, "mask")), left, top)
     if kind in POLYGON_KINDS and len(points) > 2:
         return contour
     return None

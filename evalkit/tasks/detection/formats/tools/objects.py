@@ -18,10 +18,11 @@ from evalkit.tasks.detection.formats.tools.shapes import Bitmap, Contour, Shape
 from evalkit.warning_codes import ReportWarning, make_warning
 
 DRAWN_FIELDS = (BOX, SEGMENTATION, CORNERS)
+IGNORED_LABEL = "__ignore__"  # LabelMe reserves it, and its converters leave such shapes out
 # Kinds of shape that cover no area, so that leaving them out loses no object.
 NOT_OBJECTS = {
     *("point", "points", "keypoint", "keypointlabels", "skeleton"),
-    *("tag", "choices"),
+    *("tag", "choices", IGNORED_LABEL),
     *("line", "linestrip", "polyline"),
 }
 
@@ -90,7 +91,9 @@ class DrawnObjects:
 
     def _left_out_warning(self, path: str) -> ReportWarning:
         kinds = short_list([f"{count:,} x {kind}" for kind, count in self._left_out.items()])
-        message = f"Left out these shapes of {path}, which are not boxes or regions: {kinds}."
+        message = (
+            f"Left out these shapes of {path}, which are not boxes or regions of objects: {kinds}."
+        )
         may_be_objects = not self._left_out.keys() <= NOT_OBJECTS
         return make_warning("shapes_left_out", message, suspect=may_be_objects)
 
@@ -121,15 +124,11 @@ def _segmentation(shapes: list[Shape], image: ImageEntry) -> Any:
 
 def _painted(bitmaps: list[Bitmap], image: ImageEntry) -> dict[str, Any]:
     """The union of the bitmaps within the image, as compressed run lengths."""
-    from pycocotools.mask import encode
+    from evalkit.tasks.detection.data.dense_masks import encoded_mask
 
     if not 0 < image.height * image.width <= MOST_PIXELS:
         raise FieldError("a painted mask needs a usable size of its image.", "Export it again.")
-    canvas = np.zeros((image.height, image.width), np.uint8, order="F")
+    canvas = np.zeros((image.height, image.width), bool, order="F")
     for bitmap in bitmaps:
-        rows, columns = np.nonzero(bitmap.pixels)
-        rows = rows + bitmap.top
-        columns = columns + bitmap.left
-        inside = (rows >= 0) & (rows < image.height) & (columns >= 0) & (columns < image.width)
-        canvas[rows[inside], columns[inside]] = 1
-    return {"size": [image.height, image.width], "counts": encode(canvas)["counts"].decode()}
+        bitmap.paint(canvas)
+    return encoded_mask(canvas)

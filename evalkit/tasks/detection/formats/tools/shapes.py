@@ -13,20 +13,42 @@ ELLIPSE_CORNERS = 64
 
 
 class Bitmap(NamedTuple):
-    """A painted mask, and where in the image it lies."""
+    """A painted mask, and where in the image it lies. Runs take far less memory than pixels."""
 
-    pixels: np.ndarray
+    runs: np.ndarray  # of background and foreground in turn, row by row through its own box
+    width: int
     left: int
     top: int
 
+    @classmethod
+    def of(cls, pixels: np.ndarray, left: int, top: int) -> "Bitmap":
+        """From the (height, width) booleans."""
+        changes = np.flatnonzero(np.diff(pixels.ravel(), prepend=False))
+        return cls(np.diff(changes, prepend=0, append=pixels.size), pixels.shape[1], left, top)
+
+    def paint(self, canvas: np.ndarray) -> None:
+        """Set its pixels in an image of booleans. Those outside the image are left out."""
+        is_foreground = np.arange(len(self.runs)) % 2 == 1
+        pixels = np.repeat(is_foreground, self.runs).reshape(-1, self.width)
+        pixels = pixels[max(-self.top, 0) :, max(-self.left, 0) :]
+        covered = canvas[max(self.top, 0) :, max(self.left, 0) :]
+        height, width = np.minimum(pixels.shape, covered.shape)
+        covered[:height, :width] |= pixels[:height, :width]
+
     def outermost_points(self) -> np.ndarray:
         """(2, 2) the corners of the box around its pixels. An empty mask has no points."""
-        columns = np.flatnonzero(self.pixels.any(axis=0))
-        rows = np.flatnonzero(self.pixels.any(axis=1))
-        if not len(rows):
+        lengths = self.runs[1::2]
+        stops = self.runs.cumsum()[1::2][lengths > 0]
+        if not len(stops):
             return np.zeros((0, 2))
-        corners = np.array([[columns[0], rows[0]], [columns[-1] + 1, rows[-1] + 1]], float)
-        return corners + np.array([self.left, self.top])
+        first_row, first_column = np.divmod(stops - lengths[lengths > 0], self.width)
+        last_row, last_column = np.divmod(stops - 1, self.width)
+        low = [first_column.min(), first_row[0]]
+        high = [last_column.max() + 1, last_row[-1] + 1]
+        if (first_row < last_row).any():  # a run that goes on in the next row touches both sides
+            low[0] = 0
+            high[0] = self.width
+        return np.array([low, high], float) + np.array([self.left, self.top], float)
 
 
 class Contour(NamedTuple):

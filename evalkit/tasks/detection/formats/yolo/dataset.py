@@ -187,9 +187,10 @@ def _locate(entry: str, document: dict[Any, Any], path: str) -> Path | None:
         bases = here, Path(), here / DATASETS, Path(DATASETS), here / os.pardir / DATASETS
         roots = [base / document["path"] for base in bases]
     roots.append(here)
-    # Roboflow writes ../valid/images for a folder that lies beside the file.
-    for spelling in (entry.removeprefix("../"), entry):
-        for root in roots:
+    # Roboflow writes ../valid/images for a folder that lies beside the file. As in Ultralytics,
+    # that reading is tried only if the path does not exist as it is written.
+    for root in roots:
+        for spelling in (entry, entry.removeprefix("../")):
             if os.path.exists(root / spelling):
                 return root / spelling
     return None
