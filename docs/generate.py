@@ -38,7 +38,7 @@ def definition(function: Any) -> str:
     """Write a function's entry in the stub, with each of its keywords."""
     signature = str(inspect.signature(function))
     signature = re.sub(MODULE_PREFIX, "", signature)
-    signature = signature.replace("'nn.Module'", "nn.Module")
+    signature = signature.replace("'nn.Module | Path'", "nn.Module | str | PathLike[str]")
     signature = re.sub(r"Optional\[(Literal\[.*?\])\]", r"\1 | None", signature)
     docstring = textwrap.indent(f'"""{inspect.getdoc(function)}\n"""\n', INDENT)
     return f"def {function.__name__}{signature}:\n{docstring}"

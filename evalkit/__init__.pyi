@@ -875,9 +875,10 @@ def detect(
     """
 
 def evaluate_classifier(
-    model: nn.Module,
+    model: nn.Module | str | PathLike[str],
     loader: Iterable[Any],
     *,
+    weights: str | PathLike[str] | None = None,
     progress: bool = True,
     distributed: bool = True,
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
@@ -924,6 +925,9 @@ def evaluate_classifier(
     Each module's mode is restored. The progress bar shows only on a terminal. With a
     DistributedSampler, every rank gets the report of the whole set, without the padding.
 
+    `model` may also be a path or a name, as `predict` takes it, with `weights` for a Python file.
+    It then runs on `device`, and its classes are joined by name to any that the loader names.
+
     Keyword Args:
         names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
         pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
@@ -961,9 +965,10 @@ def evaluate_classifier(
     """
 
 def evaluate_detector(
-    model: nn.Module,
+    model: nn.Module | str | PathLike[str],
     loader: Iterable[Any],
     *,
+    weights: str | PathLike[str] | None = None,
     postprocess: Callable[[Any, Any], Any] | None = None,
     masks: bool = False,
     progress: bool = True,
@@ -1069,9 +1074,10 @@ def evaluate_detector(
     """
 
 def evaluate_segmenter(
-    model: nn.Module,
+    model: nn.Module | str | PathLike[str],
     loader: Iterable[Any],
     *,
+    weights: str | PathLike[str] | None = None,
     postprocess: Callable[[Any, Any], Any] | None = None,
     progress: bool = True,
     distributed: bool = True,

@@ -33,7 +33,7 @@ def parse_options(values: Mapping[str, Any], options: Mapping[str, Option]) -> P
     values = dict(values)
     for keyword in sorted(values):
         if options[keyword].only_once:
-            values[keyword] = _only_value(values[keyword], options[keyword])
+            values[keyword] = only_value(values[keyword], options[keyword])
     given = given_values(values, options)
     output_options = declared_options([OutputOptions], {CLASSES})
     refuse_idle(given, output_options)
@@ -44,7 +44,8 @@ def parse_options(values: Mapping[str, Any], options: Mapping[str, Option]) -> P
     return ParsedOptions(given, output)
 
 
-def _only_value(typed: Sequence[str] | None, option: Option) -> str | None:
+def only_value(typed: Sequence[str] | None, option: Option) -> str | None:
+    """Return the value of an option that takes only one, however often it was typed."""
     if not typed:
         return None
     distinct = list(dict.fromkeys(typed))

@@ -28,6 +28,7 @@ from evalkit.pipeline.configuration import (
     naming_configured_options,
     with_configured,
 )
+from evalkit.pipeline.given_models import explaining_models
 from evalkit.pipeline.job import Job, choose_task, comparison_plan, make_job
 from evalkit.pipeline.run import run
 from evalkit.pipeline.saved import judge_again
@@ -60,13 +61,14 @@ def evaluate_files(
                 if group.rank == 0:  # only it writes, so the others need not have its folders
                     output.check([inputs.truth, *inputs.truths, *chain(*inputs.models)])
                     output.check(list(given.values()))
-                job = job_for_output(tasks, inputs, given, config, output)
-                evaluate = partial(run_job, job, group=group)
-                return _conclude(evaluate, job.plan, config, output, group)
+                with explaining_models(tasks[0].command, inputs):
+                    job = job_for_output(tasks, inputs, given, config, output)
+                    evaluate = partial(run_job, job, group=group)
+                    return _conclude(evaluate, job.plan, config, output, group)
 
-    if not tasks[0].runs_user_code and ranks.is_one_of_several():
-        return status_of(partial(_work_as_rank, work))
-    return status_of(work)
+    if tasks[0].runs_user_code:
+        return status_of(work)
+    return status_on_all_ranks(work)
 
 
 def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, Option]) -> int:
@@ -122,6 +124,13 @@ def status_of(work: Callable[[], int]) -> int:
         traceback.print_exc(file=sys.stderr)
         console.error("this is a bug in evalkit.", "Please report it, with the lines above.")
         return statuses.BUG
+
+
+def status_on_all_ranks(work: Callable[[Ranks], int]) -> int:
+    """As `status_of`, for work that the ranks do together if torchrun started this process."""
+    if ranks.is_one_of_several():
+        return status_of(partial(_work_as_rank, work))
+    return status_of(partial(work, ALONE))
 
 
 def _gate_status(finished: Finished) -> int:

@@ -1,10 +1,10 @@
-"""Reading a model: a module in memory, or a Python, TorchScript, exported or ONNX file."""
+"""Reading a model: a module in memory, a file of one of several kinds, or a library's model."""
 
 import copy
 import json
 import os
-import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,14 @@ from torch import nn
 from evalkit.errors import InputError
 from evalkit.io.kinds import TEXT_KINDS
 from evalkit.io.source import InMemorySource, Source
+from evalkit.models import recognition
 from evalkit.models.inputs import as_model_inputs
+from evalkit.models.libraries import hub, ultralytics_model
 from evalkit.models.model import Model, ModelInputs
 from evalkit.models.python_file import read_python_model
 from evalkit.models.user_code import users_code
 from evalkit.models.weights import load_weights
 
-# The path has at least two characters, so that a drive letter is not taken for one.
-PATH_AND_NAME = re.compile(r"(?P<path>.{2,}):(?P<name>[\w.]+)")
 ULTRALYTICS_CONFIG = "config.txt"  # in a TorchScript file, it gives the size that was traced
 
 
@@ -59,43 +59,46 @@ def _copy_of_module(
 
 
 def _from_file(target: str, arguments: dict[str, Any], weights: str | None) -> Model:
-    path, name = _split_target(target)
+    path, name = recognition.split_target(target)
+    if recognition.is_hub_name(path) or os.path.isdir(path):
+        _refuse_building(path, ":NAME and --arg", name or arguments)
+        return hub.read_hub_model(path, weights)
     source = Source(path)
     source.content()  # this refuses a file that cannot be read
-    suffix = Path(path).suffix.lower()
-    is_torchscript = _is_torchscript(source)
-    if is_torchscript or suffix in (".onnx", ".pt2"):
-        if name or arguments or weights:
-            problem = (
-                "this file holds one ready-built model, so :NAME, --arg and --weights do not apply."
-            )
-            raise InputError(problem, file=path, fix="Leave them out.")
-        if is_torchscript:
-            return _read_torchscript(source)
-        if suffix == ".pt2":
-            return _read_exported(path)
-        return Model("onnx", path, Path(path).name, network=None)
+    read_whole = _reader_of_built_model(source)
+    if read_whole:
+        _refuse_building(path, ":NAME, --arg and --weights", name or arguments or weights)
+        return read_whole(source)
     if source.kind not in TEXT_KINDS:
-        fix = f"Give the file that defines the network: evalkit speed model.py --weights {path}."
+        fix = (
+            f"Give the file that defines the network, and these weights: model.py --weights {path}."
+        )
         raise InputError("this is not a .py, .pt2, TorchScript or .onnx file.", file=path, fix=fix)
     return read_python_model(source, name, arguments, weights)
 
 
-def _split_target(target: str) -> tuple[str, str | None]:
-    """Split 'model.py:Net' into a path and a name. The name is None if there is only a path."""
-    parts = PATH_AND_NAME.fullmatch(target)
-    if parts is None or os.path.exists(target):
-        return target, None
-    return parts["path"], parts["name"]
+def _reader_of_built_model(source: Source) -> Callable[[Source], Model] | None:
+    """The function that reads this file, if it holds a whole model with its weights."""
+    if recognition.is_torchscript(source):
+        return _read_torchscript
+    if recognition.is_ultralytics_checkpoint(source):
+        return ultralytics_model.read_checkpoint
+    by_suffix = {".pt2": _read_exported, ".onnx": _read_onnx}
+    return by_suffix.get(Path(source.path).suffix.lower())
 
 
-def _is_torchscript(source: Source) -> bool:
-    if source.kind != "zip":
-        return False
-    return any(member.endswith("/constants.pkl") for member in source.members)
+def _refuse_building(path: str, options: str, given: object) -> None:
+    if given:
+        problem = f"it holds one ready-built model, so {options} do not apply."
+        raise InputError(problem, file=path, fix="Leave them out.")
 
 
-def _read_exported(path: str) -> Model:
+def _read_onnx(source: Source) -> Model:
+    return Model("onnx", source.path, Path(source.path).name, network=None)
+
+
+def _read_exported(source: Source) -> Model:
+    path = source.path
     fix = "Save it with torch.export.save, from this version of torch."
     with users_code(path, "loading it", fix):
         program = torch.export.load(path)

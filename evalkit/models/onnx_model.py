@@ -1,6 +1,6 @@
 """An ONNX file, opened with ONNX Runtime."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,6 +39,8 @@ class OnnxModel:
         providers: list[Any] = [CPU_PROVIDER]
         if device != "cpu" and CUDA_PROVIDER in onnxruntime.get_available_providers():
             providers.insert(0, (CUDA_PROVIDER, {"device_id": self._gpu_index}))
+            if not torch.version.cuda and hasattr(onnxruntime, "preload_dlls"):
+                onnxruntime.preload_dlls()  # a CUDA build of torch would have loaded pip's CUDA
         setup = onnxruntime.SessionOptions()
         setup.intra_op_num_threads = self.threads
         with users_code(file, "loading it", "Check it with onnx.checker.check_model."):
@@ -65,6 +67,32 @@ class OnnxModel:
         tensors, _ = model_inputs
         names = [entry.name for entry in self.session.get_inputs()]
         return {name: tensor.numpy() for name, tensor in zip(names, tensors, strict=True)}
+
+    @property
+    def fixed_batch_size(self) -> int | None:
+        """The length that the file declares for its first input's first axis, if that is fixed."""
+        shape = self.session.get_inputs()[0].shape
+        if shape and isinstance(shape[0], int) and shape[0] > 0:
+            return shape[0]
+        return None
+
+    def run(self, tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """Run the model on the tensors that it has inputs for, and give its outputs by name.
+
+        Floating-point inputs are cast to the type that the file declares.
+        """
+        feed = {}
+        for entry in self.session.get_inputs():
+            if entry.name not in tensors:
+                raise self._inputs_error("Let preprocess() return a dict with each of them.")
+            tensor = tensors[entry.name]
+            declared_dtype = getattr(torch, _element_type(entry), tensor.dtype)
+            if tensor.is_floating_point() and declared_dtype.is_floating_point:
+                tensor = tensor.to(declared_dtype)
+            feed[entry.name] = tensor.numpy()
+        names = [entry.name for entry in self.session.get_outputs()]
+        outputs = self.session.run(names, feed)
+        return dict(zip(names, map(torch.as_tensor, outputs), strict=True))
 
     @contextmanager
     def bound_call(self, model_inputs: ModelInputs) -> Iterator[Callable[[], None]]:
@@ -100,8 +128,10 @@ class OnnxModel:
         return tuple(side or 1 for side in sides)
 
     def _needs_shapes(self) -> InputError:
+        return self._inputs_error("Pass --input-shape for each.")
+
+    def _inputs_error(self, fix: str) -> InputError:
         declared = ", ".join(f"{entry.name} {entry.shape}" for entry in self.session.get_inputs())
-        fix = "Pass --input-shape for each."
         return InputError(f"its inputs are {declared}.", file=self.file, fix=fix)
 
 

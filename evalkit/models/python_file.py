@@ -1,6 +1,7 @@
 """A model that a Python file defines. Reading it runs the file."""
 
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ import torch
 from torch import nn
 
 from evalkit.errors import InputError, nearest, short_repr
-from evalkit.io.source import Source
+from evalkit.io.source import Source, display_name
 from evalkit.models.importing import import_file
 from evalkit.models.inputs import as_model_inputs
-from evalkit.models.model import Model
+from evalkit.models.model import Model, Processing, Supplied
 from evalkit.models.model_search import FACTORY_NAME, find_model_name
 from evalkit.models.user_code import users_code
 from evalkit.models.weights import load_weights, unwrapped
+
+SETTINGS_NAME = re.compile(r"(^|_)(cfg|conf|config|args|opts?|options|settings|h?params)$")
 
 
 def read_python_model(
@@ -33,7 +36,23 @@ def read_python_model(
     if example is None:
         example = _example_in_file(namespace, path)
     inputs = None if example is None else as_model_inputs(example, network)
-    return Model("module", path, _display_name(name, network, path), network, inputs)
+    shown_name = _display_name(name, network, path)
+    return Model("module", path, shown_name, network, inputs, processing_in(namespace, path))
+
+
+def processing_in(namespace: dict[str, Any], path: str) -> Processing:
+    """The `preprocess`, `postprocess` and `classes` among the variables of a file."""
+
+    def supplied(variable: str, shown_as: str) -> Supplied | None:
+        if namespace.get(variable) is None:
+            return None
+        return Supplied(namespace[variable], f"{shown_as} in {display_name(path)}")
+
+    return Processing(
+        preprocess=supplied("preprocess", "preprocess()"),
+        postprocess=supplied("postprocess", "postprocess()"),
+        names=supplied("classes", "the list `classes`"),
+    )
 
 
 def _look_up(namespace: dict[str, Any], name: str, path: str) -> Any:
@@ -74,14 +93,43 @@ def _build(value: Any, name: str, arguments: dict[str, Any], path: str) -> tuple
 
 
 def _call_maker(maker: Callable[..., Any], name: str, arguments: dict[str, Any], path: str) -> Any:
-    with users_code(path, f"building {name}", "Pass its arguments as --arg key=value."):
+    with users_code(path, f"building {name}", "Name a class or a function."):
         signature = inspect.signature(maker)
-        try:
-            signature.bind(**arguments)
-        except TypeError as error:
-            problem = f"{name}({', '.join(signature.parameters)}) cannot be built: {error}."
-            raise InputError(problem, file=path, fix="Pass each as --arg key=value.") from None
+    fix = _building_advice(name, signature)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        problem = f"{name}({', '.join(signature.parameters)}) cannot be built: {error}."
+        raise InputError(problem, file=path, fix=fix) from None
+    with users_code(path, f"building {name}", fix):
         return maker(**arguments)
+
+
+def _building_advice(name: str, signature: inspect.Signature) -> str:
+    """--arg gives only literals, so whatever needs an object must be built in the file."""
+    call = f"{name}(...)"
+    if FACTORY_NAME.fullmatch(name):  # its name is taken, and decides the search
+        in_file = f"add the line `model = {call}` to the file"
+    else:
+        in_file = f"add `def get_model(): return {call}` to the file"
+    for parameter in signature.parameters.values():
+        if _takes_settings(parameter):
+            return (
+                f"--arg cannot make the object that '{parameter.name}' takes. Build it in Python: "
+                f"{in_file}, and give the file without :NAME or --arg."
+            )
+    return f"Pass each as --arg key=value. If one needs an object, {in_file} instead."
+
+
+def _takes_settings(parameter: inspect.Parameter) -> bool:
+    """Whether a required parameter looks like one for an object of settings."""
+    is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    if is_variadic or parameter.default is not parameter.empty:
+        return False
+    annotation = parameter.annotation
+    if inspect.isclass(annotation) and annotation is not parameter.empty:
+        return annotation.__module__ not in ("builtins", "typing")
+    return bool(SETTINGS_NAME.search(parameter.name))
 
 
 def _example_in_file(namespace: dict[str, Any], path: str) -> Any:

@@ -55,7 +55,7 @@ def test_torch_is_asked_for_a_gpu_that_has_no_nvidia_driver(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(devices, "has_nvidia_driver", lambda: False)
     monkeypatch.setattr(devices, "start_gpu", lambda name: f"{name}:0")
-    assert choose_device(Runtime(), for_onnx=True) == ("cuda:0", [])
+    assert choose_device(Runtime(), for_onnx=False) == ("cuda:0", [])
 
 
 def test_a_model_is_read_placed_and_run_without_a_command():

@@ -17,7 +17,7 @@ from evalkit.api.report import Report
 from evalkit.compute.ranks import Ranks
 from evalkit.errors import InputError
 from evalkit.options.declaration import given_values
-from evalkit.options.values import checked_type
+from evalkit.options.values import Path, checked_type
 from evalkit.pipeline.refusals import refuse_doubts
 from evalkit.render.progress import progress_bar
 from evalkit.tasks.base import options_of
@@ -33,9 +33,10 @@ if TYPE_CHECKING:
 
 @takes_keywords_of(CLASSIFICATION)
 def evaluate_classifier(
-    model: "nn.Module",
+    model: "nn.Module | Path",
     loader: Iterable[Any],
     *,
+    weights: Path | None = None,
     progress: bool = True,
     distributed: bool = True,
     **keywords: Any,
@@ -44,18 +45,24 @@ def evaluate_classifier(
 
     Each module's mode is restored. The progress bar shows only on a terminal. With a
     DistributedSampler, every rank gets the report of the whole set, without the padding.
+
+    `model` may also be a path or a name, as `predict` takes it, with `weights` for a Python file.
+    It then runs on `device`, and its classes are joined by name to any that the loader names.
     """
     from evalkit.api.loaders.classifier import ClassifierConvention
+    from evalkit.api.loaders.given_model import given_model
 
+    network, keywords, postprocess = given_model(model, weights, loader, keywords)
     accumulator = ClassificationAccumulator(distributed=distributed, **keywords)
-    return _evaluate(model, loader, ClassifierConvention(), accumulator, progress)
+    return _evaluate(network, loader, ClassifierConvention(postprocess), accumulator, progress)
 
 
 @takes_keywords_of(*BOX_TASKS, *MASK_TASKS)
 def evaluate_detector(
-    model: "nn.Module",
+    model: "nn.Module | Path",
     loader: Iterable[Any],
     *,
+    weights: Path | None = None,
     postprocess: Callable[[Any, Any], Any] | None = None,
     masks: bool = False,
     progress: bool = True,
@@ -68,7 +75,9 @@ def evaluate_detector(
     a `BoxAccumulator` takes them. For any other output, `postprocess(output, batch)` returns those.
     """
     from evalkit.api.loaders.detector import DetectorConvention
+    from evalkit.api.loaders.given_model import given_model
 
+    network, keywords, files_postprocess = given_model(model, weights, loader, keywords)
     masks = checked_type("masks", masks, bool, "")
     given = given_values(Report._with_baseline_data(keywords), options_of(BOX_TASKS + MASK_TASKS))
     applicable = options_of(MASK_TASKS if masks else BOX_TASKS)
@@ -78,14 +87,16 @@ def evaluate_detector(
         raise InputError(problem, fix="Leave it out.")
     accumulator_type = MaskAccumulator if masks else BoxAccumulator
     accumulator = accumulator_type(distributed=distributed, **given)
-    return _evaluate(model, loader, DetectorConvention(postprocess), accumulator, progress)
+    convention = DetectorConvention(postprocess or files_postprocess)
+    return _evaluate(network, loader, convention, accumulator, progress)
 
 
 @takes_keywords_of(LABEL_TENSORS)
 def evaluate_segmenter(
-    model: "nn.Module",
+    model: "nn.Module | Path",
     loader: Iterable[Any],
     *,
+    weights: Path | None = None,
     postprocess: Callable[[Any, Any], Any] | None = None,
     progress: bool = True,
     distributed: bool = True,
@@ -96,10 +107,13 @@ def evaluate_segmenter(
     A batch is (images, label maps). The model returns scores, alone or as `out` or `logits`. For
     any other output, `postprocess(output, batch)` returns the scores or the label maps.
     """
+    from evalkit.api.loaders.given_model import given_model
     from evalkit.api.loaders.segmenter import SegmenterConvention
 
+    network, keywords, files_postprocess = given_model(model, weights, loader, keywords)
     accumulator = LabelMapAccumulator(distributed=distributed, **keywords)
-    return _evaluate(model, loader, SegmenterConvention(postprocess), accumulator, progress)
+    convention = SegmenterConvention(postprocess or files_postprocess)
+    return _evaluate(network, loader, convention, accumulator, progress)
 
 
 def _evaluate(

@@ -11,7 +11,7 @@ from evalkit.io.classes.mapping import FLAG, NO_CLASS, ClassMaps, Renumbering
 from evalkit.io.classes.presets import VOID
 from evalkit.io.classes.table import Classes
 from evalkit.io.fields import Id
-from evalkit.io.names import CLASS_SPELLINGS, positions_by_name
+from evalkit.io.names import CLASS_SPELLINGS, UNKNOWN, positions_by_name
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
@@ -89,6 +89,19 @@ def _join_by_name(
             added[name] = next(free_ids)
         pairs[old] = added[name]
     return pairs, {new: name for name, new in added.items()}
+
+
+def are_numbered_alike(truth_names: dict[int, str], model_names: dict[int, str]) -> bool:
+    """Whether both have the same indices, and no name is at another index on the other side.
+
+    Any other names are then taken for translations, as bg is of background.
+    """
+    if truth_names.keys() != model_names.keys():
+        return False
+    indices = list(truth_names)
+    wanted = [model_names[n] for n in indices]
+    positions = positions_by_name(list(truth_names.values()), wanted, CLASS_SPELLINGS)
+    return all(position in (n, UNKNOWN) for n, position in enumerate(positions))
 
 
 def no_common_name(pred_names: list[str], truth_names: list[str]) -> InputError:

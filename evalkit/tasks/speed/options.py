@@ -1,22 +1,18 @@
 """The options of `speed`."""
 
-import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from msgspec import Struct
 
 from evalkit.errors import InputError
 from evalkit.models.model import InputSpec
+from evalkit.models.options import ARGS, DTYPE, MODEL, WEIGHTS
 from evalkit.options.declaration import COMMON, OUTPUT, Option
-from evalkit.options.values import Integers, Path, Texts, as_list, integers
+from evalkit.options.values import Integers, Texts, as_list, integers
 
-# Headings in --help.
-MODEL = "Model"
-TIMING = "Timing"
-
-WORDS = {"true": True, "false": False, "none": None, "null": None}  # values that --arg also reads
+TIMING = "Timing"  # a heading in --help
 NUMBER_LIMIT = 1 << 31  # sizes and counts must be below this
 
 
@@ -35,26 +31,6 @@ def _input_spec(value: Any, flag: str) -> InputSpec:
     shape, _, dtype = text.partition(":")
     sides = re.sub(r"(?<=\d)x(?=\d)", ",", shape.strip("()[] ,"))
     return InputSpec(integers(sides, flag), dtype.strip() or None)
-
-
-def _arguments(value: Any, flag: str) -> dict[str, Any]:
-    """Read a mapping, or a list of KEY=VALUE."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    arguments = {}
-    for item in map(str, as_list(value)):
-        key, equals, text = item.partition("=")
-        if not equals or not key.strip().isidentifier():
-            raise InputError(f"{flag}: cannot read '{item}'.", fix="Write it as key=value.")
-        arguments[key.strip()] = _literal_or_text(text)
-    return arguments
-
-
-def _literal_or_text(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return WORDS.get(text.lower(), text)
 
 
 class SpeedOptions(Struct, frozen=True, kw_only=True):
@@ -85,19 +61,8 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
     depth: Annotated[
         int, Option("How many levels of modules to show.", "N", OUTPUT, requires="layers")
     ] = 2
-    args: Annotated[
-        dict[str, Any],
-        Option(
-            "An argument for the model's class or function.",
-            "KEY=VALUE",
-            MODEL,
-            Mapping[str, Any],
-            _arguments,
-            flags=("--arg",),
-            repeatable=True,
-        ),
-    ] = {}
-    weights: Annotated[str | None, Option("A state dict to load.", "FILE", MODEL, Path)] = None
+    args: Annotated[dict[str, Any], ARGS] = {}
+    weights: Annotated[str | None, WEIGHTS] = None
     batch_axis: Annotated[
         int | None,
         Option(
@@ -107,16 +72,7 @@ class SpeedOptions(Struct, frozen=True, kw_only=True):
             MODEL,
         ),
     ] = None
-    dtype: Annotated[
-        str | None,
-        Option(
-            "Cast to float32, float16 or bfloat16.",
-            "TYPE",
-            MODEL,
-            Any,
-            lambda value, flag: str(value).removeprefix("torch."),
-        ),
-    ] = None
+    dtype: Annotated[str | None, DTYPE] = None
     autocast: Annotated[
         bool,
         Option(

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from evalkit.analysis.class_warnings import sides_note
 from evalkit.errors import InputError, short_list
-from evalkit.io.classes.indices import NumberedClasses
+from evalkit.io.classes.indices import NumberedClasses, are_numbered_alike
 from evalkit.io.classes.names import read_names, renaming_warnings
 from evalkit.io.classes.table import Classes
 from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.source import Source
+from evalkit.report.provenance import read_folder_record
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.files import FileTruth
@@ -24,7 +25,7 @@ def read_label_maps(inputs: Inputs, options: SemanticOptions) -> Generator[Label
     source = inputs.truth
     assert source is not None
     if isinstance(source.value, LabelMaps):  # an accumulator's
-        yield _with_classes(source.value, options)
+        yield _with_classes(source.value, options, {})
         return
     reader = TensorTruth if source.kind in ARRAY_KINDS else FileTruth
     truth = reader(source, options)
@@ -35,7 +36,8 @@ def read_label_maps(inputs: Inputs, options: SemanticOptions) -> Generator[Label
         if not maps.channels:  # scores cannot be mistaken for the ground truth, but labels can
             note = sides_note(source.path, short_list(predictions, 2), "first")
             maps = replace(maps, notes=[*maps.notes, note])
-        yield _with_classes(maps, options)
+        maps = replace(maps, names=maps.names or _recorded_names(source))
+        yield _with_classes(maps, options, _recorded_names(predictions[0]))
 
 
 def _check_same_kind(truth: Source, preds: Source) -> None:
@@ -52,8 +54,19 @@ def _kind(source: Source) -> str:
     return "array" if source.kind in ARRAY_KINDS else source.kind
 
 
-def _with_classes(maps: LabelMaps, options: SemanticOptions) -> LabelMaps:
-    """The maps with the names and the numbering that the options give their classes."""
+def _recorded_names(source: Source) -> dict[int, str]:
+    """The model's class names, if `predict` wrote this folder."""
+    record = read_folder_record(source)
+    return record.names if record else {}
+
+
+def _with_classes(
+    maps: LabelMaps, options: SemanticOptions, model_names: dict[int, str]
+) -> LabelMaps:
+    """The maps with the names and the numbering that the options give their classes.
+
+    `model_names` serve where no option says how the predicted classes are numbered.
+    """
     given_names = read_names(options.names)
     if options.instance_ids:
         return as_instances(maps, given_names, options)
@@ -63,6 +76,10 @@ def _with_classes(maps: LabelMaps, options: SemanticOptions) -> LabelMaps:
         warnings += renaming_warnings(maps.names, given_names)
     maps = replace(maps, names=given_names or maps.names, warnings=warnings)
     if not pred_names and not options.class_map:
-        return maps
+        if not Classes.of(maps.names).are_named:
+            return replace(maps, names=maps.names | model_names) if model_names else maps
+        if not model_names or are_numbered_alike(maps.names, model_names):
+            return maps
+        pred_names = model_names
     numbering = NumberedClasses.of(options.class_map, maps.names, pred_names)
     return replace(maps, names=numbering.names, numbering=numbering)
