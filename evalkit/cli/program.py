@@ -83,7 +83,7 @@ def _add_evaluating_command(app: typer.Typer, name: str) -> None:
     *others, last = (usage.summary for usage in usages)
     summary = f"{', '.join(others)} or {last}" if others else last
     examples = [example for usage in usages for example in usage.examples]
-    app.command(name, help=f"Evaluate {summary}.", epilog=_epilog(examples))(command)
+    app.command(name, help=f"{usages[0].verb} {summary}.", epilog=_epilog(examples))(command)
 
 
 def _arguments(usages: Sequence[Usage]) -> list[Argument]:
@@ -93,10 +93,11 @@ def _arguments(usages: Sequence[Usage]) -> list[Argument]:
     if usages[0].predictions_first:
         return [Argument("files", list[str], "PREDS [LABELS]", preds_help)]
     if usages[0].truth:
+        truth_name, preds_name = usages[0].argument_names
         return [
-            Argument("truth", str, "TRUTH", truth_help),
+            Argument("truth", str, truth_name, truth_help),
             # With a configured ground truth there may be only one path, which Typer calls TRUTH.
-            Argument("preds", list[str], "PREDS...", preds_help, is_required=False),
+            Argument("preds", list[str], preds_name, preds_help, is_required=False),
         ]
     return [Argument("preds", list[str], "MODEL", preds_help)]
 

@@ -63,6 +63,8 @@ class Usage(NamedTuple):
     examples: Sequence[str]
     terms: Mapping[str, str]  # for the help of shared options: a `gate`, and any of HELP_TERMS
     predictions_first: bool = False
+    argument_names: tuple[str, str] = ("TRUTH", "PREDS...")
+    verb: str = "Evaluate"  # it comes before the summary
 
 
 class Outline(NamedTuple):
