@@ -246,6 +246,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         threshold: float | None = None,
         scores: Literal["logits", "probabilities", "raw"] | None = None,
         background: int | str | None = None,
+        multilabel: bool = False,
         per_case: bool = False,
         per_object: bool = False,
         instance_ids: bool = False,
@@ -291,6 +292,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
             background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case or --per-object.
+            multilabel: The classes overlap. Both sides have a channel for each, which is decided on its own at --threshold.
             per_case: Add Dice and surface distances for each image or volume.
             per_object: Count the connected pieces of each class, such as lesions. They match at --iou, which is then one value, by default 0.5.
             instance_ids: Each value but 0 is one object, as Cellpose and StarDist write them. Match and count those.
@@ -1089,6 +1091,7 @@ def evaluate_segmenter(
     threshold: float | None = None,
     scores: Literal["logits", "probabilities", "raw"] | None = None,
     background: int | str | None = None,
+    multilabel: bool = False,
     per_case: bool = False,
     per_object: bool = False,
     instance_ids: bool = False,
@@ -1137,6 +1140,7 @@ def evaluate_segmenter(
         threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
         background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case or --per-object.
+        multilabel: The classes overlap. Both sides have a channel for each, which is decided on its own at --threshold.
         per_case: Add Dice and surface distances for each image or volume.
         per_object: Count the connected pieces of each class, such as lesions. They match at --iou, which is then one value, by default 0.5.
         instance_ids: Each value but 0 is one object, as Cellpose and StarDist write them. Match and count those.
@@ -1287,6 +1291,7 @@ def segment(
     threshold: float | None = None,
     scores: Literal["logits", "probabilities", "raw"] | None = None,
     background: int | str | None = None,
+    multilabel: bool = False,
     per_case: bool = False,
     per_object: bool = False,
     instance_ids: bool = False,
@@ -1364,6 +1369,7 @@ def segment(
         threshold: A pixel is foreground when its probability, or raw score, is at least VALUE. In soft and JPEG masks, white is 1. Default: 0.5.
         scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
         background: A class to leave out of the means. Confusing it with another class still counts as a mistake. Default: none, or 0 with --per-case or --per-object.
+        multilabel: The classes overlap. Both sides have a channel for each, which is decided on its own at --threshold.
         per_case: Add Dice and surface distances for each image or volume.
         per_object: Count the connected pieces of each class, such as lesions. They match at --iou, which is then one value, by default 0.5.
         instance_ids: Each value but 0 is one object, as Cellpose and StarDist write them. Match and count those.

@@ -50,7 +50,8 @@ def read_stack(
     entry = stored_entry(source, kind, key)
     if is_list_of_arrays(entry) and entry:
         parts = [tensors.as_array(part, path) for part in entry]
-        batches = _batches_of_list(parts, volumes, true_count)
+        map_count = len(parts) if kind.has_channels else true_count
+        batches = _batches_of_list(parts, volumes, map_count)
     else:
         batches = [_batch_of_array(tensors.as_array(entry, path), volumes, true_count)]
     images: list[np.ndarray] = []

@@ -21,6 +21,7 @@ class MapKind(NamedTuple):
     is_truth: bool
     shape_fix: str  # for an array of the wrong shape
     may_have_channels: bool = False
+    has_channels: bool = False  # always, so an array of that many axes is never a batch
     # In a file with named entries, these names are tried before the usual ones.
     entry_keys: tuple[str, ...] = ()
     # Only one type of file is read from a folder: the first of these that it has.

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalkit.analysis.class_warnings import sides_note
+from evalkit.compute.backend import Array, Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io import tensors
@@ -31,6 +32,7 @@ from evalkit.tasks.semantic.load.arrays import (
     classes_first,
     map_of_batch,
 )
+from evalkit.tasks.semantic.load.channels import StoredPair, coded_pair
 from evalkit.tasks.semantic.load.instances import object_or_background
 from evalkit.tasks.semantic.load.scores import (
     PixelDecoding,
@@ -88,18 +90,21 @@ class CountedMap(NamedTuple):
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
     """It counts each batch on the batch's own device, and joins the counts at the end."""
 
-    applied_options = ("threshold", "resize", "scores", *SWITCHES)
+    applied_options = ("threshold", "resize", "scores", "multilabel", "regions", *SWITCHES)
 
     def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[CountedMap, Ids | None]]:
         if not len(truth) and not len(preds):
             return []
-        true_maps = self._maps_in(truth, TRUE_MAPS, self.options.says_volumes)
-        volumes = bool(true_maps) and true_maps[0].ndim == 3
+        volumes = self.options.says_volumes
+        true_maps = self._maps_in(truth, TRUE_MAPS, volumes)
+        if true_maps and not self.options.classes_overlap:
+            volumes = true_maps[0].ndim == 3
         pred_maps = self._maps_in(preds, PREDICTED_MAPS, volumes)
         if len(true_maps) != len(pred_maps):
             problem = f"a batch has {len(pred_maps)} predictions and {len(true_maps)} label maps."
             raise InputError(problem, fix=SHAPES)
-        counted = [_count(*pair, self.options) for pair in zip(true_maps, pred_maps, strict=True)]
+        count = _count_channels if self.options.classes_overlap else _count
+        counted = [count(*pair, self.options) for pair in zip(true_maps, pred_maps, strict=True)]
         keys = checked_ids(ids, len(counted))
         if keys is None:
             return [(image, None) for image in counted]
@@ -115,6 +120,8 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
         else:
             batch = tensors.as_array(batch, name)
         items = split_batch(batch, kind, name, volumes)
+        if self.options.classes_overlap:
+            return items
         return [map_of_batch(values, kind, name, volumes) for values in items]
 
     def join(
@@ -155,10 +162,29 @@ def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
         ignored = options.ignore_index or ()
         classes = object_or_background(true_ids, ignored), object_or_background(pred_ids, ignored)
     cells, checksum = count_labels(xp, classes, truth, prediction)
-    packed: tuple[PackedLabels, ...] = ()
-    if wanted_measures(options):
-        packed = tuple(PackedLabels.of(xp.get(side)) for side in labels)
+    packed = _packed(xp, labels, options)
     return CountedMap(cells, checksum, channels, value_range, true.ndim == 3, packed, xp.device)
+
+
+def _count_channels(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
+    stored = StoredPair(
+        PixelMap(true, "labels"), PixelMap(predicted, "preds"), options.says_volumes
+    )
+    truth, prediction = coded_pair(stored, options)
+    xp = backend_of(predicted if is_tensor(predicted) else true)
+    codes = label_pair(xp, truth, prediction, resize=False)
+    cells, checksum = count_labels(xp, codes, truth, prediction)
+    packed = _packed(xp, codes, options)
+    is_volume = truth.values.ndim == 4
+    return CountedMap(cells, checksum, len(truth.values), None, is_volume, packed, xp.device)
+
+
+def _packed(
+    xp: Backend, labels: tuple[Array, Array], options: SemanticOptions
+) -> tuple[PackedLabels, ...]:
+    if not wanted_measures(options):
+        return ()
+    return tuple(PackedLabels.of(xp.get(side)) for side in labels)
 
 
 def _joined(
@@ -167,9 +193,14 @@ def _joined(
     """The label maps of all batches, now that it can be decided what their values are."""
     if len({(image.channels, image.is_volume) for image in images}) > 1:
         raise InputError("the batches differ in their number of channels or axes.", fix=SHAPES)
-    ranges = [image.value_range for image in images if image.value_range]
-    values = PredictedValues(images[0].channels, ranges)
-    decoding = decide(values, options.threshold, options.scores)
+    layers = None
+    if options.classes_overlap:
+        layers = images[0].channels
+        decoding = PixelDecoding(None, [])  # their codes are read with the outcomes
+    else:
+        ranges = [image.value_range for image in images if image.value_range]
+        values = PredictedValues(images[0].channels, ranges)
+        decoding = decide(values, options.threshold, options.scores)
     counts = PixelCounts()
     for image in images:
         cells = image.cells.copy()
@@ -193,6 +224,7 @@ def _joined(
         volumes=images[0].is_volume,
         notes=decoding.notes if decoding.channels else [sides_note("labels", "preds", "second")],
         channels=decoding.channels,
+        layers=layers,
         counts=counts,
         counted_on=next((image.device for image in images if image.device != "cpu"), "cpu"),
     )

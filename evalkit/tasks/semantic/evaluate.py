@@ -16,10 +16,12 @@ from evalkit.maps.counting import count_all
 from evalkit.report.data import Confusion
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
+from evalkit.tasks.semantic.channel_outcomes import find_channel_outcomes
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
 from evalkit.tasks.semantic.layout import display_of
 from evalkit.tasks.semantic.measures.catalog import AnyMeasure, measure_structures, wanted_measures
+from evalkit.tasks.semantic.metrics import PIXEL_ACCURACY, WEIGHTED_IOU
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes, find_outcomes
 from evalkit.tasks.semantic.readings.flips import flip_doubts
@@ -39,7 +41,10 @@ def evaluate(
         raise InputError(problem, fix="Add one of them.")
     images = len(maps.images)
     pixel_counts = maps.counts or count_all(xp, maps.load, images, options.resize, runtime)
-    outcomes = find_outcomes(pixel_counts, maps, options)
+    if maps.layers:
+        outcomes = find_channel_outcomes(pixel_counts, maps, options)
+    else:
+        outcomes = find_outcomes(pixel_counts, maps, options)
     measures = measure_structures(xp, maps, outcomes, options, runtime)
     samples = MapSamples(maps, outcomes, options, measures)
     scored = outcomes.classes.select(np.flatnonzero(outcomes.scored).tolist())
@@ -52,7 +57,7 @@ def evaluate(
     counts = {
         "images": images,
         "classes": len(scores.rows),
-        "pixels": int(outcomes.pixels.sum()),
+        "pixels": int(outcomes.pixels.sum()) // (maps.layers or 1),
         "ignored": outcomes.ignored_pixels,
     }
     optional_settings = _optional_settings(outcomes, measures)
@@ -73,7 +78,7 @@ def evaluate(
         counts=counts,
         warnings=warnings,
         tables=tables,
-        confusion=_confusion(maps, outcomes),
+        confusion=None if maps.layers else _confusion(maps, outcomes),
         fingerprint=Fingerprint.of(
             _truth_digest(maps, outcomes, measures), ["kind", "ignore_index", *optional_settings]
         ),
@@ -98,10 +103,11 @@ def _warnings(
             outcomes.truth_reading,
             outcomes.pred_reading,
             outcomes.counts.totals(),
-            outcomes.ignored,
+            outcomes.unlabelled,
             resize,
         )
-    warnings += HIDDEN_CLASS.warnings(scores, "Pixel accuracy", scores.values["pixel_accuracy"])
+    headline = WEIGHTED_IOU if maps.layers else PIXEL_ACCURACY
+    warnings += HIDDEN_CLASS.warnings(scores, headline.label, scores.values[headline.name])
     return warnings
 
 
@@ -118,6 +124,8 @@ def _optional_settings(outcomes: PixelOutcomes, measures: list[AnyMeasure]) -> d
     settings: dict[str, Any] = {}
     if outcomes.background is not None:
         settings["background"] = outcomes.classes.ids[outcomes.background]
+    if outcomes.layers:
+        settings["multilabel"] = True
     for measure in measures:
         settings |= measure.settings()
     return settings

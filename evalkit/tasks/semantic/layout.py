@@ -22,7 +22,7 @@ def display_of(
     notes += [note for layout in layouts for note in layout.notes]
     leading = [layout for layout in reversed(layouts) if layout.weakest_by]
     trailing = [layout for layout in layouts if not layout.weakest_by]
-    pooled = metric_names(metrics.OVERALL)
+    pooled = metric_names(metrics.pooled_metrics(bool(maps.layers)))
     foreground_names: list[str] = []
     foreground_views = []
     if outcomes.foreground is not None:
@@ -59,6 +59,8 @@ def _notes(maps: LabelMaps, outcomes: PixelOutcomes, counts: dict[str, int]) -> 
     if outcomes.ignored_pixels:
         size += f" ({outcomes.ignored_pixels:,} labelled {short_list(outcomes.ignored)} left out)"
     notes = [size, *maps.notes, *outcomes.notes]
+    if maps.layers:
+        notes.append("The classes may overlap, so each is scored on its own")
     if outcomes.background is not None:
         background = outcomes.classes.ids[outcomes.background]
         notes.append(f"The background, class {background}, is left out of the means")

@@ -98,6 +98,12 @@ PIXEL_ACCURACY: MapMetric = Metric(
     lambda totals: ratio(totals.counts.tp.sum(), support(totals).sum()),
     meaning="The share of pixels that are right, without the ignored ones",
 )
+WEIGHTED_IOU: MapMetric = Metric(
+    "fwiou",
+    "Frequency-weighted IoU",
+    _weighted_iou,
+    meaning="Mean IoU, weighted by each class's true pixels",
+)
 OVERALL: list[MapMetric] = [
     Metric(
         "miou",
@@ -118,12 +124,7 @@ OVERALL: list[MapMetric] = [
         lambda totals: _mean(totals, ratio(totals.counts.tp, support(totals))),
         meaning="Mean recall over the classes that are in the ground truth",
     ),
-    Metric(
-        "fwiou",
-        "Frequency-weighted IoU",
-        _weighted_iou,
-        meaning="Mean IoU, weighted by each class's true pixels",
-    ),
+    WEIGHTED_IOU,
 ]
 PER_CLASS: list[MapMetric] = [
     support_metric("Pixels", "The number of true pixels", support, true_or_predicted),
@@ -166,11 +167,18 @@ def _of_foreground(metric: MapMetric, row: int) -> MapMetric:
     )
 
 
-def overall_metrics(foreground: int | None) -> list[MapMetric]:
+def pooled_metrics(classes_overlap: bool) -> list[MapMetric]:
+    """The metrics over all classes. Pixel accuracy needs each pixel to have just one."""
+    return [metric for metric in OVERALL if not (classes_overlap and metric is PIXEL_ACCURACY)]
+
+
+def overall_metrics(foreground: int | None, classes_overlap: bool) -> list[MapMetric]:
     """The metrics of the whole. With just two classes, those of the foreground come first.
 
     `foreground` is then its position among the scored classes, and otherwise None.
     """
+    if classes_overlap:
+        return pooled_metrics(classes_overlap)
     if foreground is None:
         return list(OVERALL)
     leading = [metric for metric in PER_CLASS if metric.name in FOREGROUND]

@@ -39,6 +39,7 @@ from evalkit.options.values import (
     integers_or_none,
     number,
 )
+from evalkit.tasks.semantic.regions import Regions
 
 # Headings in the help.
 MAPS = "Label maps"
@@ -48,9 +49,10 @@ OBJECTS = "Objects in label maps"
 USUAL_IOU = 0.5
 USUAL_OBJECT_SIZES = (100.0, 1000.0)
 
-# The options that need objects, and those that need the values to be classes or scores.
+# The options that need objects; values that are classes or scores; and one class for each pixel.
 OF_OBJECTS = ("iou", "min_size", "object_sizes")
 OF_CLASSES = ("pred_names", "class_map", "threshold", "scores", "background", "colors")
+OF_SINGLE_LABELS = ("pred_names", "class_map", "colors", "instance_ids")
 
 # The traits of tasks, which say how the maps are stored. Some options need one.
 IN_FOLDERS = "folders"
@@ -125,6 +127,14 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             parse=lambda value, flag: str(value),
         ),
     ] = None
+    multilabel: Annotated[
+        bool,
+        Option(
+            "The classes overlap. Both sides have a channel for each, which is decided on its own "
+            "at --threshold.",
+            heading=MAPS,
+        ),
+    ] = False
     per_case: Annotated[
         bool,
         Option("Add Dice and surface distances for each image or volume.", heading=CASES),
@@ -213,6 +223,7 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     pred_suffix: Annotated[str | None, replace(PRED_SUFFIX, heading=MAPS, needs=IN_FOLDERS)] = None
     pred_key: Annotated[str | None, replace(PRED_KEY, needs=IN_TENSORS)] = None
     label_key: Annotated[str | None, replace(LABEL_KEY, needs=IN_TENSORS)] = None
+    regions: Regions | None = None  # no option: the task finds them in --names
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold, self.scores == "raw")
@@ -229,6 +240,17 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
             raise InputError(problem, fix="Add one of them.")
         if self.instance_ids:
             self._check_instance_ids()
+        if self.multilabel:
+            self._check_overlapping()
+
+    def with_regions(self, regions: Regions) -> "SemanticOptions":
+        """These options, for classes that are regions."""
+        self._check_overlapping()
+        return replace(self, regions=regions)
+
+    def _check_overlapping(self) -> None:
+        if flag := self._first_given(OF_SINGLE_LABELS):
+            raise InputError(f"{flag} does not apply to classes that overlap.", fix="Leave it out.")
 
     def _first_given(self, keywords: Sequence[str]) -> str | None:
         """The flag of the first of these options that is set."""
@@ -245,6 +267,18 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
         if {0, 1} & set(self.ignore_index or ()):
             problem = "under --instance-ids, 0 is the background and 1 is an object."
             raise InputError(problem, fix="Mark the pixels to ignore with another value.")
+
+    @property
+    def classes_overlap(self) -> bool:
+        """Whether a pixel can have several classes."""
+        return self.multilabel or self.regions is not None
+
+    @property
+    def ignored_in_channels(self) -> tuple[int, ...]:
+        """The true values to leave out where classes overlap."""
+        if self.ignore_index == () or self.regions is None:
+            return self.ignore_index or ()
+        return (*self.regions.ignored, *(self.ignore_index or ()))
 
     @property
     def counts_objects(self) -> bool:

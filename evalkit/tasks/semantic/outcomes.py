@@ -47,7 +47,9 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
     scored: np.ndarray  # for each class. It is false for an ignored value that was predicted
     background: int | None  # the position of the class that enters no mean
     ignored: list[int]
+    unlabelled: list[int]  # what `truth_reading` reads the ignored values as
     ignored_pixels: int
+    layers: int | None = None  # of classes that overlap. Each pixel is counted in every layer
     truth_reading: SideReading
     pred_reading: SideReading
     notes: list[str]
@@ -61,6 +63,8 @@ class PixelOutcomes(Struct, frozen=True, kw_only=True):
     @property
     def foreground(self) -> int | None:
         """The foreground's position among the scored classes, if there is only one other."""
+        if self.layers:
+            return None
         scored = np.flatnonzero(self.scored).tolist()
         background = self.background
         if background is None and 0 in self.classes.ids:
@@ -118,6 +122,7 @@ def find_outcomes(counts: PixelCounts, maps: LabelMaps, options: SemanticOptions
         scored=~np.isin(ids, ignored),
         background=_background(classes, ignored, options),
         ignored=ignored,
+        unlabelled=ignored,
         ignored_pixels=int(cells.pixels[~kept].sum()),
         truth_reading=SideReading(stored_true, cells.true),
         pred_reading=SideReading(stored_pred, cells.predicted),

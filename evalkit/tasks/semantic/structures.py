@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -102,13 +102,14 @@ class Structures:
         outcomes = self.outcomes
         is_labelled = None
         if outcomes.ignored_pixels:
-            is_labelled = ~outcomes.truth_reading.mask(true_values, outcomes.ignored)
+            is_labelled = ~outcomes.truth_reading.mask(true_values, outcomes.unlabelled)
         for number in numbers:
             labels = [outcomes.classes.ids[self.label[number]]]
-            true = outcomes.truth_reading.mask(true_values, labels)
-            predicted = outcomes.pred_reading.mask(pred_values, labels)
+            layer: Any = labels[0] if outcomes.layers else ...
+            true = outcomes.truth_reading.mask(true_values[layer], labels)
+            predicted = outcomes.pred_reading.mask(pred_values[layer], labels)
             if is_labelled is not None:
-                predicted = predicted & is_labelled
+                predicted = predicted & is_labelled[layer]
             yield StructureMasks(number, true, predicted)
 
     def _masks_of_ids(

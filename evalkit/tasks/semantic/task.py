@@ -11,6 +11,7 @@ from evalkit.io.source import Source
 from evalkit.options.declaration import CLASSES, COMPUTES, SAMPLES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.semantic.options import IN_FOLDERS, IN_IMAGES, IN_TENSORS, SemanticOptions
+from evalkit.tasks.semantic.regions import read_regions
 
 if TYPE_CHECKING:
     from evalkit.analysis.result import TaskResult
@@ -48,6 +49,14 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
     def recognises(self, truth: Source) -> bool:
         return truth.kind in self.kinds
 
+    def implied_by(
+        self, inputs: Inputs, options: SemanticOptions
+    ) -> tuple[Inputs, SemanticOptions]:
+        regions = read_regions(options.names)
+        if regions is None:
+            return inputs, options
+        return inputs, options.with_regions(regions)
+
     def read(
         self, inputs: Inputs, options: SemanticOptions, runtime: Runtime
     ) -> Generator["LabelMaps", None, None]:
@@ -58,7 +67,9 @@ class SemanticTask(Task[SemanticOptions, "LabelMaps"]):
     def outline(self, data: "LabelMaps | None", options: SemanticOptions) -> Outline:
         from evalkit.tasks.semantic.measures.catalog import class_metrics, overall_metrics
 
-        classes = Classes.of(data.names) if data and data.names else None
+        classes = None
+        if data and data.names and not data.layers:
+            classes = Classes.of(data.names)
         return Outline(overall_metrics(options), class_metrics(options), classes)
 
     def evaluate(

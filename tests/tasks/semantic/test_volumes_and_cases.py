@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import f1_score
 
 import evalkit
-from commands import SAMPLES, invoke, refusal, report, table, write_csv, write_json
+from commands import SAMPLES, invoke, refusal, report, table, write_csv
 
 pytestmark = pytest.mark.usefixtures("folder")
 SPACING = (0.75, 1.0, 2.5)
@@ -171,7 +171,6 @@ def test_the_cases_are_in_the_json_and_the_csv():
     assert len(rows) == len(table(found, "cases")["rows"]) == 12
     assert list(rows[0].values())[:3] == ["scan_3.nii.gz", "lesion", "missed"]
     assert invoke(*command, scans / "dataset.json", "-o", "page.html").exit_code == 0
-    assert "regions" in refusal(*command, write_json("d.json", {"labels": {"a": 0, "b": [1, 2]}}))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.uint16])

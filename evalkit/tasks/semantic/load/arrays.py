@@ -14,6 +14,7 @@ SHAPES = (
 )
 VOLUME_FIX = "If these are volumes, pass --spacing with three values."
 MOST_CHANNELS = 4  # an axis as short as this is not taken for a volume's depth
+MOST_LIKELY_CHANNELS = 16  # up to this length it is, with a note
 
 TRUE_MAPS = MapKind("label maps", is_truth=True, shape_fix=SHAPES, may_have_channels=True)
 PREDICTED_MAPS = TRUE_MAPS._replace(is_truth=False, may_repeat=True)
@@ -60,8 +61,8 @@ def _true_labels(values: Array, file: str) -> Array:
     raise InputError(
         f"its images have the shape {shape}, and some pixels are in no channel or in several.",
         file=file,
-        fix="One-hot truth has a channel for the background. Score overlapping classes one by "
-        f"one.{or_volumes}",
+        fix="One-hot truth has a channel for the background. If each channel is a class on its "
+        f"own, pass --multilabel.{or_volumes}",
     )
 
 
@@ -74,6 +75,14 @@ def _lacks_only_background(channels: Array) -> bool:
     """Whether several channels are in use and never overlap. The slices of a structure would."""
     channels_in_use = int(channels.any(1).any(1).sum())
     return channels_in_use >= 2 and int(channels.any(0).sum()) == int(channels.sum())
+
+
+def thin_volume_notes(labels: Array) -> list[str]:
+    """A note if a true array that was taken for a volume could be masks of a few classes."""
+    slices = min(labels.shape[0], labels.shape[-1])
+    if labels.ndim != 3 or slices > MOST_LIKELY_CHANNELS or labels.max() > 1:
+        return []
+    return [f"Read as volumes of {slices} slices; if those are classes, pass --multilabel"]
 
 
 def classes_first(scores: Array, size: tuple[int, ...]) -> Array:

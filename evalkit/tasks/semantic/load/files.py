@@ -3,6 +3,8 @@
 import os
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from evalkit.errors import InputError, short_list
 from evalkit.io.images.pairing import without_affixes
 from evalkit.io.samples.subset import listed_images
@@ -13,9 +15,10 @@ from evalkit.maps.pairing import FileNames, pair_by_name
 from evalkit.maps.stored import StoredMap
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.arrays import PREDICTED_MAPS, TRUE_MAPS
+from evalkit.tasks.semantic.load.channels import StoredPair, channel_maps
 from evalkit.tasks.semantic.load.color_table import read_color_table
 from evalkit.tasks.semantic.load.colors import palette_warnings
-from evalkit.tasks.semantic.load.images import open_images
+from evalkit.tasks.semantic.load.images import open_images, read_stored_images
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.warning_codes import ReportWarning
 
@@ -52,6 +55,8 @@ class FileTruth:
         else:
             files = self._pair_single_files(predictions)
 
+        if options.classes_overlap:
+            return self._channel_maps(files)
         truth_jpeg = self._first_jpeg(files.truth)
         pred_jpeg = self._first_jpeg(files.preds)
         needs_exact_labels = options.class_map or options.pred_names is not None or self.colors
@@ -78,6 +83,21 @@ class FileTruth:
             truth_jpeg=truth_jpeg,
             pred_jpeg=pred_jpeg,
         )
+
+    def _channel_maps(self, files: _PairedFiles) -> LabelMaps:
+        options = self.options
+
+        def read(number: int) -> StoredPair:
+            truth = files.truth[number]
+            prediction = files.preds[number]
+            if truth.is_nifti or prediction.is_nifti:
+                from evalkit.tasks.semantic.load.volumes import read_stored_volumes
+
+                return read_stored_volumes(truth, prediction, options.spacing)
+            return read_stored_images(truth, prediction, options)
+
+        maps = channel_maps(files.images, read, options)
+        return replace(maps, notes=files.notes, warnings=files.warnings)
 
     def _first_jpeg(self, files: list[StoredMap]) -> str:
         """Without --threshold, such files must turn out to be black and white."""

@@ -6,10 +6,12 @@ import numpy as np
 
 from evalkit.compute.score_kinds import is_float
 from evalkit.errors import InputError
+from evalkit.maps.arrays import spatial_axes
 from evalkit.maps.decoding import decode_map
 from evalkit.maps.soft_masks import WHITE, WHITE_16
 from evalkit.maps.stored import MapKind, MapPair, PixelMap, StoredMap
-from evalkit.tasks.semantic.load.arrays import PREDICTED_MAPS, TRUE_MAPS, one_map
+from evalkit.tasks.semantic.load.arrays import PREDICTED_MAPS, TRUE_MAPS, one_map, thin_volume_notes
+from evalkit.tasks.semantic.load.channels import StoredPair
 from evalkit.tasks.semantic.load.color_table import ColorTable
 from evalkit.tasks.semantic.load.colors import labels_of_image, labels_of_rgb
 from evalkit.tasks.semantic.load.scores import PixelDecoding, PredictedValues, decide
@@ -27,13 +29,14 @@ def open_images(
     """A function that reads each pair of files, and how to decode the predictions that it gives."""
     truth = _MapFiles(truth_files, TRUE_MAPS, colors, options)
     preds = _MapFiles(pred_files, PREDICTED_MAPS, colors, options)
-    size = truth.values(0).shape
+    first_truth = truth.values(0)
+    size = first_truth.shape
     volumes = len(size) == 3
     truth.volumes = volumes
     preds.volumes = volumes
     first = preds.values(0)
 
-    notes = []
+    notes = [] if options.says_volumes else thin_volume_notes(first_truth)
     threshold = options.threshold
     if threshold is not None and first.ndim == 2:
         has_scores = bool(is_float(first) or options.scores)
@@ -58,6 +61,24 @@ def open_images(
         return truth.read(number), preds.read(number)
 
     return read, decoding._replace(notes=notes + decoding.notes, volumes=volumes)
+
+
+def read_stored_images(
+    truth_file: StoredMap, pred_file: StoredMap, options: SemanticOptions
+) -> StoredPair:
+    """One pair of files for classes that overlap. Without regions, RGB is three channels."""
+    sides = []
+    is_volume = options.says_volumes
+    for stored, kind in ((truth_file, TRUE_MAPS), (pred_file, PREDICTED_MAPS)):
+        decoded = decode_map(stored, kind._replace(may_be_jpeg=False))
+        is_volume |= decoded.is_volume
+        values = decoded.values
+        if decoded.is_image and options.regions:
+            values = labels_of_image(decoded, None, stored.file)
+        is_batch_of_one = values.ndim > spatial_axes(is_volume) + 1 and len(values) == 1
+        sides.append(PixelMap(values[0] if is_batch_of_one else values, stored.file))
+    truth, prediction = sides
+    return StoredPair(truth, prediction, is_volume)
 
 
 class _MapFiles:

@@ -16,7 +16,7 @@ from evalkit.tasks.base import Inputs
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.files import FileTruth
 from evalkit.tasks.semantic.load.instances import as_instances
-from evalkit.tasks.semantic.load.stacks import TensorTruth
+from evalkit.tasks.semantic.load.stacks import ChannelTensorTruth, TensorTruth
 from evalkit.tasks.semantic.options import SemanticOptions
 
 
@@ -27,8 +27,7 @@ def read_label_maps(inputs: Inputs, options: SemanticOptions) -> Generator[Label
     if isinstance(source.value, LabelMaps):  # an accumulator's
         yield _with_classes(source.value, options, {})
         return
-    reader = TensorTruth if source.kind in ARRAY_KINDS else FileTruth
-    truth = reader(source, options)
+    truth = _open_truth(source, options)
     for predictions in inputs.models:
         for shard in predictions:
             _check_same_kind(source, shard)
@@ -38,6 +37,16 @@ def read_label_maps(inputs: Inputs, options: SemanticOptions) -> Generator[Label
             maps = replace(maps, notes=[*maps.notes, note])
         maps = replace(maps, names=maps.names or _recorded_names(source))
         yield _with_classes(maps, options, _recorded_names(predictions[0]))
+
+
+def _open_truth(
+    source: Source, options: SemanticOptions
+) -> FileTruth | TensorTruth | ChannelTensorTruth:
+    if source.kind not in ARRAY_KINDS:
+        return FileTruth(source, options)
+    if options.classes_overlap:
+        return ChannelTensorTruth(source, options)
+    return TensorTruth(source, options)
 
 
 def _check_same_kind(truth: Source, preds: Source) -> None:
@@ -67,6 +76,8 @@ def _with_classes(
 
     `model_names` serve where no option says how the predicted classes are numbered.
     """
+    if options.regions:
+        return replace(maps, names=dict(enumerate(options.regions.labels)))
     given_names = read_names(options.names)
     if options.instance_ids:
         return as_instances(maps, given_names, options)
@@ -80,6 +91,9 @@ def _with_classes(
             return replace(maps, names=maps.names | model_names) if model_names else maps
         if not model_names or are_numbered_alike(maps.names, model_names):
             return maps
+        if maps.layers:
+            problem = f"the model's channels are {short_list(list(model_names.values()))}."
+            raise InputError(problem, file="--names", fix="Give both sides the same channels.")
         pred_names = model_names
     numbering = NumberedClasses.of(options.class_map, maps.names, pred_names)
     return replace(maps, names=numbering.names, numbering=numbering)

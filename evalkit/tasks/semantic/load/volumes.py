@@ -9,6 +9,7 @@ from evalkit.errors import InputError
 from evalkit.maps.stored import MapPair, PixelMap, StoredMap
 from evalkit.tasks.semantic.load.alignment import aligned
 from evalkit.tasks.semantic.load.arrays import TRUE_MAPS, one_map
+from evalkit.tasks.semantic.load.channels import StoredPair
 from evalkit.tasks.semantic.load.nifti import read_nifti
 from evalkit.tasks.semantic.load.scores import PixelDecoding, PredictedValues, decide
 from evalkit.tasks.semantic.options import SemanticOptions
@@ -33,6 +34,14 @@ def open_volumes(
 
 
 def _read_pair(truth_file: StoredMap, pred_file: StoredMap, spacing: tuple[float, ...]) -> MapPair:
+    truth, prediction, is_volume = read_stored_volumes(truth_file, pred_file, spacing)
+    labels = _compact(one_map(truth.values, TRUE_MAPS, truth.file, is_volume))
+    return truth._replace(values=labels), prediction
+
+
+def read_stored_volumes(
+    truth_file: StoredMap, pred_file: StoredMap, spacing: tuple[float, ...]
+) -> StoredPair:
     """The axes are reversed, which is their order in memory. `spacing` replaces the header's."""
     _check_has_header(truth_file, pred_file)
     _check_has_header(pred_file, truth_file)
@@ -46,8 +55,8 @@ def _read_pair(truth_file: StoredMap, pred_file: StoredMap, spacing: tuple[float
         true = true[..., 0, :, :]
         predicted = predicted[..., 0, :, :]
         spacing = spacing[:2]
-    labels = _compact(one_map(true, TRUE_MAPS, truth.path, is_volume))
-    return PixelMap(labels, truth.path, spacing=spacing[::-1]), PixelMap(predicted, pred_file.file)
+    true_map = PixelMap(true, truth.path, spacing=spacing[::-1])
+    return StoredPair(true_map, PixelMap(predicted, pred_file.file), is_volume)
 
 
 def _check_has_header(stored: StoredMap, partner: StoredMap) -> None:

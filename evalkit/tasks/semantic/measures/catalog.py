@@ -31,7 +31,7 @@ def wanted_measures(options: SemanticOptions) -> list[type[AnyMeasure]]:
 def overall_metrics(options: SemanticOptions, foreground: int | None = 1) -> list[MapMetric]:
     """All metrics of the whole. `foreground` is as for `metrics.overall_metrics`."""
     measured = [metric for kind in wanted_measures(options) for metric in kind.overall]
-    return metrics.overall_metrics(foreground) + measured
+    return metrics.overall_metrics(foreground, options.classes_overlap) + measured
 
 
 def class_metrics(options: SemanticOptions) -> list[MapMetric]:

@@ -33,6 +33,9 @@ def flip_doubts(
 
     images = sample_of(range(len(maps.images)))
     pairs = [label_pair(NumpyBackend(), *maps.load(image), resize) for image in images]
+    if maps.layers:  # the layer of the largest class stands for all
+        layer = np.bincount(truth.read_as.clip(0), pixels * (truth.read_as >= 0)).argmax()
+        pairs = [(true[layer], predicted[layer]) for true, predicted in pairs]
     return orientation_warnings(pairs, agreement, certain=CERTAIN_KAPPA)
 
 
