@@ -22,7 +22,7 @@ ACTIVE = re.compile(
 UNSAFE = re.compile(r"[`\\|]|<[^=]|\][(\[]|##|::")
 SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@:]")
 # At the start of a line, this would begin a list, a quotation or a rule.
-BLOCK_START = re.compile(r"^(\d*)([-+=>.)])(?= |[-=]{2}|(?<=>))")
+BLOCK_START = re.compile(r"^(\d*)([-+=>.)])(?= |$|[-=]|(?<=>))")
 FOOTNOTE_STAR = re.compile(r"[\w.,]*\*")
 SENTENCE_PUNCTUATION = re.compile(r"(\(?)(.*?)([.,;:)]*)", re.DOTALL)
 

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from evalkit.render.options import RenderOptions
 from evalkit.render.tables import confusion as matrices
-from evalkit.render.tables.classes import MOST_CLASSES
+from evalkit.render.tables.classes import MOST_CLASSES, shown_classes
 from evalkit.render.tables.lead import lead_sentences
 from evalkit.render.tables.metrics import printable
 from evalkit.render.tables.outline import asked_tables, standard_tables
@@ -32,6 +32,7 @@ from evalkit.warning_codes import ReportWarning
 MOST_LINES = 50  # of a report without options, however many classes it has
 LEAST_CLASSES = 3
 MOST_WARNING_LINES = 4
+SHORT_MATRIX = 6  # rows; one with more does not fit in those lines
 LEAST_CELL_WIDTH = 3  # of a confusion matrix, with the space before it
 LABEL_STYLES = {
     "FAIL": "bold red",
@@ -156,12 +157,13 @@ def _standard_part(
     """The standard tables. Of many classes, they show as many as fit in this number of lines."""
     matrix = []
     if report.confusion and report.confusion.cells:
-        matrix.append(_confusion_table(report.confusion, style, console))
+        matrix.append(_confusion_table(report.confusion, len(report.classes), style, console))
     parts = list(_drawn([*standard_tables(report, style), *matrix], report, console))
     excess = _height(parts, console) - room
     if style.full or excess <= 0 or len(report.classes) <= MOST_CLASSES:
         return parts
-    style = replace(style, weakest_classes=max(style.weakest_classes - excess, LEAST_CLASSES))
+    shown, _ = shown_classes(report, style)
+    style = replace(style, weakest_classes=max(len(shown) - excess, LEAST_CLASSES))
     return list(_drawn([*standard_tables(report, style), *matrix], report, console))
 
 
@@ -197,10 +199,17 @@ def _room_for_warnings(report: ReportData, console: Console) -> int:
     return min(sum(len(wrapped(text, console.width)) for text in texts), MOST_WARNING_LINES)
 
 
-def _confusion_table(confusion: Confusion, style: RenderOptions, console: Console) -> TextTable:
+def _confusion_table(
+    confusion: Confusion, classes: int, style: RenderOptions, console: Console
+) -> TextTable:
     """The first that fits: the matrix with names, the matrix with numbers, or the worst pairs."""
-    most_classes = matrices.MOST_DRAWN if style.full else console.width // LEAST_CELL_WIDTH
-    if len(matrices.occurring(confusion)) <= most_classes:
+    if style.full:
+        most_labels = matrices.MOST_DRAWN
+    elif classes > MOST_CLASSES:
+        most_labels = SHORT_MATRIX
+    else:
+        most_labels = console.width // LEAST_CELL_WIDTH
+    if len(matrices.occurring(confusion)) <= most_labels:
         named = _shaded_matrix(confusion, style, console, numbered=False)
         if fits(named, console.width):
             return named

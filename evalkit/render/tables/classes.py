@@ -44,7 +44,7 @@ def shown_classes(report: ReportData, style: RenderOptions) -> tuple[list[dict[s
         return sorted(report.classes, key=lambda row: not row["support"]), ""
 
     rows = weakest_classes(report)
-    if len(rows) > MOST_CLASSES:
+    if len(report.classes) > MOST_CLASSES and len(rows) > style.weakest_classes:
         label = report.declared[weakest_by].label
         shown = f"The {style.weakest_classes} weakest of {len(report.classes):,} classes by {label}"
         return rows[: style.weakest_classes], f"{shown}; --full shows all."

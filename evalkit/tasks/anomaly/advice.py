@@ -22,7 +22,8 @@ def advice(rows: list[dict[str, Any]]) -> str:
     if worst and loss(worst) >= LEAST_LOSS:
         return (
             f"The largest loss of image AUROC, {loss(worst):.3f}, comes from images of "
-            f"{class_phrase(worst['name'])} that score below good ones: --errors lists both."
+            f"{class_phrase(worst['name'])} that score below good ones: "
+            "look at both with --errors."
         )
 
     located = [row for row in rows if row["aupro"] is not None]

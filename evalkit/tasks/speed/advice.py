@@ -19,17 +19,22 @@ def advice(batch_sizes: Table, batch_size: int, tables: Sequence[Table]) -> str:
     if speed_up >= NOTABLE_SPEED_UP:
         return f"Batch size {fastest:,} runs {speed_up:.1f} times as many samples a second."
 
-    # The first row is the whole model.
-    modules = [row for table in tables if table.name == "layers" for row in table.rows[1:]]
-    # Each row includes the modules inside it, so only the innermost can be compared.
-    parents = {row["module"].rpartition(".")[0] for row in modules}
-    innermost = [row for row in modules if row["module"] not in parents and row["time_share"]]
-    slowest = max(innermost, key=lambda row: row["time_share"], default=None)
-    if slowest and slowest["time_share"] >= NOTABLE_SHARE:
-        share = slowest["time_share"]
-        return (
-            f"The module {slowest['module']} takes {share:.0%} of the time: make it cheaper first."
-        )
+    shares = _own_time_shares(tables)
+    slowest = max(shares, key=lambda module: shares[module], default=None)
+    if slowest is not None and shares[slowest] >= NOTABLE_SHARE:
+        return f"The slowest module is {slowest}, with {shares[slowest]:.0%} of the time."
     if len(batch_sizes.rows) == 1:
         return "--batch-size 1,8,32 shows whether larger batches run more samples a second."
     return ""
+
+
+def _own_time_shares(tables: Sequence[Table]) -> dict[str, float]:
+    """Each listed module's share of the time, without that of the listed modules inside it."""
+    # The first row is the whole model.
+    rows = [row for table in tables if table.name == "layers" for row in table.rows[1:]]
+    shares = {row["module"]: row["time_share"] for row in rows}
+    for row in rows:
+        parent, _, _ = row["module"].rpartition(".")
+        if parent in shares:
+            shares[parent] -= row["time_share"]
+    return shares

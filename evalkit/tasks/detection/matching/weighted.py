@@ -101,7 +101,7 @@ class WeightedMetrics:
         self.cache = cache
         self.weights = weights
         self._aps: dict[int, np.ndarray] = {}
-        self._ars: dict[tuple[int, int], np.ndarray] = {}
+        self._recalls: dict[tuple[int, int], np.ndarray] = {}
 
     @unlocked_cached_property
     def curves(self) -> np.ndarray:
@@ -139,10 +139,14 @@ class WeightedMetrics:
             return np.full(self.cache.outcomes.classes, np.nan)
         return self.aps()[position]
 
-    def ar(self, area: int = ANY_SIZE, cap: int | None = None) -> np.ndarray:
-        """Recall from the best `cap` detections of an image, averaged over the thresholds."""
+    def recalls(self, area: int = ANY_SIZE, cap: int | None = None) -> np.ndarray:
+        """(thresholds, classes) the recall from the best `cap` detections of an image."""
         cap = cap or self.cache.options.cap
-        if (area, cap) not in self._ars:
+        if (area, cap) not in self._recalls:
             matched = self.cache.accumulator(area).found(cap, self.weights)
-            self._ars[area, cap] = rates.ratio(matched, self.support(area)).mean(axis=0)
-        return self._ars[area, cap]
+            self._recalls[area, cap] = rates.ratio(matched, self.support(area))
+        return self._recalls[area, cap]
+
+    def ar(self, area: int = ANY_SIZE, cap: int | None = None) -> np.ndarray:
+        """Recall, averaged over the thresholds."""
+        return self.recalls(area, cap).mean(axis=0)

@@ -1,6 +1,6 @@
 """Where a detector loses most of its mAP, and what tends to help there.
 
-All of it is read from the precision-recall curves, which the report needs anyway.
+All of it is read from AP and recall at each threshold, which the report needs anyway.
 """
 
 from typing import NamedTuple
@@ -28,9 +28,9 @@ def mean_ap_losses(measured: WeightedMetrics) -> Losses | None:
         return None
     lowest = np.argmin(measured.cache.options.ap_thresholds)
     aps = measured.aps()[:, has_objects]
-    # Without false positives, precision would be 1 at every recall that is reached.
-    reached = (measured.curves[lowest, has_objects] > 0).mean(axis=1)
-    best_possible = np.maximum(reached, aps[lowest]).mean()
+    # Without false positives, AP would be the recall. Interpolation can put it a little higher.
+    recall = measured.recalls()[lowest, has_objects]
+    best_possible = np.maximum(recall, aps[lowest]).mean()
     return Losses(
         loose=float(aps[lowest].mean() - aps.mean()),
         false=float(best_possible - aps[lowest].mean()),
@@ -44,20 +44,19 @@ def advice(measured: WeightedMetrics, cells: np.ndarray, lowest_score: float) ->
     if lost is None or max(lost) < LEAST_LOSS:
         return ""
     largest = max(lost)
+    options = measured.cache.options
+    cause = f"objects without a match at {options.geometry.measure} {min(options.ap_thresholds):g}"
     if largest == lost.loose:
-        cause = f"loose {measured.cache.options.geometry.field.noun}"
+        cause = f"loose {options.geometry.field.noun}"
         step = "check how exact the labels are, or raise the input's resolution"
     elif largest == lost.false:
         cause = "false positives that outscore true ones"
         step = "see with --errors whether they are unlabelled objects"
     elif _are_mostly_confused(cells, background=measured.cache.outcomes.classes):
-        cause = "objects that are not found, most of them taken for another class"
-        step = "check the labels of the confused classes"
+        step = "most are taken for another class, so check the labels of the confused classes"
     elif CUT_FROM <= lowest_score <= 1:
-        cause = "objects that are not found"
         step = f"save detections down to score 0.001, since none is under {_floor(lowest_score)}"
     else:
-        cause = "objects that are not found"
         step = "train on more like those that --errors shows"
     return f"The largest loss of mAP, {largest:.3f}, comes from {cause}: {step}."
 
