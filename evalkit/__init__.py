@@ -32,6 +32,7 @@ __all__ = [
     "evaluate_detector",
     "evaluate_segmenter",
     "load_report",
+    "predict",
     "segment",
     "speed",
 ]
@@ -40,6 +41,7 @@ _HOMES = (
     "api.report_parts",
     "api.report",
     "api.functions",
+    "api.predicting",
     "api.trainer",
     "api.accumulators",
     "api.loaders.evaluate",

@@ -35,6 +35,7 @@ __all__ = [
     "evaluate_detector",
     "evaluate_segmenter",
     "load_report",
+    "predict",
     "segment",
     "speed",
 ]
@@ -1196,6 +1197,45 @@ def load_report(
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         strict: Also refuse the notes that may point to a mistake, such as no detections.
         allow: Go on in spite of the check with this code, which would refuse the input.
+    """
+
+def predict(
+    model: Any,
+    pictures: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    progress: bool = True,
+    distributed: bool = True,
+    preprocess: Any = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    postprocess: Any = None,
+    weights: str | PathLike[str] | None = None,
+    args: Mapping[str, Any] | None = None,
+    dtype: Any = None,
+    images: str | PathLike[str] | None = None,
+    split: str | None = None,
+    device: Any = None,
+    batch_size: int | None = None,
+    workers: int | None = None,
+) -> str:
+    """Run a model on pictures, save its predictions at `output`, and return that path.
+
+    `model` is whatever the command takes, or a `torch.nn.Module`, of which a copy is run.
+    `preprocess` and `postprocess` may be functions. In a process group every rank must call this,
+    and each takes a share, unless `distributed=False`.
+
+    Keyword Args:
+        preprocess: How to prepare a picture, if the model does not say. Give steps such as resize=256,crop=224,normalize=imagenet. Or give a Python file, or a Hugging Face or timm model, whose preprocessing, postprocessing and class names to use.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        postprocess: A Python file whose function postprocess turns an unusual output into a usual one.
+        weights: A state dict to load.
+        args: An argument for the model's class or function.
+        dtype: Cast to float32, float16 or bfloat16.
+        images: The folder of a COCO file's pictures.
+        split: The split of a data.yaml. Default: val.
+        device: Where to compute: auto, cpu, mps, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
+        batch_size: Pictures in a batch. Default: up to 32, and fewer if they are large.
+        workers: How many cores decode pictures beside the model. Default: up to 8.
     """
 
 def segment(

@@ -20,6 +20,7 @@ from evalkit.options.saved import (
 )
 from evalkit.options.values import Path, as_list
 from evalkit.pipeline.configuration import load_configuration, with_configured
+from evalkit.pipeline.given_models import explaining_models
 from evalkit.pipeline.job import choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.pipeline.run import run
 from evalkit.pipeline.steps import Finished
@@ -52,9 +53,10 @@ def _run(
         truth_is_named = True
     if truth_is_named:
         inputs = inputs._replace(truth_is_named=True)
-    task = choose_task(tasks, inputs.truth, given)
-    job = make_job(task, inputs, given, config)
-    finished = run(job, Runtime(job.plan.device, job.plan.backend))
+    with explaining_models(command, inputs):
+        task = choose_task(tasks, inputs.truth, given)
+        job = make_job(task, inputs, given, config)
+        finished = run(job, Runtime(job.plan.device, job.plan.backend))
     return Report._with_python_warnings(finished)
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from evalkit.cli import statuses
 from evalkit.cli.stale_outputs import existing_outputs, mark_stale
-from evalkit.options.commands import COMMANDS
+from evalkit.options.commands import COMMANDS, PREDICT
 
 
 class Interrupted(BaseException):
@@ -55,7 +55,7 @@ def _run_command(name: str) -> None:
     from evalkit.cli.program import ALL_COMMANDS, program
     from evalkit.tasks.base import tasks_of
 
-    if name in COMMANDS and tasks_of(name)[0].runs_user_code:
+    if name == PREDICT or (name in COMMANDS and tasks_of(name)[0].runs_user_code):
         gc.enable()
     else:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix product needs more

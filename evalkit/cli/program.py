@@ -9,14 +9,14 @@ from evalkit import _native
 from evalkit.cli.outputs import OutputOptions
 from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report
 from evalkit.cli.signature import Argument, declare_parameters
-from evalkit.options.commands import COMMANDS, COMPARE, REPORT
+from evalkit.options.commands import COMMANDS, COMPARE, PREDICT, REPORT
 from evalkit.options.declaration import CLASSES, Option, declared_options
 from evalkit.options.run import RunOptions
 from evalkit.options.saved import COMPARING_OPTIONS, COMPARING_TERMS, JUDGING_TERMS
 from evalkit.tasks.base import Usage, help_terms, options_of, tasks_of
 from evalkit.version import VERSION
 
-ALL_COMMANDS = (*COMMANDS, COMPARE, REPORT)
+ALL_COMMANDS = (*COMMANDS, PREDICT, COMPARE, REPORT)
 EXAMPLES = ["classify preds.pt labels.pt", "detect coco.json dets.json"]
 REPORT_EXAMPLES = [
     "report new.json -o report.html",
@@ -44,6 +44,8 @@ def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
     for name in commands:
         if name in COMMANDS:
             _add_evaluating_command(app, name)
+        elif name == PREDICT:
+            _add_predict_command(app)
         elif name == COMPARE:
             _add_compare_command(app)
         else:
@@ -53,6 +55,10 @@ def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
 
 def options_for(command: str) -> dict[str, Option]:
     """Return every option that the command accepts, by keyword."""
+    if command == PREDICT:
+        from evalkit.cli import predict
+
+        return predict.ALL_OPTIONS
     if command == REPORT:
         return declared_options([RunOptions, OutputOptions], {CLASSES})
     if command == COMPARE:
@@ -100,6 +106,17 @@ def _arguments(usages: Sequence[Usage]) -> list[Argument]:
             Argument("preds", list[str], preds_name, preds_help, is_required=False),
         ]
     return [Argument("preds", list[str], "MODEL", preds_help)]
+
+
+def _add_predict_command(app: typer.Typer) -> None:
+    from evalkit.cli import predict
+    from evalkit.inference.options import TERMS
+
+    def command(model: str, pictures: str, **values: Any) -> None:
+        raise typer.Exit(predict.run_predict(model, pictures, values))
+
+    declare_parameters(command, predict.ARGUMENTS, predict.ALL_OPTIONS, TERMS)
+    app.command(PREDICT, help=predict.SUMMARY, epilog=_epilog(predict.EXAMPLES))(command)
 
 
 def _add_report_command(app: typer.Typer) -> None:

@@ -12,3 +12,5 @@ COMMANDS = {
 # These two work on saved reports, and have no task.
 COMPARE = "compare"  # the configuration can hold gates for it
 REPORT = "report"
+
+PREDICT = "predict"  # it saves predictions, and has no report

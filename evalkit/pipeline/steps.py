@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
 from evalkit import _native
@@ -16,6 +17,7 @@ from evalkit.pipeline.input_doubts import input_doubts
 from evalkit.pipeline.job import Job
 from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts, refuse_unmeasured
 from evalkit.report.data import BACKEND_NOTE, ReportData, Statistics
+from evalkit.report.provenance import distinct_provenances
 from evalkit.report.statistics import Verdict, worst_of_each
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -87,6 +89,7 @@ def evaluate(job: Job, data: Any, runtime: Runtime) -> Computed:
 
 def with_grouping(computed: Computed, plan: AnalysisPlan, inputs: Inputs) -> Computed:
     """Add the samples' slices and groups, and any doubts. `inputs` are those of this model."""
+    computed = _with_provenance(computed, inputs)
     warnings = [*computed.warnings, *input_doubts(computed.result, plan, inputs)]
     samples = computed.result.samples
     is_grouped = plan.slices is not None or plan.slice_by or plan.groups
@@ -105,6 +108,17 @@ def with_grouping(computed: Computed, plan: AnalysisPlan, inputs: Inputs) -> Com
         notes.insert(0, f"Intervals and tests resample {count:,} groups, by {plan.groups}")
     result = computed.result._replace(groups=groups)
     return Computed(result, settings, notes, [*warnings, *table_warnings], slices)
+
+
+def _with_provenance(computed: Computed, inputs: Inputs) -> Computed:
+    """Add how `predict` made the input. For `diff`, it also made what stands as the truth."""
+    records = distinct_provenances(filter(None, [inputs.truth, *inputs.pred_sources]))
+    if not records:
+        return computed
+    return computed._replace(
+        settings=computed.settings | {"predicted_by": to_builtins(records)},
+        notes=[*(record.sentence() for record in records), *computed.notes],
+    )
 
 
 def analyse(
