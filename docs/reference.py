@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from docs.pages import page, table
+from evalkit.analysis.agreement import metrics as agreement
 from evalkit.analysis.metric import Metric
 from evalkit.cli.program import ALL_COMMANDS, options_for
 from evalkit.cli.signature import command_line_help, help_position
@@ -124,6 +125,11 @@ def metric_groups() -> dict[str, MetricGroup]:
             "rejected images need `--threshold`.",
             anomaly.overall_metrics(rejecting),
             anomaly.kind_metrics(rejecting),
+        ),
+        "Agreement": MetricGroup(
+            "These are the metrics of [diff](diff.md). `partner_iou` is for boxes and masks.",
+            agreement.overall_metrics(has_partners=True),
+            agreement.class_metrics(has_partners=True),
         ),
         "Speed": MetricGroup(
             "[speed](speed.md#timing) says how these are measured.",

@@ -28,6 +28,7 @@ __all__ = [
     "classify",
     "compare",
     "detect",
+    "diff",
     "evaluate_classifier",
     "evaluate_detector",
     "evaluate_segmenter",

@@ -31,6 +31,7 @@ __all__ = [
     "classify",
     "compare",
     "detect",
+    "diff",
     "evaluate_classifier",
     "evaluate_detector",
     "evaluate_segmenter",
@@ -875,6 +876,122 @@ def detect(
         oriented: Score oriented boxes by the IoU of their four corners.
         sigmas: OKS sigmas: one for each keypoint, one for all, or a file. Default: those in data.yaml, or COCO's 17.
         keypoints: Score keypoints, by OKS in place of IoU.
+    """
+
+def diff(
+    reference: Any,
+    other: Any,
+    *,
+    conf: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    iou: float | None = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+    box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
+    reference_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
+    normalized: bool = False,
+    resized: int | str | Sequence[int] | None = None,
+    letterbox: int | str | Sequence[int] | None = None,
+    images: str | PathLike[str] | None = None,
+    gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    baseline: Any = None,
+    models: bool = False,
+    rank_by: str | None = None,
+    runs: bool = False,
+    folds: bool = False,
+    name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
+    errors: bool = False,
+    slices: Any = None,
+    slice_by: str | Sequence[str] | None = None,
+    intervals: bool = False,
+    groups: str | None = None,
+    resamples: int | None = None,
+    encoding: str | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+    device: Any = None,
+    backend: Literal["auto", "numpy", "torch"] | None = None,
+    boxes: bool = False,
+    masks: bool = False,
+    oriented: bool = False,
+    ignore_index: int | str | Sequence[int] | None = None,
+    resize: bool = False,
+    colors: str | PathLike[str] | None = None,
+    threshold: float
+    | str
+    | Sequence[float | str]
+    | Mapping[str, float]
+    | Mapping[int, float]
+    | None = None,
+    scores: Literal["logits", "probabilities", "raw"] | None = None,
+    pred_key: str | None = None,
+    label_maps: bool = False,
+    positive: int | str | None = None,
+    multilabel: bool = False,
+    id_key: str | None = None,
+    classifiers: bool = False,
+) -> Report:
+    """Measure how far two models agree on the same samples, without labels.
+
+    Give each side as `classify`, `detect` or `segment` takes predictions.
+
+    Keyword Args:
+        conf: The score from which a detection needs a partner, which may have any score. Write CLASS=VALUE for one class. Default: 0.25.
+        iou: The IoU that makes two detections partners. Default: 0.5.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        pred_names: OTHER's class names, if its numbers are not the reference's. Give them in any form that --names takes.
+        class_map: Renumber OTHER's classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset.
+        box_format: How the boxes are written. One of xywh, xyxy, cxcywh or yxyx.
+        reference_box_format: How the reference's boxes are written, if not as OTHER's are. One of xywh, xyxy, cxcywh or yxyx.
+        normalized: OTHER's boxes are fractions of the image's size.
+        resized: OTHER's boxes are on an image stretched to this size.
+        letterbox: OTHER's boxes are on an image scaled and padded to this size.
+        images: The folder of images, for the gallery in the HTML report.
+        gates: A condition that must hold, such as 'agreement >= 0.99'.
+        warn: A gate that only warns.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        baseline: An earlier model to compare with: its saved report, or its predictions, which also show whether a change is more than noise.
+        models: Each file is a model. Rank them, and recommend the best that passes the gates.
+        rank_by: The metric that ranks the models, by its name in the report. Add [CLASS] for one class's metric. Default: the task's main metric.
+        runs: Each file of predictions is a fold or a seed. Show their mean and standard deviation.
+        folds: Like --runs, but each fold has its own ground truth. Repeat both arguments for each fold.
+        name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
+        errors: Show where the model fails, and its worst examples or images.
+        slices: Show metrics for each group in this table of examples or images.
+        slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
+        intervals: Add 95% confidence intervals.
+        groups: The column that groups related examples or images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
+        resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
+        encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
+        allow: Go on in spite of the check with this code, which would refuse the input.
+        device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
+        backend: The array library. One of auto, numpy or torch. Default: auto.
+        boxes: Compare boxes, whatever the files seem to hold.
+        masks: Compare masks, whatever the files seem to hold.
+        oriented: Compare oriented boxes, whatever the files seem to hold.
+        ignore_index: Leave out the pixels that have these labels in the reference, such as 255.
+        resize: Scale OTHER's maps to the reference's.
+        colors: For RGB masks: a file with a line 'name R G B' for each class.
+        threshold: Decide for a class when its probability, or raw score, is at least VALUE. A classifier also takes CLASS=VALUE. Default: probability 0.5.
+        scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities or raw.
+        pred_key: The dict key or the table columns to compare.
+        label_maps: Compare label maps, whatever the files seem to hold.
+        positive: The class that a single score, or one --threshold, is for.
+        multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
+        id_key: The column to join the two files on.
+        classifiers: Compare classifiers, whatever the files seem to hold.
     """
 
 def evaluate_classifier(

@@ -14,6 +14,7 @@ READS = {
     "joined_by_name": "Images, classes or slices were matched by name and not by id",
     "looks_like_lvis": "The ground truth has LVIS's fields, so LVIS's protocol is used",
     "names_merged": "Names that differ only in letter case or spacing were taken for one",
+    "one_sided_classes": "`diff` counts decisions for a class that one side lacks as disagreements",
     "pose_lines": "YOLO lines were read as a box and keypoints, not as polygons",
     "ranks_added_up": (
         "Without a `DistributedSampler`, the ranks are added up unless they are alike"

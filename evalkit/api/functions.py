@@ -105,6 +105,19 @@ def anomaly(truth: Any, preds: Any, **keywords: Any) -> Report:
     return _run("anomaly", _required(truth), preds, keywords)
 
 
+@_command("diff")
+def diff(reference: Any, other: Any, **keywords: Any) -> Report:
+    """Measure how far two models agree on the same samples, without labels.
+
+    Give each side as `classify`, `detect` or `segment` takes predictions.
+    """
+    if reference is None:
+        raise TypeError("missing the argument 'reference'")
+    return _run(
+        "diff", reference, other, keywords, noun="other", truth_noun="reference", may_be_text=True
+    )
+
+
 @_command("speed")
 def speed(model: Any, **keywords: Any) -> Report:
     """Measure a copy of a `torch.nn.Module`; or a model's file, which this runs."""

@@ -1,5 +1,7 @@
 """The names of the commands, and the task packages behind those that evaluate."""
 
+DIFF = "diff"  # its tasks compare two models, and have no ground truth
+
 # Where a command has several tasks, the first that recognises the ground truth is used.
 COMMANDS = {
     "classify": ("classification",),
@@ -7,6 +9,7 @@ COMMANDS = {
     "segment": ("panoptic", "detection", "semantic"),
     "anomaly": ("anomaly",),
     "speed": ("speed",),
+    DIFF: ("detection.diff", "semantic.diff", "classification.diff"),
 }
 
 # These two work on saved reports, and have no task.

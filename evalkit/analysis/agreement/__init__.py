@@ -1,0 +1,1 @@
+"""How far two models agree, for any task. Each task says what its decisions are."""

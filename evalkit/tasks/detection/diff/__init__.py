@@ -1,0 +1,1 @@
+"""`evalkit diff` for boxes and instance masks."""

@@ -1,0 +1,1 @@
+"""`evalkit diff` for label maps."""
