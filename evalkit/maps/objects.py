@@ -93,8 +93,7 @@ def connected_objects(mask: np.ndarray, xp: Backend = HOST) -> MapObjects:
     for step in _steps_to_later_rows(mask.shape):
         # Moved to that row, and a pixel longer at each end, a run meets all that it touches.
         run, touched = _meeting(runs.starts + step - 1, runs.stops + step + 1, runs)
-        if len(run):
-            group = connected_groups(int(group.max()) + 1, group[run], group[touched])[group]
+        group = connected_groups(len(group), group[run], group[touched])[group]
     return _objects_of(mask.shape, runs, group)
 
 
@@ -116,13 +115,20 @@ def shared_pixels(truth: MapObjects, preds: MapObjects) -> np.ndarray:
 
 
 def connected_groups(nodes: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The component of each node, in the graph with an edge from each `first` to its `second`."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    """The lowest node in each node's component. An edge joins each `first` to its `second`.
 
-    edges = coo_array((np.ones(len(first), bool), (first, second)), shape=(nodes, nodes))
-    _, group = connected_components(edges, directed=False)
-    return group
+    In each round, every tree is hooked to its lowest neighbour and then flattened. SciPy's graph
+    module does the same job, but importing it takes longer than scoring a volume.
+    """
+    root = np.arange(nodes)
+    while len(first):
+        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(root, jumped := root[root]):
+            root = jumped
+        is_open = root[first] != root[second]
+        first = root[first[is_open]]
+        second = root[second[is_open]]
+    return root
 
 
 def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -10,14 +10,14 @@ from evalkit.maps import assignment, objects
 from evalkit.maps.assignment import ObjectPairs, best_assignment
 from evalkit.maps.objects import connected_objects, numbered_objects, shared_pixels
 
-SHAPES = [(1, 1), (1, 9), (9, 1), (12, 11), (1, 7, 6), (6, 1, 7), (6, 7, 1), (5, 6, 7)]
+SHAPES = [(1, 1), (1, 9), (9, 1), (12, 11), (1, 7, 6), (6, 1, 7), (6, 7, 1), (5, 6, 7), (40, 41)]
 
 
 def labelled(mask):
     return ndimage.label(mask, np.ones((3,) * mask.ndim))
 
 
-@pytest.mark.parametrize("density", [0, 0.08, 0.35, 1])
+@pytest.mark.parametrize("density", [0, 0.08, 0.4, 1])
 def test_components_equal_scipys(xp, density, monkeypatch):
     monkeypatch.setattr(objects, "LEAST_BLOCK", 30)
     monkeypatch.setattr(xp, "block_size", 30)
