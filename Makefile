@@ -81,8 +81,14 @@ format: setup
 	$(BIOME) check --write
 
 # `make bench ONLY="boxes logits"` runs some of the benchmarks.
-bench: setup $(VENV)/.extra-bench
+bench: setup $(VENV)/.extra-bench build/panoptica/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# panoptica needs an older NumPy, so it gets its own environment.
+build/panoptica/.installed:
+	$(PYTHON) -m venv build/panoptica
+	build/panoptica/bin/pip install --quiet panoptica==2.1.7 nibabel
+	touch $@
 
 # On a machine with a GPU: the parity tests and timings, written to build/gpu-check.md.
 gpu-check: setup

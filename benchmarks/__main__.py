@@ -338,6 +338,7 @@ BENCHMARKS = {
     "speckled": partial(maps, "speckled"),
     "anomalies": anomalies,
     "volumes": volumes,
+    "objects": partial(simulation, "objects"),
     "latency": latency,
     "options": options,
     "without-core": without_core,
