@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, get_args
 import msgspec
 
 from evalkit.analysis.plan import make_plan
-from evalkit.api import report_parts
+from evalkit.api import logger_keys, report_parts
 from evalkit.api.report_parts import ConfusionMatrix, GateResult, Interval, Slice
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError, counted, nearest
+from evalkit.io.model_names import split_name
 from evalkit.options.declaration import given_values
 from evalkit.options.run import run_options
 from evalkit.options.saved import JUDGING_OPTIONS
@@ -27,6 +28,7 @@ from evalkit.render import files, formats
 from evalkit.render.options import RenderOptions
 from evalkit.render.tables.metrics import without_ci_commands
 from evalkit.render.tables.verdicts import check_lines
+from evalkit.report.data import ReportData
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -130,13 +132,20 @@ class Report:
 
         return json.loads(formats.render("json", self._report, self._style))
 
-    def flat(self, prefix: str = "", *, per_class: bool = True) -> dict[str, float]:
-        """All values in one dict, for loggers.
+    def flat(
+        self, prefix: str = "", *, per_class: bool = True, safe_keys: bool = False
+    ) -> dict[str, float]:
+        """All values in one dict. Undefined values are left out.
 
-        Its keys look like `map`, `ap/person` and `map/light=night`. Undefined values are left out.
+        Its keys look like `map`, `ap/person` and `map/light=night`. With `safe_keys` they are those
+        that MLflow, Weights & Biases and TensorBoard all take: `map`, `ap_by_class/person` and
+        `map_on_light/night`.
         """
-        values = self._values(per_class).items()
-        return {f"{prefix}{name}": value for name, value in values if value is not None}
+        if safe_keys:
+            values = logger_keys.values_by_safe_key(self._report, per_class)
+        else:
+            values = self._values(per_class)
+        return {f"{prefix}{name}": value for name, value in values.items() if value is not None}
 
     def check(self, *gates: Texts, baseline: Any = None) -> None:
         """Raise `GateError` if one of these gates fails, or one that the report was made with."""
@@ -257,6 +266,23 @@ class Report:
         frame = '<pre style="font-family: monospace; line-height: 1.25">{code}</pre>'
         console = self._recorded(color_system="256", width=100, no_color=False)
         return console.export_html(code_format=frame, inline_styles=True)
+
+
+def named_reports(reports: Any) -> list[tuple[str | None, ReportData | str]]:
+    """Pair each report's data, or its path, with any name that a dict or NAME=FILE gives it."""
+    named: list[tuple[str | None, Any]] = []
+    if isinstance(reports, Mapping):
+        for name, with_that_name in reports.items():
+            named += [(str(name), report) for report in as_list(with_that_name)]
+    else:
+        named += map(split_name, as_list(reports))
+    return [(name, _data_or_path(report)) for name, report in named]
+
+
+def _data_or_path(report: Report | Path) -> ReportData | str:
+    if isinstance(report, Report):
+        return report._report
+    return os.fspath(report)
 
 
 def _stack_level_of_user() -> int:

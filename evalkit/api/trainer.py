@@ -27,8 +27,10 @@ class TrainerMetrics:
     report: Report | None
 
     @with_keywords(KEYWORDS, help_terms([CLASSIFICATION]))
-    def __init__(self, *, per_class: bool = False, **keywords: Any) -> None:
-        """Each call scores as `classify` does, and returns `report.flat(per_class=per_class)`."""
+    def __init__(
+        self, *, per_class: bool = False, safe_keys: bool = False, **keywords: Any
+    ) -> None:
+        """Each call scores as `classify` does, and returns `report.flat` with these keywords."""
         given = given_values(Report._with_baseline_data(keywords), KEYWORDS)
         config = load_configuration(CLASSIFICATION.command, given)
         given = with_configured(given, config, KEYWORDS)
@@ -36,6 +38,7 @@ class TrainerMetrics:
         check_early(job)
         self._keywords = given
         self._per_class = checked_type("per_class", per_class, bool, "")
+        self._safe_keys = checked_type("safe_keys", safe_keys, bool, "")
         self.report = None
         self.reset()
 
@@ -57,4 +60,4 @@ class TrainerMetrics:
         self.report = None  # an error must not leave the last report in place
         # The Trainer has gathered the ranks' batches already, without their padding.
         self.report = classify(TrainerOutput.of(batches), **keywords)
-        return self.report.flat(per_class=self._per_class)
+        return self.report.flat(per_class=self._per_class, safe_keys=self._safe_keys)

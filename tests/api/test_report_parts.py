@@ -1,5 +1,7 @@
 """A report's values by name, and its typed parts."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -80,3 +82,15 @@ def test_the_confusion_matrix():
     assert boxes.confusion.labels[-1] == "background"
     assert boxes.confusion.counts.sum(1)[:-1].tolist() == [row["support"] for row in boxes.classes]
     assert evalkit.classify(np.eye(2), np.ones((2, 2)), multilabel=True).confusion is None
+
+
+def test_safe_keys_keep_every_value_apart():
+    names = ["C++", "c#", "traffic light/red"]
+    light = {"time of day": np.where(NIGHT, "<6", "day")}
+    report = evalkit.classify(preds=PREDICTED, truth=TRUE, names=names, slices=light)
+    safe = report.flat(safe_keys=True)
+    assert sorted(safe.values()) == sorted(report.flat().values())
+    assert safe["recall_by_class/traffic_light_red"] == report["recall/traffic light/red"]
+    assert safe["accuracy_on_time_of_day/day"] == report["accuracy/time of day=day"]
+    assert all(re.fullmatch(r"\w+(/\w+)?", key) for key in safe)
+    assert len({key.lower() for key in safe}) == len(safe)
