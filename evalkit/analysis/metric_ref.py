@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from evalkit.report.data import Column, Run, Slice, TaskReport
 from evalkit.report.statistics import ClassId, Value
 
@@ -27,6 +29,14 @@ class MetricRef(NamedTuple):
     def declared(self, report: TaskReport) -> Column:
         """The metric's label, unit and direction."""
         return report.declared[self.metric]
+
+    def column(self, report: TaskReport) -> Column:
+        """The same, with any class in its name and label, as `ap[car]` and "AP of car"."""
+        column = self.declared(report)
+        if self.row is None:
+            return column
+        name = report.classes[self.row]["name"]
+        return replace(column, name=f"{self.metric}[{name}]", label=f"{column.label} of {name}")
 
 
 def class_metric_names(report: TaskReport) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from evalkit.analysis.choice import leaderboard, saved
+from evalkit.analysis.choice.costs import cheapest_first, shown_costs, with_pareto_fronts
 from evalkit.analysis.gates.verdicts import judge
 from evalkit.analysis.metric_ref import MetricRef
 from evalkit.analysis.plan import AnalysisPlan
@@ -27,6 +28,8 @@ def compare_reports(
     """
     parts = [model for report in saved.named_reports(sources) for model in saved.each_model(report)]
     reports, joining_warnings = saved.joined(parts)
+    costs = shown_costs(reports.values())
+    reports = cheapest_first(reports, costs)
     candidates = []
     for name, report in reports.items():
         metric, column = leaderboard.ranking_metric(report, plan.rank_by)
@@ -46,14 +49,13 @@ def compare_reports(
     refuse_doubts(warnings, ranking_plan, best.declared, stored_warnings)
 
     metric, _ = leaderboard.ranking_metric(best, plan.rank_by)
-    costs = [best.declared[name] for name in saved.COSTS if name in best.metrics]
     paths = [source for _, source in sources if isinstance(source, str)]
     ranked = replace(
         best,
         warnings=marked_as_allowed(warnings, plan),
         inputs={"reports": list(dict.fromkeys(map(display_name, paths)))},
         leaderboard=replace(board, costs=costs),
-        models=saved.with_pareto_fronts(entries, column, costs),
+        models=with_pareto_fronts(entries, column, costs),
         tables=[*best.tables, *leaderboard.winner_tables(candidates, leader, metric, column)],
     )
     return Finished(with_display_names(without_stored_folders(ranked), [*paths, *plan.paths]))

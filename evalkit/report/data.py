@@ -164,6 +164,9 @@ class Display(Struct, frozen=True):
     compared_by_class: list[str] = []
     page_only: list[str] = []  # the tables that were made for pictures, not asked for
     ranked_by: str | None = None  # the metric that ranks models, if not the first of `compared`
+    # What the model costs, to weigh against its quality. Each cost lists the metrics that can stand
+    # for it, the preferred one first.
+    costs: list[list[str]] = []
     # The report's first sentence, in which {name} stands for a metric. By default it gives the
     # headline's value.
     opening: str = ""

@@ -25,6 +25,7 @@ class Fingerprint(Struct, frozen=True):
     views: dict[str, str] = {}
     settings_by_name: dict[str, Any] = {}  # those that hold class ids, with names in their place
     fixes: dict[str, str] = {}  # what to do if one of these settings differs
+    time_settings: list[str] = []  # if one of these differs, times measure different work
 
     @classmethod
     def of(cls, truth: str, settings: list[str], **others: Any) -> "Fingerprint":

@@ -46,6 +46,12 @@ OLD_TABLE_FIELDS: dict[str, dict[str, Any]] = {
     "cases": {"chart": DotPerCase("class", "case_dice", "state", "missed"), "per_case": True},
     "missed_defects": {"class_columns": ["kind"]},
 }
+OLD_COSTS = [
+    ["latency_p95_ms", "latency_p50_ms", "latency_mean_ms"],
+    ["peak_memory_mb"],
+    ["params"],
+    ["flops"],
+]
 OLD_FIXES = {"positive": "Name the positive class with --positive, in the baseline's run too."}
 
 
@@ -72,6 +78,7 @@ def read_report(source: Source) -> ReportData:
         report = msgspec.convert(document, ReportData)
         report = _with_table_declarations(report, document.get("tables", []))
         report = _with_metric_roles(report, document["definitions"])
+        report = _with_costs(report, document["display"])
         check_consistency(report)
     except (msgspec.ValidationError, LookupError) as error:
         reason = f"it lacks {error}" if isinstance(error, LookupError) else str(error)
@@ -123,6 +130,17 @@ def _role_by_name(name: str, report: ReportData) -> MetricRole | None:
     if name == "fps" or name.endswith("_ms"):
         return MachineTime()
     return None
+
+
+def _with_costs(report: ReportData, stored_display: dict[str, Any]) -> ReportData:
+    """Give the timings of earlier releases, which have no `costs` key, what `speed` declares."""
+    if "costs" in stored_display:
+        return report
+    costs = [names for names in OLD_COSTS if names[0] in report.metrics]
+    report = replace(report, display=replace(report.display, costs=costs))
+    if not report.fingerprint.hardware:
+        return report
+    return replace(report, fingerprint=replace(report.fingerprint, time_settings=["batch_size"]))
 
 
 def _with_float_dtype(report: ReportData) -> ReportData:

@@ -15,7 +15,7 @@ from evalkit.analysis.stats.bootstrap import Estimate
 from evalkit.analysis.stats.counterparts import baseline_refs, baseline_rows
 from evalkit.analysis.stats.distributions import ALPHA
 from evalkit.analysis.stats.paired import paired_test
-from evalkit.errors import InputError, short_list
+from evalkit.errors import InputError, counted, short_list
 from evalkit.report.data import (
     Column,
     Leaderboard,
@@ -29,6 +29,8 @@ from evalkit.report.data import (
 from evalkit.report.statistics import Value, Verdict
 
 WINNERS_SHOWN = 6
+TIED_SHOWN = 3
+ROUNDING = 1e-12  # values that differ by less than this share are equal
 
 
 class Candidate(NamedTuple):
@@ -44,15 +46,12 @@ def ranking_metric(report: TaskReport, typed: str | None) -> tuple[MetricRef, Co
     """The number that ranks the models, and its column. `typed` is the value of --rank-by."""
     target = parse_target(typed or report.display.headline)
     (ref,) = refs_of(target, report)
-    column = ref.declared(report)
+    column = ref.column(report)
     if not column.better:
         raise target.error(
             f"{ref.metric} is neither better nor worse when it is higher.",
             "Rank by another metric.",
         )
-    if ref.row is not None:
-        name = report.classes[ref.row]["name"]
-        column = replace(column, name=f"{ref.metric}[{name}]", label=f"{column.label} of {name}")
     return ref, column
 
 
@@ -216,24 +215,28 @@ def _winner_table(
     candidates: Sequence[Candidate],
     leader: Candidate,
 ) -> Table:
-    """The winner of each class or slice, with the leader's largest losses first."""
+    """The winner of each class or slice, the leader's largest losses first. A tie is no win."""
     models = [model.entry.name for model in candidates]
     leading = models.index(leader.entry.name)
     rows: list[dict[str, Any]] = []
+    wins: Counter[str] = Counter()
     for name, values in standings:
-        merits = [merit(value, metric) for value in values]
-        best = merits.index(max(merits))
-        if merits[leading] == merits[best]:  # a tie goes to the leader
-            best = leading
-        if values[best] is None:
+        best = max(values, key=lambda value: merit(value, metric))
+        if best is None:
             continue
-        rows.append(
-            {noun: name, "winner": models[best], "best": values[best], "leader": values[leading]}
-        )
+        winners = [
+            model
+            for model, value in zip(models, values, strict=True)
+            if value is not None and math.isclose(value, best, rel_tol=ROUNDING)
+        ]
+        if len(winners) == 1:
+            winner = winners[0]
+            wins[winner] += 1
+        else:
+            winner = f"tie: {short_list(winners, TIED_SHOWN)}"
+        rows.append({noun: name, "winner": winner, "best": best, "leader": values[leading]})
     rows.sort(key=lambda row: merit(row["leader"], metric) - merit(row["best"], metric))
 
-    wins = Counter(row["winner"] for row in rows)
-    tally = short_list([f"{model} {count:,}" for model, count in wins.most_common()])
     columns = [
         text_column(noun, noun.capitalize()),
         text_column("winner", "Winner"),
@@ -245,7 +248,16 @@ def _winner_table(
         title=f"Best on each {noun}",
         columns=columns,
         rows=rows,
-        note=f"Wins: {tally}. Small leads may be noise.",
+        note=_tally(wins, ties=len(rows) - wins.total()),
         lead=WINNERS_SHOWN,
         role="choice",
     )
+
+
+def _tally(wins: Counter[str], ties: int) -> str:
+    if not wins:
+        return "No model wins alone anywhere."
+    tally = short_list([f"{model} {count:,}" for model, count in wins.most_common()])
+    if ties:
+        tally += f"; {counted(ties, 'tie')}"
+    return f"Wins: {tally}. Small leads may be noise."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evalkit.analysis.choice.leaderboard import check_rankable, merit
+from evalkit.analysis.choice.leaderboard import check_rankable
 from evalkit.analysis.stats.baseline import differing
 from evalkit.errors import InputError, short_list
 from evalkit.io.model_names import short_names
@@ -14,9 +14,6 @@ from evalkit.report.data import Column, ModelDetails, ModelEntry, ReportData
 from evalkit.report.statistics import Check, Value, Verdict
 from evalkit.report.storage import read_report
 from evalkit.warning_codes import ReportWarning, make_warning, ranked_by
-
-# The metrics that a leaderboard shows as costs, each with a Pareto front, if the reports have them.
-COSTS = ("latency_p95_ms", "peak_memory_mb", "params", "flops")
 
 
 class SavedReport(NamedTuple):
@@ -159,11 +156,13 @@ def joined(reports: Sequence[SavedReport]) -> tuple[dict[str, ReportData], list[
 def _merged(
     name: str, parts: list[ReportData], undefined: dict[str, Value], definitions: list[Column]
 ) -> ReportData:
-    """The first of a model's reports, with the metrics, gates and warnings of all of them."""
+    """The first of a model's reports, with the metrics, costs, gates and warnings of all."""
     metrics = dict(undefined)
     gates = []
     warnings = []
+    costs = []
     for report in parts:
+        costs += report.display.costs
         metrics |= report.metrics
         gates += report.gates
         warnings += report.warnings
@@ -172,6 +171,7 @@ def _merged(
         name=name,
         metrics=metrics,
         definitions=definitions,
+        display=replace(parts[0].display, costs=costs),
         gates=gates,
         warnings=warnings,
     )
@@ -215,7 +215,7 @@ def _timing_warnings(timed: Sequence[SavedReport]) -> list[ReportWarning]:
 
 
 def _timing_differences(first: SavedReport, other: SavedReport) -> Iterator[ReportWarning]:
-    """Other hardware puts a ranking by time in doubt, and another batch size any use of times.
+    """Other hardware puts a ranking by time in doubt, and one of `time_settings` any use of times.
 
     Other settings only get a note, since each model may need its own input.
     """
@@ -236,34 +236,5 @@ def _timing_differences(first: SavedReport, other: SavedReport) -> Iterator[Repo
         yield warning("other_hardware", "on other hardware", hardware, rankings)
     settings = differing_in(report.fingerprint.settings)
     if settings:
-        times = report.timing_metrics if differing_in(["batch_size"]) else []
+        times = report.timing_metrics if differing_in(report.fingerprint.time_settings) else []
         yield warning("timed_otherwise", "with other settings", settings, times)
-
-
-def with_pareto_fronts(
-    entries: list[ModelEntry], quality: Column, costs: list[Column]
-) -> list[ModelEntry]:
-    """The entries, each with the costs for which it lies on the Pareto front against quality."""
-    other_costs = [cost for cost in costs if cost.name != quality.name]
-    marked = []
-    for entry in entries:
-        fronts = [cost.name for cost in other_costs if _is_on_front(entry, entries, quality, cost)]
-        marked.append(replace(entry, pareto=fronts))
-    return marked
-
-
-def _is_on_front(
-    entry: ModelEntry, entries: list[ModelEntry], quality: Column, cost: Column
-) -> bool:
-    """Whether no model dominates this one: beats it in quality or cost, and loses in neither."""
-    if entry.value is None or entry.metrics[cost.name] is None:
-        return False
-    goodness = merit(entry.value, quality)
-    cheapness = merit(entry.metrics[cost.name], cost)
-    for rival in entries:
-        rival_goodness = merit(rival.value, quality)
-        rival_cheapness = merit(rival.metrics[cost.name], cost)
-        is_no_worse = rival_goodness >= goodness and rival_cheapness >= cheapness
-        if is_no_worse and (rival_goodness > goodness or rival_cheapness > cheapness):
-            return False
-    return True

@@ -31,6 +31,13 @@ OPENING = (
     "At batch size {batch_size}, a call takes {latency_p50_ms} ms (median), and the model runs "
     "{fps} samples a second."
 )
+COSTS = [
+    ["latency_p95_ms", "latency_p50_ms", "latency_mean_ms"],  # a percentile needs enough calls
+    ["peak_memory_mb"],
+    ["params"],
+    ["weights_mb"],
+    ["flops"],
+]
 TIMING_NOTE = (
     "FPS is samples per second at that batch size. Latency is for one call on a whole batch."
 )
@@ -73,6 +80,7 @@ def speed_report(
         fingerprint=Fingerprint(
             settings=["inputs", "dtype", "autocast", "channels_last", "compiled"],
             hardware=["device_name", "threads"],
+            time_settings=["batch_size"],
         ),
         definitions=[*definitions(SIZE), *batch_sizes.columns],
         display=Display(
@@ -82,6 +90,7 @@ def speed_report(
             ranked_by="latency_p50_ms",
             compared=list(COMPARED_METRICS),
             page_only=page_only,
+            costs=COSTS,
             opening=OPENING,
         ),
         advice=advice(batch_sizes, timing.batch_size, stats.tables),

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import torch
 from scipy.stats import binomtest
 from sklearn import metrics as sk
 
@@ -349,6 +350,27 @@ def test_the_best_within_a_budget(saved):
     report("compare", *saved, "--gate", "latency_p95_ms <= 1", status=1)
     assert evalkit.compare(saved, gates="latency_p95_ms <= 5").name == "weak"
     assert report("compare", *saved[4:], "--rank-by", "latency_p95_ms")["name"] == "weak"
+
+
+def test_the_median_stands_in_for_all_if_one_model_lacks_p95(saved):
+    timed("a", None)
+    costs = [cost["name"] for cost in report("compare", *saved)["leaderboard"]["costs"]]
+    assert costs == ["latency_p50_ms", "peak_memory_mb", "params", "flops"]
+
+
+def test_a_new_timing_declares_its_costs(saved):
+    timing = evalkit.speed(torch.nn.Linear(4, 2), input_shape=(1, 4), iterations=3, warmup=1)
+    board = evalkit.compare({"a": [saved[1], timing], "b": saved[2]}).to_dict()["leaderboard"]
+    assert {"latency_p50_ms", "weights_mb"} <= {cost["name"] for cost in board["costs"]}
+
+
+def test_a_tie_is_no_win_and_the_cheaper_of_equals_is_recommended(saved):
+    models = f"slow={saved[1]}", f"quick={saved[1]}", timed("slow", 9), timed("quick", 2)
+    document = report("compare", *models)
+    winners = table(document, "class_winners")
+    assert {row["winner"] for row in winners["rows"]} == {"tie: quick, slow"}
+    assert "Wins" not in winners["note"]
+    assert document["leaderboard"]["recommended"] == "quick"
 
 
 def test_a_leaderboard_is_compared_as_its_models(files, saved):
