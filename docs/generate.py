@@ -22,6 +22,7 @@ from typing import Any, Literal
 from torch import nn
 
 from evalkit.api import accumulators, trainer
+from evalkit.api.history import History
 from evalkit.api.report import GateError, Report
 from evalkit.api.report_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
 from evalkit.errors import InputError
@@ -30,7 +31,7 @@ __version__: str
 '''
 INDENT = "    "
 # The stub imports what the signatures take from these modules.
-MODULE_PREFIX = r"\b(typing|collections\.abc|os|evalkit\.api\.report)\."
+MODULE_PREFIX = r"\b(typing|collections\.abc|os|evalkit\.api\.(report|history))\."
 MODULES_WITH_KEYWORDS = ("accumulators", "trainer")  # their classes take a command's options
 
 

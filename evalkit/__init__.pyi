@@ -7,6 +7,7 @@ from typing import Any, Literal
 from torch import nn
 
 from evalkit.api import accumulators, trainer
+from evalkit.api.history import History
 from evalkit.api.report import GateError, Report
 from evalkit.api.report_parts import ConfusionMatrix, GateCheck, GateResult, Interval, Slice
 from evalkit.errors import InputError
@@ -20,6 +21,7 @@ __all__ = [
     "GateCheck",
     "GateError",
     "GateResult",
+    "History",
     "InputError",
     "Interval",
     "LabelMapAccumulator",
@@ -35,6 +37,7 @@ __all__ = [
     "evaluate_classifier",
     "evaluate_detector",
     "evaluate_segmenter",
+    "history",
     "load_report",
     "predict",
     "segment",
@@ -426,6 +429,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
         self,
         *,
         per_class: bool = False,
+        safe_keys: bool = False,
         names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
         class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
@@ -466,7 +470,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
         device: Any = None,
         backend: Literal["auto", "numpy", "torch"] | None = None,
     ) -> None:
-        """Each call scores as `classify` does, and returns `report.flat(per_class=per_class)`.
+        """Each call scores as `classify` does, and returns `report.flat` with these keywords.
 
         Keyword Args:
             names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
@@ -1287,6 +1291,18 @@ def evaluate_segmenter(
         allow: Go on in spite of the check with this code, which would refuse the input.
         device: Where to compute: auto, cpu, cuda or cuda:N. The default is EVALKIT_DEVICE, or else auto, which uses a GPU if there is one.
         backend: The array library. One of auto, numpy or torch. Default: auto.
+    """
+
+def history(
+    reports: Any, *, metrics: str | Sequence[str] | None = None, min_drop: float | None = None
+) -> History:
+    """Follow metrics and gates over reports or report files, given as a list or a dict by label.
+
+    The runs are ordered by their `date` if all have one, or else as given.
+
+    Keyword Args:
+        metrics: A metric to follow. Add [CLASS] for one class's. Default: the task's main metrics, and those that the last run gates.
+        min_drop: Mark only drops larger than this. For counts and sizes it is a share of the value, and for times ten times that share. Default: 0.01.
     """
 
 def load_report(

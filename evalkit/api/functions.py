@@ -1,15 +1,14 @@
 """A function for each command. Bad input raises `InputError`; a failed gate raises nothing."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from evalkit.api import trainer_inputs
 from evalkit.api.keywords import Function, with_keywords
-from evalkit.api.report import Report
+from evalkit.api.report import Report, named_reports
 from evalkit.compute.runtime import Runtime
 from evalkit.io.arguments import paths_of
-from evalkit.io.model_names import split_name
 from evalkit.io.source import Source
 from evalkit.options.declaration import given_encoding, given_values
 from evalkit.options.saved import (
@@ -18,13 +17,12 @@ from evalkit.options.saved import (
     JUDGING_OPTIONS,
     JUDGING_TERMS,
 )
-from evalkit.options.values import Path, as_list
+from evalkit.options.values import Path
 from evalkit.pipeline.configuration import load_configuration, with_configured
 from evalkit.pipeline.given_models import explaining_models
 from evalkit.pipeline.job import choose_task, comparison_plan, gather_inputs, make_job
 from evalkit.pipeline.run import run
 from evalkit.pipeline.steps import Finished
-from evalkit.report.data import ReportData
 from evalkit.report.storage import read_report
 from evalkit.tasks.base import help_terms, options_of, tasks_of
 
@@ -141,17 +139,4 @@ def compare(reports: Any, **keywords: Any) -> Report:
     from evalkit.pipeline.compare import compare_reports
 
     given = given_values(keywords, COMPARING_OPTIONS)
-    named: list[tuple[str | None, Any]] = []
-    if isinstance(reports, Mapping):
-        for name, of_one_model in reports.items():
-            named += [(str(name), report) for report in as_list(of_one_model)]
-    else:
-        named += map(split_name, as_list(reports))
-    sources = [(name, _data_or_path(report)) for name, report in named]
-    return Report(compare_reports(sources, comparison_plan(given)))
-
-
-def _data_or_path(report: Report | Path) -> ReportData | str:
-    if isinstance(report, Report):
-        return report._report
-    return os.fspath(report)
+    return Report(compare_reports(named_reports(reports), comparison_plan(given)))

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -73,6 +73,21 @@ def show(report: ReportData, style: RenderOptions) -> None:
 
     console = _console(stderr=False)
     _print(console, renderables(report, style, console))
+
+
+def draw(renderables: Callable[["Console"], Iterable[Any]]) -> None:
+    """Print what this function lays out for the console of standard output."""
+    console = _console(stderr=False)
+    _print(console, renderables(console))
+
+
+def tell(lines: Iterable[str], stderr: bool) -> None:
+    """Print these lines as they are. None is wrapped, so that a command can be copied."""
+    from rich.text import Text
+
+    _print(
+        _console(stderr), [Text(printable(line), overflow="ignore", no_wrap=True) for line in lines]
+    )
 
 
 def conclude(report: ReportData, style: RenderOptions, stderr: bool) -> None:

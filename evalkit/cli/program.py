@@ -1,28 +1,33 @@
 """The `evalkit` program. Its commands are built from the tasks' declarations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from evalkit import _native
+from evalkit.cli.history import HISTORY_COMMAND_OPTIONS, show_history
 from evalkit.cli.outputs import OutputOptions
-from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report
+from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report, status_of
 from evalkit.cli.signature import Argument, declare_parameters
-from evalkit.options.commands import COMMANDS, COMPARE, PREDICT, REPORT
+from evalkit.options.commands import COMMANDS, COMPARE, HISTORY, INIT, PREDICT, REPORT
 from evalkit.options.declaration import CLASSES, Option, declared_options
 from evalkit.options.run import RunOptions
 from evalkit.options.saved import COMPARING_OPTIONS, COMPARING_TERMS, JUDGING_TERMS
 from evalkit.tasks.base import Usage, help_terms, options_of, tasks_of
 from evalkit.version import VERSION
 
-ALL_COMMANDS = (*COMMANDS, PREDICT, COMPARE, REPORT)
+ALL_COMMANDS = (*COMMANDS, PREDICT, COMPARE, REPORT, HISTORY, INIT)
 EXAMPLES = ["classify preds.pt labels.pt", "detect coco.json dets.json"]
 REPORT_EXAMPLES = [
     "report new.json -o report.html",
     "report new.json --baseline old.json --gate 'map >= baseline - 0.01'",
 ]
 COMPARE_EXAMPLES = ["compare *-quality.json *-speed.json --gate 'latency_p95_ms <= 20'"]
+HISTORY_EXAMPLES = ["history reports/*.json -o history.html"]
+INIT_EXAMPLES = ["init detect coco.json dets.json --ci github", "init classify preds.pt labels.pt"]
+INIT_HELP = "Set up a gate from a first run: a configuration, a baseline and a CI job."
 LABELS = Option(
     "The true labels, when there are several files of predictions.",
     "FILE",
@@ -33,24 +38,33 @@ LABELS = Option(
 
 def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
     """Build the Typer application with these commands."""
-    app = typer.Typer(
-        add_completion=len(commands) > 1,  # its options are not those of any one command
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode="rich",
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
+    # The options for completion are not those of any one command.
+    app = _application(add_completion=len(commands) > 1)
     app.callback(epilog=_epilog(EXAMPLES))(_program)
     for name in commands:
         if name in COMMANDS:
-            _add_evaluating_command(app, name)
+            _add_evaluating_command(app, name, options_for(name), evaluate_files)
         elif name == PREDICT:
             _add_predict_command(app)
+        elif name == HISTORY:
+            _add_history_command(app)
+        elif name == INIT:
+            _add_init_command(app)
         elif name == COMPARE:
             _add_compare_command(app)
         else:
             _add_report_command(app)
     return app
+
+
+def _application(add_completion: bool) -> typer.Typer:
+    return typer.Typer(
+        add_completion=add_completion,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="rich",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
 
 
 def options_for(command: str) -> dict[str, Option]:
@@ -59,6 +73,12 @@ def options_for(command: str) -> dict[str, Option]:
         from evalkit.cli import predict
 
         return predict.ALL_OPTIONS
+    if command == HISTORY:
+        return HISTORY_COMMAND_OPTIONS
+    if command == INIT:  # besides those of the command that follows it
+        from evalkit.cli.init.command import CI
+
+        return {CI.keyword: CI}
     if command == REPORT:
         return declared_options([RunOptions, OutputOptions], {CLASSES})
     if command == COMPARE:
@@ -74,16 +94,18 @@ def options_for(command: str) -> dict[str, Option]:
     return options
 
 
-def _add_evaluating_command(app: typer.Typer, name: str) -> None:
+def _add_evaluating_command(
+    app: typer.Typer, name: str, options: dict[str, Option], run: Callable[..., int]
+) -> None:
+    """Add a task's command. `run` takes the arguments of `evaluate_files`."""
     tasks = tasks_of(name)
     usages = [task.usage for task in tasks if task.usage]
-    options = options_for(name)
     arguments = _arguments(usages)
     path_keywords = [*(argument.name for argument in arguments), "labels"]
 
     def command(**values: Any) -> None:
         paths = {keyword: values.pop(keyword) for keyword in path_keywords if keyword in values}
-        raise typer.Exit(evaluate_files(tasks, paths, values, options))
+        raise typer.Exit(run(tasks, paths, values, options))
 
     declare_parameters(command, arguments, options, help_terms(tasks))
     *others, last = (usage.summary for usage in usages)
@@ -145,6 +167,39 @@ def _add_compare_command(app: typer.Typer) -> None:
     argument = Argument("saved", list[str], "SAVED...", help_text)
     declare_parameters(command, [argument], options, COMPARING_TERMS)
     app.command(COMPARE, epilog=_epilog(COMPARE_EXAMPLES))(command)
+
+
+def _add_history_command(app: typer.Typer) -> None:
+    def command(saved: list[str], **values: Any) -> None:
+        """Show the metrics and gates of saved reports over time."""
+        raise typer.Exit(status_of(partial(show_history, saved, values)))
+
+    help_text = "Reports of one task, saved with -o report.json. Write LABEL=FILE to label a run."
+    argument = Argument("saved", list[str], "REPORT...", help_text)
+    declare_parameters(command, [argument], options_for(HISTORY), {})
+    app.command(HISTORY, epilog=_epilog(HISTORY_EXAMPLES))(command)
+
+
+def _add_init_command(app: typer.Typer) -> None:
+    """`init` hands its words to a program of its own, which is built only when it is needed."""
+
+    def command(context: typer.Context) -> None:
+        _init_program(context.args)(context.args, prog_name=f"evalkit {INIT}")
+
+    settings = {"allow_extra_args": True, "ignore_unknown_options": True}
+    app.command(INIT, help=INIT_HELP, context_settings=settings, add_help_option=False)(command)
+
+
+def _init_program(words: Sequence[str]) -> typer.Typer:
+    from evalkit.cli.init.command import init_options, set_up_gate
+
+    app = _application(add_completion=False)
+    help_text = f"{INIT_HELP}\n\nGive the command and its arguments as you would without init."
+    app.callback(help=help_text, epilog=_epilog(INIT_EXAMPLES))(lambda: None)
+    names = [words[0]] if words and words[0] in COMMANDS else list(COMMANDS)
+    for name in names:
+        _add_evaluating_command(app, name, init_options(options_for(name)), set_up_gate)
+    return app
 
 
 def _epilog(examples: Sequence[str]) -> str:

@@ -12,8 +12,11 @@ COMMANDS = {
     DIFF: ("detection.diff", "semantic.diff", "classification.diff"),
 }
 
-# These two work on saved reports, and have no task.
+# These work on saved reports, and have no task.
 COMPARE = "compare"  # the configuration can hold gates for it
 REPORT = "report"
+HISTORY = "history"
+
+INIT = "init"  # it is followed by a command that evaluates
 
 PREDICT = "predict"  # it saves predictions, and has no report

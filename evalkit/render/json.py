@@ -50,6 +50,11 @@ def render(report: ReportData, style: RenderOptions) -> str:
     """The whole report, whatever the style."""
     fields = dict.fromkeys(FIRST_FIELDS) | asdict(report)
     fields["verdict"] = _verdict(report)
+    return render_fields(fields)
+
+
+def render_fields(fields: dict[str, Any]) -> str:
+    """A JSON object with these fields, and a line for each item of their values."""
     entries = [f'  "{field}": {_block(value)}' for field, value in fields.items()]
     document = "{\n" + ",\n".join(entries) + "\n}\n"
     # The same JSON, spelled so that a CI system cannot take it for a command in its log.

@@ -43,13 +43,21 @@ class _ReportKeys(msgspec.Struct):
     definitions: msgspec.Raw
 
 
+class _HistoryKeys(msgspec.Struct):
+    """Keys that every JSON history has."""
+
+    history_version: int
+    runs: msgspec.Raw
+
+
 def is_written_by_evalkit(path: str) -> bool:
     """Whether this existing file holds the kind of output that its ending stands for."""
     ending = os.path.splitext(path)[1].lower()
     try:
         with open(path, "rb") as file:
             if ending == ".json":
-                return _is_json_report(file.read())
+                content = file.read()
+                return _has_keys(content, _ReportKeys) or _has_keys(content, _HistoryKeys)
             start = file.read(START_BYTES)
     except OSError:
         return False
@@ -57,9 +65,9 @@ def is_written_by_evalkit(path: str) -> bool:
     return bool(re.match(pattern, start.decode(errors="replace")))
 
 
-def _is_json_report(content: bytes) -> bool:
+def _has_keys(content: bytes, keys: type[msgspec.Struct]) -> bool:
     try:
-        msgspec.json.decode(content, type=_ReportKeys)
+        msgspec.json.decode(content, type=keys)
     except (msgspec.DecodeError, RecursionError):
         return False
     return True

@@ -14,7 +14,7 @@ PAGES = {
     if page.name != "tutorial.md"  # it has a test of its own
     and (
         commands := re.findall(
-            r"^evalkit (\w+ (?:sample_data/|report\.json|street=).*)",
+            r"^evalkit ((?:init )?\w+ (?:sample_data/|report\.json|street=|v1\.json).*)",
             page.read_text(),
             re.MULTILINE,
         )

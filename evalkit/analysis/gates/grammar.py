@@ -41,6 +41,7 @@ class Gate(Struct, frozen=True, kw_only=True):
     margin: Fraction | None = None  # the drop that "not worse by" accepts
     slice: tuple[str, str] | None = None  # column and value
     source: str | None = None  # the configuration file that it came from
+    kind: str = "gate"  # or the flag of the option whose target it is
 
     @property
     def needs_baseline(self) -> bool:
@@ -65,8 +66,7 @@ class Gate(Struct, frozen=True, kw_only=True):
     @property
     def place(self) -> str:
         """How an error names this gate."""
-        kind = "gate" if self.operator else "--rank-by"
-        return f"{kind} {short_repr(self.text, LONGEST_QUOTE)}"
+        return f"{self.kind} {short_repr(self.text, LONGEST_QUOTE)}"
 
     def error(self, problem: str, fix: str) -> InputError:
         """An error about this gate, for the caller to raise."""
@@ -103,16 +103,24 @@ def parse(text: str, level: Level = "fail") -> Gate:
     )
 
 
-def parse_target(text: str) -> Gate:
-    """The one number of a report that --rank-by names, as a gate without an operator."""
+def parse_target(text: str, flag: str = "--rank-by") -> Gate:
+    """The one number of a report that this option names, as a gate without an operator."""
     match = re.fullmatch(rf"({METRIC_NAME})\s*(?:\[(.+)\])?", text.strip())
     if not match or match[2] == EVERY_CLASS:
         fix = "Give one metric, such as macro_f1 or 'recall[crack]'."
-        raise InputError(f"--rank-by is {short_repr(text)}.", fix=fix)
+        raise InputError(f"{flag} is {short_repr(text)}.", fix=fix)
     metric, selector = match.groups()
     if selector is not None:
         selector = _unquoted(selector)
-    return Gate(text=text, level="fail", metric=metric, selector=selector, bound=None, operator="")
+    return Gate(
+        text=text,
+        level="fail",
+        metric=metric,
+        selector=selector,
+        bound=None,
+        operator="",
+        kind=flag,
+    )
 
 
 class _Scanner:

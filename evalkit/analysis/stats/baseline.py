@@ -46,7 +46,28 @@ def differing(
     ]
 
 
-def _check_settings(report: TaskReport, baseline: TaskReport, path: str) -> None:
+def changed_settings(report: TaskReport, baseline: TaskReport) -> list[str]:
+    """The names of the settings, hardware included, that should be equal and are not."""
+    here, there = _compared_settings(report, baseline)
+    for key in report.fingerprint.hardware:
+        here[key] = report.settings.get(key)
+        there[key] = baseline.settings.get(key)
+    return [key for key in here if here[key] != there[key]]
+
+
+def has_same_truth(report: TaskReport, baseline: TaskReport) -> bool:
+    """Whether both reports were evaluated on the same ground truth."""
+    try:
+        _check_truth(report, baseline, path="")
+    except InputError:
+        return False
+    return True
+
+
+def _compared_settings(
+    report: TaskReport, baseline: TaskReport
+) -> tuple[dict[str, object], dict[str, object]]:
+    """The values of the settings that must be equal, in the report and in the baseline."""
     new = report.fingerprint
     old = baseline.fingerprint
     # A setting that holds class ids is compared by the classes' names, if both runs have them.
@@ -56,11 +77,17 @@ def _check_settings(report: TaskReport, baseline: TaskReport, path: str) -> None
     here |= {key: new.settings_by_name[key] for key in by_name}
     there = {key: baseline.settings.get(key) for key in by_value}
     there |= {key: old.settings_by_name[key] for key in by_name}
+    return here, there
+
+
+def _check_settings(report: TaskReport, baseline: TaskReport, path: str) -> None:
+    here, there = _compared_settings(report, baseline)
+    fixes = report.fingerprint.fixes
     changed = [key for key in here if here[key] != there[key]]
     if not changed:
         return
     differences = differing(here, there, changed)
-    fix = next((new.fixes[key] for key in changed if key in new.fixes), USE_SAME_OPTIONS)
+    fix = next((fixes[key] for key in changed if key in fixes), USE_SAME_OPTIONS)
     problem = f"it was made with different settings: {short_list(differences)}."
     raise InputError(problem, file=path, fix=fix)
 

@@ -1,0 +1,1 @@
+"""Saved reports of one task over time."""

@@ -1,0 +1,1 @@
+"""A history for the terminal, as a page and as JSON."""
