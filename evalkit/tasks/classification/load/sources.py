@@ -13,7 +13,13 @@ from evalkit.io.source import Source
 from evalkit.tasks.classification.load import batches
 from evalkit.tasks.classification.load.folder import read_class_folders
 from evalkit.tasks.classification.load.rows.shards import Shard
-from evalkit.tasks.classification.load.values import ExampleValues, StoredSide, no_id_key_error
+from evalkit.tasks.classification.load.values import (
+    ExampleValues,
+    StoredSide,
+    are_ranked_labels,
+    as_name,
+    no_id_key_error,
+)
 from evalkit.tasks.classification.options import ClassifyOptions
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -79,7 +85,12 @@ class ArrayFile:
         return StoredSide(side, stored)
 
     def _new_side(self) -> ExampleValues:
-        return ExampleValues(self._path, np.zeros(0), ids=self._ids())
+        side = ExampleValues(self._path, np.zeros(0), ids=self._ids())
+        series_index = getattr(self._loaded, "index", None)
+        if hasattr(series_index, "nlevels"):  # pandas' Series, whose index is read as a table's
+            side.index = list(map(as_name, self._loaded.index))
+            side.has_named_index = any(name is not None for name in self._loaded.index.names)
+        return side
 
     def _ids(self) -> list[str] | None:
         """Return the ids that a dict holds under --id-key, or else under a usual name."""
@@ -134,13 +145,16 @@ def open_file(source: Source, options: ClassifyOptions) -> OpenedFile:
 
 
 def _is_pipeline_output(value: Any) -> bool:
-    """Whether it has {label, score}, or a list of those, for each example, as Hugging Face's do."""
+    """Whether each example has {label, score}, a list of those, or ranked labels and scores."""
     if not isinstance(value, list) or not value:
         return False
     first = value[0]
     if isinstance(first, list) and first:
         first = first[0]
-    return isinstance(first, dict) and "score" in first and isinstance(first.get("label"), str)
+    if not isinstance(first, dict):
+        return False
+    has_top_label = "score" in first and isinstance(first.get("label"), str)
+    return has_top_label or are_ranked_labels(first.get("labels"), first.get("scores"))
 
 
 def read_sides(preds: StoredSide, truth: StoredSide, options: ClassifyOptions) -> Shard:

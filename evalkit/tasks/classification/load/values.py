@@ -19,6 +19,7 @@ class ExampleValues(Struct):
     values: Any  # a `Matrix` of numbers; or, for class names, text of shape (n,)
     ids: list[str] | None = None
     index: list[str] | None = None  # the row index that pandas saved
+    has_named_index: bool = False  # if so, it holds ids even where they count from 0
     columns: list[str] | None = None  # the columns' names, if they could be class names
     as_names: np.ndarray | None = None  # the same predictions as class names, if the file has both
     read_from: str = ""  # the chosen columns, as messages list them
@@ -99,6 +100,17 @@ def index_names(count: int) -> list[str]:
 def are_index_names(names: list[str]) -> bool:
     """Whether the names are the numbers from 0, in any order."""
     return sorted(names) == sorted(index_names(len(names)))
+
+
+def are_ranked_labels(labels: object, scores: object) -> bool:
+    """Whether they are two parallel lists: of distinct class names, and of their falling scores."""
+    if not isinstance(labels, list) or not isinstance(scores, list):
+        return False
+    are_names = all(isinstance(label, str) for label in labels)
+    if not are_names or not all(isinstance(score, int | float) for score in scores):
+        return False
+    are_parallel = 1 < len(set(labels)) == len(labels) == len(scores)
+    return are_parallel and scores == sorted(scores, reverse=True)
 
 
 def no_id_key_error(id_key: str) -> InputError:

@@ -4,8 +4,11 @@ from collections import Counter
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.samples.join import RowJoin
-from evalkit.tasks.classification.load.rows.order import shuffled_index_warnings
-from evalkit.tasks.classification.load.values import ExampleValues, index_names
+from evalkit.tasks.classification.load.rows.order import (
+    counting_index_warnings,
+    shuffled_index_warnings,
+)
+from evalkit.tasks.classification.load.values import ExampleValues, are_index_names, index_names
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
@@ -13,6 +16,7 @@ def join_rows(preds: ExampleValues, truth: ExampleValues) -> list[ReportWarning]
     """Reorder the predictions by their ids. Without ids on both sides, rows are paired in order."""
     pred_ids = preds.ids
     truth_ids = truth.ids
+    warnings = []
     if pred_ids is None or truth_ids is None:
         pred_ids = _ids_or_index(preds, truth)
         truth_ids = _ids_or_index(truth, preds)
@@ -34,21 +38,31 @@ def join_rows(preds: ExampleValues, truth: ExampleValues) -> list[ReportWarning]
             f"({short_list(unlabelled, 3) or 'none'}).",
             fix="Give the same examples in both files. --id-key chooses the column to join on.",
         )
+    if _only_counts_rows(preds) or _only_counts_rows(truth):
+        warnings = counting_index_warnings(preds, truth, join.position)
     preds.values = preds.values[join.position]
     preds.ids = [pred_ids[n] for n in join.position]
-    return []
+    return warnings
 
 
 def _ids_or_index(side: ExampleValues, other: ExampleValues) -> list[str] | None:
     """Return the side's ids, or else pandas' index.
 
-    An index that only counts the rows cannot be joined to the other side's real ids.
+    An index that only counts the rows cannot be joined to the other side's real ids, nor to an
+    index of other numbers, such as a test split's.
     """
     if side.ids:
         return side.ids
-    if other.ids and side.index == index_names(len(side.index or ())):
+    if _only_counts_rows(side) and (other.ids or not are_index_names(other.index or [])):
         return None
     return side.index
+
+
+def _only_counts_rows(side: ExampleValues) -> bool:
+    """Whether its only ids are the index that pandas gives by default."""
+    if side.ids or side.has_named_index or not side.index:
+        return False
+    return side.index == index_names(len(side.index))
 
 
 def _refuse_repeated_ids(ids: list[str], path: str) -> None:

@@ -80,6 +80,29 @@ def _shuffled_index_warning(
     return make_warning("shuffled_index", f"{message} Rows were paired in order.", suspect=False)
 
 
+def counting_index_warnings(
+    preds: ExampleValues, truth: ExampleValues, position: np.ndarray
+) -> list[ReportWarning]:
+    """Ask if a default index is joined to a shuffled one, though the rows fit far better in order.
+
+    `position` has the row of the predictions that the join gives each row of the truth.
+    """
+    if len(preds.values) != len(truth.values):
+        return []
+    decisions = rough_decisions(preds.values)
+    labels = rough_decisions(truth.values)
+    right_in_order = decisions == labels
+    right_by_index = decisions[position] == labels
+    if not _is_clearly_better(right_in_order, right_by_index):
+        return []
+    message = (
+        f"Of the indices of {preds.path} and {truth.path}, one is shuffled and one only counts "
+        f"rows. Joined by them, accuracy is {right_by_index.mean():.3f}; in order, it would be "
+        f"{right_in_order.mean():.3f}. Give both the same index, or leave it out."
+    )
+    return [make_warning("shuffled_index", message)]
+
+
 def _is_clearly_better(right: np.ndarray, right_before: np.ndarray) -> bool:
     """Whether an order gets more rows right than another, by McNemar's test."""
     gained = int((right & ~right_before).sum())

@@ -16,7 +16,7 @@ from evalkit.tasks.classification.load.tables.headings import (
     SCORE_SUFFIX,
     TRUE_PREFIX,
 )
-from evalkit.tasks.classification.load.values import ExampleValues, index_names
+from evalkit.tasks.classification.load.values import ExampleValues, are_ranked_labels, index_names
 
 FEW_ROWS = 3  # in so few, all scores may descend by chance
 MAY_BE_PERCENT = re.compile("prob|conf|%", re.IGNORECASE)  # in a heading
@@ -32,6 +32,28 @@ def with_lists(column: TableColumn) -> TableColumn:
     if len(rows[0]) > 1 and all(row.keys() == rows[0].keys() for row in rows):
         return TableColumn(rows)
     return TableColumn([cell[0]["label"] for cell in column.cells])  # it lists only the top few
+
+
+def with_zero_shot_scores(table: DataTable) -> DataTable:
+    """Join the parallel `labels` and `scores` of Hugging Face's zero-shot pipeline in one column.
+
+    Each row lists its best class first, so a score's position does not say which class it is for.
+    """
+    names = table.names or []
+    if "labels" not in names or "scores" not in names:
+        return table
+    columns = dict(zip(names, table.columns, strict=True))
+    if not columns["labels"].is_nested:
+        return table
+    rows = list(zip(columns.pop("labels").cells, columns["scores"].cells, strict=True))
+    if not all(are_ranked_labels(labels, scores) for labels, scores in rows):
+        return table
+    rankings = [
+        [{"label": label, "score": score} for label, score in zip(*row, strict=True)]
+        for row in rows
+    ]
+    columns["scores"] = with_lists(TableColumn(rankings))
+    return replace(table, names=list(columns), columns=list(columns.values()))
 
 
 def _is_pipeline_ranking(cell: Any) -> bool:

@@ -7,7 +7,11 @@ import numpy as np
 
 from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
 from evalkit.io.tables.table import DataTable
-from evalkit.tasks.classification.load.tables.cells import read_values, with_lists
+from evalkit.tasks.classification.load.tables.cells import (
+    read_values,
+    with_lists,
+    with_zero_shot_scores,
+)
 from evalkit.tasks.classification.load.tables.headings import (
     DECISION,
     DECISION_NAMES,
@@ -26,16 +30,17 @@ class ColumnRoles:
     def __init__(self, table: DataTable, multilabel: bool) -> None:
         if not table.columns or not table.columns[0]:
             raise NoExamplesError.of(table.path)
-        self.table = table
-        self.multilabel = multilabel
-        self.names = table.names or [f"#{n + 1}" for n in range(len(table.columns))]
-        self.keys = list(map(role_key, self.names))
-        repeated = [name for name, count in Counter(self.names).items() if name and count > 1]
+        repeated = [name for name, count in Counter(table.names).items() if name and count > 1]
         if repeated:
             problem = f"two columns are called {short_repr(repeated[0])}."
             raise InputError(problem, file=table.path, fix="Rename one.")
         table.columns = list(map(with_lists, table.columns))
+        table = with_zero_shot_scores(table)
 
+        self.table = table
+        self.multilabel = multilabel
+        self.names = table.names or [f"#{n + 1}" for n in range(len(table.columns))]
+        self.keys = list(map(role_key, self.names))
         self.free = list(range(len(self.names)))  # the columns that have no role yet
         self.index: list[str] | None = None  # the row index that pandas saved
         self.ids: list[str] | None = None
