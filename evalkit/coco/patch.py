@@ -1,5 +1,6 @@
 """Putting evalkit's classes where other code looks for pycocotools'."""
 
+import copyreg
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -32,6 +33,7 @@ class Patch:
         }
         self._is_active = True
         for swap in SWAPS:
+            copyreg.pickle(swap.original, _reduce_original)
             for module in _modules_holding(swap.name, swap.original):
                 setattr(module, swap.name, swap.replacement)
 
@@ -43,6 +45,8 @@ class Patch:
             users = set(_modules_holding(swap.name, swap.replacement))
             for module in users - self._earlier_users[swap.name]:
                 setattr(module, swap.name, swap.original)
+            if getattr(sys.modules[swap.original.__module__], swap.name) is swap.original:
+                copyreg.dispatch_table.pop(swap.original, None)
         self._is_active = False
 
     def __enter__(self) -> Self:
@@ -58,6 +62,17 @@ def patch_pycocotools() -> Patch:
     Call `undo()` on the result to reverse it, or use it in a `with` statement.
     """
     return Patch()
+
+
+def _reduce_original(instance: object) -> tuple[Any, ...]:
+    """pickle finds a class by its name, which the patch has given to evalkit's class."""
+    return _new_original, (type(instance).__name__,), vars(instance)
+
+
+def _new_original(name: str) -> object:
+    """An empty instance of one of pycocotools' classes. Pickles refer to this function by name."""
+    (swap,) = (swap for swap in SWAPS if swap.name == name)
+    return object.__new__(swap.original)
 
 
 def _modules_holding(name: str, held: type) -> Iterator[ModuleType]:
