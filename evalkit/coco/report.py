@@ -4,7 +4,7 @@ import contextlib
 import copy
 import io
 import re
-import warnings
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -15,11 +15,13 @@ from evalkit.api import functions as api
 from evalkit.api.report import Report
 from evalkit.coco.dataset import from_json, unread_file
 from evalkit.coco.quirks import QuirkWarning
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.errors import InputError
 from evalkit.tasks.detection.formats.coco import JsonText, encoded
 from evalkit.tasks.detection.settings.ranges import ALL_AREAS, LARGEST_AREA
 
 RANGE_LABEL = re.compile("(?!all$)[a-z][a-z0-9_]*")  # what can name an area range in a report
+_REDIRECTING = threading.Lock()  # two threads at once would leave stdout redirected
 TOLERANCE = 1e-9  # precisions or recalls that differ by less are the same
 
 
@@ -131,8 +133,7 @@ def _area_ranges(params: Any) -> dict[str, tuple[float, float]]:
 def _check_same_numbers(evaluator: Any, plain: Any, params: Any) -> None:
     """Refuse an evaluator whose `eval` differs from that of a plain one with the same input."""
     plain.params = copy.deepcopy(params)
-    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore", QuirkWarning)
+    with _REDIRECTING, contextlib.redirect_stdout(io.StringIO()), ignoring_warnings(QuirkWarning):
         plain.evaluate()
         plain.accumulate()
     for name in ("precision", "recall"):

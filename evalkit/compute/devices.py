@@ -3,10 +3,9 @@
 import os
 import re
 import sys
-import warnings
 from typing import TYPE_CHECKING
 
-from evalkit.compute.threads import thread_count
+from evalkit.compute.threads import ignoring_warnings, thread_count
 from evalkit.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -95,9 +94,8 @@ def start_gpu(device: str) -> str:
     try:
         import torch
 
-        with warnings.catch_warnings():
-            # Torch only warns of a broken driver, and counts no device. `init` raises the reason.
-            warnings.filterwarnings("ignore", "CUDA initialization")
+        # Torch only warns of a broken driver, and counts no device. `init` raises the reason.
+        with ignoring_warnings(start="CUDA initialization"):
             if torch.version.cuda and not torch.cuda.is_available():
                 torch.cuda.init()
         resolved = resolve_device(device)

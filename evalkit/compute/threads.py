@@ -3,9 +3,11 @@
 import functools
 import math
 import os
+import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
@@ -121,3 +123,33 @@ class unlocked_cached_property(Generic[Result]):
         value = self._compute(instance)
         vars(instance)[self._compute.__name__] = value
         return value
+
+
+class _ThreadsMessages:
+    """Stands in a warning filter for a regular expression. It matches only in one thread."""
+
+    def __init__(self, start: str) -> None:
+        self.pattern = start
+        self.thread: int | None = threading.get_ident()
+
+    def match(self, message: str) -> bool:
+        return threading.get_ident() == self.thread and message.startswith(self.pattern)
+
+
+@contextmanager
+def ignoring_warnings(category: type[Warning] = Warning, start: str = "") -> Iterator[None]:
+    """Hide this thread's warnings of a category, whose messages begin with `start`.
+
+    `warnings.catch_warnings` swaps the filters of the whole process. Where two threads overlap in
+    it, the later one puts back the other's filter, which then stays for good.
+    """
+    messages = _ThreadsMessages(start)
+    entry = ("ignore", messages, category, None, 0)
+    filters: Any = warnings.filters
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        messages.thread = None  # other code may have copied the filters meanwhile
+        with suppress(ValueError):
+            filters.remove(entry)

@@ -1,12 +1,12 @@
 """The backend's operations in torch, on any device that has float64."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 
 from evalkit.compute.backend import Array, Backend, Block, DType, Result
+from evalkit.compute.threads import ignoring_warnings
 
 CPU_BLOCK_SIZE = 1 << 20
 GPU_BLOCK_SIZE = 1 << 24
@@ -39,9 +39,8 @@ class TorchBackend(Backend):
             host = host.astype(np.int64)
         if min(host.strides, default=0) < 0 or not host.flags.c_contiguous:
             host = host.copy()
-        with warnings.catch_warnings():
-            # Mapped files are read-only, and nothing writes to what `put` returns.
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        # Mapped files are read-only, and nothing writes to what `put` returns.
+        with ignoring_warnings(start="The given NumPy array is not writable"):
             return torch.from_numpy(host).to(self.device)
 
     def get(self, array: Array) -> np.ndarray:

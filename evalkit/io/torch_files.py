@@ -3,18 +3,20 @@
 import functools
 import pickle
 import re
-import warnings
+import threading
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.errors import InputError, short_list
 from evalkit.io.source import Source
 
 EXPORT = "Save plain tensors: torch.save(outputs.detach().cpu(), 'preds.pt')."
 LEGACY_MARK = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")  # begins torch's format before 1.6
 TV_BOX_FORMATS = ("XYXY", "XYWH", "CXCYWH", "XYWHR", "CXCYWHR", "XYXYXYXY")
+_LOADING = threading.Lock()  # torch has one list of allowed classes for all threads
 
 
 def load_torch(source: Source, export: str = EXPORT) -> Any:
@@ -23,8 +25,7 @@ def load_torch(source: Source, export: str = EXPORT) -> Any:
     import torch
 
     try:
-        with torch.serialization.safe_globals(_allowed_globals()), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with _LOADING, torch.serialization.safe_globals(_allowed_globals()), ignoring_warnings():
             return torch.load(source.seekable(), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         needed = re.search(r"GLOBAL (\S+)", str(error))

@@ -47,7 +47,7 @@ def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
             else:
                 refuse_foreign_file(path)
                 target = os.path.realpath(path)
-                drafts[target] = f"{target}.{os.getpid()}.part"
+                drafts[target] = f"{target}.{os.urandom(6).hex()}.part"  # one for each writer
                 _write_draft(drafts[target], target, content)
         for path, draft in drafts.items():
             os.replace(draft, path)

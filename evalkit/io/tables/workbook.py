@@ -2,12 +2,12 @@
 
 import csv
 import io
-import warnings
 from itertools import islice
 from typing import Any
 
 import openpyxl
 
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.errors import InputError, NoExamplesError, short_list, short_repr
 from evalkit.io.files import expansion_limit
 from evalkit.io.keys import column_key
@@ -27,8 +27,7 @@ def table_from_workbook(source: Source, headings: frozenset[str], header: bool) 
             source.path, "decompressed, it is over the limit for a workbook of its size."
         )
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions
+        with ignoring_warnings():  # about styles and extensions
             file = io.BytesIO(source.content())  # by path, the name must end in .xlsx
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             sheet, notes = _data_sheet(book, headings, source.path)

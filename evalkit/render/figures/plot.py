@@ -1,7 +1,7 @@
 """A figure, which is drawn when its image is asked for."""
 
 import io
-import warnings
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,8 +9,10 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.render.tables.metrics import printable
 
+_DRAWING = threading.Lock()  # matplotlib has one set of settings for all threads
 SETTINGS: Any = {
     "text.parse_math": False,  # a class may be called $x$
     "svg.fonttype": "none",
@@ -34,10 +36,10 @@ class Plot(NamedTuple):
     def image(self, format: str) -> bytes:
         """Draw the figure, and return the content of its PNG or SVG file."""
         content = io.BytesIO()
-        with matplotlib.rc_context(), warnings.catch_warnings():
+        # The warnings are about glyphs that the font lacks.
+        with _DRAWING, matplotlib.rc_context(), ignoring_warnings(UserWarning):
             matplotlib.rcdefaults()  # a user's own style could turn TeX on
             matplotlib.rcParams.update(SETTINGS)
-            warnings.simplefilter("ignore", UserWarning)  # glyphs that the font lacks
             figure = Figure(figsize=(6.4, 4), layout="constrained")
             figure.suptitle(printable(self.title), weight="bold", size=10, x=0.01, ha="left")
             self.draw(figure.add_subplot())

@@ -42,9 +42,6 @@ class AnomalyOutcomes:
         scores = defects.data.scores
         if scores is None:
             scores = np.array([self.pixels.maxima[n] for n in range(self.count)])
-            self._dtype = np.result_type(*{defect.scores.dtype for defect in defects.of_image})
-        else:
-            self._dtype = scores.dtype
         self.scores = scores.astype(np.float64)
         self.distinct_scores, self.score_position = np.unique(self.scores, return_inverse=True)
         self.are_rescaled = _are_rescaled(defects, self.pixels.maxima)
@@ -56,6 +53,15 @@ class AnomalyOutcomes:
     def cutoff(self, threshold: float) -> float:
         """The threshold, rounded as the scores were when they were saved."""
         return as_stored(threshold, self._dtype)
+
+    @unlocked_cached_property
+    def _dtype(self) -> np.dtype:
+        """The type of the image scores, or that of the widest map of a defect."""
+        data = self.defects.data
+        if data.scores is not None:
+            return data.scores.dtype
+        widest = np.argmax([defect.scores.itemsize for defect in self.defects.of_image])
+        return data.images[widest].read_map().dtype
 
     def rejected(self, threshold: float) -> np.ndarray:
         """For each image, whether its score reaches the threshold."""

@@ -2,12 +2,12 @@
 
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 
 import torch
 
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.models.device import is_cuda
 
 SILENT_PROFILER = "6"  # a level of KINETO_LOG_LEVEL above that of every message
@@ -43,10 +43,8 @@ def _cuda_working_bytes(call: Callable[[], object], device: str) -> int:
 def _cpu_working_bytes(call: Callable[[], object]) -> int:
     """The CPU's allocator keeps no statistics, but it tells the profiler of every change."""
     os.environ.setdefault("KINETO_LOG_LEVEL", SILENT_PROFILER)  # or it logs each start and stop
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        with torch.autograd.profiler.profile(profile_memory=True) as profile:
-            call()
+    with ignoring_warnings(), torch.autograd.profiler.profile(profile_memory=True) as profile:
+        call()
     assert profile.kineto_results is not None
     changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     changes.sort(key=lambda event: event.start_ns())

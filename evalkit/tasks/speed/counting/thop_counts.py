@@ -1,11 +1,11 @@
 """MACs as the thop package counts them, which papers often quote."""
 
 import copy
-import warnings
 from typing import Any
 
 from torch import nn
 
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.models.model import ModelInputs
 
 
@@ -27,8 +27,7 @@ def thop_macs(network: nn.Module, inputs: ModelInputs) -> tuple[float, str]:
 
     The version matters because Ultralytics' fork installs the same module and counts more.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with ignoring_warnings():
         import thop
 
         duplicate = copy.deepcopy(network)  # thop leaves buffers and hooks behind
