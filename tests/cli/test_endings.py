@@ -126,3 +126,36 @@ def test_a_system_without_cpu_affinity_gives_the_same_report(command):
     output, message = start(*arguments, "--format", "json", before=lacking).communicate(timeout=120)
     assert output, message
     assert json.loads(output) == report(*arguments)
+
+
+def test_a_second_interrupt_does_not_break_into_the_cleaning_up(folder):
+    twice = """
+from evalkit.tasks.detection import task
+def reading(*given):
+    try:
+        os.kill(os.getpid(), 2)
+    finally:
+        os.kill(os.getpid(), 2)
+        open("cleaned", "w").close()
+task.load_models = reading
+main.SignalHandler.stop_repeating = lambda self: os.kill(os.getpid(), 14)
+"""
+    child = start(*STREET, before=twice)
+    assert (*child.communicate(timeout=60), child.returncode) == ("", "", 130)
+    assert os.listdir() == ["cleaned"]
+
+
+def test_a_mapped_file_that_is_cut_short_is_refused(folder):
+    Path("dets.json").write_bytes(STREET[2].read_bytes())
+    cut = """
+from evalkit.io.source import Source
+from evalkit.tasks.detection import task
+def reading(*given):
+    content = Source("dets.json").content()
+    os.truncate("dets.json", 0)
+    bytes(content)
+task.load_models = reading
+"""
+    child = start(*STREET[:2], "dets.json", before=cut)
+    assert "changed while evalkit was reading" in child.communicate(timeout=60)[1]
+    assert child.returncode == 2
