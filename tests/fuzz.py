@@ -4,12 +4,19 @@ The first byte of an input picks the target, and the rest is the file.
 """
 
 import contextlib
+import io
 import os
 import sys
 import tempfile
 from pathlib import Path
 
 import atheris
+import nibabel
+import numpy as np
+import openpyxl
+import pyarrow.parquet
+import tifffile
+from PIL import Image
 
 with atheris.instrument_imports(include=["evalkit"]):
     import evalkit.api.accumulators
@@ -17,8 +24,11 @@ with atheris.instrument_imports(include=["evalkit"]):
     from evalkit.analysis.gates.grammar import parse
     from evalkit.errors import InputError
     from evalkit.io.classes.names import read_names
+    from evalkit.io.source import Source
+    from evalkit.maps import tiff  # noqa: F401
     from evalkit.tasks.classification.load import examples  # noqa: F401
     from evalkit.tasks.detection.catalog import FORMATS, load_class
+    from evalkit.tasks.semantic.load import volumes  # noqa: F401
     from evalkit.tasks.semantic.load.color_table import read_color_table
 
     for location in FORMATS.values():
@@ -50,6 +60,47 @@ CVAT = (
     'points="1,1;5,1;5,5"/><mask label="cat" rle="1, 3" left="1" top="1" width="2" height="2"/>'
     "</image></annotations>"
 )
+MINIMAL_STUDIO = (
+    '[{"image":["/d/a.jpg"],"annotation_id":1,"label":[{"x":9,"y":9,"width":50,"height":50,'
+    '"labels":["cat"],"original_width":8,"original_height":8}]}]'
+)
+ORIENTED_SUMMARY = (
+    '{"a":[{"name":"cat","confidence":1,"box":'
+    '{"x1":1,"y1":1,"x2":5,"y2":1,"x3":5,"y3":5,"x4":1,"y4":5}}]}'
+)
+ZERO_SHOT = '[{"label":"a","labels":["b","a"],"scores":[0.6,0.4]}]'
+LABELS = np.arange(120, dtype=np.uint8).reshape(5, 4, 6) // 40
+NIFTI = nibabel.Nifti1Image(LABELS, np.eye(4)).to_bytes()
+
+
+def written(write, *values, **options):
+    """The bytes that a library's function writes to a file."""
+    file = io.BytesIO()
+    write(file, *values, **options)
+    return file.getvalue()
+
+
+def workbook(file):
+    book = openpyxl.Workbook()
+    for row in (["label", "prediction"], ["a", "a"], ["b", "a"]):
+        book.active.append(row)
+    book.save(file)
+
+
+def parquet(file):
+    pyarrow.parquet.write_table(pyarrow.table({"label": [0, 1], "score": [0.2, 0.7]}), file)
+
+
+def label_maps(truth, preds):
+    evalkit.segment(truth, preds, per_case=True, device="cpu")
+
+
+def anomaly(preds, **options):
+    evalkit.anomaly("mask.png", preds, device="cpu", **options)
+
+
+def oriented(truth, preds):
+    evalkit.detect(truth, preds, oriented=True, device="cpu")
 
 
 def instances(truth, results, shape="boxes"):
@@ -89,15 +140,29 @@ TARGETS = [  # the file to write, what to run, and a valid input to start from
     ("input", lambda: evalkit.detect("truth", "results", only_images="input"), "id,x\n1,a\n"),
     ("input", lambda: evalkit.detect("truth", "results", class_map="input"), "1,cat\n2,3"),
     ("input", lambda: evalkit.classify("input", multilabel=True), "label,pred\na|b,a\n,b\n"),
-    ("input", lambda: read_color_table("input"), "id,name,r,g,b\n1,road,1,2,3\n"),
-    ("input", lambda: read_color_table("input"), "road 1 2 3\nsky #0000ff"),
-    ("input", lambda: read_names("input"), '{"0":"a","1":"b"}'),
+    ("input", lambda: read_color_table(Source("input")), "id,name,r,g,b\n1,road,1,2,3\n"),
+    ("input", lambda: read_color_table(Source("input")), "road 1 2 3\nsky #0000ff"),
+    ("input", lambda: read_names(Source("input")), '{"0":"a","1":"b"}'),
     ("input", lambda: read_config("input", "detect"), '[detect]\ngates=["map > 0"]'),
     (
         "input",
         lambda: parse(Path("input").read_text(errors="replace")),
         "ap[cat].lower >= baseline - 0.1",
     ),
+    ("input", lambda: instances("input", "results"), MINIMAL_STUDIO),
+    ("input", lambda: oriented("dota.txt", "input"), ORIENTED_SUMMARY.replace('"a"', '"dota"')),
+    ("dota/a.txt", lambda: oriented("dota", "oriented"), "gsd:1\n1 1 5 1 5 5 1 5 cat 0\n"),
+    ("input", lambda: table(None), ZERO_SHOT),
+    ("input", lambda: table(None), written(workbook)),
+    ("input", lambda: table(None), written(parquet)),
+    ("input.nii", lambda: label_maps("truth.nii", "input.nii"), NIFTI),
+    ("input", lambda: label_maps("input", "input"), written(np.save, LABELS)),
+    ("input", lambda: label_maps("input", "input"), written(tifffile.imwrite, LABELS)),
+    ("input", lambda: anomaly("input"), written(tifffile.imwrite, np.float16(LABELS[1]))),
+    ("input", lambda: anomaly("input"), written(Image.fromarray(LABELS[1]).save, "PNG")),
+    ("input", lambda: anomaly("mask.png", image_scores="input"), "score\n0.5\n"),
+    ("input", lambda: evalkit.detect("truth", "results", slices="input"), "id,light\n1,day\n"),
+    ("input", lambda: read_names(Source("input")), '{"labels":{"background":"0","a":[1]}}'),
 ]
 
 
@@ -112,11 +177,16 @@ def run(data):
 if __name__ == "__main__":
     findings = f"-artifact_prefix={tempfile.gettempdir()}/evalkit-"
     os.chdir(tempfile.mkdtemp())
-    for folder in ("corpus", "text", "voc", "devkit", "labelme"):
+    for folder in ("corpus", "text", "voc", "devkit", "labelme", "dota"):
         os.mkdir(folder)
     Path("truth").write_text(TRUTH)
     Path("results").write_text(RESULTS)
+    Path("oriented").write_text(ORIENTED_SUMMARY)
+    Path("dota.txt").write_text("1 1 5 1 5 5 1 5 cat 0\n")
+    Path("truth.nii").write_bytes(NIFTI)
+    Image.fromarray(LABELS[1]).save("mask.png")
     for number, (_, _, start) in enumerate(TARGETS):
-        Path("corpus", str(number)).write_bytes(bytes([number]) + start.encode())
+        content = start.encode() if isinstance(start, str) else start
+        Path("corpus", str(number)).write_bytes(bytes([number]) + content)
     atheris.Setup([*sys.argv, findings, "-timeout=10", "-rss_limit_mb=2000", "corpus"], run)
     atheris.Fuzz()
