@@ -184,9 +184,23 @@ def _from_json(document: object, path: str) -> dict[int, str]:
 
 def _names_entry(document: dict, path: str) -> object:
     """Find the names in nnU-Net's dataset.json or in a model's configuration."""
-    if isinstance(document.get("labels"), dict):  # nnU-Net
-        document = document["labels"]
+    labels = document.get("labels")
+    if isinstance(labels, list):
+        return labels
+    if isinstance(labels, dict):  # nnU-Net
+        document = labels
+        if not all(map(INDEX.fullmatch, labels)):  # before version 2, the indices were the keys
+            document = {name: _single_label(label) for name, label in labels.items()}
         if any(isinstance(label, list) for label in document.values()):
             problem = "its labels are regions that overlap, which a label map cannot hold."
             raise InputError(problem, file=path, fix="Name the labels themselves, as a,b,c.")
     return document.get("id2label", document.get("names", document))
+
+
+def _single_label(label: object) -> object:
+    """nnU-Net also takes a label as text, or as a list of one. Anything else stays as it is."""
+    if isinstance(label, list) and len(label) == 1:
+        label = label[0]
+    if isinstance(label, str) and INDEX.fullmatch(label):
+        return int(label)
+    return label

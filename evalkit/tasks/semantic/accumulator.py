@@ -13,9 +13,10 @@ import numpy as np
 from evalkit.analysis.class_warnings import sides_note
 from evalkit.compute.backend import Array, Backend
 from evalkit.compute.runtime import Runtime
+from evalkit.compute.score_kinds import as_stored
 from evalkit.errors import InputError
 from evalkit.io import tensors
-from evalkit.io.batches import backend_of, checked_ids, is_tensor
+from evalkit.io.batches import backend_of, checked_ids, has_kernels, is_tensor
 from evalkit.io.fields import id_order
 from evalkit.io.samples.repeats import first_occurrences
 from evalkit.io.source import InMemorySource
@@ -115,7 +116,7 @@ class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
         if is_list_of_arrays(batch):
             return list(chain(*(self._maps_in(item[None], kind, volumes) for item in batch)))
         name = "labels" if kind.is_truth else "preds"
-        if is_tensor(batch) and (batch.is_cuda or self.backend == "torch"):
+        if is_tensor(batch) and has_kernels(batch) and (batch.is_cuda or self.backend == "torch"):
             batch = batch.detach()
         else:
             batch = tensors.as_array(batch, name)
@@ -151,6 +152,8 @@ def _count(true: Any, predicted: Any, options: SemanticOptions) -> CountedMap:
     value_range = None if channels else ValueRange.of(predicted)
     if value_range and (options.scores or not value_range.is_whole):
         probability, logit = cutoffs(options.threshold, options.scores)
+        probability = as_stored(probability, predicted.dtype)
+        logit = as_stored(logit, predicted.dtype)
         bits = (predicted >= probability) * 2**PROBABILITY_BIT + (predicted >= logit) * 2**LOGIT_BIT
         prediction = PixelMap(bits, "preds")
         value_range = value_range._replace(is_whole=False)
