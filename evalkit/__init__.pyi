@@ -902,6 +902,7 @@ def diff(
     resized: int | str | Sequence[int] | None = None,
     letterbox: int | str | Sequence[int] | None = None,
     images: str | PathLike[str] | None = None,
+    image_ids: Literal["ids", "names"] | None = None,
     gates: str | Sequence[str] | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
@@ -960,6 +961,7 @@ def diff(
         resized: OTHER's boxes are on an image stretched to this size.
         letterbox: OTHER's boxes are on an image scaled and padded to this size.
         images: The folder of images, for the gallery in the HTML report.
+        image_ids: Whether to join the images by their ids or by their file names. One of ids or names.
         gates: A condition that must hold, such as 'agreement >= 0.99'.
         warn: A gate that only warns.
         config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.

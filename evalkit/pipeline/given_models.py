@@ -9,11 +9,11 @@ from pathlib import Path
 
 from evalkit.errors import InputError
 from evalkit.models import recognition
+from evalkit.options.commands import DIFF
 from evalkit.tasks.base import Inputs
 
 OUTPUTS = {"classify": "preds.parquet", "detect": "preds.json", "segment": "preds"}
 ANNOTATION_ENDINGS = (".json", ".yaml", ".yml")  # `predict` finds the pictures of such a truth
-DIFF = "diff"
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from evalkit.errors import short_list
 from evalkit.io.kinds import TABLE_KINDS
 from evalkit.io.names import case_folded
 from evalkit.io.source import InMemorySource, Source
+from evalkit.options.commands import DIFF
 from evalkit.tasks.base import Inputs
 from evalkit.warning_codes import ANY_GATE, EVERY_CLASS_GATE, ReportWarning, make_warning
 
@@ -28,7 +29,7 @@ def input_doubts(result: TaskResult, plan: AnalysisPlan, inputs: Inputs) -> Iter
         is_given_twice = any(truth.is_same(source) for source in preds)
         # One table may hold both sides, in two columns. Then the model makes mistakes.
         if is_given_twice and not samples.mistakes().any():
-            yield _same_file_warning(truth)
+            yield _same_file_warning(truth, result.report.task)
         if result.sides_are_alike and not inputs.truth_is_named:
             yield from _swapped_arguments(truth, preds[0])
     if not plan.runs:  # one fold may lack a class
@@ -63,11 +64,13 @@ def _assumes_independent_samples(plan: AnalysisPlan, inputs: Inputs) -> bool:
     return resamples and not plan.groups and not plan.are_independent
 
 
-def _same_file_warning(truth: Source) -> ReportWarning:
+def _same_file_warning(truth: Source, command: str) -> ReportWarning:
     message = (
         f"{truth} is given twice, as both the ground truth and the predictions, so every score is "
         "perfect. Give the model's predictions."
     )
+    if command == DIFF:
+        message = f"{truth} is given twice, so it agrees with itself. Give the other model's file."
     return make_warning("same_file", message, affects=[ANY_GATE])
 
 

@@ -102,6 +102,7 @@ class AgreementOutcomes(Struct, frozen=True, kw_only=True):
     units: np.ndarray
     disagreements: np.ndarray
     score_differences: ScoreDifferences | None  # None if the sides have no comparable scores
+    are_probabilities: bool = False  # the scores that were compared, of a classifier
     settings: dict[str, Any]
     fingerprint: Fingerprint  # of the reference
     notes: list[str]

@@ -13,6 +13,7 @@ from evalkit.options.commands import DIFF
 from evalkit.report.data import Display, MetricView
 
 HIDDEN_CLASS = HiddenClassRule({"agreement": 0.5}, 0.8, are_shares=True, least_support=10)
+LARGE_DIFFERENCE = 0.25  # in probability. Rounding alone seldom moves a score so far
 
 
 def agreement_result(outcomes: AgreementOutcomes) -> TaskResult:
@@ -36,6 +37,7 @@ def agreement_result(outcomes: AgreementOutcomes) -> TaskResult:
         tables=[table for table in tables if table.rows],
         fingerprint=outcomes.fingerprint,
         display=_display(outcomes, scores, ", ".join(sizes)),
+        advice=_advice(outcomes),
     )
     return TaskResult(report, samples, partial(AgreementExplainer, samples))
 
@@ -74,4 +76,20 @@ def _opening(outcomes: AgreementOutcomes, scores: Scores) -> str:
         return "Agreement is {agreement}. Confident detections without a partner: {disagreements}."
     return (
         f"Agreement is {{agreement}}. {outcomes.unit.capitalize()}s that differ: {{disagreements}}."
+    )
+
+
+def _advice(outcomes: AgreementOutcomes) -> str:
+    """Whether the examples that differ are close calls. It needs probabilities on both sides."""
+    differences = outcomes.score_differences
+    differs = outcomes.disagreements > 0
+    if not (outcomes.are_examples and outcomes.are_probabilities and differs.any()):
+        return ""
+    assert differences is not None
+    large = int((differences.largest[differs] > LARGE_DIFFERENCE).sum())
+    if not large:
+        return f"All are close calls, in which no probability moves by over {LARGE_DIFFERENCE}."
+    return (
+        f"In {large:,} of them a probability moves by over {LARGE_DIFFERENCE}. For an export, "
+        "check its preprocessing and any quantisation."
     )

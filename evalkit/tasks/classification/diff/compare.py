@@ -171,6 +171,7 @@ def compare_classifiers(
         units=np.ones(count, np.int64),
         disagreements=differs.astype(np.int64),
         score_differences=differences,
+        are_probabilities={reference.kind, other.kind} <= {"logits", "probabilities"},
         settings=settings,
         fingerprint=_fingerprint(reference, reference_side, keys, settings),
         notes=_notes(reference, other, options),

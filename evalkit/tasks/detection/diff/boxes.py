@@ -14,6 +14,10 @@ from evalkit.tasks.detection.settings.box_conventions import BoxConventions, Box
 from evalkit.warning_codes import ReportWarning, make_warning
 
 LEAST_BOXES = 12  # away from the corner, for their shape to show how they are written
+# In a small box the near corner comes close to the far one, and never passes it. Sizes that are
+# merely large keep their distance.
+CLOSE_RATIO = 0.75
+CLOSE_SHARE = 0.25
 LARGEST_FRACTION = 2  # a box may leave its image
 
 
@@ -70,8 +74,8 @@ def format_doubts(raw: RawAnnotations, flag: str) -> Iterator[ReportWarning]:
         # A box in the corner is wider than its left edge in any format.
         away = written[(written[:, :2] > 0).all(axis=1)]
         are_ordered = (written[:, 2:] >= written[:, :2]).all()
-        is_far_out = (away[:, :2] > away[:, 2:] / 2).any(axis=1)
-        if are_ordered and len(away) >= LEAST_BOXES and 2 * is_far_out.sum() >= len(away):
+        is_close = (away[:, :2] > CLOSE_RATIO * away[:, 2:]).any(axis=1)
+        if are_ordered and len(away) >= LEAST_BOXES and is_close.mean() >= CLOSE_SHARE:
             message = (
                 f"In every box of {raw.path}, the last two numbers exceed the first two, as "
                 f"corners do. Pass {flag} xyxy if they are corners, or else {flag} xywh."

@@ -103,17 +103,19 @@ def _scores(detections: Instances) -> np.ndarray:
 
 def _check_scores(pair: DetectionPair, options: DetectionDiffOptions) -> None:
     """The default --conf is a probability, and one --conf must mean the same on both sides."""
-    for path, detections in zip(pair.paths, (pair.reference, pair.other), strict=True):
-        scores = _scores(detections)
-        if not len(scores) or within_unit_range(scores.min(), scores.max()):
-            continue
-        if options.conf.overall is None:
-            raise InputError(
-                f"its scores run from {scores.min():.4g} to {scores.max():.4g}, so the default "
-                "--conf does not say which are confident.",
-                file=path,
-                fix="Save probabilities. If both sides have this unit, pass --conf.",
-            )
+    sides = zip(pair.paths, map(_scores, (pair.reference, pair.other)), strict=True)
+    extents = [(path, scores.min(), scores.max()) for path, scores in sides if len(scores)]
+    outside = [extent for extent in extents if not within_unit_range(*extent[1:])]
+    if not outside:
+        return
+    path, low, high = outside[0]
+    span = f"its scores run from {low:.4g} to {high:.4g}"
+    if len(outside) < len(extents):
+        problem = f"{span}, and those of the other side from 0 to 1."
+        raise InputError(problem, file=path, fix="Save probabilities on both sides.")
+    if options.conf.overall is None:
+        problem = f"{span}, so the default --conf does not say which are confident."
+        raise InputError(problem, file=path, fix="Pass --conf, in the unit of the scores.")
 
 
 def _matched(

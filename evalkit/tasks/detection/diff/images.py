@@ -1,6 +1,7 @@
 """One table for the images of several models' detections, where no ground truth lists them."""
 
 from collections.abc import Sequence
+from pathlib import PureWindowsPath
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,9 +24,15 @@ class ImageUnion:
     image is refused as missing only where a file lists all of its images.
     """
 
-    def __init__(self, sides: Sequence[RawAnnotations], list_all: Sequence[bool]) -> None:
-        """`list_all` says for each side whether its table has every image that it was run on."""
+    def __init__(
+        self, sides: Sequence[RawAnnotations], list_all: Sequence[bool], join_by: str | None
+    ) -> None:
+        """`list_all` says for each side whether its table has every image that it was run on.
+
+        `join_by` is the value of --image-ids.
+        """
         _check_positions(sides)
+        self._join_by = join_by
         self.entries: list[ImageEntry] = []
         self._position_by_id = []  # for each side
         for raw in sides:
@@ -61,7 +68,7 @@ class ImageUnion:
                     f"the two sides have no image in common: {reference_path} has "
                     f"{short_list(_keys(self.entries), 3)}, and {path} has "
                     f"{short_list(_keys(images), 3)}.",
-                    fix=SAME_IMAGES,
+                    fix=f"{SAME_IMAGES} If their ids agree, pass --image-ids ids.",
                 )
         for number, image in enumerate(images):
             position = positions[number]
@@ -73,24 +80,35 @@ class ImageUnion:
         return positions
 
     def _find(self, images: list[ImageEntry], path: str) -> list[int]:
-        """Names decide where both sides have them, since ids mean something only in one file."""
-        known_ids = [entry.id for entry in self.entries]
-        known_names = [entry.name for entry in self.entries]
-        ids = [str(image.id) for image in images]
-        names = [image.name for image in images]
-        if all(names) and all(known_names):
-            join = RowJoin(_keys(images), files=known_names)
-        elif any(names):  # the ids in the table may be the stems of these names
-            by_id = RowJoin(ids, known_ids, is_exact=True)
-            by_name = RowJoin(_keys(images), known_ids)
-            join = by_name if by_name.matches > by_id.matches else by_id
-        else:
-            join = RowJoin(ids, known_ids, known_names if any(known_names) else None)
+        """The position in the table of each of a side's images, or UNKNOWN."""
+        join = self._better_join(images, path)
+        in_same_folder = _are_in_same_folder(join)
+        if 2 * in_same_folder.sum() > join.matches:
+            # cat/1.jpg is not dog/1.jpg, although each may be the only 1.jpg with detections.
+            return np.where(in_same_folder, join.position, UNKNOWN).tolist()
         join.refuse_ambiguous(path, "image", SAME_IMAGES)
-        if join.matches < len(images) and join.other_folder():
-            # cat/1.jpg is not dog/1.jpg, although each is the only 1.jpg with detections.
-            return _within_folders(join)
         return join.position.tolist()
+
+    def _better_join(self, images: list[ImageEntry], path: str) -> RowJoin:
+        """Names decide where both sides have them, since ids mean something only in one file.
+
+        The numbers of a side without names may be the other's ids, or the stems of its files.
+        """
+        by_id = RowJoin([str(image.id) for image in images], [known.id for known in self.entries])
+        if self._join_by == "ids":
+            return by_id
+        by_name = RowJoin(_keys(images), files=_keys(self.entries))
+        have_names = all(image.name for image in [*images, *self.entries])
+        if have_names or self._join_by == "names" or by_name.matches > by_id.matches:
+            return by_name
+        if by_name.matches == by_id.matches and (by_name.position != by_id.position).any():
+            raise InputError(
+                "one side has only numbers for its images, and they fit both the other side's ids "
+                "and its file names.",
+                file=path,
+                fix="Pass --image-ids ids or --image-ids names.",
+            )
+        return by_id
 
     def _refuse_missing(self, path: str, positions: set[int]) -> None:
         missing = [entry for n, entry in enumerate(self.entries) if n not in positions]
@@ -103,16 +121,18 @@ class ImageUnion:
             )
 
 
-def _within_folders(join: RowJoin) -> list[int]:
-    """The join's positions. If most keys are in their image's folder, the others name none."""
-    positions = join.position.tolist()
-    same_folder = [
-        position >= 0 and key.split("/")[-2:-1] == join.name(position).split("/")[-2:-1]
-        for key, position in zip(join.keys, positions, strict=True)
-    ]
-    if 2 * sum(same_folder) <= join.matches:
-        return positions
-    return np.where(same_folder, positions, UNKNOWN).tolist()
+def _are_in_same_folder(join: RowJoin) -> np.ndarray:
+    """For each key, whether it names an image whose folder has the same name as its own.
+
+    It is false for all if no key has a folder.
+    """
+    folders = [PureWindowsPath(key).parent.name for key in join.keys]  # it splits at / and \\
+    are_same = np.zeros(len(folders), bool)
+    if any(folders):
+        for row in np.flatnonzero(join.position >= 0).tolist():
+            target = PureWindowsPath(join.name(join.position[row]))
+            are_same[row] = folders[row] == target.parent.name
+    return are_same
 
 
 def _keys(images: Sequence[ImageEntry]) -> list[str]:

@@ -1,6 +1,6 @@
 """The options of `diff` for boxes and instance masks."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,6 +31,7 @@ BOX_FORMAT = Option("How the boxes are written.", "FORM", needs=HAS_BOXES)
 REFERENCE_BOX_FORMAT = Option(
     "How the reference's boxes are written, if not as OTHER's are.", "FORM", needs=HAS_BOXES
 )
+IMAGE_IDS = Option("Whether to join the images by their ids or by their file names.", "KIND")
 
 
 def _of_other(keyword: str, text: str) -> Option:
@@ -56,6 +57,7 @@ class DetectionDiffOptions(Struct, frozen=True, kw_only=True):
     resized: Annotated[Size | None, RESIZED] = None
     letterbox: Annotated[Size | None, LETTERBOX] = None
     images: Annotated[str | None, IMAGES] = None
+    image_ids: Annotated[Literal["ids", "names"] | None, IMAGE_IDS] = None
 
     def __post_init__(self) -> None:
         if not 0 < self.iou <= 1:

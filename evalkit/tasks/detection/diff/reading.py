@@ -82,7 +82,7 @@ def read_pairs(
     """
     reading = options.for_one_side(entry)
     sides = _read_sides(models, reading, options.images, runtime)
-    union = ImageUnion(sides, list(map(_lists_all_images, models)))
+    union = ImageUnion(sides, list(map(_lists_all_images, models)), options.image_ids)
     if not union.entries:
         raise InputError("neither side has a detection.", fix="Check the steps that wrote them.")
     if options.scale_of_other.needs_image_sizes:

@@ -11,12 +11,14 @@ from evalkit.compute.score_kinds import is_whole, within_unit_range
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.kinds import ARRAY_KINDS
+from evalkit.io.names import are_generic
 from evalkit.io.source import InMemorySource, Source
 from evalkit.maps.arrays import read_stack, stored_entry
 from evalkit.maps.decoding import decode_map, is_image_file
 from evalkit.maps.folders import list_folder, list_shards
 from evalkit.maps.pairing import FileNames, pair_by_name, pair_by_position
 from evalkit.maps.stored import StoredMap
+from evalkit.report.provenance import read_folder_record
 from evalkit.tasks.base import Inputs
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.diff.options import MapDiffOptions
@@ -47,11 +49,16 @@ class _StoredPairs(NamedTuple):
 
 def holds_maps(source: Source) -> bool:
     """Whether a file of arrays has more axes than a classifier's output, which is a matrix."""
-    with suppress(InputError):  # the classifier's reader explains it
-        entry = tensors.by_name(tensors.load(source))
-        parts = list(entry.values()) if isinstance(entry, Mapping) else [entry]
-        return any(map(_are_maps, parts))
-    return False
+    try:
+        loaded = tensors.by_name(tensors.load(source))
+    except InputError:  # the classifier's reader explains it
+        return False
+    with suppress(InputError):
+        return _are_maps(stored_entry(InMemorySource(source.path, loaded), PREDICTED_MAPS))
+    # --pred-key will name the entry. A matrix among them may be scores beside the pictures.
+    entries = list(loaded.values()) if isinstance(loaded, Mapping) else []
+    has_matrix = any(getattr(entry, "ndim", 0) == 2 for entry in entries)
+    return not has_matrix and any(map(_are_maps, entries))
 
 
 def _are_maps(part: object) -> bool:
@@ -109,6 +116,8 @@ def _read_as_truth(
     reading = replace(
         options.for_segment(), threshold=options.threshold.overall, scores=options.scores
     )
+    if not (options.pred_names or options.class_map):
+        reading = replace(reading, pred_names=_differing_names(reference, shards[0]))
     if reference.kind in ARRAY_KINDS:
         entry = stored_entry(reference, PREDICTED_MAPS, options.pred_key)
         reference = InMemorySource(reference.path, entry)
@@ -119,6 +128,20 @@ def _read_as_truth(
         raise InputError(problem, fix="For another threshold, save the scores as .npy files.")
     notes = [note for note in maps.notes if not note.startswith("The truth is")]
     return replace(maps, notes=notes)
+
+
+def _differing_names(reference: Source, other: Source) -> dict[int, str] | None:
+    """The other model's names, if `predict` recorded other ones for it than for the reference.
+
+    `segment` would take another name at the same number for a translation.
+    """
+    reference_record = read_folder_record(reference)
+    other_record = read_folder_record(other)
+    if not (reference_record and other_record) or reference_record.names == other_record.names:
+        return None
+    if are_generic(reference_record.names.values()) or are_generic(other_record.names.values()):
+        return None
+    return other_record.names
 
 
 def _refuse_unclear_axes(reference: Source, first: StoredMap, options: MapDiffOptions) -> None:

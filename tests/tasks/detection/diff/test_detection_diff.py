@@ -242,7 +242,7 @@ def test_other_images_are_refused_where_the_files_show_it():
 def test_other_conventions_are_asked_about():
     first, second = two_models()
     for one in first + second:
-        one["bbox"][0] += 60
+        one["bbox"][0] += 200
     due = brute_force(first, second)
     write_json("a.json", as_dataset(first))
     write_json("corners.json", [one | {"bbox": corners(one)} for one in first])
@@ -273,3 +273,23 @@ def test_shards_are_one_model():
     ]
     result = report("diff", write_json("a.json", first), *shards)
     assert result["metrics"] == brute_force(first, second)
+
+
+def test_numbers_that_fit_both_ids_and_file_names_are_asked_about():
+    first, second = two_models()
+    dataset = as_dataset(first, range(IMAGES)[::-1])
+    for image in dataset["images"]:
+        image["file_name"] = image["file_name"].removeprefix("im")
+    for sides in ((dataset, second), (second, dataset)):
+        with pytest.raises(evalkit.InputError, match="--image-ids"):
+            evalkit.diff(*sides)
+        assert evalkit.diff(*sides, image_ids="names").metrics == brute_force(first, second)
+
+
+def test_files_of_one_name_in_two_folders_are_two_images():
+    def on(*names):
+        return [detection([10, 10, 40, 40], 0.9, image=name) for name in names]
+
+    shared = ["cat/2.jpg", "cat/3.jpg"]
+    assert evalkit.diff(on("cat/1.jpg", *shared), on("dog/1.jpg", *shared))["disagreements"] == 2
+    assert evalkit.diff(on("cat/1.jpg", *shared), on("1.jpg", "2.jpg", "3.jpg"))["agreement"] == 1

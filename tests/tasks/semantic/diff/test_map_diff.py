@@ -8,7 +8,8 @@ from PIL import Image
 from scipy.special import expit, softmax
 
 import evalkit
-from commands import SAMPLES, refusal, report
+from commands import SAMPLES, refusal, report, write_json
+from evalkit.report.provenance import RECORD_FILE
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -118,3 +119,23 @@ def test_other_class_numbers(logits):
     assert evalkit.diff(logits[0], swapped, names="a,b,c", pred_names="c,a,b")["agreement"] == 1
     with pytest.raises(evalkit.InputError, match="same class on both sides"):
         evalkit.diff(logits[0], swapped)
+
+
+def test_the_names_that_predict_recorded_join_the_classes(logits):
+    labels = logits[0].argmax(axis=1)
+    made_by = {"model": "model.py", "preprocessing": "none", "device": "cpu"}
+    sides = {
+        "a": (labels, ["sky", "road", "car"]),
+        "reordered": (2 - labels, ["car", "road", "sky"]),
+        "retrained": (labels, ["sky", "road", "bus"]),
+    }
+    for folder, (maps, names) in sides.items():
+        record = {"provenance": made_by, "names": dict(enumerate(names))}
+        write_json(f"{save(folder, maps)}/{RECORD_FILE}", record)
+    assert report("diff", "a", "reordered")["metrics"]["agreement"] == 1
+    assert report("diff", "a", "retrained")["metrics"]["agreement"] == (labels != 2).mean()
+
+
+def test_pictures_beside_a_classifiers_scores_are_not_maps(logits):
+    saved = {"inputs": logits[0], "logits": logits[0][:, :, 0, 0]}
+    assert evalkit.diff(saved, dict(saved)).to_dict()["counts"] == {"examples": 5, "classes": 3}
