@@ -162,6 +162,8 @@ def _standard_part(
     excess = _height(parts, console) - room
     if style.full or excess <= 0 or len(report.classes) <= MOST_CLASSES:
         return parts
+    if sum(not view.full_only for view in report.display.class_views) > 1:
+        return parts  # an option asked for more than the default report
     shown, _ = shown_classes(report, style)
     style = replace(style, weakest_classes=max(len(shown) - excess, LEAST_CLASSES))
     return list(_drawn([*standard_tables(report, style), *matrix], report, console))
