@@ -1,8 +1,10 @@
 """Each task's sentence on the step that would gain most."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import jaccard_score, roc_auc_score
 
 import evalkit
 from commands import report
@@ -34,6 +36,37 @@ def test_a_multilabel_classifier_is_told_which_way_to_move_a_threshold():
     said = classifier_advice(scores, labels)
     assert "to miss class 2 (3 of 4 wrong labels)" in said
     assert "lower threshold" in said
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_label_maps_gain_what_mending_the_named_cell_gives(classes):
+    rng = np.random.default_rng(classes)
+    truth = rng.integers(0, classes, (2, 12, 12)) * (rng.random((2, 12, 12)) < 0.6)
+    preds = np.where(rng.random(truth.shape) < 0.3, rng.integers(0, classes, truth.shape), truth)
+
+    def score(maps):
+        average = "binary" if classes == 2 else "macro"
+        return jaccard_score(truth.ravel(), maps.ravel(), average=average)
+
+    gains = {
+        (a, b): score(np.where((truth == a) & (preds == b), a, preds)) - score(preds)
+        for a, b in permutations(range(classes), 2)
+    }
+    a, b = max(gains, key=gains.get)
+    said = evalkit.segment(truth, preds).to_dict()["advice"]
+    assert f"{gains[a, b]:.3f}, comes from class {a} taken for class {b}:" in said
+
+
+def test_overlapping_classes_and_counted_objects_get_their_own_advice():
+    truth = np.zeros((1, 2, 12, 12), np.uint8)
+    truth[:, :, :4, :4] = 1
+    truth[:, 1, 8:, 8:] = 1
+    preds = truth.copy()
+    preds[:, 1, 8:, 8:] = 0
+    said = evalkit.segment(truth, preds, multilabel=True).to_dict()["advice"]
+    assert "mIoU, 0.250, comes from missed parts of class 1" in said
+    said = evalkit.segment(preds[:, 1], truth[:, 1], per_object=True).to_dict()["advice"]
+    assert "a false object (1 of 1)" in said
 
 
 def test_panoptic_losses():

@@ -16,6 +16,7 @@ from evalkit.maps.counting import count_all
 from evalkit.report.data import Confusion
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
+from evalkit.tasks.semantic.advice import advice
 from evalkit.tasks.semantic.channel_outcomes import find_channel_outcomes
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.explainer import MapExplainer
@@ -66,6 +67,7 @@ def evaluate(
     for measure in measures:
         warnings += measure.warnings()
         tables += measure.tables()
+    confusion = _confusion(maps, outcomes)
     report = scores.report(
         task="segment",
         settings={
@@ -78,11 +80,12 @@ def evaluate(
         counts=counts,
         warnings=warnings,
         tables=tables,
-        confusion=None if maps.layers else _confusion(maps, outcomes),
+        confusion=None if maps.layers else confusion,
         fingerprint=Fingerprint.of(
             _truth_digest(maps, outcomes, measures), ["kind", "ignore_index", *optional_settings]
         ),
         display=display_of(maps, outcomes, [measure.layout() for measure in measures], counts),
+        advice=advice(confusion, outcomes, scores.values),
     )
     return TaskResult(
         report,
