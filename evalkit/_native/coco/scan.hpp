@@ -30,7 +30,8 @@ class CocoScanner {
     CocoColumns scan(const Workers& workers) {
         CocoColumns result;
         JsonCursor json(begin_, end_);
-        if (json.peek() == '[' && !kind_.truth) {
+        is_lines_ = !kind_.truth && json.peek() == '{' && has_record_lines(json.next_token());
+        if (is_lines_ || (json.peek() == '[' && !kind_.truth)) {
             scan_records(json, workers, result);
         } else {
             scan_dataset(json, workers, result);
@@ -50,6 +51,33 @@ class CocoScanner {
         SegmentationTexts segmentations;
     };
 
+    // JSON Lines: the first line closes an object, and the next one opens another.
+    bool has_record_lines(const char* first) const {
+        const std::string_view text(first, static_cast<size_t>(end_ - first));
+        const size_t line_end = text.find('\n');
+        if (line_end == text.npos) return false;
+        return *token_before(first + line_end) == '}' &&
+               JsonCursor(first + line_end, end_).peek() == '{';
+    }
+
+    const char* token_before(const char* at) const {
+        while (at > begin_ && is_space(*--at)) continue;
+        return at;
+    }
+
+    // Takes what follows a record, and says whether that was the last.
+    bool take_separator(JsonCursor& json) const {
+        if (is_lines_) {
+            const char* record_end = json.position();
+            if (json.at_end()) return true;
+            require(json.since(record_end).find('\n') != std::string_view::npos);
+            return false;
+        }
+        if (json.take(']')) return true;
+        json.expect(',');
+        return false;
+    }
+
     void scan_dataset(JsonCursor& json, const Workers& workers, CocoColumns& result) {
         bool has_annotations = false;
         json.object([&](std::string_view key) {
@@ -67,8 +95,10 @@ class CocoScanner {
 
     // A batch of pieces at a time, so that the next batch can reuse their memory.
     void scan_records(JsonCursor& json, const Workers& workers, CocoColumns& result) {
-        json.expect('[');
-        if (json.take(']')) return;
+        if (!is_lines_) {
+            json.expect('[');
+            if (json.take(']')) return;
+        }
         const char* const start = json.next_token();
         const char* next = start;
         for (bool is_closed = false; !is_closed;) {
@@ -110,15 +140,12 @@ class CocoScanner {
         return chain;
     }
 
-    // The first opening brace that follows a closing brace and a comma.
+    // The first opening brace that follows a closing brace and, in an array, a comma.
     const char* guess_record_start(const char* from, const char* to) const {
-        const auto token_before = [this](const char* at) {
-            while (at > begin_ && is_space(*--at)) continue;
-            return at;
-        };
         for (const char* at = from; (at = std::find(at, to, '{')) != to; ++at) {
-            const char* comma = token_before(at);
-            if (*comma == ',' && *token_before(comma) == '}') return at;
+            const char* before = token_before(at);
+            if (is_lines_ ? *before == '}' : *before == ',' && *token_before(before) == '}')
+                return at;
         }
         return nullptr;
     }
@@ -134,8 +161,7 @@ class CocoScanner {
         try {
             do {
                 reader.read(json);
-                piece.closes_array = json.take(']');
-                if (!piece.closes_array) json.expect(',');
+                piece.closes_array = take_separator(json);
                 piece.next = json.next_token();
             } while (!piece.closes_array && piece.next < limit);
             piece.segmentations.records = {first, static_cast<size_t>(piece.next - first)};
@@ -186,6 +212,7 @@ class CocoScanner {
     const char* begin_;
     const char* end_;
     bool is_mapped_;
+    bool is_lines_ = false;
     RecordKind kind_;
     size_t piece_bytes_;
     std::atomic<size_t> bytes_scanned_{0};
