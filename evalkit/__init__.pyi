@@ -766,6 +766,7 @@ def detect(
         "table",
         "yolo",
         "text",
+        "fields",
     ]
     | None = None,
     pred_format: Literal[
@@ -781,8 +782,11 @@ def detect(
         "table",
         "yolo",
         "text",
+        "fields",
     ]
     | None = None,
+    fields: str | Sequence[str] | Mapping[str, str] | None = None,
+    truth_fields: str | Sequence[str] | Mapping[str, str] | None = None,
     split: str | None = None,
     images: str | PathLike[str] | None = None,
     image_ids: Literal["ids", "names"] | None = None,
@@ -842,8 +846,10 @@ def detect(
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         only_images: Score only the images in this list of ids or file names.
         truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
-        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
-        pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
+        pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
+        fields: How the predictions are laid out. List the columns of a line in order, as x,y,w,h,score,class,_; or pair fields with a table's columns or with paths in JSON, as xmin=topleft.x,class=label. The fields are image class score x y w h cx cy xmin ymin xmax ymax angle.
+        truth_fields: As --fields, for the truth.
         split: The split of a data.yaml. Default: val.
         images: The folder of images, for the gallery in the HTML report. Image sizes that the ground truth lacks are read from it too.
         image_ids: Whether the predictions' image ids are the truth's ids or its file names, where they could be both. One of ids or names.
@@ -1435,6 +1441,7 @@ def segment(
         "table",
         "yolo",
         "text",
+        "fields",
     ]
     | None = None,
     pred_format: Literal[
@@ -1450,8 +1457,11 @@ def segment(
         "table",
         "yolo",
         "text",
+        "fields",
     ]
     | None = None,
+    fields: str | Sequence[str] | Mapping[str, str] | None = None,
+    truth_fields: str | Sequence[str] | Mapping[str, str] | None = None,
     split: str | None = None,
     image_ids: Literal["ids", "names"] | None = None,
     thresholds: bool = False,
@@ -1528,8 +1538,10 @@ def segment(
         class_agnostic: Treat all classes as one.
         classes_from: Read each predicted class as a position in the list of true classes, starting at N. One of 0 or 1.
         names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
-        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
-        pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo or text.
+        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
+        pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
+        fields: How the predictions are laid out. List the columns of a line in order, as x,y,w,h,score,class,_; or pair fields with a table's columns or with paths in JSON, as xmin=topleft.x,class=label. The fields are image class score x y w h cx cy xmin ymin xmax ymax angle.
+        truth_fields: As --fields, for the truth.
         split: The split of a data.yaml. Default: val.
         image_ids: Whether the predictions' image ids are the truth's ids or its file names, where they could be both. One of ids or names.
         thresholds: Find the thresholds with the best F-beta.

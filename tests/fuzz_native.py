@@ -33,6 +33,7 @@ from evalkit import _native
 from evalkit.compute.runtime import Runtime
 from evalkit.io.fields import FieldError
 from evalkit.io.images.png import SIGNATURE, decode_usual_png
+from evalkit.io.json_text import parse_json
 from evalkit.tasks.detection.fields.records import RecordColumns, read_records
 from evalkit.tasks.detection.geometry import segmentations
 
@@ -104,16 +105,15 @@ def comparable(listing):
     ids = [[column.values[n] for n in column.codes] for column in (listing.image, listing.category)]
     arrays = [listing.box, listing.score, listing.area, listing.crowd, listing.annotation_ids]
     arrays += [*listing.flags.values(), *(listing.points or ())]
-    texts = [
-        chunk.json(row) for chunk in listing.segmentations or () for row in range(len(chunk.span))
-    ]
+    chunks = listing.segmentations or ()
+    texts = [text for chunk in chunks for text in chunk.texts(np.arange(len(chunk.span)))]
     values = [None if a is None else np.where(a != a, math.nan, a).tobytes() for a in arrays]
     return ids, values, [json.dumps(loaded(text)) for text in texts]
 
 
 def loaded(text):
     """The scanner does not look into the encoding of strings that it passes over."""
-    return json.loads(text.decode(errors="surrogateescape"))
+    return parse_json(text.decode(errors="surrogateescape"), "")
 
 
 def scanner(rng):
@@ -127,6 +127,8 @@ def scanner(rng):
         tables = '[{"id": 1}, {"id": 2, "image_id": 1, "category_id": 1, "score": 1}]'
         parts = [f'"annotations": {text}', f'"images": {tables}', f'"categories": {tables}']
         text = "{" + ", ".join(rng.sample(parts, 3)) + "}"
+    elif rng.random() < 0.3:
+        text = rng.choice(["\n", "\r\n", " \n\n"]).join(record(rng) for _ in range(4))
     content = damaged(rng, text.encode())
     how = {"truth": truth, "shape": shape, "after": None, "threads": rng.randint(1, 3)}
     whole, in_pieces = (

@@ -9,6 +9,7 @@ from evalkit.errors import InputError, short_repr
 
 Id = int | str
 T = TypeVar("T")
+MUST_BE_FINITE = "It must be finite. Find where the model or the export overflows; do not drop it."
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
 
 
@@ -55,8 +56,7 @@ def as_number(value: Any, field: str) -> float:
     except (TypeError, ValueError, OverflowError):
         raise FieldError(f"{field} holds {short_repr(value)}.", "It must be a number.") from None
     if not math.isfinite(number):
-        fix = "It must be finite. Find where the model or the export overflows; do not drop it."
-        raise FieldError(f"{field} holds {short_repr(value)}.", fix)
+        raise FieldError(f"{field} holds {short_repr(value)}.", MUST_BE_FINITE)
     return number
 
 

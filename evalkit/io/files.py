@@ -14,6 +14,7 @@ MOST_BYTES = 8 << 30  # of anything that is decompressed
 MOST_EXPANSION = 200  # results shrink about tenfold
 ALWAYS_EXPANDED = 64 << 20  # bytes
 PART_BYTES = 1 << 22
+FILES_AT_ONCE = 1024  # of a folder, between two reports of progress
 
 
 @contextmanager

@@ -23,10 +23,15 @@ def digest(parts: Iterable[object]) -> str:
 
 def unordered(columns: Sequence[np.ndarray]) -> np.ndarray:
     """One number for each row of some numeric columns, sorted so that their order is lost."""
+    return np.sort(row_hashes(columns))
+
+
+def row_hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """One number for each row of some numeric columns. Equal rows get equal numbers."""
     mixed = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         as_float = column + 0.0  # this also turns -0.0 into 0.0
         mixed ^= as_float.view(np.uint64)
         mixed ^= mixed >> np.uint64(32)
         mixed *= np.uint64(GOLDEN_RATIO_BITS)
-    return np.sort(mixed)
+    return mixed

@@ -69,16 +69,19 @@ def test_fuzzing(native, target):
     assert sum(target(random.Random(seed)) for seed in range(seeds)) > seeds / 3
 
 
-@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("indent", [None, 2, 0])
 @pytest.mark.parametrize("command", ["detect", "segment"])
 def test_usual_files_never_reach_the_python_reader(native, command, indent, folder, monkeypatch):
+    """An indent of 0 stands for JSON Lines."""
     truth, results = (json.loads(path.read_text()) for path in STREET[1:])
     for detection in results:  # as Ultralytics writes them
         detection["image_id"] = f"street_{detection['image_id']:02d}"
     for name, document in (("truth.json", truth), ("results.json", results)):
         (folder / name).write_text(json.dumps(document, indent=indent))
+    if indent == 0:
+        (folder / "results.json").write_text("\r\n".join(map(json.dumps, results)))
     monkeypatch.delattr(coco.CocoFormat, "_parsed")
-    monkeypatch.delattr("evalkit.tasks.detection.geometry.segmentations._read_into")
+    monkeypatch.delattr("evalkit.tasks.detection.geometry.segmentations._read_texts")
     assert report(command, "truth.json", "results.json")["metrics"]["map"] > 0.4
 
 

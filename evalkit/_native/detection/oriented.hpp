@@ -1,4 +1,4 @@
-// The IoU of quadrilaterals, for find_pairs. geometry/quadrilaterals.py is the reference.
+// The IoU of quadrilaterals, for find_pairs. data/quadrilaterals.py is the reference.
 #pragma once
 
 #include <array>

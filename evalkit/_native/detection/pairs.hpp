@@ -48,12 +48,18 @@ class Sweep {
         }
         group_start.push_back(entries_.data() + entries_.size());
         const size_t groups = group_start.size() - 1;
+        for (size_t n = 0; n < groups; ++n) {
+            const auto size = static_cast<size_t>(group_start[n + 1] - group_start[n]);
+            largest_group_ = std::max(largest_group_, size);
+        }
         const size_t per_task = 1 + kObjectsPerTask * groups / (entries_.size() + 1);
         workers.for_blocks(groups, per_task, [&](size_t begin, size_t end) {
             for (size_t n = begin; n < end; ++n)
                 order_group(group_start[n], group_start[n + 1], objects, geometry);
         });
     }
+
+    size_t largest_group() const { return largest_group_; }
 
     // The entries of a group. The search is short if it follows soon after `last`, an earlier
     // result.
@@ -90,6 +96,7 @@ class Sweep {
     }
 
     Column<Entry> entries_;
+    size_t largest_group_ = 0;
 };
 
 // A Geometry has detection_extent(row), object_extent(row) and similarity(row, row, floor). The
@@ -97,12 +104,13 @@ class Sweep {
 template <class Geometry>
 Pairs find_pairs(const Side& detections, const Side& objects, const Geometry& shared, double floor,
                  const Workers& workers) {
-    constexpr size_t kDetectionsPerTask = 1 << 12;
     const Sweep sweep(objects, shared, workers);
-    std::vector<Pairs> parts(Workers::block_count(detections.rows.size(), kDetectionsPerTask));
-    workers.for_blocks(detections.rows.size(), kDetectionsPerTask, [&](size_t begin, size_t end) {
+    // A task must be short even if every pair of a group overlaps, since it cannot be interrupted.
+    const size_t per_task = std::clamp<size_t>((1 << 19) / (sweep.largest_group() + 1), 4, 512);
+    std::vector<Pairs> parts(Workers::block_count(detections.rows.size(), per_task));
+    workers.for_blocks(detections.rows.size(), per_task, [&](size_t begin, size_t end) {
         Geometry geometry = shared;
-        Pairs& found = parts[begin / kDetectionsPerTask];
+        Pairs& found = parts[begin / per_task];
         View<Sweep::Entry> group;
         for (size_t n = begin; n < end; ++n) {
             if (n == begin || detections.group[n] != detections.group[n - 1]) {

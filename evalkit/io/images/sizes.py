@@ -1,7 +1,12 @@
 """Image files of any usual type, and their sizes."""
 
+import os
+from collections.abc import Sequence
+
+from evalkit import _native
+from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
-from evalkit.io.files import reading
+from evalkit.io.files import FILES_AT_ONCE, reading
 
 # The file types that Ultralytics reads.
 IMAGE_SUFFIXES = (
@@ -29,3 +34,18 @@ def image_size(path: str) -> tuple[int, int]:
                 file=path,
                 fix="If it is not damaged, convert it to JPEG or PNG.",
             ) from None
+
+
+def image_sizes(paths: Sequence[str], runtime: Runtime) -> list[tuple[int, int]]:
+    """The `image_size` of each file. The native core reads JPEG and PNG, on threads."""
+    sizes: list[tuple[int, int]] = []
+    for start in range(0, len(paths), FILES_AT_ONCE):
+        runtime.progress("Reading the sizes of images", start, len(paths))
+        batch = paths[start : start + FILES_AT_ONCE]
+        if not _native.enabled():
+            sizes += map(image_size, batch)
+            continue
+        scanned = _native.kernels.image_sizes(list(map(os.fsencode, batch)), runtime.threads)
+        for path, (width, height) in zip(batch, scanned.tolist(), strict=True):
+            sizes.append((width, height) if width else image_size(path))
+    return sizes

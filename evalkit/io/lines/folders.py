@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import map_on_threads
-from evalkit.io.files import GZIP_MARK
+from evalkit.io.files import FILES_AT_ONCE, GZIP_MARK
 from evalkit.io.source import Source
 
-FILES_AT_ONCE = 1024  # between two reports of progress
-OTHER_BLANKS = re.compile(r"[^\S\r\n]")  # such as a space that does not break
+OTHER_BLANKS = re.compile(r"[^\S\t\r\n]")  # such as a space that does not break
 
 
 def contents(folder: Source, paths: Sequence[str], runtime: Runtime) -> Iterator[bytes]:

@@ -15,6 +15,8 @@ from evalkit.io.source import Source
 
 Place = int | np.ndarray  # of a word in its line: the same for all lines, or one for each
 
+DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
+
 
 class Lines:
     """The lines that have words. A negative place counts from the end of a line.
@@ -26,12 +28,14 @@ class Lines:
         self, folder: Source, paths: Sequence[str], runtime: Runtime, separator: str = " "
     ) -> None:
         self.paths = paths
-        self._separator = separator
+        self.separator = separator
         self._threads = runtime.threads
         texts = list(folders.texts(folder, paths, runtime))
         self._file_start = np.cumsum([0, *(len(text) + 1 for text in texts)])
         self._text = b"\n".join(texts)
         del texts
+        if separator in ";\t|" and b"," in self._text:
+            self._text = DECIMAL_COMMA.sub(b".", self._text)
         split = split_lines(self._text, separator, runtime.threads)
         self._start, self.count, self._value, self._kind = split
         self._first_word = np.cumsum(self.count) - self.count
@@ -50,6 +54,12 @@ class Lines:
         part.file = self.file[rows]
         return part
 
+    def shortened(self, by: np.ndarray) -> Self:
+        """The same lines, each without so many words at its end."""
+        part = copy.copy(self)
+        part.count = self.count - by
+        return part
+
     def value(self, place: Place) -> np.ndarray:
         """The number at this place of each line; NaN for text. A line must have that place."""
         return self._value[self._first_word + self._from_start(place)]
@@ -63,6 +73,8 @@ class Lines:
 
     def ragged_values(self, place: Place, length: np.ndarray) -> np.ndarray:
         """The numbers of all lines in turn: from this place on, each line's own `length`."""
+        if len(length) and length.min() == length.max():
+            return self.values(place, int(length[0])).ravel()
         starts = self._first_word + self._from_start(place)
         before = np.cumsum(length) - length
         return self._value[np.repeat(starts - before, length) + np.arange(length.sum())]
@@ -71,28 +83,43 @@ class Lines:
         """Whether the word at this place is a whole number, written without a sign or a point."""
         return self._kind[self._first_word + self._from_start(place)] == DIGITS
 
-    def are_numbers(self, first: Place = 0, stop: Place | None = None) -> np.ndarray:
-        """Whether a line has all the places from `first` up to `stop`, and numbers there."""
-        first = self._from_start(first)
-        stop = self.count if stop is None else self._from_start(stop)
-        has_places = (first >= 0) & (first <= stop) & (stop <= self.count)
+    def has_numbers(self, places: Sequence[int]) -> np.ndarray:
+        """Whether a line has a number at each of these places."""
+        are_numbers = np.ones(len(self), bool)
+        for place in places:
+            are_numbers &= self._kind[self._first_word + self._from_start(place)] != TEXT
+        return are_numbers
+
+    def number_count(self) -> np.ndarray:
+        """How many of each line's words are numbers."""
         texts = np.flatnonzero(self._kind == TEXT)
         if not len(texts):
-            return has_places
-        next_text = np.append(texts, len(self._kind))[texts.searchsorted(self._first_word + first)]
-        return has_places & (next_text >= self._first_word + stop)
+            return self.count
+        texts_before = texts.searchsorted(self._first_word)
+        return self.count - (texts.searchsorted(self._first_word + self.count) - texts_before)
+
+    def are_numbers(self) -> np.ndarray:
+        """Whether all the words of a line are numbers."""
+        return self.number_count() == self.count
 
     def phrases(self, first: Place, stop: Place) -> tuple[list[str], np.ndarray]:
         """The distinct texts of the words from `first` up to `stop`, and each line's position."""
         firsts = np.full(len(self), self._from_start(first))
         stops = np.full(len(self), self._from_start(stop))
-        return find_phrases(self._text, self._separator, self._start, firsts, stops, self._threads)
+        return find_phrases(self._text, self.separator, self._start, firsts, stops, self._threads)
 
     def text(self, row: int) -> str:
         """One line, with single spaces."""
         line = re.compile(rb".*").match(self._text, int(self._start[row]))
         assert line is not None
         return " ".join(line[0].decode().split())
+
+    def numbers(self) -> np.ndarray:
+        """The number of each line in its file, from 1."""
+        breaks = np.flatnonzero(np.frombuffer(self._text, np.uint8) == ord("\n"))
+        breaks_before_file = breaks.searchsorted(self._file_start)
+        numbers = breaks.searchsorted(self._start) - breaks_before_file[self.file] + 1
+        return numbers.astype(np.int32)
 
     def origin(self, row: int) -> tuple[str, str]:
         """The file of one line, and its place there."""

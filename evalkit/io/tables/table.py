@@ -90,6 +90,10 @@ class TableColumn:
 
         A list or a dict is given as a tuple of its text.
         """
+        return self._distinct
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Any], np.ndarray]:
         if not isinstance(self.written, list) and arrow.is_text(self.written):
             return arrow.distinct(self.written)
         position: dict[Any, int] = {}

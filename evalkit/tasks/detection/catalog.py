@@ -23,6 +23,7 @@ FORMATS = {
     "table": "table.rows:TableFormat",
     "yolo": "yolo.labels:YoloFormat",
     "text": "text:TextFormat",
+    "fields": "declared.format:DeclaredFormat",
 }
 
 Fields = Literal["boxes", "masks", "keypoints", "corners"]  # the names of the shape fields

@@ -77,7 +77,7 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
         is_gated = any(gate.metric == "ece" for gate in plan.gates)
         calibration = plan.calibration or plan.page or is_gated
         matching = replace(options.matching, geometry=geometry, calibration=calibration)
-        return replace(options, matching=matching)
+        return replace(options.with_declared_formats(), matching=matching)
 
     def _geometry_under_protocol(self, options: DetectionOptions) -> GeometryEntry:
         """The task's geometry, or the one that --protocol selects in place of the default."""

@@ -24,6 +24,38 @@ class RleMasks(Struct, frozen=True):
     bounds: np.ndarray  # (n, 4) int32 left, top, right, bottom of the pixels; all 0 without any
     has_empty_runs: np.ndarray  # (n,) other than the first; pycocotools misjudges such masks
 
+    @classmethod
+    def of(
+        cls,
+        encoded: list[dict[str, Any]],
+        size: np.ndarray,
+        area: np.ndarray,
+        has_empty_runs: np.ndarray,
+    ) -> "RleMasks":
+        """From checked masks, as `pycocotools.mask` takes them."""
+        from pycocotools.mask import toBbox
+
+        texts = [mask["counts"].replace(b"\\", b"\\\\") for mask in encoded]
+        length = np.array(list(map(len, texts)))
+        stop = length.cumsum()
+        span = np.column_stack([np.zeros_like(stop), stop - length, stop])
+        bounds = np.zeros((len(encoded), 4), np.int32)
+        masks = cls([b"".join(texts)], span, size, area, bounds, has_empty_runs)
+        if has_empty_runs.any():
+            encoded = masks.encoded(np.arange(len(encoded)))
+        bounds[:] = toBbox(encoded)
+        bounds[:, 2:] += bounds[:, :2]
+        return masks
+
+    def put(self, rows: np.ndarray, others: "RleMasks") -> None:
+        """Make these rows the other masks, while the masks of a source are being read."""
+        self.span[rows] = others.span + np.array([len(self.chunks), 0, 0])
+        self.chunks.extend(others.chunks)
+        self.size[rows] = others.size
+        self.area[rows] = others.area
+        self.bounds[rows] = others.bounds
+        self.has_empty_runs[rows] = others.has_empty_runs
+
     def select(self, rows: np.ndarray) -> "RleMasks":
         """The masks at these positions. They share the chunks."""
         return RleMasks(
@@ -102,5 +134,14 @@ class RleMasks(Struct, frozen=True):
         """The IoU of each pair, by pycocotools. Against a crowd, the union is this mask alone."""
         from pycocotools.mask import iou
 
-        pairs = zip(self.encoded(rows), others.encoded(other_rows), crowd.tolist(), strict=True)
-        return np.array([iou([mask], [other], [is_crowd])[0, 0] for mask, other, is_crowd in pairs])
+        # One call compares each of the others with all its partners.
+        order = np.argsort(other_rows, kind="stable")
+        masks = self.encoded(rows[order])
+        starts = np.flatnonzero(np.diff(other_rows[order], prepend=-1))
+        stops = [*starts[1:].tolist(), len(rows)]
+        firsts = order[starts]
+        calls = zip(others.encoded(other_rows[firsts]), crowd[firsts].tolist(), strict=True)
+        result = np.zeros(len(rows))
+        for (other, is_crowd), start, stop in zip(calls, starts.tolist(), stops, strict=False):
+            result[order[start:stop]] = iou(masks[start:stop], [other], [is_crowd])[:, 0]
+        return result

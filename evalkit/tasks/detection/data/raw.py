@@ -57,10 +57,10 @@ class SegmentationChunk(Struct, frozen=True):
         stop = length.cumsum()
         return cls(b"".join(texts), np.column_stack([stop - length, stop]))
 
-    def json(self, row: int) -> bytes:
-        """The JSON of one row, which is null if the row has none."""
-        start, stop = self.span[row]
-        return bytes(self.text[start:stop]) or b"null"
+    def texts(self, rows: np.ndarray) -> list[bytes]:
+        """The JSON of each of these rows, which is null if the row has none."""
+        text = bytes(self.text) if len(rows) else b""
+        return [text[start:stop] or b"null" for start, stop in self.span[rows].tolist()]
 
 
 class NumberLists(NamedTuple):
@@ -68,6 +68,17 @@ class NumberLists(NamedTuple):
 
     values: np.ndarray  # the numbers of all rows, end to end
     length: np.ndarray  # (n,) how many belong to each row
+
+    @classmethod
+    def of_rows(cls, rows: np.ndarray) -> "NumberLists":
+        """From an array with as many numbers for each row."""
+        return cls(rows.ravel(), np.full(len(rows), rows.shape[1]))
+
+    def select(self, is_kept: np.ndarray) -> "NumberLists":
+        """The rows for which this mask is true."""
+        if is_kept.all():
+            return self
+        return NumberLists(self.values[is_kept.repeat(self.length)], self.length[is_kept])
 
 
 class RawKeypoints(NamedTuple):
@@ -94,7 +105,16 @@ class Origin(NamedTuple):
 
     first_row: int
     file: str
-    record: str = ""  # {} stands for a row's position among these
+    record: str = ""  # {} stands for a row's number
+    numbers: np.ndarray | None = None  # of these rows. By default, they count from 0
+
+
+def place_of(origins: Sequence[Origin], row: int) -> tuple[str, str]:
+    """The file that a row came from, and its origin's `record` with the row's number."""
+    origin = next(origin for origin in reversed(origins) if origin.first_row <= row)
+    position = row - origin.first_row
+    number = position if origin.numbers is None else origin.numbers[position]
+    return origin.file, origin.record.format(number)
 
 
 class RowShare(NamedTuple):
@@ -187,12 +207,12 @@ class RawAnnotations(Struct):
 
     def place(self, row: int) -> tuple[str, str]:
         """The file that a row came from, and where it is in that file."""
-        origin = next(origin for origin in reversed(self.origins) if origin.first_row <= row)
-        number = row - origin.first_row
-        if origin.record:
-            return origin.file, origin.record.format(number)
-        image = self.image.values[self.image.codes[row]]
-        return origin.file, f"{self.noun} [{number}] on image {image!r}"
+        file, record = place_of(self.origins, row)
+        if not record:  # the file is one list of records
+            start = max(origin.first_row for origin in self.origins if origin.first_row <= row)
+            image = self.image.values[self.image.codes[row]]
+            record = f"{self.noun} [{row - start}] on image {image!r}"
+        return file, record
 
     def error(self, row: int, problem: str, fix: str) -> InputError:
         """The refusal of one row, which names its file and its place."""

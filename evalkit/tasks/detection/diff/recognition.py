@@ -8,13 +8,13 @@ from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.source import PEEK_BYTES, Source
 from evalkit.tasks.detection.catalog import BOX, CORNERS, SEGMENTATION, ShapeField
 from evalkit.tasks.detection.formats.base import Format, formats_for, implied_field
+from evalkit.tasks.detection.formats.headings import BOXES, PACKED, POLYGON, heading_key
 from evalkit.tasks.detection.formats.label_files import (
     LabelFilesFormat,
     ends_in_box,
     first_lines,
     label_files,
 )
-from evalkit.tasks.detection.formats.table.headings import BOXES, PACKED, POLYGON, heading_key
 
 FILLED_MASK = re.compile(r'"(segmentation|masks)"\s*:\s*(\{|\[\s*[\[{])')
 CORNER_KEY = re.compile(r'"(poly|rbox|obb)"\s*:')

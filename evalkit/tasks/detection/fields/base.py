@@ -50,6 +50,10 @@ class FieldReader(ABC):
     def store_scanned(self, raw: RawAnnotations, columns: ScannedShapes) -> None:
         """Give `raw` the shapes that the native scanner has read."""
 
+    @abstractmethod
+    def store_columns(self, raw: RawAnnotations, shapes: Mapping[str, NumberLists]) -> None:
+        """Give `raw` its shapes, from those of `ObjectColumns`."""
+
     def prepared(
         self, entry: ImageArrays, box_format: BoxFormat, options: MatchingOptions, path: str
     ) -> ImageArrays:
@@ -102,6 +106,11 @@ class NumberListReader(FieldReader):
 
     def store_scanned(self, raw: RawAnnotations, columns: ScannedShapes) -> None:
         raw.numbers = NumberLists(columns.points, columns.point_count)
+
+
+def lacking(raw: RawAnnotations) -> NumberLists:
+    """The numbers of a shape that no row has."""
+    return NumberLists(np.zeros(0), np.zeros(len(raw), np.int64))
 
 
 def field_reader(field: ShapeField, is_truth: bool) -> FieldReader:

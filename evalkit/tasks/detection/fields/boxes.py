@@ -1,11 +1,12 @@
 """The upright box, which is read for every object whatever its shape."""
 
+from collections.abc import Mapping
 from math import nan
 from typing import Any
 
 from evalkit.errors import short_repr
 from evalkit.io.fields import FieldError, as_number
-from evalkit.tasks.detection.data.raw import RawAnnotations
+from evalkit.tasks.detection.data.raw import NumberLists, RawAnnotations
 from evalkit.tasks.detection.fields.arrays import ImageArrays
 from evalkit.tasks.detection.fields.base import FieldReader, ScannedShapes
 
@@ -23,6 +24,9 @@ class BoxReader(FieldReader):
         pass
 
     def store_scanned(self, raw: RawAnnotations, columns: ScannedShapes) -> None:
+        pass
+
+    def store_columns(self, raw: RawAnnotations, shapes: Mapping[str, NumberLists]) -> None:
         pass
 
 

@@ -1,16 +1,20 @@
 """Oriented boxes: eight numbers for the four corners, or five for a centre, size and angle."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from evalkit.errors import InputError
 from evalkit.io.fields import as_number
+from evalkit.tasks.detection.data.raw import NumberLists, RawAnnotations
 from evalkit.tasks.detection.fields.arrays import (
     ImageArrays,
     carried_format,
     copies_of,
     finite_numbers,
 )
-from evalkit.tasks.detection.fields.base import NumberListReader
+from evalkit.tasks.detection.fields.base import NumberListReader, lacking
 from evalkit.tasks.detection.settings.box_conventions import BoxFormat
 from evalkit.tasks.detection.settings.options import MatchingOptions
 
@@ -30,6 +34,10 @@ class CornerReader(NumberListReader):
         if entry.get(PREPARED_KEY) is None:
             return None
         return finite_numbers(entry[PREPARED_KEY], "boxes", path).tolist()
+
+    def store_columns(self, raw: RawAnnotations, shapes: Mapping[str, NumberLists]) -> None:
+        numbers = shapes.get("rbox") or shapes.get("segmentation") or lacking(raw)
+        raw.numbers = _without_closing_corners(numbers)
 
     def prepared(
         self, entry: ImageArrays, box_format: BoxFormat, options: MatchingOptions, path: str
@@ -76,6 +84,19 @@ def _single_polygon(segmentation: Any) -> list[float]:
     numbers = [as_number(number, "segmentation") for number in segmentation[0]]
     repeats_first_corner = len(numbers) == 10 and numbers[:2] == numbers[8:]
     return numbers[:8] if repeats_first_corner else numbers
+
+
+def _without_closing_corners(polygons: NumberLists) -> NumberLists:
+    """A polygon of five corners may only repeat its first."""
+    values, length = polygons
+    rows = np.flatnonzero(length == 10)
+    if not len(rows):
+        return polygons
+    first = (length.cumsum() - length)[rows, None] + np.arange(2)
+    is_closed = (values[first] == values[first + 8]).all(axis=1)
+    length = length.copy()
+    length[rows[is_closed]] = 8
+    return NumberLists(np.delete(values, first[is_closed] + 8), length)
 
 
 def _refuse_other_formats(boxes: Any, path: str) -> None:

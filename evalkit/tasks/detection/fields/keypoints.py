@@ -1,6 +1,7 @@
 """Keypoints: an x, a y and a visibility for each point."""
 
 from array import array
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from evalkit.errors import short_repr
 from evalkit.io.fields import FieldError, as_number
 from evalkit.options.values import as_list
 from evalkit.tasks.detection.catalog import ShapeField
-from evalkit.tasks.detection.data.raw import NOT_STATED, RawAnnotations, RawKeypoints
+from evalkit.tasks.detection.data.raw import NOT_STATED, NumberLists, RawAnnotations, RawKeypoints
 from evalkit.tasks.detection.fields.arrays import ImageArrays
-from evalkit.tasks.detection.fields.base import NumberListReader, ScannedShapes
+from evalkit.tasks.detection.fields.base import NumberListReader, ScannedShapes, lacking
 
 VISIBLE = 1
 
@@ -50,6 +51,10 @@ class KeypointReader(NumberListReader):
 
     def store_scanned(self, raw: RawAnnotations, columns: ScannedShapes) -> None:
         raw.points = RawKeypoints(columns.points, columns.point_count, columns.num_keypoints)
+
+    def store_columns(self, raw: RawAnnotations, shapes: Mapping[str, NumberLists]) -> None:
+        values, length = shapes.get("keypoints") or lacking(raw)
+        raw.points = RawKeypoints(values, length, np.full(len(raw), NOT_STATED))
 
 
 def _flat_points(value: Any) -> list[float]:

@@ -145,8 +145,8 @@ class Records:
             annotation_id = NO_ID
         self._id.append(annotation_id)
         self._iscrowd.append(as_flag(record.get("iscrowd"), "iscrowd"))
-        self._ignore.append(_lenient_flag(record.get("ignore")))
-        self._difficult.append(_lenient_flag(record.get("difficult")))
+        self._ignore.append(lenient_flag(record.get("ignore")))
+        self._difficult.append(lenient_flag(record.get("difficult")))
 
     def raw(self, layout: Layout) -> RawAnnotations:
         """All the records as annotations."""
@@ -173,7 +173,7 @@ class Records:
         return raw
 
 
-def _lenient_flag(value: Any) -> bool:
+def lenient_flag(value: Any) -> bool:
     """A flag such as difficult. Most protocols ignore these, so a bad value is not an error."""
     if isinstance(value, str):
         value = value.strip()

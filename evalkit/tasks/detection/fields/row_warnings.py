@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evalkit.report.hashing import row_hashes
 from evalkit.tasks.detection.data.raw import RawAnnotations
 from evalkit.warning_codes import ReportWarning, make_warning
 
@@ -34,10 +35,7 @@ def rotated_box_warnings(raw: RawAnnotations, corners: np.ndarray) -> list[Repor
 
 def repeated_row_warnings(raw: RawAnnotations) -> list[ReportWarning]:
     """Warn of exact duplicates, which arise when a tool appends to the files of an earlier run."""
-    rows = _as_table(raw)
-    order = np.lexsort(rows.T)
-    equals_previous = (rows[order[1:]] == rows[order[:-1]]).all(axis=1)
-    repeats = order[1:][equals_previous]
+    repeats = _repeats(raw)
     if not len(repeats):
         return []
     file, record = raw.place(int(repeats.min()))
@@ -50,12 +48,25 @@ def repeated_row_warnings(raw: RawAnnotations) -> list[ReportWarning]:
     return [make_warning("repeated_rows", message, suspect=is_second_run)]
 
 
-def _as_table(raw: RawAnnotations) -> np.ndarray:
-    """The numbers of each row, with those of its shape if all shapes have as many."""
-    columns = [raw.image.codes, raw.category.codes, raw.box]
+def _repeats(raw: RawAnnotations) -> np.ndarray:
+    """The rows that equal an earlier one. Only those that share a hash are compared."""
+    columns = [raw.image.codes, raw.category.codes]
     if raw.score is not None:
         columns.append(raw.score)
     shapes = raw.points or raw.numbers
-    if shapes and len(set(shapes.length.tolist())) == 1:
-        columns.append(shapes.values.reshape(len(raw), -1))
-    return np.column_stack(columns)
+    if shapes and (not shapes.values.size or np.ptp(shapes.length)):
+        shapes = None  # they are no table of numbers
+    if shapes:
+        columns += list(shapes.values.reshape(len(raw), -1).T)
+    if not shapes or not raw.boxless().all():
+        columns += list(raw.box.T)
+    hashes = row_hashes(columns)
+    ordered = np.sort(hashes)
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(shared):
+        return np.zeros(0, np.int64)
+    candidates = np.flatnonzero(shared.take(shared.searchsorted(hashes), mode="clip") == hashes)
+    rows = np.column_stack([column[candidates] for column in columns])
+    order = np.lexsort(rows.T)
+    equals_previous = (rows[order[1:]] == rows[order[:-1]]).all(axis=1)
+    return candidates[order[1:][equals_previous]]

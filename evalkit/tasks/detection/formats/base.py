@@ -151,17 +151,21 @@ def implied_field(truth: Source) -> ShapeField:
     return Format.main_field
 
 
-def find_format(source: Source, name: str | None) -> type[Format]:
+def find_format(source: Source, name: str | None, is_truth: bool = True) -> type[Format]:
     """The format of this name, or else the first that recognises the source."""
     if name is not None:
         return load_class("formats", FORMATS[name])
     for format in formats_for(source):
         if format.recognises(source):
             return format
-    if source.kind != "folder" and source.head.startswith(("[", "{")):
+    from evalkit.tasks.detection.formats.suggestion import advice
+
+    how_to_read = advice(source, is_truth)
+    is_json = source.kind != "folder" and source.head.startswith(("[", "{"))
+    if is_json and (not how_to_read or source.has_key("category_id")):
         return find_format(source, "coco")  # its reader says what the JSON lacks
     problem = f"{source.description()}, which is not an annotation format that evalkit reads."
-    fix = KNOWN_FORMATS
+    fix = how_to_read or KNOWN_FORMATS
     documents = source.files(".json", ".csv")
     if len(documents) == 1:
         fix = f"Give the file itself: {documents[0]}"

@@ -2,40 +2,44 @@
 
 import re
 
-from msgspec.structs import replace
+import numpy as np
 
-from evalkit.errors import TRUTH_FIRST, InputError, short_repr
+from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import as_id
+from evalkit.io.lines.lines import Lines
 from evalkit.io.names import stem
 from evalkit.io.source import Source
 from evalkit.tasks.detection.catalog import BOX, CORNERS
-from evalkit.tasks.detection.data.raw import Layout, RawAnnotations
-from evalkit.tasks.detection.fields.records import Records, polygon_fields
+from evalkit.tasks.detection.data.raw import Layout, NumberLists, RawAnnotations
+from evalkit.tasks.detection.fields.columns import ObjectColumns, boxes_around
+from evalkit.tasks.detection.fields.lines import LineFields, line_origins, named_by_file
 from evalkit.tasks.detection.formats.label_files import (
     LabelFilesFormat,
-    class_files,
+    files_by_class,
     first_lines,
     is_number,
-    label_files,
-    label_lines,
+    sample_files,
 )
 
 RESULT_PREFIX = re.compile("task1_", re.IGNORECASE)
 HEADER = re.compile(r"(imagesource|gsd|acquisition dates)\s*:", re.IGNORECASE)
 TRUTH_FORM = "A line is 'x1 y1 x2 y2 x3 y3 x4 y4 class difficult'."
 RESULT_FORM = "A line is 'image score x1 y1 x2 y2 x3 y3 x4 y4', in a file called Task1_CLASS.txt."
+POINTS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
+LAYOUT = Layout("file", "name", None)
 
 
 class DotaFormat(LabelFilesFormat):
+    """Its shapes are four corners in pixels."""
+
     title = "DOTA's text files"
     fields = (BOX, CORNERS)
     main_field = CORNERS
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
-        files = label_files(source) if source.kind == "folder" else [source.path]
-        if any(RESULT_PREFIX.match(stem(file)) for file in files):
+        if any(RESULT_PREFIX.match(stem(file)) for file in sample_files(source)):
             return True
         lines = [words for words in first_lines(source) if not HEADER.match(" ".join(words))]
         return 2 * sum(map(_is_object, lines)) > len(lines)
@@ -44,56 +48,66 @@ class DotaFormat(LabelFilesFormat):
         return self._read_truth() if truth is None else self._read_results(truth)
 
     def _read_truth(self) -> RawAnnotations:
-        records, files = Records(self.path, True, self.field), self.files_by_image(None)
+        files = self.files_by_image(None)
         if any(map(RESULT_PREFIX.match, files)):
             raise InputError("these are DOTA's result files.", file=self.path, fix=TRUTH_FIRST)
-        for image, file in files.items():
-            for place, words in label_lines(self.source.at(file)):
-                if HEADER.match(" ".join(words)):
-                    continue
-                if not _is_object(words):
-                    raise _unreadable(words, file, place, TRUTH_FORM)
-                level = words.pop() if len(words) > 9 and is_number(words[-1]) else "0"
-                if not level.isdecimal():
-                    raise InputError("it has a score.", file=file, record=place, fix=TRUTH_FIRST)
-                records.add(
-                    file,
-                    place,
-                    image_id=image,
-                    category_id=" ".join(words[8:]),
-                    difficult=int(level) > 0,  # the devkit marks objects that a tile cuts with 2
-                    **polygon_fields(list(map(float, words[:8]))),
-                )
-        images = [ImageEntry(as_id(name, ""), f"{name}.png") for name in files]
-        return replace(records.raw(Layout("file", "name", None)), images=images)
+        lines = _without_headers(self.lines(files.values()))
+        has_level = (lines.count > len(POINTS) + 1) & lines.has_numbers([-1])
+        fields = LineFields(lines.shortened(has_level), [*POINTS, "class"])
+        lines.refuse(~fields.is_readable(), "cannot read {line}.", TRUTH_FORM)
+        lines.refuse(lines.has_numbers([len(POINTS)]), "cannot read {line}.", TRUTH_FORM)
+        lines.refuse(has_level & ~lines.is_digits(-1), "it has a score.", TRUTH_FIRST)
+        polygons = NumberLists.of_rows(fields.numbers(*POINTS))
+        columns = ObjectColumns(
+            image=named_by_file(lines, list(files)),
+            category=fields.names("class"),
+            box=boxes_around(polygons),
+            difficult=has_level & (lines.value(-1) > 0),  # an object that a tile cuts has level 2
+            shapes={"segmentation": polygons},
+            origins=line_origins(lines),
+        )
+        raw = columns.raw(self.path, self.field, LAYOUT)
+        raw.images = [ImageEntry(as_id(name, ""), f"{name}.png") for name in files]
+        return raw
 
     def _read_results(self, truth: RawAnnotations) -> RawAnnotations:
+        true_names = [category.name for category in truth.categories if category.name]
         # Ultralytics writes the spaces of a name as hyphens.
-        spelled = {c.name.replace(" ", "-"): c.name for c in truth.categories if c.name}
-        spelled |= {name: name for name in (c.name for c in truth.categories) if name}
+        by_spelling = {name.replace(" ", "-"): name for name in true_names}
+        by_spelling |= {name: name for name in true_names}
 
         def class_of(file: str) -> str:
             if not RESULT_PREFIX.match(stem(file)):
                 raise InputError("this is not a DOTA results file.", file=file, fix=RESULT_FORM)
             name = stem(file).partition("_")[2]
-            return spelled.get(name, name)
+            return by_spelling.get(name, name)
 
-        records = Records(self.path, False, self.field)
         # Task 2 has the upright boxes of the same run.
-        files = [file for file in self.files() if not stem(file).lower().startswith("task2_")]
-        for name, file in class_files(files, class_of):
-            for place, words in label_lines(self.source.at(file)):
-                if len(words) < 10 or not all(map(is_number, words[-9:])):
-                    raise _unreadable(words, file, place, RESULT_FORM)
-                image, shape = " ".join(words[:-9]), polygon_fields(list(map(float, words[-8:])))
-                records.add(file, place, image_id=image, category_id=name, score=words[-9], **shape)
-        return records.raw(Layout("file", "name", None))
+        paths = [file for file in self.files() if not stem(file).lower().startswith("task2_")]
+        files = files_by_class(paths, class_of)
+        lines = self.lines(files.values())
+        fields = LineFields(lines, ["image", "score", *POINTS])
+        lines.refuse(~fields.is_readable(), "cannot read {line}.", RESULT_FORM)
+        polygons = NumberLists.of_rows(fields.numbers(*POINTS))
+        columns = ObjectColumns(
+            image=fields.names("image"),
+            category=named_by_file(lines, list(files)),
+            box=boxes_around(polygons),
+            score=fields.number("score"),
+            shapes={"segmentation": polygons},
+            origins=line_origins(lines),
+        )
+        return columns.raw(self.path, self.field, LAYOUT)
 
 
 def _is_object(words: list[str]) -> bool:
-    return len(words) > 8 and all(map(is_number, words[:8])) and not is_number(words[8])
+    corners = words[: len(POINTS)]
+    rest = words[len(POINTS) :]
+    return bool(rest) and all(map(is_number, corners)) and not is_number(rest[0])
 
 
-def _unreadable(words: list[str], file: str, place: str, form: str) -> InputError:
-    problem = f"cannot read {short_repr(' '.join(words))}."
-    return InputError(problem, file=file, record=place, fix=form)
+def _without_headers(lines: Lines) -> Lines:
+    is_header = np.zeros(len(lines), bool)
+    for row in np.flatnonzero(~lines.has_numbers([0])).tolist():
+        is_header[row] = bool(HEADER.match(lines.text(row)))
+    return lines.select(~is_header)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from evalkit.errors import counted
 from evalkit.tasks.detection.data.instances import DetectionData, Images, Instances
 from evalkit.tasks.detection.data.masks import RleMasks
 from evalkit.tasks.detection.data.raw import RawAnnotations
+from evalkit.tasks.detection.geometry.bands import InBands
 from evalkit.tasks.detection.geometry.pairs import Similarity
 from evalkit.tasks.detection.settings.options import MatchingOptions
 from evalkit.warning_codes import ReportWarning
@@ -85,6 +87,11 @@ class Geometry(ABC):
     @abstractmethod
     def similarity(self, data: DetectionData) -> Similarity:
         """What compares these detections with these objects."""
+
+    def in_bands(self, similarity: Similarity, data: DetectionData) -> Similarity:
+        """The same similarity, quick in crowded images. It must be 0 for shapes that lie apart."""
+        detections = partial(self.corners, data.detections)
+        return InBands(similarity, detections, partial(self.corners, data.objects))
 
     def settings(self) -> dict[str, Any]:
         """The settings that this geometry adds to the report."""

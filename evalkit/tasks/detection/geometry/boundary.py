@@ -18,7 +18,7 @@ class Boundaries(Masks):
     """Masks that match only if their boundaries do too."""
 
     def similarity(self, data: DetectionData) -> Similarity:
-        return BoundaryIou(data, self.options.boundary_ratio)
+        return self.in_bands(BoundaryIou(data, self.options.boundary_ratio), data)
 
     def settings(self) -> dict[str, Any]:
         return {"boundary_ratio": self.options.boundary_ratio}

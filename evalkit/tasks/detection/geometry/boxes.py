@@ -50,7 +50,7 @@ class Boxes(Geometry):
         return rows.instances(instance_areas(raw, masks, by_mask)), rows.known
 
     def similarity(self, data: DetectionData) -> Similarity:
-        return BoxIou(data, self.options.rules.inclusive_pixels)
+        return self.in_bands(BoxIou(data, self.options.rules.inclusive_pixels), data)
 
     def tally(self, data: DetectionData) -> int:
         """How many predicted boxes cover no pixel."""

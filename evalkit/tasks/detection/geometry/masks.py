@@ -51,7 +51,7 @@ class Masks(Geometry):
         return rows.instances(area, masks), is_scored
 
     def similarity(self, data: DetectionData) -> Similarity:
-        return MaskIou(data)
+        return self.in_bands(MaskIou(data), data)
 
     def hash_columns(self, objects: Instances) -> dict[str, list[np.ndarray]]:
         return mask_hash_columns(objects.shapes)

@@ -12,10 +12,10 @@ from evalkit.compute.backend import Array, Backend
 from evalkit.compute.runtime import Runtime
 from evalkit.compute.threads import map_on_threads
 from evalkit.errors import counted
+from evalkit.tasks.detection.data import quadrilaterals
 from evalkit.tasks.detection.data.instances import DetectionData, Instances
 from evalkit.tasks.detection.data.raw import LARGEST_COORDINATE, NumberLists, RawAnnotations
 from evalkit.tasks.detection.data.tallies import Extent
-from evalkit.tasks.detection.geometry import quadrilaterals
 from evalkit.tasks.detection.geometry.base import Drawing, Geometry, JoinedRows
 from evalkit.tasks.detection.geometry.pairs import (
     GroupedRows,
@@ -73,7 +73,7 @@ class OrientedBoxes(Geometry):
         return replace(rows.instances(area, corners), area=area), rows.known
 
     def similarity(self, data: DetectionData) -> Similarity:
-        return OrientedIou(data, self.options.rules.strict)
+        return self.in_bands(OrientedIou(data, self.options.rules.strict), data)
 
     def hash_columns(self, objects: Instances) -> dict[str, list[np.ndarray]]:
         return {"truth": list(objects.shapes.reshape(-1, AS_CORNERS).T)}

@@ -1,8 +1,9 @@
 """COCO's three spellings of a mask, checked and brought to compressed run lengths.
 
-The native core reads the usual ones. The rest, or all without it, are read here one at a time.
+The native core reads the usual ones. The rest, or all without it, are read here.
 """
 
+import math
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -11,8 +12,9 @@ from msgspec import Meta, Struct
 
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
-from evalkit.errors import short_repr
-from evalkit.tasks.detection.data import rle
+from evalkit.compute.threads import map_on_threads
+from evalkit.errors import InputError, short_repr
+from evalkit.tasks.detection.data import rle, rle_arrays
 from evalkit.tasks.detection.data.masks import RleMasks
 from evalkit.tasks.detection.data.raw import RawAnnotations, SegmentationChunk
 from evalkit.tasks.detection.data.rle import BadMaskError
@@ -40,6 +42,11 @@ class _PartlyRead(NamedTuple):
     masks: RleMasks
     is_absent: np.ndarray
     is_unread: np.ndarray
+
+
+class _ChunkMasks(NamedTuple):
+    rows: np.ndarray  # those that have a mask
+    masks: RleMasks | None
 
 
 def read_masks_on_images(
@@ -72,19 +79,21 @@ def read_masks(
     """
     chunks = raw.segmentations or []
     masks, is_absent, is_unread = _read_usual(chunks, image_size, runtime.threads)
-    first_row = 0
-    for chunk in runtime.track(f"Checking masks in {raw.path}", chunks, len(chunks)):
-        for n in np.flatnonzero(is_unread[first_row : first_row + len(chunk.span)]).tolist():
-            row = first_row + n
-            text = chunk.json(n)
-            is_absent[row] = text == b"null"
-            height, width = image_size[row].tolist()
-            try:
-                if height >= 0:
-                    _read_into(masks, row, text, height, width)
-            except BadMaskError as error:
-                raise raw.error(row, f"bad mask: {error.problem}.", error.fix) from None
-        first_row += len(chunk.span)
+    if not is_unread.any():
+        return masks, is_absent
+    starts = np.cumsum([0, *(len(chunk.span) for chunk in chunks)]).tolist()
+
+    def read_chunk(number: int) -> _ChunkMasks:
+        first_row = starts[number]
+        rows = first_row + np.flatnonzero(is_unread[first_row : starts[number + 1]])
+        texts = chunks[number].texts(rows - first_row)
+        is_absent[rows] = [text == b"null" for text in texts]
+        return _read_texts(raw, rows, texts, image_size[rows])
+
+    parts = map_on_threads(read_chunk, range(len(chunks)), runtime.threads)
+    for part in runtime.track(f"Checking masks in {raw.path}", parts, len(chunks)):
+        if part.masks is not None:
+            masks.put(part.rows, part.masks)
     return masks, is_absent
 
 
@@ -118,27 +127,52 @@ def _read_usual(
     return _PartlyRead(masks, is_absent=np.zeros(rows, bool), is_unread=np.ones(rows, bool))
 
 
-def _read_into(masks: RleMasks, row: int, text: bytes, height: int, width: int) -> None:
-    """Fill in one row of `masks` from its JSON, by pycocotools' codec."""
-    from pycocotools import mask as codec
+def _read_texts(
+    raw: RawAnnotations, rows: np.ndarray, texts: list[bytes], image_size: np.ndarray
+) -> _ChunkMasks:
+    """The masks of some rows, from their JSON."""
+    mask_rows = []
+    encoded = []
+    for row, text, (height, width) in zip(rows.tolist(), texts, image_size.tolist(), strict=True):
+        try:
+            mask = _encoded(text, height, width) if height >= 0 else None
+        except BadMaskError as error:
+            raise _refusal(raw, row, error) from None
+        if mask is not None:
+            mask_rows.append(row)
+            encoded.append(mask)
+    if not encoded:
+        return _ChunkMasks(rows[:0], None)
+    size = np.array([mask["size"] for mask in encoded])
+    checked = rle_arrays.check([mask["counts"] for mask in encoded], size.prod(axis=1))
+    for n in np.flatnonzero(~checked.is_valid).tolist():
+        try:
+            rle.checked_runs(encoded[n]["counts"], *encoded[n]["size"])
+        except BadMaskError as error:
+            raise _refusal(raw, mask_rows[n], error) from None
+    masks = RleMasks.of(encoded, size, checked.area, checked.has_empty_runs)
+    return _ChunkMasks(np.array(mask_rows), masks)
 
+
+def _refusal(raw: RawAnnotations, row: int, error: BadMaskError) -> InputError:
+    return raw.error(row, f"bad mask: {error.problem}.", error.fix)
+
+
+def _encoded(text: bytes, height: int, width: int) -> dict[str, Any] | None:
+    """One mask as pycocotools takes it, not yet checked. None if there is no mask."""
     segmentation = _parsed(text)
     if isinstance(segmentation, _Rle):
-        height, width = segmentation.size
-        counts, masks.has_empty_runs[row] = _compressed(segmentation)
-    else:
-        polygons = _polygons(segmentation or [], height, width)
-        if not polygons:
-            return
-        counts = codec.merge(codec.frPyObjects(polygons, height, width))["counts"]
-    counts = counts.replace(b"\\", b"\\\\")
-    masks.span[row] = len(masks.chunks), 0, len(counts)
-    masks.size[row] = height, width
-    masks.chunks.append(counts)
-    (mask,) = masks.encoded(np.array([row]))
-    left, top, box_width, box_height = codec.toBbox(mask).tolist()
-    masks.area[row] = codec.area(mask)
-    masks.bounds[row] = left, top, left + box_width, top + box_height
+        counts = segmentation.counts
+        if counts and isinstance(counts, str):
+            return {"size": segmentation.size, "counts": counts.encode()}
+        runs = rle.checked_runs(b"" if isinstance(counts, str) else counts, *segmentation.size)
+        return {"size": segmentation.size, "counts": rle.encode(runs)}
+    polygons = _polygons(segmentation or [], height, width)
+    if not polygons:
+        return None
+    from pycocotools import mask as codec
+
+    return dict(codec.merge(codec.frPyObjects(polygons, height, width)))
 
 
 def _parsed(text: bytes) -> Any:
@@ -151,17 +185,6 @@ def _parsed(text: bytes) -> Any:
         raise BadMaskError(f"{start} is neither polygons of finite numbers nor RLE") from None
 
 
-def _compressed(mask: _Rle) -> tuple[bytes, bool]:
-    """The mask's checked and compressed counts, and whether any run but the first is empty."""
-    if isinstance(mask.counts, str):
-        counts = mask.counts.encode()
-        runs = rle.checked_runs(counts, *mask.size)
-    else:
-        runs = rle.checked_runs(mask.counts, *mask.size)
-        counts = rle.encode(runs)
-    return counts, 0 in runs[1:]
-
-
 def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
     """The polygons, except those with fewer than three points, which cover no pixels."""
     if all(type(part) is float for part in parts):
@@ -171,11 +194,11 @@ def _polygons(parts: list[Any], height: int, width: int) -> list[list[float]]:
             raise BadMaskError(f"the polygon {short_repr(part)} is not a list of x, y pairs")
     polygons = [part for part in parts if len(part) >= TRIANGLE]
     for polygon in polygons:
-        _check_polygon(np.reshape(polygon, (-1, 2)), height, width)
+        _check_polygon(polygon, height, width)
     return polygons
 
 
-def _check_polygon(points: np.ndarray, height: int, width: int) -> None:
+def _check_polygon(polygon: list[float], height: int, width: int) -> None:
     side = max(height, width)
     if not height * width > 0:
         fix = "Add them to the ground truth's images."
@@ -183,8 +206,12 @@ def _check_polygon(points: np.ndarray, height: int, width: int) -> None:
     if height * width > rle.MOST_PIXELS or side > LONGEST_SIDE:
         limit = f"the limit is {rle.MOST_PIXELS:,} pixels, and {LONGEST_SIDE:,} a side"
         raise BadMaskError(f"its image is {width} x {height}, and {limit}", "Cut it into tiles.")
-    if not np.abs(points).max() <= FARTHEST * max(side, SMALLEST_IMAGE):  # this refuses NaN too
+    farthest = max(map(abs, polygon))
+    if farthest > FARTHEST * max(side, SMALLEST_IMAGE) or math.isnan(sum(polygon)):
         raise BadMaskError(f"a polygon reaches far outside its {width} x {height} image")
+    if farthest * len(polygon) <= LONGEST_OUTLINE:  # no side is longer than twice the farthest
+        return
+    points = np.reshape(polygon, (-1, 2))
     outline = np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum()
     if outline > LONGEST_OUTLINE:
         raise BadMaskError(f"a polygon's outline is over {LONGEST_OUTLINE:,} pixels long")

@@ -30,7 +30,8 @@ def load_models(
         raise InputError(f"--split does not apply to {truth_reader.title}.", fix="Leave it out.")
 
     def open_preds(source: Source) -> Format:
-        return find_format(source, options.pred_format)(source, options, runtime, truth_reader)
+        pred_format = find_format(source, options.pred_format, is_truth=False)
+        return pred_format(source, options, runtime, truth_reader)
 
     begun: list[Format] = []  # the first model's reader, until it is used
     if _is_whole(inputs.models[0], runtime):

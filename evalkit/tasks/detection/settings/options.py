@@ -46,6 +46,7 @@ from evalkit.tasks.detection.catalog import (
 )
 from evalkit.tasks.detection.protocols import PROTOCOLS, BenchmarkProtocol
 from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat
+from evalkit.tasks.detection.settings.field_list import FIELDS, FieldList, parse_fields
 from evalkit.tasks.detection.settings.ranges import (
     ALL_AREAS,
     MOST_THRESHOLDS,
@@ -282,6 +283,13 @@ def _format_option(side: str) -> Option:
     return Option(text, "NAME", choices=(*FORMATS,), files_only=True, selects=True)
 
 
+def _fields_option(help: str) -> Option:
+    accepts = str | Sequence[str] | Mapping[str, str]
+    return Option(
+        help, "FIELDS", accepts=accepts, parse=parse_fields, files_only=True, selects=True
+    )
+
+
 class DetectionOptions(Struct, frozen=True, kw_only=True):
     """All the options of the task. Those that are declared here say how to read its input."""
 
@@ -296,6 +304,15 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     ] = None
     truth_format: Annotated[str | None, _format_option("ground truth")] = None
     pred_format: Annotated[str | None, _format_option("predictions")] = None
+    fields: Annotated[
+        FieldList | None,
+        _fields_option(
+            "How the predictions are laid out. List the columns of a line in order, as "
+            "x,y,w,h,score,class,_; or pair fields with a table's columns or with paths in JSON, "
+            f"as xmin=topleft.x,class=label. The fields are {' '.join(FIELDS)}."
+        ),
+    ] = None
+    truth_fields: Annotated[FieldList | None, _fields_option("As --fields, for the truth.")] = None
     split: Annotated[
         str | None, Option("The split of a data.yaml. Default: val.", "NAME", files_only=True)
     ] = None
@@ -317,6 +334,18 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     ] = None
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
     one_box_format: bool = False  # `box_format` was taken for the ground truth's too
+
+    def with_declared_formats(self) -> Self:
+        """The options with the format "fields" for each side whose fields are named."""
+        formats = {}
+        for name, fields in (("truth_format", self.truth_fields), ("pred_format", self.fields)):
+            if fields is None:
+                continue
+            if getattr(self, name) not in (None, "fields"):
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"{flag} does not apply to named fields.", fix="Leave it out.")
+            formats[name] = "fields"
+        return replace(self, **formats)
 
     def with_one_box_format(self) -> Self:
         """The options with `box_format` for the truth too, unless that has its own.

@@ -97,7 +97,8 @@ def test_an_empty_shard():
     [
         ("image_id,PredictionString\na,0 0.5 1 1 5 5", "PredictionString"),
         ("ImageId,EncodedPixels\na,1 3 10 5", "run lengths"),
-        ("a.jpg,1,1,5,5,bolt", "a table with a header"),
+        ("a.jpg,1,1,5,5,bolt", "--fields image,x,y,w,h,class"),
+        ("id,mask\na,1 3 10 5", "run lengths"),
         ("filename,class,xmin,ymin,xmax,ymax\na,bolt,1,1,5,5", "the scores"),
         (
             "filename,class,xmin,ymin,xmax,ymax,score\n\na,bolt,1,1,5,5,1\nb,bolt,1,,5,5,1",
@@ -121,3 +122,14 @@ def test_corners_in_a_bbox_column():
     )
     flag = advice(warnings(as_written("detect", *files))["box_convention"], "--truth-box-format")
     assert mean_ap(*files, *flag) == expected_map()
+
+
+def test_four_corners_are_never_read_as_two():
+    header = ["image", "class", *(f"{axis}{n}" for n in "1234" for axis in "xy")]
+    row = ["a.jpg", "ship", 33, 31, 73, 61, 67, 69, 27, 39]
+    truth = write_csv("truth.csv", header, [row])
+    preds = write_csv("pred.csv", [*header, "score"], [[*row, 0.9]])
+    assert mean_ap(truth, preds, "--oriented") == pytest.approx(1)
+    assert "--oriented" in refusal("detect", truth, preds)
+    angled = write_text("angle.csv", "image,class,cx,cy,w,h,angle\na.jpg,ship,50,50,50,10,0.6")
+    assert "have an angle" in refusal("detect", angled, preds)

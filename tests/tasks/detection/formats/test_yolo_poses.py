@@ -8,7 +8,7 @@ from PIL import Image
 
 import evalkit
 from commands import refusal, report, write_text
-from scenes import oracle, save
+from scenes import HEIGHT, WIDTH, one_image, oracle, save
 
 pytestmark = pytest.mark.usefixtures("folder")
 SIZE, SIGMAS = np.array([400, 250]), [0.04, 0.06, 0.1, 0.08]
@@ -118,3 +118,24 @@ def test_points_in_fractions_are_suspected():
     assert "keypoints.xy" in refusal(
         "detect", *save(truth, small), "--keypoints", "--sigmas", 0.1, "--strict"
     )
+
+
+@pytest.mark.parametrize("values", [2, 3])
+@pytest.mark.parametrize("extent", [(0.1, 0.3), (0.5, 0.9)])
+def test_predicted_poses_give_their_boxes_against_coco_boxes(values, extent):
+    """Large boxes, and unseen points that lie anywhere, must not make polygons of them."""
+    rng = np.random.default_rng(1)
+    objects, lines = [], []
+    for _ in range(6):
+        size = rng.uniform(*extent, 2)
+        centre = rng.uniform(size / 2, 1 - size / 2)
+        points = np.hstack([centre + rng.uniform(-0.45, 0.45, (12, 2)) * size, np.ones((12, 1))])
+        if values == 3:
+            points[:5] = np.hstack([rng.random((5, 2)), np.full((5, 1), 0.02)])
+        lines.append(" ".join(map(str, [0, *centre, *size, *points[:, :values].ravel(), 0.9])))
+        objects.append(
+            (1, (np.hstack([centre - size / 2, size]) * [WIDTH, HEIGHT, WIDTH, HEIGHT]).tolist())
+        )
+    truth, _ = save(*one_image(objects, [], names=["person"]))
+    write_text("results/a.txt", "\n".join(lines))
+    assert report("detect", truth, "results")["metrics"]["map"] == pytest.approx(1)

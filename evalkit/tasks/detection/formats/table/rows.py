@@ -1,32 +1,32 @@
 """Recognising and reading a table of boxes. pyarrow is loaded only to read one."""
 
 import re
+from typing import ClassVar
 
 import numpy as np
-from msgspec.structs import replace
 
 from evalkit.io.entries import ImageEntry
-from evalkit.io.kinds import TABLE_KINDS
+from evalkit.io.kinds import TABLE_KINDS, Kind
 from evalkit.io.source import Source
-from evalkit.tasks.detection.catalog import BOX, SEGMENTATION
+from evalkit.tasks.detection.catalog import BOX, CORNERS, SEGMENTATION
 from evalkit.tasks.detection.data.raw import NOMINAL_SIZE, RawAnnotations
-from evalkit.tasks.detection.fields.row_warnings import repeated_row_warnings
+from evalkit.tasks.detection.formats import headings
 from evalkit.tasks.detection.formats.base import Format
+from evalkit.tasks.detection.formats.headings import heading_key
 from evalkit.tasks.detection.formats.image_folder import with_image_folder
-from evalkit.tasks.detection.formats.table.headings import (
-    BOXES,
-    HEADINGS,
-    IMAGE,
-    KAGGLE,
-    PACKED,
-    POLYGON,
-    heading_key,
-)
+from evalkit.tasks.detection.settings.field_list import FieldList
+
+HEADING_CELLS = 400  # titles may come before the header, but not this many cells
 
 
 class TableFormat(Format):
-    title, kinds, fields = "a table of boxes", (*TABLE_KINDS, "memory"), (BOX, SEGMENTATION)
-    uses, lists_empty_images = ("images",), False
+    """A row is an object. Its columns are known by their headings."""
+
+    title = "a table of boxes"
+    kinds: ClassVar[tuple[Kind, ...]] = (*TABLE_KINDS, "memory")
+    fields = (BOX, SEGMENTATION, CORNERS)
+    uses = ("images",)
+    lists_empty_images = False
 
     @classmethod
     def recognises(cls, source: Source) -> bool:
@@ -35,27 +35,39 @@ class TableFormat(Format):
             return hasattr(source.value, "columns") and hasattr(source.value, "items")
         if source.kind not in ("text", "json"):
             return True
-        cells = re.split(r'[,;|\t"\r\n]', source.head)
-        words = set(map(heading_key, [*cells, *source.head.partition("\n")[0].split()]))
-        has_boxes = words & {*PACKED, *POLYGON} or any(words >= set(names) for names, _ in BOXES)
-        return bool(words & KAGGLE.keys() or (has_boxes and words & set(IMAGE)))
+        cells = re.findall(r'[^,;|\t"\r\n]*[^\W\d][^,;|\t"\r\n]*', source.head)[:HEADING_CELLS]
+        first_words = source.head.partition("\n")[0].split()
+        keys = set(map(heading_key, {*cells, *first_words}))
+        if keys & headings.KAGGLE.keys():
+            return True
+        has_lists = keys & {*headings.PACKED, *headings.POLYGON}
+        has_boxes = has_lists or any(keys >= set(names) for names, _ in headings.BOXES)
+        return bool(has_boxes and keys & set(headings.IMAGE))
 
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
+        raw = self.read_table(None)
+        return self.in_pixels(raw) if truth is None else raw
+
+    def read_table(self, fields: FieldList | None) -> RawAnnotations:
+        """The source's rows. `fields` pairs some fields with columns."""
         from evalkit.io.tables.reader import read_table
         from evalkit.tasks.detection.formats.table.columns import BoxColumns
 
-        columns = BoxColumns(read_table(self.source, HEADINGS))
-        raw = columns.raw(truth is None, self.field)
-        raw.warnings = [*columns.table.warnings, *repeated_row_warnings(raw)]
-        return raw if truth is not None else self._in_pixels(replace(raw, images=columns.images()))
+        table = read_table(self.source, headings.HEADINGS, header=fields is not None)
+        return BoxColumns(table, fields).raw(self.is_truth, self.field, only_class=None)
 
-    def _in_pixels(self, raw: RawAnnotations) -> RawAnnotations:
+    def in_pixels(self, raw: RawAnnotations) -> RawAnnotations:
         """True boxes that all lie between 0 and 1 are fractions, as in Open Images."""
         if not len(raw) or not np.abs(raw.box).max() <= 1:
             return raw
+        if not self.field.reads("bbox"):
+            fix = "Multiply them by the width and height of their images."
+            raise raw.error(0, f"its {self.field.noun} are fractions of the image.", fix)
         raw.images = with_image_folder(raw, self.options.images, adds_images=True)
-        if not (is_sized := all(image.width and image.height for image in raw.images)):
+        is_sized = all(image.width and image.height for image in raw.images)
+        if not is_sized:
             raw.images = [ImageEntry(image.id, image.name, *NOMINAL_SIZE) for image in raw.images]
-        sizes = {image.id: (image.width, image.height) * 2 for image in raw.images}
-        raw.box = raw.box * np.array([sizes[image] for image in raw.image.values])[raw.image.codes]
+        scale_of = {image.id: (image.width, image.height) * 2 for image in raw.images}
+        scales = np.array([scale_of[image] for image in raw.image.values])
+        raw.box = raw.box * scales[raw.image.codes]
         return raw if is_sized else raw.without_sizes()

@@ -1,26 +1,28 @@
 """YOLO's label files, as ground truth or as predictions."""
 
 import os
-from itertools import islice
 
-from msgspec.structs import replace
+import numpy as np
 
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io.entries import CategoryEntry, ImageEntry, in_id_order
-from evalkit.io.fields import FieldError, as_id
-from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
+from evalkit.io.fields import as_id
+from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_sizes
+from evalkit.io.lines.lines import Lines
 from evalkit.io.names import FILE_SPELLINGS, positions_by_name
 from evalkit.io.source import Source
 from evalkit.tasks.detection.catalog import BOX, CORNERS, KEYPOINTS, SEGMENTATION
 from evalkit.tasks.detection.data.raw import NEEDS_SIZES, NOMINAL_SIZE, Layout, RawAnnotations
-from evalkit.tasks.detection.fields.records import Records
+from evalkit.tasks.detection.fields.columns import ObjectColumns
+from evalkit.tasks.detection.fields.lines import line_origins, named_by_file
 from evalkit.tasks.detection.formats.label_files import (
+    BOX_NUMBERS,
     LabelFilesFormat,
     ends_in_box,
     first_lines,
     is_number,
-    label_lines,
 )
+from evalkit.tasks.detection.formats.yolo import poses
 from evalkit.tasks.detection.formats.yolo.dataset import (
     Skeleton,
     description_of,
@@ -30,24 +32,22 @@ from evalkit.tasks.detection.formats.yolo.dataset import (
 )
 from evalkit.tasks.detection.formats.yolo.lines import (
     SLACK,
-    coco_shape,
+    YoloLines,
     leaves_image,
-    line_values,
-    pose_values,
-)
-from evalkit.tasks.detection.formats.yolo.poses import (
-    pose_fields,
-    predicted_skeleton,
-    true_skeleton,
+    read_lines,
 )
 from evalkit.tasks.detection.settings.box_conventions import Size
 from evalkit.warning_codes import ReportWarning, make_warning
 
-SAMPLE_LINES = 200
+SAMPLE_LINES = 200  # that tell pose lines from polygons
+UNKNOWN_IMAGE_SIZE = 1, 1  # the join then refuses that image, or leaves it out
 
 
 class YoloFormat(LabelFilesFormat):
-    title, fields = "YOLO labels", (BOX, SEGMENTATION, KEYPOINTS, CORNERS)
+    """A line is a class, a box or a polygon in fractions of the image, and perhaps a score."""
+
+    title = "YOLO labels"
+    fields = (BOX, SEGMENTATION, KEYPOINTS, CORNERS)
     uses = ("split", "images")
     skeleton = Skeleton()  # of the pose lines that were read
 
@@ -56,12 +56,7 @@ class YoloFormat(LabelFilesFormat):
         """By most of the first lines, so that one bad line is refused as such."""
         if description_of(source):
             return True
-        votes = [
-            len(words) > 4
-            and all(map(is_number, words))
-            and all(float(word) <= SLACK for word in words[1:5])
-            for words in first_lines(source)
-        ]
+        votes = list(map(_is_label, first_lines(source)))
         if not votes and source.kind == "folder":  # no detections, or the folder of images
             return not source.files(".json", ".csv")
         return 2 * sum(votes) >= max(len(votes), 1)
@@ -75,14 +70,16 @@ class YoloFormat(LabelFilesFormat):
         return self._read_truth() if truth is None else self._read_predictions(truth)
 
     def _read_truth(self) -> RawAnnotations:
-        own = [] if description_of(self.source) else self.files()
-        dataset = find_dataset(self.source, own, self.options.split, self.options.images)
-        images = dataset.images
-        if self.field.needs_image_size and not images:
+        held_labels = [] if description_of(self.source) else self.files()
+        dataset = find_dataset(self.source, held_labels, self.options.split, self.options.images)
+        if dataset.images:
+            measured = image_sizes(list(dataset.images.values()), self.runtime)
+            sizes = dict(zip(dataset.images, measured, strict=True))
+        elif self.field.needs_image_size:
             problem = f"its {self.field.noun} need the images' sizes."
             raise InputError(problem, file=self.path, fix=NEEDS_SIZES)
-        sizes = {key: image_size(file) for key, file in images.items()}
-        sizes = sizes or dict.fromkeys(dataset.labels, NOMINAL_SIZE)
+        else:
+            sizes = dict.fromkeys(dataset.labels, NOMINAL_SIZE)
         raw = self._read_labels(dict(sorted(dataset.labels.items())), sizes, dataset.skeleton)
         raw.sigmas = dataset.skeleton.sigmas
         raw.images = [
@@ -91,9 +88,29 @@ class YoloFormat(LabelFilesFormat):
         ]
         raw.categories = [CategoryEntry(n, name) for n, name in dataset.names.items()]
         raw.warnings += dataset.warnings
-        return raw if images else raw.without_sizes()
+        return raw if dataset.images else raw.without_sizes()
 
     def _read_predictions(self, truth: RawAnnotations) -> RawAnnotations:
+        files = self._predicted_files(truth)
+        true_names = [entry.name or str(entry.id) for entry in truth.images]
+        positions = positions_by_name(true_names, list(files), FILE_SPELLINGS)
+        sizes = dict.fromkeys(files, UNKNOWN_IMAGE_SIZE)
+        for name, position in zip(files, positions, strict=True):
+            if position >= 0:
+                sizes[name] = truth.images[position].width, truth.images[position].height
+        skeleton = self.truth.skeleton if isinstance(self.truth, YoloFormat) else Skeleton()
+        if self.field.reads("keypoints") and not skeleton.points and truth.points:
+            skeleton = Skeleton(int(truth.points.length.max()) // 3, 3)
+        raw = self._read_labels(files, sizes, skeleton)
+        folder = self.path if self.source.kind == "folder" else os.path.dirname(self.path)
+        names = names_near(self.source.at(folder), levels=1)
+        raw.images = [ImageEntry(as_id(name, ""), None) for name in files]
+        raw.categories = [CategoryEntry(n, name) for n, name in names.items()]
+        if not names:
+            raw.categories = _without_parent(truth)
+        return raw
+
+    def _predicted_files(self, truth: RawAnnotations) -> dict[str, str]:
         if self.source.kind != "folder" and description_of(self.source):
             raise InputError("this describes a data set.", file=self.path, fix=TRUTH_FIRST)
         has_subfolders = any("/" in str(entry.id) for entry in truth.images)
@@ -101,104 +118,98 @@ class YoloFormat(LabelFilesFormat):
         if not files and self.source.files(*IMAGE_SUFFIXES, ".json"):
             fix = "Give the folder of .txt files, or the JSON file itself."
             raise InputError("it holds no label files.", file=self.path, fix=fix)
-        declared = [entry.name or str(entry.id) for entry in truth.images]
-        positions = positions_by_name(declared, list(files), FILE_SPELLINGS)
-        # The join refuses an unknown image, or leaves it out.
-        sizes = {
-            name: (1, 1) if n < 0 else (truth.images[n].width, truth.images[n].height)
-            for name, n in zip(files, positions, strict=True)
-        }
-        skeleton = self.truth.skeleton if isinstance(self.truth, YoloFormat) else Skeleton()
-        if self.field.reads("keypoints") and not skeleton.points and truth.points:
-            skeleton = Skeleton(int(truth.points.length.max()) // 3, 3)
-        raw = self._read_labels(files, sizes, skeleton)
-        folder = self.path if self.source.kind == "folder" else os.path.dirname(self.path)
-        named = [
-            CategoryEntry(n, name)
-            for n, name in names_near(self.source.at(folder), levels=1).items()
-        ]
-        listed = [ImageEntry(as_id(name, ""), None) for name in files]
-        return replace(raw, images=listed, categories=named or _without_parent(truth))
-
-    def _point_values(
-        self, files: dict[str, str], known: Skeleton
-    ) -> tuple[int, list[ReportWarning]]:
-        """How many numbers follow the box on a line. It also sets `skeleton`."""
-        every = (words for file in files.values() for _, words in label_lines(self.source.at(file)))
-        is_truth, lines = self.truth is None, [*islice(every, SAMPLE_LINES)]
-        if self.field.reads("keypoints"):
-            known = (
-                true_skeleton(known, lines, self.path)
-                if is_truth
-                else predicted_skeleton(known, lines)
-            )
-        warnings = []
-        if (
-            not known.points
-            and not self.field.reads("poly")
-            and (found := pose_values(lines, is_truth))
-        ):
-            message = (
-                f"The lines of {self.path} were read as a box and keypoints. The boxes were "
-                "scored; --keypoints scores the points."
-            )
-            known, warnings = Skeleton.of_length(found), [make_warning("pose_lines", message)]
-        self.skeleton = known
-        return known.length, warnings
+        return files
 
     def _read_labels(
         self, files: dict[str, str], sizes: dict[str, Size], known: Skeleton
     ) -> RawAnnotations:
-        is_truth, (point_values, warnings) = self.truth is None, self._point_values(files, known)
-        records = Records(self.path, is_truth, self.field)
-        boxes, outside = 0, [0, 0]  # with the score last, and with it second
-        top_score = 0.0
-        for image, file in files.items():
-            for place, words in label_lines(self.source.at(file)):
-                try:
-                    values = line_values(words, is_truth, point_values)
-                except FieldError as error:
-                    raise error.at(file, place) from None
-                if not all(sizes[image]):
-                    problem = "the ground truth does not give this image's size."
-                    raise InputError(problem, file=file, fix="Pass --images FOLDER.")
-                if not is_truth and len(values) == 6:
-                    boxes += 1
-                    outside[0] += leaves_image(*values[1:5])
-                    outside[1] += leaves_image(*values[2:])
-                    top_score = max(top_score, values[-1])
-                score = None if is_truth else values.pop()
-                shape = coco_shape([v * sizes[image][n % 2] for n, v in enumerate(values[1:])])
-                if self.field.reads("keypoints"):
-                    try:
-                        shape |= pose_fields(
-                            words, self.skeleton, sizes[image], shape["bbox"], is_truth
-                        )
-                    except FieldError as error:
-                        raise error.at(file, place) from None
-                records.add(
-                    file, place, image_id=image, category_id=values[0], score=score, **shape
-                )
-        if outside[0] > max(0.1 * boxes, 4 * outside[1], 2):
-            message = (
-                f"{outside[0]:,} of the {boxes:,} boxes in {self.path} leave their image, and "
-                f"{outside[1]:,} would if the score came second. They are read as "
-                "'class cx cy w h score'; put the score last."
-            )
-            warnings.append(make_warning("score_position", message, suspect=top_score >= 0.1))
-        raw = records.raw(Layout("file", "index", None))
-        return replace(raw, warnings=[*raw.warnings, *warnings])
+        lines = self.lines(files.values())
+        warnings = self._find_skeleton(lines.select(slice(SAMPLE_LINES)), known)
+        written = read_lines(lines, self.is_truth, self.skeleton.length)
+        warnings += self._score_position_warnings(written)
+        size = _size_of_each_line(lines, [sizes[image] for image in files])
+        box, polygons = written.in_pixels(size)
+        columns = ObjectColumns(
+            image=named_by_file(lines, list(files)),
+            category=written.category,
+            box=box,
+            score=written.score,
+            origins=line_origins(lines),
+        )
+        if polygons:
+            columns.shapes["segmentation"] = polygons
+        if self.field.reads("keypoints"):
+            columns.shapes["keypoints"] = poses.keypoints(lines, self.skeleton, size, self.is_truth)
+            columns.area = poses.BODY_SHARE * box[:, 2] * box[:, 3]
+        del lines, written, size  # they take more memory than the columns
+        raw = columns.raw(self.path, self.field, Layout("file", "index", None))
+        raw.warnings += warnings
+        return raw
+
+    def _find_skeleton(self, sample: Lines, known: Skeleton) -> list[ReportWarning]:
+        """Set `skeleton`. There is a note if the lines alone showed that they are poses."""
+        self.skeleton = known
+        if self.field.reads("keypoints") and self.is_truth:
+            self.skeleton = poses.true_skeleton(known, sample, self.path)
+        elif self.field.reads("keypoints"):
+            self.skeleton = poses.predicted_skeleton(known, sample)
+        if self.skeleton.points or self.field.reads("poly"):
+            return []
+        point_values = poses.pose_values(sample, self.is_truth)
+        if not point_values:
+            return []
+        self.skeleton = Skeleton.of_length(point_values)
+        message = (
+            f"The lines of {self.path} were read as a box and keypoints. The boxes were "
+            "scored; --keypoints scores the points."
+        )
+        return [make_warning("pose_lines", message)]
+
+    def _score_position_warnings(self, written: YoloLines) -> list[ReportWarning]:
+        """Warn if many boxes leave their image, and few would with the score second."""
+        if written.score is None:
+            return []
+        is_box = written.coordinates.length == BOX_NUMBERS
+        box = written.coordinates.select(is_box).values.reshape(-1, BOX_NUMBERS)
+        outside = int(leaves_image(*box.T).sum())
+        if outside <= max(0.1 * len(box), 2):
+            return []
+        score = written.score[is_box]
+        outside_if_second = int(leaves_image(box[:, 1], box[:, 2], box[:, 3], score).sum())
+        if outside <= 4 * outside_if_second:
+            return []
+        message = (
+            f"{outside:,} of the {len(box):,} boxes in {self.path} leave their image, and "
+            f"{outside_if_second:,} would if the score came second. They are read as "
+            "'class cx cy w h score'; put the score last, or pass "
+            "--fields class,score,cx,cy,w,h --normalized."
+        )
+        return [make_warning("score_position", message, suspect=bool(score.max() >= 0.1))]
+
+
+def _is_label(words: list[str]) -> bool:
+    if len(words) <= BOX_NUMBERS or not all(map(is_number, words)):
+        return False
+    return all(float(word) <= SLACK for word in words[1 : 1 + BOX_NUMBERS])
+
+
+def _size_of_each_line(lines: Lines, size_of_file: list[Size]) -> np.ndarray:
+    """(lines, 2) the width and height of each line's image."""
+    sizes = np.array(size_of_file, float).reshape(-1, 2)
+    is_unsized = ~np.all(sizes, axis=1)[lines.file]
+    if is_unsized.any():
+        file, _ = lines.origin(int(is_unsized.argmax()))
+        problem = "the ground truth does not give this image's size."
+        raise InputError(problem, file=file, fix="Pass --images FOLDER.")
+    return sizes.take(lines.file, axis=0)
 
 
 def _without_parent(truth: RawAnnotations) -> list[CategoryEntry]:
     """Roboflow's COCO export puts a parent category first, which YOLO's classes do not count."""
-    first, *others = in_id_order(truth.categories, truth.path, "category") or [
-        CategoryEntry(0, None)
-    ]
-    if (
-        first.id in truth.category.values
-        or not first.name
-        or any(c.parent != first.name for c in others)
-    ):
+    if not truth.categories:
+        return []
+    first, *others = in_id_order(truth.categories, truth.path, "category")
+    is_parent = first.name and all(category.parent == first.name for category in others)
+    if not is_parent or first.id in truth.category.values:
         return []
     return [CategoryEntry(n, category.name) for n, category in enumerate(others)]

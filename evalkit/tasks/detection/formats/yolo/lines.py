@@ -1,105 +1,130 @@
 """The lines of YOLO's label files: a class, a box or polygon, and what Ultralytics adds to them."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.errors import TRUTH_FIRST, short_repr
-from evalkit.io.fields import FieldError
-from evalkit.tasks.detection.fields.records import polygon_fields
-from evalkit.tasks.detection.formats.label_files import NEEDS_SCORES, is_number
+from evalkit.errors import TRUTH_FIRST
+from evalkit.io.lines.lines import Lines
+from evalkit.tasks.detection.data.raw import IdColumn, NumberLists, id_column
+from evalkit.tasks.detection.fields.columns import boxes_around
+from evalkit.tasks.detection.formats.label_files import BOX_NUMBERS, NEEDS_SCORES
+from evalkit.tasks.detection.settings.box_conventions import to_xywh
 
 SLACK = 1.5  # a YOLO box may reach outside its image
-POSE = " For pose lines, give the ground truth as a data.yaml with kpt_shape."
-NEARLY_ALL, LEAST_POINTS = 0.9, 3
+BEFORE_POINTS = 5  # the class and the box
+AFTER_POINTS = 2  # at most: a score and a track id
+POSE = "For pose lines, give the ground truth as a data.yaml with kpt_shape."
+FORM = "A line is 'class cx cy w h' or 'class x y x y x y...'"
 
 
-def line_values(words: list[str], truth: bool, point_values: int) -> list[float]:
-    """The class, the coordinates and any score. Keypoints, and a track id, are passed over.
+class YoloLines(NamedTuple):
+    """What the lines hold, in fractions of the image. Keypoints and track ids are passed over."""
 
-    `point_values` is how many numbers a pose line has after its box.
-    """
+    category: IdColumn
+    coordinates: NumberLists  # a centre and a size, or a polygon
+    score: np.ndarray | None
 
-    def refuse(problem: str, fix: str) -> FieldError:
-        return FieldError(f"{short_repr(' '.join(words))} {problem}.", fix)
-
-    form = "A line is 'class cx cy w h' or 'class x y x y x y...'" + (
-        "." if truth else ", then the score."
-    )
-    if not all(map(is_number, words)) or len(words) < 5:
-        raise refuse("is not a YOLO label", form)
-    values = [float(word) for word in words]
-    if point_values and len(values) > 7:
-        if not 0 <= len(values) - 5 - point_values <= 2:
-            raise refuse(
-                f"does not have {point_values} numbers for its keypoints", "Check kpt_shape."
-            )
-        del values[5 : 5 + point_values]
-    elif truth and point_values == 2:  # one keypoint
-        del values[5:7]
-    ends_in_id = words[-1].isdecimal() and values[-1] >= 1
-    if not truth and ends_in_id and len(values) % 2 and len(values) > 5:
-        values.pop()
-    elif not len(values) % 2 and ends_in_id and values[-1] > 1:
-        raise refuse("ends in a track id", "Delete that column." if truth else NEEDS_SCORES)
-    if not truth and len(values) % 2:
-        raise refuse(
-            "has no score, or one number too many",
-            f"{form} {NEEDS_SCORES}" + (POSE if len(values) > 7 else ""),
-        )
-    if truth and not len(values) % 2:
-        raise refuse(
-            "has one number too many", f"{form} {TRUTH_FIRST if 0 < values[-1] < 1 else ''}".strip()
-        )
-    if not all(-SLACK <= value <= SLACK + 0.5 for value in values[1:]) or values[0] < 0:
-        raise refuse("is not in fractions of the image", f"{form} Divide by the width and height.")
-    return values
+    def in_pixels(self, size: np.ndarray) -> tuple[np.ndarray, NumberLists | None]:
+        """The xywh boxes, and the polygons if any line has one. `size` is (lines, 2)."""
+        values, length = self.coordinates
+        is_box = length == BOX_NUMBERS
+        if is_box.all():
+            pixels = values.reshape(-1, 2, 2) * size[:, None]
+            return to_xywh(pixels.reshape(-1, 4), "cxcywh"), None
+        pixels = (values.reshape(-1, 2) * size.repeat(length // 2, axis=0)).ravel()
+        in_box = is_box.repeat(length)
+        box = boxes_around(NumberLists(pixels, length))
+        box[is_box] = to_xywh(pixels[in_box].reshape(-1, 4), "cxcywh")
+        return box, NumberLists(pixels[~in_box], np.where(is_box, 0, length))
 
 
-def pose_values(lines: Sequence[list[str]], truth: bool) -> int:
-    """How many numbers follow the box, if these are pose lines and not polygons; else 0."""
-    if len({len(words) for words in lines}) != 1 or not all(
-        is_number(w) for words in lines for w in words
-    ):
+def read_lines(lines: Lines, is_truth: bool, point_values: int) -> YoloLines:
+    """`point_values` is how many numbers a pose line has after its box."""
+    form = f"{FORM}." if is_truth else f"{FORM}, then the score."
+    is_label = lines.are_numbers() & (lines.count >= BEFORE_POINTS)
+    lines.refuse(~is_label, "{line} is not a YOLO label.", form)
+    count = lines.count - _keypoint_values(lines, is_truth, point_values)
+    has_track_id = _track_ids(lines, count, is_truth)
+    count -= has_track_id
+    _refuse_other_counts(lines, count, is_truth, form)
+
+    length = count - 1
+    score = None
+    if not is_truth:
+        length -= 1
+        score = lines.value(lines.count - 1 - has_track_id)
+    coordinates = NumberLists(lines.ragged_values(1, length), length)
+    is_fraction = _are_fractions(coordinates) & (lines.value(0) >= 0)
+    if score is not None:
+        is_fraction &= _are_fractions(NumberLists.of_rows(score[:, None]))
+    fix = f"{form} Divide by the width and height."
+    lines.refuse(~is_fraction, "{line} is not in fractions of the image.", fix)
+    return YoloLines(_classes(lines, form), coordinates, score)
+
+
+def _keypoint_values(lines: Lines, is_truth: bool, point_values: int) -> np.ndarray | int:
+    """How many of each line's numbers are keypoints. A line may also be a box alone."""
+    if not point_values:
         return 0
-    rows = np.array(lines, float)
-    if not truth and all(words[-1].isdecimal() for words in lines) and rows[:, -1].max() > 1:
-        rows = rows[:, :-1]  # track ids
-    box, rest = rows[:, 1:5], rows[:, 5:] if truth else rows[:, 5:-1]
-    for step in (3, 2):
-        if rest.size and rest.shape[1] % step == 0:
-            points = rest.reshape(len(rows), -1, step)
-            has_flags = (
-                step == 3
-                and np.isin(points[..., 2], (0, 1, 2)).all()
-                and (points[..., 2] == 2).any()
-            )
-            if has_flags or (
-                points.shape[1] >= LEAST_POINTS and _lie_in_boxes(points[..., :2], box)
-            ):
-                return rest.shape[1]
-    return 0
+    after_points = lines.count - BEFORE_POINTS - point_values
+    has_points = lines.count > BEFORE_POINTS + AFTER_POINTS
+    if is_truth:
+        has_points |= after_points == 0  # with one keypoint
+    most_after = 1 if is_truth else AFTER_POINTS  # in the truth, a score is refused as such
+    is_misfit = has_points & ((after_points < 0) | (after_points > most_after))
+    problem = f"{{line}} does not have {point_values} numbers for its keypoints."
+    lines.refuse(is_misfit, problem, "Check kpt_shape.")
+    return has_points * point_values
 
 
-def _lie_in_boxes(points: np.ndarray, box: np.ndarray) -> bool:
-    """Whether the points lie in their boxes, as keypoints do and a polygon's corners do not."""
-    centre, reach = box[:, None, :2], 0.6 * box[:, None, 2:]
-    inside = (np.abs(points - centre) <= reach).all(axis=2)
-    labelled = points.any(axis=2)
-    size_is_inside = (np.abs(box[:, None, 2:] - centre) <= reach).all(axis=2)
-    return bool(
-        labelled.any() and inside[labelled].mean() >= NEARLY_ALL and size_is_inside.mean() < 0.5
-    )
+def _track_ids(lines: Lines, count: np.ndarray, is_truth: bool) -> np.ndarray:
+    """Whether each line has a track id after its score. One in place of the score is refused."""
+    last = lines.value(-1)
+    ends_in_id = lines.is_digits(-1) & (last >= 1)
+    if not ends_in_id.any():
+        return ends_in_id
+    is_even = count % 2 == 0
+    fix = "Delete that column." if is_truth else NEEDS_SCORES
+    lines.refuse(ends_in_id & is_even & (last > 1), "{line} ends in a track id.", fix)
+    return ends_in_id & ~is_even & (count > BEFORE_POINTS) & (not is_truth)
 
 
-def coco_shape(pixels: list[float]) -> dict[str, Any]:
-    """COCO's fields, from a centre and a size or from a polygon."""
-    if len(pixels) == 4:
-        x, y, width, height = pixels
-        return {"bbox": [x - width / 2, y - height / 2, width, height]}
-    return polygon_fields(pixels)
+def _refuse_other_counts(lines: Lines, count: np.ndarray, is_truth: bool, form: str) -> None:
+    """Coordinates come in pairs, so a score makes the count even."""
+    is_even = (count & 1) == 0
+    is_wrong = is_even if is_truth else ~is_even
+    if not is_wrong.any():
+        return
+    row = is_wrong.argmax()
+    if is_truth:
+        ends_in_score = 0 < lines.value(-1)[row] < 1
+        fix = f"{form} {TRUTH_FIRST}" if ends_in_score else form
+        lines.refuse(is_wrong, "{line} has one number too many.", fix)
+    fix = f"{form} {NEEDS_SCORES}"
+    if count[row] > BEFORE_POINTS + AFTER_POINTS:
+        fix += f" {POSE}"
+    lines.refuse(is_wrong, "{line} has no score, or one number too many.", fix)
 
 
-def leaves_image(x: float, y: float, width: float, height: float) -> bool:
-    return max(abs(x - 0.5) + width / 2, abs(y - 0.5) + height / 2) > 0.52
+def _are_fractions(numbers: NumberLists) -> np.ndarray:
+    """Whether all the numbers of each line are near the range from 0 to 1. NaN is not."""
+    is_near = (numbers.values >= -SLACK) & (numbers.values <= SLACK + 0.5)
+    if is_near.all():
+        return np.ones(len(numbers.length), bool)
+    return np.logical_and.reduceat(is_near, numbers.length.cumsum() - numbers.length)
+
+
+def _classes(lines: Lines, form: str) -> IdColumn:
+    written, codes = lines.phrases(0, 1)
+    numbers = list(map(float, written))
+    is_whole = np.array([number.is_integer() for number in numbers], bool)
+    if not is_whole.all():
+        lines.refuse(~is_whole[codes], "the class of {line} is not a whole number.", form)
+    return id_column(codes, numbers, "class")
+
+
+def leaves_image(x: np.ndarray, y: np.ndarray, width: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Whether each box, given by its centre and size, reaches clearly outside its image."""
+    reach = 2 * 0.52  # twice the distance from the middle of the image
+    return (2 * np.abs(x - 0.5) + width > reach) | (2 * np.abs(y - 0.5) + height > reach)

@@ -37,7 +37,10 @@ CLASS = (
 )
 SCORE = ("score", "confidence", "conf", "probability", "prob", "scores")
 CROWD = ("iscrowd", "isgroupof")
-PACKED, POLYGON = ("bbox", "box"), ("segmentation", "polygon")
+PACKED = ("bbox", "box")  # the four numbers in one cell
+POLYGON = ("segmentation", "polygon")
+CORNERS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
+ANGLE = ("angle", "theta", "rotation")
 SIZES = (
     ("imageheight", "imagewidth"),
     ("imgheight", "imgwidth"),
@@ -58,21 +61,22 @@ BOXES: list[tuple[tuple[str, ...], BoxFormat]] = [
 ]
 HEADINGS = frozenset({*ID_KEYS, *CLASS, *PACKED, "xmin", "x_min", "x1", "imageid"})
 FORM = "A table has the columns filename, class, xmin, ymin, xmax and ymax; predictions add score."
+RUN_LENGTHS = (
+    "Its masks are run lengths, as in Kaggle's EncodedPixels, whose order and image size each "
+    "competition sets.",
+    "Decode them by the competition's rule, and save PNG masks or COCO JSON.",
+)
 KAGGLE = {
     "predictionstring": (
         "Kaggle's PredictionString packs boxes into one cell, in an order that each competition "
         "sets.",
         FORM,
     ),
-    "encodedpixels": (
-        "Kaggle's EncodedPixels are run lengths, whose order and image size each competition sets.",
-        "Decode them by the competition's rule, and save PNG masks or COCO JSON.",
-    ),
+    "encodedpixels": RUN_LENGTHS,
 }
 
 
 def heading_key(name: str) -> str:
-    """json_normalize writes box.xmin."""
-    return re.sub(
-        r"^(b?box|bndbox)(?=[xy](min|max|[12])$)", "", re.sub(r"[\W_]+", "", name.casefold())
-    )
+    """A heading without letter case or separators, and without the prefix of box.xmin."""
+    key = re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"^(b?box|bndbox)(?=[xy](min|max|[1-4])$)", "", key)
