@@ -45,7 +45,7 @@ def make_gallery(
         if not all(overlay.size):
             overlay = overlay._replace(size=thumbnail.full_size)
         caption = overlay.caption or ": ".join(samples.describe(sample))
-        gallery.append(GalleryImage(caption, thumbnail.pixels, overlay))
+        gallery.append(GalleryImage(caption, thumbnail.pixels, overlay, sample=keys.name(sample)))
     if missing:
         message = (
             f"{folder} has no readable image for {short_list(missing)}; the gallery lacks them."

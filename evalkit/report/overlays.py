@@ -48,6 +48,7 @@ class GalleryImage(NamedTuple):
     pixels: np.ndarray  # (height, width, 3), reduced
     overlay: Overlay
     section: str = GALLERY  # the heading on the page that it stands under
+    sample: str = ""  # its name in tables, where it then links to the picture
 
 
 def status_of(right: bool, wrong: bool, is_truth: bool) -> ShapeStatus:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 ClassId = int | str | None  # None: an overall metric
 Value = int | float | None
@@ -109,6 +109,7 @@ class Check(Struct, frozen=True):
     message: str
     slice: str | None = None
     shortfall: float | None = None  # how far the value lies on the wrong side
+    limit: float | UnsetType = UNSET  # that the value was compared with
 
 
 class Verdict(Struct, frozen=True):

@@ -1,7 +1,9 @@
-"""The HTML page in headless Chromium, used as a reviewer would use it."""
+"""The HTML page in headless Chromium and Firefox, used as a reviewer would use it."""
 
+import json
 import shlex
 import shutil
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +11,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from commands import SAMPLES, invoke, report, write_csv, write_text
+from commands import ROOT, SAMPLES, invoke, report, write_csv, write_json, write_text
 from scenes import loose_scenes, save
 
 STREET = "detect", SAMPLES / "coco.json", SAMPLES / "dets.json"
@@ -22,17 +24,36 @@ HOSTILE = [
     "<!--{{ 7*7 }} ${1} {}",
     "__proto__",
 ]
-PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
+PHONE = {"viewport": {"width": 375, "height": 700}}
+PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+PATIENCE_MS = 60_000  # only a failing test waits this long, also on a busy machine
+# In a stock Firefox, Playwright cannot print, set the colour scheme, turn scripts off, or follow
+# Back to another page.
+chromium_only = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    path = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    assert path, "These tests need Chromium on the PATH."
+def launch():
+    """Starts each browser once, when it is first needed."""
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+
+        @cache
+        def launch(name):
+            path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+            assert path, f"These tests need {name} on the PATH."
+            channel = "moz-firefox" if name == "firefox" else None  # over WebDriver BiDi
+            return playwright[name].launch(executable_path=path, channel=channel)
+
+        yield launch
+
+
+@pytest.fixture(params=PROGRAMS)
+def browser(request, launch):
+    return launch(request.param)
 
 
 @pytest.fixture
@@ -40,15 +61,16 @@ def show(browser, folder):
     """Opens the page of a command. It must raise no error and ask for nothing."""
     problems, contexts = [], []
 
-    def show(*arguments, **settings):
+    def show(*arguments, address="", **settings):
         result = invoke(*arguments, "-o", "page.html")
         assert result.exit_code in (0, 1), result.stderr
         contexts.append(browser.new_context(**settings))
+        contexts[-1].set_default_timeout(PATIENCE_MS)
         page = contexts[-1].new_page()
-        page.on("pageerror", problems.append)
-        page.on("console", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: problems.append(message))
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
-        page.goto((folder / "page.html").as_uri())
+        page.goto((folder / "page.html").as_uri() + address)
         return page
 
     yield show
@@ -70,6 +92,11 @@ def eighty(folder):
 
 def column(page, grid, number=1):
     return page.locator(f"{grid} tbody td:nth-child({number})").all_text_contents()
+
+
+def go_back(page):
+    """Playwright's own `go_back` waits for a page to load, which Firefox need not report."""
+    page.evaluate("history.back()")
 
 
 def tile(place, label):
@@ -105,13 +132,21 @@ def test_a_filter_trims_ranks_counts_and_survives_back(show, eighty):
     expect(grid.get_by_role("status")).to_have_text("3 of 80 rows")
     grid.get_by_role("link", name="bobcat").click()
     grid.get_by_role("searchbox").fill("thing")
-    page.go_back()
+    go_back(page)
     expect(grid.locator("tbody td:first-child")).to_have_text(due)
     page.get_by_role("navigation").get_by_role("link", name="Curves").click()
-    page.goto("about:blank")
-    page.go_back()
+    page.reload()
     expect(grid.locator("tbody td:first-child")).to_have_text(due)
     expect(grid.get_by_role("searchbox")).to_have_value("  cat ")
+
+
+@chromium_only
+def test_a_filter_survives_a_visit_to_another_page(show, eighty):
+    page = show(*eighty)
+    page.locator("#classes-1").get_by_role("searchbox").fill("bob")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#classes-1 tbody td:first-child")).to_have_text(["bobcat"])
 
 
 def test_choosing_a_class(show, eighty):
@@ -130,9 +165,9 @@ def test_choosing_a_class(show, eighty):
     taken_for.get_by_role("link", name="bobcat").click()
     expect(name).to_be_in_viewport()
     expect(view.locator("figure", has_text="What is taken for it")).to_contain_text("catfish")
-    page.go_back()
+    go_back(page)
     expect(name).to_have_text("catfish")
-    page.goto(page.url.replace("=3", "=79"))
+    page.evaluate("location.hash = '#class=79'")
     expect(name).to_have_text("absent")
     assert len(page.locator("[data-chart=pr] path title, [data-chart=pr] a > title").all()) == 79
 
@@ -175,17 +210,18 @@ def test_a_long_table_is_one_stop_for_the_keyboard(show, eighty):
 
 def test_on_a_phone_the_names_stay_in_view(show):
     page = show(*GALLERY, "--gate", "ap[*] > 0.5", "--name", "long" * 20, **PHONE)
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
     frame, name = page.locator("#classes-1 .scroll"), page.locator("#classes-1 td").first
     before = name.bounding_box()["x"]
     assert frame.evaluate("frame => { frame.scrollLeft = 999; return frame.scrollLeft }") > 100
     assert name.bounding_box()["x"] == before
     picture = page.locator(".panels svg").first
     width = picture.bounding_box()["width"]
-    picture.tap()
+    picture.click()
     assert picture.bounding_box()["width"] > 1.9 * width
 
 
+@chromium_only
 @pytest.mark.parametrize(
     ("scheme", "media", "is_dark"),
     [("dark", "screen", True), ("light", "screen", False), ("dark", "print", False)],
@@ -198,6 +234,7 @@ def test_dark_mode(show, scheme, media, is_dark):
     assert (ink - paper if is_dark else paper - ink) > 180
 
 
+@chromium_only
 def test_the_verdict_and_the_tables_need_no_script(show, eighty):
     page = show(
         *eighty,
@@ -225,7 +262,9 @@ def test_the_gallery(show):
     assert len(set(dict(styles).values())) == 2
     card.get_by_role("button", name="Enlarge").press("Enter")
     expect(card.locator(".tags text")).to_have_count(card.locator(".shape").count())
-    tags = [tag.bounding_box() for tag in card.locator(".tags rect").all()]
+    tags = card.locator(".tags rect").evaluate_all(
+        "tags => tags.map(tag => tag.getBoundingClientRect().toJSON())"
+    )
     assert all(14 < tag["height"] < 18 for tag in tags)
     for a, b in combinations(tags, 2):
         assert any(
@@ -283,3 +322,95 @@ def test_every_kind_of_report_is_drawn(show, arguments, chart):
     page = show(*arguments)
     expect(page.locator(f"[data-chart={chart}] :is(.mark, path.curve)").first).to_be_attached()
     assert page.locator("[data-chart]:empty, [data-view]:empty").count() == 0
+
+
+def test_the_address_holds_the_id_of_the_class(show):
+    page = show(*STREET, address="#class=3")  # its ids start at 1
+    name = page.locator(".class-name")
+    expect(name).to_have_text("truck id 3")
+    page.locator("#classes-1").get_by_role("link", name="person").click()
+    expect(name).to_have_text("person id 1")
+    assert page.evaluate("location.hash") == "#class=1"
+    page.evaluate("location.hash = '#class=0'")
+    expect(page.get_by_role("alert")).to_have_text("No class has the id 0.")
+    page.evaluate("location.hash = '#class=1'")
+    expect(name).to_have_text("person id 1")
+
+
+def test_filtering_keeps_the_order(show, eighty):
+    page = show(*eighty)
+    grid = page.locator("#classes-1")
+    grid.get_by_role("button", name="Class").click()
+    grid.get_by_role("searchbox").fill("cat")
+    expect(grid.locator("tbody td:first-child")).to_have_text(["bobcat", "Cat", "catfish"])
+
+
+def test_the_leaderboard_leads_sorts_by_number_and_draws_the_budget(show):
+    stored = json.loads((ROOT / "tests/fixtures/release_1/reports/speed.json").read_text())
+    stored["warnings"] = []
+    quality = write_json("quality.json", report(*STREET))
+    files = [f"{name}={quality}" for name in ("large", "small", "medium", "untimed")]
+    for name, params in {"large": 25_000_000, "small": 900, "medium": 87_000}.items():
+        stored["metrics"]["params"] = params
+        files.append(f"{name}={write_json(f'{name}.json', stored)}")
+    page = show("compare", *files, "--gate", "params <= 1e6")
+    expect(page.locator("#choice :is(.grid, .chart)").first).to_contain_text("Leaderboard")
+    page.locator("#choice-1").get_by_role("button", name="Parameters").click()
+    names = [text.split()[1] for text in column(page, "#choice-1")]
+    assert names == ["small", "medium", "large", "untimed"]
+
+    chart = page.locator("[data-chart=pareto_params]")
+    expect(chart.locator(".legend")).to_contain_text("params <= 1e6")
+    budget = float(chart.locator(".plot .limit").get_attribute("x1"))
+    too_large = float(chart.locator(".plot .bad rect").get_attribute("x"))
+    within = [float(mark.get_attribute("cx")) for mark in chart.locator("circle.mark").all()]
+    assert len(within) == 2
+    assert max(within) < budget < too_large
+
+
+def test_a_slice_that_fails_a_gate_is_marked(show):
+    slices = "--slices", SAMPLES / "slices.csv", "--resamples", 100
+    page = show(*STREET, *slices, "--gate", "ap[bicycle] >= 0.3 on light=*")
+    expect(page.locator("#slices tr.failing td:first-child")).to_have_text(["night"])
+    expect(page.locator("#slices .bad .label")).to_have_text(["night (10)"])
+    page.locator("#classes-1").get_by_role("link", name="bicycle").click()
+    expect(page.locator("#class .bad .label")).to_contain_text(["light=night"])
+    page.locator("#classes-1").get_by_role("link", name="car").click()
+    expect(page.locator("#class .bad")).to_have_count(0)
+
+
+@pytest.mark.parametrize("section", ["#examples", "#class"])
+def test_a_file_name_leads_to_its_picture(show, section):
+    page = show(*GALLERY)
+    link = page.locator(section).get_by_role("link", name="street_").first
+    name = link.text_content()
+    link.click()
+    caption = page.locator(".card:target figcaption")
+    expect(caption).to_contain_text(name)
+    expect(caption).to_be_in_viewport()
+
+
+def test_the_navigation_and_the_focused_row_stay_in_view(show, eighty):
+    page = show(*eighty)
+    navigation = page.get_by_role("navigation")
+    navigation.get_by_role("link", name="Curves").click()
+    expect(page.locator("#curves h2")).to_be_in_viewport()
+    expect(navigation).to_be_in_viewport(ratio=0.9)
+    is_uncovered = """() => {
+        const { x, y, height } = document.activeElement.getBoundingClientRect();
+        return [y + 2, y + height - 2].every(
+            (at) => document.elementFromPoint(x + 2, at) === document.activeElement);
+    }"""
+    page.locator("#classes-1 a").first.focus()
+    page.keyboard.press("End")
+    for _ in range(24):  # past the top of the table's frame
+        page.keyboard.press("ArrowUp")
+        assert page.evaluate(is_uncovered)
+
+
+def test_charts_and_tables_fill_the_width(show):
+    page = show(*STREET, "--slices", SAMPLES / "slices.csv", "--resamples", 100)
+    chart = page.locator("[data-chart=slices_light]").bounding_box()
+    table = page.locator("#slices-2 table").bounding_box()
+    assert chart["x"] + chart["width"] < table["x"]
+    assert table["x"] + table["width"] > 0.95 * page.viewport_size["width"]

@@ -216,3 +216,22 @@ def test_slices_get_their_intervals_and_speed_leads_with_fps(folder):
     report(*RUNS["speed"], "-o", "b.html")
     texts = Page("b.html").texts
     assert texts.index("FPS") < texts.index("p50 ms") < texts.index("Parameters")
+
+
+@pytest.mark.parametrize(
+    ("baseline", "sentence"),
+    [
+        ("old.npz", "Classes that got worse: cat (Recall -0.500), dog (Precision -0.333)."),
+        ("old.json", "Classes that dropped, perhaps by chance: cat (Recall -0.500), dog (Prec"),
+    ],
+)
+def test_the_headline_names_the_classes_that_regressed(folder, baseline, sentence):
+    labels = np.repeat([0, 1, 2], 40)
+    np.savez("old", preds=labels, labels=labels)
+    np.savez("new", preds=np.repeat([0, 1, 2], [20, 60, 40]), labels=labels)
+    names = "--names", "cat,dog,bird"
+    report("classify", "old.npz", *names, "-o", "old.json")
+    report(
+        "classify", "new.npz", *names, "--baseline", baseline, "--resamples", 200, "-o", "a.html"
+    )
+    assert any(sentence in text for text in Page("a.html").texts)

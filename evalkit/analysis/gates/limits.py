@@ -45,10 +45,12 @@ def _check(gate: Gate, scope: Scope, ref: MetricRef) -> Check:
     distance = abs(subject.value - float(limit))
     meets = OPERATORS[gate.operator]
     if not meets(_as_decimal(subject.value), limit):
-        return subject.check("fail", message, distance)
-    if reason := missing_evidence(scope.report, ref):
-        return subject.check("fail", f"cannot be judged: {reason}")
-    return subject.check("pass", message, -distance)
+        check = subject.check("fail", message, distance)
+    elif reason := missing_evidence(scope.report, ref):
+        check = subject.check("fail", f"cannot be judged: {reason}")
+    else:
+        check = subject.check("pass", message, -distance)
+    return replace(check, limit=float(limit))
 
 
 def _as_decimal(number: float) -> Fraction:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from evalkit.render.charts.gates import gate_limits
 from evalkit.render.charts.kinds import (
     Chart,
     ChartAxis,
     ChartRow,
+    Limit,
     Line,
     LineChart,
     Point,
@@ -21,6 +23,7 @@ MARGIN = 0.12  # beyond the outermost points, as a share of their range
 LOG_MARGIN = 1.5  # the same on a logarithmic axis, as a factor
 LOG_AXIS_RATIO = 30  # costs that differ by more than this factor get a logarithmic axis
 RANGE_OF_EQUAL_VALUES = 0.1
+FARTHEST_LIMIT = 3  # from the models, as a multiple of their range
 
 
 def choice_charts(report: ReportData) -> Iterator[Chart]:
@@ -28,10 +31,10 @@ def choice_charts(report: ReportData) -> Iterator[Chart]:
     board = report.leaderboard
     if board:
         entries = [entry for entry in report.models if entry.value is not None]
-        yield _leaderboard(board, entries)
+        yield _leaderboard(report, board, entries)
         for cost in board.costs:
             if any(cost.name in entry.pareto for entry in entries):
-                yield _pareto(board, cost, entries)
+                yield _pareto(report, board, cost, entries)
     elif report.runs:
         yield _runs(report)
         yield _runs_by_class(report)
@@ -44,7 +47,7 @@ def mean_row(label: str, values: list[Value], metric: Column, class_id: ClassId 
     return ChartRow(printable(label), mean, cell(mean, metric), points=known, class_id=class_id)
 
 
-def _leaderboard(board: Leaderboard, entries: list[ModelEntry]) -> RowChart:
+def _leaderboard(report: ReportData, board: Leaderboard, entries: list[ModelEntry]) -> RowChart:
     rows = []
     for entry in entries:
         name = printable(entry.name)
@@ -52,7 +55,18 @@ def _leaderboard(board: Leaderboard, entries: list[ModelEntry]) -> RowChart:
         remark, tone = _standing(board, entry)
         rows.append(ChartRow(name, entry.value, text, entry.interval, remark=remark, tone=tone))
     label = printable(board.rank_by.label)
-    return RowChart("leaderboard", f"{label} by model", label, rows, mark="dot")
+    limits = _near(gate_limits(report, board.rank_by, "x"), entries)
+    return RowChart("leaderboard", f"{label} by model", label, rows, mark="dot", limits=limits)
+
+
+def _near(limits: list[Limit], entries: list[ModelEntry]) -> list[Limit]:
+    """The limits on quality that lie near the models. A distant one would crowd them together."""
+    values = [entry.value or 0 for entry in entries]
+    if not values:
+        return []
+    reach = max(values) - min(values) or RANGE_OF_EQUAL_VALUES
+    reach *= FARTHEST_LIMIT
+    return [limit for limit in limits if min(values) - reach <= limit.value <= max(values) + reach]
 
 
 def _standing(board: Leaderboard, entry: ModelEntry) -> tuple[str, Tone]:
@@ -66,7 +80,9 @@ def _standing(board: Leaderboard, entry: ModelEntry) -> tuple[str, Tone]:
     return entry.standing or "", ""
 
 
-def _pareto(board: Leaderboard, cost: Column, entries: list[ModelEntry]) -> LineChart:
+def _pareto(
+    report: ReportData, board: Leaderboard, cost: Column, entries: list[ModelEntry]
+) -> LineChart:
     points = []
     front = []
     for entry in entries:
@@ -79,14 +95,19 @@ def _pareto(board: Leaderboard, cost: Column, entries: list[ModelEntry]) -> Line
         if cost.name in entry.pareto:
             front.append(point)
     front.sort(key=lambda point: (point.x, point.y))
+    budgets = gate_limits(report, cost, "x")
+    floors = _near(gate_limits(report, board.rank_by, "y"), entries)
     return LineChart(
         f"pareto_{cost.name}",
         printable(f"{board.rank_by.label} against {cost.label}"),
-        _cost_axis(cost, [point.x for point in points]),
-        _quality_axis(board.rank_by, [point.y for point in points]),
+        _cost_axis(cost, [point.x for point in points] + [line.value for line in budgets]),
+        _quality_axis(
+            board.rank_by, [point.y for point in points] + [line.value for line in floors]
+        ),
         [Line("Pareto front", [point.x for point in front], [point.y for point in front])],
         steps="post",
         points=points,
+        limits=[*budgets, *floors],
     )
 
 

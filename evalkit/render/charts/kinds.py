@@ -29,6 +29,14 @@ def marked_as_failing(row: ChartRow) -> ChartRow:
     return replace(row, remark="fails a gate", tone="bad")
 
 
+class Limit(Struct, frozen=True):
+    """The limit of a gate, as a line across a chart."""
+
+    axis: Literal["x", "y"]  # on which its value lies
+    value: float
+    label: str
+
+
 class RowChart(Struct, frozen=True, tag="rows"):
     """A labelled row for each value, the most important first."""
 
@@ -38,6 +46,7 @@ class RowChart(Struct, frozen=True, tag="rows"):
     rows: list[ChartRow]
     mark: Literal["bar", "dot", "change"] = "bar"  # a change is drawn against zero
     is_share: bool = False  # the axis runs to 1, so that a weak value does not fill its row
+    limits: Sequence[Limit] = ()
 
 
 class Line(Struct, frozen=True, omit_defaults=True):
@@ -90,6 +99,7 @@ class LineChart(Struct, frozen=True, tag="lines"):
     points: Sequence[Point] = ()
     bars: Sequence[Bar] = ()
     bars_label: str = ""
+    limits: Sequence[Limit] = ()
 
 
 Chart = RowChart | LineChart

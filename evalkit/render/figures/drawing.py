@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from evalkit.render.charts.kinds import ChartAxis, ChartRow, LineChart, RowChart
+from evalkit.render.charts.kinds import ChartAxis, ChartRow, Limit, LineChart, RowChart
 from evalkit.render.figures.labels import shortened
 from evalkit.render.tables.metrics import quantity
 
@@ -40,6 +40,8 @@ def draw_rows(chart: RowChart, axes: Axes) -> None:
         axes.axvline(0, color=GREY, linewidth=1)
     for place, row in enumerate(rows):
         _draw_row(axes, place, row, as_bar=chart.mark == "bar")
+    for limit in chart.limits:
+        _draw_limit(axes, limit)
 
     measure = chart.measure
     if any(row.interval for row in rows):
@@ -72,6 +74,21 @@ def _draw_row(axes: Axes, place: int, row: ChartRow, as_bar: bool) -> None:
         axes.plot(row.interval, [place, place], "|-", color="black", linewidth=1)
 
 
+def _draw_limit(axes: Axes, limit: Limit) -> None:
+    """Draw the limit of a gate, with the gate written along it."""
+    style: dict[str, Any] = {"color": RED, "linestyle": "--", "linewidth": 1}
+    text: dict[str, Any] = {"color": RED, "size": 8, "ha": "right", "va": "bottom"}
+    (label,) = shortened([limit.label])
+    if limit.axis == "x":
+        axes.axvline(limit.value, **style)
+        axes.text(
+            limit.value, 0.02, label, transform=axes.get_xaxis_transform(), rotation=90, **text
+        )
+    else:
+        axes.axhline(limit.value, **style)
+        axes.text(1, limit.value, label, transform=axes.get_yaxis_transform(), **text)
+
+
 def draw_lines(chart: LineChart, axes: Axes) -> None:
     """Draw a chart's lines, bars and points, with a legend on the right."""
     handles = _draw_curves(chart, axes)
@@ -88,6 +105,8 @@ def draw_lines(chart: LineChart, axes: Axes) -> None:
         if chart.bars_label:
             handles.append(bars)
             labels.append(chart.bars_label)
+    for limit in chart.limits:
+        _draw_limit(axes, limit)
     _draw_points(chart, axes)
     _set_axes(axes, chart.x, chart.y)
     if labels:

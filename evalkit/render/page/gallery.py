@@ -55,6 +55,7 @@ def card(image: GalleryImage) -> dict[str, Any]:
         heat_legend = [to_hex(colormaps[HEAT_COLOURS](stop)) for stop in HEAT_LEGEND_STOPS]
     return {
         "caption": printable(image.caption),
+        "sample": printable(image.sample),
         "panels": [_panel(image, panel) for panel in panels],
         "legend": _legend(panels),
         "heat": heat_legend,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalkit.errors import short_list
 from evalkit.render.options import RenderOptions
+from evalkit.render.page.links import class_links
 from evalkit.render.tables.metrics import printable
 from evalkit.render.tables.summary import metric_table
 from evalkit.render.tables.text_table import TextTable
@@ -18,7 +19,7 @@ class ShownVerdict(NamedTuple):
 
     status: str
     gate: str
-    lines: list[tuple[str, int | None]]  # each with the row of the class that it is about
+    lines: list[tuple[str, str | None]]  # each with the address of the class that it is about
 
 
 def what_was_evaluated(report: ReportData) -> str:
@@ -28,12 +29,12 @@ def what_was_evaluated(report: ReportData) -> str:
 
 def verdicts(report: ReportData, style: RenderOptions) -> list[ShownVerdict]:
     """The gates, the worst first, each with its lines and their links to classes."""
-    row_by_id = {row["id"]: n for n, row in enumerate(report.classes)}
+    link_by_id = class_links(report)
     shown = []
     for verdict in report.gates_worst_first:
         texts = [printable(line) for line in check_lines(verdict, style)]
-        class_rows = [row_by_id.get(class_id) for class_id in _class_of_each_line(verdict)]
-        lines = list(zip_longest(texts, class_rows))
+        links = [link_by_id.get(class_id) for class_id in _class_of_each_line(verdict)]
+        lines = list(zip_longest(texts, links))
         shown.append(ShownVerdict(status_label(verdict), printable(verdict.gate), lines))
     return shown
 

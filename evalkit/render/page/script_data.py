@@ -10,42 +10,46 @@ from typing import Any
 import msgspec
 
 from evalkit.render.charts.classes import class_metrics, weakest_classes
+from evalkit.render.charts.gates import failing_slices
 from evalkit.render.charts.kinds import Chart
 from evalkit.render.page.sections import Section
-from evalkit.render.page.tables import TableLinker
+from evalkit.render.page.tables import class_row_of_labels
 from evalkit.render.tables import confusion as matrices
 from evalkit.render.tables.metrics import cell, printable
 from evalkit.render.tables.slices import interval_of
 from evalkit.report.data import Column, ReportData, Slice
+from evalkit.report.statistics import ClassId
 
 # These keep the page small when there are many classes and many slices.
 SLICES_FOR_ALL_CLASSES = 10_000
 LEAST_SLICES_FOR_A_CLASS = 5
 
+RowById = dict[ClassId, int]  # the row of each class in the report
+
 
 def script_data(report: ReportData, sections: list[Section]) -> dict[str, Any]:
     """Plain data, which the page holds as JSON and `assets/data.js` reads."""
-    linker = TableLinker(report)
+    row_by_id = {row["id"]: n for n, row in enumerate(report.classes)}
     metrics = class_metrics(report) if report.classes else []
     weakest_row = 0
     slices = None
     if metrics:
         weakest = weakest_classes(report, metrics[0])
         if weakest:
-            weakest_row = linker.row_by_id[weakest[0]["id"]]
+            weakest_row = row_by_id[weakest[0]["id"]]
         if report.slices:
             slices = _slices(report, metrics[0])
 
     charts = [chart for section in sections for chart in section.charts]
     return {
-        "charts": {chart.name: _chart(chart, linker) for chart in charts},
+        "charts": {chart.name: _chart(chart, row_by_id) for chart in charts},
         "classes": [_class(row) for row in report.classes],
         "weakest": weakest_row,
         "images": report.counts.get("images"),
-        "confusion": _confusion(report, linker),
-        "sweep": _sweep(report, linker),
+        "confusion": _confusion(report),
+        "sweep": _sweep(report, row_by_id),
         "slices": slices,
-        "examples": _examples(report, linker),
+        "examples": _examples(report, row_by_id),
     }
 
 
@@ -57,13 +61,13 @@ def _class(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _chart(chart: Chart, linker: TableLinker) -> dict[str, Any]:
+def _chart(chart: Chart, row_by_id: RowById) -> dict[str, Any]:
     plain = msgspec.to_builtins(chart)
     rows = plain.get("rows", ())
     for item in (*rows, *plain.get("lines", ()), *plain.get("others", ())):
         class_id = item.pop("class_id", None)
         if class_id is not None:
-            item["row"] = linker.row_by_id[class_id]
+            item["row"] = row_by_id[class_id]
     for row in rows:
         for key in ("value", "interval", "points"):
             if key in row:
@@ -80,11 +84,11 @@ def _five_digits(value: Any) -> Any:
     return float(f"{value:.5g}")
 
 
-def _confusion(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
+def _confusion(report: ReportData) -> dict[str, Any] | None:
     confusion = report.confusion
     if not confusion:
         return None
-    class_rows = linker.confusion_rows(confusion)
+    class_rows = class_row_of_labels(report, confusion)
     labels_without_class = [label for label, row in enumerate(class_rows) if row is None]
     return {
         "title": printable(confusion.title),
@@ -95,13 +99,13 @@ def _confusion(report: ReportData, linker: TableLinker) -> dict[str, Any] | None
     }
 
 
-def _sweep(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
+def _sweep(report: ReportData, row_by_id: RowById) -> dict[str, Any] | None:
     sweep = report.sweep
     if not sweep:
         return None
     classes = [
         {
-            "row": linker.row_by_id.get(counts.class_id),
+            "row": row_by_id.get(counts.class_id),
             "option": printable(counts.option),
             "support": counts.support,
             "good": counts.good_images,
@@ -130,6 +134,12 @@ def _slices(report: ReportData, metric: Column) -> dict[str, Any]:
         _slices_of_class(report.slices, class_row, metric, most)
         for class_row in range(len(report.classes))
     ]
+    failing = failing_slices(report)
+    for row, of_class in zip(report.classes, classes, strict=True):
+        positions = (position for position, *_ in of_class["weakest"])
+        of_class["failing"] = [
+            n for n in positions if (report.slices[n].name, row["id"]) in failing
+        ]
     return {
         "measure": printable(metric.label),
         "is_share": metric.unit == "fraction",
@@ -162,14 +172,14 @@ def _slices_of_class(
     return {"count": len(positions), "weakest": weakest}
 
 
-def _examples(report: ReportData, linker: TableLinker) -> dict[str, Any] | None:
+def _examples(report: ReportData, row_by_id: RowById) -> dict[str, Any] | None:
     """The worst examples of each class, as the cells of a table."""
     table = next((table for table in report.tables if table.role == "by_class"), None)
     if not table:
         return None
     rows_by_class = defaultdict(list)
     for row in table.rows:
-        class_row = linker.row_by_id.get(row.get("class_id"))
+        class_row = row_by_id.get(row.get("class_id"))
         if class_row is not None:
             cells = [cell(row[column.name], column) for column in table.columns]
             rows_by_class[class_row].append(cells)

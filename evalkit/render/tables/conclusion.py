@@ -1,10 +1,13 @@
 """The sentences that lead a report of several models, of several runs, or of a change."""
 
 from evalkit.errors import short_list
-from evalkit.render.tables.metrics import cell, printable
+from evalkit.render.tables.metrics import cell, printable, signed
 from evalkit.render.tables.runs import range_over_runs
+from evalkit.render.tables.verdicts import failed_metrics
 from evalkit.report.data import DEVIATION, Leaderboard, ModelEntry, ReportData
-from evalkit.report.statistics import Comparison
+from evalkit.report.statistics import ClassId, Comparison, Difference
+
+CLASSES_NAMED = 4
 
 
 def conclusion(report: ReportData) -> str:
@@ -68,10 +71,11 @@ def _change(report: ReportData, comparison: Comparison) -> list[str]:
         after = cell(headline.new, metric)
         sentences.append(f"{metric.label} went from {before} to {after}.")
 
-    for verdict in ("worse", "better"):
-        changed = _metrics_with_verdict(report, comparison, verdict)
-        if changed:
-            sentences.append(f"{verdict.capitalize()} beyond noise: {short_list(changed, 4)}.")
+    sentences += _overall_changes(report, comparison, "worse")
+    sentences += _regressed_classes(report, comparison)
+    sentences += _overall_changes(report, comparison, "better")
+    improved = [entry for entry in comparison.differences if entry.verdict == "better"]
+    sentences += _class_changes(report, "Classes that got better", improved)
 
     verdicts = {entry.verdict for entry in comparison.differences if entry.verdict}
     is_tested = headline is not None and headline.verdict is not None
@@ -81,15 +85,56 @@ def _change(report: ReportData, comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _metrics_with_verdict(report: ReportData, comparison: Comparison, verdict: str) -> list[str]:
+def _overall_changes(report: ReportData, comparison: Comparison, verdict: str) -> list[str]:
+    """The sentence that names the overall metrics with this verdict, if there are any."""
+    labels = [
+        report.declared[entry.metric].label
+        for entry in comparison.differences
+        if entry.verdict == verdict and entry.class_id is None
+    ]
+    if not labels:
+        return []
+    return [f"{verdict.capitalize()} beyond noise: {short_list(labels, 4)}."]
+
+
+def _regressed_classes(report: ReportData, comparison: Comparison) -> list[str]:
+    """Name the classes that are worse beyond noise, or that dropped and fail a gate.
+
+    Without paired tests, name those that dropped most.
+    """
+    declared = report.declared
+    failed = failed_metrics(report)
+    drops = [
+        entry
+        for entry in comparison.differences
+        if entry.class_id is not None
+        and declared[entry.metric].better
+        and declared[entry.metric].sign * (entry.difference or 0) < 0
+    ]
+    regressed = [
+        entry
+        for entry in drops
+        if entry.verdict == "worse" or (entry.metric, entry.class_id) in failed
+    ]
+    if regressed or any(entry.test for entry in comparison.differences):
+        return _class_changes(report, "Classes that got worse", regressed)
+    return _class_changes(report, "Classes that dropped, perhaps by chance", drops)
+
+
+def _class_changes(report: ReportData, subject: str, differences: list[Difference]) -> list[str]:
+    """A sentence that names each changed class once, by the main metric if that changed."""
     declared = report.declared
     class_names = report.class_names
-    names = []
-    for entry in comparison.differences:
-        if entry.verdict != verdict:
-            continue
-        if entry.class_id is None:
-            names.append(declared[entry.metric].label)
-        else:
-            names.append(f"{entry.metric}[{class_names[entry.class_id]}]")
-    return names
+
+    def size(entry: Difference) -> tuple[bool, float]:
+        return entry.metric == report.display.weakest_by, abs(entry.difference or 0)
+
+    phrases: dict[ClassId, str] = {}
+    for entry in sorted(differences, key=size, reverse=True):
+        if entry.class_id is not None:
+            metric = declared[entry.metric]
+            change = f"{metric.label} {signed(entry.difference, metric)}"
+            phrases.setdefault(entry.class_id, f"{class_names[entry.class_id]} ({change})")
+    if not phrases:
+        return []
+    return [f"{subject}: {short_list(list(phrases.values()), CLASSES_NAMED)}."]

@@ -2,8 +2,9 @@
 
 import { classView } from "./class_view.js";
 import { data } from "./data.js";
-import { classHref, classInHref, classLink, html } from "./dom.js";
+import { html } from "./dom.js";
 import { recall, remember } from "./history.js";
+import { classHref, classInHref, classLink, idInHref } from "./links.js";
 import { countText } from "./numbers.js";
 import { matching } from "./search.js";
 
@@ -58,8 +59,6 @@ function classSearch(open) {
 export function classPicker(place) {
   const view = html("div");
   const show = (row) => view.replaceChildren(classView(row));
-  const inAddress = () =>
-    data.classes[classInHref(location.hash)] ? classInHref(location.hash) : null;
 
   function open(row, address) {
     remember("class", row, address);
@@ -79,9 +78,21 @@ export function classPicker(place) {
     event.preventDefault();
     open(row, classHref(row));
   });
-  // An address that was typed or passed on. After Back, the browser restores the place itself.
-  const follow = () =>
-    inAddress() !== null && inAddress() !== history.state?.class && open(inAddress());
+
+  /** An address that was typed or passed on. After Back, the browser restores the place itself. */
+  function follow() {
+    const id = idInHref(location.hash);
+    if (id === null) return;
+    const row = classInHref(location.hash);
+    if (row === null) {
+      view.replaceChildren(html("p", { role: "alert" }, `No class has the id ${id}.`));
+      remember("class", null);
+      place.closest("section").scrollIntoView();
+    } else if (row !== history.state?.class) {
+      open(row);
+    }
+  }
+
   addEventListener("hashchange", follow);
   follow();
 }

@@ -18,10 +18,7 @@ function ownRows(row) {
       metrics.push(tiles(header.map((name, n) => [name, own[0][n]]).slice(1)));
     else others.push(smallTable(title, header, isText, own));
   }
-  return [
-    html("div", { class: "summary" }, metrics),
-    others.length > 0 && html("div", { class: "row" }, others),
-  ];
+  return { metrics, others };
 }
 
 function ownCurve(name, row) {
@@ -72,12 +69,13 @@ function confusedWith(row, side) {
 
 function ownSlices(row) {
   const { measure, is_share, names, classes } = data.slices;
-  const { count, weakest } = classes[row];
+  const { count, weakest, failing } = classes[row];
   const entry = ([slice, value, text, support, interval]) => ({
     label: `${names[slice]} (${countText(support)})`,
     value,
     text,
     interval,
+    ...(failing.includes(slice) && { tone: "bad", remark: "fails a gate" }),
   });
   const part =
     weakest.length < count
@@ -92,6 +90,13 @@ function ownSlices(row) {
   });
 }
 
+/** A sample's name, as a link if the page has its picture. */
+function sampleCell(name) {
+  const cards = [...document.querySelectorAll(".card")];
+  const card = name && cards.find(({ dataset }) => dataset.sample === name);
+  return card ? html("a", { href: `#${card.id}` }, name) : name;
+}
+
 function ownExamples(row) {
   if (!data.examples)
     return note(
@@ -99,21 +104,29 @@ function ownExamples(row) {
     );
   const { header, numeric, rows } = data.examples;
   if (!rows[row]) return note("No mistakes are listed for this class.");
+  return smallTable(
+    "Its worst examples",
+    header,
+    numeric.map((is) => !is),
+    rows[row].map(([sample, ...rest]) => [sampleCell(sample), ...rest]),
+  );
+}
+
+function ownThreshold(row) {
+  if (!data.sweep || data.sweep.classes.length < 2) return null;
+  const counts = data.sweep.classes.find((own) => own.row === row);
   return html(
     "div",
-    { class: "row" },
-    smallTable(
-      "Its worst examples",
-      header,
-      numeric.map((is) => !is),
-      rows[row],
-    ),
+    { id: "class-threshold" },
+    counts ? thresholdView(counts) : note("This class has no scores to choose a threshold for."),
   );
 }
 
 export function classView(row) {
   const { name, id } = data.classes[row];
-  const counts = data.sweep?.classes.find((own) => own.row === row);
+  const { metrics, others } = ownRows(row);
+  const bars = data.confusion ? [confusedWith(row, 0), confusedWith(row, 1)] : [];
+  if (data.slices) bars.push(ownSlices(row));
   return html(
     "div",
     {},
@@ -123,16 +136,16 @@ export function classView(row) {
       html("span", {}, name),
       name !== id && html("small", {}, ` id ${id}`),
     ),
-    ownRows(row),
+    html("div", { class: "summary" }, metrics),
     html(
       "div",
-      { class: "charts" },
-      data.confusion && [confusedWith(row, 0), confusedWith(row, 1)],
+      { class: "flow" },
+      bars.length > 0 && html("div", { class: "stack" }, bars),
       ownCurve("pr", row),
       ownCurve("roc", row),
-      data.slices && ownSlices(row),
+      ownExamples(row),
+      others,
     ),
-    counts && data.sweep.classes.length > 1 && thresholdView(counts),
-    ownExamples(row),
+    ownThreshold(row),
   );
 }

@@ -18,20 +18,6 @@ export function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-export function classHref(row) {
-  return `#class=${row}`;
-}
-
-/** The class that an address opens, or null. */
-export function classInHref(href) {
-  const found = /^#class=(\d+)$/.exec(href);
-  return found ? Number(found[1]) : null;
-}
-
-export function classLink(row, text) {
-  return row === undefined || row === null ? text : html("a", { href: classHref(row) }, text);
-}
-
 export function note(text) {
   return html("p", { class: "note" }, text);
 }

@@ -10,6 +10,13 @@ const STEPS = {
   Home: -Infinity,
 };
 
+/** Browsers leave a link where it is if any of it is in view, also behind a sticky header. */
+export function keepFocusInView() {
+  document.addEventListener("focusin", ({ target }) => {
+    if (target.matches("a:focus-visible")) target.scrollIntoView({ block: "nearest" });
+  });
+}
+
 /** Call it again whenever the links in `list` change. */
 export function asOneTabStop(list) {
   const links = [...list.querySelectorAll("a")];

@@ -1,6 +1,7 @@
 // A LineChart of charts/kinds.py. Each named line has its own dashes as well as its own colour.
 
-import { classHref, classLink, html, note, svg } from "./dom.js";
+import { html, note, svg } from "./dom.js";
+import { classHref, classLink } from "./links.js";
 import { scale, tickText } from "./numbers.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [420, 290, 54, 404, 10, 246];
@@ -10,7 +11,7 @@ function lineStyle(n) {
   return { class: "curve", stroke: `var(--c${n})`, "stroke-dasharray": DASHES[n] };
 }
 
-function legendEntry(style, ...label) {
+export function legendEntry(style, ...label) {
   const sample = svg("line", { x1: 2, x2: 32, y1: 7, y2: 7, ...style });
   return html("span", {}, svg("svg", { class: "swatch", "aria-hidden": true }, sample), label);
 }
@@ -58,7 +59,7 @@ function numberedPoint(point, n, x, y) {
 
 /** `marker` is an x at which to draw an upright line. */
 export function lineChart(chart, marker) {
-  const { lines = [], others = [], points = [], bars = [] } = chart;
+  const { lines = [], others = [], points = [], bars = [], limits = [] } = chart;
   const [x, y] = [scale(chart.x, LEFT, RIGHT, 5), scale(chart.y, BOTTOM, TOP, 5)];
   const guide = (x1, y1, x2, y2, style) => svg("line", { class: "guide", x1, y1, x2, y2, style });
   const bar = ([from, to, height]) =>
@@ -69,6 +70,10 @@ export function lineChart(chart, marker) {
       y: y.at(height),
       height: BOTTOM - y.at(height),
     });
+  const limitLine = ({ axis, value }) =>
+    axis === "x"
+      ? svg("line", { class: "limit", x1: x.at(value), x2: x.at(value), y1: TOP, y2: BOTTOM })
+      : svg("line", { class: "limit", x1: LEFT, x2: RIGHT, y1: y.at(value), y2: y.at(value) });
   const other = (line) => {
     const d = pathOf(line, chart.steps, x, y);
     const paths = ["target", "other"].map((name) => svg("path", { class: name, d }));
@@ -97,6 +102,7 @@ export function lineChart(chart, marker) {
     chart.diagonal && guide(LEFT, BOTTOM, RIGHT, TOP),
     others.map(other),
     lines.map(named),
+    limits.map(limitLine),
     points.map((point, n) => numberedPoint(point, n, x, y)).reverse(),
     marker !== undefined &&
       svg("line", { class: "interval", x1: x.at(marker), x2: x.at(marker), y1: TOP, y2: BOTTOM }),
@@ -109,6 +115,7 @@ export function lineChart(chart, marker) {
     dotted && legendEntry({ class: "guide" }, dotted),
     chart.bars_label &&
       legendEntry({ stroke: "var(--faint)", "stroke-width": 10, opacity: 0.4 }, chart.bars_label),
+    limits.map(({ label }) => legendEntry({ class: "limit" }, label)),
     points.map((point, n) =>
       html(
         "span",

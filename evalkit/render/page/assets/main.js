@@ -3,7 +3,7 @@
 import { classPicker } from "./class_picker.js";
 import { data } from "./data.js";
 import { enhanceCard } from "./gallery.js";
-import { asOneTabStop } from "./keyboard.js";
+import { asOneTabStop, keepFocusInView } from "./keyboard.js";
 import { lineChart } from "./line_chart.js";
 import { rowChart } from "./row_chart.js";
 import { enhanceTable } from "./tables.js";
@@ -14,6 +14,7 @@ function forEach(selector, enhance) {
 }
 
 document.documentElement.classList.add("has-script");
+keepFocusInView();
 forEach(".grid:has(table)", enhanceTable);
 forEach(".verdict ul", asOneTabStop);
 forEach("[data-chart]", (place) => {

@@ -1,15 +1,18 @@
 // A RowChart of charts/kinds.py. Labels are ordinary text, so a long name wraps and is never cut.
 
-import { classLink, html, note, svg } from "./dom.js";
+import { html, note, svg } from "./dom.js";
 import { asOneTabStop } from "./keyboard.js";
+import { legendEntry } from "./line_chart.js";
+import { classLink } from "./links.js";
 import { countText, scale, tickText } from "./numbers.js";
 
 const FIRST_ROWS = 15;
 
-function rowScale({ mark, is_share }, rows) {
+function rowScale({ mark, is_share, limits = [] }, rows) {
   const values = rows.flatMap((row) =>
     [row.value ?? [], row.interval ?? [], row.points ?? []].flat(),
   );
+  values.push(...limits.map((limit) => limit.value));
   if (mark !== "dot" || !values.length) values.push(0);
   if (is_share) values.push(1);
   const low = values.reduce((a, b) => Math.min(a, b));
@@ -19,7 +22,7 @@ function rowScale({ mark, is_share }, rows) {
   return { at, ticks, percent: (value) => `${at(value)}%` };
 }
 
-function rowMarks(row, mark, { at, ticks, percent }) {
+function rowMarks(row, { mark, limits = [] }, { at, ticks, percent }) {
   const upright = (value, name, y1, y2) =>
     svg("line", { class: name, x1: percent(value), x2: percent(value), y1, y2 });
   const dot = (value, name, r) => svg("circle", { class: name, cx: percent(value), cy: 10, r });
@@ -28,6 +31,7 @@ function rowMarks(row, mark, { at, ticks, percent }) {
     const [x, width] = [percent(Math.min(row.value, 0)), `${Math.abs(at(row.value) - at(0))}%`];
     marks.push(svg("rect", { class: "mark", x, width, y: 3, height: 14 }));
   }
+  marks.push(limits.map(({ value }) => upright(value, "limit", -1, 21)));
   marks.push((row.points ?? []).map((value) => dot(value, "single", 3)));
   if (row.interval) {
     const [x1, x2] = row.interval.map(percent);
@@ -57,7 +61,7 @@ export function rowChart(chart) {
         "div",
         { class: row.tone },
         html("span", { class: "label" }, classLink(row.row, row.label)),
-        rowMarks(row, chart.mark, axis),
+        rowMarks(row, chart, axis),
         html("span", { class: "value" }, `${row.text} `, row.remark && html("em", {}, row.remark)),
       );
     const tick = (value) =>
@@ -85,5 +89,14 @@ export function rowChart(chart) {
   if (!chart.rows.length)
     return html("figure", { class: "chart" }, caption, note(chart.empty ?? "None."));
   show(false);
-  return html("figure", { class: "chart" }, caption, list, chart.rows.length > first && more);
+  const limits = (chart.limits ?? []).map(({ label }) => legendEntry({ class: "limit" }, label));
+  const legend = limits.length > 0 && html("p", { class: "legend" }, limits);
+  return html(
+    "figure",
+    { class: "chart" },
+    caption,
+    list,
+    legend,
+    chart.rows.length > first && more,
+  );
 }

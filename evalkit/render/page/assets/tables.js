@@ -1,9 +1,10 @@
 // Sorting and filtering the tables that the page was written with.
 
 import { data } from "./data.js";
-import { classInHref, html } from "./dom.js";
+import { html } from "./dom.js";
 import { recall, remember } from "./history.js";
 import { asOneTabStop } from "./keyboard.js";
+import { classInHref } from "./links.js";
 import { countText, numberIn } from "./numbers.js";
 import { matching } from "./search.js";
 
@@ -14,11 +15,12 @@ const compareTexts = new Intl.Collator("en", { numeric: true }).compare;
 export const classTables = [];
 
 function readRow(element, isByClass) {
-  const row = isByClass ? classInHref(element.querySelector("a")?.hash) : null;
+  const link = element.querySelector("a[href^='#class=']");
+  const row = isByClass ? classInHref(link?.getAttribute("href")) : null;
   return {
     element,
     row,
-    texts: [...element.cells].map((cell) => cell.textContent),
+    texts: [...element.cells].map((cell) => cell.textContent.trim()),
     lacksTruth: row !== null && !data.classes[row].support,
   };
 }
@@ -62,8 +64,9 @@ export function enhanceTable(grid) {
   let order = null;
 
   function show() {
-    const all = order ? sorted(rows, order, isText[order.column]) : rows;
-    const shown = matching(all, (row) => row.texts.filter((_, n) => isText[n]), input.value);
+    // The best matches come first, unless the reader has chosen an order.
+    const found = matching(rows, (row) => row.texts.filter((_, n) => isText[n]), input.value);
+    const shown = order ? sorted(found, order, isText[order.column]) : found;
     body.replaceChildren(...shown.map((row) => row.element));
     const part = input.value.trim() ? `${countText(shown.length)} of ` : "";
     count.textContent = `${part}${countText(rows.length)} rows`;

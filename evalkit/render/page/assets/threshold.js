@@ -77,7 +77,7 @@ export function thresholdView(counts) {
   const apply = html("p", {}, "To get these figures, pass ", option);
   return html(
     "div",
-    { class: "charts" },
+    { class: "flow" },
     html("div", { class: "slider" }, title, slider, figures, apply, advice),
     picture,
   );
