@@ -85,6 +85,7 @@ class BoxAccumulator(accumulators.BoxAccumulator):
         commit: str | None = None,
         date: str | None = None,
         errors: bool = False,
+        all_suspects: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
@@ -131,6 +132,7 @@ class BoxAccumulator(accumulators.BoxAccumulator):
             commit: The commit that was evaluated. It labels the run in evalkit history.
             date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst images.
+            all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
@@ -181,6 +183,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
         commit: str | None = None,
         date: str | None = None,
         errors: bool = False,
+        all_suspects: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
@@ -218,6 +221,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
             commit: The commit that was evaluated. It labels the run in evalkit history.
             date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst examples.
+            all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
             slices: Show metrics for each group in this table of examples.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
@@ -275,6 +279,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
         commit: str | None = None,
         date: str | None = None,
         errors: bool = False,
+        all_suspects: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
         images: str | PathLike[str] | None = None,
@@ -316,6 +321,7 @@ class LabelMapAccumulator(accumulators.LabelMapAccumulator):
             commit: The commit that was evaluated. It labels the run in evalkit history.
             date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst images.
+            all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             images: The folder of images, for the gallery in the HTML report.
@@ -364,6 +370,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
         commit: str | None = None,
         date: str | None = None,
         errors: bool = False,
+        all_suspects: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
@@ -405,6 +412,7 @@ class MaskAccumulator(accumulators.MaskAccumulator):
             commit: The commit that was evaluated. It labels the run in evalkit history.
             date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst images.
+            all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
             slices: Show metrics for each group in this table of images.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
@@ -455,6 +463,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
         commit: str | None = None,
         date: str | None = None,
         errors: bool = False,
+        all_suspects: bool = False,
         slices: Any = None,
         slice_by: str | Sequence[str] | None = None,
         thresholds: bool = False,
@@ -462,6 +471,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
         target_precision: float | None = None,
         calibration: bool = False,
         images: str | PathLike[str] | None = None,
+        gallery: bool = False,
         intervals: bool = False,
         groups: str | None = None,
         resamples: int | None = None,
@@ -493,6 +503,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
             commit: The commit that was evaluated. It labels the run in evalkit history.
             date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
             errors: Show where the model fails, and its worst examples.
+            all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
             slices: Show metrics for each group in this table of examples.
             slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
             thresholds: Find the thresholds with the best F-beta.
@@ -500,6 +511,7 @@ class TrainerMetrics(trainer.TrainerMetrics):
             target_precision: Find thresholds that give this precision.
             calibration: Show how well the scores match how often the model is right.
             images: The folder of images, for the gallery in the HTML report.
+            gallery: Like --images, where the ground truth says where its pictures are, as a data.yaml or a folder for each class does.
             intervals: Add 95% confidence intervals.
             groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
             resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -535,6 +547,7 @@ def anomaly(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
@@ -542,6 +555,7 @@ def anomaly(
     target_recall: float | None = None,
     target_precision: float | None = None,
     images: str | PathLike[str] | None = None,
+    gallery: bool = False,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -578,6 +592,7 @@ def anomaly(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
@@ -585,6 +600,7 @@ def anomaly(
         target_recall: Find thresholds that give this recall.
         target_precision: Find thresholds that give this precision.
         images: The folder of images, for the gallery in the HTML report.
+        gallery: Like --images, where the ground truth says where its pictures are, as a data.yaml or a folder for each class does.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -633,6 +649,7 @@ def classify(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
@@ -640,6 +657,7 @@ def classify(
     target_precision: float | None = None,
     calibration: bool = False,
     images: str | PathLike[str] | None = None,
+    gallery: bool = False,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -684,6 +702,7 @@ def classify(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst examples.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of examples.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
@@ -691,6 +710,7 @@ def classify(
         target_precision: Find thresholds that give this precision.
         calibration: Show how well the scores match how often the model is right.
         images: The folder of images, for the gallery in the HTML report.
+        gallery: Like --images, where the ground truth says where its pictures are, as a data.yaml or a folder for each class does.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related examples, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -803,6 +823,7 @@ def detect(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
@@ -811,6 +832,7 @@ def detect(
     target_precision: float | None = None,
     target_fp_per_image: float | None = None,
     calibration: bool = False,
+    gallery: bool = False,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -866,6 +888,7 @@ def detect(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
@@ -874,6 +897,7 @@ def detect(
         target_precision: Find thresholds that give this precision.
         target_fp_per_image: Find thresholds that give at most N false positives per image.
         calibration: Show how well the scores match how often the model is right.
+        gallery: Like --images, where the ground truth says where its pictures are, as a data.yaml or a folder for each class does.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -921,8 +945,10 @@ def diff(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
+    gallery: bool = False,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -980,8 +1006,10 @@ def diff(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst examples or images.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of examples or images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
+        gallery: Like --images, where the ground truth says where its pictures are, as a data.yaml or a folder for each class does.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related examples or images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.
@@ -1037,6 +1065,7 @@ def evaluate_classifier(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
@@ -1080,6 +1109,7 @@ def evaluate_classifier(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst examples.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of examples.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
@@ -1133,6 +1163,7 @@ def evaluate_detector(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     thresholds: bool = False,
@@ -1183,6 +1214,7 @@ def evaluate_detector(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         thresholds: Find the thresholds with the best F-beta.
@@ -1245,6 +1277,7 @@ def evaluate_segmenter(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     images: str | PathLike[str] | None = None,
@@ -1289,6 +1322,7 @@ def evaluate_segmenter(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         images: The folder of images, for the gallery in the HTML report.
@@ -1402,9 +1436,11 @@ def segment(
     commit: str | None = None,
     date: str | None = None,
     errors: bool = False,
+    all_suspects: bool = False,
     slices: Any = None,
     slice_by: str | Sequence[str] | None = None,
     images: str | PathLike[str] | None = None,
+    gallery: bool = False,
     intervals: bool = False,
     groups: str | None = None,
     resamples: int | None = None,
@@ -1517,9 +1553,11 @@ def segment(
         commit: The commit that was evaluated. It labels the run in evalkit history.
         date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
         errors: Show where the model fails, and its worst images.
+        all_suspects: List every suspect label and every missed object, as --errors-csv does, and not only the first 1,000.
         slices: Show metrics for each group in this table of images.
         slice_by: Slice by these columns only. Without --slices, they are taken from the input's own table.
         images: The folder of images, for the gallery in the HTML report.
+        gallery: Like --images, where the ground truth says where its pictures are, as a data.yaml or a folder for each class does.
         intervals: Add 95% confidence intervals.
         groups: The column that groups related images, such as those of one patient or video. Intervals and tests then resample whole groups. It is a column of --slices or of the input's own table. The word none says that they are independent.
         resamples: The number of bootstrap resamples. With --models, 0 ranks the models without tests. Default: 1000.

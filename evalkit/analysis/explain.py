@@ -66,7 +66,10 @@ def _add_errors(
     explanation: Explanation, explainer: "Explainer", samples: "SampleResults", plan: AnalysisPlan
 ) -> None:
     errors = explainer.errors()
-    explanation.add(errors.tables, asked=plan.errors)
+    tables = {table.name: table for table in errors.tables}
+    if plan.all_suspects:
+        tables |= {table.name: table for table in errors.whole_tables()}
+    explanation.add(list(tables.values()), asked=plan.errors)
     if errors.by_class:
         explanation.add([errors.by_class], asked=False)
     if plan.images is not None:

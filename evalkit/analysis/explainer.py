@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.samples import SampleKeys
 from evalkit.compute.arrays import place_in_run
@@ -16,6 +17,8 @@ from evalkit.report.statistics import ClassId
 from evalkit.warning_codes import ReportWarning
 
 MOST_LISTED = 1000  # examples in one table
+MOST_REVIEWED = 24  # suspect labels whose pictures the page shows
+TO_REVIEW = "Labels to review"  # their section of the page
 FIRST_SHOWN = 5  # of those, without --full
 # The page lists mistakes of each kind by class. The classes share this many, within the limits.
 FOR_ALL_CLASSES = 3000
@@ -61,12 +64,22 @@ class Candidates(NamedTuple):
     ranks: Ranks = ALONE
 
 
+class LabelToReview(NamedTuple):
+    """A suspect label. The page shows its sample's picture, cropped to the overlay's boxes."""
+
+    sample: int
+    overlay: Overlay
+
+
 class ErrorAnalysis(NamedTuple):
     """Where a model goes wrong."""
 
     tables: list[Table]
     worst: list[int]  # samples, the worst first
     by_class: Table | None = None  # each class's worst mistakes, for the page
+    to_review: Sequence[LabelToReview] = ()  # the likeliest first
+    # Makes those of the tables that a reviewer works through again, with all their rows.
+    whole_tables: Callable[[], list[Table]] = list
 
 
 class Explainer(Protocol):
@@ -123,9 +136,14 @@ class ListedRows(NamedTuple):
     total: int  # the length of the whole list
 
     @classmethod
-    def of(cls, entries: np.ndarray, row: Callable[[int], dict[str, Any]]) -> "ListedRows":
+    def of(
+        cls,
+        entries: np.ndarray,
+        row: Callable[[int], dict[str, Any]],
+        most: int | None = MOST_LISTED,
+    ) -> "ListedRows":
         """List as many of the entries as a table keeps. `row` makes the row of one entry."""
-        kept = entries[:MOST_LISTED].tolist()
+        kept = entries[:most].tolist()
         return cls([row(entry) for entry in kept], len(entries))
 
 
@@ -148,8 +166,16 @@ def mistake_tables(
     """Tables of the worst mistakes, and of those that may be errors in the labels."""
     return [
         example_table("confident_mistakes", title, columns, wrong),
-        example_table("label_suspects", "Likely labelling errors", columns, suspect, why_suspect),
+        suspect_table(columns, suspect, why_suspect),
     ]
+
+
+def suspect_table(columns: list[Column], suspect: ListedRows, why_suspect: str) -> Table:
+    """The table of the mistakes that may be errors in the labels."""
+    table = example_table(
+        "label_suspects", "Likely labelling errors", columns, suspect, why_suspect
+    )
+    return replace(table, section=TO_REVIEW) if suspect.rows else table
 
 
 def place_in_class(label: np.ndarray) -> np.ndarray:

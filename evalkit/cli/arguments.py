@@ -39,8 +39,6 @@ def parse_options(values: Mapping[str, Any], options: Mapping[str, Option]) -> P
     refuse_idle(given, output_options)
     output = build(OutputOptions, given)
     given = {keyword: value for keyword, value in given.items() if keyword not in output_options}
-    if output.errors_csv is not None:
-        given["errors"] = True
     return ParsedOptions(given, output)
 
 

@@ -43,7 +43,9 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
     ] = "png"
     errors_csv: Annotated[
         str | None,
-        Option("Save the worst examples in this CSV file.", "FILE", OUTPUT, needs=CLASSES),
+        Option(
+            "Save the lists of examples to look at in this CSV file.", "FILE", OUTPUT, needs=CLASSES
+        ),
     ] = None
     confusion: Annotated[
         Normalisation,

@@ -76,7 +76,7 @@ def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, 
 
     def work() -> int:
         given, output = parse_options(values, options)
-        options_of_run = run_options(given)
+        options_of_run = replace(run_options(given), errors=output.errors_csv is not None)
         output.check([path])
         report = read_report(Source(path))
         config = load_configuration(report.task, given, search=True)
@@ -194,11 +194,15 @@ def job_for_output(
 ) -> Job:
     """Make a job that prepares charts and a gallery only if the output shows them."""
     task = choose_task(tasks, inputs.truth, given)
+    if output.errors_csv is not None and "errors" in task.declared_options():
+        given = given | {"errors": True, "all_suspects": True}
     writes_html = "html" in output.documents().values()
     draws_charts = writes_html or output.plots is not None
     job = make_job(task, inputs, given, config, page=draws_charts)
     if writes_html:
         return job
+    if "gallery" in given and "gallery" not in job.plan.configured:
+        raise InputError("--gallery is for the HTML report.", fix="Add -o report.html.")
     asks_for_images = "images" in given and "images" not in job.plan.configured
     if asks_for_images and not task.reads_images(inputs, job.options):
         problem = "--images has no effect here: it is for the gallery of the HTML report."

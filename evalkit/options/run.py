@@ -261,6 +261,16 @@ class RunOptions(Struct, frozen=True, kw_only=True):
             "Show where the model fails, and its worst {samples}.", heading=COMMON, needs=SAMPLES
         ),
     ] = False
+    all_suspects: Annotated[
+        bool,
+        Option(
+            "List every suspect label and every missed object, as --errors-csv does, and not only "
+            "the first 1,000.",
+            flags=(),
+            needs=SAMPLES,
+            requires="errors",
+        ),
+    ] = False
     slices: Annotated[
         Source | None,
         Option(
@@ -306,6 +316,16 @@ class RunOptions(Struct, frozen=True, kw_only=True):
             needs=SAMPLES,
         ),
     ] = None
+    gallery: Annotated[
+        bool,
+        Option(
+            "Like --images, where the ground truth says where its pictures are, as a data.yaml or "
+            "a folder for each class does.",
+            heading=EXPLAIN,
+            needs=SAMPLES,
+            files_only=True,
+        ),
+    ] = False
 
     # Uncertainty.
     intervals: Annotated[

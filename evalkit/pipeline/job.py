@@ -140,9 +140,11 @@ def make_job(
     options_of_run = run_options(given)
     options = build(task.options, given)
     if page is None:
-        page = options_of_run.images is not None
+        page = options_of_run.images is not None or options_of_run.gallery
     plan = make_plan(options_of_run, config, page=page)
     plan = replace(plan, configured=_keys_in_use(config, inputs, given))
+    if page and plan.gallery and plan.images is None:
+        plan = replace(plan, images=_picture_folder(task, inputs, options))
     asks_for_resamples = "resamples" in given and "resamples" not in plan.configured
     if asks_for_resamples and not (plan.models or plan.may_resample):
         raise InputError(
@@ -159,6 +161,16 @@ def make_job(
         raise InputError(problem, fix="Give a file for each.")
     inputs, options = task.implied_by(inputs, options)
     return Job(task, inputs, task.configure(options, plan), plan)
+
+
+def _picture_folder(task: Task[Any, Any], inputs: Inputs, options: Any) -> str:
+    folder = None
+    if inputs.truth is not None:
+        folder = task.picture_folder(inputs.truth, options)
+    if folder is None:
+        problem = "--gallery: the ground truth does not say where its pictures are."
+        raise InputError(problem, fix="Pass --images FOLDER instead.")
+    return folder
 
 
 def _keys_in_use(config: TaskConfig, inputs: Inputs, given: Mapping[str, Any]) -> tuple[str, ...]:

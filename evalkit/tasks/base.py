@@ -105,6 +105,10 @@ class Task(ABC, Generic[Options, Data]):
         """Whether `--images` has a use besides the gallery."""
         return False
 
+    def picture_folder(self, truth: Source, options: Options) -> str | None:
+        """For --gallery: return the folder of the pictures, if the ground truth locates it."""
+        return None
+
     def models_in(self, inputs: Inputs, options: Options) -> tuple[Inputs, Options]:
         """For --models with one file: return the models in it, and the options to read them."""
         return inputs, options

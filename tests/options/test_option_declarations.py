@@ -22,7 +22,10 @@ def test_every_option_of_a_command_is_a_keyword(name):
     of_output.add("update_baseline")
     keywords = set(inspect.signature(getattr(evalkit, name)).parameters)
     arguments = {"preds", "truth", "labels", "second", "model"}
-    assert options - of_output - arguments == keywords - arguments - {"example_inputs"}
+    assert options - of_output - arguments == keywords - arguments - {
+        "example_inputs",
+        "all_suspects",
+    }
 
 
 def test_help_in_python_gives_each_keyword_its_meaning():

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 from evalkit.compute.runtime import Runtime
+from evalkit.io.source import Source
 from evalkit.options.declaration import CLASSES, COMPUTES, PROBABILITIES, SAMPLES, SCORES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.classification.options import ClassifyOptions
@@ -34,6 +35,9 @@ class ClassificationTask(Task[ClassifyOptions, "ClassificationData"]):
         terms={"gate": "recall[*] >= 0.9", "samples": "examples"},
         predictions_first=True,
     )
+
+    def picture_folder(self, truth: Source, options: ClassifyOptions) -> str | None:
+        return truth.path if truth.kind == "folder" else None
 
     def models_in(self, inputs: Inputs, options: ClassifyOptions) -> tuple[Inputs, ClassifyOptions]:
         from evalkit.tasks.classification.load.model_columns import models_in_table

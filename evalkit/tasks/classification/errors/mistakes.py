@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 
 from evalkit.analysis.explainer import (
+    MOST_REVIEWED,
     TRUSTED_RECALL,
     ErrorAnalysis,
+    LabelToReview,
     ListedRows,
     by_class_table,
     example_table,
     mistake_tables,
     place_in_class,
     ranked,
+    suspect_table,
 )
 from evalkit.compute.rates import ratio
 from evalkit.compute.spread_rows import whole
 from evalkit.report.data import Column, Table, count_column, text_column
+from evalkit.report.overlays import Overlay, OverlayPanel
 from evalkit.tasks.classification.samples import ExampleSamples
 from evalkit.tasks.classification.scoring.sort_keys import SortKeys
 from evalkit.tasks.classification.scoring.thresholds import class_thresholds
@@ -116,8 +120,9 @@ def by_confidence(samples: ExampleSamples, keys: SortKeys) -> ErrorAnalysis:
         scores = {"score": float(confidence[sample]), "true_score": float(true_probability[sample])}
         return _example_row(samples, sample) | scores
 
-    tables = _scored_tables(wrong, is_suspect, row)
-    return ErrorAnalysis(tables, wrong.tolist(), _by_class(samples, SCORED_COLUMNS, wrong, row))
+    analysis = _scored_analysis(wrong, is_suspect, row, example=everyone)
+    by_class = _by_class(samples, SCORED_COLUMNS, wrong, row)
+    return analysis._replace(worst=wrong.tolist(), by_class=by_class)
 
 
 def by_label_confidence(
@@ -153,9 +158,9 @@ def by_label_confidence(
 
     severity = np.bincount(example, confidence, samples.count)
     worst, worst_table = _worst_examples(samples, severity)
-    tables = [*_scored_tables(wrong, is_suspect, row), worst_table]
+    analysis = _scored_analysis(wrong, is_suspect, row, example)
     by_class = by_class_table(SCORED_COLUMNS, classes.ids, wrong, [label], row)
-    return ErrorAnalysis(tables, worst, by_class)
+    return analysis._replace(tables=[*analysis.tables, worst_table], worst=worst, by_class=by_class)
 
 
 def _record_of_answer(
@@ -192,11 +197,28 @@ def _example_row(samples: ExampleSamples, sample: int) -> dict[str, Any]:
     }
 
 
-def _scored_tables(wrong: np.ndarray, is_suspect: np.ndarray, row: RowMaker) -> list[Table]:
-    """Return the table of all mistakes, and that of the ones that may be wrong labels."""
+def _scored_analysis(
+    wrong: np.ndarray, is_suspect: np.ndarray, row: RowMaker, example: np.ndarray
+) -> ErrorAnalysis:
+    """List all mistakes, and those that may be wrong labels. `example` is that of each entry."""
+    suspects = wrong[is_suspect[wrong]]
+    suspect_rows = ListedRows.of(suspects, row)
     all_rows = ListedRows.of(wrong, row)
-    suspect_rows = ListedRows.of(wrong[is_suspect[wrong]], row)
-    return mistake_tables(MOST_CONFIDENT, SCORED_COLUMNS, all_rows, suspect_rows, SUSPECT_NOTE)
+    tables = mistake_tables(MOST_CONFIDENT, SCORED_COLUMNS, all_rows, suspect_rows, SUSPECT_NOTE)
+    shown = zip(example[suspects[:MOST_REVIEWED]].tolist(), suspect_rows.rows, strict=False)
+    to_review = [_label_to_review(sample, cells) for sample, cells in shown]
+
+    def whole_tables() -> list[Table]:
+        every_row = ListedRows.of(suspects, row, most=None)
+        return [suspect_table(SCORED_COLUMNS, every_row, SUSPECT_NOTE)]
+
+    return ErrorAnalysis(tables, [], to_review=to_review, whole_tables=whole_tables)
+
+
+def _label_to_review(sample: int, cells: dict[str, Any]) -> LabelToReview:
+    title = f"Label: {cells['truth']}. Model: {cells['predicted']} {cells['score']:.2f}"
+    overlay = Overlay([OverlayPanel(title, [])], caption=f"Wrong class? {cells['example']}")
+    return LabelToReview(sample, overlay)
 
 
 def _by_class(

@@ -1,21 +1,24 @@
 """The tables of --errors: the kinds of error, the worst mistakes and the worst images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.explainer import (
     MOST_LISTED,
+    MOST_REVIEWED,
     ErrorAnalysis,
+    LabelToReview,
     ListedRows,
     class_mistakes,
+    example_table,
     first_of_each_class,
-    mistake_tables,
     ranked,
+    suspect_table,
     worst_images_table,
 )
-from evalkit.compute.rates import ratio
 from evalkit.io.classes.table import Classes
 from evalkit.report.data import Column, Table, count_column, defined, text_column
 from evalkit.report.statistics import Value
@@ -23,6 +26,12 @@ from evalkit.report.table_charts import BarPerRow
 from evalkit.tasks.detection.data.instances import DetectionData
 from evalkit.tasks.detection.data.tallies import add_up
 from evalkit.tasks.detection.errors import tide
+from evalkit.tasks.detection.errors.suspects import (
+    BOX_KEYS,
+    TRUE_BOX_KEYS,
+    find_suspects,
+    label_to_review,
+)
 from evalkit.tasks.detection.geometry.base import Geometry
 from evalkit.tasks.detection.matching import gathered
 from evalkit.tasks.detection.matching.outcomes import ANY_SIZE
@@ -69,11 +78,20 @@ MISTAKE_COLUMNS = [
     text_column("truth", "Truth"),
     Column("score", "Score", "number", None),
 ]
+SUSPECT_COLUMNS = [
+    text_column("image", "Image"),
+    text_column("suspect", "Suspect"),
+    *MISTAKE_COLUMNS[2:],
+]
 SUSPECT_NOTE = (
-    "These detections score as high as a typical true positive of their class. They lie on the "
-    "background, or on an object that no other detection finds. Look for a missing or wrong "
-    "label."
+    "These detections score as high as a typical true positive of their class. They lie where "
+    "nothing is labelled, or on an object that no other detection finds."
 )
+MISSED_COLUMNS = [
+    text_column("image", "Image"),
+    text_column("truth", "Truth"),
+    *(Column(key, key.capitalize(), "measure", None) for key in BOX_KEYS),
+]
 
 
 class ErrorTables:
@@ -96,46 +114,69 @@ class ErrorTables:
         self.errors = tide.classify_errors(cache, geometry.similarity(data))
         self.score = self.outcomes.detections.score[self.errors.detection]
         self.label = self.outcomes.detections.label[self.errors.detection]
+        self.suspects = find_suspects(cache, self.errors)
         self.is_confident = self.outcomes.confident()[self.errors.detection]
 
     def analysis(self) -> ErrorAnalysis:
         """All the tables, and the worst images for the gallery."""
         mistakes = ranked(self.score, np.flatnonzero(self.is_confident))
-        suspects = mistakes[self._may_be_labelling_errors()[mistakes]]
         measure = self.cache.options.geometry.measure
-        columns = [*MISTAKE_COLUMNS, Column("iou", measure, better=None)]
-        example_tables = mistake_tables(
-            "Most confident false positives",
-            columns,
-            self._listed(mistakes),
-            self._listed(suspects),
-            SUSPECT_NOTE,
-        )
+        iou_column = Column("iou", measure, better=None)
+        columns = [*MISTAKE_COLUMNS, iou_column]
+        title = "Most confident false positives"
+        mistake_table = example_table("confident_mistakes", title, columns, self._listed(mistakes))
+
+        def review_tables(most: int | None) -> list[Table]:
+            suspects = self._listed_suspects(mistakes, most)
+            suspect_columns = [*SUSPECT_COLUMNS, iou_column]
+            return [
+                suspect_table(suspect_columns, suspects, SUSPECT_NOTE),
+                self._missed_table(most),
+            ]
+
+        suspects, missed = review_tables(MOST_LISTED)
         objects = self.cache.objects
         support = np.bincount(objects.image[objects.counts[ANY_SIZE]], minlength=self.samples.count)
         worst, image_table = worst_images_table(self.samples.keys(), support, *self.samples.errors)
         by_class = class_mistakes(columns, [*self._most_missed(), *self._false_by_class(mistakes)])
-        return ErrorAnalysis([self._kind_table(), *example_tables, image_table], worst, by_class)
+        return ErrorAnalysis(
+            tables=[self._kind_table(), mistake_table, suspects, image_table, missed],
+            worst=worst,
+            by_class=by_class,
+            to_review=self._to_review(suspects.rows[:MOST_REVIEWED]),
+            whole_tables=lambda: review_tables(None),
+        )
 
-    def _may_be_labelling_errors(self) -> np.ndarray:
-        """Whether each false positive is one of those that SUSPECT_NOTE describes."""
-        errors = self.errors
-        is_suspect = errors.kind == tide.BACKGROUND
-        is_suspect[errors.mends] = errors.kind[errors.mends] == tide.WRONG_CLASS
-        is_suspect &= self.score >= self._usual_scores()[self.label]
-        # Beside a crowd or a difficult object of its class, a detection may well lie on that.
-        objects = self.outcomes.objects
-        classes = self.outcomes.classes
-        ignored_groups = (objects.image * classes + objects.label)[~objects.counts[ANY_SIZE]]
-        image = self.outcomes.detections.image[errors.detection[is_suspect]]
-        is_suspect[is_suspect] = ~np.isin(image * classes + self.label[is_suspect], ignored_groups)
-        return is_suspect
+    def _to_review(self, rows: list[Row]) -> list[LabelToReview]:
+        images = self.data.images
+        position_of = {image_id: n for n, image_id in enumerate(images.ids)}
+        labels = []
+        for row in rows:
+            image = position_of[row["image_id"]]
+            height, width = images.size[image].tolist()
+            labels.append(label_to_review(row, image, (height, width)))
+        return labels
 
-    def _usual_scores(self) -> np.ndarray:
-        """The mean score of each class's hits. It is infinite for a class without any."""
-        hits = gathered.gathered_detections(self.cache, self.cache.status.is_hit)
-        total_score = np.bincount(hits.label, hits.score, self.outcomes.classes)
-        return ratio(total_score, np.bincount(hits.label, minlength=self.outcomes.classes), np.inf)
+    def _missed_table(self, most: int | None) -> Table:
+        """The objects that no detection finds at --conf, the largest first."""
+        local = self.outcomes.objects.row[self.cache.point.missed]
+        (missed,) = self.outcomes.ranks.joined("missed rows", local)
+        objects = self.data.objects
+        keys = self.samples.keys()
+
+        def row(object_row: int) -> Row:
+            image = int(objects.image[object_row])
+            label = 0 if self.cache.options.class_agnostic else objects.label[object_row]
+            return {
+                "image": keys.name(image),
+                "image_id": self.data.images.ids[image],
+                "truth": self.classes.names[label],
+                **dict(zip(BOX_KEYS, self.geometry.box(objects, object_row), strict=True)),
+            }
+
+        listed = ListedRows.of(ranked(objects.area, np.sort(missed)), row, most)
+        table = example_table("missed_objects", "Missed objects", MISSED_COLUMNS, listed)
+        return replace(table, full_only=True)
 
     def _most_missed(self) -> Iterator[Row]:
         """For each class, the images in which it is missed most often."""
@@ -159,6 +200,17 @@ class ErrorTables:
         for n in np.flatnonzero(first_of_each_class(label, classes)).tolist():
             yield {"class_id": self.classes.ids[label[n]]} | rows[n]
 
+    def _listed_suspects(self, mistakes: np.ndarray, most: int | None) -> ListedRows:
+        """The likeliest suspects among false positives that are in order of falling score."""
+        suspicion = self.suspects.suspicion
+        suspects = mistakes[self.suspects.fault[mistakes] != ""]
+        entries = ranked(suspicion, suspects)[:most]
+        items = [(suspicion[entry], self._mistake_row(entry)) for entry in entries.tolist()]
+        _, merged = gathered.merged_by_score(self.outcomes, self.errors.detection[entries], items)
+        merged.sort(key=lambda item: -item[0])
+        total = add_up(self.outcomes.ranks, "suspects", len(suspects))
+        return ListedRows([row for _, row in merged[:most]], total)
+
     def _listed(self, entries: np.ndarray) -> ListedRows:
         """The most confident of all these false positives, which are in order of falling score."""
         _, rows = self._merged(entries[:MOST_LISTED])
@@ -175,11 +227,13 @@ class ErrorTables:
         image = int(detections.image[detection])
         true_class = None
         iou = None
+        true_box: Sequence[float | None] = [None] * len(TRUE_BOX_KEYS)
         target = self.errors.object[entry]
         if target >= 0:
             true_class = self.classes.names[self.outcomes.objects.label[target]]
             iou = float(self.errors.iou[entry])
-        x, y, width, height = self.geometry.box(self.data.detections, detections.row[detection])
+            true_box = self.geometry.box(self.data.objects, self.outcomes.objects.row[target])
+        box = self.geometry.box(self.data.detections, detections.row[detection])
         return {
             "image": self.samples.keys().name(image),
             "image_id": self.data.images.ids[image],
@@ -188,10 +242,9 @@ class ErrorTables:
             "truth": true_class,
             "score": float(self.score[entry]),
             "iou": iou,
-            "x": x,
-            "y": y,
-            "width": width,
-            "height": height,
+            **dict(zip(BOX_KEYS, box, strict=True)),
+            "suspect": str(self.suspects.fault[entry]) or None,
+            **dict(zip(TRUE_BOX_KEYS, true_box, strict=True)),
         }
 
     def _kind_table(self) -> Table:
