@@ -73,8 +73,8 @@ class BaselineUpdate:
 
     def _why_not_stored(self, report: ReportData) -> str:
         message = f"A gate failed, so {self.path} was not written."
-        failed = [parse(verdict.gate) for verdict in report.gates if verdict.blocks]
-        if all(gate.needs_baseline for gate in failed):
+        failed = [verdict.gate for verdict in report.gates if verdict.blocks]
+        if all(map(_needs_baseline, failed)):
             message += " To accept this model all the same, delete that file and run again."
         return message
 

@@ -83,11 +83,10 @@ def draw(renderables: Callable[["Console"], Iterable[Any]]) -> None:
 
 def tell(lines: Iterable[str], stderr: bool) -> None:
     """Print these lines as they are. None is wrapped, so that a command can be copied."""
-    from rich.text import Text
+    from rich.segment import Segment, Segments
 
-    _print(
-        _console(stderr), [Text(printable(line), overflow="ignore", no_wrap=True) for line in lines]
-    )
+    segments = [Segment(printable(line) + "\n") for line in lines]
+    _print(_console(stderr), [Segments(segments)])
 
 
 def conclude(report: ReportData, style: RenderOptions, stderr: bool) -> None:

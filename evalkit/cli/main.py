@@ -11,7 +11,7 @@ from typing import NoReturn
 from evalkit.cli import statuses
 from evalkit.cli.signals import Interrupted, SignalHandler, refuse_on_bus_error
 from evalkit.cli.stale_outputs import existing_outputs, mark_stale
-from evalkit.options.commands import COMMANDS, PREDICT
+from evalkit.options.commands import COMMANDS, INIT, PREDICT
 
 
 def _reopen_closed_streams() -> None:
@@ -28,7 +28,7 @@ def _run_command(name: str, mark_refused: Callable[[], None]) -> None:
     from evalkit.cli.program import ALL_COMMANDS, program
     from evalkit.tasks.base import tasks_of
 
-    if name == PREDICT or (name in COMMANDS and tasks_of(name)[0].runs_user_code):
+    if name in (PREDICT, INIT) or (name in COMMANDS and tasks_of(name)[0].runs_user_code):
         gc.enable()
     else:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix product needs more

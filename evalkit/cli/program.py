@@ -184,19 +184,23 @@ def _add_init_command(app: typer.Typer) -> None:
     """`init` hands its words to a program of its own, which is built only when it is needed."""
 
     def command(context: typer.Context) -> None:
-        _init_program(context.args)(context.args, prog_name=f"evalkit {INIT}")
+        words = list(context.args)
+        name = next((word for word in words if word in COMMANDS), None)
+        if name:  # it may follow an option, as in `init --ci github detect`
+            words.remove(name)
+            words.insert(0, name)
+        _init_program([name] if name else list(COMMANDS))(words, prog_name=f"evalkit {INIT}")
 
     settings = {"allow_extra_args": True, "ignore_unknown_options": True}
     app.command(INIT, help=INIT_HELP, context_settings=settings, add_help_option=False)(command)
 
 
-def _init_program(words: Sequence[str]) -> typer.Typer:
+def _init_program(names: Sequence[str]) -> typer.Typer:
     from evalkit.cli.init.command import init_options, set_up_gate
 
     app = _application(add_completion=False)
     help_text = f"{INIT_HELP}\n\nGive the command and its arguments as you would without init."
     app.callback(help=help_text, epilog=_epilog(INIT_EXAMPLES))(lambda: None)
-    names = [words[0]] if words and words[0] in COMMANDS else list(COMMANDS)
     for name in names:
         _add_evaluating_command(app, name, init_options(options_for(name)), set_up_gate)
     return app

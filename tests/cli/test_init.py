@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 def init(*args):
     """Set up a gate, and return the words of the command that it advises for CI."""
-    result = invoke("init", *args, columns=300)
+    result = invoke("init", *args, columns=30)
     assert result.exit_code == 0, result.stderr
     return shlex.split(re.search(r"In CI, run:\s+evalkit (.*)", result.stdout)[1])
 
@@ -107,7 +107,7 @@ def test_the_jobs_run_the_command_in_its_folder(monkeypatch):
         with monkeypatch.context() as patch:
             patch.chdir(system)
             save_classifier("run: #1.npy")
-            init("classify", "run: #1.npy", "l.npy", "--ci", system)
+            init("--ci", system, "classify", "run: #1.npy", "l.npy")
     github = yaml.safe_load(Path(".github/workflows/evalkit.yml").read_text())
     gitlab = yaml.safe_load(Path("evalkit.gitlab-ci.yml").read_text())
     scripts = {

@@ -29,14 +29,22 @@ class Proposal(NamedTuple):
 def propose_gates(report: ReportData) -> Iterator[Proposal]:
     """Gates on the headline metric and on the weakest class. Some may not fit the data."""
     declared = report.declared
-    headline = declared[report.display.headline]
-    yield from _overall_gates(headline, report)
-    if headline.depends_on_machine:  # its gate only warns, so others must guard the model
-        for name in report.display.compared:
-            if not declared[name].depends_on_machine:
-                yield from _overall_gates(declared[name], report)
+    for name in _main_metrics(report):
+        yield from _overall_gates(declared[name], report)
     if report.display.weakest_by:
         yield from _class_gates(declared[report.display.weakest_by], report)
+
+
+def _main_metrics(report: ReportData) -> list[str]:
+    display = report.display
+    if not display.has_headline:
+        return list(report.metrics)
+    declared = report.declared
+    if not declared[display.headline].depends_on_machine:
+        return [display.headline]
+    # A gate on time only warns, so others must guard the model.
+    others = [name for name in display.compared if not declared[name].depends_on_machine]
+    return [display.headline, *others]
 
 
 def _overall_gates(metric: Column, report: ReportData) -> Iterator[Proposal]:

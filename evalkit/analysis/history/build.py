@@ -88,6 +88,8 @@ def _usual_metrics(report: ReportData) -> list[str]:
     """The headline metric, the next most important ones, and the overall ones that are gated."""
     checks = [check for verdict in report.gates for check in verdict.checks]
     gated = [check.subject for check in checks if check.subject in report.metrics]
+    if not report.display.has_headline:
+        return [*list(report.metrics)[:MAIN_METRICS], *gated]
     return [report.display.headline, *report.display.compared[:MAIN_METRICS], *gated]
 
 

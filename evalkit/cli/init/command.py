@@ -135,8 +135,7 @@ def _choose_gates(report: ReportData, plan: AnalysisPlan) -> list[Proposal]:
         if _holds(proposal, report, plan):
             gates.setdefault(proposal.gate, proposal)
     if not any(gate.level == "fail" for gate in gates.values()):
-        headline = report.display.headline
-        problem = f"{headline} is {report.metrics[headline]}, which gives no gate a floor."
+        problem = "this run gives no gate a floor: its main metric is 0 or undefined."
         raise InputError(problem, fix="Start from a model that works, or pass --gate.")
     return list(gates.values())
 

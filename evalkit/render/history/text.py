@@ -46,7 +46,7 @@ def _trend(metric: Column, runs: list[PastRun]) -> str:
         return f"{sentence}. It dropped {len(dropped):,} times, last at {dropped[-1]}."
     if dropped:
         return f"{sentence}. It dropped at {' and at '.join(dropped)}."
-    return f"{sentence}, without a drop."
+    return f"{sentence}, with no drop large enough to mark."
 
 
 def _verdict(runs: list[PastRun]) -> str:

@@ -40,8 +40,10 @@ def _recommendation(report: ReportData, board: Leaderboard) -> str:
 
     ranked_above = models[: models.index(leader)]
     better = [entry.name for entry in ranked_above if entry.value != leader.value]
-    tied = [entry.name for entry in models if entry.standing == "tied"]
     rivals = [entry for entry in models if entry is not leader]
+    tied = [
+        entry.name for entry in rivals if entry.standing == "tied" or entry.value == leader.value
+    ]
     sentences = [f"Recommended: {result(leader)}."]
     if better:
         sentences.append(f"Better, but stopped by a gate: {short_list(better, 3)}.")

@@ -371,6 +371,7 @@ def test_a_tie_is_no_win_and_the_cheaper_of_equals_is_recommended(saved):
     assert {row["winner"] for row in winners["rows"]} == {"tie: quick, slow"}
     assert "Wins" not in winners["note"]
     assert document["leaderboard"]["recommended"] == "quick"
+    assert "cannot be told apart from slow" in invoke("compare", *models, columns=200).stdout
 
 
 def test_a_leaderboard_is_compared_as_its_models(files, saved):
