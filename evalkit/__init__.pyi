@@ -241,7 +241,7 @@ class ClassificationAccumulator(accumulators.ClassificationAccumulator):
 class LabelMapAccumulator(accumulators.LabelMapAccumulator):
     """Scores label maps as `segment` does. It counts on the batch's device.
 
-    It keeps no pixels, except compressed labels for `per_case` and `boundary`.
+    It keeps no pixels, except compressed labels for cases, objects and boundaries.
     """
     def __init__(
         self,

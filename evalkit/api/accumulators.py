@@ -248,7 +248,7 @@ class MaskAccumulator(_InstanceAccumulator):
 class LabelMapAccumulator(Accumulator):
     """Scores label maps as `segment` does. It counts on the batch's device.
 
-    It keeps no pixels, except compressed labels for `per_case` and `boundary`.
+    It keeps no pixels, except compressed labels for cases, objects and boundaries.
     """
 
     @takes_keywords_of(LABEL_TENSORS)

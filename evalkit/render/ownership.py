@@ -26,7 +26,8 @@ PATTERNS = {  # by file ending, for the start of the file
     ),
     ".csv": (
         r"id,name,support,\w+,|model,passed,standing,|run,(accuracy|map|miou|pq|\w+_auroc),|"
-        r"case,class,state,|batch_size,fps,|size,area,objects,map,|list(,example|,image|,case|\r?$)"
+        r"case,class,(state|objects),|batch_size,fps,|"
+        r"size,area,objects,map,|list(,example|,image|,case|\r?$)"
     ),
     # Earlier releases left no mark in their charts but the settings of matplotlib.
     ".png": r"(?s).{0,60}Software\0Matplotlib.{0,80}pHYs\0\0\x17\x12",

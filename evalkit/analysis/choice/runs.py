@@ -15,7 +15,6 @@ from evalkit.report.data import DEVIATION, Column, Display, Run, Slice, Statisti
 from evalkit.report.fingerprint import Fingerprint
 from evalkit.report.hashing import digest
 
-COUNTS = ("support", "tp", "fp", "fn")  # they stay defined for a class without ground truth
 SPREAD_NOTE = "Their spread is not a confidence interval: runs share most of their data"
 Row = dict[str, Any]
 
@@ -77,6 +76,12 @@ class _ClassUnion:
 
     def __init__(self, reports: Sequence[TaskReport]) -> None:
         tables = [report.class_table for report in reports]
+        # These stay defined for a class without ground truth.
+        self._counts = [
+            metric.name
+            for metric in reports[0].definitions
+            if metric.unit == "count" or not metric.needs_truth
+        ]
         self._keys_of_run: list[Sequence[Id]]
         if all(table.are_named for table in tables):
             self._keys_of_run = [class_keys(table.names) for table in tables]
@@ -101,15 +106,15 @@ class _ClassUnion:
         for key, label in self._labels.items():
             row = row_of.get(key, {})
             if not row.get("support"):
-                row = _only_counts(row, columns)
+                row = _only_counts(row, columns, self._counts)
             aligned.append(row | label)
         return aligned
 
 
-def _only_counts(row: Row, columns: list[str]) -> Row:
+def _only_counts(row: Row, columns: list[str], counts: list[str]) -> Row:
     """The row of a class without ground truth. Its rates are None, since 0/0 would pass for 0."""
     blank: Row = dict.fromkeys(columns)
-    for name in COUNTS:
+    for name in counts:
         if name in blank:
             blank[name] = row.get(name, 0)
     return blank

@@ -48,6 +48,7 @@ def display_of(
         weakest_by=weakest_by[0],
         compared=[name for layout in in_order for name in layout.compared],
         compared_by_class=weakest_by[:1],
+        opening=in_order[0].opening,
     )
 
 

@@ -14,6 +14,7 @@ from scipy.optimize import linear_sum_assignment
 import evalkit
 from commands import invoke, refusal, report, suspects, table, write_csv
 from evalkit.tasks.semantic.structures import Structures
+from thread_ranks import report_on_ranks
 
 pytestmark = pytest.mark.usefixtures("folder")
 NAMES = ("object_tp", "object_fp", "object_fn", "pq")
@@ -197,6 +198,22 @@ def test_gates_need_objects_to_miss(gate, status):
     names = "--names", "none,found,tiny,false", "--allow", "classes_without_truth"
     options = "--per-object", "--min-size", 2, *names, "--gate", gate
     assert report(*saved(true, predicted), *options, status=status)["gates"]
+
+
+def test_a_fold_without_a_class_keeps_its_false_objects():
+    with_both = np.array([[[1, 0, 2], [0, 0, 0]]])
+    folds = {"a": with_both, "b": with_both}
+    result = evalkit.segment([with_both, with_both % 2], folds, folds=True, per_object=True)
+    assert [row["object_fp"] for row in result.to_dict()["classes"]] == [0, 0.5]
+
+
+def test_ranks_agree_and_the_csv_has_each_case():
+    command = *saved(*scene(0)), "--per-object", "-o", "cases.csv"
+    document = report(*command)
+    assert report_on_ranks(2, *command)[0]["tables"] == document["tables"]
+    with open("cases.csv") as file:
+        false = sum(int(row["false"]) for row in csv.DictReader(file))
+    assert false == document["metrics"]["object_fp"]
 
 
 def test_slices_intervals_and_models():

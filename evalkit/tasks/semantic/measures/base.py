@@ -25,6 +25,7 @@ class MeasureLayout(NamedTuple):
     class_views: Sequence[MetricView] = ()
     beside_pixels: Sequence[str] = ()  # further columns in the table of each class's pixels
     notes: Sequence[str] = ()
+    opening: str = ""  # the report's first sentence if the measure leads, as in `Display`
 
 
 class Mark(NamedTuple):

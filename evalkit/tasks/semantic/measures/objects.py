@@ -10,9 +10,18 @@ from msgspec.structs import replace
 from evalkit.analysis.explainer import FIRST_SHOWN, ListedRows, example_table, ranked
 from evalkit.analysis.metric import Metric
 from evalkit.compute.rates import Counts, ratio
+from evalkit.compute.score_kinds import is_whole
 from evalkit.maps.assignment import match_objects
 from evalkit.maps.objects import MapObjects, Places, connected_objects, numbered_objects
-from evalkit.report.data import Column, Direction, MetricView, Table, count_column, text_column
+from evalkit.report.data import (
+    Column,
+    Direction,
+    MetricView,
+    Table,
+    Unit,
+    count_column,
+    text_column,
+)
 from evalkit.report.metric_roles import FalseAlarms, Hits, Misses, Precision
 from evalkit.tasks.semantic.measures.base import Mark, MeasureLayout, StructureMeasure
 from evalkit.tasks.semantic.metrics import MapMetric, PixelTotals, over_classes
@@ -23,6 +32,7 @@ HITS = "object_tp"
 SIZES = ("small", "medium", "large")
 MOST_MARKS = 30  # of each kind, in one structure
 SIZE_ROWS_SHOWN = 12
+SIZE_SLACK = 1 + 1e-9  # an object exactly at a limit must reach it, however the product rounds
 LEAST_PIECES = 3  # an only object in so many pieces looks like a mask of several
 CASE_AND_CLASS = [text_column("case", "Case"), text_column("class", "Class")]
 OBJECTS = count_column("objects", "Objects")
@@ -116,8 +126,8 @@ def _recall_of_size(size: int) -> MapMetric:
     def compute(totals: PixelTotals) -> np.ndarray:
         objects = totals.measure(ObjectMeasure)
         by_class = objects.structures.by_class
-        found = by_class(objects.found_by_size[:, size], totals.weights)
-        return ratio(found, by_class(objects.true_by_size[:, size], totals.weights))
+        tp = by_class(objects.found_by_size[:, size], totals.weights)
+        return ratio(tp, by_class(objects.true_by_size[:, size], totals.weights))
 
     return Metric(
         f"object_recall_{SIZES[size]}",
@@ -257,7 +267,7 @@ class ObjectMeasure(StructureMeasure[ObjectResult]):
         self.true_by_size = np.zeros((len(results), len(SIZES)), np.int64)
         self.found_by_size = np.zeros_like(self.true_by_size)
         for number, result in enumerate(results):
-            size = np.digitize(result.sizes.round(6), self.options.size_limits)
+            size = np.digitize(result.sizes * SIZE_SLACK, self.options.size_limits)
             self.true_by_size[number] = np.bincount(size, minlength=len(SIZES))
             self.found_by_size[number] = np.bincount(size[result.is_found], minlength=len(SIZES))
         tp = self.found_by_size.sum(1)
@@ -293,6 +303,8 @@ class ObjectMeasure(StructureMeasure[ObjectResult]):
             weakest_by="object_f1",
             class_views=class_views,
             notes=self._notes(),
+            opening="Object F1 is {object_f1}: {object_tp} of {objects} objects are found, and "
+            "{object_fp} more are false.",
         )
 
     def _notes(self) -> list[str]:
@@ -344,15 +356,15 @@ class ObjectMeasure(StructureMeasure[ObjectResult]):
         rows = []
         for label in np.unique(structures.label):
             objects = self.true_by_size[structures.label == label].sum(0)
-            found = self.found_by_size[structures.label == label].sum(0)
+            tp = self.found_by_size[structures.label == label].sum(0)
             for size in np.flatnonzero(objects):
                 row = {
                     "class": outcomes.classes.names[label],
                     "size": SIZES[size],
                     "range": f"{ranges[size]} {self._unit}",
                     "objects": int(objects[size]),
-                    "missed": int(objects[size] - found[size]),
-                    "recall": float(found[size] / objects[size]),
+                    "missed": int(objects[size] - tp[size]),
+                    "recall": float(tp[size] / objects[size]),
                 }
                 rows.append(row)
         names = [text_column(name, name.capitalize()) for name in ("class", "size", "range")]
@@ -374,6 +386,7 @@ class ObjectMeasure(StructureMeasure[ObjectResult]):
             lead=FIRST_SHOWN,
             role="explanation",
             per_case=True,
+            full_only=True,
         )
 
     def _missed_table(self) -> Table:
@@ -397,7 +410,8 @@ class ObjectMeasure(StructureMeasure[ObjectResult]):
         columns = list(CASE_AND_CLASS)
         if self.options.instance_ids:
             columns.append(count_column("id", "Id"))
-        columns.append(Column("size", f"Size in {self._unit}", "count", None))
+        unit: Unit = "count" if is_whole(sizes) else "measure"
+        columns.append(Column("size", f"Size in {self._unit}", unit, None))
         columns += [count_column(axis, axis) for axis in axes]
         largest_first = ListedRows.of(ranked(sizes, np.arange(len(sizes))), row)
         note = f"The position is the index of the {self.structures.maps.pixel_noun} at the centre."
