@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-ShapeStatus = Literal["right", "missed", "false alarm", "wrong", "ignored", "label", "model"]
+ShapeStatus = Literal[
+    "right", "missed", "false alarm", "wrong", "ignored", "label", "model", "agrees", "differs"
+]
 
 # The titles of panels.
 TRUTH = "Ground truth"

@@ -7,7 +7,7 @@ agreement with it, and `--baseline` is an earlier model that is compared with it
 import re
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from evalkit.options import shared
 from evalkit.options.commands import DIFF
 from evalkit.options.declaration import CLASSES, COMPUTES, SAMPLES, Option
 from evalkit.options.values import NumberByClass, by_class
-from evalkit.tasks.base import Inputs, Options, Outline, Task
+from evalkit.tasks.base import Inputs, Options, Outline, Task, tasks_of
 
 if TYPE_CHECKING:
     from evalkit.analysis.agreement.outcomes import AgreementOutcomes
@@ -92,9 +92,23 @@ class DiffTask(Task[Options, "AgreementOutcomes"]):
                 ]
                 yield replace(outcomes, warnings=warnings)
         except InputError as error:
+            self._refuse_other_kind(inputs.truth, inputs.models[0][0])
             problem = _reworded(error.problem)
             fix = _reworded(error.fix)
             raise InputError(problem, file=error.file, record=error.record, fix=fix) from None
+
+    def _refuse_other_kind(self, reference: Source, other: Source) -> None:
+        """Refuse two kinds of prediction. It is asked only once reading has failed."""
+        reference_task = _task_for(reference)
+        other_task = _task_for(other)
+        # The last task takes anything, so it does not show what a file is.
+        is_recognised = other_task is not tasks_of(DIFF)[-1]
+        if reference_task is self and is_recognised and type(other_task) is not type(self):
+            raise InputError(
+                f"it seems to hold {other_task.name}, and {reference} does not.",
+                file=other.path,
+                fix="Give two models' predictions of one kind.",
+            ) from None
 
     def outline(self, data: "AgreementOutcomes | None", options: Options) -> Outline:
         from evalkit.analysis.agreement.metrics import class_metrics, overall_metrics
@@ -127,6 +141,11 @@ def map_of_other(class_map: ClassMaps) -> ClassMap:
         problem = "--class-map applies only to OTHER here."
         raise InputError(problem, fix="Leave truth: and both: out.")
     return class_map.pred
+
+
+def _task_for(source: Source) -> Task[Any, Any]:
+    """The first task of `diff` that recognises the source."""
+    return next(task for task in tasks_of(DIFF) if task.recognises(source))
 
 
 def _reworded(text: str) -> str:

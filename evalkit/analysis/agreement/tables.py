@@ -134,7 +134,7 @@ class AgreementExplainer(WithoutScores):
         columns = [
             text_column(self.noun, self.noun.capitalize()),
             text_column("side", "Only in"),
-            text_column("class", "Class"),
+            text_column("decision", "Class"),
             text_column("instead", "In its place"),
         ]
         severity = decisions.amount
@@ -160,7 +160,7 @@ class AgreementExplainer(WithoutScores):
         cells: dict[str, Any] = {
             self.noun: outcomes.keys.name(decisions.sample[row]),
             "side": "reference" if decisions.is_reference[row] else "other",
-            "class": names[decisions.label[row]],
+            "decision": names[decisions.label[row]],
             "instead": None if opposite == NOTHING else names[opposite],
         }
         if outcomes.unit == "pixel":

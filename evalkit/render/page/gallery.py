@@ -37,8 +37,10 @@ STROKES = {  # by a shape's status
     "ignored": Stroke("#b8bec8", "2 4"),
     "label": Stroke("#ffd23f"),
     "model": Stroke("#3cc8ff", "9 5"),
+    "agrees": Stroke("#00c896"),
+    "differs": Stroke("#ff5a3c", "9 5"),
 }
-MISTAKES = ("missed", "false alarm")
+MISTAKES = ("missed", "false alarm", "differs")
 REGION_OPACITY = 0.5
 HEAT_OPACITY = 0.7
 HEAT_COLOURS = "inferno"

@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binomtest
 
 import evalkit
-from commands import SAMPLES, invoke, refusal, report, write_json
+from commands import SAMPLES, invoke, refusal, report, write_csv, write_json
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -69,4 +69,15 @@ def test_the_page_shows_both_sides_of_the_images_that_differ_most(detections):
         worst = next(csv.DictReader(file))
     page = Path("page.html").read_text()
     assert f"{worst['image']}: they disagree on {worst['disagreements']} of" in page
-    assert "Reference" in page
+    assert "differs: " in page
+
+
+def test_two_exports_are_not_taken_for_shards_of_one(detections):
+    rows = [[f"{n}.jpg", 0.1 * n, 1 - 0.1 * n] for n in range(10)]
+    tables = [write_csv(f"{name}.csv", ["file", "prob_a", "prob_b"], rows) for name in "abc"]
+    lists = [write_json(f"{name}.json", detections[0]) for name in "abc"]
+    assert "--models" in refusal("diff", *tables)
+    assert "--models" in refusal("diff", *lists)
+    assert "a.json: it seems to hold masks, and a.csv does not" in refusal(
+        "diff", "a.csv", "a.json"
+    )

@@ -10,6 +10,7 @@ from evalkit.compute.score_kinds import SUM_TOLERANCE
 from evalkit.compute.spread_rows import whole
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.samples.join import RowJoin
+from evalkit.io.samples.repeats import repeat_warning
 from evalkit.io.source import Source
 from evalkit.tasks.classification.diff.options import ClassifierDiffOptions
 from evalkit.tasks.classification.load import input_checks
@@ -58,6 +59,9 @@ def _read(files: list[OpenedFile]) -> ModelOutputs:
         _check_columns(side)
     warnings = [warning for file in files for warning in file.warnings]
     warnings += joined.warnings
+    repeats = sum(len(shard.preds.values) for shard in shards) - len(side.values)
+    if 2 * repeats > len(side.values):  # two exports differ too little to be told from padding
+        warnings.append(repeat_warning(repeats, "example", are_other_runs=True))
     warnings += _drop_repeats(side)
     return ModelOutputs(side, warnings)
 
@@ -142,5 +146,5 @@ def _refuse_other_examples(reference: ExampleValues, other: ExampleValues) -> No
         raise InputError(
             f"{reference.path} has {counted(len(reference.values), 'row')}, and {other.path} has "
             f"{len(other.values):,}.",
-            fix=fix,
+            fix=f"{fix} If each file is another model, pass --models.",
         )

@@ -241,7 +241,7 @@ def _panel(
     detections = side.detections
     serving = opposite.partners.row[opposite.partners.row != NO_PARTNER]
     agreeing = np.setdiff1d(np.union1d(side.confident, serving), side.alone)
-    groups: dict[ShapeStatus, np.ndarray] = {"right": agreeing, "wrong": side.alone}
+    groups: dict[ShapeStatus, np.ndarray] = {"agrees": agreeing, "differs": side.alone}
     shapes: list[OverlayShape] = []
     regions = None  # for each pixel, the position of the shape that covers it
     for status, rows in groups.items():

@@ -15,6 +15,7 @@ from evalkit.io.files import files_under, relative_paths
 from evalkit.io.images.sizes import IMAGE_SUFFIXES, image_size
 from evalkit.io.names import stem
 from evalkit.io.samples.join import RowJoin
+from evalkit.io.samples.repeats import repeat_warning
 from evalkit.io.source import Source
 from evalkit.tasks.detection.catalog import BOX, GeometryEntry, load_class
 from evalkit.tasks.detection.data.instances import Images, Instances
@@ -219,6 +220,8 @@ def _joined_pair(
             return detections
         is_repeated, tally = repeated_rows(detections, raw.shard_starts, len(images), geometry)
         warnings.extend(repeat_warnings(tally, shards=len(raw.shard_starts)))
+        if 2 * tally.repeats > len(images):  # two exports differ too little to be told from padding
+            warnings.append(repeat_warning(tally.repeats, "image", are_other_runs=True))
         return detections.select(~is_repeated)
 
     return DetectionPair(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from evalkit.analysis.agreement.outcomes import (
     OTHER,
@@ -14,6 +15,7 @@ from evalkit.analysis.agreement.outcomes import (
 )
 from evalkit.analysis.samples import SampleKeys
 from evalkit.compute.runtime import Runtime
+from evalkit.io.classes.presets import VOID
 from evalkit.maps.counting import count_all
 from evalkit.maps.soft_masks import WHITE
 from evalkit.report.fingerprint import Fingerprint
@@ -37,6 +39,9 @@ def compare_maps(pairs: MapPairs, options: MapDiffOptions, runtime: Runtime) -> 
     maps = pairs.maps
     count = len(maps.images)
     counts = count_all(runtime.xp, maps.load, count, options.resize, runtime)
+    has_void = VOID in counts.values() and VOID not in options.ignore_index
+    if has_void and len(maps.names) > 2:  # it is compared like a class, and --names seldom has it
+        maps = replace(maps, names={VOID: "void"} | maps.names)
     pixels = find_outcomes(counts, maps, options.for_segment())
     image, reference, other, amount = pixels.entries()
     amount = amount.astype(np.int64)
@@ -115,6 +120,6 @@ def _overlay(explainer: MapExplainer, image: int) -> Overlay:
     panels = [
         reference._replace(title=REFERENCE),
         other._replace(title=OTHER),
-        wrong._replace(title="Pixels that differ", shapes=[OverlayShape("", "wrong")]),
+        wrong._replace(title="Pixels that differ", shapes=[OverlayShape("", "differs")]),
     ]
     return overlay._replace(panels=panels)

@@ -73,7 +73,7 @@ def test_every_pixel_counts_unless_it_is_ignored(logits):
     labels = logits[0].argmax(axis=1)
     abstaining = np.where(np.arange(16) < 4, 255, labels)
     assert evalkit.diff(abstaining, labels)["agreement"] == 0.75
-    assert evalkit.diff(labels, abstaining)["agreement"] == 0.75
+    assert evalkit.diff(labels, abstaining, names="a,b,c")["agreement"] == 0.75
     assert evalkit.diff(abstaining, labels, ignore_index=255)["agreement"] == 1
 
 
