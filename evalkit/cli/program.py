@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from evalkit import _native
+from evalkit.cli.help import use_short_help
 from evalkit.cli.history import HISTORY_COMMAND_OPTIONS, show_history
 from evalkit.cli.outputs import OutputOptions
 from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report, status_of
@@ -54,6 +55,7 @@ def program(commands: Sequence[str] = ALL_COMMANDS) -> typer.Typer:
             _add_compare_command(app)
         else:
             _add_report_command(app)
+    use_short_help(app)
     return app
 
 
@@ -203,6 +205,7 @@ def _init_program(names: Sequence[str]) -> typer.Typer:
     app.callback(help=help_text, epilog=_epilog(INIT_EXAMPLES))(lambda: None)
     for name in names:
         _add_evaluating_command(app, name, init_options(options_for(name)), set_up_gate)
+    use_short_help(app)
     return app
 
 

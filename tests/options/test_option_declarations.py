@@ -46,7 +46,7 @@ def test_help_in_python_gives_each_keyword_its_meaning():
     ],
 )
 def test_a_commands_help_shows_only_what_concerns_it(command, own, foreign):
-    text = invoke(command, "--help", columns=300).stdout
+    text = invoke(command, "--help-all", columns=300).stdout
     assert own in text
     assert [word for word in foreign if word in text] == []
 
