@@ -72,7 +72,10 @@ def _add_errors(
     explanation.add(list(tables.values()), asked=plan.errors)
     if errors.by_class:
         explanation.add([errors.by_class], asked=False)
-    if plan.images is not None:
+    if errors.gallery and plan.page:
+        explanation.gallery, warnings = errors.gallery(samples.keys(), plan.images)
+        explanation.warnings += warnings
+    elif plan.images is not None:
         from evalkit.analysis.gallery import make_gallery
 
         gallery, warnings = make_gallery(plan.images, errors.worst, samples, explainer)

@@ -12,7 +12,7 @@ from evalkit.compute.backend import NumpyBackend
 from evalkit.compute.ranks import ALONE, Ranks
 from evalkit.errors import InputError
 from evalkit.report.data import Column, Table, count_column, text_column
-from evalkit.report.overlays import Overlay
+from evalkit.report.overlays import GalleryImage, Overlay
 from evalkit.report.statistics import ClassId
 from evalkit.warning_codes import ReportWarning
 
@@ -25,6 +25,8 @@ FOR_ALL_CLASSES = 3000
 LEAST_PER_CLASS = 2
 MOST_PER_CLASS = 10
 TRUSTED_RECALL = 0.7  # where a class is missed more often, its misses say little about its labels
+
+Gallery = tuple[tuple[GalleryImage, ...], list[ReportWarning]]
 
 
 class RankedScores(NamedTuple):
@@ -80,6 +82,8 @@ class ErrorAnalysis(NamedTuple):
     to_review: Sequence[LabelToReview] = ()  # the likeliest first
     # Makes those of the tables that a reviewer works through again, with all their rows.
     whole_tables: Callable[[], list[Table]] = list
+    # For samples that are no picture files. It gets their keys, and any folder of --images.
+    gallery: Callable[[SampleKeys, str | None], Gallery] | None = None
 
 
 class Explainer(Protocol):

@@ -32,7 +32,7 @@ def make_gallery(
 ) -> tuple[tuple[GalleryImage, ...], list[ReportWarning]]:
     """The images in `folder` of the worst samples, each with a caption and what to draw on it."""
     keys = samples.keys()
-    files, warnings = _find_images(folder, keys)
+    files, warnings = pictures_of_samples(folder, files_under(folder, IMAGE_SUFFIXES), keys)
     gallery = []
     missing = []
     for sample in worst[:MOST_IMAGES]:
@@ -54,9 +54,10 @@ def make_gallery(
     return tuple(gallery), warnings
 
 
-def _find_images(folder: str, keys: SampleKeys) -> tuple[list[str | None], list[ReportWarning]]:
-    """The image file of each sample, or None if it has none."""
-    paths = files_under(folder, IMAGE_SUFFIXES)
+def pictures_of_samples(
+    folder: str, paths: list[str], keys: SampleKeys
+) -> tuple[list[str | None], list[ReportWarning]]:
+    """Which of the `paths` in the folder is each sample's picture, or None if it has none."""
     if not paths:
         raise InputError("it holds no pictures.", file=f"--images {folder}", fix="Check the path.")
     if keys.ids is not None:

@@ -8,11 +8,11 @@ from evalkit.errors import InputError, short_list
 from evalkit.io.classes.presets import VOID
 from evalkit.io.classes.table import Classes
 from evalkit.maps.counting import PixelCounts
-from evalkit.tasks.semantic import channel_codes as codes
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.scores import cutoffs
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes
+from evalkit.tasks.semantic.overlap import codes
 from evalkit.tasks.semantic.readings.cells import SideReading, distinct
 from evalkit.warning_codes import ReportWarning, make_warning
 

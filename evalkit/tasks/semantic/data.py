@@ -22,7 +22,7 @@ class LabelMaps(Struct, frozen=True, kw_only=True):
     warnings: list[ReportWarning] = []
     names: dict[int, str] = {}  # of the classes
     channels: int | None = None  # the number of classes, where scores fix it
-    layers: int | None = None  # of classes that overlap. The maps then hold `channel_codes`
+    layers: int | None = None  # of classes that overlap. The maps then hold `overlap.codes`
     numbering: NumberedClasses | None = None  # from --pred-names and --class-map
     # A JPEG file of each side, if it is read without --threshold.
     truth_jpeg: str = ""

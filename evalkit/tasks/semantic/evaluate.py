@@ -90,7 +90,7 @@ def evaluate(
     return TaskResult(
         report,
         samples,
-        partial(MapExplainer, maps, outcomes, options.resize),
+        partial(MapExplainer, maps, outcomes, options.resize, measures),
         named_classes=list(maps.names.values()),
         sides_are_alike=not maps.channels,
     )

@@ -1,5 +1,7 @@
 """The worst label maps, and the largest regions that were taken for another class."""
 
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from evalkit.analysis.explainer import (
     TRUSTED_RECALL,
     ErrorAnalysis,
+    Gallery,
     ListedRows,
     WithoutScores,
     by_class_table,
@@ -14,13 +17,14 @@ from evalkit.analysis.explainer import (
     mistake_tables,
     ranked,
 )
-from evalkit.compute.backend import NumpyBackend
+from evalkit.analysis.samples import SampleKeys
 from evalkit.compute.rates import ratio
 from evalkit.errors import InputError
-from evalkit.maps.counting import label_pair
 from evalkit.report.data import Column, count_column, text_column
-from evalkit.report.overlays import PREDICTION, TRUTH, Overlay, OverlayPanel, OverlayShape
+from evalkit.report.overlays import Overlay
 from evalkit.tasks.semantic.data import LabelMaps
+from evalkit.tasks.semantic.gallery.overlays import DrawnCase, MapOverlays
+from evalkit.tasks.semantic.measures.catalog import AnyMeasure
 from evalkit.tasks.semantic.outcomes import ClassEntries, PixelOutcomes
 
 # A label is in doubt if one mistake takes this share of its class in the image,
@@ -47,10 +51,18 @@ SUSPECT_NOTE = (
 class MapExplainer(WithoutScores):
     """It explains label maps by their regions. A region is one true class in one image."""
 
-    def __init__(self, maps: LabelMaps, outcomes: PixelOutcomes, resize: bool) -> None:
+    def __init__(
+        self,
+        maps: LabelMaps,
+        outcomes: PixelOutcomes,
+        resize: bool,
+        measures: Sequence[AnyMeasure] = (),
+    ) -> None:
         self.maps = maps
         self.outcomes = outcomes
         self.resize = resize
+        # The measure whose misses lead the gallery, as its metrics lead the report.
+        self.counting = next((each for each in reversed(measures) if each.mistakes()), None)
 
     def errors(self) -> ErrorAnalysis:
         classes = self.outcomes.classes
@@ -98,30 +110,46 @@ class MapExplainer(WithoutScores):
         worst_rows = ListedRows.of(worst, image_row)
         worst_table = example_table("worst_examples", "Worst images", WORST_COLUMNS, worst_rows)
         by_class = by_class_table(COLUMNS, classes.ids, largest, [true, predicted], mistake_row)
-        return ErrorAnalysis([*tables, worst_table], worst.tolist(), by_class)
+        pictured = self._for_gallery(wrong_share)
+        gallery = None
+        if self.maps.volumes and not self.maps.counts:  # an accumulator has kept no pixels
+            gallery = partial(self._volume_gallery, pictured)
+        return ErrorAnalysis([*tables, worst_table], pictured, by_class, gallery=gallery)
 
     def overlay(self, sample: int) -> Overlay:
-        if self.maps.volumes:
-            raise InputError("the gallery shows images, not volumes.", fix="Leave --images out.")
-        stored_true, stored_pred = label_pair(NumpyBackend(), *self.maps.load(sample), self.resize)
-        true = self.outcomes.truth_reading.translate(stored_true)
-        predicted = self.outcomes.pred_reading.translate(stored_pred)
-        is_wrong = (true != predicted) & ~np.isin(true, self.outcomes.ignored)
-        wrong_region = np.where(is_wrong, 0, -1).astype(np.int8)
-        panels = [
-            self._panel(TRUTH, true),
-            self._panel(PREDICTION, predicted),
-            OverlayPanel("Wrong pixels", [OverlayShape("", "wrong")], wrong_region),
-        ]
-        return Overlay(panels, true.shape)
+        if self.maps.volumes:  # a slice does not belong over a picture file
+            raise InputError("this gallery shows images, not volumes.", fix="Leave --images out.")
+        return self._draw(sample).overlay
 
-    def _panel(self, title: str, labels: np.ndarray) -> OverlayPanel:
-        classes = self.outcomes.classes
-        present = np.intersect1d(labels, np.array(classes.ids)[self.outcomes.scored])
-        regions = np.where(np.isin(labels, present), present.searchsorted(labels), -1)
-        positions = [classes.ids.index(value) for value in present.tolist()]
-        shapes = [OverlayShape(classes.names[n], n) for n in positions]
-        return OverlayPanel(title, shapes, regions.astype(np.int32))
+    def _draw(self, case: int) -> DrawnCase:
+        overlays = MapOverlays(self.maps, self.outcomes, self.resize)
+        if self.counting is None:
+            return overlays.draw(case, [], "")
+        structures = self.counting.structures.of_image(case)
+        marks = [mark for structure in structures for mark in self.counting.marks(structure)]
+        marks.sort(key=lambda mark: (not mark.is_missed, -mark.size))
+        missed, false = self._mistakes_by_case
+        return overlays.draw(case, marks, f"{missed[case]:,} missed, {false[case]:,} false")
+
+    @cached_property
+    def _mistakes_by_case(self) -> np.ndarray:
+        """A row with what each case misses, and one with what is false. Both may be all 0."""
+        by_case = np.zeros((2, len(self.maps.images)), np.int64)
+        if self.counting is not None:
+            for totals, mistakes in zip(by_case, self.counting.mistakes() or (), strict=True):
+                np.add.at(totals, self.counting.structures.image, mistakes)
+        return by_case
+
+    def _for_gallery(self, wrong_share: np.ndarray) -> list[int]:
+        """The cases with mistakes: first by misses, then by what is false, then by wrong pixels."""
+        missed, false = self._mistakes_by_case
+        order = np.lexsort((-wrong_share, -false, -missed))
+        return order[(missed + false + wrong_share)[order] > 0].tolist()
+
+    def _volume_gallery(self, worst: list[int], keys: SampleKeys, folder: str | None) -> Gallery:
+        from evalkit.tasks.semantic.gallery.volumes import volume_gallery  # it loads Pillow
+
+        return volume_gallery(self._draw, worst, keys, folder)
 
 
 def _recall_in_other_images(entries: ClassEntries, region: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ from evalkit.options.values import (
     integers_or_none,
     number,
 )
-from evalkit.tasks.semantic.regions import Regions
+from evalkit.tasks.semantic.overlap.regions import Regions
 
 # Headings in the help.
 MAPS = "Label maps"

@@ -11,7 +11,7 @@ from evalkit.io.source import Source
 from evalkit.options.declaration import CLASSES, COMPUTES, SAMPLES
 from evalkit.tasks.base import Inputs, Outline, Task, Usage
 from evalkit.tasks.semantic.options import IN_FOLDERS, IN_IMAGES, IN_TENSORS, SemanticOptions
-from evalkit.tasks.semantic.regions import read_regions
+from evalkit.tasks.semantic.overlap.regions import read_regions
 
 if TYPE_CHECKING:
     from evalkit.analysis.result import TaskResult

@@ -11,12 +11,12 @@ from evalkit.compute.score_kinds import is_float, is_whole
 from evalkit.errors import TRUTH_FIRST, InputError, counted, size_error
 from evalkit.maps.soft_masks import WHITE
 from evalkit.maps.stored import MapPair, PixelMap
-from evalkit.tasks.semantic.channel_codes import mask_flags, score_flags, stacked_codes, true_flags
 from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.load.arrays import TRUE_MAPS, VOLUME_FIX, classes_first, map_of_batch
 from evalkit.tasks.semantic.load.scores import check_values, cutoffs
 from evalkit.tasks.semantic.options import SemanticOptions
-from evalkit.tasks.semantic.regions import Regions
+from evalkit.tasks.semantic.overlap.codes import mask_flags, score_flags, stacked_codes, true_flags
+from evalkit.tasks.semantic.overlap.regions import Regions
 
 SHAPES = (
     "With --multilabel, both sides are (images, classes, height, width), perhaps with a depth "

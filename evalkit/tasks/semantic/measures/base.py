@@ -1,5 +1,6 @@
 """The interface of a measure of structures. A new one is a module here and a line in `catalog`."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -31,9 +32,14 @@ class MeasureLayout(NamedTuple):
 class Mark(NamedTuple):
     """Something that was missed or is false, for the gallery to draw a box around."""
 
-    structure: int
+    class_name: str
     is_missed: bool
     box: tuple[slice, ...]
+
+    @property
+    def size(self) -> int:
+        """The pixels in its box."""
+        return math.prod(side.stop - side.start for side in self.box)
 
 
 class StructureMeasure(ABC, Generic[Result]):
@@ -88,5 +94,5 @@ class StructureMeasure(ABC, Generic[Result]):
         return None
 
     def marks(self, structure: int) -> list[Mark]:
-        """Where those mistakes are in one structure, the largest first."""
+        """Where those mistakes are in one structure. Of many, the largest few are enough."""
         return []

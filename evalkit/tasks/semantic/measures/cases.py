@@ -255,7 +255,8 @@ class CaseMeasure(StructureMeasure[CaseResult]):
         box = self.results[structure].box
         if box is None:
             return []
-        return [Mark(structure, bool(self.is_missed[structure]), box)]
+        class_name = self.structures.names(structure)["class"]
+        return [Mark(class_name, bool(self.is_missed[structure]), box)]
 
 
 def _tolerances(structures: Structures) -> np.ndarray:

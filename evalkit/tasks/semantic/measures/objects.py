@@ -424,11 +424,11 @@ class ObjectMeasure(StructureMeasure[ObjectResult]):
         result = self.results[structure]
         sizes = result.pixels[~result.is_found]
         largest = ranked(sizes, np.arange(len(sizes)))[:MOST_MARKS]
-        missed = [Mark(structure, True, result.missed_places.box(n)) for n in largest]
+        name = self.structures.names(structure)["class"]
+        missed = [Mark(name, True, result.missed_places.box(n)) for n in largest]
         false_count = min(result.false, MOST_MARKS)
-        return missed + [
-            Mark(structure, False, result.false_places.box(n)) for n in range(false_count)
-        ]
+        false = [Mark(name, False, result.false_places.box(n)) for n in range(false_count)]
+        return missed + false
 
 
 def _pieces_of_only_object(objects: MapObjects, mask: np.ndarray) -> int | None:

@@ -1,0 +1,1 @@
+"""How classes that overlap are declared, and how their pixels are coded."""
