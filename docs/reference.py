@@ -62,7 +62,7 @@ def options_page() -> str:
         cells = [(row.usage, _listed(commands_by_row[row]), row.help) for row in rows]
         sections += [f"## {heading}", table(("Option", "Commands", "What it does"), cells)]
     introduction = (
-        "`evalkit COMMAND --help` shows one command's options. An option that cannot apply to "
+        "`evalkit COMMAND --help-all` shows one command's options. An option that cannot apply to "
         "your input is refused,\nnever ignored. In [Python](api.md) the options are keywords."
     )
     return page("Options", introduction, *sections)
