@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_map, tree_map_only
 
-from evalkit.models.inputs import tensors
+from evalkit.models.inputs import stacked, tensors
 
 
 class FixedBatchNetwork(nn.Module):
@@ -20,6 +20,7 @@ class FixedBatchNetwork(nn.Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Give what the network would give for the whole batch."""
+        args = tuple(map(stacked, args))
         count = len(tensors((args, kwargs))[0])
         if count == self._size:
             return self.network(*args, **kwargs)

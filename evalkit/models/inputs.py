@@ -76,6 +76,11 @@ def transform(inputs: ModelInputs, change: Callable[[torch.Tensor], torch.Tensor
     return tree_map_only(torch.Tensor, change, inputs)
 
 
+def stacked(images: Any) -> Any:
+    """One tensor in place of a list of images, as a detector's loader gives them."""
+    return torch.stack(images) if isinstance(images, list) else images
+
+
 def batch_size(inputs: ModelInputs, axis: int) -> int:
     """The length of this axis in the first tensor that has it, or that of a list of images."""
     if images := _image_list(inputs):

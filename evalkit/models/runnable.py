@@ -10,10 +10,11 @@ from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.models.device import choose_device
 from evalkit.models.fixed_batches import FixedBatchNetwork
+from evalkit.models.inputs import stacked
 from evalkit.models.libraries import ultralytics_model
 from evalkit.models.model import MAIN_INPUT, Model
 from evalkit.models.onnx_model import OnnxModel
-from evalkit.models.torch_model import choose_placement
+from evalkit.models.torch_model import choose_placement, is_fixed_in_training_mode
 from evalkit.warning_codes import ReportWarning
 
 Batch = torch.Tensor | Mapping[str, torch.Tensor]
@@ -61,8 +62,7 @@ class OnnxNetwork(nn.Module):
         named = {name: value for name, value in named.items() if torch.is_tensor(value)}
         if first_name not in named and (MAIN_INPUT in named or len(named) == 1):
             named[first_name] = pixels_of(named)
-        for name, tensor in zip(self._input_names, tensors, strict=False):
-            named[name] = torch.stack(tensor) if isinstance(tensor, list) else tensor
+        named.update(zip(self._input_names, map(stacked, tensors), strict=False))
         outputs = self._model.run(named)
         if len(outputs) == 1:
             (output,) = outputs.values()
@@ -104,6 +104,9 @@ def _placed_model(model: Model, runtime: Runtime, dtype_name: str | None) -> Run
 
     placement = choose_placement(device, dtype_name)
     placed = placement.place_model(model)
+    if model.kind != "module" and is_fixed_in_training_mode(placed):
+        problem = "it was exported in training mode, so its dropout or batch norm still trains."
+        raise InputError(problem, file=model.file, fix="Call eval(), and export it again.")
     return Runnable(
         placed,
         device,

@@ -1,6 +1,7 @@
 """Putting a torch model and its inputs on a device, in the type and memory format asked for."""
 
 import itertools
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -107,6 +108,38 @@ def choose_placement(
         fix = "Pass --dtype float16 or bfloat16, or leave one option out."
         raise InputError(f"--autocast cannot compute in {inputs.dtype_name(dtype)}.", fix=fix)
     return Placement(device, autocast=dtype, channels_last=channels_last)
+
+
+def is_fixed_in_training_mode(network: Any) -> bool:
+    """Whether an exported or traced graph tells dropout or batch norm to train, despite eval()."""
+    for arguments in _operator_arguments(network):
+        trains = arguments.get("train") is True or arguments.get("training") is True
+        # Without a rate or running statistics, training makes no difference.
+        if trains and arguments.get("p") != 0 and arguments.get("running_mean", ...) is not None:
+            return True
+    return False
+
+
+def _operator_arguments(network: Any) -> Iterator[dict[str, Any]]:
+    """The arguments of each operator in the graph, by name. Constants have their values."""
+    if isinstance(network, torch.jit.ScriptModule):
+        for node in network.inlined_graph.nodes():
+            if node.kind().endswith(("dropout", "dropout_", "batch_norm")):
+                schema = torch._C.parse_schema(node.schema())
+                yield _by_name(schema, map(_constant_or_value, node.inputs()))
+    else:
+        for node in network.graph.nodes:
+            if hasattr(node.target, "_schema"):
+                yield _by_name(node.target._schema, node.args)
+
+
+def _constant_or_value(value: Any) -> Any:
+    return value.toIValue() if value.node().kind() == "prim::Constant" else value
+
+
+def _by_name(schema: Any, values: Iterable[Any]) -> dict[str, Any]:
+    names = [argument.name for argument in schema.arguments]
+    return dict(zip(names, values, strict=False))
 
 
 def _device_type(device: str) -> str:

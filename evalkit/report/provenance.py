@@ -58,6 +58,8 @@ class FolderRecord(Struct, frozen=True):
 
 def read_provenance(source: Source) -> Provenance | None:
     """The record in a file or folder, or None if `predict` did not write it."""
+    if not os.path.exists(source.path):  # as for `speed model.py:Net`
+        return None
     if source.kind == "folder":
         record = read_folder_record(source)
         return record.provenance if record else None

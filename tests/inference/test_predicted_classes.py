@@ -86,6 +86,17 @@ def test_an_export_for_batches_of_four_takes_the_processing_of_its_source(file):
     assert report(*following)["metrics"]["accuracy"] == 8 / 9
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm1d(3)])
+def test_a_trace_in_training_mode_is_refused(layer):
+    network = nn.Sequential(Colours(), layer)
+    arguments = "net.pt", write_class_folders(3), "--preprocess", "resize=4x4", "-o", "p.parquet"
+    torch.jit.trace(network, torch.rand(2, 3, 4, 4)).save("net.pt")
+    assert "Call eval()" in refusal("predict", *arguments)
+    torch.jit.trace(network.eval(), torch.rand(2, 3, 4, 4)).save("net.pt")
+    predict(*arguments)
+
+
 def test_weights_arguments_and_names_are_used_and_recorded():
     source = """
 class Net(nn.Linear):

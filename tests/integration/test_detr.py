@@ -4,6 +4,7 @@ The photographs come with matplotlib and scikit-learn. Their boxes are rough, an
 """
 
 import importlib.util
+import json
 import re
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 from matplotlib.cbook import get_sample_data
 from PIL import Image
+from predicted import predict
 from safetensors.torch import load_file, save_file
 from sklearn.datasets import load_sample_image
 from torch.utils.data import DataLoader
@@ -122,3 +124,25 @@ def test_the_manuals_detr_equals_pycocotools():
     assert {name: report[name] for name in due} == pytest.approx(due, abs=1e-9)
     assert report["ap_50/person"] > 0.9  # so the weights are the trained ones
     assert 0.1 < report["map"] < 0.9
+
+
+@pytest.mark.usefixtures("folder")
+def test_predict_equals_the_pipeline():
+    size = {"shortest_edge": 320, "longest_edge": 480}
+    processor = transformers.AutoImageProcessor.from_pretrained(NAME, size=size)
+    save_without_timm(processor)
+    Path("val").mkdir()
+    photographs()[3].save("val/portrait.png")
+    predict(NAME, "val", "-o", "p.json")
+    saved = json.loads(Path("p.json").read_text())
+    name_of = {category["id"]: category["name"] for category in saved["categories"]}
+
+    expected = transformers.pipeline("object-detection", NAME)("val/portrait.png", threshold=0)
+    assert len(expected) == 100  # however low their scores
+    assert max(expected, key=lambda detection: detection["score"])["label"] in ("person", "tie")
+    for record, detection in zip(saved["annotations"], expected, strict=True):
+        x, y, width, height = record["bbox"]
+        corners = [x, y, x + width, y + height]
+        assert corners == pytest.approx(list(detection["box"].values()), abs=1.1)  # it truncates
+        assert record["score"] == pytest.approx(detection["score"], abs=1e-4)
+        assert name_of[record["category_id"]].startswith(detection["label"])

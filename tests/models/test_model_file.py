@@ -1,5 +1,7 @@
 """Finding the model in a Python file, and loading its weights."""
 
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ import torch
 from commands import (
     refusal,
     report,
+    write_text,
 )
 from model_files import HEADER, NET, QUICK, forward, measured, model_file
 
@@ -64,3 +67,34 @@ def test_weights_are_loaded_and_must_fit():
     torch.save({"epoch": 1, "state_dict": {"module.a.weight": torch.ones(4, 4)}}, "w.pt")
     assert measured(source, "1,4", "--weights", "w.pt")["metrics"]["macs"] == 0
     assert "unexpected: a.weight" in refusal("speed", model_file(NET), "--weights", "w.pt")
+
+
+def test_the_advice_for_a_class_that_takes_settings_works():
+    source = """
+class Tagger(nn.Linear):
+    def __init__(self, config): super().__init__(4, config.tags, bias=False)
+"""
+    for flags in ([], ["--arg", "config=3"]):
+        message = refusal("speed", model_file(source), *flags)
+        assert "`def get_model(): return Tagger(...)`" in message
+        assert "--arg key=value" not in message
+    building = "import argparse\ndef get_model(): return Tagger(argparse.Namespace(tags=3))"
+    assert measured(source + building)["metrics"]["params"] == 12
+
+
+@pytest.mark.parametrize(
+    ("config", "library"),
+    [('{"architecture": "a"}', "timm"), ('{"model_type": "a"}', "transformers")],
+)
+def test_a_missing_library_is_named_with_its_install_line(config, library, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    write_text("saved/config.json", config)
+    assert refusal("speed", "saved").endswith(f"pip install {library}")
+
+
+def test_ultralytics_weights_are_known_without_unpickling_them(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ultralytics", None)
+    monkeypatch.setenv("YOLO_AUTOINSTALL", "false")
+    with zipfile.ZipFile("best.pt", "w") as archive:
+        archive.writestr("best/data.pkl", b"\x80\x02cultralytics.nn.tasks\nDetectionModel\n")
+    assert refusal("speed", "best.pt").endswith("pip install ultralytics")

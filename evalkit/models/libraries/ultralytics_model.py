@@ -13,6 +13,7 @@ from torch import nn
 
 from evalkit.errors import InputError
 from evalkit.io.source import Source
+from evalkit.models.inputs import stacked
 from evalkit.models.libraries.optional import optional_library
 from evalkit.models.model import Model, ModelInputs, Processing, Supplied
 from evalkit.models.onnx_model import OnnxModel
@@ -38,10 +39,9 @@ class UltralyticsPredictor(nn.Module):
         if yolo.task == "segment":
             self._settings["retina_masks"] = True  # masks of the picture's size, without padding
 
-    def forward(self, images: torch.Tensor | list[torch.Tensor]) -> Any:
+    def forward(self, images: Any) -> Any:
         """Take whole pictures as bytes (N, H, W, BGR), or a loader's floats (N, RGB, H, W)."""
-        if isinstance(images, list):
-            images = torch.stack(images)
+        images = stacked(images)
         source = images if images.is_floating_point() else list(images.numpy())
         results = self._predict(source, **self._settings)
         if results[0].probs is not None:

@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import nn
@@ -12,7 +11,7 @@ from evalkit.errors import InputError
 from evalkit.models import inputs
 from evalkit.models.device import is_cuda
 from evalkit.models.model import Model, ModelInputs
-from evalkit.models.torch_model import choose_placement
+from evalkit.models.torch_model import choose_placement, is_fixed_in_training_mode
 from evalkit.models.user_code import users_code
 from evalkit.tasks.speed import memory
 from evalkit.tasks.speed.batch_axis import call_and_check_batch_axis
@@ -143,7 +142,7 @@ class TorchRunner:
         stats = ModelStats(params=count_parameters(network), weight_bytes=weight_bytes(network))
         if axis_warning and options.batch_axis is None:
             stats.warnings.append(axis_warning)
-        if self._kind == "exported" and _was_exported_in_training_mode(network):
+        if self._kind == "exported" and is_fixed_in_training_mode(network):
             message = (
                 "It was exported in training mode, and is timed in that mode. Call eval() "
                 "before exporting."
@@ -180,15 +179,3 @@ def _has_compiled_part(network: nn.Module) -> bool:
         hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None)
         for module in network.modules()
     )
-
-
-def _was_exported_in_training_mode(network: Any) -> bool:
-    """Whether an operator in the graph, such as dropout or batch norm, is told that it trains."""
-    for node in network.graph.nodes:
-        if not hasattr(node.target, "_schema"):
-            continue
-        names = [argument.name for argument in node.target._schema.arguments]
-        arguments = dict(zip(names, node.args, strict=False))
-        if arguments.get("train") is True or arguments.get("training") is True:
-            return True
-    return False
