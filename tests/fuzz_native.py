@@ -24,6 +24,7 @@ from collections import Counter
 from unittest import mock
 
 import fuzz_files
+import fuzz_kernels
 import numpy as np
 from PIL import Image
 from pycocotools import mask as codec
@@ -278,7 +279,12 @@ def image_headers(rng):
     return fuzz_files.image_header(rng, damaged)
 
 
-TARGETS = [scanner, run_lengths, polygons, png_rows, lines, image_headers, whole_evaluation]
+def erosion(rng):
+    return fuzz_kernels.boundary_iou(rng, masks_of)
+
+
+SLOW_TARGETS = [whole_evaluation, fuzz_kernels.oriented_boxes, erosion, fuzz_kernels.anomaly_scores]
+TARGETS = [scanner, run_lengths, polygons, png_rows, lines, image_headers, *SLOW_TARGETS]
 
 
 def main(folder, seconds):

@@ -65,7 +65,7 @@ def test_inputs_of_many_tasks(native, kind, scale, arguments, folder, monkeypatc
 
 @pytest.mark.parametrize("target", fuzz_native.TARGETS)
 def test_fuzzing(native, target):
-    seeds = 30 if target is fuzz_native.whole_evaluation else 1500
+    seeds = 30 if target in fuzz_native.SLOW_TARGETS else 1500
     assert sum(target(random.Random(seed)) for seed in range(seeds)) > seeds / 3
 
 
