@@ -4,7 +4,6 @@ import math
 import shutil
 import signal
 import sys
-import warnings
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
@@ -15,7 +14,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, default_collate
 
-from evalkit.compute.threads import map_on_threads
+from evalkit.compute.threads import ignoring_warnings, map_on_threads
 from evalkit.errors import InputError, short_repr
 from evalkit.inference.pictures import PictureFile, has_deep_pixels, open_picture
 from evalkit.inference.processing import ChosenProcessing
@@ -146,8 +145,7 @@ def _free_shared_memory() -> float:
 
 
 def _in_processes(load: Any, batches: Any, workers: int) -> Iterator[Any]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "This DataLoader will create")  # the user chose that many
+    with ignoring_warnings(start="This DataLoader will create"):  # the user chose that many
         loader = DataLoader(
             batches,
             batch_size=None,

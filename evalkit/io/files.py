@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -13,6 +14,7 @@ GZIP_MARK = b"\x1f\x8b"
 MOST_BYTES = 8 << 30  # of anything that is decompressed
 MOST_EXPANSION = 200  # results shrink about tenfold
 ALWAYS_EXPANDED = 64 << 20  # bytes
+MOST_VISITS = 100  # of one folder, through links
 PART_BYTES = 1 << 22
 FILES_AT_ONCE = 1024  # of a folder, between two reports of progress
 
@@ -73,21 +75,27 @@ def decompressed(content: Content, path: str) -> bytes:
 def files_under(folder: str, suffixes: tuple[str, ...]) -> list[str]:
     """The paths of the files with one of these endings: at any depth, sorted, and not hidden."""
     with reading(folder):
-        return sorted(_walk(folder, suffixes, frozenset()))
+        return sorted(_walk(folder, suffixes, frozenset(), Counter()))
 
 
-def _walk(folder: str, suffixes: tuple[str, ...], ancestors: frozenset[str]) -> list[str]:
+def _walk(
+    folder: str, suffixes: tuple[str, ...], ancestors: frozenset[str], visits: Counter[str]
+) -> list[str]:
     """Links to folders are followed, except back up to one that holds the walk's own path."""
     real_path = os.path.join(os.path.realpath(folder), "")
     if any(ancestor.startswith(real_path) for ancestor in ancestors):
         return []
+    visits[real_path] += 1
+    if visits[real_path] > MOST_VISITS:  # folders that link to each other have countless paths
+        problem = f"links lead to this folder by over {MOST_VISITS} paths."
+        raise InputError(problem, file=folder, fix="Remove the links between the folders.")
     paths = []
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.startswith((".", "__MACOSX")):
                 continue
             if entry.is_dir():
-                paths += _walk(entry.path, suffixes, ancestors | {real_path})
+                paths += _walk(entry.path, suffixes, ancestors | {real_path}, visits)
             elif entry.name.lower().endswith(suffixes):
                 paths.append(entry.path)
     return paths

@@ -3,7 +3,6 @@
 import copy
 import json
 import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import torch
 from msgspec.structs import replace
 from torch import nn
 
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.errors import InputError
 from evalkit.io.kinds import TEXT_KINDS
 from evalkit.io.source import InMemorySource, Source
@@ -108,8 +108,7 @@ def _read_exported(source: Source) -> Model:
 def _read_torchscript(source: Source) -> Model:
     extra_files = {ULTRALYTICS_CONFIG: b""}  # torch fills this in
     fix = "Save it with torch.jit.save, from this version of torch."
-    with users_code(source.path, "loading it", fix), warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
+    with users_code(source.path, "loading it", fix), ignoring_warnings(DeprecationWarning):
         network = torch.jit.load(source.seekable(), "cpu", _extra_files=extra_files)
     inputs = _ultralytics_inputs(extra_files[ULTRALYTICS_CONFIG], network)
     return Model("torchscript", source.path, Path(source.path).name, network, inputs)

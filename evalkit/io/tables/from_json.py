@@ -34,7 +34,11 @@ def _from_pandas(document: dict[str, Any]) -> Any:
         and isinstance(rows, list)
         and all(isinstance(row, list) for row in rows)
     ):
-        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+        records = [dict(zip(map(str, names), row, strict=False)) for row in rows]
+        index = document.get("index")
+        if not isinstance(index, list) or len(index) != len(records):
+            return records
+        return [{"": str(key)} | record for key, record in zip(index, records, strict=True)]
     if not document or not all(isinstance(value, dict) for value in document.values()):
         return document
     if not any(column_key(key) in LABEL_KEYS + PREDICTION_KEYS for key in document):
