@@ -107,3 +107,10 @@ def _idle_machine(request, monkeypatch):
     """Tests run side by side, and a timing must not get `busy_machine` by chance."""
     if "real_load" not in request.keywords:
         monkeypatch.setattr(contention, "read_waits", lambda: contention.Waits(0, {}, 0, 0))
+
+
+@pytest.fixture
+def missed_class(folder):
+    """A repository with run.npz, a classifier that misses most of class 1."""
+    (folder / ".git").mkdir()
+    np.savez("run.npz", preds=[0] * 18 + [1] * 2, labels=[0] * 15 + [1] * 5)

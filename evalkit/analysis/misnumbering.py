@@ -113,7 +113,7 @@ def numbering_warnings(
     if renumbering is None:
         return []
     if written is None:
-        class_map = _class_map(renumbering, set(search.predictions))
+        class_map = _class_map(renumbering, set(search.pred_counts))
     else:
         class_map = _class_map_as_written(renumbering, written)
     advice = f"--class-map {class_map}" if class_map else "--pred-names or --class-map"
@@ -151,7 +151,7 @@ class _RenumberingSearch:
         self.total = float(cells.size.sum())
         # The samples of each class: in the truth, in the predictions, and rightly predicted.
         self.support = cells.totals(cells.true)
-        self.predictions = cells.totals(cells.predicted)
+        self.pred_counts = cells.totals(cells.predicted)
         on_diagonal = cells.true == cells.predicted
         diagonal = zip(cells.true[on_diagonal].tolist(), cells.size[on_diagonal], strict=True)
         self.right = Counter(dict(diagonal))
@@ -199,9 +199,9 @@ class _RenumberingSearch:
         """Whether a renumbering makes the model much better, and better than luck could."""
         truth, preds = self._renumbered(renumbering)
         support = self.cells.totals(truth)
-        predictions = self.cells.totals(preds)
+        pred_counts = self.cells.totals(preds)
         # The agreement that chance gives with these totals, as in Cohen's kappa.
-        chance = sum(support[n] * predictions[n] for n in support) / self.total**2
+        chance = sum(support[n] * pred_counts[n] for n in support) / self.total**2
         # Where a class's new number was chosen from the data, its first sample is no evidence.
         fitted = len(renumbering.pairs) if renumbering.alternatives else 0
         right = self.share_right(renumbering) * self.total - fitted
@@ -215,13 +215,13 @@ class _RenumberingSearch:
 
         A weak model of ordered grades is often one off too, but stays within their range.
         """
-        if min(self.predictions) + 1 == min(self.support):
+        if min(self.pred_counts) + 1 == min(self.support):
             yield self._shift(+1)
-        if max(self.predictions) - 1 == max(self.support):
+        if max(self.pred_counts) - 1 == max(self.support):
             yield self._shift(-1)
 
     def _shift(self, step: int) -> _Renumbering:
-        pairs = {class_id: class_id + step for class_id in self.predictions}
+        pairs = {class_id: class_id + step for class_id in self.pred_counts}
         return _Renumbering("labels_shifted", pairs, short_form=f"{step:+}")
 
     def _presets(self) -> Iterator[_Renumbering]:
@@ -231,8 +231,8 @@ class _RenumberingSearch:
             # Presets come in pairs. The one that numbers the classes from 0 gives the usual report.
             if set(preset.pairs.values()) != set(range(class_count)):
                 continue
-            if max(self.predictions) >= class_count:
-                pairs = {n: preset.pairs.get(n, -1) for n in self.predictions}
+            if max(self.pred_counts) >= class_count:
+                pairs = {n: preset.pairs.get(n, -1) for n in self.pred_counts}
                 yield _Renumbering("class_numbering", pairs, short_form=name)
             if max(self.support) >= class_count:
                 pairs = {n: preset.pairs.get(n, -1) for n in self.support}
@@ -245,15 +245,15 @@ class _RenumberingSearch:
 
         An example is a mask that marks with 255 what the truth marks with 1.
         """
-        only_true = self.support.keys() - self.predictions.keys()
-        only_predicted = self.predictions.keys() - self.support.keys()
+        only_true = self.support.keys() - self.pred_counts.keys()
+        only_predicted = self.pred_counts.keys() - self.support.keys()
         pairs = {}
         for true in only_true:
             if true not in self.usual:
                 continue
             answer, share = self.usual[true]
             count = share * self.support[true]
-            is_most_of_both = share >= 0.5 and count >= self.predictions[answer] / 2
+            is_most_of_both = share >= 0.5 and count >= self.pred_counts[answer] / 2
             if answer in only_predicted and is_most_of_both and count >= LEAST_DISPLACED:
                 pairs[answer] = true
         if not pairs or pairs.keys() != only_predicted:
@@ -290,7 +290,7 @@ class _RenumberingSearch:
     def _is_permuted(self, permutation: _Renumbering) -> bool:
         if len(permutation.pairs) < 2:
             return False
-        if len(self.support.keys() | self.predictions.keys()) == 2:
+        if len(self.support.keys() | self.pred_counts.keys()) == 2:
             # An untrained model of two classes is often on the wrong side, but not nearly always.
             return self._has_swapped_cycle(permutation, 1 - KEPT_SHARE)
         return self._wins(permutation) or self._has_swapped_cycle(permutation, SWAPPED_SHARE)

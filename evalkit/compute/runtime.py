@@ -79,7 +79,7 @@ class Runtime:
             results[rank :: ranks.size] = part
         return results
 
-    def read_own(
+    def read_local(
         self,
         read: Callable[[Item], Result],
         outline: Callable[[Result], Result],

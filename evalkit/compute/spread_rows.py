@@ -26,7 +26,7 @@ class SpreadRows:
     ndim = 2
 
     def __init__(self, local: Array, rows: np.ndarray | None, count: int, ranks: Ranks) -> None:
-        self.own = local  # this rank's rows: a host array, or a tensor of a type that NumPy has
+        self.local = local  # this rank's rows: a host array, or a tensor of a type that NumPy has
         self.rows = rows  # the position of each in the whole. None if they are the whole
         self.ranks = ranks
         self.shape = (count, local.shape[1])
@@ -61,7 +61,7 @@ class SpreadRows:
 
     def among(self, ranks: Ranks) -> "SpreadRows":
         """Share a matrix that one rank holds, and of which the others have the outline."""
-        return SpreadRows(self.own, self._positions, len(self), ranks)
+        return SpreadRows(self.local, self._positions, len(self), ranks)
 
     @classmethod
     def joined(cls, parts: Sequence["np.ndarray | SpreadRows"]) -> "np.ndarray | SpreadRows":
@@ -71,9 +71,9 @@ class SpreadRows:
             return np.concatenate([whole(part) for part in parts])
         *starts, count = accumulate(map(len, spread), initial=0)
         rows = [part._positions + start for part, start in zip(spread, starts, strict=True)]
-        held = [part for part in spread if len(part.own)] or spread[:1]
+        held = [part for part in spread if len(part.local)] or spread[:1]
         # A single part stays on its device.
-        local = held[0].own if len(held) == 1 else np.concatenate([part.host for part in held])
+        local = held[0].local if len(held) == 1 else np.concatenate([part.host for part in held])
         return cls(local, np.concatenate(rows), count, spread[0].ranks)
 
     def __len__(self) -> int:
@@ -83,12 +83,12 @@ class SpreadRows:
         """Select rows, by a mask or by positions without repeats, or columns, as `[:, columns]`."""
         if isinstance(index, tuple):
             _, columns = index
-            local = self.own[:, self.xp.put(np.array(columns))]
+            local = self.local[:, self.xp.put(np.array(columns))]
             return SpreadRows(local, self.rows, len(self), self.ranks)
         chosen = np.arange(len(self))[index]
-        new_positions = self.own_part(_places_in(chosen, len(self)))
+        new_positions = self.local_part(_places_in(chosen, len(self)))
         kept = np.flatnonzero(new_positions >= 0)
-        local = self.own
+        local = self.local
         if len(kept) < len(new_positions):
             local = self.xp.take(local, self.xp.put(kept))
         return SpreadRows(local, new_positions[kept], len(chosen), self.ranks)
@@ -100,22 +100,22 @@ class SpreadRows:
     @cached_property
     def xp(self) -> Backend:
         """The backend of the place where this rank's rows are."""
-        if isinstance(self.own, np.ndarray):
+        if isinstance(self.local, np.ndarray):
             return NumpyBackend(thread_count())
         from evalkit.compute.torch_backend import TorchBackend
 
-        return TorchBackend(str(self.own.device))
+        return TorchBackend(str(self.local.device))
 
     @cached_property
     def host(self) -> np.ndarray:
         """This rank's rows, as a host array."""
-        return self.xp.get(self.own)
+        return self.xp.get(self.local)
 
-    def own_for(self, xp: Backend) -> Array:
+    def local_for(self, xp: Backend) -> Array:
         """Return this rank's rows in a form that `xp.put` takes."""
-        return self.own if xp.name == self.xp.name else self.host
+        return self.local if xp.name == self.xp.name else self.host
 
-    def own_part(self, per_row: np.ndarray) -> np.ndarray:
+    def local_part(self, per_row: np.ndarray) -> np.ndarray:
         """From a value for every row, pick the values of this rank's rows."""
         return per_row if self.rows is None else per_row[self.rows]
 
@@ -131,8 +131,8 @@ class SpreadRows:
     def in_blocks(self, work: Callable[[Array], Any]) -> list[Any]:
         """Work on this rank's rows block by block, so a large file is read once, on every core."""
         block_rows = max(VALUES_AT_ONCE, self.xp.block_size) // self.shape[1]
-        blocks = even_blocks(len(self.own), block_rows)
-        return list(self.xp.map(lambda block: work(self.own[block]), blocks))
+        blocks = even_blocks(len(self.local), block_rows)
+        return list(self.xp.map(lambda block: work(self.local[block]), blocks))
 
     def by_row(self, reduce: Callable[[Backend, Array], Array]) -> np.ndarray:
         """Return one value for each row of the whole. `reduce` computes those of a block."""
@@ -155,7 +155,7 @@ class SpreadRows:
         else:
             local_rows = _places_in(self.rows, len(self))[rows]
             held = np.flatnonzero(local_rows >= 0)
-        local_entries = self.own[xp.put(local_rows[held]), xp.put(columns[held])]
+        local_entries = self.local[xp.put(local_rows[held]), xp.put(columns[held])]
         places, entries = self.ranks.joined("entries", held, xp.get(xp.floats(local_entries)))
         values = np.empty(len(rows))
         values[places] = entries

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from evalkit.errors import short_list
 from evalkit.warning_codes import ReportWarning, make_warning
 
+FILE_ENDING = re.compile(r"\.[A-Za-z]\w{1,4}$")
+
 
 def normalized(name: str) -> str:
     """The name in one Unicode form, with uniform spacing."""
@@ -72,7 +74,7 @@ def sample_keys(ids: Sequence[str]) -> list[str]:
     if not re.search(r"[^\w\n-]|[^\x00-\x7f]|^0\d", "\n".join(ids), re.MULTILINE):
         return list(ids)
     paths = [normalized(key).replace("\\", "/") for key in ids]
-    stems = [_unpadded(re.sub(r"^.*/|\.[A-Za-z]\w{1,4}$", "", path)) for path in paths]
+    stems = [_unpadded(FILE_ENDING.sub("", path.rpartition("/")[2])) for path in paths]
     if len(set(stems)) == len(set(paths)):
         return stems
     folder = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071

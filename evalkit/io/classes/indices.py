@@ -19,7 +19,7 @@ class NumberedClasses(NamedTuple):
     """The steps that bring the truth's and the predictions' indices into one numbering."""
 
     truth: tuple[Renumbering, ...]  # to be applied in turn
-    predictions: tuple[Renumbering, ...]
+    preds: tuple[Renumbering, ...]
     names: dict[int, str]  # by new index
     unmatched: dict[int, str]  # by new index, the model's classes that the truth lacks
 
@@ -44,7 +44,7 @@ class NumberedClasses(NamedTuple):
         shared_step = maps.both.resolve(Classes.of(truth_names | unmatched))
         return cls(
             truth=(truth_step, shared_step),
-            predictions=(preds_step, shared_step),
+            preds=(preds_step, shared_step),
             names=shared_step.reported(truth_names),
             unmatched=unmatched,
         )

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def as_numpy(array: Any) -> np.ndarray:
@@ -33,7 +34,7 @@ def from_numpy(values: np.ndarray) -> Any:
 
 def from_texts(texts: list[str]) -> Any:
     """An Arrow array of these strings."""
-    encoded = [text.encode(errors="replace") for text in texts]
+    encoded = [text.encode(errors="backslashreplace") for text in texts]
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
@@ -50,3 +51,21 @@ def distinct(array: Any) -> tuple[list[Any], np.ndarray]:
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
     return encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(np.int64)
+
+
+def without_ends(texts: Any, start: int, end: int) -> Any:
+    """Each string without so many bytes at its start and, at least one, at its end."""
+    return pc.binary_slice(texts.view(pa.binary()), start, -end).view(pa.string())
+
+
+def text_bytes(texts: Any) -> bytes:
+    """The strings of an array, end to end."""
+    _, offsets, content = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return bytes(content[int(bounds[0]) : int(bounds[-1])]) if content else b""
+
+
+def joined(texts: Any, separator: str) -> str:
+    """What `separator.join` gives for the strings of an array."""
+    whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(texts)], np.int32)), texts)
+    return str(pc.binary_join(whole, from_texts([separator])[0])[0].as_py())

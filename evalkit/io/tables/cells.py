@@ -8,6 +8,7 @@ import numpy as np
 
 from evalkit.errors import FILL_IN, InputError, short_repr
 from evalkit.io.keys import MISSING_WORDS
+from evalkit.io.tables.names_by_row import NamesByRow
 from evalkit.io.tables.table import DataTable, TableColumn
 
 NO_VALUE = ("", "#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?")
@@ -58,6 +59,14 @@ def _has_same_form(cell: Any, first: Any) -> bool:
 
 def vector(table: DataTable, column: TableColumn, numeric: bool) -> np.ndarray:
     """Numbers; or class names, unless the column must be `numeric` or holds fractions."""
+    values = numbers_or_names(table, column, numeric)
+    return values.values if isinstance(values, NamesByRow) else values
+
+
+def numbers_or_names(
+    table: DataTable, column: TableColumn, numeric: bool
+) -> np.ndarray | NamesByRow:
+    """As `vector`, with the distinct names."""
     numbers, is_text = column.numbers()
     if not is_text.any():
         return numbers
@@ -70,11 +79,16 @@ def vector(table: DataTable, column: TableColumn, numeric: bool) -> np.ndarray:
         verdict = "not a number" if numeric or len(first_numbers) else "not a class"
         problem = f"{short_repr(column.cell(row))} is {verdict}."
         raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
-    return texts(table, column)
+    return class_names(table, column)
 
 
 def texts(table: DataTable, column: TableColumn, may_be_empty: bool = False) -> np.ndarray:
     """The cells as class names. A cell that holds none is refused."""
+    return class_names(table, column, may_be_empty).values
+
+
+def class_names(table: DataTable, column: TableColumn, may_be_empty: bool = False) -> NamesByRow:
+    """As `texts`, with the distinct names."""
     values, codes = column.distinct()
     names = []
     for code, value in enumerate(values):
@@ -85,4 +99,4 @@ def texts(table: DataTable, column: TableColumn, may_be_empty: bool = False) -> 
             problem = f"{short_repr(column.cell(row))} is not a class."
             raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
         names.append(str(name).strip())
-    return np.array(names)[codes]
+    return NamesByRow.from_codes(names, codes)

@@ -101,6 +101,15 @@ class TableColumn:
         codes = np.fromiter((position.setdefault(c, len(position)) for c in cells), np.int64)
         return list(position), codes
 
+    def texts(self) -> Any:
+        """The cells as one Arrow array, if they are all strings. Otherwise None."""
+        if isinstance(self.written, list) or not arrow.is_text(self.written):
+            return None
+        if self.written.null_count:
+            return None
+        texts = self.written.cast(pa.string())
+        return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
     def select(self, rows: np.ndarray) -> "TableColumn":
         """The cells of an Arrow column at these positions."""
         positions = arrow.from_numpy(rows)
@@ -120,9 +129,9 @@ class TableColumn:
             pc.cast(array.slice(0, 10), pa.float64(), safe=False)
             values, is_missing = _with_nan_for_null(pc.cast(array, pa.float64(), safe=False))
         except pa.ArrowException:
-            spellings, codes = arrow.distinct(array)
+            spellings, codes = self.distinct() if array is self._cells else arrow.distinct(array)
             values = _spelled_numbers(spellings, self._decimal_comma)
-            values, is_missing = (part[codes] for part in _with_nan_for_null(values))
+            values, is_missing = (part.take(codes) for part in _with_nan_for_null(values))
         is_whole = bool((np.abs(values) < LARGEST_EXACT).all() and (values == values.round()).all())
         if is_whole and arrow.is_text(array):
             is_whole = not pc.any(pc.match_substring_regex(array, r"[.,%]|\d[eE]")).as_py()

@@ -1,5 +1,6 @@
 """Deciding, once for the whole input, what kind of task and of scores it is."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -37,8 +38,8 @@ class ClassificationData(Struct, kw_only=True):
     ignored: int | None = None  # the class that enters no average
     ignored_rows: int = 0
     rows: np.ndarray | None = None  # each example's row in the files, if some were left out
-    ids: list[str] | None = None  # of the files' rows
-    index: list[str] | None = None  # likewise, the row index that pandas saved
+    ids: Sequence[str] | None = None  # of the files' rows
+    index: Sequence[str] | None = None  # likewise, the row index that pandas saved
     positive: int | None = 1  # of a binary task; None if nothing says which class it is
     is_joined_by_name: bool = False  # both sides named their classes
     decides: bool = True  # false for raw scores that lack a threshold to decide by

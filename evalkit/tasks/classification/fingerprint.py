@@ -55,11 +55,13 @@ def _views_in_any_row_order(
     identity = samples.identity
     if identity is None:
         return {}
-    order = sorted(range(len(identity)), key=identity.__getitem__)
-    sorted_ids = "\n".join([identity[row] for row in order])
+    from evalkit.io.samples.ids import SampleIds
+
+    ids = SampleIds.of(identity)
+    sorted_ids = ids.sorted_lines()
     kind_of_id = BY_ID if samples.ids else BY_INDEX
     return {
-        f"{kind_of_id} {spelling}".strip(): digest([sorted_ids, names, values[order]])
+        f"{kind_of_id} {spelling}".strip(): digest([sorted_ids, names, values[ids.order]])
         for spelling, (names, values) in spellings.items()
     }
 
@@ -69,7 +71,7 @@ def _by_name(truth: np.ndarray, names: list[str]) -> tuple[list[str], np.ndarray
     if truth.ndim == 2:
         order = sorted(range(len(names)), key=names.__getitem__)
         return sorted(names), truth[:, order]
-    order = sorted(np.unique(truth).tolist(), key=names.__getitem__)
+    order = sorted(np.flatnonzero(np.bincount(truth)).tolist(), key=names.__getitem__)
     place = np.zeros(len(names), np.int64)
     place[order] = np.arange(len(order))
     return [names[n] for n in order], place[truth]

@@ -8,7 +8,6 @@ import numpy as np
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.compute.backend import NumpyBackend
 from evalkit.errors import short_list
-from evalkit.io.names import sample_keys
 from evalkit.tasks.classification import metrics
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
@@ -68,7 +67,11 @@ class ExampleSamples(SampleResults[WeightedExamples]):
         data = self.data
         total = self.count + data.ignored_rows
         row_names = data.ids or data.index
-        identity = row_names and sample_keys(row_names)
+        identity = None
+        if row_names:
+            from evalkit.io.samples.ids import SampleIds  # it imports pyarrow
+
+            identity = SampleIds.of(row_names).keys()
         all_rows = SampleKeys(np.arange(total), total, ids=data.ids, identity=identity)
         if data.rows is None:
             return all_rows

@@ -138,7 +138,7 @@ def _apply_numbering(
     numbering = maps.numbering
     assert numbering is not None
     true = renumbered(cells.true, numbering.truth, "the ground truth", [VOID])
-    predicted = renumbered(cells.predicted, numbering.predictions, "the predictions", [VOID])
+    predicted = renumbered(cells.predicted, numbering.preds, "the predictions", [VOID])
     is_void = np.isin(true, (VOID, *(options.ignore_index or ())))
     warnings = numbering.unmatched_warnings(predicted[~is_void].tolist())
     strays = {label: name for label, name in numbering.unmatched.items() if label in predicted}

@@ -107,7 +107,7 @@ class ExampleExplainer:
     def _local_candidates(self, keys: SortKeys) -> Iterator[RankedScores]:
         """Yield this rank's scores of each class that can have a threshold, unsorted."""
         data = self.data
-        truth = keys.values.own_part(data.truth)
+        truth = keys.values.local_part(data.truth)
         support = self.samples.state(None).support
         for block in even_blocks(len(data.classes), COLUMNS_AT_ONCE):
             for label, column in enumerate(keys.local_columns(NumpyBackend(), block), block.start):

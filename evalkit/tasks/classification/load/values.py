@@ -1,12 +1,14 @@
 """A classifier's predictions and truth, before and after they are lined up."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from evalkit.errors import InputError
+from evalkit.io.tables.names_by_row import NamesByRow
 from evalkit.warning_codes import ReportWarning
 
 MOST_SPELLED_OUT = 20  # class names in a suggested --names
@@ -17,8 +19,8 @@ class ExampleValues(Struct):
 
     path: str
     values: Any  # a `Matrix` of numbers; or, for class names, text of shape (n,)
-    ids: list[str] | None = None
-    index: list[str] | None = None  # the row index that pandas saved
+    ids: Sequence[str] | None = None
+    index: Sequence[str] | None = None  # the row index that pandas saved
     has_named_index: bool = False  # if so, it holds ids even where they count from 0
     columns: list[str] | None = None  # the columns' names, if they could be class names
     as_names: np.ndarray | None = None  # the same predictions as class names, if the file has both
@@ -30,6 +32,26 @@ class ExampleValues(Struct):
     found_by: Literal["prefix", "leftover"] | None = None
     id_key: str = ""  # the column that the ids are from
     is_folder: bool = False  # the classes are folders, and the rows their files
+    known_names: NamesByRow | None = None  # what `names` gave last
+
+    def names(self) -> NamesByRow:
+        """The distinct values, where there is one for each row."""
+        if self.known_names is None or self.known_names.values is not self.values:
+            self.known_names = NamesByRow.of(self.values)
+        return self.known_names
+
+    def set_names(self, names: NamesByRow) -> None:
+        """Make these the values."""
+        self.values = names.values
+        self.known_names = names
+
+    def reorder(self, rows: np.ndarray) -> None:
+        """Put all the values in this order."""
+        if self.is_text and self.values.ndim == 1:
+            names = self.names()
+            self.set_names(NamesByRow.from_codes(names.names, names.codes.take(rows)))
+        else:
+            self.values = self.values[rows]
 
     @property
     def is_text(self) -> bool:
@@ -71,8 +93,8 @@ class AlignedExamples(Struct, frozen=True):
     names: dict[int, str] = {}  # by class index
     warnings: list[ReportWarning] = []
     notes: list[str] = []  # how they were read
-    ids: list[str] | None = None
-    index: list[str] | None = None  # the row index that pandas saved
+    ids: Sequence[str] | None = None
+    index: Sequence[str] | None = None  # the row index that pandas saved
     # Whether the user numbered the classes. If not, their order is the alphabet's or the columns'.
     has_given_order: bool = True
     is_joined_by_name: bool = False  # both sides name their classes
@@ -97,7 +119,7 @@ def index_names(count: int) -> list[str]:
     return list(map(str, range(count)))
 
 
-def are_index_names(names: list[str]) -> bool:
+def are_index_names(names: Sequence[str]) -> bool:
     """Whether the names are the numbers from 0, in any order."""
     return sorted(names) == sorted(index_names(len(names)))
 

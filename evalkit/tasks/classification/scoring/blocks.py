@@ -17,7 +17,7 @@ def by_row(
 
     Each array that `work` gives has a row for each row of its block.
     """
-    blocks = even_blocks(len(scores.own), 2 * xp.block_size // scores.shape[1])
+    blocks = even_blocks(len(scores.local), 2 * xp.block_size // scores.shape[1])
     by_block = xp.map(lambda block: list(map(xp.get, work(block))), blocks)
     by_array = zip(*runtime.track("Scoring", by_block, len(blocks)), strict=True)
     return scores.for_all_rows(*map(np.concatenate, by_array))

@@ -82,8 +82,8 @@ def _exclusive_outcomes(xp: Backend, data: ClassificationData, runtime: Runtime)
     """Score the logits or probabilities of a binary or multi-class task. The top score decides."""
     are_logits = data.score_kind == "logits"
     scores = _with_column_per_class(data.preds, are_logits)
-    local_scores = scores.own_for(xp)
-    local_truth = scores.own_part(data.truth)
+    local_scores = scores.local_for(xp)
+    local_truth = scores.local_part(data.truth)
 
     def summarise(block: slice) -> list[Array]:
         row = _row_terms(xp, local_scores[block], local_truth[block], are_logits)
@@ -189,8 +189,8 @@ def _multilabel_outcomes(
     are_logits = data.score_kind == "logits"
     matrix = _with_unknown_last(SpreadRows.of(data.preds), data.unknown)
     keys = SortKeys(matrix, "log_odds" if are_logits else "probability")
-    local_scores = matrix.own_for(xp)
-    local_truth = matrix.own_part(data.truth)
+    local_scores = matrix.local_for(xp)
+    local_truth = matrix.local_part(data.truth)
     cutoffs = xp.put(_cutoffs(keys, thresholds))
 
     def summarise(block: slice) -> list[Array]:
@@ -244,5 +244,5 @@ def _with_unknown_last(scores: SpreadRows, unknown: np.ndarray | None) -> Spread
     """Score the unknown entries -inf, so that they are ahead of no positive, and add no loss."""
     if unknown is None:
         return scores
-    local_scores = np.where(scores.own_part(unknown), -np.inf, scores.host)
+    local_scores = np.where(scores.local_part(unknown), -np.inf, scores.host)
     return SpreadRows(local_scores, scores.rows, len(scores), scores.ranks)

@@ -129,7 +129,7 @@ def rank(
     Each process counts its examples against all positives, and the counts are added up.
     """
     matrix = keys.values
-    local_scores = matrix.own_for(xp)
+    local_scores = matrix.local_for(xp)
     examples, classes = matrix.shape
     label = positives.label
     positive_keys = positives.key
@@ -138,7 +138,7 @@ def rank(
         examples = int(weights.sum())
         label = np.repeat(label, weights[positives.example])
         positive_keys = np.repeat(positive_keys, weights[positives.example])
-        rows = np.repeat(np.arange(len(local_scores)), matrix.own_part(weights))
+        rows = np.repeat(np.arange(len(local_scores)), matrix.local_part(weights))
     starts = label.searchsorted(np.arange(classes + 1))
 
     if _suits_kernel(xp, local_scores, positive_keys):
@@ -195,9 +195,9 @@ def _count_natively(
 ) -> np.ndarray:
     """Return the same as `_count_by_sorting`, from the native core."""
     matrix = keys.values
-    scores = matrix.own_for(xp)
+    scores = matrix.local_for(xp)
     offsets = keys.offsets or [np.zeros(len(matrix))] * 2
-    first_offset, second_offset = map(matrix.own_part, offsets)
+    first_offset, second_offset = map(matrix.local_part, offsets)
     examples = np.arange(len(scores))[rows]
     counts = _native.kernels.rank_positives(
         scores, first_offset, second_offset, examples, positive_keys, starts, xp.threads

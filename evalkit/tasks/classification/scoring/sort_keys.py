@@ -40,9 +40,9 @@ class SortKeys(Struct, frozen=True):
         self, xp: Backend, classes: slice, rows: np.ndarray | slice = slice(None)
     ) -> Array:
         """Return a new float64 array of (classes, rows). `rows` are positions among this rank's."""
-        keys = xp.floats(xp.put(self.values.own_for(xp)[rows, classes]).T)
+        keys = xp.floats(xp.put(self.values.local_for(xp)[rows, classes]).T)
         for offset in self.offsets:
-            keys -= xp.put(self.values.own_part(offset)[rows])
+            keys -= xp.put(self.values.local_part(offset)[rows])
         return keys
 
     def columns(self, classes: slice) -> np.ndarray:

@@ -62,7 +62,7 @@ def decide_by_flags(keys: SortKeys, flagged: dict[int, np.ndarray]) -> np.ndarra
     It is the best of those that reach their threshold; or else the best of those that have none;
     or else the best of all.
     """
-    local_flags = {label: keys.values.own_part(flags) for label, flags in flagged.items()}
+    local_flags = {label: keys.values.local_part(flags) for label, flags in flagged.items()}
 
     def decide(block: slice) -> list[Array]:
         scores = keys.values.host[block].astype(np.float64)

@@ -68,7 +68,7 @@ def read_shards(
         raw = _empty_shard(source, options) if is_empty_shard else read(source)
         return _Shard(raw, len(raw), first_has_box=not raw.is_sized_by_shapes())
 
-    shards = runtime.read_own(read_shard, _Shard.outline, sources)
+    shards = runtime.read_local(read_shard, _Shard.outline, sources)
     joined = _joined_shards(shards, runtime.ranks)
     if is_one_source:
         return replace(joined, path=shards[0].raw.path, shard_starts=[])

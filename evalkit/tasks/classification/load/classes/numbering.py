@@ -130,10 +130,10 @@ def _implied_classes(
 ) -> tuple[dict[int, str], bool]:
     """Return the classes where nothing lists them, and whether it is known which is class 1."""
     if not truth.is_text:
-        raise by_name_and_number(preds.path, np.unique(preds.values).tolist())
-    labels = np.unique(truth.values).tolist()
+        raise by_name_and_number(preds.path, preds.names().names)
+    labels = truth.names().names
     if preds.is_text:  # the truth's classes come first, whatever is predicted
-        only_predicted = sorted(set(preds.values.tolist()) - set(labels))
+        only_predicted = sorted(set(preds.names().names) - set(labels))
         return dict(enumerate([*labels, *only_predicted])), False
     if options.pred_names is not None:  # the two sides are joined by name
         return dict(enumerate(labels)), False
@@ -188,7 +188,7 @@ def _replace_names_by_indices(
 
 
 def _distinct_names(side: ExampleValues) -> list[str]:
-    return [as_name(value) for value in np.unique(side.values).tolist()]
+    return [as_name(value) for value in side.names().names]
 
 
 def _not_among(declared: list[str], names: list[str]) -> list[str]:
@@ -199,8 +199,7 @@ def _not_among(declared: list[str], names: list[str]) -> list[str]:
 
 def _class_indices(side: ExampleValues, classes: dict[int, str]) -> np.ndarray:
     """Return the index of each row's class. A name that is not among `classes` is refused."""
-    distinct, codes = np.unique(side.values, return_inverse=True)
-    used = [as_name(value) for value in distinct.tolist()]
+    used = _distinct_names(side)
     declared = list(classes.values())
     positions = positions_by_name(declared, used, CLASS_SPELLINGS)
     unknown = [name for name, position in zip(used, positions, strict=True) if position < 0]
@@ -210,4 +209,4 @@ def _class_indices(side: ExampleValues, classes: dict[int, str]) -> np.ndarray:
         if re.search("[|;, ]", unknown[0]):
             fix += " If a cell holds several tags, pass --multilabel."
         raise InputError(problem, file=side.path, fix=fix)
-    return np.array(list(classes))[positions][codes]
+    return np.array(list(classes))[positions].take(side.names().codes)

@@ -43,13 +43,13 @@ def _numbering(examples: AlignedExamples, options: ClassifyOptions) -> NumberedC
     numbering = NumberedClasses.of(
         options.class_map, _names_by_number(examples), examples.pred_names
     )
-    if not any(numbering.truth) and not any(numbering.predictions):
+    if not any(numbering.truth) and not any(numbering.preds):
         return None
     if not examples.numbers:
         return numbering
     to_numbers = Renumbering(dict(enumerate(examples.numbers)))
     return numbering._replace(
-        truth=(to_numbers, *numbering.truth), predictions=(to_numbers, *numbering.predictions)
+        truth=(to_numbers, *numbering.truth), preds=(to_numbers, *numbering.preds)
     )
 
 
@@ -80,7 +80,7 @@ def _renumber_multilabel(
 ) -> AlignedExamples:
     """A merged class has the highest score of its parts. The model's other classes are left out."""
     truth_targets = _column_targets(examples.truth, numbering.truth, examples.truth_file)
-    pred_targets = _column_targets(examples.preds, numbering.predictions, examples.preds_file)
+    pred_targets = _column_targets(examples.preds, numbering.preds, examples.preds_file)
     unscored = sorted(set(truth_targets) - set(pred_targets))
     if unscored:
         raise _unscored_error(unscored, numbering.names, examples)
@@ -114,7 +114,7 @@ def _renumber_decisions(
     examples: AlignedExamples, numbering: NumberedClasses, options: ClassifyOptions
 ) -> AlignedExamples:
     preds = renumbered(
-        examples.preds, numbering.predictions, examples.preds_file, void=[options.ignore_index]
+        examples.preds, numbering.preds, examples.preds_file, void=[options.ignore_index]
     )
     predicted = np.unique(preds).tolist()
     strays = {n: name for n, name in numbering.unmatched.items() if n in predicted}
@@ -131,11 +131,11 @@ def _renumber_scores(
     """Merge and reorder the columns. The classes are then numbered from 0, as their columns are."""
     truth = examples.truth
     ignored = options.ignore_index
-    if not any(numbering.predictions) and examples.preds.ndim == 1 and np.isin(truth, (0, 1)).all():
+    if not any(numbering.preds) and examples.preds.ndim == 1 and np.isin(truth, (0, 1)).all():
         return examples  # only the labels moved, and the score is still that of class 1
 
     scores, merge = mergeable_scores(examples.preds, options)
-    targets = _column_targets(scores, numbering.predictions, examples.preds_file)
+    targets = _column_targets(scores, numbering.preds, examples.preds_file)
     ids = sorted(set(targets))
     is_scored = np.isin(truth, ids)
     unscored = np.unique(truth[~is_scored & (truth != ignored)]).tolist()

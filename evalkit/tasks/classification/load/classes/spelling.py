@@ -9,6 +9,7 @@ import numpy as np
 from evalkit.errors import FILL_IN, InputError, counted
 from evalkit.io.keys import MISSING_WORDS
 from evalkit.io.names import usual_spellings
+from evalkit.io.tables.names_by_row import NamesByRow
 from evalkit.tasks.classification.load.classes.tags import joined_tags_warnings
 from evalkit.tasks.classification.load.values import ExampleValues
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -29,7 +30,7 @@ def unify_names(
     warnings = _respell(sides, declared, first_weight=len(truth.values) + 1)
     warnings += _missing_value_warnings(sides, declared)
     if _has_a_name_per_row(truth) and not declared:
-        warnings += joined_tags_warnings(np.unique(truth.values).tolist())
+        warnings += joined_tags_warnings(truth.names().names)
     if len(sides) == 2 and len(truth.values) == len(preds.values):
         header_warnings = _header_warnings(preds, truth, declared)
         warnings += header_warnings or _misspelling_warnings(preds, truth, mapped)
@@ -44,13 +45,15 @@ def _respell(
     sides: list[ExampleValues], declared: list[str], first_weight: int
 ) -> list[ReportWarning]:
     """Give each name its usual spelling. A use on the first side counts `first_weight` times."""
-    distinct = [np.unique(side.values, return_inverse=True, return_counts=True) for side in sides]
     uses = Counter[str]()
-    for weight, (names, _, counts) in zip((first_weight, 1), distinct, strict=False):
-        uses.update(dict(zip(names.tolist(), (counts * weight).tolist(), strict=True)))
+    for weight, side in zip((first_weight, 1), sides, strict=False):
+        uses.update({name: count * weight for name, count in side.names().counts().items()})
     usual, warnings = usual_spellings(uses, "the class names", declared)
-    for side, (names, codes, _) in zip(sides, distinct, strict=True):
-        side.values = np.array([usual[name] for name in names.tolist()], str)[codes]
+    for side in sides:
+        written = side.names()
+        respelt = [usual[name] for name in written.names]
+        if respelt != written.names:
+            side.set_names(NamesByRow.from_codes(respelt, written.codes))
     return warnings
 
 
@@ -58,9 +61,9 @@ def _missing_value_warnings(sides: list[ExampleValues], declared: list[str]) -> 
     """Refuse a word such as NA, unless it is declared, or is both a label and a prediction."""
     warnings = []
     for word in MISSING_WORDS:
-        if word in declared:
+        if word in declared or not any(word in side.names().names for side in sides):
             continue
-        rows_by_side = [np.flatnonzero(side.values == word) for side in sides]
+        rows_by_side = [np.flatnonzero(side.names().is_among([word])) for side in sides]
         if len(sides) == 2 and all(map(len, rows_by_side)):
             message = (
                 f"'{word}' is read as a class. If it marks missing values, fill them in; if it "
@@ -95,10 +98,11 @@ def _header_warnings(
         if side.columns is not None or side.is_folder or len(side.values) < LEAST_ROWS:
             return []
     first_row = list(dict.fromkeys(side.values[0] for side in sides))
-    later_rows = np.concatenate([side.values[1:] for side in sides])
-    if np.isin(first_row, later_rows).any():
+    later_uses = Counter(preds.names().counts()) + Counter(truth.names().counts())
+    later_uses -= Counter(side.values[0] for side in sides)
+    if later_uses.keys() & first_row:
         return []
-    if len(first_row) > 1 and 2 * len(np.unique(later_rows)) > len(later_rows):
+    if len(first_row) > 1 and 2 * len(later_uses) > later_uses.total():
         return []  # most names occur only once
     quoted = " and ".join(repr(str(name)) for name in first_row)
     message = (
@@ -114,9 +118,11 @@ def _misspelling_warnings(
     preds: ExampleValues, truth: ExampleValues, mapped: list[str]
 ) -> list[ReportWarning]:
     """Warn of a class that is never predicted, if its examples go to a name that is no label."""
-    rows = ~np.isin(truth.values, preds.values) & ~np.isin(preds.values, truth.values)
+    true_names = truth.names()
+    pred_names = preds.names()
+    rows = ~true_names.is_among(pred_names.names) & ~pred_names.is_among(true_names.names)
     pairs = Counter(zip(truth.values[rows].tolist(), preds.values[rows].tolist(), strict=True))
-    support = Counter(truth.values.tolist())
+    support = true_names.counts()
     for (label, name), count in pairs.most_common():
         if count >= LEAST_ROWS and 2 * count > support[label] and {label, name}.isdisjoint(mapped):
             message = (

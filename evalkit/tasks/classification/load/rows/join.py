@@ -1,6 +1,9 @@
 """Putting the rows of the predictions in the order of the truth's."""
 
 from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
 
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.samples.join import RowJoin
@@ -25,27 +28,42 @@ def join_rows(preds: ExampleValues, truth: ExampleValues) -> list[ReportWarning]
     if pred_ids == truth_ids:
         return []
 
-    _refuse_repeated_ids(pred_ids, preds.path)
-    _refuse_repeated_ids(truth_ids, truth.path)
+    from evalkit.io.samples.ids import SampleIds  # it imports pyarrow
+
+    truth_ids = SampleIds.of(truth_ids)
+    position = truth_ids.positions_in(SampleIds.of(pred_ids))
+    ordered_ids: Sequence[str] = truth_ids
+    if position is None:
+        position = _by_any_spelling(pred_ids, truth_ids, preds.path, truth.path)
+        ordered_ids = [pred_ids[n] for n in position.tolist()]
+    if _only_counts_rows(preds) or _only_counts_rows(truth):
+        warnings = counting_index_warnings(preds, truth, position)
+    preds.reorder(position)
+    preds.ids = ordered_ids
+    return warnings
+
+
+def _by_any_spelling(
+    pred_ids: Sequence[str], truth_ids: Sequence[str], preds_file: str, truth_file: str
+) -> np.ndarray:
+    """Return the row of the predictions for each row of the truth. Any row left over is refused."""
+    _refuse_repeated_ids(pred_ids, preds_file)
+    _refuse_repeated_ids(truth_ids, truth_file)
     join = RowJoin(truth_ids, pred_ids)
     if not join.is_one_to_one:
         unpredicted = join.stray_keys()
         unlabelled = [pred_ids[n] for n in join.unnamed_targets()]
         raise InputError(
-            f"the ids differ: {counted(len(unpredicted), 'row')} of {truth.path} without a "
+            f"the ids differ: {counted(len(unpredicted), 'row')} of {truth_file} without a "
             f"prediction ({short_list(unpredicted, 3) or 'none'}), "
-            f"and {counted(len(unlabelled), 'row')} of {preds.path} without a label "
+            f"and {counted(len(unlabelled), 'row')} of {preds_file} without a label "
             f"({short_list(unlabelled, 3) or 'none'}).",
             fix="Give the same examples in both files. --id-key chooses the column to join on.",
         )
-    if _only_counts_rows(preds) or _only_counts_rows(truth):
-        warnings = counting_index_warnings(preds, truth, join.position)
-    preds.values = preds.values[join.position]
-    preds.ids = [pred_ids[n] for n in join.position]
-    return warnings
+    return join.position
 
 
-def _ids_or_index(side: ExampleValues, other: ExampleValues) -> list[str] | None:
+def _ids_or_index(side: ExampleValues, other: ExampleValues) -> Sequence[str] | None:
     """Return the side's ids, or else pandas' index.
 
     An index that only counts the rows cannot be joined to the other side's real ids, nor to an
@@ -65,7 +83,7 @@ def _only_counts_rows(side: ExampleValues) -> bool:
     return side.index == index_names(len(side.index))
 
 
-def _refuse_repeated_ids(ids: list[str], path: str) -> None:
+def _refuse_repeated_ids(ids: Sequence[str], path: str) -> None:
     repeated = [key for key, count in Counter(ids).items() if count > 1]
     if repeated:
         raise InputError(

@@ -19,7 +19,11 @@ def without_repeats(examples: AlignedExamples) -> AlignedExamples:
     If an id comes again with other values, all rows are kept, and a warning asks about it.
     """
     ids = examples.ids
-    if not ids or len(set(ids)) == len(ids):
+    if not ids:
+        return examples
+    from evalkit.io.samples.ids import SampleIds  # it imports pyarrow
+
+    if not SampleIds.of(ids).has_repeats():
         return examples
     if len(examples.preds) != len(ids) or len(examples.truth) != len(ids):
         return examples  # the lengths are refused later

@@ -47,7 +47,7 @@ def read_shards(
 ) -> list[Shard]:
     """Read each source on one rank. A matrix of scores stays there; all else goes to every rank."""
     ranks = runtime.ranks
-    shards = runtime.read_own(read, lambda shard: shard.with_scores(SpreadRows.outline), sources)
+    shards = runtime.read_local(read, lambda shard: shard.with_scores(SpreadRows.outline), sources)
     if ranks.size == 1:
         return shards
     return [shard.with_scores(lambda scores: scores.among(ranks)) for shard in shards]

@@ -38,35 +38,46 @@ def score_kind(
     if options.scores == "probabilities" and not in_unit_range:
         problem = f"its values run from {low:.4g} to {high:.4g}, so they are not probabilities."
         raise InputError(problem, file=file, fix="Leave --scores out, or pass --scores logits.")
-    if options.scores:
-        return options.scores, []
-    if options.negate_scores:
-        return "raw", []
-
     columns_compete = exclusive and scores.ndim == 2
+    kind = kind_of(scores, extent, options, columns_compete)
+    if options.scores or options.negate_scores:
+        return kind, []
     if not in_unit_range and columns_compete:
-        return "logits", _top_k_warnings(scores, extent, examples)
+        return kind, _top_k_warnings(scores, extent, examples)
     if not in_unit_range:
-        return _independent_score_kind(scores, extent, file)
-    if columns_compete and not rows_add_up(scores):
+        return kind, _independent_score_warnings(scores, extent, file)
+    if kind == "raw":
         message = (
             f"The scores in {file} lie between 0 and 1, but their rows do not add up to 1. They "
             "are ranked as they are, and log loss, Brier score and ECE are null. --scores logits "
             "or probabilities gives those; --multilabel is for independent classes."
         )
-        return "raw", [make_warning("scores_do_not_sum", message)]
+        return kind, [make_warning("scores_do_not_sum", message)]
     if holds_on_all_ranks(_are_whole, as_matrix(scores)):
         message = (
             f"Every score in {file} is 0 or 1. AUROC, average precision, log loss and calibration "
             "say little about such scores. Save the probabilities instead."
         )
-        return "probabilities", [make_warning("hard_scores", message)]
-    return "probabilities", []
+        return kind, [make_warning("hard_scores", message)]
+    return kind, []
+
+
+def kind_of(
+    scores: Matrix, extent: LowAndHigh, options: ClassifyOptions, columns_compete: bool
+) -> ScoreKind:
+    """Return the kind alone. With `columns_compete`, a row has the scores of exclusive classes."""
+    if options.scores:
+        return options.scores
+    if options.negate_scores:
+        return "raw"
+    if within_unit_range(*extent):
+        return "raw" if columns_compete and not rows_add_up(scores) else "probabilities"
+    return "logits" if columns_compete or extent.low < 0 else "raw"
 
 
 def _are_whole(scores: SpreadRows) -> bool:
     """Whether this rank's scores are all whole numbers."""
-    return is_whole(scores.own[:QUICK_LOOK_ROWS]) and is_whole(scores.own)
+    return is_whole(scores.local[:QUICK_LOOK_ROWS]) and is_whole(scores.local)
 
 
 def rows_add_up(scores: Matrix) -> bool:
@@ -113,10 +124,10 @@ def _rows_are_distinct(scores: SpreadRows) -> bool:
     return bool(np.diff(ascending, axis=1).all())
 
 
-def _independent_score_kind(
+def _independent_score_warnings(
     scores: Matrix, extent: LowAndHigh, file: str
-) -> tuple[ScoreKind, list[ReportWarning]]:
-    """Return the kind of scores that go beyond 0 and 1, and each decide one label alone."""
+) -> list[ReportWarning]:
+    """Warn of scores that go beyond 0 and 1, and each decide one label alone."""
     low, high = extent
     span = f"The scores in {file} run from {low:.4g} to {high:.4g}"
     if low >= 0:
@@ -124,7 +135,7 @@ def _independent_score_kind(
             f"{span}. As logits they would call every example positive, so they are read as raw "
             "scores. Accuracy, precision and recall need --threshold, or else --scores logits."
         )
-        return "raw", [make_warning("raw_scores", message)]
+        return [make_warning("raw_scores", message)]
     if max(-low, high) > SATURATED:
         saturated = as_matrix(scores).by_row(lambda xp, rows: xp.sum(abs(rows) > SATURATED, 1))
         if 2 * saturated.sum() > scores.size:
@@ -132,5 +143,5 @@ def _independent_score_kind(
                 f"{span}. They are read as logits, so most probabilities are 0 or 1. If they are "
                 "in units of their own, as anomaly scores are, pass --scores raw."
             )
-            return "logits", [make_warning("raw_scores", message)]
-    return "logits", []
+            return [make_warning("raw_scores", message)]
+    return []

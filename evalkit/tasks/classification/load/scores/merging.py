@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from evalkit.compute.score_kinds import within_unit_range
 from evalkit.errors import InputError
-from evalkit.tasks.classification.load.scores.kind import rows_add_up
-from evalkit.tasks.classification.options import ClassifyOptions, ScoreKind
+from evalkit.tasks.classification.load.input_checks import LowAndHigh
+from evalkit.tasks.classification.load.scores.kind import kind_of
+from evalkit.tasks.classification.options import ClassifyOptions
 
 
 def mergeable_scores(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.ndarray, np.ufunc]:
@@ -15,7 +15,8 @@ def mergeable_scores(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.n
 
     The probabilities of merged classes add up. Of raw scores, the higher one counts.
     """
-    kind = _kind_before_merging(scores, options)
+    extent = LowAndHigh(scores.min(), scores.max())
+    kind = kind_of(scores, extent, options, columns_compete=scores.ndim == 2)
     if scores.ndim == 1:
         if kind == "raw":
             problem = "a single column of raw scores cannot be renumbered."
@@ -27,18 +28,6 @@ def mergeable_scores(scores: np.ndarray, options: ClassifyOptions) -> tuple[np.n
     if kind == "raw":
         return scores, np.maximum
     return scores, np.add
-
-
-def _kind_before_merging(scores: np.ndarray, options: ClassifyOptions) -> ScoreKind:
-    if options.scores is not None:
-        return options.scores
-    if options.negate_scores:
-        return "raw"
-    if within_unit_range(scores.min(), scores.max()):
-        return "probabilities" if scores.ndim == 1 or rows_add_up(scores) else "raw"
-    if scores.ndim == 1 and scores.min() >= 0:
-        return "raw"
-    return "logits"
 
 
 def merged_columns(

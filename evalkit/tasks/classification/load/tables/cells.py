@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from evalkit.compute.score_kinds import RANGE_TOLERANCE, within_unit_range
 from evalkit.io.tables import cells
+from evalkit.io.tables.names_by_row import NamesByRow
 from evalkit.io.tables.table import DataTable, TableColumn
 from evalkit.tasks.classification.load.tables.headings import (
     MODEL_DECISION,
@@ -90,10 +91,14 @@ def read_values(
             return replace(side, values=texts, columns=headings or None)
         side = replace(side, as_names=texts)
 
-    vectors = [cells.vector(table, column, numeric=len(columns) > 1) for column in columns]
-    if len(vectors) == 1 and not side.lists_names:
-        side = replace(side, values=vectors[0])
+    if len(columns) == 1 and not side.lists_names:
+        values = cells.numbers_or_names(table, columns[0], numeric=False)
+        if isinstance(values, NamesByRow):
+            side = replace(side, values=values.values, known_names=values)
+        else:
+            side = replace(side, values=values)
     else:
+        vectors = [cells.vector(table, column, numeric=len(columns) > 1) for column in columns]
         side = replace(side, values=np.stack(vectors, axis=1))
     if is_truth:
         classes = [TRUE_PREFIX.sub("", heading) for heading in headings]

@@ -1,11 +1,13 @@
 """A table's columns while their roles are handed out: first ids, then truth, then predictions."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from evalkit.errors import InputError, NoExamplesError, nearest, short_list, short_repr
+from evalkit.io.samples.ids import SampleIds
 from evalkit.io.tables.table import DataTable
 from evalkit.tasks.classification.load.tables.cells import (
     read_values,
@@ -42,8 +44,8 @@ class ColumnRoles:
         self.names = table.names or [f"#{n + 1}" for n in range(len(table.columns))]
         self.keys = list(map(role_key, self.names))
         self.free = list(range(len(self.names)))  # the columns that have no role yet
-        self.index: list[str] | None = None  # the row index that pandas saved
-        self.ids: list[str] | None = None
+        self.index: Sequence[str] | None = None  # the row index that pandas saved
+        self.ids: Sequence[str] | None = None
         self.id_key = ""  # the key of the ids' column, if it is a usual one or --id-key
         self.truth_keys: list[str] = []  # the keys of the truth's columns
 
@@ -99,9 +101,13 @@ class ColumnRoles:
         """Whether the column holds numbers or lists, rather than text."""
         return self.table.columns[column].is_numeric
 
-    def texts(self, column: int) -> list[str]:
+    def texts(self, column: int) -> SampleIds:
         """Return the column's cells as text."""
-        return list(map(as_name, self.table.columns[column].cells))
+        cells = self.table.columns[column]
+        texts = cells.texts()
+        if texts is None or pc.any(pc.ends_with(texts, ".0")).as_py():
+            return SampleIds.of(list(map(as_name, cells.cells)))
+        return SampleIds(texts)
 
     def read(self, columns: list[int], *, is_truth: bool = False) -> ExampleValues:
         """Read these columns as one side."""
