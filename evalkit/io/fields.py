@@ -10,6 +10,7 @@ from evalkit.errors import InputError, short_repr
 Id = int | str
 T = TypeVar("T")
 MUST_BE_FINITE = "It must be finite. Find where the model or the export overflows; do not drop it."
+NUMBER_PATTERN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan|inf)"
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,39}")
 
 

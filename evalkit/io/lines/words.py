@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalkit import _native
+from evalkit.io.fields import NUMBER_PATTERN
 
 TEXT, NUMBER, DIGITS = range(3)  # the kinds of word. DIGITS is a number without sign or point
-NUMBER_PATTERN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan|inf)"
 BLANKS = " \t\v\f\n"
 PIECE_BYTES = 1 << 18  # of the text, for one task of the native core
 

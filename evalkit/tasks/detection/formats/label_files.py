@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from evalkit.errors import InputError
+from evalkit.io.fields import NUMBER_PATTERN
 from evalkit.io.kinds import Kind
-from evalkit.io.lines.lines import Lines
-from evalkit.io.lines.words import NUMBER_PATTERN
 from evalkit.io.names import base_name
 from evalkit.io.source import Source
 from evalkit.tasks.detection.formats.base import BESIDE_LABELS, Format
+
+if TYPE_CHECKING:
+    from evalkit.io.lines.lines import Lines
 
 NEEDS_SCORES = "Without scores nothing can be ranked. In Ultralytics, pass save_conf=True."
 SAMPLE_LINES = 50  # by which a source is recognised
@@ -31,8 +33,10 @@ class LabelFilesFormat(Format):
     def owns(cls, file: Source) -> bool:
         return is_label_file(file)
 
-    def lines(self, paths: Iterable[str]) -> Lines:
+    def lines(self, paths: Iterable[str]) -> "Lines":
         """The lines of these files, in turn."""
+        from evalkit.io.lines.lines import Lines  # recognising a format needs no NumPy
+
         return Lines(self.source, list(paths), self.runtime)
 
 
