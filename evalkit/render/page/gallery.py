@@ -135,7 +135,7 @@ def _data_url(pixels: np.ndarray) -> str:
 def _drawn_shape(shape: OverlayShape) -> dict[str, Any]:
     is_mistake = shape.status in MISTAKES
     label = shape.label
-    if is_mistake:
+    if is_mistake and label:
         label = f"{shape.status}: {label}"
     stroke = _stroke(shape)
     return {

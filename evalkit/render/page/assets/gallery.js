@@ -35,7 +35,9 @@ function labelShapes(picture, isLarge) {
   const shapes = [...picture.querySelectorAll(".shape")].reverse(); // the mistakes first
   for (const shape of shapes) {
     if (!isLarge && shapes.length > FEW_SHAPES && !shape.classList.contains("mistake")) continue;
-    const text = tags.appendChild(svg("text", {}, shape.querySelector("title").textContent));
+    const label = shape.querySelector("title").textContent;
+    if (!label) continue;
+    const text = tags.appendChild(svg("text", {}, label));
     const box = shape.querySelector("rect, polygon").getBBox();
     const tag = freePlace(box, text.getComputedTextLength() + size / 2, size * 1.3, frame, taken);
     if (!tag) {

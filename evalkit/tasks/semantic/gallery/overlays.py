@@ -19,6 +19,7 @@ HOST = NumpyBackend()
 NO_REGION = -1
 OBJECT_COLOURS = 12  # under --instance-ids, so that objects which touch can be told apart
 BOX_MARGIN = 1  # pixels around a marked object
+MOST_NAMED = 3  # the names of more marks would hide the picture
 
 
 class DrawnCase(NamedTuple):
@@ -99,7 +100,7 @@ class MapOverlays:
             pred_panel = self._class_panel(PREDICTION, outcomes.pred_reading.translate(predicted))
         for mark in marks:
             panel = truth_panel if mark.is_missed else pred_panel
-            panel.shapes.append(_marked_box(mark))
+            panel.shapes.append(_marked_box(mark, is_named=len(marks) <= MOST_NAMED))
         wrong_region = np.where(is_wrong, 0, NO_REGION).astype(np.int8)
         wrong_panel = OverlayPanel("Wrong pixels", [OverlayShape("", "wrong")], wrong_region)
         return [truth_panel, pred_panel, wrong_panel]
@@ -128,7 +129,7 @@ class MapOverlays:
         return OverlayPanel(title, shapes, regions.astype(np.int32))
 
 
-def _marked_box(mark: Mark) -> OverlayShape:
+def _marked_box(mark: Mark, is_named: bool) -> OverlayShape:
     rows, columns = mark.box[-2:]
     box = [
         int(columns.start) - BOX_MARGIN,
@@ -136,4 +137,5 @@ def _marked_box(mark: Mark) -> OverlayShape:
         int(columns.stop - columns.start) + 2 * BOX_MARGIN,
         int(rows.stop - rows.start) + 2 * BOX_MARGIN,
     ]
-    return OverlayShape(mark.class_name, "missed" if mark.is_missed else "false alarm", box)
+    label = mark.class_name if is_named else ""
+    return OverlayShape(label, "missed" if mark.is_missed else "false alarm", box)
