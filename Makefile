@@ -37,6 +37,7 @@ demo: install
 	$(BIN)/evalkit segment sample_data/scans/truth sample_data/scans/predicted --names sample_data/scans/dataset.json \
 		--per-case --tolerance 2
 	$(BIN)/evalkit anomaly sample_data/plates sample_data/plates/maps --resize --target-recall 0.8
+	$(BIN)/evalkit data sample_data/leaky/data.yaml
 	$(BIN)/evalkit speed sample_data/model.py --batch-size 1,8 --seconds 1
 	@echo; echo "A gate on every class catches what accuracy hides, with exit status 1:"; echo
 	$(BIN)/evalkit classify sample_data/preds.pt sample_data/labels.pt --names sample_data/classes.txt \

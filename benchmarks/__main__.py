@@ -344,6 +344,8 @@ BENCHMARKS = {
     "without-core": without_core,
     "scale": scale,
     "ranks": across_ranks,
+    "pictures": partial(simulation, "pictures"),
+    "labels": partial(simulation, "label_simulation"),
     "gates": partial(simulation, "gate_simulation"),
     "refusals": partial(simulation, "refusal_simulation"),
     "models": models,

@@ -10,6 +10,7 @@ from evalkit.analysis.agreement import metrics as agreement
 from evalkit.analysis.metric import Metric
 from evalkit.cli.program import ALL_COMMANDS, options_for
 from evalkit.cli.signature import command_line_help, help_position
+from evalkit.dataset.results import metrics as dataset
 from evalkit.options.declaration import Option
 from evalkit.tasks.anomaly import metrics as anomaly
 from evalkit.tasks.anomaly.options import AnomalyOptions
@@ -130,6 +131,11 @@ def metric_groups() -> dict[str, MetricGroup]:
             "These are the metrics of [diff](diff.md). `partner_iou` is for boxes and masks.",
             agreement.overall_metrics(has_partners=True),
             agreement.class_metrics(has_partners=True),
+        ),
+        "Data sets": MetricGroup(
+            "These are the metrics of [data](data.md). One that could not be checked is null.",
+            dataset.OVERALL,
+            dataset.class_metrics(splits=[]),
         ),
         "Speed": MetricGroup(
             "[speed](speed.md#timing) says how these are measured.",

@@ -28,6 +28,7 @@ __all__ = [
     "anomaly",
     "classify",
     "compare",
+    "data",
     "detect",
     "diff",
     "evaluate_classifier",
@@ -60,6 +61,6 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         for home in _HOMES:
             module = importlib.import_module(f"evalkit.{home}")
-            if hasattr(module, name):
+            if callable(getattr(module, name, None)):  # and not a module of that name
                 return getattr(module, name)
     raise AttributeError(f"module 'evalkit' has no attribute '{name}'")

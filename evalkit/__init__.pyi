@@ -32,6 +32,7 @@ __all__ = [
     "anomaly",
     "classify",
     "compare",
+    "data",
     "detect",
     "diff",
     "evaluate_classifier",
@@ -455,6 +456,8 @@ class TrainerMetrics(trainer.TrainerMetrics):
         scores: Literal["logits", "probabilities", "indices", "raw"] | None = None,
         negate_scores: bool = False,
         pred_key: str | None = None,
+        only_images: Any = None,
+        skip_images: Any = None,
         gates: str | Sequence[str] | None = None,
         warn: str | Sequence[str] | None = None,
         config: str | PathLike[str] | None = None,
@@ -495,6 +498,8 @@ class TrainerMetrics(trainer.TrainerMetrics):
             scores: How to read the predictions, when evalkit cannot tell from their values. Raw scores, such as anomaly scores, are used as they are. One of logits, probabilities, indices or raw.
             negate_scores: Change the sign of every score, where the lowest should win, as with distances. Thresholds apply after that.
             pred_key: The dict key or the table columns that hold the predictions.
+            only_images: Score only the images in this list of ids or file names.
+            skip_images: Leave out the images in this list, such as the one that evalkit data --save-leaks writes.
             gates: A condition that must hold, such as 'recall[*] >= 0.9'.
             warn: A gate that only warns.
             config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
@@ -637,6 +642,8 @@ def classify(
     pred_key: str | None = None,
     label_key: str | None = None,
     id_key: str | None = None,
+    only_images: Any = None,
+    skip_images: Any = None,
     gates: str | Sequence[str] | None = None,
     warn: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
@@ -690,6 +697,8 @@ def classify(
         pred_key: The dict key or the table columns that hold the predictions.
         label_key: The dict key or the table columns that hold the labels.
         id_key: The column to join the two files on.
+        only_images: Score only the images in this list of ids or file names.
+        skip_images: Leave out the images in this list, such as the one that evalkit data --save-leaks writes.
         gates: A condition that must hold, such as 'recall[*] >= 0.9'.
         warn: A gate that only warns.
         config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
@@ -745,6 +754,82 @@ def compare(
         allow: Go on in spite of the check with this code, which would refuse the input.
     """
 
+def data(
+    dataset: Any,
+    *,
+    save_leaks: str | PathLike[str] | None = None,
+    to_coco: str | PathLike[str] | None = None,
+    split: str | None = None,
+    margin: float | None = None,
+    expected_recall: float | None = None,
+    images: str | PathLike[str] | None = None,
+    groups: str | None = None,
+    slices: Any = None,
+    names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
+    encoding: str | None = None,
+    truth_format: Literal[
+        "coco",
+        "label-studio",
+        "labelme",
+        "huggingface",
+        "list",
+        "cvat",
+        "voc",
+        "dota",
+        "voc-results",
+        "table",
+        "yolo",
+        "text",
+        "fields",
+    ]
+    | None = None,
+    truth_fields: str | Sequence[str] | Mapping[str, str] | None = None,
+    truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
+    label_key: str | None = None,
+    id_key: str | None = None,
+    multilabel: bool = False,
+    gates: str | Sequence[str] | None = None,
+    warn: str | Sequence[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    baseline: Any = None,
+    name: str | None = None,
+    commit: str | None = None,
+    date: str | None = None,
+    strict: bool = False,
+    allow: str | Sequence[str] | None = None,
+) -> Report:
+    """Check a data set for leaks, duplicates, faulty labels and rare classes.
+
+    Give a data.yaml, a folder of splits, or a dict with the ground truth of each split.
+
+    Keyword Args:
+        save_leaks: Save the names of one split's leaked images in this file, for --skip-images.
+        to_coco: Write one split's ground truth as COCO JSON.
+        split: The split for --save-leaks and --to-coco. Default: val.
+        margin: How far a class's 95% interval may reach to either side. Default: 0.05.
+        expected_recall: The recall at which intervals are worked out. They are widest at 0.5. Default: 0.9.
+        images: The folder with the pictures of all splits, if they are not beside their labels.
+        groups: The column that groups related images, such as those of one patient or video. A group that is also in training is a leak. It is a column of --slices or of each split's own table.
+        slices: The table of all images that has the column of --groups.
+        names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
+        encoding: The encoding of the text files, such as cp1252. Default: UTF-8 or UTF-16.
+        truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
+        truth_fields: How the boxes are laid out, as for detect.
+        truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
+        label_key: The dict key or the table columns that hold the labels.
+        id_key: The column that names the pictures.
+        multilabel: An example can have several classes, given as one column for each class or as tags in one cell.
+        gates: A condition that must hold, such as 'leaked_images == 0'.
+        warn: A gate that only warns.
+        config: A TOML file of gates and options, or the word none. By default, the command line uses the nearest evalkit.toml or pyproject.toml.
+        baseline: An earlier model to compare with: its saved report.
+        name: The model's name. evalkit compare joins the reports that have the same name.
+        commit: The commit that was evaluated. It labels the run in evalkit history.
+        date: The run's date, as 2026-03-31 or with a time. It orders the runs in evalkit history.
+        strict: Also refuse the notes that may point to a mistake, such as no detections.
+        allow: Go on in spite of the check with this code, which would refuse the input.
+    """
+
 def detect(
     truth: Any,
     preds: Any,
@@ -772,6 +857,7 @@ def detect(
     pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
     only_images: Any = None,
+    skip_images: Any = None,
     truth_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     truth_format: Literal[
         "coco",
@@ -867,6 +953,7 @@ def detect(
         pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         only_images: Score only the images in this list of ids or file names.
+        skip_images: Leave out the images in this list, such as the one that evalkit data --save-leaks writes.
         truth_box_format: How the true boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         truth_format: The format of the ground truth, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
         pred_format: The format of the predictions, if evalkit does not recognise it. One of coco, label-studio, labelme, huggingface, list, cvat, voc, dota, voc-results, table, yolo, text or fields.
@@ -1422,6 +1509,7 @@ def segment(
     pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
     only_images: Any = None,
+    skip_images: Any = None,
     resize: bool = False,
     skip_unknown_images: bool = False,
     gates: str | Sequence[str] | None = None,
@@ -1539,6 +1627,7 @@ def segment(
         pred_names: The model's own class names, in any form that --names takes, or its config.json. Its classes are then matched to the true ones by name.
         class_map: Renumber or merge predicted classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset (coco91-to-80, coco80-to-91, cityscapes-label-to-train, cityscapes-train-to-label). Start with truth: to change the ground truth instead, or with both: to change both.
         only_images: Score only the images in this list of ids or file names.
+        skip_images: Leave out the images in this list, such as the one that evalkit data --save-leaks writes.
         resize: Scale the predictions to the size of the ground truth.
         skip_unknown_images: Leave out predictions on images that the ground truth does not list.
         gates: A condition that must hold, such as 'recall[*] >= 0.8'.

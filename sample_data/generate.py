@@ -6,7 +6,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from pycocotools import mask as codec
 from scipy.ndimage import gaussian_filter
 from torch import nn
@@ -158,6 +158,43 @@ def write_pictures() -> None:
     (HERE / "slices.csv").write_text("\n".join(rows) + "\n")
 
 
+def write_leaky_split() -> None:
+    """Some of the scenes as a YOLO data set, with three leaks, a duplicate and two bad boxes."""
+    truth = json.loads((HERE / "coco.json").read_text())
+    root = HERE / "leaky"
+
+    def scene(number: int) -> tuple[Image.Image, np.ndarray]:
+        """The picture, and a row of class, cx, cy, w and h for each object."""
+        objects = [o for o in truth["annotations"] if o["image_id"] == number]
+        boxes = np.array([o["bbox"] for o in objects]) / (WIDTH, HEIGHT, WIDTH, HEIGHT)
+        boxes[:, :2] += boxes[:, 2:] / 2
+        rows = np.column_stack([[o["category_id"] - 1 for o in objects], boxes])
+        return Image.open(HERE / "street" / f"street_{number:02d}.jpg"), rows
+
+    def save(split: str, number: int, picture: Image.Image, rows: np.ndarray) -> None:
+        for folder in ("images", "labels"):
+            (root / folder / split).mkdir(parents=True, exist_ok=True)
+        picture.save(root / "images" / split / f"{number:04d}.jpg", quality=70, optimize=True)
+        np.savetxt(root / "labels" / split / f"{number:04d}.txt", rows, "%d" + " %.4f" * 4)
+
+    for number in (*range(1, 10), *range(11, 20)):
+        save("train" if number < 14 else "val", number, *scene(number))
+
+    picture, rows = scene(1)
+    save("val", 101, picture.resize((WIDTH * 3 // 4, HEIGHT * 3 // 4)), rows)
+    picture, rows = scene(2)
+    rows[:, 1] = 1 - rows[:, 1]
+    save("val", 102, ImageOps.mirror(picture), rows)
+    picture, rows = scene(4)
+    save("val", 103, ImageEnhance.Brightness(picture).enhance(1.2), rows)
+    picture, rows = scene(5)
+    save("train", 104, picture, rows[:-1])
+    picture, rows = scene(21)
+    save("train", 105, picture, np.vstack([rows, rows[0], [1, 0.95, 0.8, 0.3, 0.2]]))
+    lines = ["train: images/train", "val: images/val", f"names: [{', '.join(STREET)}]"]
+    (root / "data.yaml").write_text("\n".join(lines) + "\n")
+
+
 def write_label_maps(rng: np.random.Generator) -> None:
     """Palette PNGs of a road under a sky. The predictions are a little off, and miss most poles."""
     names = ["sky", "road", "building", "car", "pole"]
@@ -248,6 +285,7 @@ if __name__ == "__main__":
     write_classifiers(np.random.default_rng(SEED))
     write_scenes(np.random.default_rng(SEED))
     write_pictures()
+    write_leaky_split()
     write_label_maps(np.random.default_rng(SEED))
     write_anomalies(np.random.default_rng(SEED))
     write_volumes(np.random.default_rng(SEED))

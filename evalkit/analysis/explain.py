@@ -78,7 +78,7 @@ def _add_errors(
     elif plan.images is not None:
         from evalkit.analysis.gallery import make_gallery
 
-        gallery, warnings = make_gallery(plan.images, errors.worst, samples, explainer)
+        gallery, warnings = make_gallery(plan.images, errors, samples, explainer)
         explanation.gallery = gallery
         explanation.warnings += warnings
 

@@ -1,15 +1,14 @@
 """The gallery of worst samples: finding their images, and reading them at a small size."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import numpy as np
-from PIL import Image, ImageOps
-
-from evalkit.analysis.explainer import Explainer
+from evalkit.analysis.crops import cropped
+from evalkit.analysis.explainer import TO_REVIEW, ErrorAnalysis, Explainer
 from evalkit.analysis.samples import SampleKeys, SampleResults
 from evalkit.errors import InputError, counted, short_list
 from evalkit.io.files import files_under, relative_paths
 from evalkit.io.images.pairing import without_affixes
+from evalkit.io.images.pictures import read_as_labelled, read_thumbnail
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
 from evalkit.io.names import UNKNOWN
 from evalkit.io.samples.join import RowJoin
@@ -18,27 +17,20 @@ from evalkit.warning_codes import ReportWarning, make_warning
 
 LONGEST_SIDE = 640
 MOST_IMAGES = 12
-DEEP_MODES = ("I", "F")  # Pillow's modes with more than eight bits a pixel begin with these
-SMALLEST_RANGE = 1e-12  # keeps an image of one value from being divided by 0
-
-
-class _Thumbnail(NamedTuple):
-    pixels: np.ndarray  # RGB
-    full_size: tuple[int, int]  # the height and width before it was reduced
 
 
 def make_gallery(
-    folder: str, worst: list[int], samples: SampleResults, explainer: Explainer
+    folder: str, errors: ErrorAnalysis, samples: SampleResults, explainer: Explainer
 ) -> tuple[tuple[GalleryImage, ...], list[ReportWarning]]:
-    """The images in `folder` of the worst samples, each with a caption and what to draw on it."""
+    """The images in `folder` of the suspect labels and the worst samples, with their overlays."""
     keys = samples.keys()
     files, warnings = pictures_of_samples(folder, files_under(folder, IMAGE_SUFFIXES), keys)
-    gallery = []
+    gallery = list(_crops_to_review(errors, files))
     missing = []
-    for sample in worst[:MOST_IMAGES]:
+    for sample in errors.worst[:MOST_IMAGES]:
         overlay = explainer.overlay(sample)
         file = files[sample]
-        thumbnail = None if file is None else _read_thumbnail(file, overlay.size)
+        thumbnail = None if file is None else read_thumbnail(file, overlay.size, LONGEST_SIDE)
         if thumbnail is None:
             missing.append(keys.name(sample))
             continue
@@ -52,6 +44,15 @@ def make_gallery(
         )
         warnings.append(make_warning("missing_pictures", message))
     return tuple(gallery), warnings
+
+
+def _crops_to_review(errors: ErrorAnalysis, files: list[str | None]) -> Iterator[GalleryImage]:
+    for sample, overlay in errors.to_review:
+        file = files[sample]
+        picture = None if file is None else read_as_labelled(file, overlay.size)
+        if picture is not None:
+            pixels, crop_overlay = cropped(picture, overlay)
+            yield GalleryImage(overlay.caption, pixels, crop_overlay, TO_REVIEW)
 
 
 def pictures_of_samples(
@@ -89,39 +90,3 @@ def _images_in_order(folder: str, paths: list[str], keys: SampleKeys) -> list[st
     file_names = relative_paths(paths, folder)
     order = sorted(range(len(paths)), key=lambda position: file_names[position].split("/"))
     return [paths[order[row]] for row in keys.rows]
-
-
-def _read_thumbnail(path: str, truth_size: tuple[int, int]) -> _Thumbnail | None:
-    """The image at a reduced size, or None if it cannot be read.
-
-    `truth_size` is the height and width that the truth gives, or zeros if it gives none.
-    """
-    try:
-        with Image.open(path) as stored:
-            image = _as_labelled(stored, truth_size)
-            if image.mode.startswith(DEEP_MODES):
-                image = _stretched_to_eight_bits(image)
-            image = image.convert("RGB")
-    except Exception:  # Pillow's decoders fail in many ways
-        return None
-    full_size = (image.height, image.width)
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return _Thumbnail(np.asarray(image), full_size)
-
-
-def _as_labelled(stored: Image.Image, truth_size: tuple[int, int]) -> Image.Image:
-    """The image turned upright, unless the truth's size shows that it was labelled as stored.
-
-    Some labelling tools ignore the rotation that EXIF gives.
-    """
-    upright = ImageOps.exif_transpose(stored)
-    if upright.size != stored.size and (stored.height, stored.width) == truth_size:
-        return stored
-    return upright
-
-
-def _stretched_to_eight_bits(image: Image.Image) -> Image.Image:
-    levels = np.nan_to_num(np.asarray(image, float))
-    level_range = max(float(np.ptp(levels)), SMALLEST_RANGE)
-    stretched = (levels - levels.min()) * 255 / level_range
-    return Image.fromarray(stretched.astype(np.uint8))

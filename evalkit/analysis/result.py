@@ -1,6 +1,6 @@
 """What a task hands to the analysis."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalkit.report.data import Statistics, TaskReport
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from evalkit.analysis.explainer import Explainer
     from evalkit.analysis.samples import SampleResults
+    from evalkit.report.overlays import GalleryImage
 
 
 class TaskResult(NamedTuple):
@@ -24,3 +25,5 @@ class TaskResult(NamedTuple):
     groups: "np.ndarray | None" = None  # (samples,) the group of each, if they are not independent
     named_classes: Collection[str] = ()  # those that the user said there are, as by --names
     sides_are_alike: bool = False  # both hold classes, so nothing in them shows a swap
+    gallery: "tuple[GalleryImage, ...]" = ()  # pictures for the page that need no explainer
+    files: Mapping[str, bytes] = {}  # that its options ask for, by path

@@ -20,9 +20,16 @@ from evalkit.options.saved import (
 from evalkit.options.values import Path
 from evalkit.pipeline.configuration import load_configuration, with_configured
 from evalkit.pipeline.given_models import explaining_models
-from evalkit.pipeline.job import choose_task, comparison_plan, gather_inputs, make_job
+from evalkit.pipeline.job import (
+    choose_task,
+    comparison_plan,
+    gather_inputs,
+    gather_splits,
+    make_job,
+)
 from evalkit.pipeline.run import run
 from evalkit.pipeline.steps import Finished
+from evalkit.render.files import write_all
 from evalkit.report.storage import read_report
 from evalkit.tasks.base import help_terms, options_of, tasks_of
 
@@ -114,6 +121,22 @@ def diff(reference: Any, other: Any, **keywords: Any) -> Report:
     return _run(
         "diff", reference, other, keywords, noun="other", truth_noun="reference", may_be_text=True
     )
+
+
+@_command("data")
+def data(dataset: Any, **keywords: Any) -> Report:
+    """Check a data set for leaks, duplicates, faulty labels and rare classes.
+
+    Give a data.yaml, a folder of splits, or a dict with the ground truth of each split.
+    """
+    (task,) = tasks_of("data")
+    given = given_values(Report._with_baseline_data(keywords), task.declared_options())
+    config = load_configuration(task.command, given)
+    given = with_configured(given, config, task.declared_options())
+    job = make_job(task, gather_splits(dataset, given), given, config, page=True)
+    finished = run(job, Runtime())
+    write_all(finished.files.items())
+    return Report._with_python_warnings(finished)
 
 
 @_command("speed")

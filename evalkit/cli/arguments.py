@@ -17,7 +17,7 @@ from evalkit.options.declaration import (
     given_values,
     refuse_idle,
 )
-from evalkit.pipeline.job import SEVERAL, gather_inputs
+from evalkit.pipeline.job import SEVERAL, gather_inputs, gather_splits
 from evalkit.tasks.base import Inputs
 
 
@@ -60,12 +60,15 @@ def parse_inputs(
     preds: Sequence[str] | None = None,
     files: Sequence[str] = (),
     labels: str | None = None,
+    splits: Sequence[str] = (),
 ) -> Inputs:
     """Make the inputs from the arguments of any command, and from any configured ground truth.
 
     TRUTH PREDS... come as `truth` and `preds`, and MODEL as `preds`. PREDS [LABELS] come as
-    `files`, and `labels` is the value of --labels.
+    `files`, and `labels` is the value of --labels. DATASET... come as `splits`.
     """
+    if splits:
+        return gather_splits(splits, given)
     if files:
         return _inputs_with_preds_first(given, config, files, labels)
     if truth is None:

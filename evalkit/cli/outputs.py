@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import Struct
@@ -87,7 +88,7 @@ def present(options: OutputOptions, finished: Finished) -> None:
     """Write the files, and then print the report, its warnings and the verdicts."""
     report = finished.report
     style = RenderOptions(options.full, options.confusion, finished.gallery)
-    files.write_all(_file_contents(options, report, style))
+    files.write_all(chain(finished.files.items(), _file_contents(options, report, style)))
     prints_table = options.format == "table"
     if prints_table:
         console.show(report, style)

@@ -12,7 +12,7 @@ from evalkit.cli.history import HISTORY_COMMAND_OPTIONS, show_history
 from evalkit.cli.outputs import OutputOptions
 from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report, status_of
 from evalkit.cli.signature import Argument, declare_parameters
-from evalkit.options.commands import COMMANDS, COMPARE, HISTORY, INIT, PREDICT, REPORT
+from evalkit.options.commands import COMMANDS, COMPARE, DATA, HISTORY, INIT, PREDICT, REPORT
 from evalkit.options.declaration import CLASSES, Option, declared_options
 from evalkit.options.run import RunOptions
 from evalkit.options.saved import COMPARING_OPTIONS, COMPARING_TERMS, JUDGING_TERMS
@@ -93,6 +93,8 @@ def options_for(command: str) -> dict[str, Option]:
     options = options_of(tasks) | declared_options([OutputOptions], traits)
     if any(task.usage and task.usage.predictions_first for task in tasks):
         options["labels"] = LABELS
+    if command == DATA:  # it has classes, and no predictions to confuse them
+        del options["confusion"]
     return options
 
 
@@ -122,6 +124,8 @@ def _arguments(usages: Sequence[Usage]) -> list[Argument]:
     preds_help = ". ".join(usage.predictions for usage in usages) + "."
     if usages[0].predictions_first:
         return [Argument("files", list[str], "PREDS [LABELS]", preds_help)]
+    if not usages[0].predictions:
+        return [Argument("splits", list[str], "DATASET...", truth_help)]
     if usages[0].truth:
         truth_name, preds_name = usages[0].argument_names
         return [
@@ -187,11 +191,12 @@ def _add_init_command(app: typer.Typer) -> None:
 
     def command(context: typer.Context) -> None:
         words = list(context.args)
-        name = next((word for word in words if word in COMMANDS), None)
+        of_models = [name for name in COMMANDS if name != DATA]
+        name = next((word for word in words if word in of_models), None)
         if name:  # it may follow an option, as in `init --ci github detect`
             words.remove(name)
             words.insert(0, name)
-        _init_program([name] if name else list(COMMANDS))(words, prog_name=f"evalkit {INIT}")
+        _init_program([name] if name else of_models)(words, prog_name=f"evalkit {INIT}")
 
     settings = {"allow_extra_args": True, "ignore_unknown_options": True}
     app.command(INIT, help=INIT_HELP, context_settings=settings, add_help_option=False)(command)

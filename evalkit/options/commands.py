@@ -1,15 +1,17 @@
 """The names of the commands, and the task packages behind those that evaluate."""
 
 DIFF = "diff"  # its tasks compare two models, and have no ground truth
+DATA = "data"  # its task has no predictions. It uses the others' readers, and so lies above them
 
 # Where a command has several tasks, the first that recognises the ground truth is used.
 COMMANDS = {
-    "classify": ("classification",),
-    "detect": ("detection",),
-    "segment": ("panoptic", "detection", "semantic"),
-    "anomaly": ("anomaly",),
-    "speed": ("speed",),
-    DIFF: ("detection.diff", "semantic.diff", "classification.diff"),
+    "classify": ("tasks.classification",),
+    "detect": ("tasks.detection",),
+    "segment": ("tasks.panoptic", "tasks.detection", "tasks.semantic"),
+    "anomaly": ("tasks.anomaly",),
+    "speed": ("tasks.speed",),
+    DIFF: ("tasks.detection.diff", "tasks.semantic.diff", "tasks.classification.diff"),
+    DATA: ("dataset",),
 }
 
 # These work on saved reports, and have no task.

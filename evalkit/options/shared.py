@@ -95,6 +95,14 @@ ONLY_IMAGES = Option(
     may_be_empty=True,
     files_only=True,
 )
+SKIP_IMAGES = Option(
+    "Leave out the images in this list, such as the one that evalkit data --save-leaks writes.",
+    "FILE",
+    accepts=Any,
+    open=source_called("skip_images"),
+    only_once=True,
+    files_only=True,
+)
 SKIP_UNKNOWN_IMAGES = Option(
     "Leave out predictions on images that the ground truth does not list.", files_only=True
 )

@@ -22,6 +22,7 @@ from evalkit.tasks.base import options_of, tasks_of
 FOR_ONE_RUN = (
     *("config", "update_baseline", "commit", "date"),
     *("output", "format", "full", "confusion", "plots", "plot_format", "errors_csv"),
+    *("save_leaks", "to_coco"),
 )
 PATH_METAVARS = ("FILE", "FOLDER")
 
@@ -90,7 +91,7 @@ def takes_truth(command: str) -> bool:
     if command not in COMMANDS:
         return False
     usages = [task.usage for task in tasks_of(command) if task.usage]
-    return any(usage.truth or usage.predictions_first for usage in usages)
+    return any((usage.truth and usage.predictions) or usage.predictions_first for usage in usages)
 
 
 def may_name_file(option: Option) -> bool:

@@ -12,7 +12,7 @@ from evalkit.analysis.plan import AnalysisPlan, make_plan
 from evalkit.compute.devices import device_from_environment
 from evalkit.errors import InputError
 from evalkit.io.arguments import as_source, as_sources, paths_of
-from evalkit.io.model_names import named_sources
+from evalkit.io.model_names import named_sources, split_name
 from evalkit.io.source import Source
 from evalkit.options.commands import COMPARE
 from evalkit.options.declaration import build, given_encoding, refuse_idle
@@ -74,6 +74,23 @@ def gather_inputs(
         truths = _truths_of_folds(truth, preds, names, encoding)
         return inputs._replace(truth=truths[0], truths=truths)
     return inputs
+
+
+def gather_splits(dataset: Any, given: Mapping[str, Any]) -> Inputs:
+    """Turn a data set into sources. It is a path, a list of NAME=PATH, or a dict by name."""
+    named: list[tuple[str | None, Any]]
+    if isinstance(dataset, Mapping) and "images" not in dataset:  # or else it is parsed COCO JSON
+        named = list(dataset.items())
+    elif isinstance(dataset, list | tuple):
+        named = list(map(split_name, dataset))
+    else:
+        named = [split_name(dataset)]
+    if not named:
+        raise InputError("the data set has no splits.", fix="Give at least one.")
+    names = [str(name or "") for name, _ in named]
+    encoding = given_encoding(given)
+    truths = [as_source(truth, str(name or "data"), encoding) for name, truth in named]
+    return Inputs(truths[0], models=[[]], names=names, truths=truths)
 
 
 def _truths_of_folds(

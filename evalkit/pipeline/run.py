@@ -27,7 +27,7 @@ def run(job: Job, runtime: Runtime) -> Finished:
 def run_once(job: Job, runtime: Runtime) -> Finished:
     """Run a job on the runtime's device, and on no other."""
     try:
-        report, gallery = _evaluate_and_analyse(job, runtime)
+        report, gallery, files = _evaluate_and_analyse(job, runtime)
     except Exception:
         _check_unchanged(job.inputs)  # which would explain the failure
         raise
@@ -38,7 +38,7 @@ def run_once(job: Job, runtime: Runtime) -> Finished:
         note = f"Set by {display_name(job.plan.config)}: {', '.join(job.plan.configured)}"
         display = replace(report.display, notes=[*report.display.notes, note])
         report = replace(report, display=display)
-    return Finished(with_display_names(report, job.paths), gallery)
+    return Finished(with_display_names(report, job.paths), gallery, files)
 
 
 def _evaluate_and_analyse(job: Job, runtime: Runtime) -> Finished:

@@ -57,7 +57,7 @@ def choose_model(evaluation: Evaluation) -> Finished:
     if not plan.resamples and baseline.result:  # without samples, it is compared without tests
         baseline = baseline._replace(result=baseline.result._replace(samples=None))
     leader_plan = replace(plan, name=board.leader)
-    report, gallery = analyse(best, baseline, early_warnings, leader_plan, evaluation.runtime)
+    report, gallery, _ = analyse(best, baseline, early_warnings, leader_plan, evaluation.runtime)
 
     metric, _ = ranking_metric(leader.report, plan.rank_by)
     tables = [*report.tables, *winner_tables(candidates, leader, metric, contest.column)]

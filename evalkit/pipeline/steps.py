@@ -1,6 +1,6 @@
 """The steps that every run takes: evaluate, analyse, and build the report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import to_builtins
@@ -33,6 +33,7 @@ class Finished(NamedTuple):
 
     report: ReportData
     gallery: "tuple[GalleryImage, ...]" = ()
+    files: Mapping[str, bytes] = {}  # that the task's options ask for, by path
 
 
 class Computed(NamedTuple):
@@ -170,7 +171,7 @@ def analyse(
 
     report = _build_report(computed, explanation, statistics)
     report = replace(report, warnings=warnings, gates=verdicts, name=plan.name or report.name)
-    return Finished(report, explanation.gallery)
+    return Finished(report, result.gallery + explanation.gallery, result.files)
 
 
 def _build_report(

@@ -9,7 +9,7 @@ from evalkit.errors import InputError
 from evalkit.render.ownership import refuse_foreign_file
 
 
-def check_writable(path: str, inputs: Sequence[str]) -> None:
+def check_writable(path: str, inputs: Sequence[str], new_start: bytes = b"") -> None:
     """Raise `InputError` if the file cannot be written, or if that would destroy a user's file."""
     folder = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(folder):
@@ -18,7 +18,7 @@ def check_writable(path: str, inputs: Sequence[str]) -> None:
         raise InputError("it cannot be written.", file=path, fix="Choose another path.")
     if any(_is_same_file(path, input_path) for input_path in inputs):
         raise InputError("it is one of the inputs.", file=path, fix="Choose another name.")
-    refuse_foreign_file(path)
+    refuse_foreign_file(path, new_start)
 
 
 def _is_same_file(first: str, second: str) -> bool:
@@ -45,7 +45,7 @@ def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
             if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
                 _write(path, content)
             else:
-                refuse_foreign_file(path)
+                refuse_foreign_file(path, content)
                 target = os.path.realpath(path)
                 drafts[target] = f"{target}.{os.urandom(6).hex()}.part"  # one for each writer
                 _write_draft(drafts[target], target, content)

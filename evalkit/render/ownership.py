@@ -5,6 +5,7 @@ Only those may be replaced. The patterns must go on matching the files of every 
 
 import os
 import re
+from contextlib import suppress
 
 import msgspec
 
@@ -14,6 +15,7 @@ START_BYTES = 1 << 16
 TITLE = (
     r"(Binary|Multi-class|Multi-label) classification|(Object|Anomaly) detection|Oriented boxes|"
     r"Keypoints|Instance (masks|boundaries)|Semantic label maps|Panoptic segmentation|Speed of "
+    r"|Data set"
 )
 VERDICT = r"[\d,]+ of [\d,]+ gates? (passed|failed)|No gate failed|Gates (passed|failed)"
 PATTERNS = {  # by file ending, for the start of the file
@@ -27,12 +29,15 @@ PATTERNS = {  # by file ending, for the start of the file
     ".csv": (
         r"id,name,support,\w+,|model,passed,standing,|run,(accuracy|map|miou|pq|\w+_auroc),|"
         r"case,class,(state|objects),|batch_size,fps,|"
-        r"size,area,objects,map,|list(,example|,image|,case|\r?$)"
+        r"size,area,objects,map,|list(,split|,example|,image|,case|\r?$)"
     ),
     # Earlier releases left no mark in their charts but the settings of matplotlib.
     ".png": r"(?s).{0,60}Software\0Matplotlib.{0,80}pHYs\0\0\x17\x12",
     ".svg": r"(?s)(?!.*<dc:date>).{0,1200}<dc:title>Matplotlib v",
 }
+# How the files of `data` begin. They may have become inputs, so only their own kind replaces them.
+LEAK_LIST_START = b"# evalkit found these leaks in "
+COCO_START = b'{"info":{"description":"Converted by evalkit"}'
 
 
 class _ReportKeys(msgspec.Struct):
@@ -74,9 +79,19 @@ def _has_keys(content: bytes, keys: type[msgspec.Struct]) -> bool:
     return True
 
 
-def refuse_foreign_file(path: str) -> None:
+def _is_same_export(path: str, new_content: bytes) -> bool:
+    for start in (LEAK_LIST_START, COCO_START):
+        if new_content.startswith(start):
+            with suppress(OSError), open(path, "rb") as file:
+                return file.read(len(start)) == start
+    return False
+
+
+def refuse_foreign_file(path: str, new_content: bytes = b"") -> None:
     """Raise `InputError` if writing to this path would destroy something that is not evalkit's."""
-    if os.path.isfile(path) and os.path.getsize(path) and not is_written_by_evalkit(path):
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    if not (_is_same_export(path, new_content) or is_written_by_evalkit(path)):
         raise InputError(
             "it exists, and evalkit did not write it, so it is not replaced.",
             file=path,

@@ -44,8 +44,8 @@ class Inputs(NamedTuple):
     models: list[list[Source]]  # for each model, the shards of its predictions
     truth_is_named: bool = False  # by an option or keyword, not only by its position
     warnings: Sequence[ReportWarning] = ()  # from gathering them
-    names: Sequence[str] = ()  # of several models or runs
-    truths: Sequence[Source] = ()  # for folds: the ground truth of each
+    names: Sequence[str] = ()  # of several models, runs or splits
+    truths: Sequence[Source] = ()  # for folds or splits: the ground truth of each
     table: Source | None = None  # the file that all the models' predictions were taken from
 
     @property
@@ -59,7 +59,7 @@ class Usage(NamedTuple):
 
     summary: str  # what it scores
     truth: str  # the help of that argument. Empty if the task takes no ground truth
-    predictions: str  # the help of that argument
+    predictions: str  # likewise
     examples: Sequence[str]
     terms: Mapping[str, str]  # for the help of shared options: a `gate`, and any of HELP_TERMS
     predictions_first: bool = False
@@ -156,7 +156,7 @@ class BatchKeeper(ABC, Generic[Options, Part]):
 
 def tasks_of(command: str) -> list[Task[Any, Any]]:
     """Return the tasks of a command, in the order in which they are tried."""
-    modules = (importlib.import_module(f"evalkit.tasks.{name}.task") for name in COMMANDS[command])
+    modules = (importlib.import_module(f"evalkit.{name}.task") for name in COMMANDS[command])
     return [task for module in modules for task in module.TASKS if task.command == command]
 
 

@@ -1,10 +1,16 @@
 """Suspect labels and missed objects: in the tables, in the CSV file and on the page."""
 
 import csv
+import re
+from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from commands import report, table
+from commands import refusal, report, table, write_csv, write_text
+from evalkit.analysis.crops import cropped
+from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
 from scenes import one_image, save
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -57,3 +63,50 @@ def test_a_fault_that_the_model_finds_everywhere_ranks_last():
     document = report("detect", *save(*one_image(objects, detections)), "--errors")
     scores = [row["score"] for row in table(document, "label_suspects")["rows"]]
     assert scores == [0.85, 0.99, 0.99, 0.99]
+
+
+def pictures_to_review():
+    section = Path("page.html").read_text().partition('<section id="labels-to-review"')[2]
+    return re.findall(r'role="img" aria-label="([^"]*)"', section.partition("</section>")[0])
+
+
+def test_the_page_shows_the_label_beside_the_answer_without_a_path_to_the_pictures():
+    Path("images").mkdir()
+    Image.new("RGB", (100, 100)).save("images/a.png")
+    write_text("labels/a.txt", "0 0.2 0.2 0.2 0.2\n1 0.7 0.7 0.2 0.2")
+    write_text("preds/a.txt", "0 0.2 0.2 0.2 0.2 0.8\n0 0.7 0.7 0.2 0.2 0.9")
+    files = write_text("data.yaml", "val: images\nnames: [bolt, nut]"), "preds"
+    report("detect", *files, "--gallery", "-o", "page.html")
+    assert pictures_to_review() == [
+        "Wrong class? a.png. Label: nut",
+        "Wrong class? a.png. Model: bolt 0.90",
+    ]
+    assert "-o report.html" in refusal("detect", *files, "--gallery")
+    assert "--images" in refusal("detect", *spoilt_scene(), "--gallery", "-o", "page.html")
+
+
+def test_a_classifiers_suspects_are_shown_from_its_folders():
+    rows = [(f"cat/{n}.png", 0.8, 0.2) for n in range(4)]
+    rows += [(f"dog/{n}.png", 0.2, 0.8) for n in range(4)] + [("dog/4.png", 0.99, 0.01)]
+    for file, _, _ in rows:
+        Path("val", file).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (9, 9)).save(Path("val", file))
+    preds = write_csv("preds.csv", ["file", "cat", "dog"], rows)
+    report("classify", preds, "val", "--gallery", "-o", "page.html")
+    assert pictures_to_review() == ["Wrong class? dog/4.png. Label: dog. Model: cat 0.99"]
+
+    skipped = report("classify", preds, "val", "--skip-images", write_text("l.txt", "dog/4.png"))
+    assert (skipped["counts"]["examples"], skipped["metrics"]["accuracy"]) == (8, 1)
+
+
+def test_a_crop_keeps_its_box_on_the_object():
+    pixels = np.zeros((400, 600, 3), np.uint8)
+    pixels[20:60, 540:590] = 255
+    shape = OverlayShape("bolt", "label", [270, 10, 25, 20])  # labelled at half the size
+    crop, overlay = cropped(
+        Image.fromarray(pixels), Overlay([OverlayPanel("", [shape])], (200, 300))
+    )
+    rows, columns = np.nonzero(crop[..., 0] > 127)
+    seen = [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
+    assert overlay.panels[0].shapes[0].box == pytest.approx(seen, abs=1.5)
+    assert overlay.size == crop.shape[:2]

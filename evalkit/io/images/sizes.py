@@ -36,16 +36,30 @@ def image_size(path: str) -> tuple[int, int]:
             ) from None
 
 
-def image_sizes(paths: Sequence[str], runtime: Runtime) -> list[tuple[int, int]]:
-    """The `image_size` of each file. The native core reads JPEG and PNG, on threads."""
+def image_sizes(
+    paths: Sequence[str], runtime: Runtime, if_unreadable: tuple[int, int] | None = None
+) -> list[tuple[int, int]]:
+    """The `image_size` of each file. The native core reads JPEG and PNG, on threads.
+
+    A file that cannot be read is refused, unless there is a size to give `if_unreadable`.
+    """
+
+    def size_of(path: str) -> tuple[int, int]:
+        try:
+            return image_size(path)
+        except InputError:
+            if if_unreadable is None:
+                raise
+            return if_unreadable
+
     sizes: list[tuple[int, int]] = []
     for start in range(0, len(paths), FILES_AT_ONCE):
         runtime.progress("Reading the sizes of images", start, len(paths))
         batch = paths[start : start + FILES_AT_ONCE]
         if not _native.enabled():
-            sizes += map(image_size, batch)
+            sizes += map(size_of, batch)
             continue
         scanned = _native.kernels.image_sizes(list(map(os.fsencode, batch)), runtime.threads)
         for path, (width, height) in zip(batch, scanned.tolist(), strict=True):
-            sizes.append((width, height) if width else image_size(path))
+            sizes.append((width, height) if width else size_of(path))
     return sizes

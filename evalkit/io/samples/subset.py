@@ -1,10 +1,11 @@
-"""--only-images: a list of the images to score."""
+"""--only-images and --skip-images: lists of the images to score, and of those to leave out."""
 
 import re
 from collections.abc import Sequence
 
 from evalkit.errors import InputError, short_list
 from evalkit.io.fields import Id
+from evalkit.io.images.sizes import IMAGE_SUFFIXES
 from evalkit.io.keys import ID_KEYS, column_key
 from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.samples.join import RowJoin
@@ -15,9 +16,29 @@ FIX = "Give the ground truth's image ids or file names: one on each line, or as 
 VOC_LINE = re.compile(r"\S+ +(-1|0|1)")  # an image, and whether it holds one class
 
 
+def chosen_images(
+    only: Source | None, skip: Source | None, ids: Sequence[Id], file_names: Sequence[str | None]
+) -> list[int] | None:
+    """The ascending positions of the images to score. None if neither list is given."""
+    if only is None and skip is None:
+        return None
+    chosen = list(range(len(ids)))
+    if only is not None:
+        chosen = listed_images(only, ids, file_names)
+        if not chosen:
+            raise InputError("it lists no images.", file=only.path, fix=FIX)
+    if skip is not None:
+        chosen = sorted(set(chosen).difference(listed_images(skip, ids, file_names)))
+        if not chosen:
+            raise InputError("it leaves no image to score.", file=skip.path, fix="Check the list.")
+    return chosen
+
+
 def listed_images(source: Source, ids: Sequence[Id], file_names: Sequence[str | None]) -> list[int]:
     """Their positions among the ground truth's images, ascending."""
-    join = RowJoin(_entries(source), ids, file_names)
+    entries = _entries(source)
+    are_file_names = all(entry.lower().endswith(IMAGE_SUFFIXES) for entry in entries)
+    join = RowJoin(entries, ids, file_names, prefers_ids=not are_file_names)
     if strays := join.stray_keys():
         raise InputError(
             f"the ground truth has no single image for {len(strays):,} of its {len(join.keys):,} "
@@ -32,7 +53,7 @@ def _entries(source: Source) -> list[str]:
     if source.kind in ARRAY_KINDS:
         loaded = load(source)
         entries = as_ids([*loaded] if isinstance(loaded, set | range) else loaded, source.path)
-    elif source.kind == "text" and not re.search(r"[,;\t]", source.head):  # names may hold spaces
+    elif source.kind == "text" and _has_one_on_each_line(source.head):
         lines = (line.strip(' "') for line in source.text().splitlines())
         entries = [line for line in lines if line and not line.startswith("#")]
         if all(map(VOC_LINE.fullmatch, entries)):
@@ -41,9 +62,13 @@ def _entries(source: Source) -> list[str]:
         entries = entries[headers[0] + 1 :] if headers else entries
     else:
         entries = _from_table(source)
-    if not entries:
-        raise InputError("it lists no images.", file=source.path, fix=FIX)
     return entries
+
+
+def _has_one_on_each_line(head: str) -> bool:
+    """Names may hold spaces. After a comment such as evalkit writes, they may hold anything."""
+    first_line = head.partition("\n")[0]
+    return not re.search(r"[,;\t]", first_line if first_line.startswith("# ") else head)
 
 
 def _from_table(source: Source) -> list[str]:

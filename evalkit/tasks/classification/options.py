@@ -7,6 +7,7 @@ from msgspec import Struct
 from evalkit.errors import InputError
 from evalkit.io.arguments import GivenNames
 from evalkit.io.classes.mapping import ClassMaps
+from evalkit.io.source import Source
 from evalkit.options.declaration import COMMON, Option
 from evalkit.options.shared import (
     BETA,
@@ -14,9 +15,11 @@ from evalkit.options.shared import (
     LABEL_KEY,
     NAMES,
     NEGATE_SCORES,
+    ONLY_IMAGES,
     PRED_KEY,
     PRED_NAMES,
     SCORE_KIND,
+    SKIP_IMAGES,
     check_threshold,
 )
 from evalkit.options.values import ByClass, Integers, NumberByClass, by_class, integers
@@ -88,6 +91,8 @@ class ClassifyOptions(Struct, frozen=True, kw_only=True):
     id_key: Annotated[
         str | None, Option("The column to join the two files on.", "KEY", files_only=True)
     ] = None
+    only_images: Annotated[Source | None, ONLY_IMAGES] = None
+    skip_images: Annotated[Source | None, SKIP_IMAGES] = None
 
     def __post_init__(self) -> None:
         if any(not 0 < k < K_LIMIT for k in self.top_k):

@@ -119,6 +119,11 @@ class DetectionTask(Task[DetectionOptions, "LoadedModel"]):
             return True
         return any(source.files(".txt") for source in inputs.models[0])  # they may be fractions
 
+    def picture_folder(self, truth: Source, options: DetectionOptions) -> str | None:
+        options = options.with_declared_formats()
+        reader = find_format(truth, options.truth_format)(truth, options, Runtime("cpu"), None)
+        return reader.picture_folder()
+
     def read(
         self, inputs: Inputs, options: DetectionOptions, runtime: Runtime
     ) -> Generator["LoadedModel", None, None]:

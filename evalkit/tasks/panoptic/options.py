@@ -14,6 +14,7 @@ from evalkit.options.shared import (
     ONLY_IMAGES,
     PRED_NAMES,
     RESIZE,
+    SKIP_IMAGES,
     SKIP_UNKNOWN_IMAGES,
 )
 from evalkit.options.values import Path
@@ -45,6 +46,7 @@ class PanopticOptions(Struct, frozen=True, kw_only=True):
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     only_images: Annotated[Source | None, ONLY_IMAGES] = None
+    skip_images: Annotated[Source | None, SKIP_IMAGES] = None
     resize: Annotated[bool, RESIZE] = False
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
 

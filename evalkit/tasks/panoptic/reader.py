@@ -13,7 +13,7 @@ from evalkit.io.entries import CategoryEntry, category_entry, classes_of, image_
 from evalkit.io.fields import Id, as_flag, as_id, id_order, required
 from evalkit.io.names import CLASS_SPELLINGS, positions_by_name
 from evalkit.io.samples.repeats import first_occurrences
-from evalkit.io.samples.subset import listed_images
+from evalkit.io.samples.subset import chosen_images
 from evalkit.io.source import Source
 from evalkit.maps.stored import MapPair
 from evalkit.tasks.base import Inputs
@@ -59,8 +59,10 @@ class _PanopticTruth:
             name_of.get(image) or os.path.basename(self.annotations[image].png.file)
             for image in self.image_ids
         ]
-        if options.only_images is not None:
-            subset = listed_images(options.only_images, self.image_ids, self.image_names)
+        subset = chosen_images(
+            options.only_images, options.skip_images, self.image_ids, self.image_names
+        )
+        if subset is not None:
             self.image_ids = [self.image_ids[n] for n in subset]
             self.image_names = [self.image_names[n] for n in subset]
 

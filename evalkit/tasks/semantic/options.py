@@ -24,6 +24,7 @@ from evalkit.options.shared import (
     PRED_SUFFIX,
     RESIZE,
     SCORE_KIND,
+    SKIP_IMAGES,
     TRUTH_SUFFIX,
     USUAL_BOUNDARY_RATIO,
     check_threshold,
@@ -91,6 +92,7 @@ class SemanticOptions(Struct, frozen=True, kw_only=True):
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     only_images: Annotated[Source | None, replace(ONLY_IMAGES, needs=IN_FOLDERS)] = None
+    skip_images: Annotated[Source | None, replace(SKIP_IMAGES, needs=IN_FOLDERS)] = None
     ignore_index: Annotated[
         tuple[int, ...] | None,
         Option(

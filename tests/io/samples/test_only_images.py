@@ -17,6 +17,8 @@ from commands import (
     write_json,
     write_text,
 )
+from evalkit.io.samples.subset import listed_images
+from evalkit.io.source import Source
 
 pytestmark = pytest.mark.usefixtures("folder")
 RNG = np.random.default_rng(0)
@@ -41,6 +43,12 @@ def test_only_some_images():
         assert document["metrics"]["map"] == pytest.approx(oracle.stats[0])
         counts = document["counts"]
         assert (counts["images"], counts["images_read"]) == (len(ids), len(TRUTH["images"]))
+    others = [image["id"] for image in TRUTH["images"] if image not in images]
+    document = report("detect", *files, "--skip-images", write_json("others.json", others))
+    assert document["metrics"]["map"] == pytest.approx(oracle.stats[0])
+    nothing = write_text("nothing.txt", "# no leaks")
+    assert report("detect", *files, "--skip-images", nothing)["counts"]["images"] == 40
+    assert "no images" in refusal("detect", *files, "--only-images", nothing)
     assert "nope" in refusal("detect", *files, "--only-images", write_text("bad.txt", "nope"))
 
 
@@ -54,3 +62,8 @@ def test_only_some_label_maps(folder):
     assert found.metrics == pytest.approx(
         evalkit.segment(true[1], predicted[1]).metrics, nan_ok=True
     )
+
+
+def test_a_file_name_is_not_taken_for_the_id_of_another_image():
+    listing = Source(write_text("leaks.txt", "2.jpg"))
+    assert listed_images(listing, [1, 2], ["2.jpg", "1.jpg"]) == [0]

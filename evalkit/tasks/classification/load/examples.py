@@ -16,6 +16,7 @@ from evalkit.tasks.classification.load.classes.renumbering import renumber
 from evalkit.tasks.classification.load.rows.order import order_warnings
 from evalkit.tasks.classification.load.rows.repeated_ids import without_repeats
 from evalkit.tasks.classification.load.rows.shards import Shard, join_shards, read_shards
+from evalkit.tasks.classification.load.rows.subset import chosen_examples
 from evalkit.tasks.classification.load.rows.tokens import flatten_tokens
 from evalkit.tasks.classification.load.sources import (
     OpenedTruth,
@@ -52,6 +53,7 @@ def read_examples(
         examples = align(preds, truth, names, options)
         examples = without_repeats(examples)
         examples = renumber(examples, options)
+        examples = chosen_examples(examples, options)
         examples.warnings.extend(dict.fromkeys(warnings))
         if are_tokens:
             examples.notes.append("Each token is an example")

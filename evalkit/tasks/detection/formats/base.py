@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from evalkit.compute.runtime import Runtime
 from evalkit.errors import InputError
 from evalkit.io.files import unused_file_warnings
+from evalkit.io.images.sizes import IMAGE_SUFFIXES
 from evalkit.io.kinds import Kind
 from evalkit.io.names import base_name, stem
 from evalkit.io.source import Source
@@ -96,6 +97,15 @@ class Format(ABC):
         if self._used_files is not None:
             raw.warnings = [*raw.warnings, *self._unused_file_warnings(self._used_files)]
         return raw
+
+    def picture_folder(self) -> str | None:
+        """The folder of a ground truth's pictures, if they lie beside its labels."""
+        if not os.path.exists(self.path):
+            return None
+        folder = self.path if self.source.kind == "folder" else os.path.dirname(self.path)
+        names = os.listdir(folder or os.curdir)
+        has_pictures = any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
+        return (folder or os.curdir) if has_pictures else None
 
     def files(self) -> list[str]:
         """The source itself, or those of a folder's files that are in this format."""

@@ -15,7 +15,7 @@ from evalkit.io.entries import (
     in_id_order,
     positions_by_id,
 )
-from evalkit.io.samples.subset import listed_images
+from evalkit.io.samples.subset import chosen_images
 from evalkit.io.source import InMemorySource
 from evalkit.tasks.detection.data.instances import Images, Instances
 from evalkit.tasks.detection.data.raw import RawAnnotations
@@ -57,7 +57,8 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
 
     box_format = _convert_boxes(raw, options.truth_box_format)
     values.refuse_huge_boxes(raw)
-    values.refuse_negative_sizes(raw, box_format)
+    if not options.keeps_faults:
+        values.refuse_negative_sizes(raw, box_format)
 
     if raw.federation and (options.class_map.truth or options.class_map.both):
         problem = "LVIS's rules are defined for its own classes."
@@ -80,9 +81,7 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
     label = raw.category.mapped(class_positions)
     rows = JoinedRows(raw, image, label, images, None, warnings)
     objects, is_scored = geometry.measure(rows, geometry.survey(rows), reader.runtime)
-    subset = None
-    if options.only_images is not None:
-        subset = np.array(listed_images(options.only_images, images.ids, images.file_names))
+    subset = chosen_images(options.only_images, options.skip_images, images.ids, images.file_names)
     return GroundTruth(
         raw=raw,
         image_entries=image_entries,
@@ -91,7 +90,7 @@ def load_truth(reader: Format, geometry: Geometry) -> GroundTruth:
         objects=objects.select(is_scored),
         classes=classes_of(reported_categories),
         merged=merged,
-        subset=subset,
+        subset=None if subset is None else np.array(subset),
         box_format=box_format,
         reader=type(reader),
         lists_classes=lists_classes,

@@ -22,6 +22,7 @@ from evalkit.options.shared import (
     NAMES,
     ONLY_IMAGES,
     PRED_NAMES,
+    SKIP_IMAGES,
     SKIP_UNKNOWN_IMAGES,
     USUAL_BOUNDARY_RATIO,
 )
@@ -299,6 +300,7 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
     only_images: Annotated[Source | None, ONLY_IMAGES] = None
+    skip_images: Annotated[Source | None, SKIP_IMAGES] = None
     truth_box_format: Annotated[
         BoxFormat | None, Option("How the true boxes are written.", "FORM", needs=HAS_BOXES)
     ] = None
@@ -334,6 +336,7 @@ class DetectionOptions(Struct, frozen=True, kw_only=True):
     ] = None
     skip_unknown_images: Annotated[bool, SKIP_UNKNOWN_IMAGES] = False
     one_box_format: bool = False  # `box_format` was taken for the ground truth's too
+    keeps_faults: bool = False  # `data` reports negative boxes and unreadable pictures itself
 
     def with_declared_formats(self) -> Self:
         """The options with the format "fields" for each side whose fields are named."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError, short_list
 from evalkit.io.images.pairing import without_affixes
-from evalkit.io.samples.subset import listed_images
+from evalkit.io.samples.subset import chosen_images
 from evalkit.io.source import Source
 from evalkit.maps.decoding import lossy_error
 from evalkit.maps.folders import ListedMaps, list_folder, list_shards
@@ -42,10 +42,9 @@ class FileTruth:
         self.listed = ListedMaps({}, [])
         if source.kind == "folder":
             self.listed = list_folder(source, TRUE_MAPS, options.truth_suffix, self.with_jpegs)
-        self.subset = None
-        if options.only_images is not None:
-            names = list(self.listed.maps)
-            self.subset = listed_images(options.only_images, without_affixes(names), names)
+        names = list(self.listed.maps)
+        ids = without_affixes(names)
+        self.subset = chosen_images(options.only_images, options.skip_images, ids, names)
 
     def pair(self, predictions: list[Source]) -> LabelMaps:
         """One model's maps, from its shards."""

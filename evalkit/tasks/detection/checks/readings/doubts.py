@@ -245,6 +245,8 @@ class _Doubts:
         if not self.takes_box_options or reading.conventions.gives_scale or reading.truth_format:
             return False
         _, detections = self.as_read
+        if not len(detections):  # all lie on images that are left out
+            return False
         are_inside_out = (detections.box[:, 2:] < 0).any(axis=1).mean() >= ODD_SHARE
         matches_far_more = score.matched >= 3 * self.score_as_read.matched + LEAST_MATCHED
         return bool(are_inside_out and matches_far_more)

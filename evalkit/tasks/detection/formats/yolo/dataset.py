@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,6 +95,18 @@ def find_dataset(
     names = names_near(source.at(folder), NEAR_LEVELS)
     file_names = _file_names(images, labels, source.path)
     return YoloDataset(images, labels, file_names, names, skeleton, warnings=[])
+
+
+def described_splits(description: Source, splits: Iterable[str]) -> dict[str, bool]:
+    """Those of these splits that a data.yaml lists, each with whether its images are there."""
+    path = description.path
+    document = read_yaml(description)
+    is_present = {}
+    for split in splits:
+        with suppress(InputError):  # it is not listed
+            entries = _split_entries(document, split, path)
+            is_present[split] = any(_locate(entry, document, path) for entry in entries)
+    return is_present
 
 
 def files_by_key(files: list[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """YOLO's label files, as ground truth or as predictions."""
 
 import os
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from evalkit.tasks.detection.formats.label_files import (
 from evalkit.tasks.detection.formats.yolo import poses
 from evalkit.tasks.detection.formats.yolo.dataset import (
     Skeleton,
+    YoloDataset,
     description_of,
     files_by_key,
     find_dataset,
@@ -69,11 +71,21 @@ class YoloFormat(LabelFilesFormat):
     def read(self, truth: RawAnnotations | None) -> RawAnnotations:
         return self._read_truth() if truth is None else self._read_predictions(truth)
 
-    def _read_truth(self) -> RawAnnotations:
+    @cached_property
+    def dataset(self) -> YoloDataset:
+        """The files of the ground truth."""
         held_labels = [] if description_of(self.source) else self.files()
-        dataset = find_dataset(self.source, held_labels, self.options.split, self.options.images)
+        return find_dataset(self.source, held_labels, self.options.split, self.options.images)
+
+    def picture_folder(self) -> str | None:
+        folders = [os.path.dirname(os.path.abspath(path)) for path in self.dataset.images.values()]
+        return os.path.commonpath(folders) if folders else None
+
+    def _read_truth(self) -> RawAnnotations:
+        dataset = self.dataset
         if dataset.images:
-            measured = image_sizes(list(dataset.images.values()), self.runtime)
+            if_unreadable = NOMINAL_SIZE if self.options.keeps_faults else None
+            measured = image_sizes(list(dataset.images.values()), self.runtime, if_unreadable)
             sizes = dict(zip(dataset.images, measured, strict=True))
         elif self.field.needs_image_size:
             problem = f"its {self.field.noun} need the images' sizes."

@@ -1,0 +1,1 @@
+"""Finding the splits of a data set, and reading each with the reader of its task."""

@@ -1,0 +1,1 @@
+"""From the findings to the report, its pictures and the files that were asked for."""
