@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from evalkit import _native
+from evalkit.io.fields import NUMBER_PATTERN
 from evalkit.io.lines import words
 
 WORDS = [
@@ -46,7 +47,7 @@ def lines_of_words(rng, number):
     kept = filter(None, (line.rstrip(" \t" + separator) for line in text.split("\n")))
     rows = [[cell.strip() for cell in line.split(separator.strip() or None)] for line in kept]
     flat = [word for row in rows for word in row]
-    is_number = [bool(re.fullmatch(words.NUMBER_PATTERN, word)) for word in flat]
+    is_number = [bool(re.fullmatch(NUMBER_PATTERN, word)) for word in flat]
     values = [float(word if yes else "nan") for word, yes in zip(flat, is_number, strict=True)]
     spans = [sorted(rng.randint(0, len(row)) for _ in range(2)) for row in rows]
     first, stop = np.array(spans, np.int64).reshape(-1, 2).T.copy()

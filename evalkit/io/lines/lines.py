@@ -15,7 +15,8 @@ from evalkit.io.source import Source
 
 Place = int | np.ndarray  # of a word in its line: the same for all lines, or one for each
 
-DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
+# A cell that is a number. It may have a decimal comma, and then points between its thousands.
+NUMBER_CELL = re.compile(rb"(?<![^;\t|\n]) *[-+]?\d[\d.]*(,\d+)? *(?![^;\t|\n])")
 
 
 class Lines:
@@ -31,11 +32,11 @@ class Lines:
         self.separator = separator
         self._threads = runtime.threads
         texts = list(folders.texts(folder, paths, runtime))
+        if separator != " ":
+            texts = [_with_plain_cells(text, separator) for text in texts]
         self._file_start = np.cumsum([0, *(len(text) + 1 for text in texts)])
         self._text = b"\n".join(texts)
         del texts
-        if separator in ";\t|" and b"," in self._text:
-            self._text = DECIMAL_COMMA.sub(b".", self._text)
         split = split_lines(self._text, separator, runtime.threads)
         self._start, self.count, self._value, self._kind = split
         self._first_word = np.cumsum(self.count) - self.count
@@ -137,3 +138,18 @@ class Lines:
 
     def _from_start(self, place: Place) -> Place:
         return self.count + place if isinstance(place, int) and place < 0 else place
+
+
+def _with_plain_cells(text: bytes, separator: str) -> bytes:
+    """Without the quotes and the decimal commas of a spreadsheet."""
+    text = text.replace(b'"', b"")
+    if separator == "," or b"," not in text:
+        return text
+    if not any(cell[1] for cell in NUMBER_CELL.finditer(text)):
+        return text
+    return NUMBER_CELL.sub(lambda cell: _with_decimal_point(cell[0]), text)
+
+
+def _with_decimal_point(cell: bytes) -> bytes:
+    without_thousands = re.sub(rb"(?<!^0)\.(?=\d{3}(\D|$))", b"", cell.strip())
+    return without_thousands.replace(b",", b".")

@@ -189,3 +189,13 @@ def test_an_angle():
 def test_refusals_name_the_cause(file, text, fields, cause):
     write_text(f"out/{file}", text)
     assert cause in refusal("detect", coco(), "out", "--fields", fields)
+
+
+@pytest.mark.parametrize(
+    "line", ["a;cat;1.030;5;20,5;20;0,9", '"a","cat","1030","5","20.5","20","0.9"']
+)
+def test_lines_as_a_spreadsheet_saves_them(line):
+    truth = write_text("truth.csv", "image,class,x,y,w,h\na,cat,1030,5,20.5,20")
+    fields = "--fields", "image,class,x,y,w,h,score"
+    assert mean_ap(truth, write_text("out.csv", line), *fields) == pytest.approx(1)
+    assert "empty" in refusal("detect", truth, write_text("out.csv", ""), *fields)

@@ -88,6 +88,8 @@ class DeclaredFormat(TableFormat):
             raw = reader.by_file(files)
             raw.images = _named_images(files)
             return raw
+        if self.source.kind != "folder":
+            self.source.content()  # it refuses an empty file
         has_sequences = isinstance(self.truth, DeclaredFormat) and self.truth.has_sequences
         raw, self.has_sequences = reader.by_field(self.files(), has_sequences)
         return raw
