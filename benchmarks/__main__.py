@@ -22,6 +22,18 @@ INPUTS = [
     ("segment", "maps", ("truth", "predicted")),
     ("classify", "logits", ("preds.npy", "labels.npy")),
 ]
+# The files that formats.py writes. All of `detect`'s hold the same boxes.
+FORMAT_ARGUMENTS = {
+    "yolo": ("detect", "yolo/data.yaml", "yolo/predicted"),
+    "polygons": ("detect", "yolo/data.yaml", "yolo/polygons"),
+    "dota": ("detect", "dota/truth", "dota/predicted"),
+    "voc": ("detect", "voc/truth", "voc/predicted"),
+    "table": ("detect", "truth.csv", "predicted.csv"),
+    "parquet": ("detect", "truth.parquet", "predicted.parquet"),
+    "jsonl": ("detect", "gt.json", "dets.jsonl"),
+    "labels": ("classify", "labels/predicted.csv", "labels/truth.csv"),
+    "scores": ("classify", "scores/predicted.csv", "scores/truth.csv"),
+}
 PEER = """
 import importlib, sys
 peer = importlib.import_module(sys.argv[1])
@@ -78,6 +90,7 @@ FUNCTION = """
 import evalkit, json, sys
 getattr(evalkit, sys.argv[1])(*sys.argv[2:4], device="cpu", **json.loads(sys.argv[4]))
 """
+READ_TABLES = "import sys, pyarrow.csv; [pyarrow.csv.read_csv(path) for path in sys.argv[1:]]"
 TORCH_TIMER = """
 import runpy, sys, torch
 from torch.utils.benchmark import Timer
@@ -95,7 +108,8 @@ def workload(kind: str, scale: float = 1) -> Path:
     """Written once, by another process: a child's peak memory starts from its parent's."""
     folder = DATA / f"{kind}-{scale}-v{WORKLOADS_VERSION}"
     if not (folder / "complete").exists():
-        run([sys.executable, "-m", "benchmarks.workloads", kind, str(folder), str(scale)])
+        writer = ["benchmarks.formats"] if kind == "formats" else ["benchmarks.workloads", kind]
+        run([sys.executable, "-m", *writer, str(folder), str(scale)])
         (folder / "complete").touch()
     return folder
 
@@ -166,6 +180,24 @@ def check_map_agreement(commands: dict[str, Command], scripts: dict[str, Command
         {name: metric(command, "map") for name, command in commands.items()}
         | {name: float(run(script).output.split()[-1]) for name, script in scripts.items()}
     )
+
+
+def formats(args: argparse.Namespace, times: float = 1) -> None:
+    """No fast evaluator reads these files, so the peer reads the same boxes as COCO JSON."""
+    folder = workload("formats", times)
+    commands = {
+        name: evalkit(task, *(folder / file for file in files), "--device", "cpu")
+        for name, (task, *files) in FORMAT_ARGUMENTS.items()
+    }
+    for name in ("labels", "scores"):
+        load = python(READ_TABLES, *(folder / name).iterdir())
+        race(name, {name: commands.pop(name), "pyarrow": load}, args.rounds, ["pyarrow"])
+    files = folder / "gt.json", folder / "dets.json"
+    commands["coco"] = evalkit("detect", *files, "--device", "cpu")
+    # YOLO's six digits move a few boxes across a threshold.
+    check_agreement({name: metric(command, "map") for name, command in commands.items()}, 1e-4)
+    peer = python(PEER, PEERS[0], *files, "bbox", "")
+    race(f"formats at scale {times}", commands | {PEERS[0]: peer}, args.rounds, PEERS[:1])
 
 
 def other_geometry(
@@ -330,6 +362,8 @@ BENCHMARKS = {
     "crowd": partial(coco, "crowd"),
     "masks": partial(coco, "masks"),
     "lvis": partial(coco, "lvis"),
+    "formats": formats,
+    "formats-scale": partial(formats, times=10),
     "references": references,
     "oriented": oriented,
     "boundary": boundary,

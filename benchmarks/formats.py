@@ -17,18 +17,6 @@ from PIL import Image
 from benchmarks import workloads
 from benchmarks.workloads import HEIGHT, WIDTH
 
-# The arguments of each, within the folder. All of `detect`'s hold the boxes of the COCO files.
-ARGUMENTS = {
-    "yolo": ("detect", "yolo/data.yaml", "yolo/predicted"),
-    "polygons": ("detect", "yolo/data.yaml", "yolo/polygons"),
-    "dota": ("detect", "dota/truth", "dota/predicted"),
-    "voc": ("detect", "voc/truth", "voc/predicted"),
-    "table": ("detect", "truth.csv", "predicted.csv"),
-    "parquet": ("detect", "truth.parquet", "predicted.parquet"),
-    "jsonl": ("detect", "gt.json", "dets.jsonl"),
-    "labels": ("classify", "labels/predicted.csv", "labels/truth.csv"),
-    "scores": ("classify", "scores/predicted.csv", "scores/truth.csv"),
-}
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 TABLE_CLASSES = 100
 

@@ -92,7 +92,12 @@ def base_name(name: str) -> str:
 
 def bare_name(path: str) -> str:
     """The path without its extension."""
-    return re.sub(r"\.(nii\.gz|[^./]*)$", "", path, flags=re.IGNORECASE)
+    name, dot, extension = path.rpartition(".")
+    if not dot or "/" in extension:
+        return path
+    if extension.lower() == "gz" and name.lower().endswith(".nii"):
+        return name[: -len(".nii")]
+    return name
 
 
 def stem(name: str) -> str:

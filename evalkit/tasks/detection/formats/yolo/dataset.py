@@ -1,5 +1,6 @@
 """Where a YOLO data set keeps its images, labels and class names."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -11,11 +12,11 @@ from evalkit.errors import InputError, short_list, short_repr
 from evalkit.io.classes.names import read_names
 from evalkit.io.files import files_under, unused_file_warnings
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
-from evalkit.io.names import stem
+from evalkit.io.names import bare_name, stem
 from evalkit.io.source import Source
 from evalkit.io.yaml import read_yaml, yaml_names
-from evalkit.tasks.detection.formats.base import files_by_stem, same_name
-from evalkit.tasks.detection.formats.label_files import is_number, label_files
+from evalkit.tasks.detection.formats.base import same_name
+from evalkit.tasks.detection.formats.label_files import is_label_file, is_number, label_files
 from evalkit.tasks.detection.settings.options import LARGEST_SIGMA
 from evalkit.warning_codes import ReportWarning
 
@@ -111,8 +112,9 @@ def described_splits(description: Source, splits: Iterable[str]) -> dict[str, bo
 
 def files_by_key(files: list[str]) -> dict[str, str]:
     """The files by stem; or, if subfolders repeat a stem, by their path without its ending."""
-    if len(set(map(stem, files))) == len(set(files)):
-        return files_by_stem(files)
+    by_stem = dict(zip(map(stem, files), files, strict=True))
+    if len(by_stem) == len(set(files)):
+        return by_stem
     by_key: dict[str, str] = {}
     for file, path in zip(files, _within_folder(files), strict=True):
         first = by_key.setdefault(os.path.splitext(path)[0], file)
@@ -136,8 +138,7 @@ def _described(description: Source, split: str) -> YoloDataset:
     names = yaml_names(document, path)
     image_files, image_folders = _split_images(document, description, split)
     images = files_by_key(image_files)
-    expected_labels = {key: _label_file(image) for key, image in images.items()}
-    labels = {key: file for key, file in expected_labels.items() if os.path.exists(file)}
+    labels = {key: file for key, file in _label_files(images).items() if os.access(file, os.F_OK)}
     warnings = _orphan_warnings(description, image_folders, labels)
     skeleton = _skeleton(document, path)
     return YoloDataset(images, labels, _file_names(images, labels, path), names, skeleton, warnings)
@@ -147,13 +148,16 @@ def _orphan_warnings(
     description: Source, image_folders: list[str], labels: dict[str, str]
 ) -> list[ReportWarning]:
     """Warn of the label files beside these folders that belong to no image."""
-    used = set(map(os.path.abspath, labels.values()))
-    orphans = []
+    used = set(labels.values())
+    unused = []
     for image_folder in image_folders:
         folder = _swap_folder(image_folder, "images", "labels")
         if os.path.isdir(folder):
-            files = label_files(description.at(folder))
-            orphans += [file for file in files if os.path.abspath(file) not in used]
+            unused += [file for file in files_under(folder, (".txt",)) if file not in used]
+    if unused:  # a list of images may spell the same path differently
+        used = set(map(os.path.abspath, used))
+    unused = [file for file in unused if os.path.abspath(file) not in used]
+    orphans = [file for file in unused if is_label_file(description.at(file))]
     reason = "no image has that name, so those objects were not scored"
     return unused_file_warnings(orphans, reason, "Add or rename the images, or delete the labels.")
 
@@ -239,7 +243,7 @@ def _labels_by_key(labels: list[str], images: dict[str, str]) -> dict[str, str]:
     """Where the images' keys have subfolders, a label file gets its image's key, else its path."""
     if not any("/" in key for key in images):
         return files_by_key(labels)
-    key_of = {os.path.abspath(_label_file(image)): key for key, image in images.items()}
+    key_of = {os.path.abspath(label): key for key, label in _label_files(images).items()}
     return {key_of.get(os.path.abspath(label), label): label for label in labels}
 
 
@@ -276,8 +280,18 @@ def _image_folder_for(folder: str) -> str:
     return beside if os.path.isdir(beside) else folder
 
 
-def _label_file(image: str) -> str:
-    return os.path.splitext(_swap_folder(image, "images", "labels"))[0] + ".txt"
+def _label_files(images: dict[str, str]) -> dict[str, str]:
+    """Where the labels of each image belong."""
+
+    @functools.cache
+    def label_folder(image_folder: str) -> str:
+        return os.path.join(_swap_folder(image_folder, "images", "labels"), "")
+
+    labels = {}
+    for key, image in images.items():
+        folder, name = os.path.split(image)
+        labels[key] = label_folder(folder) + bare_name(name) + ".txt"
+    return labels
 
 
 def _swap_folder(path: str, old: str, new: str) -> str:
