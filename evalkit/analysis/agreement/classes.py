@@ -81,6 +81,7 @@ def join_side_classes(
     class_map: ClassMap,
 ) -> JoinedClasses:
     """Join the two sides. The last three arguments are --names, --pred-names and --class-map."""
+    # Names that --names gives to both sides only label their numbers.
     share_numbers = not (reference.has_names or other.has_names or other_names)
     if other_names:
         if not other.has_numbers:
@@ -149,17 +150,19 @@ def _union(
     position_of = {class_id: position for position, class_id in enumerate(ids)}
     taken = {*ids, *targets}
     unused_numbers = (number for number in count() if number not in taken)
+    other_has_names = other.has_names
+    takes_names = other_has_names and not reference.has_names
     positions = []
     for target, name in zip(targets, other.table.names, strict=True):
         if target == NO_CLASS:
             target = next(unused_numbers)
-        elif not other.has_names:
+        elif not other_has_names:
             name = str(target)
         position = position_of.setdefault(target, len(ids))
         if position == len(ids):
             ids.append(target)
             names.append(name)
-        elif other.has_names and not reference.has_names:
+        elif takes_names:
             names[position] = name
         positions.append(position)
     return Classes(ids, names), np.array(positions, np.int64)

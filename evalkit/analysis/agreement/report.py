@@ -88,8 +88,8 @@ def _advice(outcomes: AgreementOutcomes) -> str:
     assert differences is not None
     large = int((differences.largest[differs] > LARGE_DIFFERENCE).sum())
     if not large:
-        return f"All are close calls, in which no probability moves by over {LARGE_DIFFERENCE}."
+        return f"Each change is a close call: no probability moves by over {LARGE_DIFFERENCE}."
     return (
-        f"In {large:,} of them a probability moves by over {LARGE_DIFFERENCE}. For an export, "
-        "check its preprocessing and any quantisation."
+        f"In {large:,} of the examples that differ, a probability moves by over "
+        f"{LARGE_DIFFERENCE}. For an export, check its preprocessing and any quantisation."
     )

@@ -17,6 +17,7 @@ from evalkit.io.names import stem
 from evalkit.io.samples.join import RowJoin
 from evalkit.io.samples.repeats import repeat_warning
 from evalkit.io.source import Source
+from evalkit.report.provenance import read_provenance
 from evalkit.tasks.detection.catalog import BOX, GeometryEntry, load_class
 from evalkit.tasks.detection.data.instances import Images, Instances
 from evalkit.tasks.detection.data.raw import NOMINAL_SIZE, Layout, RawAnnotations
@@ -117,7 +118,10 @@ def _read(
     def read_source(source: Source) -> RawAnnotations:
         no_truth = NoTruth(source, options, runtime, None)
         reader = find_format(source, None)(source, options, runtime, no_truth)
-        return reader.load(replace(no_truth.read(None), images=images))
+        raw = reader.load(replace(no_truth.read(None), images=images))
+        if read_provenance(source):  # `predict` writes boxes in only one way
+            raw.layout = replace(raw.layout, boxes=None)
+        return raw
 
     if len(shards) == 1:
         return read_source(shards[0])

@@ -1,5 +1,7 @@
 """`evalkit diff` on boxes and masks, against loops over pycocotools' IoU."""
 
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,6 +9,7 @@ from pycocotools import mask as codec
 
 import evalkit
 from commands import advice, refusal, report, table, warnings, write_csv, write_json, write_text
+from evalkit.report.provenance import COCO_END, COCO_START
 
 pytestmark = pytest.mark.usefixtures("folder")
 NAMES = ["car", "bus", "bike"]
@@ -133,9 +136,9 @@ def test_against_brute_force(seed, conf, iou, core):
         sides = [
             [one for one in side if one["category_id"] == row["id"]] for side in (first, second)
         ]
-        due = brute_force(*sides, conf, iou).expected
-        del due["disagreements"]
-        assert {name: row[name] for name in due} == pytest.approx(due)
+        expected = brute_force(*sides, conf, iou).expected
+        del expected["disagreements"]
+        assert {name: row[name] for name in expected} == pytest.approx(expected)
 
 
 def test_masks_are_compared_where_the_files_have_them():
@@ -163,7 +166,7 @@ def test_oriented_boxes():
 
 def test_formats_are_joined_by_name():
     first, second = two_models()
-    due = brute_force(first, second)
+    expected = brute_force(first, second)
     dataset = write_json("a.json", as_dataset(first))
     renumbered = write_json("b.json", as_dataset(second, range(IMAGES, 0, -1), (7, 3, 5)))
     for files in (
@@ -175,15 +178,16 @@ def test_formats_are_joined_by_name():
         (as_yolo("a", first), as_yolo("b", second)),
         ("b", dataset),
     ):
-        assert report("diff", *files)["metrics"] == due, files
-    assert evalkit.diff(as_list(first), as_list(second)).metrics == due
+        assert report("diff", *files)["metrics"] == expected, files
+    assert evalkit.diff(as_list(first), as_list(second)).metrics == expected
 
     assert "--images" in refusal("diff", "a.csv", "b")
     for image in range(IMAGES):
         Image.new("L", (SIZE, SIZE)).save(f"a/im{image}.jpg")
     assert "--names" in refusal("diff", "a.csv", "b", "--images", "a")
     assert (
-        report("diff", "a.csv", "b", "--images", "a", "--names", ",".join(NAMES))["metrics"] == due
+        report("diff", "a.csv", "b", "--images", "a", "--names", ",".join(NAMES))["metrics"]
+        == expected
     )
 
 
@@ -243,7 +247,7 @@ def test_other_conventions_are_asked_about():
     first, second = two_models()
     for one in first + second:
         one["bbox"][0] += 200
-    due = brute_force(first, second)
+    expected = brute_force(first, second)
     write_json("a.json", as_dataset(first))
     write_json("corners.json", [one | {"bbox": corners(one)} for one in first])
     changes = {
@@ -253,14 +257,14 @@ def test_other_conventions_are_asked_about():
     for flag, change in changes.items():
         other = write_json(f"{flag[2:]}.json", [one | change(one) for one in second])
         option = advice(refusal("diff", "a.json", other), flag)
-        assert report("diff", "a.json", other, *option)["metrics"] == due
+        assert report("diff", "a.json", other, *option)["metrics"] == expected
     both = "corners.json", "box-format.json"
     assert "xyxy" in refusal("diff", *both)
-    assert report("diff", *both, "--box-format", "xyxy")["metrics"] == due
+    assert report("diff", *both, "--box-format", "xyxy")["metrics"] == expected
 
     write_json("b.json", [one | {"bbox": [v / SIZE for v in one["bbox"]]} for one in second])
     assert "--normalized" in refusal("diff", "a.json", "b.json")
-    assert report("diff", "a.json", "b.json", "--normalized")["metrics"] == due
+    assert report("diff", "a.json", "b.json", "--normalized")["metrics"] == expected
     write_json("b.json", [one | {"score": 100 * one["score"]} for one in second])
     assert "Save probabilities" in refusal("diff", "a.json", "b.json")
 
@@ -293,3 +297,12 @@ def test_files_of_one_name_in_two_folders_are_two_images():
     shared = ["cat/2.jpg", "cat/3.jpg"]
     assert evalkit.diff(on("cat/1.jpg", *shared), on("dog/1.jpg", *shared))["disagreements"] == 2
     assert evalkit.diff(on("cat/1.jpg", *shared), on("1.jpg", "2.jpg", "3.jpg"))["agreement"] == 1
+
+
+def test_the_boxes_that_predict_wrote_are_never_doubted():
+    like_corners = as_dataset([detection([10, 10, 11, 11 + n], 0.9) for n in range(12)])
+    made_by = json.dumps({"model": "model.py", "preprocessing": "none", "device": "cpu"})
+    text = (COCO_START + made_by.encode() + COCO_END).decode() + json.dumps(like_corners)[1:]
+    files = write_text("a.json", text), write_text("b.json", text)
+    assert report("diff", *files)["metrics"]["agreement"] == 1
+    assert "xyxy" in refusal("diff", "a.json", write_json("plain.json", like_corners))
