@@ -79,7 +79,10 @@ def parse_inputs(
     if config.truth and not _begin_with_truth(paths, config.truth, given):
         return gather_inputs(config.truth, paths, given, noun="PREDS")
     if len(paths) == 1:
-        fix = "Give TRUTH and then PREDS, or set truth in the configuration."
+        fix = (
+            "Give TRUTH and then PREDS, or set truth in the configuration. For diff, give "
+            "REFERENCE and then OTHER."
+        )
         raise InputError("the argument PREDS is missing.", fix=fix)
     return gather_inputs(truth, paths[1:], given, noun="PREDS")
 
