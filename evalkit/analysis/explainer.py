@@ -1,6 +1,6 @@
 """The interface through which a task explains its result, and the tables of examples for it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -56,14 +56,17 @@ class Confidences(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """The scores that one rank holds, to count at fixed thresholds. They need not be sorted."""
+    """The scores that one rank holds, to count at the slider's steps. They need not be sorted."""
 
     classes: Iterable[RankedScores]
+    # The same classes again, to place the steps by. Of probabilities, the right ones are enough.
+    leading: Iterable[RankedScores]
     extent: tuple[float, float] | None  # of the scores; None if they are probabilities
     applied: float | None  # the threshold of the report
     by_class: bool = True  # whether each class can have a threshold, as CLASS=VALUE
     pooled: bool = False  # whether one threshold can apply to all, whose counts then add up
     ranks: Ranks = ALONE
+    applied_by_class: Mapping[ClassId, float] = {}  # these take the place of `applied`
 
 
 class LabelToReview(NamedTuple):

@@ -16,7 +16,7 @@ from evalkit.render.page.script_data import script_data
 from evalkit.render.page.sections import page_sections
 from evalkit.render.tables.lead import lead_sentences
 from evalkit.render.tables.metrics import printable
-from evalkit.render.tables.summary import title_of
+from evalkit.render.tables.summary import notes_of, title_of
 from evalkit.render.tables.verdicts import gate_sources, overall_status, verdict_line
 from evalkit.report.data import ReportData
 
@@ -30,14 +30,18 @@ def render(report: ReportData, style: RenderOptions) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["printable"] = printable
+    notes = notes_of(report, replace(style, full=False))
     style = replace(style, full=True)
+    report = _with_rounded_thresholds(report)
     sections = page_sections(report, style)
     script = _script()
     return environment.from_string(_asset("page.html")).render(
         report=report,
         title=printable(title_of(report)),
         evaluated=heading.what_was_evaluated(report),
-        conclusion=" ".join(lead_sentences(report)),
+        lead=lead_sentences(report),
+        notes=notes,
+        footnotes=[note for note in report.display.notes if note not in notes],
         headline=verdict_line(report) if report.gates else "",
         tone=overall_status(report) if report.gates else "",
         sources=gate_sources(report),
@@ -49,6 +53,15 @@ def render(report: ReportData, style: RenderOptions) -> str:
         script=script,
         script_hash=_policy_hash(script),
     )
+
+
+def _with_rounded_thresholds(report: ReportData) -> ReportData:
+    """A metric that is a threshold has all of a score's digits. The JSON report keeps those."""
+    definitions = [
+        replace(metric, unit="setting") if metric.unit == "exact" else metric
+        for metric in report.definitions
+    ]
+    return replace(report, definitions=definitions)
 
 
 def _policy_hash(script: str) -> str:

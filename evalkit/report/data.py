@@ -124,6 +124,14 @@ class Curve(Struct, frozen=True):
     iou: float | None = None
 
 
+class AppliedThreshold(Struct, frozen=True):
+    """The threshold that the run gave to one class, and what it counts."""
+
+    threshold: float
+    tp: int
+    fp: int
+
+
 class ThresholdCounts(Struct, frozen=True):
     """What one class, or all together, would count at each threshold of a sweep."""
 
@@ -133,6 +141,7 @@ class ThresholdCounts(Struct, frozen=True):
     tp: list[int]
     fp: list[int]
     good_images: int = 0  # where a false positive is a good image that is rejected
+    applied: AppliedThreshold | None = None  # if it is not that of the sweep
 
 
 class Sweep(Struct, frozen=True):

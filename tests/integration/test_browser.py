@@ -189,12 +189,25 @@ def test_the_slider_shows_what_its_option_gives(show):
     page = show(*STREET)
     view = page.locator("#threshold")
     view.get_by_role("slider").focus()
+    expect(view.locator("code")).to_have_text("--conf 0.25")
     for _ in range(25):
         page.keyboard.press("ArrowRight")
-    expect(view.locator("code")).to_have_text("--conf 0.5")
+    expect(view.locator("code")).not_to_have_text("--conf 0.25")
     due = report(*STREET, *shlex.split(view.locator("code").text_content()))["metrics"]
     shown = [tile(view, name).text_content() for name in ("Precision", "Recall", "False positives")]
     assert shown == [f"{due['precision']:.3f}", f"{due['recall']:.3f}", str(due["fp"])]
+
+
+def test_the_navigation_leads_to_the_slider_of_a_class_at_its_threshold(show, eighty):
+    page = show(*eighty, "--threshold", "bobcat=0.123456", address="#class=2")
+    page.get_by_role("navigation").get_by_role("link", name="Threshold").click()
+    view = page.locator("#class-threshold")
+    expect(view.get_by_role("slider")).to_be_in_viewport()
+    expect(view.get_by_role("heading")).to_have_text("Threshold of bobcat: 0.123")
+    expect(view.locator("code")).to_have_text("--threshold bobcat=0.123456")
+    page.locator("#classes-1").get_by_role("link", name="catfish").click()
+    expect(view).to_contain_text("starts at the best F1")
+    expect(tile(view, "Recall")).to_have_text("0.750")
 
 
 def test_a_long_table_is_one_stop_for_the_keyboard(show, eighty):

@@ -153,7 +153,7 @@ def test_a_thousand_classes_with_a_baseline_and_slices_stay_small(folder):
     arguments = "new.npy", "labels.npy", "--names", "names.txt", "--slices", "slices.csv"
     gate = "--baseline", "old.npy", "--warn", "precision[*] >= baseline", "--resamples", 100
     report("classify", *arguments, *gate, "-o", "page.html")
-    assert os.path.getsize("page.html") < 3_000_000
+    assert os.path.getsize("page.html") < 3_300_000
     page = Page("page.html")
     assert len(page.data["examples"]["rows"]) == len(page.data["sweep"]["classes"]) == 1000
     assert not any("--full" in text for text in page.texts)
@@ -235,3 +235,14 @@ def test_the_headline_names_the_classes_that_regressed(folder, baseline, sentenc
         "classify", "new.npz", *names, "--baseline", baseline, "--resamples", 200, "-o", "a.html"
     )
     assert any(sentence in text for text in Page("a.html").texts)
+
+
+def test_thresholds_are_rounded_and_the_backend_is_a_footnote(folder):
+    arguments = "anomaly", SAMPLES / "plates", SAMPLES / "plates/maps", "--resize"
+    threshold = report(*arguments, "-o", "old.json")["metrics"]["image_f1_max_threshold"]
+    report(*arguments, "--baseline", "old.json", "-o", "page.html")
+    page = Page("page.html")
+    assert f"{threshold:g}" in page.texts
+    assert repr(threshold) not in Path("page.html").read_text()
+    top, footer = Path("page.html").read_text().split("<footer")
+    assert ("Computed on" in top, "Computed on" in footer) == (False, True)

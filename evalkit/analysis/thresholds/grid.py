@@ -1,18 +1,14 @@
-"""True and false positives at fixed, short thresholds, for the page's slider."""
+"""True and false positives at each step of the page's slider."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.analysis.explainer import Candidates, Explainer, RankedScores
+from evalkit.analysis.explainer import Explainer, RankedScores
 from evalkit.analysis.thresholds.option_text import class_prefixes, threshold_option
-from evalkit.report.data import Sweep, TaskReport, ThresholdCounts
+from evalkit.analysis.thresholds.steps import slider_steps
+from evalkit.report.data import AppliedThreshold, Sweep, TaskReport, ThresholdCounts
 from evalkit.report.statistics import ClassId
-
-PROBABILITIES = [0.001, 0.002, 0.005, *(n / 100 for n in range(1, 100)), 0.995, 0.998, 0.999]
-LEAST_STEPS = 60  # of the slider, for scores that are not probabilities
-SMALLEST_STEP = 1e-300  # near the smallest float
 
 
 class _SliderClass(NamedTuple):
@@ -28,12 +24,14 @@ def make_sweep(report: TaskReport, explainer: Explainer) -> Sweep | None:
     candidates = explainer.candidates()
     if candidates is None:
         return None
-    thresholds = _thresholds(candidates)
+    thresholds = slider_steps(candidates)
     classes = []
     counts_of_rank = []
     for scores in candidates.classes:
         classes.append(_SliderClass(scores.class_id, scores.support, scores.good_images))
-        counts_of_rank.append(_counts(scores, thresholds))
+        # The last column is for the class's own threshold. As a step it would burden every class.
+        applied = candidates.applied_by_class.get(scores.class_id, thresholds[0])
+        counts_of_rank.append(_counts(scores, [*thresholds, applied]))
     counts = list(candidates.ranks.total("sweep", np.array(counts_of_rank)))
     if candidates.pooled:
         support = sum(entry.support for entry in classes)
@@ -46,27 +44,21 @@ def make_sweep(report: TaskReport, explainer: Explainer) -> Sweep | None:
         if not (entry.support or tp.any() or fp.any()):
             continue
         prefix = prefixes[entry.class_id] if candidates.by_class else ""
+        class_threshold = None
+        applied = candidates.applied_by_class.get(entry.class_id, thresholds[0])
+        if entry.class_id in candidates.applied_by_class and applied != candidates.applied:
+            class_threshold = AppliedThreshold(applied, int(tp[-1]), int(fp[-1]))
         row = ThresholdCounts(
             class_id=entry.class_id,
             option=threshold_option(explainer.threshold_flag, prefix),
             support=entry.support,
-            tp=tp.tolist(),
-            fp=fp.tolist(),
+            tp=tp[:-1].tolist(),
+            fp=fp[:-1].tolist(),
             good_images=entry.good_images,
+            applied=class_threshold,
         )
         rows.append(row)
     return Sweep(thresholds, candidates.applied, rows)
-
-
-def _thresholds(candidates: Candidates) -> list[float]:
-    """The steps of the slider, in ascending order. The report's threshold is one of them."""
-    if candidates.extent is None:
-        thresholds = set(PROBABILITIES)
-    else:
-        thresholds = set(_round_steps(*candidates.extent))
-    if candidates.applied is not None:
-        thresholds.add(candidates.applied)
-    return sorted(thresholds)
 
 
 def _counts(scores: RankedScores, thresholds: list[float]) -> np.ndarray:
@@ -85,21 +77,3 @@ def _counts(scores: RankedScores, thresholds: list[float]) -> np.ndarray:
 
 def _count_at_least(keys: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
     return len(keys) - np.sort(keys).searchsorted(cutoffs)
-
-
-def _round_steps(low: float, high: float) -> list[float]:
-    """Short decimals at even steps, from below the lowest score to above the highest.
-
-    The step is 1, 2 or 5 times a power of ten.
-    """
-    largest_step = high / LEAST_STEPS - low / LEAST_STEPS  # high - low could overflow
-    if largest_step < SMALLEST_STEP:
-        return [low]
-    power = math.floor(math.log10(largest_step))
-    digit = max((digit for digit in (2, 5) if digit * 10.0**power <= largest_step), default=1)
-    step = digit * 10.0**power
-    first = math.floor(low / step)
-    last = math.floor(high / step) + 1
-    # Going through text gives 0.3 where 3 * 0.1 would give 0.30000000000000004.
-    steps = [float(f"{n * digit}e{power}") for n in range(first, last + 1)]
-    return [value for value in steps if math.isfinite(value)]

@@ -152,18 +152,25 @@ class ThresholdSweep:
         first_left = -math.inf
         if taken < len(scores.key):
             first_left = float(scores.key[taken])
-        exact = scores.threshold(last_taken)
-        for digits in range(LEAST_DIGITS, MOST_DIGITS + 1):
-            for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR):
-                short = float(Context(digits, rounding).create_decimal(exact))
-                if first_left < scores.cutoff(short) <= last_taken:
-                    return short
-        # Lower it in growing steps until it accepts the last candidate.
-        step = math.ulp(exact)
-        while scores.cutoff(exact) > last_taken and exact > 0:
-            exact = max(exact - step, 0.0)
-            step *= 2
-        return exact
+        return shortest_threshold(scores, last_taken, first_left)
+
+
+def shortest_threshold(
+    scores: RankedScores, last_taken: float, first_left: float, least_digits: int = LEAST_DIGITS
+) -> float:
+    """The shortest decimal that accepts the key `last_taken`, and if possible not `first_left`."""
+    exact = scores.threshold(last_taken)
+    for digits in range(least_digits, MOST_DIGITS + 1):
+        for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR):
+            short = float(Context(digits, rounding).create_decimal(exact))
+            if first_left < scores.cutoff(short) <= last_taken:
+                return short
+    # Lower it in growing steps until it accepts the last candidate.
+    step = math.ulp(exact)
+    while scores.cutoff(exact) > last_taken and exact > 0:
+        exact = max(exact - step, 0.0)
+        step *= 2
+    return exact
 
 
 def _first_best(merit: np.ndarray) -> int | None:

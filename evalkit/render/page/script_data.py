@@ -111,6 +111,7 @@ def _sweep(report: ReportData, row_by_id: RowById) -> dict[str, Any] | None:
             "good": counts.good_images,
             "tp": _run_lengths(counts.tp),
             "fp": _run_lengths(counts.fp),
+            "applied": msgspec.to_builtins(counts.applied),
         }
         for counts in sweep.classes
     ]

@@ -16,6 +16,7 @@ from evalkit.analysis.explainer import (
     example_table,
     ranked,
 )
+from evalkit.analysis.thresholds.sweep import shortest_threshold
 from evalkit.errors import InputError
 from evalkit.report.data import Column, count_column, text_column
 from evalkit.report.overlays import TRUTH, Overlay, OverlayPanel, OverlayShape
@@ -106,7 +107,11 @@ class AnomalyExplainer:
         scores = self.outcomes.scores
         extent = (float(scores.min()), float(scores.max()))
         threshold = float(self.samples.threshold)
-        return Candidates(self.ranked_scores(), extent, threshold, by_class=False)
+        if self.outcomes.options.threshold is None:  # it is an image's score, with all its digits
+            first_left = float(np.max(scores[scores < threshold], initial=-np.inf))
+            threshold = shortest_threshold(self._ranked_images(None), threshold, first_left)
+        classes = list(self.ranked_scores())
+        return Candidates(classes, classes, extent, threshold, by_class=False)
 
     def confidences(self) -> Confidences:
         raise InputError(

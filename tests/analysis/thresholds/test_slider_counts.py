@@ -78,6 +78,48 @@ def test_anomaly_maps():
     assert_options_give_their_counts(*arguments, counts_of=caught_and_rejected)
 
 
+def recalls(counts):
+    return np.array(counts["tp"]) / counts["support"]
+
+
+@pytest.mark.parametrize("classes", [2, 10])
+def test_the_steps_reach_every_recall_of_an_overconfident_model(classes):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, classes, 4000)
+    logits = rng.normal(size=(4000, classes)) * 3
+    logits[np.arange(4000), labels] += 18
+    np.savez("both", logits=logits, labels=labels)
+    for counts in report("classify", "both.npz", "--errors")["sweep"]["classes"]:
+        assert recalls(counts)[0] == 1
+        assert np.abs(np.diff(recalls(counts))).max() < (0.01 if classes == 2 else 0.05)
+
+
+def test_an_outlying_score_takes_few_steps():
+    rng = np.random.default_rng(0)
+    labels = np.arange(120) % 2
+    scores = 10 + labels + rng.normal(size=120)
+    scores[1] = 1e9
+    np.savez("both", scores=scores, labels=labels)
+    sweep = report("classify", "both.npz", "--scores", "raw", "--errors")["sweep"]
+    (counts,) = sweep["classes"]
+    assert set(counts["tp"]) == set(range(61))
+    assert sum(threshold > 20 for threshold in sweep["thresholds"]) == 2
+    assert max(len(repr(threshold)) for threshold in sweep["thresholds"][:-2]) <= 8
+
+
+@pytest.mark.parametrize("task", ["classify", "detect"])
+def test_a_class_keeps_the_threshold_that_was_applied_to_it(task):
+    arguments = {
+        "classify": (SAMPLES / "preds.pt", SAMPLES / "labels.pt", "--threshold", "3=0.1234"),
+        "detect": (SAMPLES / "coco.json", SAMPLES / "dets.json", "--conf", "3=0.1234"),
+    }
+    document = report(task, *arguments[task], "--errors")
+    applied = {row["class_id"]: row["applied"] for row in document["sweep"]["classes"]}
+    row = next(row for row in document["classes"] if row["id"] == 3)
+    assert applied.pop(3) == {"threshold": 0.1234, "tp": row["tp"], "fp": row["fp"]}
+    assert not any(applied.values())
+
+
 def test_every_class_keeps_some_of_its_mistakes():
     labels = np.repeat(np.arange(40), 60)
     np.savez("both", preds=(labels + 1) % 40, labels=labels)

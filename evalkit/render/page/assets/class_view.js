@@ -144,8 +144,8 @@ export function classView(row) {
       ownCurve("pr", row),
       ownCurve("roc", row),
       ownExamples(row),
+      ownThreshold(row),
       others,
     ),
-    ownThreshold(row),
   );
 }

@@ -22,7 +22,7 @@ function axes(chart, x, y) {
   return [
     x.ticks.map((tick) => [
       gridline(x.at(tick), TOP, x.at(tick), BOTTOM),
-      text(tickText(tick), { x: x.at(tick), y: BOTTOM + 16 }),
+      text((chart.x.tickText ?? tickText)(tick), { x: x.at(tick), y: BOTTOM + 16 }),
     ]),
     y.ticks.map((tick) => [
       gridline(LEFT, y.at(tick), RIGHT, y.at(tick)),

@@ -25,6 +25,15 @@ export function numberIn(text) {
   return found ? Number.parseFloat(found[1].replaceAll(",", "")) * factor : Number.NaN;
 }
 
+/** Three significant digits, and more if that would round a threshold to 1. */
+export function thresholdText(value) {
+  const nines = value > 0 && value < 1 ? Math.floor(-Math.log10(1 - value)) : 0;
+  if (nines >= 5) return `1 − ${(1 - value).toPrecision(1)}`;
+  return Math.abs(value) >= 1000
+    ? tickText(value)
+    : `${Number(value.toPrecision(Math.max(3, nines + 2)))}`;
+}
+
 export function tickText(value) {
   const [factor, prefix] = PREFIXES.find(([least]) => Math.abs(value) >= least) ?? [1, ""];
   return (value / factor + 0).toLocaleString("en-US", { maximumSignificantDigits: 4 }) + prefix;

@@ -16,7 +16,7 @@ from evalkit.tasks.classification.errors import mistakes
 from evalkit.tasks.classification.load.input_checks import as_matrix
 from evalkit.tasks.classification.samples import ExampleSamples
 from evalkit.tasks.classification.scoring.sort_keys import SortKeys
-from evalkit.tasks.classification.scoring.thresholds import DEFAULT_THRESHOLD
+from evalkit.tasks.classification.scoring.thresholds import DEFAULT_THRESHOLD, class_thresholds
 from evalkit.warning_codes import ReportWarning
 
 COLUMNS_AT_ONCE = 16
@@ -67,13 +67,17 @@ class ExampleExplainer:
         applied = self.samples.options.threshold.overall
         if applied is None and not keys.is_raw and self.data.kind != "multiclass":
             applied = DEFAULT_THRESHOLD
+        by_label = class_thresholds(self.data, self.samples.options)
+        ids = self.data.classes.ids
         return Candidates(
             classes=self._local_candidates(keys),
+            leading=self._local_candidates(keys) if keys.is_raw else self._local_positives(keys),
             extent=as_matrix(self.data.preds).extent() if keys.is_raw else None,
             applied=applied,
             by_class=not self._has_positive_class,
             pooled=self.data.kind == "multilabel",
             ranks=keys.values.ranks,
+            applied_by_class={ids[label]: threshold for label, threshold in by_label.items()},
         )
 
     def confidences(self) -> Confidences:
@@ -106,18 +110,35 @@ class ExampleExplainer:
 
     def _local_candidates(self, keys: SortKeys) -> Iterator[RankedScores]:
         """Yield this rank's scores of each class that can have a threshold, unsorted."""
-        data = self.data
-        truth = keys.values.local_part(data.truth)
+        truth = keys.values.local_part(self.data.truth)
         support = self.samples.state(None).support
-        for block in even_blocks(len(data.classes), COLUMNS_AT_ONCE):
+        for block in even_blocks(len(self.data.classes), COLUMNS_AT_ONCE):
             for label, column in enumerate(keys.local_columns(NumpyBackend(), block), block.start):
-                if label == data.ignored or (self._has_positive_class and label != data.positive):
-                    continue
-                hit = _is_of_class(truth, label)
-                cutoff = partial(keys.cutoff, label=label)
-                yield RankedScores(
-                    data.classes.ids[label], column, hit, int(support[label]), cutoff
-                )
+                if self._can_have_threshold(label):
+                    hit = _is_of_class(truth, label)
+                    yield self._class_scores(keys, label, column, hit, int(support[label]))
+
+    def _local_positives(self, keys: SortKeys) -> Iterator[RankedScores]:
+        """Like `_local_candidates`, with only the examples of each class. It reads few scores."""
+        truth = keys.values.local_part(self.data.truth)
+        support = self.samples.state(None).support
+        for label in filter(self._can_have_threshold, range(len(self.data.classes))):
+            rows = np.flatnonzero(_is_of_class(truth, label))
+            (column,) = keys.local_columns(NumpyBackend(), slice(label, label + 1), rows)
+            hit = np.ones(len(rows), bool)
+            yield self._class_scores(keys, label, column, hit, int(support[label]))
+
+    def _class_scores(
+        self, keys: SortKeys, label: int, column: np.ndarray, hit: np.ndarray, support: int
+    ) -> RankedScores:
+        cutoff = partial(keys.cutoff, label=label)
+        threshold = partial(keys.threshold, label=label)
+        return RankedScores(self.data.classes.ids[label], column, hit, support, cutoff, threshold)
+
+    def _can_have_threshold(self, label: int) -> bool:
+        if label == self.data.ignored:
+            return False
+        return label == self.data.positive or not self._has_positive_class
 
     @property
     def _has_positive_class(self) -> bool:

@@ -95,12 +95,14 @@ class DetectionExplainer:
 
         are_probabilities = within_unit_range(scores.low, scores.high)
         return Candidates(
-            map(scores_of, range(classes)),
+            classes=map(scores_of, range(classes)),
+            leading=map(scores_of, range(classes)),
             extent=None if are_probabilities else (scores.low, scores.high),
             applied=self.options.min_score,
             by_class=classes > 1,
             pooled=classes > 1,
             ranks=self.outcomes.ranks,
+            applied_by_class=dict(zip(self.classes.ids, self.outcomes.conf.tolist(), strict=True)),
         )
 
     def confidences(self) -> Confidences:
