@@ -11,15 +11,17 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from evalkit.cli.program import program
+from evalkit.cli.program import ALL_COMMANDS, program
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
 
 
 def invoke(*args, columns=80, **env):
-    """In this process, which is quick."""
-    return CliRunner().invoke(program(), list(map(str, args)), env={"COLUMNS": str(columns), **env})
+    """In this process, which is quick. As in the real program, only the named command is built."""
+    words = list(map(str, args))
+    commands = words[:1] if words and words[0] in ALL_COMMANDS else ALL_COMMANDS
+    return CliRunner().invoke(program(commands), words, env={"COLUMNS": str(columns), **env})
 
 
 def spawn(*args, env=None, **options):

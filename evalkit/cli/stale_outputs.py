@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
+from evalkit.options.commands import PREDICT
+
 OUTPUT_FLAGS = ("-o", "--output", "--errors-csv")
 FLAG_WITH_PATH = "(?:-o|--output=|--errors-csv=)(.+)"  # both in one word
 Stamp = tuple[int, int]  # a file's inode, and the time of its last change
@@ -37,12 +39,17 @@ def mark_stale(before: dict[str, Stamp], arguments: Sequence[str], status: int) 
     if not stale:
         return
     from evalkit.cli import console
+    from evalkit.io.source import Source
     from evalkit.render.ownership import is_written_by_evalkit
+    from evalkit.report.provenance import read_provenance
 
     message = f"evalkit ended with exit status {status}, and judged no gate. Its log says why."
     left = []
     for path in stale:
-        if is_written_by_evalkit(path) and not _try_to_write_refusal(path, message):
+        if is_written_by_evalkit(path):
+            if not _try_to_write_refusal(path, message):
+                left.append(path)
+        elif arguments[0] == PREDICT and read_provenance(Source(path)):
             left.append(path)
     if len(left) == 1:
         console.note(f"{left[0]} is from an earlier run; this run did not write it.")

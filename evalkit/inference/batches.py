@@ -30,11 +30,18 @@ BATCHED_PICTURE_AXES = 4  # N, channels, height and width
 PREPROCESS_FIX = "It must take one PIL image, and return a tensor, an array or a dict of them."
 
 
+class PictureForm(NamedTuple):
+    """What a picture was like before it was prepared."""
+
+    size: tuple[int, int]  # height and width
+    mode: str  # Pillow's
+
+
 class Stack(NamedTuple):
     """Pictures whose inputs have one shape, stacked. None is padded to fit another."""
 
     positions: list[int]  # among the pictures
-    sizes: list[tuple[int, int]]  # the height and width of each picture
+    forms: list[PictureForm]
     inputs: Batch
 
 
@@ -113,15 +120,15 @@ def _load_batch(
     ]
 
 
-def _load(picture: PictureFile, processing: ChosenProcessing) -> tuple[tuple[int, int], Batch]:
-    """The picture's height and width, and the model's input for it."""
+def _load(picture: PictureFile, processing: ChosenProcessing) -> tuple[PictureForm, Batch]:
+    """The picture's form, and the model's input for it."""
     image = open_picture(picture)
     if has_deep_pixels(image) and not processing.takes_deep_pixels:
         problem = f"its pixels have over 8 bits, which {processing.preprocess.origin} would clip."
         fix = "Scale them in a function preprocess(image), and name its file with --preprocess."
         raise InputError(problem, file=picture.path, fix=fix)
-    size = image.height, image.width  # before a function such as thumbnail() changes it in place
-    return size, prepared(image, processing, picture.path)
+    form = PictureForm((image.height, image.width), image.mode)  # thumbnail() would change it
+    return form, prepared(image, processing, picture.path)
 
 
 def _as_tensor(value: Any) -> torch.Tensor:

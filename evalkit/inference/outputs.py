@@ -43,7 +43,7 @@ class OutputReader:
     def predictions(self, output: Any, stack: Stack) -> list[Prediction]:
         """The prediction for each picture of the stack, from the model's output for it."""
         output = self._postprocessed(output, stack)
-        count = len(stack.sizes)
+        count = len(stack.positions)
         answers = _for_each_picture(output, count)
         if answers is None:
             problem = (
@@ -70,7 +70,7 @@ class OutputReader:
         )
         with users_code(self._model_file, postprocess.origin, fix):
             if self._postprocess_takes_sizes:
-                return postprocess.value(output, stack.sizes)
+                return postprocess.value(output, [form.size for form in stack.forms])
             return postprocess.value(output)
 
     def _prediction(self, answer: Any, stack: Stack, row: int) -> Prediction:
@@ -84,10 +84,10 @@ class OutputReader:
         return label_map_of(answer, self._region(stack, row), names)
 
     def _region(self, stack: Stack, row: int) -> InputRegion:
-        size = stack.sizes[row]
+        form = stack.forms[row]
         if self._postprocess_takes_sizes:  # it has put the predictions back on the picture
-            return InputRegion.filling(size, size)
-        return self._regions.region_of(size, pixels_of(stack.inputs)[row])
+            return InputRegion.filling(form.size, form.size)
+        return self._regions.region_of(form, pixels_of(stack.inputs)[row])
 
 
 def takes_sizes(postprocess: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,11 +15,13 @@ from evalkit.io.fields import Id, read_each
 from evalkit.io.files import reading, relative_paths
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
 from evalkit.io.source import Source
+from evalkit.models.recognition import is_model
 from evalkit.tasks.detection.formats.yolo.dataset import description_of, find_dataset
 
 PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, ".gif", ".ppm", ".pgm")
 # Labels and notes, which often lie beside pictures.
 NOT_PICTURES = re.compile(r"\.(txt|md|json|xml|csv|ya?ml|cache|db|ini|py|parquet)$", re.IGNORECASE)
+SURROGATE = re.compile("[\\ud800-\\udfff]")
 DEEP_MODES = ("I", "F")  # Pillow's modes of over 8 bits begin so
 KINDS_OF_INPUT = "Give a folder of pictures, or the ground truth's data.yaml or COCO file."
 UNREADABLE = "Repair or remove it. `evalkit data` lists every unreadable picture of a data set."
@@ -43,8 +46,9 @@ class PictureList(NamedTuple):
 
 def list_pictures(source: Source, options: PredictOptions) -> PictureList:
     """Find the pictures. None of them is opened."""
-    if source.kind not in ("folder", "image", "json", "text"):
-        raise InputError(f"{source.description()}.", file=source.path, fix=KINDS_OF_INPUT)
+    if is_model(source):
+        problem = "this is a model, and not pictures."
+        raise InputError(problem, file=source.path, fix="The model comes first: swap the two.")
     is_coco = source.kind == "json"
     is_yolo = source.kind in ("folder", "text") and description_of(source) is not None
     if options.images and not is_coco:
@@ -103,6 +107,7 @@ def _of_folder(folder: Source) -> PictureList:
         problem = f"{folder.description()}, and no pictures."
         raise InputError(problem, file=folder.path, fix=KINDS_OF_INPUT)
     names = relative_paths(paths, folder.path)
+    _refuse_undecodable(names, folder)
     files = [PictureFile(path, name, name) for path, name in zip(paths, names, strict=True)]
     others = sorted(set(folder.files("")) - set(paths))
     left_out = [path for path in others if not NOT_PICTURES.search(path)]
@@ -116,9 +121,18 @@ def _of_folder(folder: Source) -> PictureList:
     return PictureList(files, "class folders" if are_in_subfolders else "folder", notes)
 
 
+def _refuse_undecodable(names: Iterable[str], source: Source) -> None:
+    """Python gives such bytes of a file name as surrogates, which cannot be saved."""
+    for name in names:
+        if SURROGATE.search(name):
+            problem = f"the file name {name!a} is not Unicode."
+            raise InputError(problem, file=source.path, fix="Rename the file.")
+
+
 def _of_yolo_split(source: Source, split: str | None) -> PictureList:
     dataset = find_dataset(source, [], split, None)
     names = dataset.file_names
+    _refuse_undecodable(names.values(), source)
     files = [PictureFile(path, names[key], names[key]) for key, path in dataset.images.items()]
     return PictureList(files, "annotations", [])
 

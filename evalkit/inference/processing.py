@@ -4,7 +4,6 @@ An option comes first, then whatever --preprocess names, and then the model itse
 """
 
 import os
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -74,7 +73,7 @@ def choose_processing(model: Model, options: PredictOptions) -> ChosenProcessing
 
 
 def class_names(supplied: Supplied | None) -> dict[int, str]:
-    """The names by index. A repeated name, such as ImageNet's crane, gets its index added."""
+    """The names by index, in that order."""
     if supplied is None:
         return {}
     value = supplied.value
@@ -83,9 +82,7 @@ def class_names(supplied: Supplied | None) -> dict[int, str]:
     if isinstance(value, str) or not isinstance(value, Sequence | Mapping) or not value:
         problem = f"{supplied.origin} is {short_repr(value)}, and not a list of class names."
         raise InputError(problem, fix="Make it a list, or pass --names.")
-    names = read_names(value)
-    uses = Counter(names.values())
-    return {n: name if uses[name] == 1 else f"{name} ({n})" for n, name in sorted(names.items())}
+    return dict(sorted(read_names(value).items()))
 
 
 def _given_processing(options: PredictOptions) -> Processing:

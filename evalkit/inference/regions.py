@@ -4,6 +4,7 @@ A function `preprocess` does not say what it does. So it is measured, on test pi
 size. It may stretch the picture and pad it. Anything else, such as a crop, cannot be undone.
 """
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from PIL import Image
 
 from evalkit.compute.backend import Array
 from evalkit.errors import InputError
-from evalkit.inference.batches import prepared
+from evalkit.inference.batches import PictureForm, prepared
 from evalkit.inference.processing import ChosenProcessing
 from evalkit.models.runnable import pixels_of
 
@@ -21,6 +22,8 @@ from evalkit.models.runnable import pixels_of
 MARK = np.array([0.1, 0.2, 0.7, 0.6])
 BLUR_PIXELS = 1.5  # by which interpolation and rounding may move its edges
 MOST_CHANNELS = 4
+DEEP_WHITE = (1 << 16) - 1
+ENOUGH_SHAPES = 8  # if pictures of so many aspect ratios fill the input, the others do too
 
 
 class InputRegion(NamedTuple):
@@ -54,48 +57,55 @@ class InputRegion(NamedTuple):
 
 
 class RegionFinder:
-    """Finds the region of each picture, and measures each size only once."""
+    """Finds the region of each picture. It measures each size once, until it sees a rule."""
 
     def __init__(self, processing: ChosenProcessing) -> None:
         self._processing = processing
-        self._measured: dict[tuple[int, int], InputRegion] = {}
+        self._measured: dict[PictureForm, InputRegion] = {}
         self._has_seen_unchanged = False  # then other inputs of their picture's size are so too
+        self._has_seen_padding = False
+        self._stretched_shapes: set[Fraction] = set()  # aspect ratios that were scaled to fill it
 
-    def region_of(self, picture_size: tuple[int, int], pixels: torch.Tensor) -> InputRegion:
-        """The region of a picture of this height and width, whose input is `pixels`."""
+    def region_of(self, form: PictureForm, pixels: torch.Tensor) -> InputRegion:
+        """The region of a picture of this form, whose input is `pixels`."""
         _, height, width = _channels_first(pixels).shape
         input_size = height, width
-        if input_size == picture_size and self._has_seen_unchanged:
-            return InputRegion.filling(input_size, picture_size)
-        if picture_size not in self._measured:
-            self._measured[picture_size] = self._measure(picture_size)
-        region = self._measured[picture_size]
+        is_unchanged = input_size == form.size and self._has_seen_unchanged
+        never_pads = len(self._stretched_shapes) >= ENOUGH_SHAPES and not self._has_seen_padding
+        if is_unchanged or never_pads:
+            return InputRegion.filling(input_size, form.size)
+        if form not in self._measured:
+            self._measured[form] = self._measure(form)
+        region = self._measured[form]
         if region.input_size != input_size:  # it depends on what the picture shows
             raise self._cannot_undo()
-        if input_size == picture_size and region.fills_input:
+        if not region.fills_input:
+            self._has_seen_padding = True
+        elif input_size == form.size:
             self._has_seen_unchanged = True
+        else:
+            self._stretched_shapes.add(Fraction(*form.size))
         return region
 
-    def _measure(self, picture_size: tuple[int, int]) -> InputRegion:
+    def _measure(self, form: PictureForm) -> InputRegion:
         """Prepare a test picture and its negative. They differ everywhere but in the padding."""
-        height, width = picture_size
-        sides = np.array([width, height, width, height])
-        left, top, right, bottom = mark = np.round(MARK * sides).astype(int)
-        drawing = np.zeros((height, width, 3), np.uint8)
-        drawing[top:bottom, left:right] = 255
-        positive = self._prepared(drawing)
-        negative = self._prepared(~drawing)
+        height, width = form.size
+        mark = np.round(MARK * (width, height, width, height)).astype(int)
+        left, top, right, bottom = mark
+        is_white = np.zeros(form.size, bool)
+        is_white[top:bottom, left:right] = True
+        positive = self._prepared(is_white, form.mode)
+        negative = self._prepared(~is_white, form.mode)
         if positive.shape != negative.shape:
             raise self._cannot_undo()
         difference = (positive - negative).sum(axis=0)
         bounds = _bounds_of(difference != 0)
         if bounds is None:
             raise self._cannot_undo()
-        region = InputRegion(difference.shape, bounds, picture_size)
+        region = InputRegion(difference.shape, bounds, form.size)
 
-        corner = difference[
-            bounds[1], bounds[0]
-        ]  # the mark differs from it, also if it is inverted
+        # The mark has the other sign than the picture's corner, whichever that is.
+        corner = difference[bounds[1], bounds[0]]
         seen_mark = _bounds_of(difference * corner < 0)
         if seen_mark is None:
             raise self._cannot_undo()
@@ -106,8 +116,12 @@ class RegionFinder:
             raise self._cannot_undo()
         return region
 
-    def _prepared(self, drawing: np.ndarray) -> np.ndarray:
-        inputs = prepared(Image.fromarray(drawing), self._processing, "a test picture")
+    def _prepared(self, is_white: np.ndarray, mode: str) -> np.ndarray:
+        if mode == "RGB":
+            image = Image.fromarray(is_white).convert(mode)
+        else:
+            image = Image.fromarray(is_white * np.int32(DEEP_WHITE)).convert(mode)
+        inputs = prepared(image, self._processing, "a test picture")
         return _channels_first(pixels_of(inputs)).float().numpy()
 
     def _cannot_undo(self) -> InputError:

@@ -63,7 +63,7 @@ def predict_and_save(
         ready = _ready_model(model_source, options, runtime)
         with closing(_predict(ready, share, options, runtime)) as results:
             for position, prediction in runtime.track("Predicting", results, len(share)):
-                if is_first_rank and not predictions:
+                if not predictions:
                     saving.check_storage(output, prediction, pictures.files, images.path)
                 predictions[position] = prediction
 

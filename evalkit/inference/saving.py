@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -119,11 +120,20 @@ def _write_scores(path: str, saved: PredictionSet) -> None:
     if len(columns) == 1 and saved.names:
         columns = _for_both_classes(columns[0])
     table = {provenance.IMAGE_COLUMN: arrow.from_texts([file.name for file in saved.pictures])}
-    for n, column in enumerate(columns):
-        name = saved.names.get(n, n) if len(columns) > 1 else 1
+    for name, column in zip(_column_classes(saved.names, len(columns)), columns, strict=True):
         table[f"{provenance.SCORE_PREFIX}{name}"] = arrow.from_numpy(column)
     metadata = {provenance.KEY: msgspec.json.encode(saved.provenance)}
     parquet.write_table(pa.table(table, metadata=metadata), path, use_dictionary=False)
+
+
+def _column_classes(names: dict[int, str], columns: int) -> list[str]:
+    """A distinct name for each column. A repeated one, such as ImageNet's crane, gets its index."""
+    if columns == 1:
+        return ["1"]
+    if not names:
+        return list(map(str, range(columns)))
+    uses = Counter(names.values())
+    return [name if uses[name] == 1 else f"{name} ({n})" for n, name in names.items()]
 
 
 def _for_both_classes(scores: np.ndarray) -> np.ndarray:

@@ -47,6 +47,11 @@ def test_files_that_may_be_pictures_of_another_type_are_named():
     assert "val/red/scan.dcm" in result.stderr
 
 
+def test_swapped_arguments_are_named():
+    model = write_model(SQUEEZED, CLASSIFIER)
+    assert "swap the two" in refusal("predict", write_class_folders(3), model, "-o", "p.parquet")
+
+
 def test_sixteen_bits_are_never_clipped():
     Image.fromarray(np.full((4, 4), 40_000, np.uint16)).save("deep.png")
     arguments = "predict", write_model(CLASSIFIER), "deep.png", "-o", "p.parquet"

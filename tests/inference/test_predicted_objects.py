@@ -121,6 +121,36 @@ def postprocess(output):
     assert "No object has a score under 0.90" in " ".join(result.stderr.split())
 
 
+def test_a_name_that_the_model_has_twice_still_joins():
+    """Roboflow's parent category, which a fine-tuned model keeps, can be named like a class."""
+    model = write_model(SQUEEZED, DETECTOR)
+    following = predict(model, "gt.json", "--names", "red,green,blue,red", "-o", "p.json")
+    assert report(*following)["metrics"]["map"] == pytest.approx(1)
+
+
+def test_diff_reads_both_kinds_of_file():
+    for network, ending in ((DETECTOR, ".json"), (SEGMENTER, "")):
+        model = write_model(MAP_CLASSES, network)
+        predict(model, "gt.json", "--preprocess", "none", "-o", f"a{ending}")
+        predict(model, "images", "--preprocess", "resize=32x32", "-o", f"b{ending}")
+        document = report("diff", f"a{ending}", f"b{ending}")
+        assert document["metrics"]["agreement"] > 0.99
+        assert "green" in [row["name"] for row in document["classes"]]
+        assert len(document["settings"]["predicted_by"]) == 2
+
+
+def test_a_sixteen_bit_picture_is_measured_with_its_like():
+    pixels = np.zeros((16, 32), np.uint16)
+    pixels[4:12, 8:16] = 3000
+    Image.fromarray(pixels).save("scan.png")
+    source = """
+def preprocess(image): return np.array(image)[None, ::2, ::2].clip(1000, 3000) / 1000 - 2
+model = nn.Identity()
+"""
+    predict(write_model(source), "scan.png", "-o", "maps")
+    assert np.mean(np.array(Image.open("maps/scan.png")) == (pixels > 0)) > 0.99
+
+
 def test_a_class_without_a_name_is_refused():
     model = write_model(SQUEEZED, DETECTOR)
     message = refusal("predict", model, "images", "--names", "red,green", "-o", "p.json")

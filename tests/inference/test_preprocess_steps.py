@@ -14,7 +14,7 @@ PICTURE = Image.fromarray(PIXELS)
 def test_the_imagenet_preset():
     resized = np.array(PICTURE.resize((426, 256), Image.Resampling.BILINEAR))
     expected = (resized[16:240, 101:325] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    assert ListedSteps("imagenet")(PICTURE) == pytest.approx(expected.transpose(2, 0, 1), abs=1e-5)
+    assert np.allclose(ListedSteps("imagenet")(PICTURE), expected.transpose(2, 0, 1), atol=1e-5)
 
 
 def test_the_steps_of_a_caffe_or_tensorflow_model():
