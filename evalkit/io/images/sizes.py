@@ -2,11 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, BinaryIO
 
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
+from evalkit.compute.threads import ignoring_warnings
 from evalkit.errors import InputError
 from evalkit.io.files import FILES_AT_ONCE, reading
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 # The file types that Ultralytics reads.
 IMAGE_SUFFIXES = (
@@ -15,15 +21,14 @@ IMAGE_SUFFIXES = (
 )
 ROTATED = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 EXIF_ORIENTATION = 0x0112
+SIGNATURE_BYTES = 16  # that Pillow recognises a format by
 
 
 def image_size(path: str) -> tuple[int, int]:
     """Width and height as the image is shown, from its header."""
-    from PIL import Image
-
     with reading(path), open(path, "rb") as file:
         try:
-            with Image.open(file) as image:
+            with _open_header(file) as image:
                 # Pillow turns a TIFF itself, and would decode a whole PNG to look for EXIF data.
                 has_exif = image.format != "TIFF" and "exif" in image.info
                 turned = has_exif and image.getexif().get(EXIF_ORIENTATION) in ROTATED
@@ -34,6 +39,22 @@ def image_size(path: str) -> tuple[int, int]:
                 file=path,
                 fix="If it is not damaged, convert it to JPEG or PNG.",
             ) from None
+
+
+def _open_header(file: BinaryIO) -> "Image":
+    """Pillow refuses to open a very large picture, though nothing is decoded here.
+
+    Its limit is one for the whole process, so the reader of the file's format is called directly.
+    """
+    from PIL import Image as pillow
+
+    with suppress(pillow.DecompressionBombError), ignoring_warnings():
+        return pillow.open(file)
+    file.seek(0)
+    start = file.read(SIGNATURE_BYTES)
+    file.seek(0)
+    readers = (reader for reader, accepts in pillow.OPEN.values() if accepts and accepts(start))
+    return next(readers)(file, "")
 
 
 def image_sizes(
