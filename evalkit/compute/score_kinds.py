@@ -1,5 +1,6 @@
 """Telling class indices, probabilities and logits apart by their values."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -62,3 +63,13 @@ def as_stored(threshold: float, dtype: Any) -> float:
     if abs(threshold) > torch.finfo(narrow_type).max:
         return threshold
     return float(torch.tensor(threshold, dtype=torch.float64, device="cpu").to(narrow_type))
+
+
+def reaching_thresholds(scores: np.ndarray, thresholds: Iterable[float]) -> np.ndarray:
+    """Scores that were float32, as float64. One that was stored as a threshold still reaches it."""
+    widened = scores.astype(np.float64)
+    for threshold in sorted(thresholds):
+        stored = as_stored(threshold, np.dtype(np.float32))
+        if stored < threshold:
+            widened[scores == stored] = threshold
+    return widened

@@ -1,7 +1,10 @@
 """A score that was stored as the threshold reaches it, in every type and on both backends."""
 
+import numpy as np
+import pyarrow
 import pytest
 import torch
+from pyarrow.parquet import write_table
 
 import evalkit
 
@@ -68,3 +71,19 @@ def test_labels_of_any_type(backend, dtype, options):
         preds = (MASKS * 300).repeat_interleave(2, 2).to(dtype)
     accumulator = evalkit.LabelMapAccumulator(backend=backend, **options)
     assert accumulated(accumulator, preds, labels)["miou"] == 1
+
+
+@pytest.mark.usefixtures("folder")
+def test_float32_detections_and_columns():
+    truth = [{"boxes": torch.tensor([[1.0, 1, 9, 9]]), "labels": torch.tensor([1]), "image_id": 1}]
+    preds = [truth[0] | {"scores": torch.tensor([0.7])}]
+    accumulator = evalkit.BoxAccumulator(conf=0.7)
+    accumulator.update(preds=preds, truth=truth)
+    assert evalkit.detect(truth, preds, conf=0.7)["tp"] == accumulator.compute()["tp"] == 1
+    assert evalkit.detect(truth, preds, conf=0.7001)["tp"] == 0
+
+    row = {"image_id": [1], "class": [1], "xmin": [1], "ymin": [1], "xmax": [9], "ymax": [9]}
+    write_table(pyarrow.table(row | {"score": np.float32([0.7])}), "boxes.parquet")
+    assert evalkit.detect(truth, "boxes.parquet", conf=0.7)["tp"] == 1
+    write_table(pyarrow.table({"label": [1, 0], "score": np.float32([0.7, 0.2])}), "rows.parquet")
+    assert evalkit.classify("rows.parquet", threshold=0.7)["accuracy"] == 1

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from evalkit.compute.score_kinds import reaching_thresholds
 from evalkit.errors import TRUTH_FIRST, InputError
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, Id, as_id, read_each
@@ -138,6 +139,8 @@ class PerImageFormat(Format):
             raw.flags = {"difficult": joined("difficult") != 0}
         else:
             raw.score = joined("scores")
+            if occupied and as_array(entries[occupied[0]]["scores"], path, text=True).dtype == "f4":
+                raw.score = reaching_thresholds(raw.score, self.options.matching.score_thresholds)
         shapes.store(raw)
         return raw
 

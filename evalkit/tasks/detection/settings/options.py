@@ -184,7 +184,7 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
         _check_thresholds("--conf-iou", [self.operating_iou])
         if not all(0 < cap < NO_CAP for cap in self.max_dets):
             raise InputError("--max-dets takes positive numbers.", fix="For example: 1,10,300.")
-        for conf in (self.min_score, *self.conf.classes.values()):
+        for conf in self.score_thresholds:
             if not math.isfinite(conf):
                 raise InputError(f"--conf is {conf}.", fix="Give a score, such as 0.25.")
         if self.conf.classes and self.class_agnostic:
@@ -223,6 +223,11 @@ class MatchingOptions(Struct, frozen=True, kw_only=True):
     def rules(self) -> BenchmarkProtocol:
         """The protocol that applies."""
         return self.geometry.protocol or PROTOCOLS[self.protocol or "coco"]
+
+    @property
+    def score_thresholds(self) -> list[float]:
+        """The overall value of --conf, and those of single classes."""
+        return [self.min_score, *self.conf.classes.values()]
 
     @property
     def min_score(self) -> float:

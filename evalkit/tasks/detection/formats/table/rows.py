@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from evalkit.compute.score_kinds import reaching_thresholds
 from evalkit.io.entries import ImageEntry
 from evalkit.io.kinds import TABLE_KINDS, Kind
 from evalkit.io.source import Source
@@ -54,7 +55,11 @@ class TableFormat(Format):
         from evalkit.tasks.detection.formats.table.columns import BoxColumns
 
         table = read_table(self.source, headings.HEADINGS, header=fields is not None)
-        return BoxColumns(table, fields).raw(self.is_truth, self.field, only_class=None)
+        raw = BoxColumns(table, fields).raw(self.is_truth, self.field, only_class=None)
+        has_typed_columns = self.source.kind in ("parquet", "memory")
+        if has_typed_columns and raw.score is not None and _are_float32(raw.score):
+            raw.score = reaching_thresholds(raw.score, self.options.matching.score_thresholds)
+        return raw
 
     def in_pixels(self, raw: RawAnnotations) -> RawAnnotations:
         """True boxes that all lie between 0 and 1 are fractions, as in Open Images."""
@@ -71,3 +76,8 @@ class TableFormat(Format):
         scales = np.array([scale_of[image] for image in raw.image.values])
         raw.box = raw.box * scales[raw.image.codes]
         return raw if is_sized else raw.without_sizes()
+
+
+def _are_float32(values: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((values.astype(np.float32) == values).all())
