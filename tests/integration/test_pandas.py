@@ -45,3 +45,23 @@ def test_a_default_index_beside_a_shuffled_frames_is_asked_about(accuracy):
 def test_indices_of_other_examples_are_refused(accuracy):
     with pytest.raises(evalkit.InputError, match="the ids differ"):
         accuracy(pd.Series(PREDS, range(1, 41)), pd.Series(LABELS, range(2, 42)))
+
+
+@pytest.mark.parametrize("names", [[None, None], ["scan", "slice"]])
+def test_an_index_of_several_levels(accuracy, names):
+    index = pd.MultiIndex.from_product([list("abcd"), range(10)], names=names)
+    assert accuracy(pd.Series(PREDS, index).iloc[SHUFFLE], pd.Series(LABELS, index)) == 0.75
+
+
+@pytest.mark.parametrize("keys", [[5, 9, 7, 8], range(4), [-1.5, 2, 3, 4]])
+def test_an_index_of_any_name(accuracy, keys):
+    series = pd.Series([0, 1, 0, 1], pd.Index(keys, name="ticket"))
+    assert accuracy(series.iloc[::-1], series) == 1
+
+
+@pytest.mark.parametrize("orient", ["split", "columns", "index", "table"])
+def test_the_index_in_json(orient):
+    frame = pd.DataFrame({"label": LABELS, "pred": PREDS}, SHUFFLE + 100)
+    frame[["label"]].to_json("truth.json", orient=orient)
+    frame[["pred"]].sort_index().to_json("preds.json", orient=orient)
+    assert evalkit.classify("preds.json", "truth.json")["accuracy"] == 0.75

@@ -50,6 +50,7 @@ def _from_memory(source: InMemorySource) -> DataTable:
     columns = [_in_memory(values) for _, values in source.value.items()]
     if len(set(map(len, columns))) > 1:
         raise InputError("its columns differ in length.", file=source.path, fix="Fill them up.")
+    data_columns = len(columns)
     if hasattr(source.value, "columns") and hasattr(source.value, "index"):
         index = source.value.index
         for level in reversed(range(index.nlevels)):  # as `to_csv` writes it
@@ -57,7 +58,9 @@ def _from_memory(source: InMemorySource) -> DataTable:
             if name not in names:
                 names.insert(0, "" if name is None else str(name))
                 columns.insert(0, index.get_level_values(level).tolist())
-    return DataTable.of(source.path, names, columns)
+    table = DataTable.of(source.path, names, columns)
+    table.index_columns = list(range(len(columns) - data_columns))
+    return table
 
 
 def _in_memory(values: Any) -> Any:
@@ -83,11 +86,22 @@ def _from_parquet(content: Any, path: str) -> DataTable:
         ) from None
     names = [re.sub(r"^__index_level_\d+__$", "", name) for name in table.column_names]
     columns = table.columns
+    index_columns = _stored_index(table)
     if index := _range_index(table):
         name, values = index
         names.insert(0, name)
         columns.insert(0, arrow.from_numpy(values))
-    return DataTable.of(path, names, columns)
+        index_columns = [0]
+    data_table = DataTable.of(path, names, columns)
+    data_table.index_columns = index_columns
+    return data_table
+
+
+def _stored_index(table: Any) -> list[int]:
+    """The positions of the columns that pandas wrote its index to."""
+    with suppress(TypeError, ValueError, LookupError):  # it has no such index
+        return list(map(table.column_names.index, table.schema.pandas_metadata["index_columns"]))
+    return []
 
 
 def _range_index(table: Any) -> tuple[str, np.ndarray] | None:

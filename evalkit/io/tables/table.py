@@ -163,7 +163,7 @@ def _with_nan_for_null(array: Any) -> tuple[np.ndarray, np.ndarray]:
 def _spelled_numbers(cells: list[str | None], decimal_comma: bool) -> Any:
     """Numbers with decimal commas, thousands, percentages, true and false; null for other text."""
     text = pc.utf8_lower(arrow.from_texts([cell or "" for cell in cells]))
-    text = _without_thousands(text)
+    text = _without_thousands(text, decimal_comma)
     text = pc.replace_substring_regex(text, "^true$", "1")
     text = pc.replace_substring_regex(text, "^false$", "0")
     no_value = pa.nulls(len(text), pa.string())
@@ -177,7 +177,7 @@ def _spelled_numbers(cells: list[str | None], decimal_comma: bool) -> Any:
     return pc.cast(pc.utf8_ltrim(numbers, "+"), pa.float64())
 
 
-def _without_thousands(text: Any) -> Any:
+def _without_thousands(text: Any, decimal_comma: bool) -> Any:
     """Separators of thousands are removed where the column shows that that is what they are."""
 
     def remove(separator: str, pattern: str) -> Any:
@@ -189,6 +189,11 @@ def _without_thousands(text: Any) -> Any:
 
     if has(GROUPED_WITH_POINT) or (has(ONE_GROUP) and has(r"^[-+]?\d+\.\d+$")):
         return remove(",", f"{GROUPED_WITH_POINT}|{ONE_GROUP}")
+    # Beside whole numbers such as 900, and no other use of the comma, 1,100 is no fraction.
+    if not decimal_comma and has(ONE_GROUP) and has(r"^[-+]?[1-9]\d{1,2}$"):
+        ungrouped = remove(",", ONE_GROUP)
+        if not pc.any(pc.match_substring(ungrouped, ",")).as_py():
+            return ungrouped
     if has(GROUPED_WITH_COMMA):
         return remove(r"\.", r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$")
     return remove("[ '\xa0\u202f]", GROUPED_WITH_SPACE)
@@ -203,6 +208,7 @@ class DataTable(Struct):
     lines: np.ndarray | None = None  # of each row in a text file
     warnings: list[ReportWarning] = []
     unfilled: list[str] = []  # the headings of columns that are empty, and not among `columns`
+    index_columns: list[int] = []  # the positions of those that are the levels of pandas' index
 
     @classmethod
     def of(cls, path: str, names: list[str] | None, columns: Iterable[Any]) -> "DataTable":

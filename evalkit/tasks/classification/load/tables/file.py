@@ -29,7 +29,7 @@ class TableFile:
         self.warnings = table.warnings
         self._is_from_predict = read_provenance(source) is not None
         self.roles = ColumnRoles(table, options.multilabel)
-        ids.take_index(self.roles)
+        ids.take_index(self.roles, self._typed_keys)
         ids.take_ids(self.roles, options.id_key)
         self.holds_both = holds_both(self.roles)
         self.holds_preds = holds_preds(self.roles)

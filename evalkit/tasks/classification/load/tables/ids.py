@@ -11,13 +11,22 @@ from evalkit.tasks.classification.load.values import no_id_key_error
 LEAST_ROWS = 6  # with fewer, labels could be distinct too
 
 
-def take_index(roles: ColumnRoles) -> None:
-    """Take the row index that pandas saved, unless the table has no other column."""
+def take_index(roles: ColumnRoles, typed_keys: Collection[str]) -> None:
+    """Take the row index that pandas saved, unless the table has no other column.
+
+    A level that has a name stays free, since it may also be the column of ids.
+    """
     keys = INDEX_KEYS if roles.is_from_timm() else (*INDEX_KEYS, "index")
-    columns = roles.among(keys)
-    if columns and len(columns) < len(roles.free):
-        roles.take(columns)
-        roles.index = roles.texts(columns[0])
+    unnamed = roles.among(keys)
+    value_keys = {*HEADINGS, *typed_keys}.difference(ID_KEYS)
+    levels = [n for n in roles.table.index_columns if roles.keys[n] not in value_keys] or unnamed
+    if not levels or len({*levels, *unnamed}) == len(roles.free):
+        return
+    roles.take(unnamed)
+    roles.index = roles.texts(levels[0])
+    roles.has_named_index = levels[0] not in unnamed
+    if len(levels) > 1 and len(set(roles.index)) < len(roles.index):
+        roles.index = list(map("/".join, zip(*map(roles.texts, levels), strict=True)))
 
 
 def take_ids(roles: ColumnRoles, id_key: str | None) -> None:

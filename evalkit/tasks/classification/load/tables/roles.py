@@ -45,6 +45,7 @@ class ColumnRoles:
         self.keys = list(map(role_key, self.names))
         self.free = list(range(len(self.names)))  # the columns that have no role yet
         self.index: Sequence[str] | None = None  # the row index that pandas saved
+        self.has_named_index = False
         self.ids: Sequence[str] | None = None
         self.id_key = ""  # the key of the ids' column, if it is a usual one or --id-key
         self.truth_keys: list[str] = []  # the keys of the truth's columns
@@ -117,6 +118,7 @@ class ColumnRoles:
             np.zeros(0),
             ids=self.ids,
             index=self.index,
+            has_named_index=self.has_named_index,
             read_from=short_list(list(chosen), 3) if len(self.names) > 1 else "",
             id_key=self.id_key,
         )
