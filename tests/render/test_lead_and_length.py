@@ -53,7 +53,7 @@ def test_every_format_starts_with_the_same_sentences():
 
     answer = " ".join(sentences)
     assert Path("r.md").read_text().replace("**", "").startswith(f"## {verdict}\n\n{answer}\n")
-    page = html.unescape(Path("r.html").read_text())
+    page = html.unescape(Path("r.html").read_text()).replace("</b>", "")
     assert page.index(answer) < page.index("<table")
 
 
