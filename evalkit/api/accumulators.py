@@ -106,7 +106,7 @@ class Accumulator:
     def _check_mergeable(self, other: Self) -> None:
         if type(other) is not type(self) or other is self:
             raise TypeError(f"only another {type(self).__name__} can be merged into this one")
-        for name in self._keeper.applied_options:
+        for name in self._keeper.applied_options():
             if getattr(self._job.options, name) != getattr(other._job.options, name):
                 raise InputError(
                     f"these accumulators were made with different values of {name}.",

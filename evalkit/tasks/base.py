@@ -139,11 +139,14 @@ class BatchKeeper(ABC, Generic[Options, Part]):
     """The task's side of an accumulator: what it keeps of a batch, and how that becomes input."""
 
     noun: ClassVar[str] = "image"
-    applied_options: ClassVar[tuple[str, ...]] = ()  # those that `keep` has used already
 
     def __init__(self, options: Options, backend: str) -> None:
         self.options = options
         self.backend = backend
+
+    def applied_options(self) -> list[str]:
+        """The options that `keep` uses. Accumulators that differ in one cannot be merged."""
+        return []
 
     @abstractmethod
     def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[Part, Ids | None]]:

@@ -91,7 +91,11 @@ class CountedMap(NamedTuple):
 class LabelMapKeeper(BatchKeeper[SemanticOptions, CountedMap]):
     """It counts each batch on the batch's own device, and joins the counts at the end."""
 
-    applied_options = ("threshold", "resize", "scores", "multilabel", "regions", *SWITCHES)
+    def applied_options(self) -> list[str]:
+        applied = ["threshold", "resize", "scores", "multilabel", "regions", *SWITCHES]
+        if self.options.classes_overlap or self.options.instance_ids:
+            applied.append("ignore_index")
+        return applied
 
     def keep(self, preds: Any, truth: Any, ids: Any) -> list[tuple[CountedMap, Ids | None]]:
         if not len(truth) and not len(preds):

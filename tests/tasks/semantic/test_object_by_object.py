@@ -231,3 +231,9 @@ def test_slices_intervals_and_models():
     assert (leaderboard["rank_by"]["name"], leaderboard["leader"]) == ("object_f1", "preds")
     gate = "--baseline", "preds.npy", "--gate", "object_recall not worse"
     report("segment", "truth.npy", "worse.npy", *options, *gate, status=1)
+
+
+def test_accumulators_that_ignored_other_pixels_cannot_be_merged():
+    first = evalkit.SegmentationAccumulator(instance_ids=True, ignore_index=9)
+    with pytest.raises(evalkit.InputError, match="ignore_index"):
+        first.merge(evalkit.SegmentationAccumulator(instance_ids=True))
