@@ -234,6 +234,6 @@ def test_slices_intervals_and_models():
 
 
 def test_accumulators_that_ignored_other_pixels_cannot_be_merged():
-    first = evalkit.SegmentationAccumulator(instance_ids=True, ignore_index=9)
+    first = evalkit.LabelMapAccumulator(instance_ids=True, ignore_index=9)
     with pytest.raises(evalkit.InputError, match="ignore_index"):
-        first.merge(evalkit.SegmentationAccumulator(instance_ids=True))
+        first.merge(evalkit.LabelMapAccumulator(instance_ids=True))
