@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 import torch
+import unfused_polygons
 from hypothesis import HealthCheck, settings
 from torch.overrides import TorchFunctionMode
 
@@ -78,6 +79,12 @@ def xp(request, monkeypatch):
             stack.enter_context(torch.device("meta"))
             stack.enter_context(AsOnAGpu())
             yield TorchBackend("cpu")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _same_polygons_on_every_processor():
+    with unfused_polygons.in_pycocotools():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 The tests run a few seeds of each target. `make fuzz-native` runs many, under the sanitizers:
 
     python tests/fuzz_native.py FOLDER_OF_THE_EXTENSION SECONDS
+    python tests/fuzz_native.py FOLDER_OF_THE_EXTENSION --seeds N    # the same inputs every time
 
 A folder that holds no extension, such as `installed`, leaves the installed one in use.
 
@@ -10,6 +11,7 @@ The core may decline any input, since Python then reads it. What it accepts must
 reference. Each target returns whether it accepted, so that a test can see that it often does.
 """
 
+import argparse
 import io
 import itertools
 import json
@@ -17,7 +19,6 @@ import math
 import os
 import random
 import struct
-import sys
 import time
 import zlib
 from collections import Counter
@@ -26,6 +27,7 @@ from unittest import mock
 import fuzz_files
 import fuzz_kernels
 import numpy as np
+import unfused_polygons
 from PIL import Image
 from pycocotools import mask as codec
 
@@ -285,24 +287,52 @@ def erosion(rng):
 
 SLOW_TARGETS = [whole_evaluation, fuzz_kernels.oriented_boxes, erosion, fuzz_kernels.anomaly_scores]
 TARGETS = [scanner, run_lengths, polygons, png_rows, lines, image_headers, *SLOW_TARGETS]
+SLOWER_BY = 50
 
 
-def main(folder, seconds):
-    _native.__path__.insert(0, folder)
+def new_seeds(seconds):
+    deadline = time.monotonic() + seconds
+    for seed in itertools.count(int(time.time()) * 1000):
+        yield seed
+        if time.monotonic() > deadline:
+            return
+
+
+def fixed_seeds(target, count):
+    """Other seeds than those of the tests, which count from 0."""
+    if target in SLOW_TARGETS:
+        count //= SLOWER_BY
+    return range(1_000_000, 1_000_000 + count)
+
+
+def fuzz(target, seeds):
+    accepted = Counter()
+    for seed in seeds:
+        try:
+            accepted[target(random.Random(seed))] += 1
+        except Exception:
+            print(f"{target.__name__}(random.Random({seed})) failed")
+            raise
+    print(f"{target.__name__}: {accepted.total():,} inputs, {accepted[True]:,} accepted")
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("folder")
+    length = parser.add_mutually_exclusive_group(required=True)
+    length.add_argument("seconds", type=float, nargs="?")
+    length.add_argument("--seeds", type=int)
+    args = parser.parse_args()
+    _native.__path__.insert(0, args.folder)
     assert _native.enabled(), _native.status()
     print(f"Fuzzing {_native.kernels.__file__}")
-    for target in TARGETS:
-        accepted, deadline = Counter(), time.monotonic() + float(seconds) / len(TARGETS)
-        for seed in itertools.count(int(time.time()) * 1000):
-            try:
-                accepted[target(random.Random(seed))] += 1
-            except Exception:
-                print(f"{target.__name__}(random.Random({seed})) failed")
-                raise
-            if time.monotonic() > deadline:
-                break
-        print(f"{target.__name__}: {accepted.total():,} inputs, {accepted[True]:,} accepted")
+    with unfused_polygons.in_pycocotools():
+        for target in TARGETS:
+            if args.seeds:
+                fuzz(target, fixed_seeds(target, args.seeds))
+            else:
+                fuzz(target, new_seeds(args.seconds / len(TARGETS)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

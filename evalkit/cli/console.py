@@ -1,5 +1,6 @@
 """Writing to standard output and standard error."""
 
+import errno
 import io
 import os
 import sys
@@ -41,19 +42,32 @@ class _StreamProxy(io.StringIO):
 
 
 def _console(stderr: bool) -> "Console":
-    from rich.console import Console
+    from rich.console import Console, detect_legacy_windows
 
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")  # a name that the encoding cannot hold
+    shows_escape_codes_raw = detect_legacy_windows() and stream.isatty()
     return Console(
-        file=_StreamProxy(stream), stderr=stderr, markup=False, emoji=False, highlight=False
+        file=_StreamProxy(stream),
+        stderr=stderr,
+        color_system=None if shows_escape_codes_raw else "auto",
+        markup=False,
+        emoji=False,
+        highlight=False,
     )
 
 
 def _discard_output(stream: TextIO) -> None:
     """Point a broken stream at the null device, or flushing it at exit would fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Whether the reader has gone. Windows reports that as an invalid argument."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        return True
+    return isinstance(error, BrokenPipeError)
 
 
 @contextmanager
@@ -63,7 +77,7 @@ def _to_standard_output() -> Iterator[None]:
         sys.stdout.flush()
     except OSError as error:
         _discard_output(sys.stdout)
-        if not isinstance(error, BrokenPipeError):  # `| head` has seen enough; the status stands
+        if not _is_closed_pipe(error):  # `| head` has seen enough; the status stands
             raise InputError(f"cannot write to standard output: {error.strerror}.") from None
 
 

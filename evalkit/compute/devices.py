@@ -22,6 +22,7 @@ OUT_OF_MEMORY = (
     "bad_alloc",
     "Failed to allocate",
 )
+CPUINFO = "/proc/cpuinfo"
 CPUINFO_HEAD = 3000  # characters, which cover the first core
 
 
@@ -133,11 +134,31 @@ def processor_name() -> str:
     """Return the model name of the CPU, or else its architecture."""
     import platform
 
+    name = _macos_processor() if sys.platform == "darwin" else _linux_processor()
+    return name or platform.processor() or platform.machine()
+
+
+def _macos_processor() -> str:
+    """The name that the kernel has, since Python calls every Apple chip "arm"."""
+    import subprocess
+
+    command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
     try:
-        with open("/proc/cpuinfo") as file:
-            match = re.search(r"model name\s*: (.+)", file.read(CPUINFO_HEAD))
+        return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+
+
+def _linux_processor() -> str:
+    """The name of the first core. On Arm it has none, only numbers for its maker and design."""
+    try:
+        with open(CPUINFO) as file:
+            text = file.read(CPUINFO_HEAD)
     except OSError:
-        match = None
-    if match:
-        return match[1]
-    return platform.processor() or platform.machine()
+        return ""
+    maker = re.search(r"CPU implementer\s*: (.+)", text)
+    design = re.search(r"CPU part\s*: (.+)", text)
+    if maker and design:
+        return f"Arm, implementer {maker[1]}, part {design[1]}"
+    model = re.search(r"model name\s*: (.+)", text)
+    return model[1] if model else ""

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's
 STREET = "detect", SAMPLES / "coco.json", SAMPLES / "dets.json"
 # Three threads whatever the machine, and many pieces, so that every stage uses them.
 PRELUDE = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # `nohup`, `&` and job runners ignore it
 from evalkit.cli import main
 from evalkit.tasks.detection.formats import coco
 os.environ["EVALKIT_THREADS"], coco.PIECE_BYTES = "3", 500
@@ -80,6 +81,17 @@ task.load_models = reading
 """
     child = start(*STREET, before=swallow)
     assert (*child.communicate(timeout=60), child.returncode) == ("", "", 143)
+
+
+def test_an_interrupt_that_the_caller_ignores_stays_ignored(folder):
+    ignored = """
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+from evalkit.render import markdown
+markdown.render = lambda *_: os.kill(os.getpid(), 2) or "whole"
+"""
+    child = start(*STREET, "-o", "b.md", before=ignored)
+    child.communicate(timeout=60)
+    assert (child.returncode, Path("b.md").read_text().strip()) == (0, "whole")
 
 
 def test_an_interrupt_between_two_files(folder):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import unfused_polygons
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as codec
@@ -165,6 +166,8 @@ def test_polygons_are_drawn_byte_for_byte_as_by_pycocotools(seed):
         for part, own in zip(parts, size.tolist(), strict=True)
     ]
     assert masks_of(parts, size).counts_as_read(np.arange(len(parts))) == expected
+    for (part,), sides, counts in list(zip(parts, size.tolist(), expected, strict=True))[:10]:
+        assert unfused_polygons.draw(part, *sides)["counts"] == counts
 
 
 def test_runs_that_add_up_only_by_overflowing_are_refused():
