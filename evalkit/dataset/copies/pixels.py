@@ -20,7 +20,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 GREY_UP_TO = 2  # the largest difference between the channels of a grey picture
 
 # A change of brightness or contrast.
-FITTED_STEP = 3  # every third row and column is used to fit it
+FITTED_BLOCK = 3  # it is fitted to the means of blocks with this side
 CLIPPED_WITHIN = 8  # levels this near to black or white may have been cut off
 STIFFNESS = np.array([1e-6, 1e-5, 3e-4])  # keeps a fit on few levels from bending the others
 LEAST_SLOPE = 0.4
@@ -115,10 +115,11 @@ def _luma(pixels: np.ndarray) -> np.ndarray:
 
 def _tone_curve(first: np.ndarray, second: np.ndarray) -> Polynomial | None:
     """The parabola from the first's levels to the second's. None if it is too steep or flat."""
-    before = _block_means(first, FITTED_STEP).ravel()
-    after = _block_means(second, FITTED_STEP).ravel()
-    is_whole = np.minimum(before, after) > CLIPPED_WITHIN
-    is_whole &= np.maximum(before, after) < WHITE - CLIPPED_WITHIN
+    before = _block_means(first, FITTED_BLOCK).ravel()
+    after = _block_means(second, FITTED_BLOCK).ravel()
+    is_clipped = np.minimum(first, second) <= CLIPPED_WITHIN
+    is_clipped |= np.maximum(first, second) >= WHITE - CLIPPED_WITHIN
+    is_whole = _block_means(is_clipped.astype(np.float32), FITTED_BLOCK).ravel() == 0
     if not is_whole.any():
         return Polynomial([0, 1])
     before = before[is_whole].astype(float)

@@ -15,7 +15,7 @@ LEAST_CORRELATION = 0.85  # of the thumbnails
 # A pair that is this much closer than the pictures around it is always compared on its pixels.
 # Of the others only the closest are, since a fixed camera makes every pair a candidate.
 STANDS_OUT_BELOW = 0.5
-MOST_OTHER_CANDIDATES = 1000
+MOST_OTHER_CANDIDATES = 300
 MIRRORINGS = (1, 2)  # their positions in ORIENTATIONS
 
 

@@ -18,7 +18,7 @@ from evalkit.io.images.pictures import read_reduced
 
 SIDE = 32  # of the thumbnail that is transformed
 FREQUENCIES = 14  # that are kept, along each axis
-LEAST_DECODED_SIDE = 96
+LEAST_DECODED_SIDE = 64
 PICTURES_PER_TASK = 32
 PAIRS_AT_ONCE = 8192
 TINY = 1e-6
