@@ -43,6 +43,7 @@ def test_a_yolo_picture_without_a_header_is_counted():
         write_text(f"set/labels/val/{name}.txt", "0 0.5 0.5 0.2 0.2")
     document = report("data", write_text("set/data.yaml", "val: images/val\nnames: [bolt]"))
     assert rows_of(document, "picture_faults", "image") == [("bad.png",)]
+    assert "bad.png" in refusal("data", "set/data.yaml", "--to-coco", "val.json")
 
 
 def test_margins_are_those_of_the_exact_interval():

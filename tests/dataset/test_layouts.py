@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import evalkit
-from commands import refusal, report, warnings, write_csv, write_text
+from commands import SAMPLES, refusal, report, warnings, write_csv, write_text
 from photos import HEIGHT, WIDTH, rows_of, save, write_coco
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -178,3 +178,25 @@ def test_splits_that_are_not_clear_are_refused():
     assert "no such file" in refusal("data", "train=set/train", "val=set/vall")
     Path("set/valid").mkdir()
     assert "could each be the split val" in refusal("data", "set")
+
+
+def test_an_anomaly_set_is_read_without_its_masks():
+    document = report("data", SAMPLES / "plates")
+    assert rows_of(document, "splits", "split", "images") == [("test", 34)]
+
+
+def test_volumes_are_refused():
+    assert "no pictures" in refusal("data", SAMPLES / "scans")
+
+
+def test_arrays_of_labels_are_counted():
+    found = evalkit.data({"train": np.array([0, 1, 1]), "val": np.array([1])}, names="ok,dent")
+    assert (found["support_train/dent"], found["missing_classes"]) == (2, 1)
+
+
+def test_tags_and_groups_come_from_each_splits_table():
+    header = ["file", "label", "patient"]
+    write_csv("train.csv", header, [("a.png", "cyst|scar", 1), ("b.png", "scar", 2)])
+    write_csv("val.csv", header, [("c.png", "cyst", 2), ("d.png", "scar", 3)])
+    found = evalkit.data(["train.csv", "val.csv"], groups="patient", multilabel=True)
+    assert (found["leaked_images"], found["support/scar"]) == (1, 3)

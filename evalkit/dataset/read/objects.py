@@ -157,9 +157,12 @@ def _shape_reader(raw: RawAnnotations, field: ShapeField) -> ShapeOfRow:
         chunks = raw.segmentations or []
         texts = [text for chunk in chunks for text in chunk.texts(np.arange(len(chunk.span)))]
         return partial(_segmentation, texts)
-    lists = raw.points if field == KEYPOINTS else raw.numbers
-    assert lists is not None
-    return partial(_keypoints if field == KEYPOINTS else _corners, _rows_of(lists))
+    if field == KEYPOINTS:
+        assert raw.points is not None
+        assert raw.area is not None
+        return partial(_keypoints, _rows_of(raw.points), raw.area)
+    assert raw.numbers is not None
+    return partial(_corners, _rows_of(raw.numbers))
 
 
 def _rows_of(lists: NumberLists | RawKeypoints) -> list[np.ndarray]:
@@ -171,11 +174,15 @@ def _segmentation(texts: list[bytes], row: int) -> CocoFields:
     return {"segmentation": segmentation} if segmentation else {}
 
 
-def _keypoints(rows: list[np.ndarray], row: int) -> CocoFields:
+def _keypoints(rows: list[np.ndarray], areas: np.ndarray, row: int) -> CocoFields:
+    """The area scales OKS, so it is the one that scoring the keypoints would use."""
     values = rows[row]
     if not len(values):
         return {}
-    return {"keypoints": values.tolist(), "num_keypoints": int(np.count_nonzero(values[2::3]))}
+    fields = {"keypoints": values.tolist(), "num_keypoints": int(np.count_nonzero(values[2::3]))}
+    if areas[row] > 0:
+        fields["area"] = float(areas[row])
+    return fields
 
 
 def _corners(rows: list[np.ndarray], row: int) -> CocoFields:

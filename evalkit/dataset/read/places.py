@@ -100,7 +100,7 @@ def _places_in_folder(folder: Source) -> FoundSplits:
 
     names = sorted(pictures.keys() | labels.keys())
     others = [path for path in children(folder.path) if _is_other_folder(path)]
-    if len(names) < 2 and others:  # one of the classes is called train
+    if names in ([], [TRAIN]) and others:  # they are classes, and one may be called train
         return FoundSplits([])
     splits = []
     for name in names:

@@ -27,6 +27,7 @@ from evalkit.dataset.split_names import is_training
 from evalkit.errors import InputError, short_list
 from evalkit.io.files import relative_paths
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
+from evalkit.io.kinds import TEXT_KINDS
 from evalkit.io.names import base_name, stem
 from evalkit.io.source import Source
 from evalkit.maps.stored import ARRAYS, LOSSLESS
@@ -66,9 +67,9 @@ def _read_file(place: SplitPlace, options: DatasetOptions, runtime: Runtime) -> 
         return read_objects(place, options, runtime)
     if options.describes_classes or not _has_objects(place.truth):
         return read_classes(place, options)
-    if place.truth.kind not in ("parquet", "workbook"):
+    if place.truth.kind in TEXT_KINDS:
         return read_objects(place, options, runtime)
-    try:  # such a table is recognised before its columns are seen
+    try:  # a binary file is recognised before its content is seen
         return read_objects(place, options, runtime)
     except InputError as of_objects:
         try:
@@ -100,7 +101,7 @@ def _read_folder(place: SplitPlace, options: DatasetOptions, runtime: Runtime) -
     document = _only_document(folder, label_files)
     has_subfolders = any("/" in name for name in relative_paths(pictures, folder.path))
     has_class_folders = has_subfolders and not picture_folder
-    if document and (not has_class_folders or _has_objects(document)):
+    if document and _holds_labels(document, has_class_folders, bool(pictures)):
         return _read_file(place._replace(truth=document), options, runtime)
 
     photographs = own_picture_folder(place, options.images) or options.images
@@ -110,6 +111,13 @@ def _read_folder(place: SplitPlace, options: DatasetOptions, runtime: Runtime) -
     if has_class_folders:
         return read_classes(place, options)
     return read_pictures(place)
+
+
+def _holds_labels(document: Source, has_class_folders: bool, has_pictures: bool) -> bool:
+    """A table beside folders of classes, or JSON far from any picture, only describes the data."""
+    if _has_objects(document):
+        return True
+    return not has_class_folders and (has_pictures or document.kind != "json")
 
 
 def _label_files(folder: Source) -> list[str]:

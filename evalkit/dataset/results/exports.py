@@ -1,9 +1,9 @@
 """The files of --save-leaks and --to-coco. Each is about one split."""
 
+import json
 import re
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from evalkit.dataset.findings.check import Findings
@@ -14,6 +14,7 @@ from evalkit.errors import InputError, counted, nearest, short_list
 from evalkit.io.fields import Id
 from evalkit.render.files import check_writable
 from evalkit.render.ownership import COCO_START, LEAK_LIST_START
+from evalkit.tasks.detection.data.raw import NOMINAL_SIZE
 from evalkit.warning_codes import ReportWarning, make_warning
 
 
@@ -54,7 +55,8 @@ def exported_files(findings: Findings) -> tuple[dict[str, bytes], list[ReportWar
         files[options.save_leaks] = _leak_list(findings, split)
         warnings += _unsaved_leak_warnings(findings, split)
     if options.to_coco:
-        files[options.to_coco] = msgspec.json.encode(_coco_document(findings, split)) + b"\n"
+        document = json.dumps(_coco_document(findings, split), separators=(",", ":"))
+        files[options.to_coco] = f"{document}\n".encode()
     return files, warnings
 
 
@@ -97,6 +99,8 @@ def _coco_document(findings: Findings, position: int) -> dict[str, Any]:
         problem = "--to-coco: the boxes are fractions of their images, whose sizes are unknown."
         raise InputError(problem, file=split.source.path, fix="Pass --images FOLDER.")
 
+    _refuse_made_up_sizes(findings, position)
+
     image_ids = _whole_numbers(split.ids)
     sizes = findings.size[findings.pool.split == position].tolist()
     images = []
@@ -116,8 +120,17 @@ def _coco_document(findings: Findings, position: int) -> dict[str, Any]:
         annotation = {"id": n + 1, "image_id": image_ids[image], "category_id": class_ids[label]}
         box = {} if labels.box is None else {"bbox": labels.box[n].tolist()}
         annotations.append(annotation | box | labels.coco_fields(int(row)))
-    start = msgspec.json.decode(COCO_START + b"}")
+    start = json.loads(COCO_START + b"}")
     return {**start, "images": images, "categories": categories, "annotations": annotations}
+
+
+def _refuse_made_up_sizes(findings: Findings, split: int) -> None:
+    """YOLO's fractions cannot become pixels on a picture whose size cannot be read."""
+    pool = findings.pool
+    for image in findings.pictures.damaged:
+        if pool.split[image] == split and tuple(pool.stated_size[image]) == NOMINAL_SIZE:
+            problem = "--to-coco needs its size, and it cannot be read."
+            raise InputError(problem, file=str(pool.paths[image]), fix="Replace or remove it.")
 
 
 def _whole_numbers(ids: list[Id]) -> list[int]:
