@@ -21,7 +21,7 @@ class PooledSplits:
         sizes = [len(split) for split in splits]
         self.starts = np.cumsum([0, *sizes])
         self.split = np.repeat(np.arange(len(splits)), sizes)  # of each image
-        self.files = [file for split in splits for file in split.files]
+        self.files = [_as_unicode(file) for split in splits for file in split.files]
         self.paths = [path for split in splits for path in split.paths]
         self.stated_size = np.concatenate([split.stated_size for split in splits])
         self.is_training = np.repeat([is_training(split.name) for split in splits], sizes)
@@ -84,3 +84,8 @@ class PooledSplits:
     def _labels_by_image(self) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(self.image, kind="stable")
         return order, self.image[order].searchsorted(np.arange(len(self) + 1))
+
+
+def _as_unicode(file: str) -> str:
+    """A file name may have bytes that are no text, and a report could not hold those."""
+    return file.encode(errors="backslashreplace").decode()

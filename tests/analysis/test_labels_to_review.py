@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from commands import refusal, report, table, write_csv, write_text
+import evalkit
+from commands import SAMPLES, refusal, report, table, write_csv, write_text
 from evalkit.analysis.crops import cropped
 from evalkit.report.overlays import Overlay, OverlayPanel, OverlayShape
 from scenes import one_image, save
@@ -110,3 +111,11 @@ def test_a_crop_keeps_its_box_on_the_object():
     seen = [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
     assert overlay.panels[0].shapes[0].box == pytest.approx(seen, abs=1.5)
     assert overlay.size == crop.shape[:2]
+
+
+def test_an_anomaly_set_locates_its_pictures_too():
+    plates = SAMPLES / "plates"
+    found = evalkit.anomaly(plates, plates / "maps", resize=True, gallery=True)
+    assert "missing_pictures" not in {warning["code"] for warning in found.warnings}
+    found.save("page.html")
+    assert '<section id="gallery"' in Path("page.html").read_text()

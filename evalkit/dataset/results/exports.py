@@ -74,7 +74,7 @@ def _leak_list(findings: Findings, split: int) -> bytes:
     for image in leaked:
         file = pool.files[image]
         lines.append(f"./{file}" if file.startswith("#") else file)
-    return "".join(f"{line}\n" for line in lines).encode(errors="replace")
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def _unsaved_leak_warnings(findings: Findings, split: int) -> list[ReportWarning]:

@@ -50,6 +50,7 @@ def script_data(report: ReportData, sections: list[Section]) -> dict[str, Any]:
         "sweep": _sweep(report, row_by_id),
         "slices": slices,
         "examples": _examples(report, row_by_id),
+        "isScored": bool(report.fingerprint.truth),  # a check of a data set has no mistakes
     }
 
 

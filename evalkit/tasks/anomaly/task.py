@@ -39,6 +39,14 @@ class AnomalyTask(Task[AnomalyOptions, "AnomalyData"]):
     def recognises(self, truth: Source) -> bool:
         return (truth.kind == "folder") == (IN_FOLDERS in self.traits)
 
+    def picture_folder(self, truth: Source, options: AnomalyOptions) -> str | None:
+        from evalkit.tasks.anomaly.load.folders import FolderTruth
+
+        if truth.kind != "folder":
+            return None
+        folders = FolderTruth(truth, options)
+        return folders.picture_folder if folders.picture_of_mask else None
+
     def read(
         self, inputs: Inputs, options: AnomalyOptions, runtime: Runtime
     ) -> Generator["AnomalyData", None, None]:

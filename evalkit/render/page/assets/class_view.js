@@ -143,7 +143,7 @@ export function classView(row) {
       bars.length > 0 && html("div", { class: "stack" }, bars),
       ownCurve("pr", row),
       ownCurve("roc", row),
-      ownExamples(row),
+      (data.examples || data.isScored) && ownExamples(row),
       ownThreshold(row),
       others,
     ),
