@@ -352,6 +352,11 @@ def across_ranks(args: argparse.Namespace) -> None:
         ranks.compare(f"{title} in four files", task, *folders, sizes, min(args.rounds, 5))
 
 
+def predict(network: str, args: argparse.Namespace) -> None:
+    flags = "--network", network, "--device", args.device
+    subprocess.run([sys.executable, "-m", "benchmarks.predict_loop", *flags], check=True)
+
+
 def simulation(module: str, args: argparse.Namespace) -> None:
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
 
@@ -374,6 +379,8 @@ BENCHMARKS = {
     "volumes": volumes,
     "objects": partial(simulation, "objects"),
     "latency": latency,
+    "predict": partial(predict, "resnet18"),
+    "predict-small": partial(predict, "small"),
     "options": options,
     "without-core": without_core,
     "scale": scale,

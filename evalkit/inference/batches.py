@@ -6,6 +6,7 @@ import signal
 import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -152,14 +153,16 @@ def _free_shared_memory() -> float:
 
 
 def _in_processes(load: Any, batches: Any, workers: int) -> Iterator[Any]:
-    with ignoring_warnings(start="This DataLoader will create"):  # the user chose that many
+    with (
+        ignoring_warnings(start="This DataLoader will create"),
+        _interrupts_held_back(),
+    ):  # the user chose that many
         loader = DataLoader(
             batches,
             batch_size=None,
             collate_fn=load,
             num_workers=workers,
             multiprocessing_context="fork",
-            worker_init_fn=_leave_interrupts_to_parent,
         )
         loaded = iter(loader)
     fix = "If memory ran out, pass a smaller --batch-size. --workers 0 needs no other process."
@@ -167,5 +170,11 @@ def _in_processes(load: Any, batches: Any, workers: int) -> Iterator[Any]:
         yield from loaded
 
 
-def _leave_interrupts_to_parent(worker: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextmanager
+def _interrupts_held_back() -> Iterator[None]:
+    """Processes that are forked in the block never get Ctrl-C. Their parent does, and ends them."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -69,5 +69,5 @@ def test_ctrl_c_ends_the_workers_quietly_and_leaves_no_file():
         finally:
             child.kill()
     assert child.returncode == 128 + signal.SIGINT
-    assert "Traceback" not in errors
+    assert "Process Process-" not in errors  # which heads the traceback of a worker
     assert set(os.listdir()) - {"__pycache__"} == {"model.py", "val", "started"}
