@@ -77,7 +77,7 @@ def corners(rng):
 
 
 def oriented_boxes(rng):
-    """Boxes that share edges and corners. The last bits depend on how each path clips."""
+    """Boxes that share edges and corners."""
     count = 12
     shapes = np.array([corners(rng) for _ in range(count)]).reshape(count, 4, 2)
     quadrilaterals.normalise(shapes)
@@ -90,5 +90,5 @@ def oriented_boxes(rng):
     all_ious[detection, obj] = iou
     first, second = np.indices((count, count)).reshape(2, -1)
     expected = quadrilaterals.quadrilateral_iou(shapes[first], shapes[second], crowd[second])
-    assert np.allclose(all_ious.ravel(), expected, rtol=0, atol=1e-7)
+    assert np.array_equal(all_ious.ravel(), np.where(expected >= 1e-12, expected, 0))
     return True

@@ -105,6 +105,7 @@ class GeometryEntry(NamedTuple):
     traits: tuple[str, ...] = ()
     switch: str = ""  # the help of the flag that selects it, which is named like the geometry
     measure: str = "IoU"
+    reads_areas: bool = True  # if not, it measures every area, whatever the ground truth states
     protocol: BenchmarkProtocol | None = None  # set if no other protocol applies to it
     implied_by: tuple[str, ...] = ()  # the values of --protocol that select it
 
@@ -144,6 +145,7 @@ GEOMETRIES = (
         field=CORNERS,
         traits=(HAS_ANGLES,),
         switch="Score oriented boxes by the IoU of their four corners.",
+        reads_areas=False,
         implied_by=("dota",),
     ),
     GeometryEntry(

@@ -80,7 +80,8 @@ def input_warnings(
         yield make_warning("no_detections", message)
     if options.caps:
         yield from _cap_warnings(tally, options)
-    yield from _area_warnings(data, options)
+    if options.geometry.reads_areas:
+        yield from _area_warnings(data, options)
 
 
 def _object_warnings(objects: Instances, options: MatchingOptions) -> Iterator[ReportWarning]:

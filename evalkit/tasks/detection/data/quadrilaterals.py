@@ -106,20 +106,30 @@ def _is_concave(corners: np.ndarray) -> np.ndarray:
 def _area_within(polygon: np.ndarray, window: np.ndarray) -> np.ndarray:
     """The area of the part within a convex window, by Sutherland and Hodgman's clipping.
 
-    A corner that is cut off moves onto the cutting line, where it adds no area. So all rows keep
-    the same number of corners.
+    The steps are those of the native core, in their order, so that both give the same bits. Each
+    row is padded with copies of its last corner, which add no area.
     """
+    rows = np.arange(len(polygon))[:, None]
+    is_corner = np.ones(polygon.shape[:2], bool)  # and not padding
     sides = window.shape[1]
     for side in range(sides):
         start = window[:, side, None]
         stop = window[:, (side + 1) % sides, None]
-        depth = _cross(start, stop, polygon)[..., None]  # negative outside this side
-        next_corner = np.roll(polygon, -1, axis=1)
-        next_depth = np.roll(depth, -1, axis=1)
-        crosses = (depth >= 0) != (next_depth >= 0)
-        divisor = np.where(crosses, next_depth - depth, 1)
-        cut = (polygon * next_depth - next_corner * depth) / divisor
-        kept = np.where(depth >= 0, polygon, start)
-        polygon = np.stack([kept, np.where(crosses, cut, kept)], axis=2)
-        polygon = polygon.reshape(len(window), 2 * polygon.shape[1], 2)
-    return areas(polygon)
+        depth = _cross(start, stop, polygon)  # negative outside this side
+        previous = np.roll(polygon, 1, axis=1)
+        previous_depth = np.roll(depth, 1, axis=1)
+        crosses = (depth >= 0) != (previous_depth >= 0)
+        span = np.where(crosses, depth - previous_depth, 1)[..., None]
+        cut = (previous * depth[..., None] - polygon * previous_depth[..., None]) / span
+        width = 2 * polygon.shape[1]
+        candidates = np.stack([cut, polygon], axis=2).reshape(len(rows), width, 2)
+        is_kept = np.stack([crosses, is_corner & (depth >= 0)], axis=2).reshape(len(rows), width)
+        count = is_kept.sum(axis=1, keepdims=True)
+        slots = np.arange(count.max(initial=1))
+        kept_first = np.argsort(~is_kept, axis=1, kind="stable")
+        polygon = candidates[rows, kept_first[rows, np.minimum(slots, (count - 1).clip(0))]]
+        is_corner = slots < count
+    twice = np.zeros(len(polygon))
+    for corner in range(2, polygon.shape[1]):
+        twice += _cross(polygon[:, 0], polygon[:, corner - 1], polygon[:, corner])
+    return twice / 2

@@ -17,7 +17,7 @@ from pycocotools.cocoeval import COCOeval
 from shapely import affinity
 
 import evalkit
-from commands import as_written, refusal, report, suspects, write_json, write_text
+from commands import as_written, refusal, report, suspects, warnings, write_json, write_text
 from evalkit.compute.runtime import Runtime
 from evalkit.tasks.detection.evaluate import evaluate
 from evalkit.tasks.detection.geometry.pairs import GroupedRows
@@ -292,3 +292,10 @@ def test_ultralytics_writes_spaces_in_result_files_as_hyphens():
     truth["categories"][1]["name"] = "small ship"
     found = evalkit.detect(truth, "results", oriented=True)
     assert_equal(found.metrics, oracle(objects, detections))
+
+
+def test_thin_slanted_boxes_raise_no_doubt_about_their_areas():
+    corners = "0 0 900 900 900 901 0 1"
+    write_text("truth/a.txt", f"{corners} wire 0")
+    write_text("out/Task1_wire.txt", f"a 0.9 {corners}")
+    assert "area_exceeds_box" not in warnings(report("detect", "truth", "out"))
