@@ -8,7 +8,10 @@ from typing import Any
 
 import evalkit
 import evalkit.coco
-from docs.pages import page, table
+from docs.pages import page
+from evalkit.api.accumulators import Accumulator
+
+ABOUT_RANKS = "With `distributed=False`"  # said once, in the introduction
 
 
 def api_page() -> str:
@@ -20,10 +23,10 @@ def api_page() -> str:
             sections.append(f"### {name}")
             sections += _paragraphs(name, getattr(module, name))
     introduction = (
-        "[Python](python.md) has examples, and [frameworks](frameworks.md#torchmetrics) describes "
-        "`evalkit.torchmetrics`.\nEach keyword is the [option](options.md) of the same name, with "
-        "`_` for `-`. The exceptions are `gates` (`--gate`), `args` (`--arg`)\nand "
-        "`example_inputs`. `help(evalkit.detect)` describes each keyword."
+        "`**keywords` are a command's [options](options.md), [spelt for Python]"
+        "(python.md#functions). `help(evalkit.detect)` and your editor list\nthose that each "
+        "function or class takes. All accumulators have [the same methods](python.md#accumulators)."
+        "\nWith `distributed=False`, each rank evaluates only its own batches."
     )
     return page("The Python API", introduction, *sections)
 
@@ -32,32 +35,35 @@ def _paragraphs(name: str, value: Any) -> list[str]:
     """Describe one public function or class."""
     description = _description(value)
     if inspect.isfunction(value):
-        return [_usage(name, value), description, *_keywords(value)]
+        return [_usage(name, value), description]
     if dataclasses.is_dataclass(value):
         fields = [field.name for field in dataclasses.fields(value)]
         return [description, f"Fields: {_as_code(fields)}."]
     paragraphs = [description]
     constructor = value.__init__
-    keywords = _keywords(constructor)
-    if keywords:
-        paragraphs = [_usage(name, constructor), description, _description(constructor), *keywords]
+    if _keyword_names(constructor):
+        paragraphs = [_usage(name, constructor), description]
+        if not _description(constructor).startswith(ABOUT_RANKS):
+            paragraphs.append(_description(constructor))
     members = _members(value)
     if members:
-        paragraphs.append(table(("Member", "What it does"), members))
+        paragraphs.append("\n".join(members))
     return paragraphs
 
 
-def _members(cls: type) -> list[tuple[str, str]]:
-    """List the public methods and properties, without those inherited from another library."""
-    rows = []
+def _members(cls: type) -> list[str]:
+    """List the public methods and properties, without those that are described elsewhere."""
+    items = []
     for name, member in inspect.getmembers(cls):
         is_property = isinstance(member, property)
         function = member.fget if is_property else member
         is_from_evalkit = inspect.isfunction(function) and function.__module__.startswith("evalkit")
-        if is_from_evalkit and not name.startswith("_"):
+        is_shared = member is getattr(Accumulator, name, None)
+        if is_from_evalkit and not is_shared and not name.startswith("_"):
             usage = f"`{name}`" if is_property else _usage(name, function)
-            rows.append((usage, " ".join(_description(function).split())))
-    return rows
+            description = " ".join(_description(function).split())
+            items.append(f"- {usage}: {description}")
+    return items
 
 
 def _description(value: Any) -> str:
@@ -76,14 +82,6 @@ def _usage(name: str, function: Any) -> str:
     if options:
         parameters.append(inspect.Parameter("keywords", inspect.Parameter.VAR_KEYWORD))
     return f"`{name}{inspect.Signature(parameters)}`"
-
-
-def _keywords(function: Any) -> list[str]:
-    """Return the paragraph that lists the function's options, if it has any."""
-    names = _keyword_names(function)
-    if not names:
-        return []
-    return [f"Keywords: {_as_code(names)}."]
 
 
 def _keyword_names(function: Any) -> list[str]:

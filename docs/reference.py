@@ -1,7 +1,7 @@
 """The reference pages of options, metrics and warnings, written from their declarations."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -32,6 +32,41 @@ TERMS = HELP_TERMS | {
 }
 # What the help of an option shows as code: a quoted gate or metric, or else a flag.
 CODE_IN_HELP = r"'([^' ]+ [<>]=[^']*|\w+\[\w+\])'|(--[a-z-]+)"
+# Commands that share many options. Each group includes the one before it.
+SCORING = ("classify", "detect", "segment", "anomaly")
+GROUPS = {"Scoring": SCORING, "Reporting": (*SCORING, "speed", "diff", "data", "report")}
+# These commands borrow these options, and only word their help for their own arguments.
+REWORDING_COMMANDS = ("diff", "data")
+REWORDED_FLAGS = (
+    "--class-map",
+    "--id-key",
+    "--letterbox",
+    "--names",
+    "--normalized",
+    "--pred-key",
+    "--pred-names",
+    "--resize",
+    "--resized",
+    "--truth-fields",
+)
+# Metrics that differ only in one part of their name share a row: its pattern and its meaning.
+FAMILIES = {
+    r"macro_(\w+)": "The plain mean over the classes",
+    r"micro_(\w+)": "From the counts of all classes added up",
+    r"weighted_(\w+)": "The mean over the classes, weighted by their support",
+    r"map_(\d+)": "Mean AP at IoU 0.5, or 0.75",
+    r"ap_(\d+)": "AP at IoU 0.5, or 0.75",
+    r"map_(small|medium|large)": "Mean AP on objects of that size",
+    r"mar_(small|medium|large)": "Mean AR on objects of that size",
+    r"ap_(small|medium|large)": "AP on objects of that size",
+    r"mar_(\d+)": "Mean AR from that many of each class's top detections in an image",
+    r"map_(rare|common|frequent)": "Mean AP over LVIS's classes of that frequency",
+    r"object_recall_(\w+)": "The share found among objects of that size, by `--object-sizes`",
+    r"(\w+)_things": "The mean over the classes of things",
+    r"(\w+)_stuff": "The mean over the classes of stuff",
+    r"latency_(p\d+)_ms": "That percentile of the time of one call",
+}
+ARROWS = {"higher": "↑", "lower": "↓", None: ""}
 
 
 class OptionRow(NamedTuple):
@@ -54,19 +89,25 @@ class MetricGroup(NamedTuple):
 def options_page() -> str:
     """Write options.md. An option that several commands describe alike has one row."""
     commands_by_row: dict[OptionRow, list[str]] = {}
+    row_by_text: dict[tuple[str, str], OptionRow] = {}
     for command in ALL_COMMANDS:
         for option in options_for(command).values():
             if option.is_on_command_line:
-                commands_by_row.setdefault(_option_row(option), []).append(command)
+                row = _option_row(option)
+                if command in REWORDING_COMMANDS:
+                    row = _row_with_same_usage(row, commands_by_row)
+                row = row_by_text.setdefault((row.usage, row.help), row)
+                commands_by_row.setdefault(row, []).append(command)
     sections = []
-    for heading, rows in groupby(sorted(commands_by_row), key=lambda row: row.heading):
-        cells = [(row.usage, _listed(commands_by_row[row]), row.help) for row in rows]
-        sections += [f"## {heading}", table(("Option", "Commands", "What it does"), cells)]
+    for heading, group in groupby(sorted(commands_by_row), key=lambda row: row.heading):
+        sections += [f"## {heading}", *_option_table({row: commands_by_row[row] for row in group})]
     introduction = (
         "`evalkit COMMAND --help-all` shows one command's options. An option that cannot apply to "
-        "your input is refused,\nnever ignored. In [Python](api.md) the options are keywords."
+        "your input is refused,\nnever ignored. In `diff`, the options that renumber "
+        "or rescale predictions apply to the second file."
     )
-    return page("Options", introduction, *sections)
+    groups = [f"**{name}** stands for {', '.join(group)}." for name, group in GROUPS.items()]
+    return page("Options", introduction, "\n".join(groups), *sections)
 
 
 def _option_row(option: Option) -> OptionRow:
@@ -77,8 +118,30 @@ def _option_row(option: Option) -> OptionRow:
     return OptionRow(help_position(option), option.heading, f"`{usage}`", help_text)
 
 
+def _row_with_same_usage(row: OptionRow, earlier: Iterable[OptionRow]) -> OptionRow:
+    """Return the earlier row of an option that a command only rewords, or else its own row."""
+    if row.usage.strip("`").split()[0] not in REWORDED_FLAGS:
+        return row
+    return next(other for other in earlier if other.usage == row.usage)
+
+
+def _option_table(commands_by_row: Mapping[OptionRow, Sequence[str]]) -> list[str]:
+    """Write one heading's options. If all are for the same commands, name those once."""
+    cells = [(row.usage, _listed(commands), row.help) for row, commands in commands_by_row.items()]
+    listed = {commands for _, commands, _ in cells}
+    if len(listed) > 1:
+        return [table(("Option", "Commands", "What it does"), cells)]
+    without_commands = [(usage, help_text) for usage, _, help_text in cells]
+    return [f"For {listed.pop()}.", table(("Option", "What it does"), without_commands)]
+
+
 def _listed(commands: Sequence[str]) -> str:
-    return "all" if len(commands) == len(ALL_COMMANDS) else ", ".join(commands)
+    """Name the commands, with the largest group that they include as one word."""
+    for name, group in reversed(GROUPS.items()):
+        if set(group) <= set(commands):
+            others = [command for command in commands if command not in group]
+            return ", ".join([f"**{name}**", *others])
+    return ", ".join(commands)
 
 
 def metric_groups() -> dict[str, MetricGroup]:
@@ -94,15 +157,15 @@ def metric_groups() -> dict[str, MetricGroup]:
         of_classifiers += classification.overall_metrics(kind, 1, classify)
     return {
         "Classification": MetricGroup(
-            "The definitions are scikit-learn's; see [classify](classify.md#metrics). A rate such "
+            "See [classify](classify.md#metrics) for the conventions. A rate such "
             "as `recall` is an overall metric\nonly in a binary task, where it is that of the "
             "positive class. `subset_accuracy` and `hamming_loss` are for multi-label tasks.",
             of_classifiers,
             classification.class_metrics(classify),
         ),
         "Boxes, masks and keypoints": MetricGroup(
-            "The conventions are pycocotools'; see [detect](detect.md#metrics). Precision, recall, "
-            "F1 and the counts are measured at `--conf`.\nThe names follow `--max-dets` and "
+            "See [detect](detect.md#metrics) for the conventions. "
+            "The names follow `--max-dets` and "
             "`--area-ranges`, and so the [protocol](protocols.md).",
             [metric for options in protocols for metric in detection.overall_metrics(options)],
             detection.class_metrics(protocols[0]),
@@ -148,27 +211,46 @@ def metric_groups() -> dict[str, MetricGroup]:
 def metrics_page() -> str:
     """Write metrics.md."""
     sections = []
+    described: set[tuple[str, str]] = set()
     for title, group in metric_groups().items():
-        sections += [f"## {title}", group.note, _metric_table(group)]
+        sections += [f"## {title}", group.note, *_metric_tables(group, described)]
     introduction = (
         "These names are used in the JSON report and in [gates](gates.md). Write an overall metric "
         "as `map`, and a class's as\n`ap[car]` or `ap[*]`. Rates are fractions from 0 to 1. An "
-        "undefined value is `null`."
+        "undefined value is `null`. ↑ means that higher is better, and ↓ that lower is."
     )
     return page("Metrics", introduction, *sections)
 
 
-def _metric_table(group: MetricGroup) -> str:
-    names_by_level = {
-        "overall": {metric.name for metric in group.overall},
-        "class": {metric.name for metric in group.per_class},
+def _metric_tables(group: MetricGroup, described: set[tuple[str, str]]) -> list[str]:
+    """Write a table for each level. A metric in `described` is only named; others are added."""
+    overall = {metric.name: metric for metric in group.overall}
+    per_class = {metric.name: metric for metric in group.per_class}
+    metrics_by_level = {
+        "Overall": [metric for name, metric in overall.items() if name not in per_class],
+        "Overall and by class": [metric for name, metric in per_class.items() if name in overall],
+        "By class": [metric for name, metric in per_class.items() if name not in overall],
     }
-    metrics = {metric.name: metric for metric in [*group.overall, *group.per_class]}
-    rows = []
-    for name, metric in metrics.items():
-        levels = [level for level, names in names_by_level.items() if name in names]
-        rows.append((f"`{name}`", ", ".join(levels), metric.better or "", metric.meaning))
-    return table(("Metric", "Level", "Better", "Meaning"), rows)
+    tables = []
+    for level, metrics in metrics_by_level.items():
+        names_by_meaning: dict[str, list[str]] = {}
+        for metric in metrics:
+            is_described = (metric.name, metric.meaning) in described
+            meaning = "As above" if is_described else _meaning(metric)
+            name = f"`{metric.name}`{ARROWS[metric.better]}"
+            names_by_meaning.setdefault(meaning, []).append(name)
+            described.add((metric.name, metric.meaning))
+        rows = [(", ".join(names), meaning) for meaning, names in names_by_meaning.items()]
+        if rows:
+            tables.append(table((level, "Meaning"), rows))
+    return tables
+
+
+def _meaning(metric: Metric) -> str:
+    for pattern, meaning in FAMILIES.items():
+        if re.fullmatch(pattern, metric.name):
+            return meaning
+    return metric.meaning
 
 
 def warnings_page() -> str:
@@ -177,9 +259,8 @@ def warnings_page() -> str:
     notes = {f"{code}` `*": text for code, text in SUSPECT_NOTES.items()} | NOTES
     return page(
         "Warnings",
-        "Under default settings, a number from evalkit is the number that you meant. So evalkit "
-        "reads the input, asks about it,\nor only notes a fact. Each case has a code. Warnings go "
-        "to standard error, and into the report's `warnings`.",
+        "evalkit reads unusual input, asks about it, or only notes a fact. The report's `warnings` "
+        "holds each case's code.",
         "## Read",
         "The input has one sensible reading. evalkit takes it, and says so.",
         _code_table(READS),

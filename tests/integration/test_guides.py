@@ -1,10 +1,13 @@
-"""The guides, with the real libraries. Ultralytics needs torchvision, so it is not among them."""
+"""The guides, with the real libraries. Ultralytics needs torchvision, so a mock stands in."""
 
 import json
 import re
 import shlex
 import shutil
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -38,6 +41,25 @@ def command(containing):
 
 def sample_map():
     return pytest.approx(evalkit.detect(SAMPLES / "coco.json", SAMPLES / "dets.json")["map"])
+
+
+@pytest.mark.parametrize(("count", "answer"), [(1, "mAP is 1.000"), (0, "mAP is 0.000")])
+def test_the_ultralytics_callback(count, answer, capsys):
+    """The record is one of `DetectionValidator.pred_to_json`. An early epoch may have none."""
+    Path("images").mkdir()
+    Path("labels").mkdir()
+    Image.new("RGB", (100, 100)).save("images/a.jpg")
+    Path("labels/a.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    Path("data.yaml").write_text("val: images\nnames: [dent, crack]\n")
+    record = {"image_id": "a", "file_name": "a.jpg", "category_id": 1}
+    record |= {"bbox": [40.0, 40.0, 20.0, 20.0], "score": 0.9}
+    model = Mock()
+    example("add_callback", model=model)
+    event, callback = model.add_callback.call_args.args
+    with warnings.catch_warnings(action="ignore"):  # of there being no detections
+        callback(SimpleNamespace(jdict=[record] * count))
+    assert event == "on_val_end"
+    assert answer in capsys.readouterr().out
 
 
 def test_a_torch_classifier():
