@@ -58,12 +58,18 @@ def _members(cls: type) -> list[str]:
         is_property = isinstance(member, property)
         function = member.fget if is_property else member
         is_from_evalkit = inspect.isfunction(function) and function.__module__.startswith("evalkit")
-        is_shared = member is getattr(Accumulator, name, None)
+        is_shared = member is getattr(Accumulator, name, None) or _is_from_pycocotools(cls, name)
         if is_from_evalkit and not is_shared and not name.startswith("_"):
             usage = f"`{name}`" if is_property else _usage(name, function)
             description = " ".join(_description(function).split())
             items.append(f"- {usage}: {description}")
     return items
+
+
+def _is_from_pycocotools(cls: type, name: str) -> bool:
+    """Whether the member stands in for one of pycocotools, which documents it."""
+    bases = [base for base in cls.__mro__ if base.__module__.startswith("pycocotools")]
+    return any(hasattr(base, name) for base in bases)
 
 
 def _description(value: Any) -> str:

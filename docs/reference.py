@@ -35,11 +35,12 @@ CODE_IN_HELP = r"'([^' ]+ [<>]=[^']*|\w+\[\w+\])'|(--[a-z-]+)"
 # Commands that share many options. Each group includes the one before it.
 SCORING = ("classify", "detect", "segment", "anomaly")
 GROUPS = {"Scoring": SCORING, "Reporting": (*SCORING, "speed", "diff", "data", "report")}
+# The options of exactly these commands have a section to themselves.
+OWNERS = [["detect", "segment"], *([command] for command in ALL_COMMANDS)]
 # These commands borrow these options, and only word their help for their own arguments.
 REWORDING_COMMANDS = ("diff", "data")
 REWORDED_FLAGS = (
     "--class-map",
-    "--id-key",
     "--letterbox",
     "--names",
     "--normalized",
@@ -49,6 +50,16 @@ REWORDED_FLAGS = (
     "--resized",
     "--truth-fields",
 )
+# A page of the manual explains these options, so their help ends after one sentence.
+EXPLAINED_IN = {
+    "--class-map": "inputs.md#class-names-and-numbers",
+    "--config": "gates.md#configuration",
+    "--fields": "inputs.md#any-other-layout",
+    "--names": "inputs.md#class-names-and-numbers",
+    "--pred-format": "inputs.md#boxes-and-masks",
+    "--preprocess": "predict.md#preprocessing-and-classes",
+    "--truth-format": "inputs.md#boxes-and-masks",
+}
 # Metrics that differ only in one part of their name share a row: its pattern and its meaning.
 FAMILIES = {
     r"macro_(\w+)": "The plain mean over the classes",
@@ -87,7 +98,29 @@ class MetricGroup(NamedTuple):
 
 
 def options_page() -> str:
-    """Write options.md. An option that several commands describe alike has one row."""
+    """Write options.md: the shared options by subject, and then each command's own."""
+    commands_by_row = _commands_by_row()
+    shared = [row for row, commands in commands_by_row.items() if commands not in OWNERS]
+    sections = []
+    for heading, rows in groupby(sorted(shared), key=lambda row: row.heading):
+        cells = [(row.usage, _listed(commands_by_row[row]), row.help) for row in rows]
+        sections += [f"## {heading}", table(("Option", "Commands", "What it does"), cells)]
+    for owners in OWNERS:
+        only_theirs = sorted(row for row, commands in commands_by_row.items() if commands == owners)
+        if only_theirs:
+            pairs = [(row.usage, row.help) for row in only_theirs]
+            sections += [f"## {' and '.join(owners)}", table(("Option", "What it does"), pairs)]
+    introduction = (
+        "Shared options come first, and then each command's own. `evalkit COMMAND --help-all` "
+        "lists all of one command's.\nAn option that cannot apply to your input is refused. In "
+        "`diff`, those that renumber or rescale predictions apply to the second file."
+    )
+    groups = [f"**{name}** stands for {', '.join(group)}." for name, group in GROUPS.items()]
+    return page("Options", introduction, "\n".join(groups), *sections)
+
+
+def _commands_by_row() -> dict[OptionRow, list[str]]:
+    """List each option's commands. An option that several describe alike has one row."""
     commands_by_row: dict[OptionRow, list[str]] = {}
     row_by_text: dict[tuple[str, str], OptionRow] = {}
     for command in ALL_COMMANDS:
@@ -98,16 +131,7 @@ def options_page() -> str:
                     row = _row_with_same_usage(row, commands_by_row)
                 row = row_by_text.setdefault((row.usage, row.help), row)
                 commands_by_row.setdefault(row, []).append(command)
-    sections = []
-    for heading, group in groupby(sorted(commands_by_row), key=lambda row: row.heading):
-        sections += [f"## {heading}", *_option_table({row: commands_by_row[row] for row in group})]
-    introduction = (
-        "`evalkit COMMAND --help-all` shows one command's options. An option that cannot apply to "
-        "your input is refused,\nnever ignored. In `diff`, the options that renumber "
-        "or rescale predictions apply to the second file."
-    )
-    groups = [f"**{name}** stands for {', '.join(group)}." for name, group in GROUPS.items()]
-    return page("Options", introduction, "\n".join(groups), *sections)
+    return commands_by_row
 
 
 def _option_row(option: Option) -> OptionRow:
@@ -115,6 +139,9 @@ def _option_row(option: Option) -> OptionRow:
     usage = f"{flags} {option.metavar}".strip()
     help_text = command_line_help(option, TERMS)
     help_text = re.sub(CODE_IN_HELP, lambda match: f"`{match[1] or match[2]}`", help_text)
+    if option.flag in EXPLAINED_IN:
+        first_sentence = help_text.partition(". ")[0]
+        help_text = f"{first_sentence}. [Details]({EXPLAINED_IN[option.flag]})"
     return OptionRow(help_position(option), option.heading, f"`{usage}`", help_text)
 
 
@@ -123,16 +150,6 @@ def _row_with_same_usage(row: OptionRow, earlier: Iterable[OptionRow]) -> Option
     if row.usage.strip("`").split()[0] not in REWORDED_FLAGS:
         return row
     return next(other for other in earlier if other.usage == row.usage)
-
-
-def _option_table(commands_by_row: Mapping[OptionRow, Sequence[str]]) -> list[str]:
-    """Write one heading's options. If all are for the same commands, name those once."""
-    cells = [(row.usage, _listed(commands), row.help) for row, commands in commands_by_row.items()]
-    listed = {commands for _, commands, _ in cells}
-    if len(listed) > 1:
-        return [table(("Option", "Commands", "What it does"), cells)]
-    without_commands = [(usage, help_text) for usage, _, help_text in cells]
-    return [f"For {listed.pop()}.", table(("Option", "What it does"), without_commands)]
 
 
 def _listed(commands: Sequence[str]) -> str:
@@ -262,14 +279,14 @@ def warnings_page() -> str:
         "evalkit reads unusual input, asks about it, or only notes a fact. The report's `warnings` "
         "holds each case's code.",
         "## Read",
-        "The input has one sensible reading. evalkit takes it, and says so.",
+        "The input has one sensible reading, which evalkit takes.",
         _code_table(READS),
         "## Ask",
         "The input has two readings, or contradicts itself. The run is refused with exit status "
         "2, or `InputError`, and the message\nnames the option that decides. An option that you "
         "give is never doubted. Where the evidence is weak, the warning is only a note.",
         "`--allow CODE` scores the input as it is written, and the report marks the warning "
-        '`"suspect": true`. It can be set in the\n[configuration](gates.md#configuration). '
+        '`"suspect": true`.\n'
         "[Inputs](inputs.md#how-mistakes-are-found) says how the evidence is found.",
         _code_table(ASKS),
         "## Note",
