@@ -7,8 +7,11 @@ import re
 import socket
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from evalkit.cli.program import ALL_COMMANDS, program
@@ -16,12 +19,18 @@ from evalkit.cli.program import ALL_COMMANDS, program
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
 
+# Declaring a command's options is half the work of a small run, so it is done once.
+_program = cache(program)
+_parser = cache(get_command)
+
 
 def invoke(*args, columns=80, **env):
     """In this process, which is quick. As in the real program, only the named command is built."""
     words = list(map(str, args))
-    commands = words[:1] if words and words[0] in ALL_COMMANDS else ALL_COMMANDS
-    return CliRunner().invoke(program(commands), words, env={"COLUMNS": str(columns), **env})
+    commands = (words[0],) if words and words[0] in ALL_COMMANDS else ALL_COMMANDS
+    # The runner would build the parser again on each call.
+    with patch("typer.testing._get_command", _parser):
+        return CliRunner().invoke(_program(commands), words, env={"COLUMNS": str(columns), **env})
 
 
 def spawn(*args, env=None, **options):
@@ -99,22 +108,28 @@ def restricted(new, old):
     return new
 
 
-def launch(size, *command, folders=None):
-    """As torchrun would, but keeping each rank's own status and output."""
+def rank_environments(size):
+    """The variables that torchrun would give to each rank, with a free port on loopback."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     shared = {"WORLD_SIZE": str(size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    shared["OMP_NUM_THREADS"] = "1"
+    return [os.environ | shared | {"RANK": str(rank)} for rank in range(size)]
+
+
+def launch(size, *command, folders=None):
+    """As torchrun would, but keeping each rank's own status and output."""
     children = [
         subprocess.Popen(
             [sys.executable, *map(str, command)],
-            env=os.environ | shared | {"RANK": str(rank), "OMP_NUM_THREADS": "1"},
+            env=environment,
             cwd=folders and folders[rank],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         )
-        for rank in range(size)
+        for rank, environment in enumerate(rank_environments(size))
     ]
     try:
         return [(*child.communicate(timeout=120), child.returncode) for child in children]

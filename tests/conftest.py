@@ -1,3 +1,4 @@
+import gc
 import sys
 from contextlib import ExitStack
 
@@ -22,6 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+NOT_ON_CUDA = {torch.uint16, torch.uint32, torch.uint64}
 
 
 class AsOnAGpu(TorchFunctionMode):
@@ -29,17 +31,20 @@ class AsOnAGpu(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         name = getattr(func, "__name__", "")
-        flat = [x for arg in args for x in (arg if isinstance(arg, tuple | list) else [arg])]
-        tensors = [x for x in flat if isinstance(x, torch.Tensor)]
         assert name not in ("__array__", "__array_wrap__"), "implicit conversion to NumPy"
-        assert not any(isinstance(x, np.ndarray) for x in flat), f"a NumPy array given to {name}"
-        assert not any(t.is_meta for t in tensors), f"a tensor without a device given to {name}"
-        assert not any(t.dtype in (torch.uint16, torch.uint32, torch.uint64) for t in tensors)
+        dtypes = set()
+        for arg in args:
+            for value in arg if isinstance(arg, (tuple, list)) else [arg]:
+                assert not isinstance(value, np.ndarray), f"a NumPy array given to {name}"
+                if isinstance(value, torch.Tensor):
+                    assert not value.is_meta, f"a tensor without a device given to {name}"
+                    dtypes.add(value.dtype)
+        assert dtypes.isdisjoint(NOT_ON_CUDA)
         if "matmul" in name:
-            assert all(t.is_floating_point() for t in tensors), "CUDA has no integer matmul"
+            assert all(dtype.is_floating_point for dtype in dtypes), "CUDA has no integer matmul"
         result = func(*args, **(kwargs or {}))
         if isinstance(result, torch.Tensor) and result.dtype == torch.float32:
-            assert any(t.dtype == torch.float32 for t in tensors), f"{name} fell to float32"
+            assert torch.float32 in dtypes, f"{name} fell to float32"
         return result
 
 
@@ -85,6 +90,13 @@ def xp(request, monkeypatch):
 def _same_polygons_on_every_processor():
     with unfused_polygons.in_pycocotools():
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _collect_only_new_garbage():
+    """Otherwise every full collection walks all the objects of torch and the other libraries."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

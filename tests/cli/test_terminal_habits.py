@@ -4,14 +4,18 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import torch
 
 from commands import SAMPLES, spawn
 
-DEFECTS = ["classify", SAMPLES / "preds.pt", SAMPLES / "labels.pt"]
+DEFECTS = ["classify", "preds.npy", "labels.npy"]
 
 
-def test_warnings_wrap_at_a_known_width_and_are_one_line_in_a_log():
+def test_warnings_wrap_at_a_known_width_and_are_one_line_in_a_log(folder):
+    for name in ("preds", "labels"):  # as .pt files, they would make each process import torch
+        np.save(name, torch.load(SAMPLES / f"{name}.pt").numpy())
     unset = {key: value for key, value in os.environ.items() if key != "COLUMNS"}
     command = [sys.executable, "-m", "evalkit", *DEFECTS]
     logged = subprocess.run(command, env=unset, input="", capture_output=True, text=True).stderr

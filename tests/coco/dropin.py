@@ -68,8 +68,9 @@ def assert_same(found, due, place="result"):
         assert isinstance(found, np.ndarray), place
         assert found.shape == due.shape, place
         assert found.dtype == due.dtype or not due.size, place
-        # OKS sums its terms in another order.
-        np.testing.assert_allclose(found, due, rtol=0, atol=1e-15, err_msg=place)
+        if not np.array_equal(found, due):  # a quick way past thousands of small arrays
+            # OKS sums its terms in another order.
+            np.testing.assert_allclose(found, due, rtol=0, atol=1e-15, err_msg=place)
     elif isinstance(due, dict):
         assert list(found) == list(due), place
         for key in due:

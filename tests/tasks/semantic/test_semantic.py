@@ -59,10 +59,10 @@ def tensors(true, predicted):
     return "t.pt", "p.pt"
 
 
-@pytest.mark.parametrize("backend", ["numpy", "torch"])
-def test_the_real_program(backend):
+@pytest.mark.parametrize(("backend", "run"), [("numpy", spawn), ("torch", invoke)])
+def test_the_sample_data(backend, run):
     sides = SAMPLES / "maps" / "truth", SAMPLES / "maps" / "predicted"
-    result = spawn("segment", *sides, "--format", "json", "--backend", backend)
+    result = run("segment", *sides, "--format", "json", "--backend", backend)
     pixels = ([np.array(Image.open(path)) for path in sorted(side.iterdir())] for side in sides)
     assert json.loads(result.stdout)["metrics"] == due(*pixels)
     assert "hides 1 failing class" in result.stderr

@@ -38,9 +38,9 @@ def assert_equals_pycocotools(document, truth, results):
     assert {name: document["metrics"][name] for name in due} == pytest.approx(due, abs=1e-12)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "torch"])
-def test_the_real_program(sample, backend):
-    document = json.loads(spawn("segment", *FILES, "--format", "json", "--backend", backend).stdout)
+@pytest.mark.parametrize(("backend", "run"), [("numpy", spawn), ("torch", invoke)])
+def test_the_sample_data(sample, backend, run):
+    document = json.loads(run("segment", *FILES, "--format", "json", "--backend", backend).stdout)
     assert_equals_pycocotools(document, *sample)
     assert (document["task"], document["settings"]["kind"]) == ("segment", "masks")
     assert "\nInstance masks\n" in invoke("segment", *FILES).stdout

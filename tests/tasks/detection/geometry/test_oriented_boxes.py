@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,12 @@ def scene(seed=0):
 
 
 def polygon(record):
-    return shapely.Polygon(np.reshape(record["poly"], (4, 2)))
+    return polygon_through(*record["poly"])
+
+
+@lru_cache(256)
+def polygon_through(*coordinates):
+    return shapely.Polygon(np.reshape(coordinates, (4, 2)))
 
 
 def iou(ours, theirs):
@@ -144,8 +150,14 @@ def test_overlaps_of_any_simple_quadrilaterals(xp, seed):
         np.zeros((len(records),) * 2),
     )
     found[xp.get(pairs.detection), xp.get(pairs.object)] = xp.get(pairs.similarity)
-    due = [[polygon(a).area * polygon(b).area and iou(a, b) for b in records] for a in records]
-    assert found == pytest.approx(np.array(due), abs=1e-12)
+    shapes = np.array([polygon(record) for record in records])
+    has_area = shapely.area(shapes) > 0
+    solid = shapes[has_area]
+    common = shapely.area(shapely.intersection(solid[:, None], solid))
+    union = shapely.area(solid)[:, None] + shapely.area(solid) - common
+    due = np.zeros_like(found)
+    due[np.ix_(has_area, has_area)] = common / union
+    np.testing.assert_allclose(found, due, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("left_out", ["poly", "rbox"])
