@@ -8,7 +8,7 @@ NATIVE := $(wildcard evalkit/_native/*/*.hpp evalkit/_native/*/*.cpp)
 BIOME := npx --yes @biomejs/biome@2.6.12
 BUILD := $(BIN)/python setup.py --quiet build_ext
 
-.PHONY: install setup demo test test-integration check-native test-oldest check-install lint format bench gpu-check fuzz fuzz-native fuzz-readers generate pictures sample-data clean
+.PHONY: install setup demo test test-integration test-torchvision check-native test-oldest check-install lint format bench gpu-wheels gpu-check fuzz fuzz-short fuzz-native fuzz-readers generate pictures sample-data clean
 
 # Installing also compiles the native core, if there is a C++ compiler.
 $(VENV)/.installed: pyproject.toml $(CONSTRAINTS) setup.py $(NATIVE)
@@ -49,6 +49,18 @@ test: setup
 # The tests that train a model, or need a browser or another framework.
 test-integration: setup $(VENV)/.extra-integration
 	$(BIN)/pytest -q -n 2 tests/integration
+
+# torchvision does not import beside a CPU-only torch, so it gets its own, ahead of the environment's.
+test-torchvision: setup $(VENV)/.extra-integration build/torchvision/.installed
+	PYTHONPATH=$(CURDIR)/build/torchvision $(BIN)/python -c "import timm, torchvision"
+	PYTHONPATH=$(CURDIR)/build/torchvision $(BIN)/pytest -q tests/integration/test_torchvision.py \
+		tests/integration/test_predict_libraries.py::test_timm_equals_its_model_card
+
+build/torchvision/.installed:
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --upgrade \
+		--target build/torchvision torch==2.14.1 torchvision==0.29.1
+	$(PIP) --no-deps --upgrade --target build/torchvision timm==1.0.32
+	touch $@
 
 # A failed build of the native core is silent, so CI checks that it is there.
 check-native: setup
@@ -91,11 +103,20 @@ build/panoptica/.installed:
 	build/panoptica/bin/pip install --quiet panoptica==2.1.7 nibabel
 	touch $@
 
-# On a machine with a GPU: the parity tests and timings, written to build/gpu-check.md.
-gpu-check: setup
-	$(BIN)/python -m benchmarks.gpu_check
+# The wheels that a GPU host without a network needs, in build/wheels.
+GPU_PYTHON_VERSION ?= 3.12
+gpu-wheels:
+	PYTHON=$(PYTHON) benchmarks/gpu_host.sh wheels $(GPU_PYTHON_VERSION)
+
+# In the host's own environment: the parity tests and timings, written to build/gpu-check.md.
+gpu-check:
+	PYTHON=$(PYTHON) benchmarks/gpu_host.sh check $(ONLY)
 
 fuzz: fuzz-native fuzz-readers
+
+# For CI: the same inputs every time, on the core as it is installed.
+fuzz-short: setup
+	$(BIN)/python tests/fuzz_native.py installed --seeds 5000
 
 # The native core under AddressSanitizer and UndefinedBehaviorSanitizer, with GCC on Linux.
 FUZZ_SECONDS ?= 300

@@ -2,13 +2,19 @@
 
 import os
 import resource
+import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 
 Command = list[str]
+
+
+class CommandFailed(SystemExit):
+    """Unless it is caught, it ends the benchmark with its message."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +33,18 @@ def python(program: str, *args: object) -> Command:
 
 
 def run(command: Command) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        output = child.stdout.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{command} ended with status {os.waitstatus_to_exitcode(status)}")
-    return Run(time.perf_counter() - start, peak_mebibytes(usage), output)
+    """Time a command. If it fails, raise `CommandFailed` with its error output."""
+    with tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as child:
+            output = child.stdout.read().decode()
+            _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            errors.seek(0)
+            ending = f"{shlex.join(command)} ended with status {os.waitstatus_to_exitcode(status)}"
+            raise CommandFailed(f"{ending}:\n{errors.read().decode(errors='replace').strip()}")
+    return Run(seconds, peak_mebibytes(usage), output)
 
 
 def peak_mebibytes(usage: resource.struct_rusage) -> float:

@@ -224,6 +224,22 @@ def write_volumes(out: Path, rng: np.random.Generator, scale: float) -> None:
             )
 
 
+def write_blobs(out: Path, rng: np.random.Generator, kind: str, scale: float) -> None:
+    """512 x 512, with many small blobs: as one mask, or as four overlapping channels of scores."""
+    channels = 4 if kind == "channels" else 1
+    for side in ("truth", "predicted"):
+        (out / side).mkdir(exist_ok=True)
+    for n in range(round(100 * scale)):
+        field = rng.normal(size=(channels, 32, 32))
+        for side, noise in (("truth", 0), ("predicted", 0.3)):
+            coarse = (field + rng.normal(0, noise, field.shape) - 1.2).astype(np.float32)
+            logits = np.stack([Image.fromarray(plane).resize((512, 512)) for plane in coarse])
+            if kind == "lesions":
+                Image.fromarray((logits[0] > 0).astype(np.uint8)).save(out / side / f"{n}.png")
+            else:
+                np.save(out / side / f"{n}.npy", logits > 0 if side == "truth" else logits)
+
+
 def write_shards(out: Path, rng: np.random.Generator, kind: str, scale: float) -> None:
     """As four ranks would save them: detections by image in turn, and scores with their labels."""
     if kind == "logit-shards":
@@ -248,6 +264,8 @@ def write(kind: str, out: Path, scale: float) -> None:
         write_shards(out, rng, kind, scale)
     elif kind in ("anomalies", "volumes"):
         (write_anomalies if kind == "anomalies" else write_volumes)(out, rng, scale)
+    elif kind in ("lesions", "channels"):
+        write_blobs(out, rng, kind, scale)
     elif kind in ("maps", "speckled"):
         write_label_maps(out, rng, kind, scale)
     else:
