@@ -19,6 +19,8 @@ if sys.platform == "win32":
     compiling, linking = ["/O2", "/fp:precise"], []
 else:
     compiling, linking = ["-O3", "-ffp-contract=off", "-pthread"], ["-pthread"]
+    # Python.h selects features of the C library, so it must precede every standard header.
+    compiling += ["-include", "Python.h"]
     if STRICT:
         compiling += ["-Wall", "-Wextra", "-Werror"]
     if MODE == "sanitize":
