@@ -50,6 +50,7 @@ def results(rank, size):
     )
     labelled = TensorDataset(*maps)
     segmented = DataLoader(labelled, 2, sampler=DistributedSampler(labelled, size, rank))
+    unsampled = evalkit.evaluate_classifier(model, DataLoader(data, 8)).to_dict()
     return {
         "detector": evalkit.evaluate_detector(nn.Identity(), detected, box_format="xywh").metrics,
         "segmenter": evalkit.evaluate_segmenter(nn.Identity(), segmented).metrics,
@@ -63,7 +64,8 @@ def results(rank, size):
                 ("pixels", pixels),
             )
         },
-        "unsampled": evalkit.evaluate_classifier(model, DataLoader(data, 8)).to_dict()["counts"],
+        "unsampled": unsampled["counts"],
+        "unsampled_codes": [warning["code"] for warning in unsampled["warnings"]],
         "loader": evalkit.evaluate_classifier(model, loader).metrics,
     }
 

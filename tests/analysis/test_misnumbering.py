@@ -56,7 +56,9 @@ def test_an_outlier_detectors_signs():
 @pytest.mark.parametrize("names", [("y_true.npy", "y_pred.npy"), ("GT.npy", "testPreds.npy")])
 def test_file_names_that_contradict_their_order(names):
     command = saved(LABELS, DECISIONS, names)
-    assert "other order" in refusal(*command)
+    message = refusal(*command)
+    assert "other order" in message
+    assert "--allow arguments_swapped" in message
     for arguments in (names[::-1], (*names, "--allow", "arguments_swapped")):
         assert report("classify", *arguments)["metrics"]["accuracy"] == pytest.approx(DUE)
 

@@ -111,7 +111,7 @@ def test_accumulators_combine_across_ranks(size):
         assert status == 0, message
         found = json.loads(output)
         assert "23 predictions and 22 labels" in found.pop("bad")
-        assert found["unsampled"] == expected["unsampled"], "ranks_added_up"
+        assert "ranks_added_up" in found.pop("unsampled_codes")
         assert found == {name: expected[name] for name in found}
 
 

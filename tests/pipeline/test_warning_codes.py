@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from expectations import expected_texts
 
 from commands import ROOT, as_written, refusal, report, suspects, warnings, write_csv, write_json
 from evalkit.tasks.speed import evaluate as speed
@@ -29,7 +30,26 @@ def test_each_code_is_listed_and_tested():
         code for p in sources for code in re.findall(r'make_warning\(\s*"(\w+)"', p.read_text())
     }
     assert raised <= set(CODES) <= texts_in(sources)
-    assert set(CODES) - texts_in((ROOT / "tests").rglob("*.py")) == set()
+    tests = (path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    assert set(CODES).difference(*map(expected_texts, tests)) == set()
+
+
+@pytest.mark.parametrize(
+    ("source", "counts"),
+    [
+        ("assert 'code' in warnings(run())", True),
+        ("assert '--allow code' in refusal()", True),
+        ("pytest.raises(InputError, match='code')", True),
+        ("CASES = ['code']\npytest.mark.parametrize('due', CASES)", True),
+        ("assert 'code' not in warnings(run())", False),
+        ("assert not warnings(run()).get('code')", False),
+        ("assert run('--allow', 'code') == run(allow='code')", False),
+        ("pytest.mark.parametrize('flags', [['--allow', 'code'], '--allow code'])", False),
+        ("unused = 'code'", False),
+    ],
+)
+def test_only_a_code_that_a_test_expects_counts_as_tested(source, counts):
+    assert ("code" in expected_texts(source)) == counts
 
 
 def arrays(task, first, second, *flags):

@@ -44,7 +44,9 @@ def named_maps():
 @pytest.mark.parametrize("make", [named_classifier, named_columns, named_detector, named_maps])
 def test_every_class_includes_those_that_the_user_named(make):
     gate = "--gate", "recall[*] >= 0.5"
-    assert "no ground truth for crack" in refusal(*make(), *gate)
+    message = refusal(*make(), *gate)
+    assert "no ground truth for crack" in message
+    assert "--allow classes_without_truth" in message
     saved = write_json("saved.json", report(*make(), "--warn", gate[1]))
     assert "no ground truth for crack" in refusal("report", saved, *gate)
     report(*make(), *gate, "--allow", "classes_without_truth")
@@ -129,6 +131,7 @@ def table_with(column, values):
 )
 def test_an_interval_gate_asks_about_a_column_of_related_samples(column, values):
     run = *table_with(column, values), "--gate", "accuracy.lower >= 0.9"
+    assert "related_samples" in warnings(report(*run, "--allow", "related_samples"))
     option = advice(refusal(*run).replace(", or", " or"), "--groups")
     assert report(*run, *option, status=1)["settings"]["groups"] == column
     assert "related_samples" not in warnings(report(*run, "--groups", "none"))

@@ -72,8 +72,8 @@ def test_any_missing_shard_of_detections(pattern, dealt, tmp_path):
     for missing in (0, 3, 7):
         files = detection_shards(pattern, [n for n in range(8) if n != missing], dealt)
         names_show_it = missing == 3 or "-of-" in pattern or (missing, pattern[:4]) == (0, "rank")
-        due = "missing_shard" if names_show_it else "shard_sized_gap"
-        assert due in suspects(as_written("detect", *files)), missing
+        codes = suspects(as_written("detect", *files))
+        assert ("missing_shard" if names_show_it else "shard_sized_gap") in codes, missing
         for name in files:
             (tmp_path / name).unlink()
     assert not suspects(report("detect", *detection_shards(pattern, range(8), dealt)))

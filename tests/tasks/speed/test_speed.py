@@ -206,6 +206,7 @@ def test_a_sweep_survives_running_out_of_memory():
     untimed = [
         w["message"].split()[2] for w in document["warnings"] if w["code"] == "out_of_memory"
     ]
+    assert "out_of_memory" in warnings(document)
     assert untimed == ["8", "2000000000"]
     saved = write_json("saved.json", document)
     assert "Batch size 8" in refusal("report", saved, "--gate", "latency_p95_ms <= 1000")

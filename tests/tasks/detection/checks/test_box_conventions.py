@@ -158,6 +158,7 @@ def test_a_true_oriented_box_without_area():
     files = save(truth, detections)
     document = report("detect", *files, "--oriented", "--allow", "empty_true_boxes")
     assert document["metrics"]["recall"] == 0.5
+    assert "empty_true_boxes" in warnings(document)
     assert "without any area" in refusal("detect", *files, "--oriented")
 
 
