@@ -16,6 +16,7 @@ jobs:
           - { python: "3.11", targets: check-native lint test test-integration demo }
           - { python: "3.13", targets: check-native test, cc: clang, cxx: clang++ }
           - { python: "3.11", targets: test-oldest }
+          - { python: "3.11", targets: test-torchvision }
           - { python: "3.11", targets: check-install }
           - { python: "3.11", targets: fuzz-native }
     steps:
