@@ -112,7 +112,7 @@ class Curves:
         detections = self._outcomes.detections
         starts = self._class_starts(detections.label)
         has_detections = np.diff(starts) > 0
-        padded_scores = np.append(detections.score, 0)
+        padded_scores = np.append(detections.score, [0])
         return np.where(has_detections, padded_scores[starts[:-1]], 0)
 
     def _scores_of_hits(self, hits: np.ndarray, nth: np.ndarray) -> np.ndarray:
@@ -121,7 +121,7 @@ class Curves:
         starts = self._class_starts(detections.label[hits])
         has_enough = nth <= np.diff(starts)
         position = np.where(has_enough, starts[:-1] + nth - 1, -1)
-        padded_scores = np.append(detections.score[hits], 0)  # position -1 takes this 0
+        padded_scores = np.append(detections.score[hits], [0])  # position -1 takes this 0
         return padded_scores[position]
 
     def _class_starts(self, sorted_labels: np.ndarray) -> np.ndarray:

@@ -139,7 +139,7 @@ class Cells:
         # A crowd can have many matches, and pycocotools keeps the last. These count from 1.
         last_detection = np.zeros((len(bits), len(objects.row)), np.int64)
         np.maximum.at(last_detection, (threshold, matched_object), detection + 1)
-        detection_of_object = np.append(0.0, detection_ids)[last_detection]
+        detection_of_object = np.append([0.0], detection_ids)[last_detection]
 
         # A detection is ignored if it is unmatched and outside the range, or its object is ignored.
         is_ignored = (object_of_detection == 0) & ~self.detections.counts[area]

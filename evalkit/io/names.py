@@ -1,6 +1,5 @@
 """One rule for when two names are the same, for classes, slices and samples alike."""
 
-import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -77,8 +76,17 @@ def sample_keys(ids: Sequence[str]) -> list[str]:
     stems = [_unpadded(FILE_ENDING.sub("", path.rpartition("/")[2])) for path in paths]
     if len(set(stems)) == len(set(paths)):
         return stems
-    folder = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071
-    return [path[folder:] for path in paths]
+    return within_common_folder(paths)
+
+
+def within_common_folder(paths: Sequence[str]) -> list[str]:
+    """Each path from the deepest folder that holds them all. Folders are separated by "/"."""
+    first = min(paths, default="")
+    last = max(paths, default="")  # what these two share, all that sort between them share
+    start = first.rfind("/") + 1
+    while not last.startswith(first[:start]):
+        start = first.rfind("/", 0, start - 1) + 1
+    return [path[start:] for path in paths]
 
 
 UNKNOWN = -1  # in place of a position: nothing has that name

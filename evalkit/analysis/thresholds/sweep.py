@@ -40,7 +40,7 @@ class ThresholdSweep:
             ranked_scores = ranked_scores._replace(samples=grouped)
         self.ranked_scores = ranked_scores
         self._is_grouped = groups is not None
-        self._hits_among_first = np.append(0, np.cumsum(ranked_scores.hit))
+        self._hits_among_first = np.append([0], np.cumsum(ranked_scores.hit))
         last_of_each_score = np.flatnonzero(np.diff(ranked_scores.key, append=-np.inf))
         self.taken = last_of_each_score + 1
         self.counts = self._counts(self.taken)

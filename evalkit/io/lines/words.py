@@ -73,7 +73,7 @@ def find_phrases(
     all_starts, words = _words_by_line(text, separator)
     first_word = as_numpy(words.offsets)[all_starts.searchsorted(line_start)] + first
     count = stop - first
-    ends = np.append(0, np.cumsum(count))
+    ends = np.append([0], np.cumsum(count))
     positions = np.repeat(first_word - ends[:-1], count) + np.arange(ends[-1])
     chosen = words.flatten().take(from_numpy(positions))
     space = from_texts([" "]).cast(chosen.type)[0]

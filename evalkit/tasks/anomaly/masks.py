@@ -65,7 +65,7 @@ def _levels_of(marked_values: np.ndarray, pixel_count: int, options: AnomalyOpti
         return MaskLevels(frozenset({int(marked_values[0])}))
     distinct, pixels = np.unique(marked_values, return_counts=True)
     black_pixels = pixel_count - len(marked_values)
-    if is_blurred(np.append(0, distinct), np.append(black_pixels, pixels)):
+    if is_blurred(np.append([0], distinct), np.append([black_pixels], pixels)):
         return MaskLevels(was_cut=True)
     return MaskLevels(frozenset(map(int, distinct)))
 

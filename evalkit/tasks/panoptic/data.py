@@ -31,7 +31,7 @@ class Segments(Struct, frozen=True):
         order = np.argsort(keys)
         # The search may end beyond the last key, so both arrays get an entry that matches nothing.
         nearest = np.append(order, -1)[keys[order].searchsorted(wanted)]
-        return np.where(np.append(keys, -1)[nearest] == wanted, nearest, -1)
+        return np.where(np.append(keys, [-1])[nearest] == wanted, nearest, -1)
 
 
 class PanopticData(Struct, frozen=True, kw_only=True):

@@ -60,7 +60,7 @@ def _confusion_cells(outcomes: SegmentOutcomes) -> np.ndarray:
     preds = outcomes.preds
     background = len(data.classes)
     pred_label = np.where(preds.right | preds.wrong, data.preds.label, background)
-    partner_label = np.append(pred_label, background)[truth.partner]  # -1 gives the background
+    partner_label = np.append(pred_label, [background])[truth.partner]  # -1 gives the background
     is_scored = truth.right | truth.wrong
     is_stray = preds.wrong & (preds.partner < 0)
     rows = np.append(data.truth.label[is_scored], np.full(is_stray.sum(), background))

@@ -32,7 +32,7 @@ def check(counts: Sequence[bytes], pixels: np.ndarray) -> CheckedMasks:
     followed = np.flatnonzero(group >= FOLLOWED_BIT)
     values, too_long = _numbers(group, followed)
     number_stop = stop - followed.searchsorted(stop)
-    first = np.append(0, number_stop[:-1])
+    first = np.append([0], number_stop[:-1])
     is_valid[number_stop.searchsorted(too_long, side="right")] = False
 
     area = np.zeros(len(counts), np.int64)

@@ -174,7 +174,7 @@ def _decisions(
         opposite_label=opposite_label,
         amount=np.ones(len(rows), np.int64),
         score=side.score[rows],
-        opposite_score=np.append(opposite.score, np.nan)[partner],  # NO_PARTNER gives the NaN
+        opposite_score=np.append(opposite.score, [np.nan])[partner],  # NO_PARTNER gives NaN
         iou=side.partners.iou,
     )
 

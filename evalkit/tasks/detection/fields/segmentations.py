@@ -46,7 +46,7 @@ class SegmentationReader(FieldReader):
 
     def store_columns(self, raw: RawAnnotations, shapes: Mapping[str, NumberLists]) -> None:
         values, length = shapes.get("segmentation") or lacking(raw)
-        bounds = np.append(0, length.cumsum())
+        bounds = np.append([0], length.cumsum())
         raw.segmentations = [
             _polygon_chunk(values, bounds[block.start : block.stop + 1])
             for block in even_blocks(len(length), MASKS_PER_CHUNK)

@@ -38,7 +38,7 @@ class OriginalDetections(Struct, frozen=True, kw_only=True):
         if self.other_images is None:
             return None
         detections = self.rows.detections
-        image = np.append(self.other_images, UNKNOWN)[detections.image]
+        image = np.append(self.other_images, [UNKNOWN])[detections.image]
         return replace(self, rows=self.rows._replace(detections=replace(detections, image=image)))
 
     def on_images(self, is_wanted: np.ndarray) -> "OriginalDetections":

@@ -170,7 +170,7 @@ class ArrayPRAccumulator:
             spared = prefix_sums(xp, self._spared)
             hits = xp.arange(len(self._hits) + 1)
         else:
-            weight_of = xp.put(np.append(0, weights))
+            weight_of = xp.put(np.append([0], weights))
             charged = xp.cumsum(xp.take(weight_of, self._images_to_weigh.chargeable))
             spared = xp.cumsum(xp.take(weight_of, self._images_to_weigh.spared))
             hits = xp.cumsum(xp.take(weight_of, self._images_to_weigh.hit))

@@ -12,7 +12,7 @@ from evalkit.errors import InputError, short_list, short_repr
 from evalkit.io.classes.names import read_names
 from evalkit.io.files import files_under, unused_file_warnings
 from evalkit.io.images.sizes import IMAGE_SUFFIXES
-from evalkit.io.names import bare_name, stem
+from evalkit.io.names import bare_name, stem, within_common_folder
 from evalkit.io.source import Source
 from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.tasks.detection.formats.base import same_name
@@ -259,9 +259,7 @@ def _file_names(images: dict[str, str], labels: dict[str, str], path: str) -> di
 
 def _within_folder(files: list[str]) -> list[str]:
     """Their paths from the deepest folder that holds them all."""
-    paths = [os.path.abspath(file).replace(os.sep, "/") for file in files]
-    start = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071
-    return [path[start:] for path in paths]
+    return within_common_folder([os.path.abspath(file).replace(os.sep, "/") for file in files])
 
 
 def _file_near(folder: str, names: list[str], levels: int) -> str | None:
