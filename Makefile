@@ -56,7 +56,7 @@ test-torchvision: setup $(VENV)/.extra-integration build/torchvision/.installed
 	PYTHONPATH=$(CURDIR)/build/torchvision $(BIN)/pytest -q tests/integration/test_torchvision.py \
 		tests/integration/test_predict_libraries.py::test_timm_equals_its_model_card
 
-build/torchvision/.installed:
+build/torchvision/.installed: | $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --upgrade \
 		--target build/torchvision torch==2.14.1 torchvision==0.29.1
 	$(PIP) --no-deps --upgrade --target build/torchvision timm==1.0.32

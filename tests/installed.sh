@@ -13,7 +13,7 @@ mkdir source
 git -C "$root" archive HEAD | tar -x -C source
 git -C source init --quiet
 git -C source add --all --force
-git -C source -c user.name=test -c user.email=test@example.com commit --quiet --message Source
+git -C source -c user.name=test -c user.email=test@example.com commit --quiet --no-gpg-sign -m Source
 url="git+file://$work/source"
 cp -r source/sample_data data
 

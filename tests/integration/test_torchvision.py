@@ -1,4 +1,4 @@
-"""torchvision's own models, untrained, on synthetic data. Skipped where it is not installed."""
+"""torchvision's own models, untrained, on synthetic data. `make test-torchvision` runs these."""
 
 import pytest
 import torch
