@@ -19,7 +19,7 @@ def test_every_option_of_a_command_is_a_keyword(name):
     command = typer.main.get_command(program()).commands[name]
     options = {p.name for p in command.params if p.param_type_name == "option"}
     of_output = {"output", "format", "plots", "plot_format", "errors_csv", "confusion", "full"}
-    of_output.add("update_baseline")
+    of_output |= {"update_baseline", "help_all"}
     keywords = set(inspect.signature(getattr(evalkit, name)).parameters)
     arguments = {"preds", "truth", "labels", "second", "model"}
     assert options - of_output - arguments == keywords - arguments - {
