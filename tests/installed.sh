@@ -31,7 +31,7 @@ run_commands() {
     env/bin/evalkit speed data/model.py --seconds 0.2 --gate 'params == 87092'
     env/bin/evalkit predict data/model.py data/plates/test --preprocess resize=96x96 \
         --names crack,dent,good,stain -o preds.parquet
-    env/bin/evalkit diff preds.parquet preds.parquet --gate 'agreement >= 1'
+    env/bin/evalkit diff data/preds.pt data/retrained.pt --gate 'agreement >= 0.9'
     env/bin/evalkit data data/leaky/data.yaml
     env/bin/python -c "import evalkit, os; os.stat(evalkit.__path__[0] + '/py.typed')"
 }
