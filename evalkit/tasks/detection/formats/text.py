@@ -15,6 +15,7 @@ from evalkit.tasks.detection.fields.columns import ObjectColumns, class_layout
 from evalkit.tasks.detection.fields.lines import LineFields, line_origins, named_by_file
 from evalkit.tasks.detection.formats.label_files import (
     NEEDS_SCORES,
+    SAMPLE_LINES,
     LabelFilesFormat,
     ends_in_box,
     files_by_class,
@@ -133,7 +134,11 @@ def _predicted_columns(lines: Lines, leading: str, file_names: list[str]) -> Obj
 
 
 def _refuse_unreadable(fields: LineFields, form: str, is_truth: bool) -> None:
-    is_bad = ~fields.is_readable()
+    """A name may hold a number or two. One that holds a whole box is another layout, as KITTI's."""
+    lines = fields.lines
+    has_other_box = lines.number_count() >= len(fields.fields) - 1 + len(CORNERS)
+    is_bad = ~fields.is_readable() | has_other_box
     if is_bad.all() and len(is_bad):
-        form += " " + line_advice(fields.lines.text(0), is_truth)
-    fields.lines.refuse(is_bad, "cannot read {line}.", form)
+        sample = [lines.text(row) for row in range(min(len(lines), SAMPLE_LINES))]
+        form += " " + line_advice(sample, is_truth)
+    lines.refuse(is_bad, "cannot read {line}.", form)

@@ -199,3 +199,74 @@ def test_lines_as_a_spreadsheet_saves_them(line):
     fields = "--fields", "image,class,x,y,w,h,score"
     assert mean_ap(truth, write_text("out.csv", line), *fields) == pytest.approx(1)
     assert "empty" in refusal("detect", truth, write_text("out.csv", ""), *fields)
+
+
+@pytest.mark.parametrize("separator", [";", " "])
+def test_a_file_with_another_separator_is_not_taken_for_headings(separator, core):
+    preds = line_files("out", DETECTIONS, lambda r: [*r[2:7], r[1] + 1])
+    write_text("out/b.txt", "1 1 5 5 0.5 1".replace(" ", separator))
+    assert "b.txt, line 1" in refusal("detect", coco(), preds, "--fields", "x,y,w,h,score,class")
+
+
+def test_a_lone_record_in_place_of_a_list():
+    def wrap(records, image):
+        if len(records) == 1:
+            return {"annotation": {"object": records[0]}}
+        return {"annotation": {"object": records}}
+
+    assert 1 in [len(on(image, DETECTIONS)) for image in IMAGES]
+    assert mean_ap(coco(), json_files(darkflow, wrap), "--fields", DARKFLOW) == expected_map()
+
+
+def frames(file, rows, image_key):
+    """As BDD100K has them."""
+    with_scores = [[*row, 1] for row in rows]
+    lists = [{image_key: n, "labels": list(map(darkflow, on(n, with_scores)))} for n in IMAGES]
+    for record in (record for frame in lists for record in frame["labels"]):
+        if rows is OBJECTS:
+            del record["confidence"]
+    return write_text(file, json.dumps(lists))
+
+
+def test_lists_of_several_images_are_not_pooled():
+    files = frames("gt/det.json", OBJECTS, "name"), frames("out/det.json", DETECTIONS, "name")
+    message = refusal("detect", *files, "--truth-fields", DARKFLOW, "--fields", DARKFLOW)
+    assert "image=PATH" in message
+    fields = f"{DARKFLOW},image=name"
+    assert mean_ap(*files, "--truth-fields", fields, "--fields", fields) == expected_map()
+
+
+def test_an_image_with_an_empty_list_is_in_the_truth():
+    files = frames("gt.json", OBJECTS, "file"), frames("out.json", DETECTIONS, "file")
+    assert mean_ap(*files, "--truth-fields", DARKFLOW, "--fields", DARKFLOW) == expected_map()
+
+
+def test_a_list_for_each_class_with_the_size_first():
+    """As AWS Rekognition writes them."""
+
+    def record(row):
+        box = {"Width": row[4], "Height": row[5], "Left": row[2], "Top": row[3]}
+        return {"Box": box, "Confidence": row[6], "kind": row[1]}
+
+    def wrap(records, image):
+        lists = [[r for r in records if r["kind"] == kind] for kind in range(len(NAMES))]
+        return {"Labels": [{"Name": n, "Instances": r} for n, r in zip(NAMES, lists, strict=True)]}
+
+    preds = json_files(record, wrap)
+    flag, fields = advised("detect", coco(), preds)
+    assert mean_ap(coco(), preds, flag, f"{fields},class=Name") == expected_map()
+
+
+def test_the_advice_for_kitti_reads_it():
+    def words(row):
+        return [NAMES[row[1]], -1, -1, -10, *corners(row), 1.6, 1.7, 2, 0, 1.7, 46.7, -1.5, row[6]]
+
+    preds = line_files("out", DETECTIONS, words, " ")
+    assert mean_ap(coco(), preds, *advised("detect", coco(), preds)) == expected_map()
+
+
+def test_the_advice_skips_flags_and_tracks():
+    visdrone = line_files("gt", OBJECTS, lambda r: [*r[2:6], 1, r[1], 0, 0])
+    assert advised("detect", visdrone, coco()) == ["--truth-fields", "x,y,w,h,_,class,_,_"]
+    mot = write_text("gt.txt", "1,1,90,20,30,25,1,1,0.8\n1,2,50,60,30,25,1,1,1\n")
+    assert advised("detect", mot, coco()) == ["--truth-fields", "image,_,x,y,w,h,_,_,_"]

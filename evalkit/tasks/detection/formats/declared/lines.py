@@ -13,10 +13,12 @@ from evalkit.tasks.detection.data.raw import IdColumn, Layout, RawAnnotations
 from evalkit.tasks.detection.fields.columns import ObjectColumns, class_layout, one_id
 from evalkit.tasks.detection.fields.lines import LineFields, line_origins, named_by_file
 from evalkit.tasks.detection.formats.base import Format, files_by_stem
-from evalkit.tasks.detection.formats.label_files import SAMPLE_LINES
+from evalkit.tasks.detection.formats.label_files import BOX_NUMBERS, SAMPLE_LINES
 from evalkit.tasks.detection.formats.suggestion import flag_for, separator_of
 from evalkit.tasks.detection.settings.field_list import BOX_FIELDS, SKIPPED, FieldList
 
+# Neither the 1 of x1, nor a part of a date or a time.
+LONE_NUMBER = re.compile(r"(?<![^\s,;|])[-+]?\.?\d[\d.eE+-]*(?![^\s,;|])")
 HOLDS_NUMBER = re.compile(r"(^| )[-+]?[\d.]+ | [-+]?[\d.]+( |$)")
 
 
@@ -109,14 +111,22 @@ class DeclaredLines:
 
 
 def _without_headers(lines: Lines) -> Lines:
-    """Without the titles and headings that begin a file. They have one number at most."""
+    """Without the titles and headings that begin a file. They have one number at most.
+
+    A record with another separator, or a damaged one, is no heading. It stays, to be refused.
+    """
     is_record = lines.number_count() > 1
     if is_record.all() or not is_record.any():
         return lines
     records_so_far = is_record.cumsum()
     first_line = lines.file.searchsorted(lines.file)
     records_before_file = (records_so_far - is_record)[first_line]
-    return lines.select(records_so_far > records_before_file)
+    is_heading = records_so_far == records_before_file
+    rows = np.flatnonzero(is_heading)
+    texts, codes = lines.select(rows).phrases(0, lines.count[rows])
+    could_be_box = [len(LONE_NUMBER.findall(text)) >= BOX_NUMBERS for text in texts]
+    is_heading[rows] = ~np.array(could_be_box, bool)[codes]
+    return lines.select(~is_heading)
 
 
 def _refuse_sequences(raw: RawAnnotations, lines: Lines) -> None:

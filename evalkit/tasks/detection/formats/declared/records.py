@@ -68,13 +68,16 @@ class JsonRecords:
             raise InputError(problem, file=file.path, fix="Keep only the list that is meant.")
         if self._source.kind == "folder" and "image" not in self._fields.names:
             self.listed_images.append(name)
+        has_image_keys = is_by_key and len(document) > 1
+        if not has_image_keys:
+            self._refuse_unnamed_images(groups, file.path)
         for group in groups:
-            image = group.key if is_by_key and len(document) > 1 and group.key else name
+            image = group.key if has_image_keys and group.key else name
             if group.records:
                 self._add_group(group, image, file.path)
             elif image != name:
                 self.listed_images.append(image)
-            elif "image" in self._fields.names:
+            else:
                 self._list_empty_image(group)
 
     def table(self) -> DataTable:
@@ -87,12 +90,20 @@ class JsonRecords:
         found = follow(value, self._steps[self._box_path])
         return found is not ABSENT and not isinstance(found, dict | list)
 
+    def _is_lone_record(self, value: Any, owners: tuple[dict[str, Any], ...]) -> bool:
+        """A file of one record, or one in place of a list, as converters from XML write it."""
+        if not owners:
+            return self._is_record(value)
+        paths = (self._fields.path_of[field] for field in self._fields.box)
+        has_box = all(follow(value, self._steps[path]) is not ABSENT for path in paths)
+        return isinstance(value, dict) and has_box and self._is_record(value)
+
     def _groups(
         self, value: Any, owners: tuple[dict[str, Any], ...], key: str | None, depth: int
     ) -> Iterator[_Group]:
         if not depth or not isinstance(value, dict | list):
             return
-        if not owners and self._is_record(value):  # a file of one record
+        if self._is_lone_record(value, owners):
             yield _Group([value], owners, key)
         elif isinstance(value, dict):
             for name, item in value.items():
@@ -117,13 +128,38 @@ class JsonRecords:
         self._rows += len(group.records)
 
     def _images(self, group: _Group, image: str, path: str) -> list[Any]:
+        key = self._image_key(group)
+        return [image] * len(group.records) if key is None else self._values(group, key, path)
+
+    def _image_key(self, group: _Group) -> str | None:
         """In one file, a usual key names the image. In a folder, the file's name does."""
-        if self._source.kind != "folder":
-            for holder in (group.records[0], *group.owners):
-                for key in holder if isinstance(holder, dict) else ():
-                    if heading_key(key) in IMAGE_KEYS and isinstance(holder[key], str | int):
-                        return self._values(group, key, path)
-        return [image] * len(group.records)
+        if self._source.kind == "folder":
+            return None
+        return _usual_image_key((*group.records[:1], *group.owners))
+
+    def _refuse_unnamed_images(self, groups: list[_Group], path: str) -> None:
+        """Several lists are several images, unless each list has a class of its own."""
+        if "image" in self._fields.names:
+            return
+        unnamed = [group for group in groups if group.records and not self._image_key(group)]
+        if len(unnamed) < 2 or all(map(self._shares_class, unnamed)):
+            return
+        first = unnamed[0]
+        owner = first.owners[0] if first.owners else {}
+        keys = [key for key, value in owner.items() if isinstance(value, str | int)]
+        example = f" The keys beside the first list: {short_list(keys)}." if keys else ""
+        raise InputError(
+            f"it has {len(unnamed):,} lists of records, and no field says which image each is for.",
+            file=path,
+            fix="Name the image, as image=PATH; or the class, if each list has its own. Or save a "
+            f"file for each image.{example}",
+        )
+
+    def _shares_class(self, group: _Group) -> bool:
+        """Whether the class is written once, beside the list."""
+        if "class" not in self._fields.names:
+            return False
+        return follow(group.records[0], self._steps[self._fields.path_of["class"]]) is ABSENT
 
     def _values(self, group: _Group, path: str, file: str) -> list[Any]:
         steps = self._steps.get(path, [path])
@@ -142,7 +178,10 @@ class JsonRecords:
         )
 
     def _list_empty_image(self, group: _Group) -> None:
-        image = _in_owners(group, self._steps[self._fields.path_of["image"]])
+        path = self._fields.path_of.get("image") or self._image_key(group)
+        if path is None:
+            return
+        image = _in_owners(group, self._steps.get(path, [path]))
         if isinstance(image, str | int):
             self.listed_images.append(str(image))
 
@@ -152,6 +191,14 @@ class JsonRecords:
         if record is not None:
             problem = f"no record has '{self._box_path}'. The first is {short_repr(record, 160)}."
             raise InputError(problem, file=path, fix="Give each field's path within one record.")
+
+
+def _usual_image_key(holders: tuple[Any, ...]) -> str | None:
+    for holder in holders:
+        for key in holder if isinstance(holder, dict) else ():
+            if heading_key(key) in IMAGE_KEYS and isinstance(holder[key], str | int):
+                return str(key)
+    return None
 
 
 def _in_owners(group: _Group, steps: list[str | int]) -> Any:
