@@ -9,7 +9,7 @@ from evalkit.tasks.semantic.data import LabelMaps
 from evalkit.tasks.semantic.measures.base import StructureMeasure
 from evalkit.tasks.semantic.measures.boundaries import BoundaryMeasure
 from evalkit.tasks.semantic.measures.cases import CaseMeasure
-from evalkit.tasks.semantic.measures.objects import ObjectMeasure
+from evalkit.tasks.semantic.measures.objects.measure import ObjectMeasure
 from evalkit.tasks.semantic.metrics import MapMetric
 from evalkit.tasks.semantic.options import SemanticOptions
 from evalkit.tasks.semantic.outcomes import PixelOutcomes

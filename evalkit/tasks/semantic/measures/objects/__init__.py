@@ -1,0 +1,1 @@
+"""Lesions, cells and other objects, matched and counted one by one."""
