@@ -68,6 +68,8 @@ ORIENTED_SUMMARY = (
     '{"a":[{"name":"cat","confidence":1,"box":'
     '{"x1":1,"y1":1,"x2":5,"y2":1,"x3":5,"y3":5,"x4":1,"y4":5}}]}'
 )
+NESTED = '[{"file":"a.jpg","found":[{"label":"cat","score":0.5,"at":{"x":1,"y":1},"size":[4,4]}]}]'
+NESTED_FIELDS = "x=at.x,y=at.y,w=size[0],h=size[1]"
 ZERO_SHOT = '[{"label":"a","labels":["b","a"],"scores":[0.6,0.4]}]'
 LABELS = np.arange(120, dtype=np.uint8).reshape(5, 4, 6) // 40
 NIFTI = nibabel.Nifti1Image(LABELS, np.eye(4)).to_bytes()
@@ -105,6 +107,13 @@ def oriented(truth, preds):
 
 def instances(truth, results, shape="boxes"):
     (evalkit.detect if shape == "boxes" else evalkit.segment)(truth, results, device="cpu")
+
+
+def named(source, fields, is_truth=False):
+    if is_truth:
+        evalkit.detect(source, "results", truth_fields=fields, device="cpu")
+    else:
+        evalkit.detect("truth", source, fields=fields, device="cpu")
 
 
 def table(labels):
@@ -163,6 +172,15 @@ TARGETS = [  # the file to write, what to run, and a valid input to start from
     ("input", lambda: anomaly("mask.png", image_scores="input"), "score\n0.5\n"),
     ("input", lambda: evalkit.detect("truth", "results", slices="input"), "id,light\n1,day\n"),
     ("input", lambda: read_names(Source("input")), '{"labels":{"background":"0","a":[1]}}'),
+    ("text/a.txt", lambda: named("text", "x,y,w,h,score,class,_"), "left,top\n1,1,4,4,0.5,1,-1\n"),
+    ("text/a.txt", lambda: named("text", "class,_,x,y,w,h", is_truth=True), "cat 0 1 1 4 4\n"),
+    ("input", lambda: named("input", "image,_,x,y,w,h,score"), "a;-1;1;1;4;4;0,5\n"),
+    ("input", lambda: named("input", "x,y,w,h,score,class"), '{"a":[[1,1,4,4,0.5,1]],"b":[]}'),
+    ("input", lambda: named("input", NESTED_FIELDS), NESTED),
+    ("labelme/a.json", lambda: named("labelme", NESTED_FIELDS, is_truth=True), NESTED),
+    ("labelme/a.json", lambda: instances("truth", "labelme"), NESTED),  # it suggests the fields
+    ("input", lambda: named("input", "image=p,class=k"), "p,k,score,box\na,cat,1,[1 1 4 4]\n"),
+    ("input", lambda: named("results", Path("input").read_text(errors="replace")), NESTED_FIELDS),
 ]
 
 
