@@ -104,11 +104,6 @@ def test_what_does_not_fit(change, options, says):
     assert says in refusal("segment", "truth.npy", "preds.npy", *options.split())
 
 
-def test_many_channels_that_pass_for_slices_get_a_note():
-    result = evalkit.segment(*channels((2, 6, 20, 20)))
-    assert any("--multilabel" in note for note in result.to_dict()["display"]["notes"])
-
-
 def in_regions(labels):
     return np.stack([np.isin(labels, region) for region in REGIONS.values()], axis=1)
 
@@ -142,3 +137,31 @@ def test_regions_in_python():
     accumulator = evalkit.LabelMapAccumulator(names=REGIONS)
     accumulator.update(predicted, in_regions(true))
     assert dice(accumulator.compute()) == expected
+
+
+@pytest.mark.parametrize("classes", [5, 16])
+@pytest.mark.parametrize("axis", [1, -1])
+def test_many_overlapping_channels_are_not_taken_for_a_volume(classes, axis):
+    field = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(2, classes, 24, 24)), (0, 0, 3, 3)
+    )
+    true = np.moveaxis(field > 0.02, 1, axis)
+    predicted = np.moveaxis(field > 0.04, 1, axis)
+    np.save("true.npy", true)
+    np.save("predicted.npy", predicted)
+    message = refusal("segment", "true.npy", "predicted.npy")
+    assert "--multilabel" in message
+    assert "--spacing" in message
+    as_volumes = evalkit.segment(true, predicted, spacing=(1, 1, 1))
+    assert as_volumes.metrics["dice"] == pytest.approx(f1_score(true.ravel(), predicted.ravel()))
+
+
+def test_a_thin_volume_whose_slices_hang_together_is_read():
+    field = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(2, 6, 24, 24)), (0, 1.5, 3, 3)
+    )
+    true = field > 0
+    predicted = field > 0.01
+    result = evalkit.segment(true, predicted)
+    assert result.metrics["dice"] == pytest.approx(f1_score(true.ravel(), predicted.ravel()))
+    assert any("--multilabel" in note for note in result.to_dict()["display"]["notes"])

@@ -14,7 +14,9 @@ SHAPES = (
 )
 VOLUME_FIX = "If these are volumes, pass --spacing with three values."
 MOST_CHANNELS = 4  # an axis as short as this is not taken for a volume's depth
-MOST_LIKELY_CHANNELS = 16  # up to this length it is, with a note
+MOST_LIKELY_CHANNELS = 16  # up to this length it is only if its slices hang together
+LEAST_SLICE_IOU = 0.5  # of neighbouring slices that hang together
+SOLIDITY = 1.5  # how much more alike than its channels the rows of a solid shape are
 
 TRUE_MAPS = MapKind("label maps", is_truth=True, shape_fix=SHAPES, may_have_channels=True)
 PREDICTED_MAPS = TRUE_MAPS._replace(is_truth=False, may_repeat=True)
@@ -56,7 +58,8 @@ def _true_labels(values: Array, file: str) -> Array:
     for axis in end_axes:
         if _is_one_hot(ones, axis):
             return (ones * 1).argmax(axis)
-    if may_be_volume and not _lacks_only_background(ones.swapaxes(0, end_axes[0])):
+    channels = ones.swapaxes(0, end_axes[0])
+    if may_be_volume and not _lacks_only_background(channels) and not _are_unrelated(channels):
         return values
     raise InputError(
         f"its images have the shape {shape}, and some pixels are in no channel or in several.",
@@ -75,6 +78,26 @@ def _lacks_only_background(channels: Array) -> bool:
     """Whether several channels are in use and never overlap. The slices of a structure would."""
     channels_in_use = int(channels.any(1).any(1).sum())
     return channels_in_use >= 2 and int(channels.any(0).sum()) == int(channels.sum())
+
+
+def _are_unrelated(channels: Array) -> bool:
+    """Whether solid shapes fill several channels, and do not go on from one into the next.
+
+    A structure in a volume is much the same in the next slice, as it is in the next row.
+    """
+    if len(channels) > MOST_LIKELY_CHANNELS:
+        return False
+    channels_in_use = int(channels.any(1).any(1).sum())
+    if 2 * channels_in_use < len(channels):
+        return False
+    across, down, along = (_continuity(channels.swapaxes(0, axis)) for axis in range(3))
+    return across < LEAST_SLICE_IOU and min(down, along) > max(LEAST_SLICE_IOU, SOLIDITY * across)
+
+
+def _continuity(mask: Array) -> float:
+    """The IoU of a mask with itself, moved by one step along its first axis."""
+    either = int((mask[1:] | mask[:-1]).sum())
+    return int((mask[1:] & mask[:-1]).sum()) / max(either, 1)
 
 
 def thin_volume_notes(labels: Array) -> list[str]:
