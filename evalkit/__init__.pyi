@@ -1013,6 +1013,7 @@ def diff(
     names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     pred_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     class_map: str | Sequence[str] | PathLike[str] | Mapping[Any, Any] | None = None,
+    fields: str | Sequence[str] | Mapping[str, str] | None = None,
     box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     reference_box_format: Literal["xywh", "xyxy", "cxcywh", "yxyx"] | None = None,
     normalized: bool = False,
@@ -1074,6 +1075,7 @@ def diff(
         names: The class names, in the order of their indices. Give a list such as a,b,c, or a text, JSON or YAML file.
         pred_names: OTHER's class names, if its numbers are not the reference's. Give them in any form that --names takes.
         class_map: Renumber OTHER's classes. Give pairs such as 3=2,bus=car, a shift such as -1, a file of pairs, or a preset.
+        fields: How both sides are laid out, as for detect.
         box_format: How the boxes are written. One of xywh, xyxy, cxcywh or yxyx.
         reference_box_format: How the reference's boxes are written, if not as OTHER's are. One of xywh, xyxy, cxcywh or yxyx.
         normalized: OTHER's boxes are fractions of the image's size.

@@ -28,6 +28,8 @@ with atheris.instrument_imports(include=["evalkit"]):
     from evalkit.maps import tiff  # noqa: F401
     from evalkit.tasks.classification.load import examples  # noqa: F401
     from evalkit.tasks.detection.catalog import FORMATS, load_class
+    from evalkit.tasks.detection.formats.declared import records  # noqa: F401
+    from evalkit.tasks.detection.formats.table import columns  # noqa: F401
     from evalkit.tasks.semantic.load import volumes  # noqa: F401
     from evalkit.tasks.semantic.load.color_table import read_color_table
 

@@ -13,6 +13,7 @@ from evalkit.options.shared import IMAGES, NAMES
 from evalkit.options.values import ByClass, number
 from evalkit.tasks.detection.catalog import HAS_BOXES, SCALES_BOXES, GeometryEntry
 from evalkit.tasks.detection.settings.box_conventions import BoxConventions, BoxFormat, Size
+from evalkit.tasks.detection.settings.field_list import FieldList
 from evalkit.tasks.detection.settings.options import (
     USUAL_CONF_IOU,
     DetectionOptions,
@@ -30,6 +31,11 @@ IOU = Option("The IoU that makes two detections partners.", "VALUE", AGREEMENT, 
 BOX_FORMAT = Option("How the boxes are written.", "FORM", needs=HAS_BOXES)
 REFERENCE_BOX_FORMAT = Option(
     "How the reference's boxes are written, if not as OTHER's are.", "FORM", needs=HAS_BOXES
+)
+FIELDS = replace(
+    borrowed_option(DetectionOptions, "fields"),
+    help="How both sides are laid out, as for detect.",
+    needs=HAS_BOXES,
 )
 IMAGE_IDS = Option("Whether to join the images by their ids or by their file names.", "KIND")
 
@@ -51,6 +57,7 @@ class DetectionDiffOptions(Struct, frozen=True, kw_only=True):
     names: Annotated[GivenNames | None, NAMES] = None
     pred_names: Annotated[GivenNames | None, PRED_NAMES] = None
     class_map: Annotated[ClassMaps, CLASS_MAP] = ClassMaps()
+    fields: Annotated[FieldList | None, FIELDS] = None
     box_format: Annotated[BoxFormat | None, BOX_FORMAT] = None
     reference_box_format: Annotated[BoxFormat | None, REFERENCE_BOX_FORMAT] = None
     normalized: Annotated[bool, NORMALIZED] = False
@@ -72,4 +79,5 @@ class DetectionDiffOptions(Struct, frozen=True, kw_only=True):
 
     def for_one_side(self, geometry: GeometryEntry) -> DetectionOptions:
         """The options with which `detect` or `segment` would read either side."""
-        return DetectionOptions(matching=MatchingOptions(conf=self.conf, geometry=geometry))
+        matching = MatchingOptions(conf=self.conf, geometry=geometry)
+        return DetectionOptions(matching=matching, fields=self.fields).with_declared_formats()

@@ -100,7 +100,7 @@ def _read_sides(
     models: Sequence[list[Source]], options: DetectionOptions, folder: str | None, runtime: Runtime
 ) -> list[RawAnnotations]:
     """YOLO's labels are fractions. They are read last, since another side may give the sizes."""
-    are_fractions = [find_format(shards[0], None) is YoloFormat for shards in models]
+    are_fractions = [_format_of(shards[0], options) is YoloFormat for shards in models]
     sides = {}
     for number, shards in enumerate(models):
         if not are_fractions[number]:
@@ -112,12 +112,16 @@ def _read_sides(
     return [sides[number] for number in range(len(models))]
 
 
+def _format_of(source: Source, options: DetectionOptions) -> type[Format]:
+    return find_format(source, options.pred_format, is_truth=False)
+
+
 def _read(
     shards: list[Source], images: list[ImageEntry], options: DetectionOptions, runtime: Runtime
 ) -> RawAnnotations:
     def read_source(source: Source) -> RawAnnotations:
         no_truth = NoTruth(source, options, runtime, None)
-        reader = find_format(source, None)(source, options, runtime, no_truth)
+        reader = _format_of(source, options)(source, options, runtime, no_truth)
         raw = reader.load(replace(no_truth.read(None), images=images))
         if read_provenance(source):  # `predict` writes boxes in only one way
             raw.layout = replace(raw.layout, boxes=None)

@@ -306,3 +306,16 @@ def test_the_boxes_that_predict_wrote_are_never_doubted():
     files = write_text("a.json", text), write_text("b.json", text)
     assert report("diff", *files)["metrics"]["agreement"] == 1
     assert "xyxy" in refusal("diff", "a.json", write_json("plain.json", like_corners))
+
+
+@pytest.mark.parametrize("has_classes", [True, False])
+def test_named_fields_read_both_sides(has_classes):
+    for side, detections in zip("ab", two_models(), strict=True):
+        if not has_classes:
+            detections = [row | {"category_id": 0} for row in detections]
+        write_json(f"{side}.json", detections)
+        rows = [[r["image_id"], *r["bbox"], r["score"], r["category_id"]] for r in detections]
+        write_text(f"{side}.txt", "\n".join(",".join(map(str, row)) for row in rows))
+    fields = "image,x,y,w,h,score," + ("class" if has_classes else "_")
+    named = report("diff", "a.txt", "b.txt", "--fields", fields)
+    assert named["metrics"] == pytest.approx(report("diff", "a.json", "b.json")["metrics"])

@@ -120,7 +120,7 @@ class DeclaredFormat(TableFormat):
         """The class of all objects, if the fields are in order and none is for the class."""
         if fields.paths or "class" in fields.names:
             return None
-        if truth is None:
+        if truth is None or not truth.categories:
             return ONLY_CLASS
         if len(truth.categories) > 1 and not self.options.matching.class_agnostic:
             problem = "--fields has no class, and the ground truth has several."
