@@ -120,6 +120,7 @@ NOTES = {
     "missing_pictures": "The gallery lacks images that could not be read",
     "missing_split": "A listed split was not found, or a folder is not named like one",
     "no_better_than_guessing": "Always giving the commonest answer would score as much",
+    "no_diff_report": "Some of the compared models have no diff report",
     "no_image_sizes": "No images were found, so there are no metrics by object size",
     "no_speed_report": "Some of the compared models have no speed report",
     "noisy_timing": "The timing is too unsteady to trust",

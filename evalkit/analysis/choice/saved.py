@@ -1,4 +1,4 @@
-"""Saved reports side by side: each model's quality joined to its speed."""
+"""Saved reports side by side: each model's quality joined to its agreement and its speed."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,10 +10,15 @@ from evalkit.analysis.stats.baseline import differing
 from evalkit.errors import InputError, short_list
 from evalkit.io.model_names import short_names
 from evalkit.io.source import Source
+from evalkit.options.commands import DIFF
 from evalkit.report.data import Column, ModelDetails, ModelEntry, ReportData
 from evalkit.report.statistics import Check, Value, Verdict
 from evalkit.report.storage import read_report
 from evalkit.warning_codes import ReportWarning, make_warning, ranked_by
+
+QUALITY = "quality"
+SPEED = "speed"
+KINDS = (QUALITY, DIFF, SPEED)  # the first that is given decides the models, classes and ranking
 
 
 class SavedReport(NamedTuple):
@@ -123,34 +128,45 @@ def _failures_as_verdicts(entry: ModelEntry) -> list[Verdict]:
 
 
 def joined(reports: Sequence[SavedReport]) -> tuple[dict[str, ReportData], list[ReportWarning]]:
-    """Join the quality and the speed of each model into one report, under the model's name.
+    """Join each model's quality, agreement and speed into one report, under the model's name.
 
     Every joined report has all the metrics that any model has, with None for those that it lacks.
     """
-    timed = _by_name([saved for saved in reports if _is_timing(saved.report)])
-    scored = _by_name([saved for saved in reports if not _is_timing(saved.report)])
-    warnings = _timing_warnings(list(timed.values()))
-    if scored:
-        first, *others = scored.values()
-        for other in others:
-            check_rankable(first.report, first.path, other.report, other.path)
-    if scored and timed:
-        _refuse_unscored(timed, scored)
-        untimed = [name for name in scored if name not in timed]
-        if untimed:
-            message = f"There is no speed report for {short_list(untimed)}, so gates on speed fail."
-            warnings.append(make_warning("no_speed_report", message))
+    kinds = _by_kind(reports)
+    for kind, by_name in kinds.items():
+        if kind != SPEED:
+            first, *others = by_name.values()
+            for other in others:
+                check_rankable(first.report, first.path, other.report, other.path)
+    warnings = _timing_warnings(list(kinds.get(SPEED, {}).values()))
+    main_kind, *further_kinds = kinds
+    names = list(kinds[main_kind])
+    for kind in further_kinds:
+        _refuse_other_models(kinds[kind], names, main_kind)
+        lacking = [name for name in names if name not in kinds[kind]]
+        if lacking:
+            warnings.append(_no_report_warning(kind, lacking))
 
     columns: dict[str, Column] = {}
     undefined: dict[str, Value] = {}
-    for saved in reports:
-        columns |= saved.report.declared
-        undefined |= dict.fromkeys(saved.report.metrics)
+    for by_name in kinds.values():
+        for saved in by_name.values():
+            for metric, column in saved.report.declared.items():
+                columns.setdefault(metric, column)
+            undefined |= dict.fromkeys(saved.report.metrics)
     models = {}
-    for name in scored or timed:
-        parts = [kind[name].report for kind in (scored, timed) if name in kind]
+    for name in names:
+        parts = [by_name[name].report for by_name in kinds.values() if name in by_name]
         models[name] = _merged(name, parts, undefined, list(columns.values()))
     return models, warnings
+
+
+def _no_report_warning(kind: str, models: list[str]) -> ReportWarning:
+    if kind == SPEED:
+        message = f"There is no speed report for {short_list(models)}, so gates on speed fail."
+        return make_warning("no_speed_report", message)
+    message = f"There is no diff report for {short_list(models)}, so gates on agreement fail."
+    return make_warning("no_diff_report", message)
 
 
 def _merged(
@@ -177,9 +193,21 @@ def _merged(
     )
 
 
-def _is_timing(report: ReportData) -> bool:
-    """Whether the report measured a model on some hardware, and not against ground truth."""
-    return report.fingerprint.truth is None and bool(report.fingerprint.hardware)
+def _kind_of(report: ReportData) -> str:
+    """Whether the model was measured on some hardware, against another model or against truth."""
+    if report.fingerprint.truth is None and report.fingerprint.hardware:
+        return SPEED
+    return DIFF if report.task == DIFF else QUALITY
+
+
+def _by_kind(reports: Sequence[SavedReport]) -> dict[str, dict[str, SavedReport]]:
+    """The kinds of report that were given, in the order of KINDS, each by its models' names."""
+    kinds = {}
+    for kind in KINDS:
+        of_kind = [saved for saved in reports if _kind_of(saved.report) == kind]
+        if of_kind:
+            kinds[kind] = _by_name(of_kind)
+    return kinds
 
 
 def _by_name(reports: list[SavedReport]) -> dict[str, SavedReport]:
@@ -195,12 +223,13 @@ def _by_name(reports: list[SavedReport]) -> dict[str, SavedReport]:
     return by_name
 
 
-def _refuse_unscored(timed: dict[str, SavedReport], scored: dict[str, SavedReport]) -> None:
-    for name, saved in timed.items():
-        if name not in scored:
+def _refuse_other_models(reports: dict[str, SavedReport], names: list[str], main_kind: str) -> None:
+    """Refuse a report whose model has none of the main kind."""
+    for name, saved in reports.items():
+        if name not in names:
             problem = (
-                f"no quality report has its model's name, {name}. Their names are "
-                f"{short_list(list(scored))}."
+                f"no {main_kind} report has its model's name, {name}. Their names are "
+                f"{short_list(names)}."
             )
             fix = "Give both reports one --name, or write NAME=FILE."
             raise InputError(problem, file=saved.path, fix=fix)
