@@ -47,6 +47,9 @@ def write_all(documents: Iterable[tuple[str, bytes]]) -> None:
             else:
                 refuse_foreign_file(path, content)
                 target = os.path.realpath(path)
+                if target in drafts:
+                    problem = "two outputs of this run would be written to it."
+                    raise InputError(problem, file=path, fix="Give each its own name.")
                 drafts[target] = f"{target}.{os.urandom(6).hex()}.part"  # one for each writer
                 _write_draft(drafts[target], target, content)
         for path, draft in drafts.items():

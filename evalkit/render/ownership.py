@@ -15,7 +15,7 @@ START_BYTES = 1 << 16
 TITLE = (
     r"(Binary|Multi-class|Multi-label) classification|(Object|Anomaly) detection|Oriented boxes|"
     r"Keypoints|Instance (masks|boundaries)|Semantic label maps|Panoptic segmentation|Speed of "
-    r"|Data set"
+    r"|Data set|Agreement of "
 )
 VERDICT = r"[\d,]+ of [\d,]+ gates? (passed|failed)|No gate failed|Gates (passed|failed)"
 PATTERNS = {  # by file ending, for the start of the file
@@ -72,6 +72,8 @@ def is_written_by_evalkit(path: str) -> bool:
 
 
 def _has_keys(content: bytes, keys: type[msgspec.Struct]) -> bool:
+    # A file name that is not valid Unicode is stored as a lone surrogate, which msgspec refuses.
+    content = re.sub(rb"\\u[dD][89a-fA-F]", rb"\\u00", content)
     try:
         msgspec.json.decode(content, type=keys)
     except (msgspec.DecodeError, RecursionError):

@@ -1,6 +1,8 @@
 """Output files replace only evalkit's own, never pass for a later run's, and hold no folders."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,6 +25,9 @@ RUNS = [
     "segment maps/truth maps/predicted --baseline maps/predicted --resamples 100",
     "segment scans/truth scans/predicted --per-case",
     "anomaly plates plates/maps --resize",
+    "diff preds.pt retrained.pt",
+    "diff maps/truth maps/predicted",
+    "data leaky/data.yaml",
     "speed model.py --iterations 2 --warmup 0",
 ]
 
@@ -87,3 +92,20 @@ def test_after_a_refusal_no_file_says_that_the_gates_passed():
     assert Path("report.md").read_text().startswith("## The run was refused")
     assert Path("report.json").read_bytes() == saved
     assert all(map(is_written_by_evalkit, OUTPUTS))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a file name")
+def test_a_report_that_holds_a_name_which_is_not_unicode_is_replaced():
+    name = os.fsdecode(b"caf\xe9.csv")
+    write_text(name, "label,pred\ncat,cat\ndog,cat\n")
+    for _ in range(2):
+        result = invoke("classify", name, *WRITING)
+        assert result.exit_code == 0, result.stderr
+
+
+@pytest.mark.parametrize("flags", [("--to-coco", "-o"), ("--save-leaks", "--errors-csv")])
+def test_two_outputs_cannot_share_a_file(flags):
+    first, second = flags
+    message = refusal("data", SAMPLES / "leaky/data.yaml", first, "x.json", second, "./x.json")
+    assert "two outputs" in message
+    assert list(Path().iterdir()) == []
