@@ -99,8 +99,11 @@ class DiffTask(Task[Options, "AgreementOutcomes"]):
 
     def _refuse_other_kind(self, reference: Source, other: Source) -> None:
         """Refuse two kinds of prediction. It is asked only once reading has failed."""
-        reference_task = _task_for(reference)
-        other_task = _task_for(other)
+        try:
+            reference_task = _task_for(reference)
+            other_task = _task_for(other)
+        except InputError:  # a file could be of either kind
+            return
         # The last task takes anything, so it does not show what a file is.
         is_recognised = other_task is not tasks_of(DIFF)[-1]
         if reference_task is self and is_recognised and type(other_task) is not type(self):

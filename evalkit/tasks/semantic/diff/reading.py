@@ -1,13 +1,12 @@
 """Pairing two models' maps. A reference of labels is read as `segment` reads its ground truth."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from evalkit.compute.score_kinds import is_whole, within_unit_range
+from evalkit.compute.score_kinds import SUM_TOLERANCE, is_whole, within_unit_range
 from evalkit.errors import InputError, short_list
 from evalkit.io import tensors
 from evalkit.io.kinds import ARRAY_KINDS
@@ -30,6 +29,9 @@ from evalkit.warning_codes import ReportWarning
 
 SAME_IMAGES = "Run both models on the same images."
 AXES_OF_VOLUME_SCORES = 4
+# A matrix of scores has the shape of a picture if it is at least this large, and not too oblong.
+SHORTEST_SIDE = 16
+LARGEST_ASPECT = 4
 
 
 class MapPairs(NamedTuple):
@@ -48,14 +50,32 @@ class _StoredPairs(NamedTuple):
 
 
 def holds_maps(source: Source) -> bool:
-    """Whether a file of arrays has more axes than a classifier's output, which is a matrix."""
+    """Whether a file of arrays has more axes than a classifier's output, which is a matrix.
+
+    Raises `InputError` for a list of matrices that could be maps as well as batches.
+    """
     try:
         loaded = tensors.by_name(tensors.load(source))
     except InputError:  # the classifier's reader explains it
         return False
-    with suppress(InputError):
-        return _are_maps(stored_entry(InMemorySource(source.path, loaded), PREDICTED_MAPS))
-    # --pred-key will name the entry. A matrix among them may be scores beside the pictures.
+    try:
+        entry = stored_entry(InMemorySource(source.path, loaded), PREDICTED_MAPS)
+    except InputError:
+        return _has_only_maps(loaded)
+    if _are_maps(entry):
+        return True
+    if _could_be_score_maps(entry, source.path):
+        raise InputError(
+            "it is a list of matrices, which could be a map of scores for each image, or a "
+            "classifier's batches.",
+            file=source.path,
+            fix="Pass --label-maps or --classifiers.",
+        )
+    return False
+
+
+def _has_only_maps(loaded: object) -> bool:
+    """For entries that --pred-key will choose from. A matrix may be scores beside the pictures."""
     entries = list(loaded.values()) if isinstance(loaded, Mapping) else []
     has_matrix = any(getattr(entry, "ndim", 0) == 2 for entry in entries)
     return not has_matrix and any(map(_are_maps, entries))
@@ -68,6 +88,24 @@ def _are_maps(part: object) -> bool:
         return _are_maps(first) or (first.ndim == 2 and min(first.shape) > 1 and is_whole(first))
     shape = getattr(part, "shape", ())
     return sum(length > 1 for length in shape[1:]) >= 2
+
+
+def _could_be_score_maps(part: object, path: str) -> bool:
+    """Whether this is a list of matrices shaped like pictures, with no sign of being batches."""
+    if not isinstance(part, list | tuple) or not part:
+        return False
+    shapes = [tuple(getattr(matrix, "shape", ())) for matrix in part]
+    if any(len(shape) != 2 for shape in shapes):
+        return False
+    if len({width for _, width in shapes}) > 1:
+        return True
+    *full_batches, last = shapes
+    if len(full_batches) > 1 and len(set(full_batches)) == 1 and last < full_batches[0]:
+        return False
+    short_side, long_side = sorted(shapes[0])
+    if short_side < SHORTEST_SIDE or long_side > LARGEST_ASPECT * short_side:
+        return False
+    return not np.allclose(tensors.as_array(part[0], path).sum(axis=1), 1, atol=SUM_TOLERANCE)
 
 
 def read_map_pairs(reference: Source, shards: list[Source], options: MapDiffOptions) -> MapPairs:

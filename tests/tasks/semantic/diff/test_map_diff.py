@@ -139,3 +139,19 @@ def test_the_names_that_predict_recorded_join_the_classes(logits):
 def test_pictures_beside_a_classifiers_scores_are_not_maps(logits):
     saved = {"inputs": logits[0], "logits": logits[0][:, :, 0, 0]}
     assert evalkit.diff(saved, dict(saved)).to_dict()["counts"] == {"examples": 5, "classes": 3}
+
+
+def test_a_list_of_matrices_is_asked_about_if_it_could_be_maps_or_batches():
+    original, exported = np.random.default_rng(0).normal(size=(2, 3, 24, 32))
+    sides = list(original), list(exported)
+    with pytest.raises(evalkit.InputError, match="batches"):
+        evalkit.diff(*sides)
+    as_maps = evalkit.diff(*sides, label_maps=True).metrics["agreement"]
+    assert as_maps == ((original > 0) == (exported > 0)).mean()
+    as_batches = evalkit.diff(*sides, classifiers=True).metrics["agreement"]
+    assert as_batches == (original.argmax(axis=2) == exported.argmax(axis=2)).mean()
+
+    probabilities = [list(softmax(side, axis=2)) for side in (original, exported)]
+    assert evalkit.diff(*probabilities).metrics["agreement"] == as_batches
+    with_short_batch = [[*side, side[0][:5]] for side in sides]
+    assert evalkit.diff(*with_short_batch).to_dict()["counts"]["examples"] == 77
