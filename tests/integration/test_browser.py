@@ -265,7 +265,7 @@ def test_the_verdict_and_the_tables_need_no_script(show, eighty):
 
 def test_the_gallery(show):
     page = show(*GALLERY)
-    card = page.locator(".card").first
+    card = page.locator("#gallery .card").first
     expect(card.locator(".panels span")).to_have_text(["Ground truth", "Prediction"])
     styles = card.locator(".mistake").evaluate_all(
         "shapes => shapes.map(s => [s.textContent.trim().split(':')[0], "
