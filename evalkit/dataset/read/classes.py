@@ -8,7 +8,7 @@ from evalkit.dataset.options import DatasetOptions
 from evalkit.dataset.read.pictures import find_pictures
 from evalkit.dataset.read.places import SplitPlace
 from evalkit.dataset.split import Split, SplitLabels, unknown_sizes
-from evalkit.errors import InputError
+from evalkit.errors import InputError, counted, short_list
 from evalkit.io import tensors
 from evalkit.io.classes.names import read_names
 from evalkit.io.classes.table import Classes
@@ -19,7 +19,7 @@ from evalkit.tasks.classification.load.classes.tags import split_tags
 from evalkit.tasks.classification.load.sources import open_truth
 from evalkit.tasks.classification.load.values import ExampleValues, as_name
 from evalkit.tasks.classification.options import ClassifyOptions
-from evalkit.warning_codes import ReportWarning
+from evalkit.warning_codes import ReportWarning, make_warning
 
 
 def read_classes(place: SplitPlace, options: DatasetOptions) -> Split:
@@ -40,6 +40,7 @@ def read_classes(place: SplitPlace, options: DatasetOptions) -> Split:
     paths: list[str | None] = [None] * len(files)
     if side.is_folder:
         paths = [os.path.join(place.truth.path, file) for file in files]
+        warnings += _classless_picture_warnings(place, files)
     elif side.ids:
         paths = find_pictures(files, place, options.images)
     return Split(
@@ -53,6 +54,20 @@ def read_classes(place: SplitPlace, options: DatasetOptions) -> Split:
         labels=labels,
         warnings=warnings + spelling_warnings,
     )
+
+
+def _classless_picture_warnings(place: SplitPlace, files: list[str]) -> list[ReportWarning]:
+    """Pictures that lie beside the classes' folders are not read, and any of them may be a leak."""
+    pictures = relative_paths(place.truth.files(*IMAGE_SUFFIXES), place.truth.path)
+    left_out = sorted(set(pictures) - set(files))
+    if not left_out:
+        return []
+    message = (
+        f"The split {place.name} has {counted(len(left_out), 'picture')} outside the folders of "
+        f"its classes ({short_list(left_out, 3)}), so copies among them are unknown. Move them "
+        "into a class, or remove them."
+    )
+    return [make_warning("pictures_not_checked", message, affects=["leaked_images"])]
 
 
 def read_pictures(place: SplitPlace) -> Split:

@@ -200,3 +200,10 @@ def test_tags_and_groups_come_from_each_splits_table():
     write_csv("val.csv", header, [("c.png", "cyst", 2), ("d.png", "scar", 3)])
     found = evalkit.data(["train.csv", "val.csv"], groups="patient", multilabel=True)
     assert (found["leaked_images"], found["support/scar"]) == (1, 3)
+
+
+def test_a_picture_beside_the_class_folders_stops_a_gate_on_leaks():
+    class_folders()
+    copied = next(path for path in Path("set/train").rglob("*") if path.is_file())
+    Path("set/val", f"copy{copied.suffix}").write_bytes(copied.read_bytes())
+    assert "outside the folders" in refusal("data", "set", "--gate", "leaked_images <= 1")
