@@ -62,6 +62,7 @@ def _interpret(
         problem = "it has one value for each example, and --multilabel needs one for each class."
         raise InputError(problem, file=side.path, fix="Leave --multilabel out.")
     if _holds_decisions(side, options):
+        _refuse_possible_logits(side, options)
         return _of_decisions(side)
     if options.scores == "indices":
         problem = f"there must be one class for each example, but its shape is {side.values.shape}."
@@ -95,6 +96,19 @@ def _holds_decisions(side: ExampleValues, options: ClassifierDiffOptions) -> boo
     if side.is_text or options.scores == "indices":
         return True
     return options.scores is None and is_whole(side.values)
+
+
+def _refuse_possible_logits(side: ExampleValues, options: ClassifierDiffOptions) -> None:
+    """Ask about negative whole numbers, unless they are the usual -1 or the padding -100."""
+    if side.is_text or options.scores:
+        return
+    unusual = side.values[(side.values < -1) & (side.values != -100)]
+    if len(unusual):
+        raise InputError(
+            f"its whole numbers, such as {int(unusual[0])}, may be classes or quantised logits.",
+            file=side.path,
+            fix="Pass --scores indices for classes, or --scores logits.",
+        )
 
 
 def _of_decisions(side: ExampleValues) -> ClassifierSide:

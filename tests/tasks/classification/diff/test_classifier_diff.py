@@ -193,3 +193,11 @@ def test_other_class_numbers_are_asked_about(logits):
     np.save("b.npy", logits[0][:, [1, 2, 0, 3]])
     option = advice(refusal("diff", "a.npy", "b.npy"), "--class-map")
     assert report("diff", "a.npy", "b.npy", *option)["metrics"]["agreement"] == 1
+
+
+def test_negative_whole_numbers_may_be_quantised_logits():
+    np.save("a.npy", np.array([-7, -3, 2, 9], np.int8))
+    np.save("b.npy", np.array([-6, -3, 3, -8], np.int8))
+    assert "--scores logits" in refusal("diff", "a.npy", "b.npy")
+    assert report("diff", "a.npy", "b.npy", "--scores", "logits")["metrics"]["agreement"] == 0.75
+    assert report("diff", "a.npy", "b.npy", "--scores", "indices")["metrics"]["agreement"] == 0.25
