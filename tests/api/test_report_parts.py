@@ -59,7 +59,8 @@ def test_gates():
 
 
 def test_intervals_and_slices():
-    report = classified(intervals=True, slices={"light": np.where(NIGHT, "night", "day")})
+    slices = {"light": np.where(NIGHT, "night", "day")}
+    report = classified(intervals=True, resamples=100, slices=slices)
     night, hits = report.slices["light=night"], TRUE == PREDICTED
     assert (night.column, night.value, night.support) == ("light", "night", 80)
     assert night.metrics["accuracy"] == hits[NIGHT].mean()

@@ -55,6 +55,7 @@ def piped(path):
 )
 def test_pipes_give_what_files_do(line):
     words = [SAMPLES / word if "." in word else word for word in line.split()]
+    words += ["--resamples", "100"]
     due = report(*words)
     found = report(*(piped(word) if isinstance(word, Path) else word for word in words))
     assert (found["classes"], len(found["slices"])) == (due["classes"], len(due["slices"]))

@@ -24,7 +24,9 @@ def detections():
 def test_a_classifiers_interval_is_exact():
     first = np.arange(60) % 3
     second = np.where(np.arange(60) < 6, 3, first)
-    (interval, *_) = evalkit.diff(first, second, intervals=True).to_dict()["intervals"]
+    (interval, *_) = evalkit.diff(first, second, intervals=True, resamples=100).to_dict()[
+        "intervals"
+    ]
     exact = binomtest(54, 60).proportion_ci()
     assert (interval["lower"], interval["upper"]) == pytest.approx(tuple(exact))
     assert not evalkit.diff(first, second, gates="agreement.lower >= 0.85").passed
@@ -48,8 +50,8 @@ def test_saved_reports_baselines_and_several_models(detections):
     invoke("diff", "a.json", "good.json", "-o", "saved.json")
     report("report", "saved.json", "--gate", "agreement[*] >= 0.9")
     for baseline in ("saved.json", "good.json"):
-        gate = "agreement >= baseline - 0.01"
-        report("diff", "a.json", "bad.json", "--baseline", baseline, "--gate", gate, status=1)
+        gate = "--gate", "agreement >= baseline - 0.01", "--resamples", 100
+        report("diff", "a.json", "bad.json", "--baseline", baseline, *gate, status=1)
     assert "different" in refusal("diff", "bad.json", "a.json", "--baseline", "saved.json")
     ranked = report("diff", "a.json", "bad.json", "good.json", "--models", "--resamples", "100")
     assert ranked["leaderboard"]["recommended"] == "good"

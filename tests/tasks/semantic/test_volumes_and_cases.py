@@ -165,7 +165,8 @@ def test_the_cases_are_in_the_json_and_the_csv():
     scans = SAMPLES / "scans"
     command = "segment", scans / "truth", scans / "predicted", "--per-case", "--names"
     gate = "--gate", "missed_cases[*] <= 0"
-    found = report(*command, scans / "dataset.json", *gate, "--intervals", "-o", "c.csv", status=1)
+    intervals = "--intervals", "--resamples", 100
+    found = report(*command, scans / "dataset.json", *gate, *intervals, "-o", "c.csv", status=1)
     with open("c.csv") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == len(table(found, "cases")["rows"]) == 12
@@ -196,7 +197,7 @@ def test_scans_go_by_their_case_names():
     scans = SAMPLES / "scans"
     write_csv("s.csv", ["id", "patient"], [(f"scan_{n}", n // 2) for n in range(6)])
     options = "--per-case", "--slices", "s.csv", "--groups", "patient", "--intervals"
-    found = report("segment", scans / "truth", scans / "predicted", *options)
+    found = report("segment", scans / "truth", scans / "predicted", *options, "--resamples", 100)
     assert min(interval["lower"] for interval in found["intervals"]) == 0
     assert found["settings"]["spacings"] == [[0.8, 0.8, 2.5]]
 
@@ -224,7 +225,7 @@ def test_boundary_iou_of_label_maps():
     accumulator = evalkit.LabelMapAccumulator(**options)
     accumulator.update(predicted, true)
     for found in (
-        evalkit.segment(true, predicted, intervals=True, **options),
+        evalkit.segment(true, predicted, intervals=True, resamples=100, **options),
         accumulator.compute(),
     ):
         assert [row["boundary_iou"] for row in found.to_dict()["classes"]] == pytest.approx(due)
