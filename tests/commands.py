@@ -118,18 +118,17 @@ def rank_environments(size):
     return [os.environ | shared | {"RANK": str(rank)} for rank in range(size)]
 
 
-def launch(size, *command, folders=None):
+def launch(size, *command):
     """As torchrun would, but keeping each rank's own status and output."""
     children = [
         subprocess.Popen(
             [sys.executable, *map(str, command)],
             env=environment,
-            cwd=folders and folders[rank],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         )
-        for rank, environment in enumerate(rank_environments(size))
+        for environment in rank_environments(size)
     ]
     try:
         return [(*child.communicate(timeout=120), child.returncode) for child in children]

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import ranks
-from commands import ROOT, SAMPLES, launch, report, write_json
+from commands import SAMPLES, launch, report, write_json
+from forked_ranks import fork_ranks
 from scenes import random_scenes, save
 
 
 def assert_equals_one_process(size, *arguments, status=0):
-    runs = launch(size, "-m", "evalkit", *arguments, "--format", "json")
+    runs = fork_ranks(size, "evalkit", *arguments, "--format", "json")
     assert [run[2] for run in runs] == [status] * size, runs[0][1]
     assert json.loads(runs[0][0]) == report(*arguments, status=status)
     assert [run[0] for run in runs[1:]] == [""] * (size - 1)
@@ -73,7 +74,7 @@ def test_examples_through_torchrun(folder):
 def test_a_bad_file_on_one_rank_ends_all_with_its_message(folder):
     files = sharded(False)
     Path(files[2]).write_text('[{"image_id": 1}]')
-    for _, message, status in launch(3, "-m", "evalkit", "detect", *files):
+    for _, message, status in fork_ranks(3, "evalkit", "detect", *files):
         assert status == 2
         assert "1.json, detection [0]: it has no 'category_id'" in message
 
@@ -87,8 +88,8 @@ def test_a_machine_with_other_files_ends_all(fault, folder):
         if name == "a" or fault == "other truth":
             write_json(f"{name}/truth.json", truth)
         truth["annotations"].pop()
-    for output, message, status in launch(
-        2, "-m", "evalkit", "detect", "truth.json", "results.json", folders="ab"
+    for output, message, status in fork_ranks(
+        2, "evalkit", "detect", "truth.json", "results.json", folders="ab"
     ):
         assert (output, status) == ("", 2)
         assert ("no such file" if fault == "no truth" else "same files") in message
@@ -98,7 +99,7 @@ def test_a_machine_with_other_files_ends_all(fault, folder):
 def test_a_command_that_one_rank_of_a_training_script_runs_is_alone():
     arguments = ["-m", "evalkit", "detect", str(SAMPLES / "coco.json"), str(SAMPLES / "dets.json")]
     script = (
-        "import os, subprocess, sys, torch\nif os.environ['RANK'] == '0': "
+        "import os, subprocess, sys\nif os.environ['RANK'] == '0': import torch; "
         f"subprocess.run([sys.executable, *{arguments}], timeout=60)"
     )
     assert "Object detection" in launch(2, "-c", script)[0][0]
@@ -107,7 +108,7 @@ def test_a_command_that_one_rank_of_a_training_script_runs_is_alone():
 @pytest.mark.parametrize("size", [2, 3])
 def test_accumulators_combine_across_ranks(size):
     expected = ranks.results(0, 1)
-    for output, message, status in launch(size, ROOT / "tests" / "ranks.py"):
+    for output, message, status in fork_ranks(size, "ranks"):
         assert status == 0, message
         found = json.loads(output)
         assert "23 predictions and 22 labels" in found.pop("bad")
