@@ -71,6 +71,7 @@ ORIENTED_SUMMARY = (
     '{"x1":1,"y1":1,"x2":5,"y2":1,"x3":5,"y3":5,"x4":1,"y4":5}}]}'
 )
 NESTED = '[{"file":"a.jpg","found":[{"label":"cat","score":0.5,"at":{"x":1,"y":1},"size":[4,4]}]}]'
+TRUE_NESTED = NESTED.replace("0.5", "1")
 NESTED_FIELDS = "x=at.x,y=at.y,w=size[0],h=size[1]"
 ZERO_SHOT = '[{"label":"a","labels":["b","a"],"scores":[0.6,0.4]}]'
 LABELS = np.arange(120, dtype=np.uint8).reshape(5, 4, 6) // 40
@@ -113,7 +114,7 @@ def instances(truth, results, shape="boxes"):
 
 def named(source, fields, is_truth=False):
     if is_truth:
-        evalkit.detect(source, "results", truth_fields=fields, device="cpu")
+        evalkit.detect(source, "pipeline", truth_fields=fields, device="cpu")
     else:
         evalkit.detect("truth", source, fields=fields, device="cpu")
 
@@ -179,10 +180,10 @@ TARGETS = [  # the file to write, what to run, and a valid input to start from
     ("input", lambda: named("input", "image,_,x,y,w,h,score"), "a;-1;1;1;4;4;0,5\n"),
     ("input", lambda: named("input", "x,y,w,h,score,class"), '{"a":[[1,1,4,4,0.5,1]],"b":[]}'),
     ("input", lambda: named("input", NESTED_FIELDS), NESTED),
-    ("labelme/a.json", lambda: named("labelme", NESTED_FIELDS, is_truth=True), NESTED),
-    ("labelme/a.json", lambda: instances("truth", "labelme"), NESTED),  # it suggests the fields
+    ("labelme/a.json", lambda: named("labelme", NESTED_FIELDS, is_truth=True), TRUE_NESTED),
+    ("input", lambda: instances("truth", "input"), "1,-1,1,1,4,4,0.5\n"),  # it suggests the fields
     ("input", lambda: named("input", "image=p,class=k"), "p,k,score,box\na,cat,1,[1 1 4 4]\n"),
-    ("input", lambda: named("results", Path("input").read_text(errors="replace")), NESTED_FIELDS),
+    ("input", lambda: named("nested", Path("input").read_text(errors="replace")), NESTED_FIELDS),
 ]
 
 
@@ -201,6 +202,8 @@ if __name__ == "__main__":
         os.mkdir(folder)
     Path("truth").write_text(TRUTH)
     Path("results").write_text(RESULTS)
+    Path("pipeline").write_text(PIPELINE)
+    Path("nested").write_text(NESTED)
     Path("oriented").write_text(ORIENTED_SUMMARY)
     Path("dota.txt").write_text("1 1 5 1 5 5 1 5 cat 0\n")
     Path("truth.nii").write_bytes(NIFTI)

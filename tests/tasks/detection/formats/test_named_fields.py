@@ -270,3 +270,13 @@ def test_the_advice_skips_flags_and_tracks():
     assert advised("detect", visdrone, coco()) == ["--truth-fields", "x,y,w,h,_,class,_,_"]
     mot = write_text("gt.txt", "1,1,90,20,30,25,1,1,0.8\n1,2,50,60,30,25,1,1,1\n")
     assert advised("detect", mot, coco()) == ["--truth-fields", "image,_,x,y,w,h,_,_,_"]
+
+
+@pytest.mark.parametrize("index", [[], [7]])
+def test_the_column_numbers_of_pandas_are_no_object(index, core):
+    head = "," * len(index) + "0,1,2,3,4\n"
+    truth = line_files("gt", OBJECTS, lambda r: [*index, *r[1:6]], head=head)
+    preds = line_files("out", DETECTIONS, lambda r: r[1:7], head="0,1,2,3,4,5\n")
+    line = "class,x,y,w,h"
+    fields = "--truth-fields", "_," * len(index) + line, "--fields", f"{line},score"
+    assert mean_ap(truth, preds, *fields) == expected_map()

@@ -63,7 +63,7 @@ class DeclaredLines:
         sample = next(filter(None, heads), "").splitlines()[:SAMPLE_LINES]
         fullest_line = max(sample, key=lambda line: len(re.findall(r"\d+", line)), default="")
         lines = Lines(source, paths, self._format.runtime, separator_of(fullest_line))
-        lines = _without_headers(lines)
+        lines = _without_headers(_without_column_numbers(lines))
         names = list(self._fields.names)
         if lines.separator != " ":  # empty cells at the end of a line are not counted
             while names[-1] == SKIPPED:
@@ -108,6 +108,19 @@ class DeclaredLines:
             columns.turn(fields.number("angle"))
         layout = Layout("file", class_layout(category), BOX_FIELDS[self._fields.box])
         return columns.raw(self._format.path, self._format.field, layout)
+
+
+def _without_column_numbers(lines: Lines) -> Lines:
+    """Without a first line of 0,1,2..., which pandas writes for columns that have no names."""
+    first_rows = np.flatnonzero(np.diff(lines.file, prepend=-1))
+    first_lines = lines.select(first_rows)
+    numbers = first_lines.number_count()
+    suspects = first_rows[(numbers >= BOX_NUMBERS) & (first_lines.value(-1) == numbers - 1)]
+    is_record = np.ones(len(lines), bool)
+    for row in suspects.tolist():
+        words = lines.text(row).replace(lines.separator, " ").split()
+        is_record[row] = words != list(map(str, range(len(words))))
+    return lines if is_record.all() else lines.select(is_record)
 
 
 def _without_headers(lines: Lines) -> Lines:
