@@ -113,7 +113,7 @@ def test_users_text_stays_text_in_every_output(folder):
     assert result.exit_code == 0, result.stderr
     page = Page("page.html")
     assert len(page.all("script")) == 2
-    assert len(page.all("figure")) == 5
+    assert len({card["data-sample"] for card in page.all("figure")} - {""}) == 5
     assert set(NAMES) <= set(page.texts)
     assert all(result.stdout.count(name) > 5 for name in NAMES)
     outside_code = re.sub("`[^`]*`", "", Path("page.md").read_text())
