@@ -140,7 +140,7 @@ def _option_row(option: Option) -> OptionRow:
     help_text = command_line_help(option, TERMS)
     help_text = re.sub(CODE_IN_HELP, lambda match: f"`{match[1] or match[2]}`", help_text)
     if option.flag in EXPLAINED_IN:
-        first_sentence = help_text.partition(". ")[0]
+        first_sentence = help_text.partition(". ")[0].removesuffix(".")
         help_text = f"{first_sentence}. [Details]({EXPLAINED_IN[option.flag]})"
     return OptionRow(help_position(option), option.heading, f"`{usage}`", help_text)
 
