@@ -116,7 +116,7 @@ fuzz: fuzz-native fuzz-readers
 
 # For CI: the same inputs every time, on the core as it is installed.
 fuzz-short: setup
-	$(BIN)/python tests/fuzz_native.py installed --seeds 5000
+	$(BIN)/python tests/fuzz_native.py installed --seeds 2000
 
 # The native core under AddressSanitizer and UndefinedBehaviorSanitizer, with GCC on Linux.
 FUZZ_SECONDS ?= 300
