@@ -127,7 +127,7 @@ NOTES = {
     "other_hardware": "The compared reports were timed on another device or number of threads",
     "out_of_memory": "A batch size did not fit in memory, and was not timed",
     "outlying_run": "One fold or seed lies far from the others",
-    "pictures_not_checked": "Pictures were not found, so copies among them are unknown",
+    "pictures_not_checked": "Pictures were not found or not read, so copies among them are unknown",
     "positive_class_unknown": "The names of two classes do not say which is the positive one",
     "related_samples": "A column such as `patient` repeats, and no `--groups` was given",
     "repeated_annotation_ids": "pycocotools mixes up repeated annotation ids, and would differ",

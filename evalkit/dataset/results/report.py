@@ -132,6 +132,14 @@ def _warnings(findings: Findings) -> Iterator[ReportWarning]:
             "copies among them are unknown. Add them, or pass --images FOLDER."
         )
         yield make_warning("pictures_not_checked", message, affects=OF_PICTURES)
+    # Once a leak is found, the report is of more use than a refusal.
+    if len(pictures.damaged) and findings.can_leak and not findings.repeats.leaks:
+        names = short_list([pool.files[image] for image in pictures.damaged], 3)
+        message = (
+            f"{counted(len(pictures.damaged), 'picture')} cannot be decoded ({names}), so leaks "
+            "among them are unknown. Repair or remove them."
+        )
+        yield make_warning("pictures_not_checked", message, affects=["leaked_images"])
     for split in findings.labelled_splits:
         missing = [pool.classes.names[n] for n in findings.missing_classes(split)]
         if missing:

@@ -207,3 +207,12 @@ def test_a_picture_beside_the_class_folders_stops_a_gate_on_leaks():
     copied = next(path for path in Path("set/train").rglob("*") if path.is_file())
     Path("set/val", f"copy{copied.suffix}").write_bytes(copied.read_bytes())
     assert "outside the folders" in refusal("data", "set", "--gate", "leaked_images <= 1")
+
+
+def test_a_leak_that_is_cut_short_does_not_pass_the_gate():
+    class_folders()
+    gate = "--gate", "leaked_images == 0"
+    report("data", "set", *gate, status=1)
+    leak = Path("set/val/bolt/b.png")
+    leak.write_bytes(leak.read_bytes()[:-500])
+    assert "cannot be decoded" in refusal("data", "set", *gate)
