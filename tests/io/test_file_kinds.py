@@ -24,7 +24,7 @@ def archive(path):
         (lambda path: Path(path).write_bytes(pickle.dumps(np.arange(3))), "a plain pickle"),
         (
             lambda path: torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)).save(path),
-            "TorchScript",
+            "this is a model",
         ),
         (archive, "a zip archive of other files"),
         (lambda path: Image.new("L", (4, 4)).save(path, "PNG"), "an image"),

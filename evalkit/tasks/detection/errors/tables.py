@@ -159,8 +159,7 @@ class ErrorTables:
 
     def _missed_table(self, most: int | None) -> Table:
         """The objects that no detection finds at --conf, the largest first."""
-        local = self.outcomes.objects.row[self.cache.point.missed]
-        (missed,) = self.outcomes.ranks.joined("missed rows", local)
+        missed = gathered.missed_rows(self.cache)
         objects = self.data.objects
         keys = self.samples.keys()
 
@@ -174,7 +173,7 @@ class ErrorTables:
                 **dict(zip(BOX_KEYS, self.geometry.box(objects, object_row), strict=True)),
             }
 
-        listed = ListedRows.of(ranked(objects.area, np.sort(missed)), row, most)
+        listed = ListedRows.of(ranked(objects.area, missed), row, most)
         table = example_table("missed_objects", "Missed objects", MISSED_COLUMNS, listed)
         return replace(table, full_only=True)
 

@@ -107,6 +107,10 @@ class NumberListReader(FieldReader):
     def store_scanned(self, raw: RawAnnotations, columns: ScannedShapes) -> None:
         raw.numbers = NumberLists(columns.points, columns.point_count)
 
+    def store_columns(self, raw: RawAnnotations, shapes: Mapping[str, NumberLists]) -> None:
+        present = (shapes[key] for key in self.field.record_keys if key in shapes)
+        raw.numbers = next(present, lacking(raw))
+
 
 def lacking(raw: RawAnnotations) -> NumberLists:
     """The numbers of a shape that no row has."""

@@ -58,6 +58,13 @@ def missed_objects(cache: MatchCache) -> MissedObjects:
     return MissedObjects(image, label, counts)
 
 
+def missed_rows(cache: MatchCache) -> np.ndarray:
+    """The rows of the missed objects of every rank, ascending."""
+    local = cache.outcomes.objects.row[cache.point.missed]
+    (rows,) = cache.outcomes.ranks.joined("missed rows", local)
+    return np.sort(rows)
+
+
 def merged_by_score(
     outcomes: MatchOutcomes, positions: np.ndarray, items: Sequence[Item]
 ) -> tuple[np.ndarray, list[Item]]:
