@@ -78,11 +78,6 @@ MISTAKE_COLUMNS = [
     text_column("truth", "Truth"),
     Column("score", "Score", "number", None),
 ]
-SUSPECT_COLUMNS = [
-    text_column("image", "Image"),
-    text_column("suspect", "Suspect"),
-    *MISTAKE_COLUMNS[2:],
-]
 SUSPECT_NOTE = (
     "These detections score as high as a typical true positive of their class. They lie where "
     "nothing is labelled, or on an object that no other detection finds."
@@ -128,7 +123,7 @@ class ErrorTables:
 
         def review_tables(most: int | None) -> list[Table]:
             suspects = self._listed_suspects(mistakes, most)
-            suspect_columns = [*SUSPECT_COLUMNS, iou_column]
+            suspect_columns = [*MISTAKE_COLUMNS, iou_column, text_column("suspect", "Suspect")]
             return [
                 suspect_table(suspect_columns, suspects, SUSPECT_NOTE),
                 self._missed_table(most),
