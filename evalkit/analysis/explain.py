@@ -39,7 +39,8 @@ def explain(result: TaskResult, plan: AnalysisPlan) -> Explanation:
     the input allows them. Each part's module is imported only if that part is needed.
     """
     explanation = Explanation()
-    if result.explainer is None or result.samples is None:
+    is_asked = plan.errors or plan.page or plan.calibration or plan.targets
+    if not is_asked or result.explainer is None or result.samples is None:
         return explanation
     explainer = result.explainer()
     if plan.errors or plan.page:

@@ -17,7 +17,6 @@ from evalkit.pipeline.steps import Finished
 from evalkit.render import files, formats
 from evalkit.render.options import RenderOptions
 from evalkit.report.data import ReportData
-from evalkit.report.storage import is_report
 
 FLAG = "--update-baseline"
 
@@ -139,6 +138,8 @@ def _check_plan(plan: AnalysisPlan) -> None:
 
 
 def _check_path(path: str, outputs: Collection[str]) -> None:
+    from evalkit.report.storage import is_report
+
     is_other_file = os.path.exists(path) and not is_report(Source(path))
     if is_other_file or not path.lower().endswith(".json"):
         fix = "Give the baseline a new path that ends in .json. Predictions are never replaced."

@@ -8,7 +8,6 @@ import typer
 
 from evalkit import _native
 from evalkit.cli.help import use_short_help
-from evalkit.cli.history import HISTORY_COMMAND_OPTIONS, show_history
 from evalkit.cli.outputs import OutputOptions
 from evalkit.cli.run import compare_saved_reports, evaluate_files, judge_saved_report, status_of
 from evalkit.cli.signature import Argument, declare_parameters
@@ -76,6 +75,8 @@ def options_for(command: str) -> dict[str, Option]:
 
         return predict.ALL_OPTIONS
     if command == HISTORY:
+        from evalkit.cli.history import HISTORY_COMMAND_OPTIONS
+
         return HISTORY_COMMAND_OPTIONS
     if command == INIT:  # besides those of the command that follows it
         from evalkit.cli.init.command import CI
@@ -176,6 +177,8 @@ def _add_compare_command(app: typer.Typer) -> None:
 
 
 def _add_history_command(app: typer.Typer) -> None:
+    from evalkit.cli.history import show_history
+
     def command(saved: list[str], **values: Any) -> None:
         """Show the metrics and gates of saved reports over time."""
         raise typer.Exit(status_of(partial(show_history, saved, values)))

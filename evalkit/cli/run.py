@@ -31,10 +31,8 @@ from evalkit.pipeline.configuration import (
 from evalkit.pipeline.given_models import explaining_models
 from evalkit.pipeline.job import Job, choose_task, comparison_plan, make_job
 from evalkit.pipeline.run import run
-from evalkit.pipeline.saved import judge_again
 from evalkit.pipeline.steps import Finished
 from evalkit.render.progress import progress_bar
-from evalkit.report.storage import read_report
 from evalkit.tasks.base import Inputs, Task
 
 NOTICEABLE_SECONDS = 0.5
@@ -73,6 +71,8 @@ def evaluate_files(
 
 def judge_saved_report(path: str, values: dict[str, Any], options: Mapping[str, Option]) -> int:
     """Run `evalkit report`, and return its exit status."""
+    from evalkit.pipeline.saved import judge_again
+    from evalkit.report.storage import read_report
 
     def work() -> int:
         given, output = parse_options(values, options)

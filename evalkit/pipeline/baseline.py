@@ -10,7 +10,6 @@ from evalkit.errors import InputError
 from evalkit.io.arguments import as_sources
 from evalkit.io.source import InMemorySource, Source
 from evalkit.report.data import ReportData
-from evalkit.report.storage import is_report, read_report
 from evalkit.warning_codes import ReportWarning
 
 
@@ -52,6 +51,8 @@ def saved_baseline(plan: AnalysisPlan, must_be_saved: bool) -> ReportData | None
 
 
 def _report_in(source: Source, must_be_saved: bool) -> ReportData | None:
+    from evalkit.report.storage import is_report, read_report
+
     if isinstance(source, InMemorySource) and isinstance(source.value, ReportData):
         return source.value
     if source.kind != "memory" and (must_be_saved or is_report(source)):

@@ -1,14 +1,12 @@
 """The answer to a model that was given in place of its predictions."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
 from evalkit.errors import InputError
-from evalkit.models import recognition
 from evalkit.options.commands import DIFF
 from evalkit.tasks.base import Inputs
 
@@ -35,6 +33,10 @@ def explaining_models(command: str, inputs: Inputs) -> Iterator[None]:
 
 
 def _model_error(command: str, inputs: Inputs, error: InputError) -> InputError | None:
+    import shlex
+
+    from evalkit.models import recognition
+
     given = [*chain(*inputs.models), inputs.truth]
     sources = [source for source in given if source and source.value is None]
     for source in sources:
@@ -58,6 +60,8 @@ def _model_error(command: str, inputs: Inputs, error: InputError) -> InputError 
 
 def _commands(command: str, model: str, truth: str | None) -> str:
     """The lines to run instead. A word in capitals stands for what the arguments do not give."""
+    import shlex
+
     if command == DIFF:
         return (
             f"Save each model's predictions first, as with: evalkit predict {model} IMAGES -o FILE"

@@ -1,6 +1,5 @@
 """Class names, from a file or from the command line."""
 
-import csv
 import re
 from collections.abc import Mapping
 
@@ -10,7 +9,6 @@ from evalkit.io.classes.table import Classes, NamesWithDoubtfulStart
 from evalkit.io.keys import column_key
 from evalkit.io.names import case_folded
 from evalkit.io.source import Source
-from evalkit.io.yaml import read_yaml, yaml_names
 from evalkit.warning_codes import ReportWarning, make_warning
 
 FIX = (
@@ -70,6 +68,8 @@ def renaming_warnings(
 
 
 def _from_file(source: Source) -> dict[int, str]:
+    from evalkit.io.yaml import read_yaml, yaml_names
+
     source.content()  # refuses an empty file
     text = source.text().strip()
     name = source.path.lower()
@@ -135,6 +135,8 @@ def _is_name_heading(cell: str) -> bool:
 
 def _from_table(lines: list[str], path: str) -> dict[int, str]:
     """Read a table that has a header, a column of names, and perhaps one of their indices."""
+    import csv
+
     header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
     rows = [row for row in rows if "".join(row).strip()]
     if not rows or any(len(row) != len(header) for row in rows):

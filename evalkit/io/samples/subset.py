@@ -10,7 +10,6 @@ from evalkit.io.keys import ID_KEYS, column_key
 from evalkit.io.kinds import ARRAY_KINDS
 from evalkit.io.samples.join import RowJoin
 from evalkit.io.source import Source
-from evalkit.io.tensors import as_ids, load
 
 FIX = "Give the ground truth's image ids or file names: one on each line, or as a JSON list."
 VOC_LINE = re.compile(r"\S+ +(-1|0|1)")  # an image, and whether it holds one class
@@ -50,6 +49,8 @@ def listed_images(source: Source, ids: Sequence[Id], file_names: Sequence[str | 
 
 
 def _entries(source: Source) -> list[str]:
+    from evalkit.io.tensors import as_ids, load
+
     if source.kind in ARRAY_KINDS:
         loaded = load(source)
         entries = as_ids([*loaded] if isinstance(loaded, set | range) else loaded, source.path)

@@ -29,6 +29,7 @@ MOST_IMAGES = 300
 LEAST_GAIN = 0.05
 LEAST_FACTOR = 1.5
 LEAST_MATCHED = 3
+FEW_OBJECTS = 20
 CERTAIN_MAP = 0.5  # no untrained model scores this under any reading
 LUCK_FACTOR = 2  # by which a reading must beat itself on the wrong images
 
@@ -89,6 +90,9 @@ class Trial:
     def is_much_better(self, after: Score, before: Score) -> bool:
         """Whether a reading gains enough to be taken for the one that was meant."""
         matches_enough = after.matched >= min(LEAST_MATCHED, len(self.objects))
+        if len(self.objects) < FEW_OBJECTS and after.map < CERTAIN_MAP:
+            # Some nudge to a few boxes always gains a little. It must also find more of them.
+            matches_enough &= after.matched >= LUCK_FACTOR * before.matched
         least_map = max(before.map + LEAST_GAIN, before.map * LEAST_FACTOR)
         return matches_enough and after.map >= least_map
 
