@@ -166,11 +166,16 @@ def image_sizes(paths: Sequence[bytes], threads: int) -> ndarray:
     """(files, 2): the width and height at which a JPEG or PNG is shown. 0 for any other file."""
 
 def split_lines(
-    text: bytes, separator: str, piece_bytes: int, threads: int
+    text: bytes | memoryview, separator: str, piece_bytes: int, threads: int
 ) -> tuple[ndarray, ndarray, ndarray, ndarray] | None:
     """The fields of `SplitLines` in `io/lines/words.py`. None if a number is out of range."""
 
 def find_phrases(
-    text: bytes, separator: str, line_start: ndarray, first: ndarray, stop: ndarray, threads: int
+    text: bytes | memoryview,
+    separator: str,
+    line_start: ndarray,
+    first: ndarray,
+    stop: ndarray,
+    threads: int,
 ) -> tuple[list[bytes], ndarray]:
     """Each line's words from `first` up to `stop`: the distinct ones, and each line's position."""

@@ -32,6 +32,8 @@ def _run_command(name: str, mark_refused: Callable[[], None]) -> None:
         gc.enable()
     else:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix product needs more
+        # With its own allocator, Arrow would keep the memory that NumPy needs next.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         refuse_on_bus_error(mark_refused)
     # Declaring commands that will not run takes a noticeable part of a short run.
     commands = [name] if name in ALL_COMMANDS else ALL_COMMANDS

@@ -42,6 +42,12 @@ def stored_bytes(path: str) -> Content:
         return file.read()
 
 
+def release_pages(content: Content) -> None:
+    """Take a mapped file out of the process's memory. Pages come back if they are read again."""
+    if isinstance(content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        content.madvise(mmap.MADV_DONTNEED)
+
+
 def expansion_limit(size: int) -> int:
     """The most bytes that a compressed file of this size may hold."""
     return min(max(MOST_EXPANSION * size, ALWAYS_EXPANDED), MOST_BYTES)

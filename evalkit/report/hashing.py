@@ -9,6 +9,13 @@ DIGEST_LENGTH = 32  # hexadecimal digits
 GOLDEN_RATIO_BITS = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, as in Fibonacci hashing
 
 
+class Spelled:
+    """A long value that is part of several hashes, and is written out only once."""
+
+    def __init__(self, value: object) -> None:
+        self.text = ascii(value).encode()
+
+
 def digest(parts: Iterable[object]) -> str:
     """The start of the SHA-256 hash of some arrays and plain values."""
     state = hashlib.sha256()
@@ -17,7 +24,7 @@ def digest(parts: Iterable[object]) -> str:
             state.update(repr(part.shape).encode())
             state.update(part.tobytes())
         else:
-            state.update(ascii(part).encode())
+            state.update(part.text if isinstance(part, Spelled) else ascii(part).encode())
     return state.hexdigest()[:DIGEST_LENGTH]
 
 

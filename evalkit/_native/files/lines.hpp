@@ -15,8 +15,9 @@ enum WordKind : uint8_t { kText = 0, kNumber = 1, kDigits = 2 };
 inline bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; }
 inline bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
 
-// Calls visit(word) for each word of a line. With a space as the separator, any run of blanks parts
-// words. With another one, words are trimmed, and empty ones at the end are dropped.
+// Calls visit(word) for each word of a line, while that returns true. With a space as the
+// separator, any run of blanks parts words. With another one, words are trimmed, and empty ones at
+// the end are dropped.
 template <class Visit>
 void for_each_word(std::string_view line, char separator, const Visit& visit) {
     const char* at = line.data();
@@ -26,13 +27,13 @@ void for_each_word(std::string_view line, char separator, const Visit& visit) {
         while (is_blank(*at)) ++at;  // the line does not end in one
         const char* const first = at;
         if (separator == ' ') {
-            while (at < end && !is_blank(*at)) ++at;
+            while (at < end && (*at > ' ' || !is_blank(*at))) ++at;
         } else {
             at = std::find(at, end, separator);
         }
         const char* last = at;
         while (last > first && is_blank(last[-1])) --last;
-        visit(std::string_view(first, static_cast<size_t>(last - first)));
+        if (!visit(std::string_view(first, static_cast<size_t>(last - first)))) return;
         if (at < end) ++at;
     }
 }
@@ -108,11 +109,8 @@ inline std::optional<SplitLines> split_lines(std::string_view text, char separat
             start += line.size() + 1;
         }
     };
-    const size_t pieces = Workers::block_count(text.size(), piece_bytes);
-    std::vector<SplitLines> parts(pieces);
     std::atomic<bool> is_odd{false};
-    workers.for_each(pieces, [&](size_t piece) {
-        SplitLines& part = parts[piece];
+    const auto split_piece = [&](size_t piece, SplitLines& part) {
         for_each_line(piece, [&](size_t start, std::string_view line) {
             const size_t before = part.value.size();
             for_each_word(line, separator, [&](std::string_view word) {
@@ -120,30 +118,45 @@ inline std::optional<SplitLines> split_lines(std::string_view text, char separat
                 part.value.push_back(read.value);
                 part.kind.push_back(read.kind);
                 if (read.is_out_of_range) is_odd = true;
+                return true;
             });
             if (part.value.size() == before) return;
             part.line_start.push_back(static_cast<int64_t>(start));
             part.word_count.push_back(static_cast<int64_t>(part.value.size() - before));
         });
-    });
-    if (is_odd) return std::nullopt;
-
-    SplitLines all;
-    const auto join = [&](auto member) {
-        size_t length = 0;
-        for (const SplitLines& part : parts) length += (part.*member).size();
-        auto& column = all.*member;
-        column.reserve(length);
-        for (SplitLines& part : parts) {
-            const auto values = std::move(part.*member);
-            column.resize(column.size() + values.size());
-            std::copy_backward(values.begin(), values.end(), column.end());
-        }
     };
-    join(&SplitLines::line_start);
-    join(&SplitLines::word_count);
-    join(&SplitLines::value);
-    join(&SplitLines::kind);
+
+    // A batch of pieces at a time, so that the next batch can reuse their memory.
+    constexpr size_t kPiecesAtOnce = 16;
+    const size_t pieces = Workers::block_count(text.size(), piece_bytes);
+    std::vector<SplitLines> parts(kPiecesAtOnce);
+    SplitLines all;
+    for (size_t first = 0; first < pieces && !is_odd; first += kPiecesAtOnce) {
+        const size_t count = std::min(kPiecesAtOnce, pieces - first);
+        workers.for_each(count, [&](size_t n) {
+            SplitLines part = std::move(parts[n]);  // neighbours would share a cache line
+            split_piece(first + n, part);
+            parts[n] = std::move(part);
+        });
+        const auto append = [&](auto member) {
+            auto& column = all.*member;
+            size_t length = column.size();
+            for (const SplitLines& part : parts) length += (part.*member).size();
+            // Room for the rest of the text. What is never written costs no memory.
+            if (length > column.capacity()) column.reserve(2 * length / (first + count) * pieces);
+            for (SplitLines& part : parts) {
+                auto& values = part.*member;
+                column.resize(column.size() + values.size());
+                std::copy_backward(values.begin(), values.end(), column.end());
+                values.clear();
+            }
+        };
+        append(&SplitLines::line_start);
+        append(&SplitLines::word_count);
+        append(&SplitLines::value);
+        append(&SplitLines::kind);
+    }
+    if (is_odd) return std::nullopt;
     return all;
 }
 
@@ -168,7 +181,7 @@ inline Phrases find_phrases(std::string_view text, char separator, View<int64_t>
             for_each_word(line, separator, [&](std::string_view word) {
                 if (position > first[row] && position < stop[row]) phrase += ' ';
                 if (position >= first[row] && position < stop[row]) phrase += word;
-                ++position;
+                return ++position < stop[row];
             });
             phrases.code[row] = tables[begin / kLinesAtOnce].code(phrase);
         }

@@ -24,7 +24,7 @@ class SplitLines(NamedTuple):
     kind: np.ndarray  # of each word
 
 
-def split_lines(text: bytes, separator: str, threads: int) -> SplitLines:
+def split_lines(text: bytes | memoryview, separator: str, threads: int) -> SplitLines:
     """From UTF-8 whose lines end in a line feed.
 
     With a space as the `separator`, any run of blanks parts words. With another one, words are
@@ -50,7 +50,7 @@ def split_lines(text: bytes, separator: str, threads: int) -> SplitLines:
 
 
 def find_phrases(
-    text: bytes,
+    text: bytes | memoryview,
     separator: str,
     line_start: np.ndarray,
     first: np.ndarray,
@@ -80,7 +80,7 @@ def find_phrases(
     return distinct(pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(ends), chosen), space))
 
 
-def _words_by_line(text: bytes, separator: str) -> tuple[np.ndarray, Any]:
+def _words_by_line(text: bytes | memoryview, separator: str) -> tuple[np.ndarray, Any]:
     """Where each line that has words starts, and an Arrow array of the lists of those words."""
     import pyarrow as pa
     import pyarrow.compute as pc

@@ -53,14 +53,28 @@ class SampleIds(Sequence[str]):
 
     __hash__ = None  # type: ignore[assignment]
 
-    @unlocked_cached_property
+    @property
     def order(self) -> np.ndarray:
         """The rows as `sorted` would order them. Equal ids stay in their order."""
-        order = np.arange(len(self)) if self._likely_order is None else self._likely_order
-        texts = self._texts if self._likely_order is None else self._taken(order)
-        if len(self) < 2 or pc.all(pc.less(texts[:-1], texts[1:])).as_py():
-            return order
-        return arrow.as_numpy(pc.sort_indices(self._texts)).view(np.int64)
+        return self._sorting[0]
+
+    @property
+    def _sorted(self) -> Any:
+        return self._sorting[1]
+
+    @unlocked_cached_property
+    def _sorting(self) -> tuple[np.ndarray, Any]:
+        """The order, and the ids in it. Sorting strings is slow, so a guess is checked first."""
+        if _ascend(self._texts):
+            return np.arange(len(self)), self._texts
+        order = self._likely_order
+        if order is None:
+            order = np.argsort(arrow.first_differing_bytes(self._texts))
+        in_order = self._taken(order)
+        if _ascend(in_order):
+            return order, in_order
+        order = arrow.as_numpy(pc.sort_indices(self._texts)).view(np.int64)
+        return order, self._taken(order)
 
     def has_repeats(self) -> bool:
         """Whether any id occurs twice."""
@@ -111,9 +125,9 @@ class SampleIds(Sequence[str]):
         return self._texts.take(arrow.from_numpy(rows))
 
     @cached_property
-    def _sorted(self) -> Any:
-        return self._taken(self.order)
-
-    @cached_property
     def _as_list(self) -> list[str]:
         return self._texts.to_pylist()
+
+
+def _ascend(texts: Any) -> bool:
+    return len(texts) < 2 or bool(pc.all(pc.less(texts[:-1], texts[1:])).as_py())

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+ROWS_AT_ONCE = 4096
+
 
 def as_numpy(array: Any) -> np.ndarray:
     """The values of an array of numbers or booleans that has no nulls. They may be read-only."""
@@ -69,3 +71,29 @@ def joined(texts: Any, separator: str) -> str:
     """What `separator.join` gives for the strings of an array."""
     whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(texts)], np.int32)), texts)
     return str(pc.binary_join(whole, from_texts([separator])[0])[0].as_py())
+
+
+def first_differing_bytes(texts: Any) -> np.ndarray:
+    """Each string's eight bytes after the start that all share, as a number that sorts alike."""
+    extremes = pc.min_max(texts)
+    lowest, highest = (extremes[end].as_py().encode() for end in ("min", "max"))
+    shared = next((n for n, byte in enumerate(lowest) if byte != highest[n]), len(lowest))
+    content = text_bytes(texts) + bytes(8)
+    words = np.ndarray(len(content) - 7, ">u8", content, strides=(1,))
+    lengths = as_numpy(pc.binary_length(texts))
+    starts = np.cumsum(lengths) - lengths + shared
+    keys = words[starts].astype(np.uint64)
+    missing = (8 + shared - lengths).clip(0, 8).astype(np.uint64)  # they are the next string's
+    return keys >> (8 * missing) << (8 * missing)
+
+
+def as_matrix(columns: list[Any]) -> np.ndarray:
+    """(rows, columns) from arrays of floats. A block of rows at a time stays in the cache."""
+    table = pa.Table.from_arrays(columns, list(map(str, range(len(columns)))))
+    matrix = np.empty(table.shape)
+    start = 0
+    for batch in table.to_batches(ROWS_AT_ONCE):
+        block = np.array(list(map(as_numpy, batch.columns))).T
+        matrix[start : start + len(batch)] = block
+        start += len(batch)
+    return matrix

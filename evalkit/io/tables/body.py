@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from evalkit.errors import InputError
+from evalkit.io.files import Content
 from evalkit.io.tables import arrow
 from evalkit.io.tables.layout import NumberedRow
 from evalkit.io.tables.table import TableColumn
@@ -24,7 +25,7 @@ Columns = tuple[list[TableColumn], np.ndarray]  # with the line of each row
 class TableBody:
     """The lines of `text` from number `start` on, in which each row has `width` cells."""
 
-    def __init__(self, text: bytes, start: int, delimiter: str, width: int, path: str) -> None:
+    def __init__(self, text: Content, start: int, delimiter: str, width: int, path: str) -> None:
         self.text = text
         self.start = start
         self.delimiter = delimiter
@@ -56,7 +57,7 @@ class TableBody:
             table = self._parse(types, BLOCK_BYTES)
         except pa.ArrowInvalid:
             return None
-        if self.has_quotes and len(table) != self.text.count(b"\n", self.offset, self.end) + 1:
+        if self.has_quotes and len(table) != self._breaks_up_to(self.end) + 1:
             return None
         columns = []
         for name, array in zip(self.names, table.columns, strict=True):
@@ -132,7 +133,12 @@ class TableBody:
     @cached_property
     def _may_have_spaces(self) -> bool:
         spaces = {b" ", b"\t", b'"'} - {self.delimiter.encode()}
-        return any(space in self.text for space in spaces) or not self.text.isascii()
+        is_ascii = np.frombuffer(self.text, np.int8).min() >= 0
+        return not is_ascii or any(self.text.find(space) >= 0 for space in spaces)
+
+    def _breaks_up_to(self, stop: int) -> int:
+        body = np.frombuffer(self.text, np.uint8)[self.offset : stop]
+        return int(np.count_nonzero(body == ord("\n")))
 
     def _trimmed(self, array: Any) -> Any:
         return pc.utf8_trim_whitespace(array) if self._may_have_spaces else array
@@ -143,7 +149,7 @@ class TableBody:
         quoted_cell = rf'(?m)(?:^|(?<={separator}))"(?:[^"]++|"")*+("[ \t]*(?:$|{separator}))?'
         for cell in re.compile(quoted_cell.encode()).finditer(self.text, self.offset):
             if not cell[1] and b"\n" in cell[0].rstrip():
-                line = self.start + self.text.count(b"\n", self.offset, cell.start())
+                line = self.start + self._breaks_up_to(cell.start())
                 raise InputError(
                     "a quote opens here and is not closed.",
                     file=self.path,

@@ -8,6 +8,7 @@ import numpy as np
 
 from evalkit.errors import FILL_IN, InputError, short_repr
 from evalkit.io.keys import MISSING_WORDS
+from evalkit.io.tables import arrow
 from evalkit.io.tables.names_by_row import NamesByRow
 from evalkit.io.tables.table import DataTable, TableColumn
 
@@ -100,3 +101,11 @@ def class_names(table: DataTable, column: TableColumn, may_be_empty: bool = Fals
             raise InputError(problem, file=table.path, record=table.place(row), fix=FILL_IN)
         names.append(str(name).strip())
     return NamesByRow.from_codes(names, codes)
+
+
+def matrix(table: DataTable, columns: list[TableColumn]) -> np.ndarray:
+    """(rows, columns) the numbers of several columns. Any other cell is refused."""
+    if all(column.is_parsed for column in columns):
+        return arrow.as_matrix([column.parsed for column in columns])
+    vectors = [vector(table, column, numeric=len(columns) > 1) for column in columns]
+    return np.stack(vectors, axis=1)

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow.compute as pc
 
 from evalkit.errors import counted, short_list
-from evalkit.io.tables import arrow
 from evalkit.io.tables.layout import LOOKS_LIKE_ID
 from evalkit.io.tables.table import NUMBER, TableColumn
 from evalkit.warning_codes import ReportWarning, make_warning
@@ -42,14 +41,19 @@ def _repeated_headers(names: list[str] | None, columns: list[TableColumn]) -> np
     """Joining files with cat repeats the header, and any byte-order mark before it."""
     if names is None or any(column.is_parsed for column in columns):
         return np.zeros(0, int)
-    rows = np.arange(len(columns[0]))
-    for name, column in reversed(list(zip(names, columns, strict=True))):
-        if len(rows):
-            cells = column.written if len(rows) == len(column) else column.select(rows).written
-            cells = pc.utf8_lower(pc.utf8_trim(cells, '\ufeff"'))
-            is_name = pc.equal(cells, arrow.from_texts([name.lower()])[0])
-            rows = rows[arrow.as_numpy(is_name)]
+    spellings, codes = columns[-1].distinct()  # the last column seldom holds ids
+    is_name = [_as_heading(cell) == names[-1].lower() for cell in spellings]
+    if not any(is_name):
+        return np.zeros(0, int)
+    rows = np.flatnonzero(np.array(is_name).take(codes))
+    for name, column in zip(names, columns, strict=True):
+        is_name = [_as_heading(cell) == name.lower() for cell in column.select(rows).cells]
+        rows = rows[np.array(is_name, bool)]
     return rows
+
+
+def _as_heading(cell: str) -> str:
+    return cell.strip('\ufeff"').lower()
 
 
 def _totals(columns: list[TableColumn]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalkit.errors import InputError, short_repr
-from evalkit.io.files import MOST_BYTES
+from evalkit.io.files import MOST_BYTES, Content, release_pages
 from evalkit.io.source import InMemorySource, Source
 from evalkit.io.tables import arrow
 from evalkit.io.tables.delimited import table_from_text
@@ -37,7 +37,17 @@ def read_table(source: Source, headings: frozenset[str], header: bool = False) -
         return _from_parquet(content, path)
     if kind == "json":
         return table_from_json(source.json(), path)
-    return table_from_text(source.text().encode(), path, headings, header)
+    table = table_from_text(_as_utf8(source, content), path, headings, header)
+    release_pages(content)
+    return table
+
+
+def _as_utf8(source: Source, content: Content) -> Content:
+    """ASCII is UTF-8 as it stands, so a large file need not be copied."""
+    codes = np.frombuffer(content, np.int8)  # beyond ASCII they are negative
+    if source.encoding is None and codes.min() > 0:
+        return content
+    return source.text().encode()
 
 
 def _from_memory(source: InMemorySource) -> DataTable:

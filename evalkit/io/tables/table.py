@@ -48,6 +48,11 @@ class TableColumn:
         """Whether its cells are numbers that were parsed from a text file."""
         return self._read_text is not None
 
+    @property
+    def parsed(self) -> Any:
+        """The Arrow array of its floats, if it `is_parsed`."""
+        return self._cells
+
     @cached_property
     def written(self) -> Any:
         """The Arrow array or the list of the cells, as the file has them."""

@@ -191,6 +191,11 @@ def _exclusive_data(
     return data
 
 
+def _positions_in(ids: list[int], classes: np.ndarray) -> np.ndarray:
+    are_positions = ids == list(range(len(ids))) and classes.min() >= 0
+    return np.minimum(classes, len(ids)) if are_positions else np.searchsorted(ids, classes)
+
+
 def _data_of_indices(
     preds: np.ndarray,
     truth: np.ndarray,
@@ -210,8 +215,8 @@ def _data_of_indices(
         kind="binary" if is_binary else "multiclass",
         score_kind="indices",
         classes=Classes.named(ids, examples.names, exact=False, ignored=[ignored], used=used),
-        truth=np.searchsorted(ids, truth),
-        preds=np.searchsorted(ids, preds),
+        truth=_positions_in(ids, truth),
+        preds=_positions_in(ids, preds),
         positive=ids.index(1) if is_binary else 1,
         warnings=stray_index_warnings(preds[kept], truth, examples.preds_file),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from evalkit.analysis.samples import SampleKeys
 from evalkit.io.names import class_keys
 from evalkit.report.fingerprint import BY_ID, BY_INDEX, BY_NAME, Fingerprint
-from evalkit.report.hashing import digest
+from evalkit.report.hashing import Spelled, digest
 from evalkit.tasks.classification.data import ClassificationData
 from evalkit.tasks.classification.options import ClassifyOptions
 
@@ -58,7 +58,7 @@ def _views_in_any_row_order(
     from evalkit.io.samples.ids import SampleIds
 
     ids = SampleIds.of(identity)
-    sorted_ids = ids.sorted_lines()
+    sorted_ids = Spelled(ids.sorted_lines())
     kind_of_id = BY_ID if samples.ids else BY_INDEX
     return {
         f"{kind_of_id} {spelling}".strip(): digest([sorted_ids, names, values[ids.order]])

@@ -131,6 +131,8 @@ def _map_of_signs(signs: np.ndarray, other_side: np.ndarray) -> str:
 
 def as_indices(array: np.ndarray, file: str, ignored: int | None, fix: str) -> np.ndarray:
     """Return a vector of class indices as int64, or refuse it. `fix` is advice on fractions."""
+    if array.dtype.kind in "iu" and array.size and 0 <= array.min() <= array.max() < LABEL_LIMIT:
+        return array.astype(np.int64)
     values = array.astype(np.float64)
 
     def refuse_any(is_wrong: np.ndarray, advice: str) -> None:

@@ -40,9 +40,11 @@ class LineFields:
 
     def numbers(self, *fields: str) -> np.ndarray:
         """(lines, fields) the values of some fields. One that is not finite is refused."""
-        values = np.empty((len(self.lines), len(fields)))
-        for column, field in enumerate(fields):
-            values[:, column] = self.lines.value(self._place(field))
+        places = list(map(self._place, fields))
+        if places == list(range(places[0], places[0] + len(places))):
+            values = self.lines.values(places[0], len(places))
+        else:
+            values = np.column_stack(list(map(self.lines.value, places)))
         is_finite = np.isfinite(values)
         if not is_finite.all():
             problem = "{line} holds a number that is not finite."
@@ -73,10 +75,9 @@ def named_by_file(lines: Lines, names: Sequence[str]) -> IdColumn:
 
 def line_origins(lines: Lines) -> list[Origin]:
     """The file and the line number of each line."""
-    numbers = lines.numbers()
     bounds = lines.file.searchsorted(np.arange(len(lines.paths) + 1)).tolist()
     return [
-        Origin(start, path, "line {}", numbers[start:stop])
+        Origin(start, path, "line {}", lines.number[start:stop])
         for path, start, stop in zip(lines.paths, bounds, bounds[1:], strict=False)
         if start < stop
     ]

@@ -11,6 +11,7 @@ from contextlib import suppress
 from math import nan
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -198,10 +199,19 @@ def segmentation_chunks(segmentations: list[Any]) -> list[SegmentationChunk]:
     """The `segmentation` of each record as JSON text, as the native scanner gives it."""
     if not segmentations:
         return []
-    encoder = json.JSONEncoder(default=_as_text, skipkeys=True)
-    texts = [encoder.encode(segmentation).encode() for segmentation in segmentations]
+    texts = list(map(_as_json, segmentations))
     blocks = even_blocks(len(texts), MASKS_PER_CHUNK)
     return [SegmentationChunk.of(texts[block]) for block in blocks]
+
+
+def _as_json(segmentation: Any) -> bytes:
+    """msgspec is several times as fast, but would write bytes in base 64."""
+    if type(segmentation) is not dict or not isinstance(segmentation.get("counts"), bytes):
+        try:  # `suppress` would cost more than the encoding
+            return msgspec.json.encode(segmentation)
+        except (TypeError, ValueError, OverflowError):
+            pass
+    return json.dumps(segmentation, default=_as_text, skipkeys=True).encode()
 
 
 def _as_text(value: Any) -> str:

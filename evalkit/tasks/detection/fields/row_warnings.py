@@ -10,6 +10,7 @@ UPRIGHT_SHARE = 0.9  # a shape that fills less of the upright box around it is r
 # With at least this many repeats, and this share of the rows, a run was saved twice.
 SECOND_RUN_REPEATS = 3
 SECOND_RUN_SHARE = 0.15
+HASHED_NUMBERS = 2  # of a row, beside its image. Few other rows share those
 
 
 def rotated_box_warnings(raw: RawAnnotations, corners: np.ndarray) -> list[ReportWarning]:
@@ -60,7 +61,7 @@ def _repeats(raw: RawAnnotations) -> np.ndarray:
         columns += list(shapes.values.reshape(len(raw), -1).T)
     if not shapes or not raw.boxless().all():
         columns += list(raw.box.T)
-    hashes = row_hashes(columns)
+    hashes = row_hashes([columns[0], *columns[-HASHED_NUMBERS:]])
     ordered = np.sort(hashes)
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):

@@ -52,6 +52,7 @@ class TextFormat(LabelFilesFormat):
             columns = _true_columns(lines, list(files))
         else:
             columns = _predicted_columns(lines, "class", list(files))
+        del lines  # they take more memory than the columns
         layout = Layout("file", class_layout(columns.category), "xyxy")
         raw = columns.raw(self.path, self.field, layout)
         raw.images = [ImageEntry(as_id(name, ""), f"{name}.jpg") for name in files]
@@ -136,8 +137,10 @@ def _predicted_columns(lines: Lines, leading: str, file_names: list[str]) -> Obj
 def _refuse_unreadable(fields: LineFields, form: str, is_truth: bool) -> None:
     """A name may hold a number or two. One that holds a whole box is another layout, as KITTI's."""
     lines = fields.lines
-    has_other_box = lines.number_count() >= len(fields.fields) - 1 + len(CORNERS)
-    is_bad = ~fields.is_readable() | has_other_box
+    is_bad = ~fields.is_readable()
+    with_other_box = len(fields.fields) - 1 + len(CORNERS)  # numbers
+    if lines.count.max(initial=0) >= with_other_box:
+        is_bad |= lines.number_count() >= with_other_box
     if is_bad.all() and len(is_bad):
         sample = [lines.text(row) for row in range(min(len(lines), SAMPLE_LINES))]
         form += " " + line_advice(sample, is_truth)

@@ -171,8 +171,11 @@ class _Documents:
 def _add_texts(columns: dict[str, Texts], joined: Any, parents: str, count: int) -> None:
     """Add to each column the text at its path in each of the `count` parents, or else None."""
     for path, column in columns.items():
-        first_of_each = "/".join(f"{step}[1]" for step in [*path.split("/"), "text()"])
-        texts = joined.xpath(f"{parents}/{first_of_each}", smart_strings=False)
+        steps = path.split("/")
+        texts = []
+        if next(joined.iter(steps[0]), None) is not None:  # this is quick for an absent tag
+            first_of_each = "/".join(f"{step}[1]" for step in [*steps, "text()"])
+            texts = joined.xpath(f"{parents}/{first_of_each}", smart_strings=False)
         if not texts:
             texts = [None] * count
         elif len(texts) < count:

@@ -12,7 +12,6 @@ from msgspec import Meta, Struct
 
 from evalkit import _native
 from evalkit.compute.runtime import Runtime
-from evalkit.compute.threads import map_on_threads
 from evalkit.errors import InputError, short_repr
 from evalkit.tasks.detection.data import rle, rle_arrays
 from evalkit.tasks.detection.data.masks import RleMasks
@@ -90,7 +89,7 @@ def read_masks(
         is_absent[rows] = [text == b"null" for text in texts]
         return _read_texts(raw, rows, texts, image_size[rows])
 
-    parts = map_on_threads(read_chunk, range(len(chunks)), runtime.threads)
+    parts = map(read_chunk, range(len(chunks)))  # threads would only contend for the GIL
     for part in runtime.track(f"Checking masks in {raw.path}", parts, len(chunks)):
         if part.masks is not None:
             masks.put(part.rows, part.masks)

@@ -26,10 +26,11 @@ def to_xywh(written: "np.ndarray", box_format: BoxFormat | None) -> "np.ndarray"
     if box_format in (None, "xywh"):
         return written
     box = written.take(SWAP_X_AND_Y, axis=1) if box_format == "yxyx" else written.copy()
-    if box_format in CORNER_FORMATS:
-        box[:, 2:] -= box[:, :2]
-    else:
-        box[:, :2] -= box[:, 2:] / 2
+    for axis in (0, 1):  # NumPy is slow on rows of two
+        if box_format in CORNER_FORMATS:
+            box[:, axis + 2] -= box[:, axis]
+        else:
+            box[:, axis] -= box[:, axis + 2] / 2
     return box
 
 

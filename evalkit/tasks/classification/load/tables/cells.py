@@ -98,8 +98,7 @@ def read_values(
         else:
             side = replace(side, values=values)
     else:
-        vectors = [cells.vector(table, column, numeric=len(columns) > 1) for column in columns]
-        side = replace(side, values=np.stack(vectors, axis=1))
+        side = replace(side, values=cells.matrix(table, columns))
     if is_truth:
         classes = [TRUE_PREFIX.sub("", heading) for heading in headings]
         return replace(side, columns=classes or None)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkit.errors import TRUTH_FIRST
+from evalkit.io.entries import MOST_CATEGORIES
 from evalkit.io.lines.lines import Lines
 from evalkit.tasks.detection.data.raw import IdColumn, NumberLists, id_column
-from evalkit.tasks.detection.fields.columns import boxes_around
+from evalkit.tasks.detection.fields.columns import boxes_around, used_ids
 from evalkit.tasks.detection.formats.label_files import BOX_NUMBERS, NEEDS_SCORES
 from evalkit.tasks.detection.settings.box_conventions import to_xywh
 
@@ -26,12 +27,19 @@ class YoloLines(NamedTuple):
     score: np.ndarray | None
 
     def in_pixels(self, size: np.ndarray) -> tuple[np.ndarray, NumberLists | None]:
-        """The xywh boxes, and the polygons if any line has one. `size` is (lines, 2)."""
+        """The xywh boxes, and the polygons if any line has one. `size` is (lines, 2).
+
+        The boxes may take the place of the `coordinates`, which must not be used after this.
+        """
         values, length = self.coordinates
         is_box = length == BOX_NUMBERS
         if is_box.all():
-            pixels = values.reshape(-1, 2, 2) * size[:, None]
-            return to_xywh(pixels.reshape(-1, 4), "cxcywh"), None
+            box = values.reshape(-1, BOX_NUMBERS)
+            for axis in (0, 1):
+                box[:, axis + 2] *= size[:, axis]
+                box[:, axis] *= size[:, axis]
+                box[:, axis] -= box[:, axis + 2] / 2
+            return box, None
         pixels = (values.reshape(-1, 2) * size.repeat(length // 2, axis=0)).ravel()
         in_box = is_box.repeat(length)
         box = boxes_around(NumberLists(pixels, length))
@@ -84,7 +92,7 @@ def _track_ids(lines: Lines, count: np.ndarray, is_truth: bool) -> np.ndarray:
     ends_in_id = lines.is_digits(-1) & (last >= 1)
     if not ends_in_id.any():
         return ends_in_id
-    is_even = count % 2 == 0
+    is_even = (count & 1) == 0
     fix = "Delete that column." if is_truth else NEEDS_SCORES
     lines.refuse(ends_in_id & is_even & (last > 1), "{line} ends in a track id.", fix)
     return ends_in_id & ~is_even & (count > BEFORE_POINTS) & (not is_truth)
@@ -116,6 +124,10 @@ def _are_fractions(numbers: NumberLists) -> np.ndarray:
 
 
 def _classes(lines: Lines, form: str) -> IdColumn:
+    values = lines.value(0)
+    if lines.is_digits(0).all() and values.max(initial=0) < MOST_CATEGORIES:
+        codes = values.astype(np.int64)
+        return used_ids(codes, range(codes.max(initial=0) + 1), "class")
     written, codes = lines.phrases(0, 1)
     numbers = list(map(float, written))
     is_whole = np.array([number.is_integer() for number in numbers], bool)
