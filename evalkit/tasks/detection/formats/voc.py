@@ -11,7 +11,6 @@ from lxml import etree
 from evalkit.errors import InputError
 from evalkit.io.entries import ImageEntry
 from evalkit.io.fields import FieldError, as_id, as_number, as_side
-from evalkit.io.files import FILES_AT_ONCE
 from evalkit.io.lines.folders import contents
 from evalkit.io.names import stem
 from evalkit.io.source import Source
@@ -28,6 +27,7 @@ ROTATED = ("robndbox/cx", "robndbox/cy", "robndbox/w", "robndbox/h", "robndbox/a
 OF_OBJECT = ("name", "difficult", "score", "confidence", *UPRIGHT, *ROTATED)
 OF_IMAGE = ("filename", "size/height", "size/width")
 CORNERS_OF_XYXY = [0, 1, 2, 1, 2, 3, 0, 3]
+TREES_AT_ONCE = 32  # so few that they stay in the processor's cache from one query to the next
 Texts = list[str | None]
 
 
@@ -94,7 +94,7 @@ class _Documents:
         self._of_object: dict[str, Texts] = {path: [] for path in OF_OBJECT}
         self._counts: list[int] = []  # of each file's objects
         count_objects = etree.XPath("count(object)")
-        while batch := list(islice(roots, FILES_AT_ONCE)):
+        while batch := list(islice(roots, TREES_AT_ONCE)):
             counts = [int(count_objects(root)) for root in batch]
             self._counts += counts
             joined = etree.Element("files")  # so that one query covers many files
