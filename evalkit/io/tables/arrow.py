@@ -42,6 +42,11 @@ def from_texts(texts: list[str]) -> Any:
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
+def release_memory() -> None:
+    """Hand back the memory of freed tables. What Arrow's threads took, NumPy would not reuse."""
+    pa.default_memory_pool().release_unused()
+
+
 def is_text(array: Any) -> bool:
     """Whether the array holds strings."""
     return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))

@@ -51,11 +51,14 @@ class TableFormat(Format):
 
     def read_table(self, fields: FieldList | None) -> RawAnnotations:
         """The source's rows. `fields` pairs some fields with columns."""
+        from evalkit.io.tables import arrow
         from evalkit.io.tables.reader import read_table
         from evalkit.tasks.detection.formats.table.columns import BoxColumns
 
         table = read_table(self.source, headings.HEADINGS, header=fields is not None)
         raw = BoxColumns(table, fields).raw(self.is_truth, self.field, only_class=None)
+        del table
+        arrow.release_memory()
         has_typed_columns = self.source.kind in ("parquet", "memory")
         if has_typed_columns and raw.score is not None and _are_float32(raw.score):
             raw.score = reaching_thresholds(raw.score, self.options.matching.score_thresholds)
