@@ -6,6 +6,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from evalkit.compute.runtime import Runtime
+from evalkit.compute.stack import on_roomy_stack
 from evalkit.io.arguments import paths_of
 from evalkit.io.source import display_name
 from evalkit.options.declaration import SAMPLES
@@ -27,7 +28,7 @@ def run(job: Job, runtime: Runtime) -> Finished:
 def run_once(job: Job, runtime: Runtime) -> Finished:
     """Run a job on the runtime's device, and on no other."""
     try:
-        report, gallery, files = _evaluate_and_analyse(job, runtime)
+        report, gallery, files = on_roomy_stack(partial(_evaluate_and_analyse, job, runtime))
     except Exception:
         _check_unchanged(job.inputs)  # which would explain the failure
         raise
