@@ -280,3 +280,24 @@ def test_the_column_numbers_of_pandas_are_no_object(index, core):
     line = "class,x,y,w,h"
     fields = "--truth-fields", "_," * len(index) + line, "--fields", f"{line},score"
     assert mean_ap(truth, preds, *fields) == expected_map()
+
+
+def test_an_empty_list_may_be_left_out():
+    def wrap(records, image):
+        return {"model": "v2", "objects": records} if records else {"model": "v2"}
+
+    kept = [row for row in DETECTIONS if row not in on(IMAGES[0], DETECTIONS)]
+    preds = json_files(darkflow, wrap)
+    write_json(f"out/{IMAGES[0]}.json", wrap([], IMAGES[0]))
+    counts = report("detect", coco(), preds, "--fields", DARKFLOW)["counts"]
+    assert counts["detections"] == len(kept)
+
+
+@pytest.mark.parametrize(
+    "answer", [{"error": {"code": 429}}, {"model": "v2", "detail": "Gateway timeout"}]
+)
+def test_a_failed_request_is_not_an_empty_image(answer):
+    preds = json_files(darkflow, lambda records, image: {"model": "v2", "objects": records})
+    write_json(f"out/{IMAGES[0]}.json", answer)
+    message = refusal("detect", coco(), preds, "--fields", DARKFLOW)
+    assert f"{IMAGES[0]}.json: it has no list of records" in message

@@ -49,6 +49,8 @@ class JsonRecords:
         self._box_path = fields.path_of[fields.box[0]]
         self._columns: dict[str, list[Any]] = {path: [] for path in self._steps}
         self._rows = 0
+        self._usual_keys: set[str] = set()  # at the top of the files that list their records
+        self._listless: dict[str, dict[str, Any]] = {}  # the other files, with their content
         self.origins: list[Origin] = []
         self.listed_images: list[str] = []  # also those without records
 
@@ -59,6 +61,11 @@ class JsonRecords:
         groups = list(self._groups(document, (), None, DEEPEST))
         if not any(group.records for group in groups):
             self._refuse_other_numbers(document, file.path)
+        if isinstance(document, dict):
+            if groups:
+                self._usual_keys.update(document)
+            else:
+                self._listless[file.path] = document
         keys = {group.key for group in groups if group.records}
         is_by_key = self._source.kind != "folder" and _holds_only_lists(document)
         if len(keys) > 1 and not is_by_key:
@@ -82,6 +89,7 @@ class JsonRecords:
 
     def table(self) -> DataTable:
         """A row for each record."""
+        self._refuse_other_documents()
         if "image" not in self._fields.names:
             self._columns.setdefault(IMAGE_COLUMN, [])
         return DataTable.of(self._source.path, list(self._columns), self._columns.values())
@@ -191,6 +199,17 @@ class JsonRecords:
         if record is not None:
             problem = f"no record has '{self._box_path}'. The first is {short_repr(record, 160)}."
             raise InputError(problem, file=path, fix="Give each field's path within one record.")
+
+    def _refuse_other_documents(self) -> None:
+        """An empty list may be left out. But keys of its own make a file something else."""
+        for path, document in self._listless.items():
+            if not self._usual_keys.issuperset(document):
+                raise InputError(
+                    f"it has no list of records. It is {short_repr(document, 160)}.",
+                    file=path,
+                    fix="If the step that wrote it failed, run that again. For an image without "
+                    "objects, save an empty list.",
+                )
 
 
 def _usual_image_key(holders: tuple[Any, ...]) -> str | None:
