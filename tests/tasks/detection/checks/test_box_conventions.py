@@ -6,6 +6,7 @@ import shlex
 import numpy as np
 import pytest
 
+import evalkit
 from commands import refusal, report, suspects, warnings, write_json
 from scenes import coco_numbers, one_image, oracle, save
 
@@ -178,3 +179,16 @@ def test_a_baseline_without_detections_is_no_bar_even_for_its_like():
     files = save(TRUTH, [])
     gate = "--gate", "map >= baseline"
     assert "no_detections" in refusal("detect", *files, "--baseline", files[1], *gate)
+
+
+def test_loose_boxes_on_a_few_objects_get_their_number():
+    """On so few objects, some other scale often scores a little more by luck."""
+    truth, detections = street(images=2)
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        loose = []
+        for row in detections:
+            box = row["bbox"] + rng.normal(0, 0.15, 4) * np.tile(row["bbox"][2:], 2)
+            loose.append(row | {"bbox": box.tolist()})
+        due = coco_numbers(oracle(truth, loose))["map"]
+        assert evalkit.detect(truth, loose).metrics["map"] == pytest.approx(due)
