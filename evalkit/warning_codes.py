@@ -168,6 +168,11 @@ def overall(metric: str) -> str:
     return f"overall {metric}"
 
 
+def undercounted(metric: str) -> str:
+    """What a warning affects if the count may be too low: a gate can fail on it, but not pass."""
+    return f"passing on {metric}"
+
+
 def ranked_by(metric: str) -> str:
     """What a warning affects if it puts only a ranking of models by this metric in doubt."""
     return f"ranking by {metric}"

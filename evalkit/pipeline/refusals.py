@@ -21,6 +21,7 @@ from evalkit.warning_codes import (
     overall,
     ranked_by,
     slices_by,
+    undercounted,
 )
 
 
@@ -56,6 +57,16 @@ def refuse_unmeasured(
         gate = parse(verdict.gate)
         if verdict.blocks and gate.metric in timing_metrics:
             _refuse(busy, place=f"{gate.place} was not measured")
+
+
+def refuse_undercounted(warnings: Sequence[ReportWarning], verdicts: Sequence[Verdict]) -> None:
+    """Refuse a gate that passed on a count that may be too low. One that failed on it holds."""
+    doubts = [warning for warning in warnings if not warning.allowed]
+    for verdict in verdicts:
+        if verdict.level == "fail" and not verdict.blocks:
+            gate = parse(verdict.gate)
+            subject = undercounted(gate.metric)
+            _refuse([doubt for doubt in doubts if subject in _affected_by(doubt)], gate.place)
 
 
 def marked_as_allowed(warnings: Iterable[ReportWarning], plan: AnalysisPlan) -> list[ReportWarning]:

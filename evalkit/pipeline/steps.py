@@ -15,7 +15,12 @@ from evalkit.pipeline.baseline import Baseline
 from evalkit.pipeline.inherited_warnings import inherited_from_baseline
 from evalkit.pipeline.input_doubts import input_doubts
 from evalkit.pipeline.job import Job
-from evalkit.pipeline.refusals import marked_as_allowed, refuse_doubts, refuse_unmeasured
+from evalkit.pipeline.refusals import (
+    marked_as_allowed,
+    refuse_doubts,
+    refuse_undercounted,
+    refuse_unmeasured,
+)
 from evalkit.report.data import BACKEND_NOTE, ReportData, Statistics
 from evalkit.report.provenance import distinct_provenances
 from evalkit.report.statistics import Verdict, worst_of_each
@@ -166,6 +171,7 @@ def analyse(
         refuse_doubts(doubts, plan, result.report.declared)
     warnings = marked_as_allowed(warnings, plan)
     refuse_unmeasured(warnings, verdicts, result.report.timing_metrics)
+    refuse_undercounted(warnings, verdicts)
     if earlier_verdicts is not None:
         verdicts = worst_of_each([*earlier_verdicts, *verdicts])
 

@@ -10,7 +10,7 @@ from evalkit.dataset.results import metrics
 from evalkit.dataset.results.tables import dataset_tables
 from evalkit.errors import counted, short_list
 from evalkit.report.data import Display, MetricView, TaskReport
-from evalkit.warning_codes import ReportWarning, make_warning
+from evalkit.warning_codes import ReportWarning, make_warning, undercounted
 
 TITLE = "Data set"
 OF_PICTURES = ("leaked_images", "overlapping_images", "duplicate_images", "conflicting_images")
@@ -132,14 +132,13 @@ def _warnings(findings: Findings) -> Iterator[ReportWarning]:
             "copies among them are unknown. Add them, or pass --images FOLDER."
         )
         yield make_warning("pictures_not_checked", message, affects=OF_PICTURES)
-    # Once a leak is found, the report is of more use than a refusal.
-    if len(pictures.damaged) and findings.can_leak and not findings.repeats.leaks:
+    if len(pictures.damaged):
         names = short_list([pool.files[image] for image in pictures.damaged], 3)
         message = (
-            f"{counted(len(pictures.damaged), 'picture')} cannot be decoded ({names}), so leaks "
+            f"{counted(len(pictures.damaged), 'picture')} cannot be decoded ({names}), so copies "
             "among them are unknown. Repair or remove them."
         )
-        yield make_warning("pictures_not_checked", message, affects=["leaked_images"])
+        yield make_warning("pictures_not_checked", message, affects=map(undercounted, OF_PICTURES))
     for split in findings.labelled_splits:
         missing = [pool.classes.names[n] for n in findings.missing_classes(split)]
         if missing:

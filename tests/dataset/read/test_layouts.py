@@ -216,3 +216,14 @@ def test_a_leak_that_is_cut_short_does_not_pass_the_gate():
     leak = Path("set/val/bolt/b.png")
     leak.write_bytes(leak.read_bytes()[:-500])
     assert "cannot be decoded" in refusal("data", "set", *gate)
+
+
+def test_a_damaged_picture_lets_a_gate_on_copies_fail_but_not_pass():
+    class_folders()
+    leak = Path("set/val/bolt/b.png")
+    leak.with_name("cut.png").write_bytes(leak.read_bytes()[:-500])
+    report("data", "set", "--gate", "leaked_images == 0", status=1)
+    for gate in ("leaked_images <= 1", "duplicate_images == 0"):
+        assert "cannot be decoded" in refusal("data", "set", "--gate", gate)
+        report("data", "set", "--gate", gate, "--allow", "pictures_not_checked")
+        report("data", "set", "--warn", gate)
