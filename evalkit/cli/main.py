@@ -13,6 +13,9 @@ from evalkit.cli.signals import Interrupted, SignalHandler, refuse_on_bus_error
 from evalkit.cli.stale_outputs import existing_outputs, mark_stale
 from evalkit.options.commands import COMMANDS, INIT, PREDICT
 
+# A short run then never searches for cycles, and a long one does not pile them up.
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
 
 def _reopen_closed_streams() -> None:
     """Replace a stream that `>&-` has closed, so that the run still writes its files."""
@@ -24,12 +27,13 @@ def _reopen_closed_streams() -> None:
 
 def _run_command(name: str, mark_refused: Callable[[], None]) -> None:
     """Build the program and run it. Typer ends with SystemExit."""
-    gc.disable()  # an evaluation makes few cycles, and is soon over
+    usual_thresholds = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     from evalkit.cli.program import ALL_COMMANDS, program
     from evalkit.tasks.base import tasks_of
 
     if name in (PREDICT, INIT) or (name in COMMANDS and tasks_of(name)[0].runs_user_code):
-        gc.enable()
+        gc.set_threshold(*usual_thresholds)
     else:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix product needs more
         # With its own allocator, Arrow would keep the memory that NumPy needs next.

@@ -32,7 +32,8 @@ class TiffArray(NamedTuple):
 def read_tiff(content: bytes, path: str) -> TiffArray | None:
     """The file's array, or None if it is one ordinary picture."""
     try:
-        with tifffile.TiffFile(io.BytesIO(content)) as file:
+        # tifffile's objects form cycles. Closing the stream frees its content without them.
+        with io.BytesIO(content) as stream, tifffile.TiffFile(stream) as file:
             series = [part for part in file.series if not part.keyframe.is_reduced]
             if len(series) == 1 and _is_picture(series[0]):
                 return None
