@@ -6,13 +6,13 @@ from itertools import chain
 from msgspec.structs import replace
 
 from evalkit.compute.runtime import Runtime
-from evalkit.compute.stack import on_roomy_stack
 from evalkit.io.arguments import paths_of
 from evalkit.io.source import display_name
 from evalkit.options.declaration import SAMPLES
 from evalkit.pipeline.evaluation import Evaluation
 from evalkit.pipeline.fallback import with_cpu_fallback
 from evalkit.pipeline.job import Job
+from evalkit.pipeline.stack import on_roomy_stack
 from evalkit.pipeline.steps import Finished, analyse, with_grouping
 from evalkit.report.display_names import with_display_names
 from evalkit.tasks.base import Inputs

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalkit.compute.stack import on_roomy_stack
+from evalkit.pipeline.stack import on_roomy_stack
 
 resource = pytest.importorskip("resource")
 CALLS = 200
