@@ -41,7 +41,9 @@ def short_repr(value: object, width: int = 60) -> str:
 
 def short_list(values: Sequence[object], most: int = 5) -> str:
     """List the first values and count the rest, as in 'a, b, c and 7 more'."""
-    text = ", ".join(str(value) for value in values[:most])
+    shown = [str(value) for value in values[:most]]
+    has_commas = any(", " in value for value in shown)  # as ImageNet's "tench, Tinca tinca" has
+    text = ("; " if has_commas else ", ").join(shown)
     if len(values) > most:
         text += f" and {len(values) - most:,} more"
     return text

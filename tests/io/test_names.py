@@ -1,5 +1,6 @@
 import pytest
 
+from evalkit.errors import short_list
 from evalkit.io.names import bare_name, stem
 
 
@@ -17,3 +18,8 @@ from evalkit.io.names import bare_name, stem
 def test_a_name_loses_only_its_extension(path, without_extension, without_folder):
     assert bare_name(path) == without_extension
     assert stem(path) == without_folder
+
+
+def test_names_with_commas_stay_apart_in_a_message():
+    assert short_list(["cat", "dog", "fox"], 2) == "cat, dog and 1 more"
+    assert short_list(["tench, Tinca tinca", "cock"]) == "tench, Tinca tinca; cock"
