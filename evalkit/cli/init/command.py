@@ -41,6 +41,7 @@ CI = Option(
 )
 NOT_FOR_INIT = ("models", "rank_by", "update_baseline")
 NOT_COPIED = (*FOR_ONE_RUN, "gates", "warn", "baseline", "name")  # to the configuration
+UNTESTED = "classes_without_truth"
 HELP = {
     "config": f"The configuration file to write. Default: {EVALKIT_FILE}.",
     "baseline": "The baseline to write. Default: baselines/COMMAND.json.",
@@ -91,13 +92,18 @@ def _set_up(
         console.note("A gate failed, so nothing was set up.")
         return statuses.GATE_FAILED
 
+    advice = _advice_on_paths(job, given)
+    if _has_untested_classes(report):
+        # Otherwise no gate on every class could be set, and the others would go unguarded.
+        given["allow"] = (*job.plan.allow, UNTESTED)
+        job = job._replace(plan=replace(job.plan, allow=given["allow"]))
+        advice.append("The gates on every class leave out those that have no ground truth.")
     gates = _choose_gates(report, job.plan)
     ci_command = _ci_command(job, paths, config_path)
     settings = SettingsFile(config_path, command, ci_command)
     _fill(settings, job, given, gates, help_terms(tasks))
     documents = {config_path: settings.text().encode(errors="replace")}
     documents[baseline_path] = baseline_bytes(report)
-    advice = _advice_on_paths(job, given)
     if ci:
         written_job = ci_job(ci, ci_command)
         documents[written_job.path] = written_job.text.encode(errors="replace")
@@ -126,6 +132,10 @@ def _check_targets(command: str, config: str, baseline: str, ci: CiSystem | None
     if config == EVALKIT_FILE and find_config(command).path == "pyproject.toml":
         problem = f"it has settings for evalkit, which {EVALKIT_FILE} would hide."
         raise InputError(problem, file="pyproject.toml", fix=fixes[config])
+
+
+def _has_untested_classes(report: ReportData) -> bool:
+    return any(warning.code == UNTESTED and not warning.allowed for warning in report.warnings)
 
 
 def _choose_gates(report: ReportData, plan: AnalysisPlan) -> list[Proposal]:

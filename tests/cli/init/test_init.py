@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import yaml
 
-from commands import SAMPLES, invoke, refusal, report, write_json, write_text
+from commands import SAMPLES, invoke, refusal, report, write_csv, write_json, write_text
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -117,3 +117,15 @@ def test_the_jobs_run_the_command_in_its_folder(monkeypatch):
     for system, script in scripts.items():
         assert shlex.split(script)[:6] == ["cd", system, "&&", "evalkit", "classify", "run: #1.npy"]
     assert Path(pipeline).read_text() == "stages: [test]"
+
+
+def test_a_named_class_without_truth_does_not_cost_the_gate_on_the_others():
+    def predictions(found):
+        rows = [("ok", "ok")] * 980 + [("crack", "crack")] * found
+        rows += [("crack", "ok")] * (20 - found)
+        return write_csv("val.csv", ["label", "pred"], rows)
+
+    started = invoke("init", "classify", predictions(found=20), "--names", "ok,crack,dent")
+    assert started.exit_code == 0
+    assert invoke("classify", predictions(found=20)).exit_code == 0
+    assert invoke("classify", predictions(found=12)).exit_code == 1
