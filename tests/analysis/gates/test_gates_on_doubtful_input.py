@@ -1,5 +1,7 @@
 """A gate is refused if the input may not mean what the gate takes it to mean."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -35,13 +37,23 @@ def named_detector():
     return "detect", *files, "--classes", "dent,crack"
 
 
+def named_in_yaml():
+    write_text("labels/val/a.txt", "0 0.5 0.5 0.2 0.2")
+    write_text("out/a.txt", "0 0.5 0.5 0.2 0.2 0.9")
+    Path("images/val").mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (64, 64)).save("images/val/a.png")
+    return "detect", write_text("data.yaml", "val: images/val\nnames: [dent, crack]"), "out"
+
+
 def named_maps():
     for name in ("truth.npy", "pred.npy"):
         np.save(name, np.eye(4, dtype=int)[None])
     return "segment", "truth.npy", "pred.npy", "--names", "ok,dent,crack"
 
 
-@pytest.mark.parametrize("make", [named_classifier, named_columns, named_detector, named_maps])
+@pytest.mark.parametrize(
+    "make", [named_classifier, named_columns, named_detector, named_in_yaml, named_maps]
+)
 def test_every_class_includes_those_that_the_user_named(make):
     gate = "--gate", "recall[*] >= 0.5"
     message = refusal(*make(), *gate)

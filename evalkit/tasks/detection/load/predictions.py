@@ -34,7 +34,7 @@ class LoadedModel(NamedTuple):
     warnings: list[ReportWarning]
     original: OriginalDetections | None = None
     read_counts: Mapping[str, int] = {}  # how many images, objects and detections the sources hold
-    named_classes: Sequence[str] = ()  # the true classes, if they are those of --names
+    named_classes: Sequence[str] = ()  # the true classes, if --names or a data.yaml lists them
 
 
 def load_predictions(
@@ -100,8 +100,9 @@ def load_predictions(
         other_images=other_images,
     )
     read_counts = {"images": len(images), "objects": len(truth.raw), "detections": original.count}
-    are_from_names = options.names is not None and not truth.reader.declares_classes
-    named_classes = truth.classes.names if are_from_names else ()
+    # COCO's categories are often those of a whole benchmark, or include an exporter's parent.
+    are_users_own = truth.lists_classes and not truth.reader.declares_classes
+    named_classes = truth.classes.names if are_users_own else ()
     return LoadedModel(data, geometry, warnings, original, read_counts, named_classes)
 
 
