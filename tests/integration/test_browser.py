@@ -99,6 +99,11 @@ def go_back(page):
     page.evaluate("history.back()")
 
 
+def wait_until_drawn(page):
+    """The page answers a change of size in its next frame, which has ended when another starts."""
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 def tile(place, label):
     return place.locator(f"dt:text-is('{label}') + dd").first
 
@@ -274,6 +279,7 @@ def test_the_gallery(show):
     assert set(dict(styles)) == {"missed", "false alarm"}
     assert len(set(dict(styles).values())) == 2
     card.get_by_role("button", name="Enlarge").press("Enter")
+    wait_until_drawn(page)
     expect(card.locator(".tags text")).to_have_count(card.locator(".shape").count())
     tags = card.locator(".tags rect").evaluate_all(
         "tags => tags.map(tag => tag.getBoundingClientRect().toJSON())"
