@@ -125,7 +125,6 @@ def test_a_named_class_without_truth_does_not_cost_the_gate_on_the_others():
         rows += [("crack", "ok")] * (20 - found)
         return write_csv("val.csv", ["label", "pred"], rows)
 
-    started = invoke("init", "classify", predictions(found=20), "--names", "ok,crack,dent")
-    assert started.exit_code == 0
+    init("classify", predictions(found=20), "--names", "ok,crack,dent")
     assert invoke("classify", predictions(found=20)).exit_code == 0
     assert invoke("classify", predictions(found=12)).exit_code == 1

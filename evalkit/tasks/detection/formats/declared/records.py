@@ -49,7 +49,7 @@ class JsonRecords:
         self._box_path = fields.path_of[fields.box[0]]
         self._columns: dict[str, list[Any]] = {path: [] for path in self._steps}
         self._rows = 0
-        self._usual_keys: set[str] = set()  # at the top of the files that list their records
+        self._top_keys: set[str] = set()  # of the files that list their records
         self._listless: dict[str, dict[str, Any]] = {}  # the other files, with their content
         self.origins: list[Origin] = []
         self.listed_images: list[str] = []  # also those without records
@@ -63,7 +63,7 @@ class JsonRecords:
             self._refuse_other_numbers(document, file.path)
         if isinstance(document, dict):
             if groups:
-                self._usual_keys.update(document)
+                self._top_keys.update(document)
             else:
                 self._listless[file.path] = document
         keys = {group.key for group in groups if group.records}
@@ -203,7 +203,7 @@ class JsonRecords:
     def _refuse_other_documents(self) -> None:
         """An empty list may be left out. But keys of its own make a file something else."""
         for path, document in self._listless.items():
-            if not self._usual_keys.issuperset(document):
+            if not self._top_keys.issuperset(document):
                 raise InputError(
                     f"it has no list of records. It is {short_repr(document, 160)}.",
                     file=path,
